@@ -1,0 +1,193 @@
+//! Tools' names, and the patterns that match them.
+//!
+//! A name can often be read in several ways. To allow a call takes a sure reading, while a guess is
+//! enough to forbid one.
+
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+/// Prefixes that say nothing of which tool is meant.
+const NAMESPACES: [&str; 6] =
+    ["functions.", "functions/", "function.", "tools.", "tools/", "openclaw:core:"];
+/// How many words from its end a tool's own name is looked for in `mcp_server_tool`.
+const MOST_WORDS: usize = 6;
+
+/// A tool's name, in each of the forms that a runtime might resolve it to.
+#[derive(Clone, Debug)]
+pub struct ToolName {
+    /// In snake case, with its server.
+    spelt: String,
+    /// In snake case, without its server.
+    own: String,
+    /// The [`letters`] of those two.
+    sure: [String; 2],
+    lookalike: Option<String>,
+    guesses: Vec<String>,
+}
+
+impl ToolName {
+    pub fn new(written: &str) -> Self {
+        let name = without_namespaces(written.trim());
+        let name = match name.rsplit_once(':') {
+            Some((name, counter)) if counter.bytes().all(|byte| byte.is_ascii_digit()) => name,
+            _ => name,
+        };
+        let spelt = snake_case(name);
+        let mut guesses = vec![letters(written), letters(without_id_parts(name))];
+
+        let last = name.rsplit(['.', '/', ':']).next().unwrap_or(name);
+        let own = match (last.rsplit_once("__"), without_prefix(last, "mcp_")) {
+            (Some((_server, tool)), _) => tool,
+            (None, Some(joined)) => {
+                // Nothing marks where the server's name ends, so it may be more than one word.
+                for (at, _) in joined.rmatch_indices('_').take(MOST_WORDS) {
+                    guesses.insert(0, letters(&joined[at..]));
+                }
+                joined.split_once('_').map_or(joined, |(_server, tool)| tool)
+            }
+            (None, None) => last,
+        };
+        let sure = [letters(name), letters(own)];
+        Self { spelt, own: snake_case(own), sure, lookalike: None, guesses }
+    }
+
+    /// The name in a call's id, such as `functions.exec:0`, which stands in for an empty one.
+    pub fn from_id(id: &str) -> Self {
+        Self::new(without_id_parts(id.trim()))
+    }
+
+    /// In snake case, without namespace or server.
+    pub fn own(&self) -> &str {
+        &self.own
+    }
+
+    /// Its letters, with those of its server.
+    pub(crate) fn qualified(&self) -> &str {
+        &self.sure[0]
+    }
+
+    /// Notes that a runtime may run `known` in its place.
+    pub(crate) fn resembles(&mut self, known: &str) {
+        self.lookalike = Some(letters(known)).filter(|known| !self.sure.contains(known));
+    }
+
+    /// Notes another name that the call goes by.
+    pub(crate) fn may_be(&mut self, other: &str) {
+        self.guesses.push(letters(other));
+    }
+
+    /// From 0 to 1, and never less than Python's `difflib` gives.
+    pub(super) fn likeness(&self, known: &str) -> f64 {
+        let name = self.spelt.trim_end_matches("_tool");
+        2.0 * longest_common_subsequence(name, known) as f64 / (name.len() + known.len()) as f64
+    }
+
+    pub(super) fn sure_forms(&self) -> impl Iterator<Item = &str> {
+        // `terminal.ls` is not `ls` on some server to a runtime that takes it for `terminal`.
+        let count = if self.lookalike.is_some() { 1 } else { 2 };
+        self.sure.iter().take(count).map(String::as_str)
+    }
+
+    /// The likeliest first.
+    pub(super) fn guesses(&self) -> impl Iterator<Item = &str> {
+        self.lookalike.iter().chain(&self.guesses).map(String::as_str)
+    }
+}
+
+/// A tool's name in a list, where `*` stands for any run of characters.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern {
+    letters: String,
+    matcher: WildMatch,
+}
+
+impl Pattern {
+    pub fn surely_names(&self, name: &ToolName) -> bool {
+        let matches = |form: &str| self.matcher.matches(form);
+        // `get_*` must not let `get_terminal` through to `terminal`.
+        name.sure_forms().any(matches)
+            && (self.is_whole() || name.lookalike.as_deref().is_none_or(matches))
+    }
+
+    pub fn may_name(&self, name: &ToolName) -> bool {
+        let mut forms = name.sure.iter().map(String::as_str).chain(name.guesses());
+        forms.any(|form| self.matcher.matches(form))
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        !self.letters.contains('*')
+    }
+
+    pub(super) fn letters(&self) -> &str {
+        &self.letters
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = &'static str;
+
+    fn try_from(pattern: String) -> Result<Self, Self::Error> {
+        if pattern.contains('(') {
+            return Err(r#"arguments go in a table, such as { tool = "bash", command = "git *" }"#);
+        }
+        let parts: Vec<_> = without_namespaces(pattern.trim()).split('*').map(letters).collect();
+        let letters = parts.join("*");
+        if letters.is_empty() {
+            return Err(r#"expected a tool's name, such as "read_file" or "browser_*""#);
+        }
+        Ok(Self { matcher: WildMatch::new(&letters), letters })
+    }
+}
+
+/// Drops case and separators, so that `WebFetch`, `web_fetch` and `web-fetch` agree.
+pub(super) fn letters(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn snake_case(name: &str) -> String {
+    let mut snake = String::with_capacity(name.len());
+    let mut previous = '_';
+    for c in name.chars() {
+        let starts_word =
+            !previous.is_alphanumeric() || previous.is_lowercase() && c.is_uppercase();
+        if c.is_alphanumeric() {
+            if starts_word && !snake.is_empty() {
+                snake.push('_');
+            }
+            snake.extend(c.to_lowercase());
+        }
+        previous = c;
+    }
+    snake
+}
+
+fn without_namespaces(mut name: &str) -> &str {
+    while let Some(rest) = NAMESPACES.iter().find_map(|prefix| without_prefix(name, prefix)) {
+        name = rest;
+    }
+    name
+}
+
+/// `exec`, from `functions.exec:0` or `functions_exec_0`.
+fn without_id_parts(id: &str) -> &str {
+    let name = without_prefix(id, "functions").unwrap_or(id);
+    name.trim_matches(|c: char| !c.is_alphabetic())
+}
+
+fn without_prefix<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
+    let (start, rest) = name.split_at_checked(prefix.len())?;
+    start.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
+fn longest_common_subsequence(a: &str, b: &str) -> usize {
+    let mut row = vec![0; b.len() + 1];
+    for x in a.bytes() {
+        let mut diagonal = 0;
+        for (at, y) in b.bytes().enumerate() {
+            let longest = if x == y { diagonal + 1 } else { row[at].max(row[at + 1]) };
+            diagonal = std::mem::replace(&mut row[at + 1], longest);
+        }
+    }
+    row[b.len()]
+}

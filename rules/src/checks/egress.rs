@@ -1,0 +1,236 @@
+//! `egress`: which hosts an agent may reach.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use ipnet::IpNet;
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::{Action, Policy, RuleId, Verdict};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Egress {
+    pub action: Action,
+    pub allow: Vec<Host>,
+    /// Wins over `allow`, and over known upstreams.
+    pub deny: Vec<Host>,
+}
+
+/// `name`, `*.name`, an address or a network, each with or without `:port`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Host {
+    place: Place,
+    port: Option<u16>,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    Name(WildMatch),
+    Network(IpNet),
+}
+
+/// A connection that an agent asks for.
+#[derive(Clone, Copy)]
+pub struct Reach<'a> {
+    /// In lower case, with no brackets or trailing dot.
+    pub host: &'a str,
+    pub port: u16,
+    /// What the host resolves to, which is what will be dialled. `None` before the look-up.
+    pub addresses: Option<&'a [IpAddr]>,
+    pub is_known_upstream: bool,
+    pub is_sandboxed: bool,
+    pub is_from_another_host: bool,
+}
+
+/// Asked before the look-up too, since a look-up of a forbidden name could itself carry data out.
+pub fn judge_egress(reach: Reach<'_>, policy: &Policy) -> Verdict {
+    let (rule, mut verdict) = (&policy.egress, Verdict::new(policy.mode));
+    let literal = reach.host.parse().ok();
+    let addresses = reach.addresses.unwrap_or(literal.as_slice());
+    let by_name = |host: &Host| {
+        host.port.is_none_or(|port| port == reach.port)
+            && matches!(&host.place, Place::Name(name) if name.matches(reach.host))
+    };
+    let by_address = |list: &[Host], address: &IpAddr| {
+        let is_within = |host: &Host| matches!(host.place, Place::Network(network) if network.contains(&unwrapped(*address)));
+        list.iter().any(|host| host.port.is_none_or(|port| port == reach.port) && is_within(host))
+    };
+
+    if rule.deny.iter().any(by_name)
+        || addresses.iter().any(|address| by_address(&rule.deny, address))
+    {
+        verdict.add(
+            RuleId::Egress,
+            rule.action,
+            "The operator does not let this agent reach this host.",
+        );
+    }
+    if reach.is_known_upstream {
+        return verdict;
+    }
+
+    let may_resolve_to_allowed = addresses.is_empty()
+        && reach.addresses.is_none()
+        && rule.allow.iter().any(|host| matches!(host.place, Place::Network(_)));
+    let all_allowed =
+        !addresses.is_empty() && addresses.iter().all(|address| by_address(&rule.allow, address));
+    let is_listed = rule.allow.iter().any(by_name) || all_allowed || may_resolve_to_allowed;
+    if !is_listed && (reach.is_sandboxed || !rule.allow.is_empty()) {
+        verdict.add(
+            RuleId::Egress,
+            rule.action,
+            "This agent may reach only known upstreams and the hosts in its allow-list.",
+        );
+    }
+
+    // Whoever owns a domain can point a name under it anywhere, so a wildcard vouches for no address.
+    let is_named_outright = rule.allow.iter().any(|host| by_name(host) && !host.is_wildcard());
+    let is_stray = |address: &IpAddr| is_internal(*address) && !by_address(&rule.allow, address);
+    if !is_named_outright && addresses.iter().any(is_stray) {
+        let action = if reach.is_sandboxed || reach.is_from_another_host {
+            rule.action
+        } else {
+            rule.action.min(Action::Flag)
+        };
+        verdict.add(
+            RuleId::Egress,
+            action,
+            "This address is internal, and is not in the allow-list.",
+        );
+    }
+    verdict
+}
+
+/// Loopback, private, link-local and the like, which covers the clouds' metadata services.
+fn is_internal(address: IpAddr) -> bool {
+    match unwrapped(address) {
+        IpAddr::V4(v4) => {
+            let [a, b, c, _] = v4.octets();
+            let shared = a == 100 && (64..128).contains(&b);
+            let special = a == 0 || a >= 224 || [a, b, c] == [192, 0, 0] || v4 == AZURE_HOST;
+            v4.is_loopback() || v4.is_private() || v4.is_link_local() || shared || special
+        }
+        // Only 2000::/3 is given out for the internet.
+        IpAddr::V6(v6) => v6.segments()[0] >> 13 != 0b001,
+    }
+}
+
+/// The IPv4 address inside one that is mapped, or that NAT64 or 6to4 would translate.
+fn unwrapped(address: IpAddr) -> IpAddr {
+    let IpAddr::V6(v6) = address.to_canonical() else { return address.to_canonical() };
+    match v6.segments() {
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+            Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into()
+        }
+        _ => address,
+    }
+}
+
+impl Host {
+    fn is_wildcard(&self) -> bool {
+        matches!(&self.place, Place::Name(name) if name.pattern_chars().contains(&'*'))
+    }
+}
+
+impl TryFrom<String> for Host {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let text = text.trim().to_ascii_lowercase();
+        let with_port =
+            text.rsplit_once(':').filter(|(host, _)| !host.contains(':') || host.ends_with(']'));
+        let (host, port) = match with_port.and_then(|(host, port)| Some((host, port.parse().ok()?)))
+        {
+            Some((host, port)) => (host, Some(port)),
+            None => (text.as_str(), None),
+        };
+        let host = host.trim_matches(['[', ']']).trim_end_matches('.');
+        let is_name = !host.is_empty()
+            && host.chars().all(|c| c.is_ascii_alphanumeric() || "*.-_".contains(c));
+        let place = match host.parse().or_else(|_| host.parse::<IpAddr>().map(IpNet::from)) {
+            Ok(network) => Place::Network(network),
+            Err(_) if is_name => Place::Name(WildMatch::new(host)),
+            Err(_) => {
+                return Err(
+                    r#"expected a host or a network, such as "*.example.org", "localhost:3000" or "10.0.0.0/8""#,
+                );
+            }
+        };
+        Ok(Self { place, port })
+    }
+}
+
+const AZURE_HOST: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::RuleFile;
+
+    /// `target` is `host:port`, and perhaps `=address` for what it resolves to.
+    fn judged(lists: &str, caller: &str, target: &str) -> &'static str {
+        let (authority, resolved) = target
+            .split_once('=')
+            .map_or((target, None), |(authority, ip)| (authority, Some([ip.parse().unwrap()])));
+        let (host, port) = authority.rsplit_once(':').unwrap();
+        let reach = Reach {
+            host,
+            port: port.parse().unwrap(),
+            addresses: resolved.as_ref().map(|one| &one[..]),
+            is_known_upstream: host == "slack.com",
+            is_sandboxed: caller == "sandboxed",
+            is_from_another_host: caller == "remote",
+        };
+        let rules = RuleFile::parse(&format!("egress = {{ {lists} }}")).unwrap();
+        judge_egress(reach, rules.policy("a"))
+            .strongest()
+            .map_or("allow", |found| found.action.name())
+    }
+
+    #[test]
+    fn lists_decide_by_name_port_and_resolved_address() {
+        for (lists, caller, target, expected) in [
+            ("", "local", "example.org:443=203.0.113.9", "allow"),
+            ("", "sandboxed", "example.org:443", "block"),
+            ("", "sandboxed", "slack.com:443", "allow"),
+            ("deny = ['slack.com']", "local", "slack.com:443", "block"),
+            ("deny = ['203.0.113.0/24']", "local", "example.org:443=203.0.113.9", "block"),
+            ("allow = ['*.example.org']", "local", "example.net:443", "block"),
+            ("allow = ['*.example.org']", "sandboxed", "a.example.org:443=203.0.113.9", "allow"),
+            ("allow = ['*.example.org']", "sandboxed", "a.example.org:443=10.0.0.1", "block"),
+            ("allow = ['*'], deny = ['A.example.org.']", "sandboxed", "a.example.org:443", "block"),
+            ("allow = ['localhost:3000']", "sandboxed", "localhost:3000=127.0.0.1", "allow"),
+            ("allow = ['localhost:3000']", "sandboxed", "localhost:22=127.0.0.1", "block"),
+            ("allow = ['10.0.0.0/8']", "sandboxed", "wiki:80", "allow"),
+            ("allow = ['10.0.0.0/8']", "sandboxed", "wiki:80=10.1.2.3", "allow"),
+            ("allow = ['10.0.0.0/8']", "sandboxed", "wiki:80=203.0.113.9", "block"),
+            ("allow = ['[::1]:80']", "remote", "::1:80", "allow"),
+        ] {
+            assert_eq!(judged(lists, caller, target), expected, "{lists} {caller} {target}");
+        }
+    }
+
+    #[test]
+    fn an_internal_address_is_flagged_for_a_local_agent_and_refused_for_others() {
+        let internal = "127.0.0.1 0.0.0.0 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200 \
+                        ::1 :: fe80::1 fd00:ec2::254 ::ffff:10.0.0.1 64:ff9b::a9fe:a9fe 2002:7f00:1::";
+        for address in internal.split(' ') {
+            let target = format!("name.example:80={address}");
+            let verdicts = [
+                judged("", "local", &target),
+                judged("", "remote", &target),
+                judged("allow = ['*']", "sandboxed", &target),
+            ];
+            assert_eq!(verdicts, ["flag", "block", "block"], "{address}");
+        }
+        for address in ["172.32.0.1", "100.128.0.1", "2001:db8::1", "64:ff9b::cb00:7109"] {
+            assert_eq!(
+                judged("", "remote", &format!("name.example:80={address}")),
+                "allow",
+                "{address}"
+            );
+        }
+    }
+}

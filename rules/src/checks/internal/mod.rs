@@ -1,0 +1,100 @@
+//! `internal`: what a model meant for its runtime and not for the chat.
+//!
+//! People also talk about these things, so where a token or a tag stands decides: a leak starts a
+//! line or a sentence, and a mention sits inside one, or in code.
+
+mod place;
+mod tags;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use self::tags::tagged_blocks;
+use self::tokens::silence_token;
+use crate::message::apart_from_media;
+use crate::policy::Internal;
+use crate::{Act, Action, Channel, Message, Role, RuleId, Splice, Text, Verdict};
+
+/// Returns whether nothing is left of the message.
+pub(super) fn check(
+    message: &mut Cow<'_, Message>,
+    rule: &Internal,
+    verdict: &mut Verdict,
+) -> bool {
+    // One piece of a stream does not show where it stands.
+    if rule.action == Action::Off || !matches!(message.act, Act::Send | Act::Edit | Act::Draft) {
+        return false;
+    }
+    let is_prose = |text: &Text| matches!(text.role, Role::Body | Role::Caption | Role::Detail);
+    let prose = message.texts.iter().enumerate().filter(|(_, text)| is_prose(text));
+    let stripped: Vec<_> =
+        prose.filter_map(|(index, text)| Some((index, stripped(text, &rule.tokens)?))).collect();
+    if stripped.is_empty() {
+        return false;
+    }
+    if rule.action != Action::Strip {
+        let reason =
+            "The message holds text that is meant for the runtime, so send it without that.";
+        verdict.add(RuleId::Internal, rule.action, reason);
+        return false;
+    }
+
+    let is_blank = |text: &Text| text.reading().text().trim().is_empty();
+    let emptied =
+        stripped.iter().filter(|(_, text)| is_blank(text) && text.role != Role::Caption).count();
+    let has_blocks = message.texts.iter().any(|text| text.role == Role::Detail);
+    let shown = apart_from_media(&message.texts, &message.media)
+        .filter(|text| text.role != Role::Data)
+        .count();
+    // On these channels buttons cannot go without a text.
+    let needs_body = matches!(message.channel, Channel::Telegram | Channel::WhatsApp);
+    let lost_body =
+        needs_body && stripped.iter().any(|(_, text)| text.role == Role::Body && is_blank(text));
+    let is_empty = lost_body || emptied == shown && (has_blocks || message.media.is_empty());
+
+    // A button or a field may well be called by a token's name.
+    let mut stripped = stripped;
+    stripped.retain(|(index, text)| {
+        let is_label = text.role == Role::Detail
+            && is_blank(text)
+            && tagged_blocks(&message.texts[*index]).is_empty();
+        is_empty || !is_label
+    });
+    if !stripped.is_empty() {
+        let reason = if is_empty {
+            "It was all internal text, so nothing was sent."
+        } else {
+            "Internal text was removed."
+        };
+        verdict.add(RuleId::Internal, Action::Strip, reason);
+    }
+    stripped.into_iter().for_each(|(index, text)| message.to_mut().texts[index] = text);
+    is_empty
+}
+
+fn stripped(text: &Text, tokens: &[String]) -> Option<Text> {
+    let mut text = Cow::Borrowed(text);
+    let blocks = tagged_blocks(&text);
+    remove(&mut text, blocks);
+    let token = silence_token(&text, tokens);
+    remove(&mut text, token);
+    match text {
+        Cow::Owned(changed) => Some(changed),
+        Cow::Borrowed(_) => None,
+    }
+}
+
+fn remove(text: &mut Cow<'_, Text>, shown: impl IntoIterator<Item = Range<usize>>) {
+    let edits: Vec<_> = shown.into_iter().map(|range| Splice::new(range, "")).collect();
+    let splices = match &edits[..] {
+        [] => return,
+        [all] if all.range.len() == text.reading().text().len() => {
+            vec![Splice::new(0..text.raw().len(), "")]
+        }
+        edits => text.reading().splices(text.raw(), edits),
+    };
+    text.to_mut().edit(&splices);
+}

@@ -1,0 +1,82 @@
+//! Silence tokens, such as `NO_REPLY`.
+
+use std::ops::Range;
+
+use super::place::{Code, starts_afresh};
+use crate::{Markup, Text};
+
+/// A token that is the whole text, however it is dressed, or that is tacked on to its end.
+pub(super) fn silence_token(text: &Text, tokens: &[String]) -> Option<Range<usize>> {
+    let shown = text.reading().text();
+    if shown.len() < SHORT && tokens.iter().any(|token| is_only(token, shown)) {
+        return Some(0..shown.len());
+    }
+    let mut kept = shown;
+    while let Some((before, after)) = last_token(kept, tokens) {
+        if kept.len() == shown.len() && Code::of(text).holds(before.len()) {
+            return None;
+        }
+        let rest = before.trim_end_matches(['*', '_', '~', '[']);
+        // What a colon leads up to is a list or an example.
+        if rest.trim_end().ends_with(':') {
+            return None;
+        }
+        if !starts_afresh(rest) && (after.contains('.') || leads_up_to_a_name(rest)) {
+            break;
+        }
+        kept = rest.trim_end().trim_end_matches(',');
+    }
+    (kept.len() < shown.len()).then_some(kept.len()..shown.len())
+}
+
+/// What stands before and after a token that ends `text`.
+fn last_token<'a>(text: &'a str, tokens: &[String]) -> Option<(&'a str, &'a str)> {
+    let end = text.trim_end_matches(|c: char| is_blank(c) || "*_~.".contains(c));
+    let mut ends = [Some(end), end.strip_suffix(']')].into_iter().flatten();
+    ends.find_map(|end| {
+        let before = tokens
+            .iter()
+            .filter(|token| !token.is_empty())
+            .find_map(|token| end.strip_suffix(token))?;
+        Some((before, &text[end.len()..]))
+    })
+}
+
+/// Whether a sentence that has got this far goes on with the name of something.
+fn leads_up_to_a_name(before: &str) -> bool {
+    let sentence = before.rsplit(['\n', '!', '?']).next().unwrap_or(before);
+    let words = sentence.split_whitespace().rev().take(CUE_REACH);
+    let is_cue = |word: &str| {
+        word.contains(['_', ':']) || CUES.split(' ').any(|cue| cue.eq_ignore_ascii_case(word))
+    };
+    let is_joined = !sentence.ends_with(' ') || !sentence.is_ascii();
+    is_joined || !sentence.contains(char::is_alphabetic) || words.into_iter().any(is_cue)
+}
+
+fn is_only(token: &str, shown: &str) -> bool {
+    let bare = |text: &str| -> String {
+        let is_dress =
+            |c: char| is_blank(c) || c.is_ascii_punctuation() && c != '?' || "“”‘’«»…".contains(c);
+        text.trim_matches(is_dress).chars().filter(|c| *c != '\\').collect()
+    };
+    let untagged = shown.starts_with('<').then(|| Markup::Html.read(shown));
+    let (word, wanted) = (bare(untagged.as_ref().map_or(shown, |html| html.text())), bare(token));
+    // With no underscore it is an ordinary word, so it must be written exactly. With one, that may
+    // have been taken for a mark.
+    match token.contains('_') {
+        true => word.eq_ignore_ascii_case(&wanted) || word == wanted.replace('_', ""),
+        false => !word.is_empty() && word == wanted && shown.contains(token),
+    }
+}
+
+fn is_blank(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}')
+}
+
+/// No dressing makes a lone token longer than this.
+const SHORT: usize = 120;
+const CUE_REACH: usize = 2;
+const CUES: &str = "a about and answer answered answers as be by called emit emits for get gets got in is \
+    it just like literal means meaning named of on only or output outputs print prints printed replied \
+    replies reply respond responds return returned returns said say says see send sends sent string than \
+    the token to try type use uses using was with word write writes wrote";

@@ -1,0 +1,146 @@
+//! `length` and `format.readable_length`: each field against its limit, in the channel's own unit.
+
+use crate::markup::Unsplittable;
+use crate::{Action, Limit, Markup, Message, Policy, Role, RuleId, Text, Unit, Verdict};
+
+/// The messages that take the place of one.
+pub struct Split {
+    /// Which of the message's texts was split.
+    pub text: usize,
+    pub parts: Vec<Text>,
+}
+
+pub(super) fn check(message: &Message, policy: &Policy, verdict: &mut Verdict) -> Option<Split> {
+    let (rule, readable) = (&policy.length, &policy.format.readable_length);
+    let texts = &message.texts;
+    let splittable = texts.iter().position(|text| text.continues.is_some());
+
+    let is_hard_to_read = |text: &Text| {
+        let is_main = matches!(text.role, Role::Body | Role::Caption);
+        is_main
+            && text.markup() == Markup::WhatsApp
+            && text.measure(Unit::ShownChars) > readable.limit
+    };
+    let hard_to_read = readable.action != Action::Off && texts.iter().any(is_hard_to_read);
+    let comfort = (hard_to_read && readable.action == Action::Split).then_some(readable.limit);
+    let mut overflow = (rule.action != Action::Off).then(|| overflow_in(texts.iter())).flatten();
+
+    // Only one text can be split, so the others have to fit as they are.
+    let mut split = None;
+    let mut remedy = "shorten it or send it in parts";
+    if overflow.is_some() && rule.action == Action::Split || comfort.is_some() {
+        let others = texts.iter().enumerate().filter(|(index, _)| Some(*index) != splittable);
+        match (splittable, overflow_in(others.map(|(_, text)| text))) {
+            (Some(text), None) => match parts_of(&texts[text], comfort, rule.max_parts) {
+                Ok(parts) => split = Some(Split { text, parts }),
+                Err(Unsplittable::TooManyParts) => {
+                    remedy = "shorten it, as it would take too many parts"
+                }
+                Err(Unsplittable::NoPlaceToCut) => remedy = "shorten it, as it has no place to cut",
+            },
+            (_, other) => {
+                overflow = overflow.map(|own| other.unwrap_or(own));
+                remedy = "shorten it, as that cannot be split";
+            }
+        }
+    }
+
+    match (overflow, &split) {
+        (Some(_), Some(_)) => {
+            verdict.add(RuleId::Length, Action::Split, "It was over the limit, and was split.")
+        }
+        (Some((field, Limit { max, unit })), None) => {
+            let unit = if unit == Unit::Bytes { "bytes" } else { "characters" };
+            let action = if rule.action == Action::Split { Action::Block } else { rule.action };
+            let reason =
+                format!("This channel allows at most {max} {unit} in the {field}, so {remedy}.");
+            verdict.add(RuleId::Length, action, reason);
+        }
+        (None, _) => {}
+    }
+    if hard_to_read {
+        // The channel takes it as it is, so a split that fails is no reason to lose it.
+        let action = if readable.action == Action::Split && split.is_none() {
+            Action::Flag
+        } else {
+            readable.action
+        };
+        verdict.add(
+            RuleId::ReadableLength,
+            action,
+            "This is a lot to read on a phone, so keep messages shorter.",
+        );
+    }
+    split
+}
+
+fn parts_of(
+    text: &Text,
+    comfort: Option<usize>,
+    max_parts: usize,
+) -> Result<Vec<Text>, Unsplittable> {
+    let rest = text.continues.ok_or(Unsplittable::NoPlaceToCut)?;
+    let within =
+        |limit: Limit| Limit { max: limit.max.min(comfort.unwrap_or(usize::MAX)), ..limit };
+    text.split(within(text.limit.unwrap_or(rest)), within(rest), max_parts)
+}
+
+fn overflow_in<'a>(texts: impl Iterator<Item = &'a Text> + Clone) -> Option<(&'static str, Limit)> {
+    texts
+        .clone()
+        .find_map(|text| Some((text.field, exceeded(text)?)))
+        .or_else(|| overfull_pool(texts))
+}
+
+fn exceeded(text: &Text) -> Option<Limit> {
+    // No unit counts more than there are bytes, so short texts are never measured.
+    text.limit.filter(|limit| text.raw().len() > limit.max && text.measure(limit.unit) > limit.max)
+}
+
+fn overfull_pool<'a>(mut texts: impl Iterator<Item = &'a Text>) -> Option<(&'static str, Limit)> {
+    let mut totals: Vec<(&str, usize)> = Vec::new();
+    texts.find_map(|text| {
+        let (pool, limit) = text.pool?;
+        let index = totals.iter().position(|(name, _)| *name == pool).unwrap_or_else(|| {
+            totals.push((pool, 0));
+            totals.len() - 1
+        });
+        totals[index].1 += text.measure(limit.unit);
+        (totals[index].1 > limit.max).then_some((pool, limit))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refused(texts: Vec<Text>) -> bool {
+        overflow_in(texts.iter()).is_some()
+    }
+
+    fn text(raw: &str) -> Text {
+        Text::new("text", Role::Body, raw, Markup::TelegramHtml)
+    }
+
+    #[test]
+    fn each_unit_has_its_own_edge() {
+        for (unit, size) in [
+            (Unit::ShownChars, 4),
+            (Unit::TrimmedChars, 10),
+            (Unit::Chars, 11),
+            (Unit::Utf16, 12),
+            (Unit::Bytes, 15),
+        ] {
+            let sample = text(" <b>é🚀</b>!");
+            assert!(!refused(vec![sample.clone().limited(size, unit)]), "{unit:?}");
+            assert!(refused(vec![sample.limited(size - 1, unit)]), "{unit:?}");
+        }
+    }
+
+    #[test]
+    fn pools_add_up_apart() {
+        let part = |pool| text("abc").pooled(pool, 6, Unit::Chars);
+        assert!(!refused(vec![part("embeds"), part("embeds"), part("components")]));
+        assert!(refused(vec![part("embeds"), part("components"), part("embeds"), part("embeds")]));
+    }
+}

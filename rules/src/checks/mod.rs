@@ -1,0 +1,93 @@
+//! The checks that need no memory: a function of one message or tool call, and the policy.
+
+pub mod destination;
+pub mod egress;
+mod format;
+mod internal;
+mod length;
+mod pii;
+pub mod tools;
+
+use std::borrow::Cow;
+
+pub use self::length::Split;
+pub use self::pii::{excerpt, mask, masked};
+use crate::pii::Secrets;
+use crate::tool::Tool;
+use crate::{Chat, Message, Mode, Policy, RuleId, Text, ToolCall, Verdict, detect};
+
+/// What a message is judged against, besides the policy.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// The real chat, where the message gives a name.
+    pub chat: &'a Chat,
+    /// The operator's own values.
+    pub secrets: &'a Secrets,
+    /// How its stream ended so far, where the message is an append.
+    pub earlier: &'a str,
+}
+
+/// A message as it should go out.
+pub struct Repair<'a> {
+    /// Borrowed where nothing was changed.
+    pub message: Cow<'a, Message>,
+    pub split: Option<Split>,
+    /// Nothing is left of it, so nothing is sent.
+    pub is_empty: bool,
+}
+
+impl<'a> Repair<'a> {
+    pub fn none(message: &'a Message) -> Self {
+        Self { message: Cow::Borrowed(message), split: None, is_empty: false }
+    }
+
+    /// The main text of each message that goes out.
+    pub fn main_texts(&self) -> &[Text] {
+        match &self.split {
+            _ if self.is_empty => &[],
+            Some(split) => &split.parts,
+            None => self.message.texts.get(..1).unwrap_or_default(),
+        }
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        matches!(self.message, Cow::Owned(_)) || self.split.is_some()
+    }
+}
+
+/// Each check sees the repairs of those before it. So what is stripped cannot leak, what is masked
+/// cannot be cut in two, and lengths are final.
+pub fn judge_message<'a>(
+    message: &'a Message,
+    policy: &Policy,
+    context: Context<'_>,
+) -> (Verdict, Repair<'a>) {
+    let (mut verdict, mut repair) = (Verdict::new(policy.mode), Repair::none(message));
+    if message.act.speaks() {
+        destination::check(message.channel, context.chat, &policy.destination, &mut verdict);
+    }
+    repair.is_empty = internal::check(&mut repair.message, &policy.internal, &mut verdict);
+    pii::check(&mut repair.message, &policy.pii, context, &mut verdict);
+    format::check(&mut repair.message, &policy.format, &mut verdict);
+    repair.split = length::check(&repair.message, policy, &mut verdict);
+    if message.act.speaks() && !repair.is_empty {
+        verdict.add(
+            RuleId::Review,
+            policy.review.action,
+            "The operator reviews every message here.",
+        );
+    }
+    detect::grade_outbound(&mut verdict);
+    (verdict, if policy.mode == Mode::Enforce { repair } else { Repair::none(message) })
+}
+
+pub fn judge_tool_call(call: &ToolCall, policy: &Policy) -> Verdict {
+    detect::judge_alone(&Tool::of(call, policy), policy)
+}
+
+/// The verdict on a send or a tool call that could not be decoded.
+pub fn judge_unreadable(reason: impl Into<String>, policy: &Policy) -> Verdict {
+    let mut verdict = Verdict::new(policy.mode);
+    verdict.add(RuleId::Unreadable, policy.unreadable.action, reason);
+    verdict
+}

@@ -1,0 +1,219 @@
+//! `pii.*`: personal data and secrets, in the text as a reader sees it.
+
+use std::borrow::Cow;
+
+use super::Context;
+use crate::pii::{AllowList, Hit, Kind, Patterns, Scanner, Secrets};
+use crate::policy::Pii;
+use crate::{Act, Action, Credential, Message, Role, RuleId, Splice, Text, Verdict};
+
+pub(super) fn check(
+    message: &mut Cow<'_, Message>,
+    rules: &Pii,
+    context: Context<'_>,
+    verdict: &mut Verdict,
+) {
+    let scanner = Scanner {
+        wanted: &|kind| rule_for(kind, rules).1 != Action::Off,
+        secrets: context.secrets,
+        credentials: &message.credentials,
+        patterns: &rules.custom.patterns,
+        allow: &rules.allow,
+    };
+    let mut search = Search { scanner, rules, verdict, masked: Vec::new() };
+    let (mut earlier, mut repaired) = (Cow::Borrowed(context.earlier), Vec::new());
+    for (index, text) in
+        message.texts.iter().enumerate().filter(|(_, text)| text.role != Role::Data)
+    {
+        let is_piece = matches!(message.act, Act::Open | Act::Append) && text.role == Role::Body;
+        if let Cow::Owned(clean) = search.clean(text, if is_piece { &earlier } else { "" }) {
+            repaired.push((index, clean));
+        }
+        if is_piece {
+            earlier.to_mut().push_str(text.reading().text());
+        }
+    }
+
+    let masked = search.masked;
+    if !repaired.is_empty() {
+        let message = message.to_mut();
+        repaired.into_iter().for_each(|(index, text)| message.texts[index] = text);
+        // Two messages that differ only in what was masked are still two messages.
+        message.media.extend(masked);
+    }
+}
+
+struct Search<'a> {
+    scanner: Scanner<'a>,
+    rules: &'a Pii,
+    verdict: &'a mut Verdict,
+    masked: Vec<String>,
+}
+
+impl Search<'_> {
+    /// Masks until nothing is found, since one mask can bring another value into view.
+    fn clean<'t>(&mut self, text: &'t Text, mut earlier: &str) -> Cow<'t, Text> {
+        let mut text = Cow::Borrowed(text);
+        for pass in 0..=PASSES {
+            let last = pass == PASSES;
+            let mut splices = self.in_link_targets(&text, last);
+            if splices.is_empty() {
+                splices = self.in_shown_text(&text, std::mem::take(&mut earlier), last);
+            }
+            if splices.is_empty() {
+                splices = self.under_markup(&text, last);
+            }
+            if splices.is_empty() {
+                break;
+            }
+            text.to_mut().edit(&splices);
+        }
+        text
+    }
+
+    fn in_link_targets(&mut self, text: &Text, last: bool) -> Vec<Splice> {
+        let mut splices = Vec::new();
+        for link in text.reading().links() {
+            let hits = self.report(&link.target, self.scanner.scan(&link.target), last);
+            if !hits.is_empty() {
+                let target =
+                    text.markup().write_target(&replaced(&link.target, &hits, MASK_IN_URL));
+                splices.push(Splice::new(link.raw_target.clone(), target));
+            }
+        }
+        splices.sort_by_key(|splice| splice.range.start);
+        splices
+    }
+
+    fn in_shown_text(&mut self, text: &Text, earlier: &str, last: bool) -> Vec<Splice> {
+        let shown = text.reading().text();
+        let whole = if earlier.is_empty() {
+            Cow::Borrowed(shown)
+        } else {
+            Cow::Owned([earlier, shown].concat())
+        };
+        let mut hits = self.scanner.scan(&whole);
+        hits.retain(|hit| hit.range.end > earlier.len());
+        let hits = self.report(&whole, hits, last).into_iter();
+        masks(
+            text,
+            hits.map(|hit| {
+                hit.range.start.saturating_sub(earlier.len())..hit.range.end - earlier.len()
+            }),
+        )
+    }
+
+    /// A key's own underscores can pass for marks, and a reader could put them back.
+    fn under_markup(&mut self, text: &Text, last: bool) -> Vec<Splice> {
+        if text.reading().text().len() == text.raw().len() {
+            return Vec::new();
+        }
+        let wanted =
+            |kind| matches!(kind, Kind::Secret | Kind::Custom) && (self.scanner.wanted)(kind);
+        let hits = Scanner { wanted: &wanted, ..self.scanner }.scan(text.raw());
+        let hits = self.report(text.raw(), hits, last).into_iter();
+        masks(text, hits.map(|hit| text.reading().shown_range(hit.range)))
+    }
+
+    /// Returns the hits that are to be masked. On the `last` pass masking has failed, so they block.
+    fn report(&mut self, scanned: &str, mut hits: Vec<Hit>, last: bool) -> Vec<Hit> {
+        hits.retain(|hit| {
+            let (rule, action, noun) = rule_for(hit.kind, self.rules);
+            let action = if last && action == Action::Redact { Action::Block } else { action };
+            if action != Action::Redact {
+                self.verdict.add(
+                    rule,
+                    action,
+                    format!("The message holds {noun}, so send it without that."),
+                );
+                return false;
+            }
+            self.verdict.add(rule, action, format!("The message held {noun}, which was masked."));
+            self.masked.push(scanned[hit.range.clone()].to_owned());
+            true
+        });
+        hits
+    }
+}
+
+fn masks(text: &Text, shown: impl Iterator<Item = std::ops::Range<usize>>) -> Vec<Splice> {
+    let edits = shown.map(|range| match text.role {
+        Role::Target => Splice::new(range, MASK_IN_URL),
+        // Slack is told a file's size before it gets the file.
+        Role::Attachment => Splice::new(range.clone(), "X".repeat(range.len())),
+        _ => Splice::new(range, MASK),
+    });
+    match &*edits.collect::<Vec<_>>() {
+        [] => Vec::new(),
+        edits => text.reading().splices(text.raw(), edits),
+    }
+}
+
+fn rule_for(kind: Kind, rules: &Pii) -> (RuleId, Action, &'static str) {
+    match kind {
+        Kind::Ssn => (RuleId::Ssn, rules.ssn.action, "a social security number"),
+        Kind::CreditCard => (RuleId::CreditCard, rules.credit_card.action, "a card number"),
+        Kind::Iban => (RuleId::Iban, rules.iban.action, "a bank account number"),
+        Kind::Email => (RuleId::Email, rules.email.action, "an email address"),
+        Kind::Phone => (RuleId::Phone, rules.phone.action, "a phone number"),
+        Kind::Secret => (RuleId::Secret, rules.secret.action, "a secret"),
+        Kind::Custom => (RuleId::Custom, rules.custom.action, "a value that the operator guards"),
+    }
+}
+
+/// The start of a message, without personal data of any kind, whichever rules are on.
+pub fn excerpt(message: &Message, rules: &Pii, secrets: &Secrets) -> Option<String> {
+    // A piece of a stream may hold half of a value, which nothing would recognise.
+    if matches!(message.act, Act::Open | Act::Append) {
+        return None;
+    }
+    let is_prose = |text: &&Text| matches!(text.role, Role::Body | Role::Caption | Role::Detail);
+    let text = message
+        .texts
+        .iter()
+        .filter(is_prose)
+        .find(|text| !text.reading().text().trim().is_empty())?;
+    // Masked before it is cut, for the same reason.
+    let masked = masked(text, &message.credentials, rules, secrets);
+    Some(match masked.char_indices().nth(EXCERPT_CHARS) {
+        Some((end, _)) => format!("{}…", &masked[..end]),
+        None => masked,
+    })
+}
+
+/// A text as it is shown, without personal data of any kind, whichever rules are on.
+pub fn masked(text: &Text, credentials: &[Credential], rules: &Pii, secrets: &Secrets) -> String {
+    let (patterns, allow) = (&rules.custom.patterns, &AllowList::default());
+    let scanner = Scanner { wanted: &|_| true, secrets, credentials, patterns, allow };
+    let mut text = text.clone();
+    text.edit(&masks(
+        &text,
+        scanner.scan(text.raw()).into_iter().map(|hit| text.reading().shown_range(hit.range)),
+    ));
+    let shown = text.reading().text();
+    replaced(shown, &scanner.scan(shown), MASK)
+}
+
+/// A name that a caller chose, without personal data. A chat's id can look like a phone number.
+pub fn mask(name: &str) -> String {
+    let (secrets, patterns, allow) =
+        (&Secrets::default(), &Patterns::default(), &AllowList::default());
+    let scanner =
+        Scanner { wanted: &|kind| kind != Kind::Phone, secrets, credentials: &[], patterns, allow };
+    replaced(name, &scanner.scan(name), MASK)
+}
+
+fn replaced(text: &str, hits: &[Hit], mask: &str) -> String {
+    let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
+    for hit in hits {
+        masked.extend([&text[copied..hit.range.start], mask]);
+        copied = hit.range.end;
+    }
+    masked + &text[copied..]
+}
+
+/// No markup gives these characters a meaning, so it can stand anywhere unescaped.
+const MASK: &str = "‹redacted›";
+const MASK_IN_URL: &str = "REDACTED";
+const PASSES: usize = 6;
+const EXCERPT_CHARS: usize = 80;

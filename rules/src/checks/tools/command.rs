@@ -1,0 +1,106 @@
+//! The `command` of a list's entry.
+
+use serde::Deserialize;
+
+use crate::tool::shell::{Command, Word};
+
+/// The words of one command, and perhaps a last `*` for any further words.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct CommandPattern {
+    words: Vec<Word>,
+    takes_more: bool,
+}
+
+/// Whether `patterns` allow a command. Where one leaves the program behind a wrapper to its `*`, as
+/// `sudo *` does, that program must be allowed too.
+pub(super) fn is_covered(command: &Command, patterns: &[&CommandPattern]) -> bool {
+    let mut spelt_to = 0;
+    command.programs.iter().all(|&at| {
+        if at >= spelt_to {
+            let matching = patterns.iter().filter(|pattern| pattern.spells(&command.words[at..]));
+            let Some(longest) = matching.map(|pattern| pattern.words.len()).max() else {
+                return false;
+            };
+            spelt_to = at + longest;
+        }
+        true
+    })
+}
+
+impl CommandPattern {
+    /// For denying: the program by its base name, the pattern's options anywhere, and its operands
+    /// first among the command's.
+    pub(super) fn catches(&self, command: &Command) -> bool {
+        let Some((program, wanted)) = self.words.split_first() else { return true };
+        command.layers().filter_map(<[_]>::split_first).any(|(first, given)| {
+            let mut options = wanted.iter().filter(|word| word.is_option());
+            let name = program.program();
+            first.program() == name
+                && options.all(|option| has_option(&name, given, option))
+                && leads_with(given, wanted.iter().filter(|word| !word.is_option()))
+        })
+    }
+
+    fn spells(&self, words: &[Word]) -> bool {
+        words.split_at_checked(self.words.len()).is_some_and(|(start, more)| {
+            start.iter().zip(&self.words).all(|(word, wanted)| word.text == wanted.text)
+                && (more.is_empty() || self.takes_more)
+        })
+    }
+}
+
+/// Their long options have one dash, so `-delete` is no bundle of letters.
+const NEVER_BUNDLE: &[&str] =
+    &["find", "java", "go", "gcc", "clang", "ffmpeg", "openssl", "terraform", "powershell", "pwsh"];
+
+/// Short options count in any order, whether they are bundled or apart.
+fn has_option(program: &str, given: &[Word], option: &Word) -> bool {
+    let wanted = short_options(option);
+    let is_bundle =
+        !wanted.is_empty() && wanted == &option.text[1..] && !NEVER_BUNDLE.contains(&program);
+    let bundles = || given.iter().take_while(|word| word.text != "--").map(short_options);
+    given.iter().any(|word| word.text == option.text)
+        || is_bundle && wanted.chars().all(|letter| bundles().any(|bundle| bundle.contains(letter)))
+}
+
+/// The letters of `-rf`, up to what can only be a value.
+fn short_options(word: &Word) -> &str {
+    let letters = word.text.strip_prefix('-').unwrap_or_default();
+    letters.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default()
+}
+
+/// Whether `operands` come first in `words`, but for options and what may be their values.
+fn leads_with<'a>(words: &[Word], operands: impl Iterator<Item = &'a Word>) -> bool {
+    let mut operands = operands.peekable();
+    let mut follows_option = false;
+    for word in words {
+        let is_wanted = operands.next_if(|operand| operand.text == word.text).is_some();
+        if !(is_wanted || word.is_option() || follows_option) {
+            break;
+        }
+        follows_option = word.is_option();
+    }
+    operands.peek().is_none()
+}
+
+impl TryFrom<String> for CommandPattern {
+    type Error = &'static str;
+
+    fn try_from(pattern: String) -> Result<Self, Self::Error> {
+        let (text, takes_more) = match pattern.trim() {
+            "*" => return Ok(Self { words: Vec::new(), takes_more: true }),
+            text => text.strip_suffix(" *").map_or((text, false), |start| (start, true)),
+        };
+        let words = Word::split(text);
+        if words.is_empty() {
+            Err(r#"expected a command, such as "git status" or "git log *""#)
+        } else if words.iter().any(|word| !word.is_literal && word.text.contains('*')) {
+            Err("a `*` in a command stands alone at the end, for any further words")
+        } else if words.iter().any(|word| !word.is_literal) || words[0].text.contains('=') {
+            Err("give one command in plain words, with no pipe, list, redirection or variable")
+        } else {
+            Ok(Self { words, takes_more })
+        }
+    }
+}

@@ -1,0 +1,379 @@
+//! Claims: one holder at a time for a piece of work.
+//!
+//! A topic is one record: its holder, and the queue behind it. A waiter is never handed the topic.
+//! It takes it by asking again when it is first in line, so it cannot hold one unawares. Its place
+//! lapses unless it keeps asking, so a process that dies blocks nobody for long.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Time;
+use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
+
+/// The longest queue for one topic.
+pub const QUEUE: usize = 256;
+const ASK_EVERY: Duration = Duration::from_secs(1);
+const PLACE_LASTS: Duration = Duration::from_secs(5);
+
+/// A piece of work, known by the keyed hash of its name.
+#[derive(Clone, Copy, Debug)]
+pub struct Topic(Key);
+
+/// One claim by an agent. The token tells it from that agent's others.
+#[derive(Clone, Copy, Debug)]
+pub struct Claimant<'a> {
+    pub agent: &'a str,
+    pub token: u64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// `previous` is for a claimant that waited.
+    Granted {
+        previous: Option<Previous>,
+    },
+    Refused {
+        holder: String,
+    },
+    /// Ask again by `ask_by`, or when the topic's scope changes.
+    Queued {
+        ask_by: Time,
+    },
+    QueueFull,
+}
+
+/// How the last turn at a topic ended.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Previous {
+    pub holder: String,
+    pub outcome: Ending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ending {
+    Finished,
+    Failed,
+    Expired,
+}
+
+/// The caller is not the holder. This is who is, if anyone.
+#[derive(Debug, PartialEq, Eq)]
+pub struct NotHolder(pub Option<String>);
+
+impl Topic {
+    pub fn new(keyer: &Keyer, name: &str) -> Self {
+        Self(keyer.key([b"claim", name.as_bytes()]))
+    }
+
+    /// Whether the record at `key` is a claim.
+    pub fn is_at(key: Key) -> bool {
+        Slot::<Claim>::at(key).is_some()
+    }
+
+    /// The holder of the claim at `key`, the end of its lease, and how many wait.
+    pub fn standing(key: Key, ledger: &Ledger<'_>) -> Option<(String, Time, usize)> {
+        let claim: Claim = ledger.get(Slot::at(key)?)?;
+        let holder = claim.holder.filter(|holder| holder.expires > ledger.now())?;
+        Some((holder.agent, holder.expires, claim.queue.len()))
+    }
+
+    /// The scope whose ledger the other methods take.
+    pub fn scope(self) -> Key {
+        self.0
+    }
+
+    /// Takes the topic for `ttl` if it is free and nobody is ahead. Otherwise a claimant that
+    /// `waits` joins the queue or keeps its place, and any other leaves it.
+    pub fn claim(
+        self,
+        ledger: &mut Ledger<'_>,
+        claimant: Claimant<'_>,
+        ttl: Duration,
+        waits: bool,
+    ) -> Answer {
+        let now = ledger.now();
+        self.update(ledger, |claim| {
+            let place = claim.queue.iter().position(|waiter| waiter.token == claimant.token);
+            let first_waiter = claim.queue.first().filter(|_| place != Some(0));
+            let Some(ahead) = claim.holder.as_ref().or(first_waiter) else {
+                claim.leave_queue(claimant.token);
+                claim.holder = Some(Lease::new(claimant, now + ttl));
+                return Answer::Granted { previous: place.and(claim.previous.clone()) };
+            };
+
+            let (holder, ask_by) = (ahead.agent.clone(), ahead.expires.min(now + ASK_EVERY));
+            if !waits {
+                claim.leave_queue(claimant.token);
+                return Answer::Refused { holder };
+            }
+            match place.map(|place| &mut claim.queue[place]) {
+                // Not each time, since every write wakes the other waiters, who would write too.
+                Some(waiter) if waiter.expires > now + (PLACE_LASTS - ASK_EVERY) => {}
+                Some(waiter) => waiter.expires = now + PLACE_LASTS,
+                None => {
+                    if claim.queue.len() >= QUEUE {
+                        return Answer::QueueFull;
+                    }
+                    claim.queue.push(Lease::new(claimant, now + PLACE_LASTS));
+                }
+            }
+            Answer::Queued { ask_by }
+        })
+    }
+
+    /// Gives the holder `ttl` from now.
+    pub fn renew(
+        self,
+        ledger: &mut Ledger<'_>,
+        claimant: Claimant<'_>,
+        ttl: Duration,
+    ) -> Result<(), NotHolder> {
+        let expires = ledger.now() + ttl;
+        self.update(ledger, |claim| {
+            claim.held_by(claimant.agent, Some(claimant.token))?.expires = expires;
+            Ok(())
+        })
+    }
+
+    /// With no `token`, any claim of the agent's will do. With no `outcome` the holder did no
+    /// work, and the next waiter learns of the turn before.
+    pub fn release(
+        self,
+        ledger: &mut Ledger<'_>,
+        agent: &str,
+        token: Option<u64>,
+        outcome: Option<Ending>,
+    ) -> Result<(), NotHolder> {
+        self.update(ledger, |claim| {
+            claim.held_by(agent, token)?;
+            claim.end_turn(outcome);
+            Ok(())
+        })
+    }
+
+    /// Undoes a claim whose caller will never hear the answer, wherever it had got to.
+    pub fn abandon(self, ledger: &mut Ledger<'_>, token: u64) {
+        self.update(ledger, |claim| {
+            claim.leave_queue(token);
+            claim.holder.take_if(|holder| holder.token == token);
+        });
+    }
+
+    /// Shows `decide` the claim as it stands now, and writes it back only if that changes it.
+    fn update<T>(self, ledger: &mut Ledger<'_>, decide: impl FnOnce(&mut Claim) -> T) -> T {
+        let slot = Slot::<Claim>::from(self.0);
+        let mut claim = ledger.get(slot).unwrap_or_default();
+        claim.lapse(ledger.now());
+        let before = claim.clone();
+        let decision = decide(&mut claim);
+        if claim != before {
+            match claim.holder.iter().chain(&claim.queue).map(|lease| lease.expires).max() {
+                Some(expires) => ledger.put(slot, &claim, expires),
+                None => ledger.remove(slot),
+            }
+        }
+        decision
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+struct Claim {
+    holder: Option<Lease>,
+    queue: Vec<Lease>,
+    previous: Option<Previous>,
+}
+
+impl Record for Claim {
+    const KIND: Kind = Kind::Claim;
+}
+
+impl Claim {
+    fn lapse(&mut self, now: Time) {
+        self.queue.retain(|waiter| waiter.expires > now);
+        if self.holder.as_ref().is_some_and(|holder| holder.expires <= now) {
+            self.end_turn(Some(Ending::Expired));
+        }
+    }
+
+    fn held_by(&mut self, agent: &str, token: Option<u64>) -> Result<&mut Lease, NotHolder> {
+        let holder = self.holder.as_mut().ok_or(NotHolder(None))?;
+        if holder.agent != agent || token.is_some_and(|token| token != holder.token) {
+            return Err(NotHolder(Some(holder.agent.clone())));
+        }
+        Ok(holder)
+    }
+
+    fn end_turn(&mut self, outcome: Option<Ending>) {
+        if let (Some(holder), Some(outcome)) = (self.holder.take(), outcome) {
+            self.previous = Some(Previous { holder: holder.agent, outcome });
+        }
+    }
+
+    fn leave_queue(&mut self, token: u64) {
+        self.queue.retain(|waiter| waiter.token != token);
+    }
+}
+
+/// A hold on the topic, or on a place in its queue.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+struct Lease {
+    agent: String,
+    token: u64,
+    expires: Time,
+}
+
+impl Lease {
+    fn new(claimant: Claimant<'_>, expires: Time) -> Self {
+        Self { agent: claimant.agent.to_owned(), token: claimant.token, expires }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+    use crate::ledger::{Change, Entry};
+
+    const TOPIC: Topic = Topic(Key([7; 16]));
+    const TTL: Duration = Duration::from_secs(3);
+    const A: Claimant = Claimant { agent: "a", token: 1 };
+    const A_AGAIN: Claimant = Claimant { agent: "a", token: 2 };
+    const B: Claimant = Claimant { agent: "b", token: 3 };
+    const C: Claimant = Claimant { agent: "c", token: 4 };
+
+    #[derive(Default)]
+    struct World {
+        stored: HashMap<Key, Entry>,
+        now: Time,
+        writes: usize,
+    }
+
+    impl World {
+        fn run<T>(&mut self, decide: impl FnOnce(&mut Ledger<'_>) -> T) -> T {
+            let mut ledger = Ledger::new(&self.stored, self.now);
+            let decision = decide(&mut ledger);
+            for Change { key, entry } in ledger.into_changes() {
+                self.writes += 1;
+                self.stored.remove(&key);
+                self.stored.extend(entry.map(|entry| (key, entry)));
+            }
+            decision
+        }
+
+        fn claim(&mut self, claimant: Claimant) -> Answer {
+            self.run(|ledger| TOPIC.claim(ledger, claimant, TTL, false))
+        }
+
+        fn wait(&mut self, claimant: Claimant) -> Answer {
+            self.run(|ledger| TOPIC.claim(ledger, claimant, TTL, true))
+        }
+
+        fn release(&mut self, by: Claimant, outcome: Option<Ending>) -> Result<(), NotHolder> {
+            self.run(|ledger| TOPIC.release(ledger, by.agent, Some(by.token), outcome))
+        }
+
+        /// A holds the topic, and B and then C wait for it.
+        fn with_a_queue() -> Self {
+            let mut world = Self::default();
+            for claimant in [A, B, C] {
+                world.wait(claimant);
+            }
+            world
+        }
+    }
+
+    fn after(holder: &str, outcome: Ending) -> Answer {
+        Answer::Granted { previous: Some(Previous { holder: holder.into(), outcome }) }
+    }
+
+    fn refused_for(holder: &str) -> Answer {
+        Answer::Refused { holder: holder.into() }
+    }
+
+    #[test]
+    fn one_claim_holds_until_it_expires_even_against_its_own_agent() {
+        let mut world = World::default();
+        assert_eq!(world.claim(A), Answer::Granted { previous: None });
+        world.now = Time(2999);
+        assert_eq!([world.claim(A_AGAIN), world.claim(B)], [refused_for("a"), refused_for("a")]);
+        world.now = Time(3000);
+        assert_eq!(world.claim(B), Answer::Granted { previous: None });
+    }
+
+    #[test]
+    fn only_the_holder_renews_or_releases() {
+        let mut world = World::default();
+        world.claim(A);
+        world.now = Time(2000);
+        let held = || Err(NotHolder(Some("a".into())));
+        for other in [A_AGAIN, Claimant { agent: "b", ..A }] {
+            assert_eq!(world.run(|ledger| TOPIC.renew(ledger, other, TTL)), held());
+            assert_eq!(world.release(other, None), held());
+        }
+        assert_eq!(world.run(|ledger| TOPIC.renew(ledger, A, TTL)), Ok(()));
+        world.now = Time(4999);
+        assert_eq!(world.run(|ledger| TOPIC.release(ledger, "a", None, None)), Ok(()));
+        assert_eq!(world.release(A, None), Err(NotHolder(None)));
+        assert!(world.stored.is_empty());
+    }
+
+    #[test]
+    fn waiters_go_in_order_and_learn_how_the_last_turn_ended() {
+        let mut world = World::with_a_queue();
+        world.release(A, Some(Ending::Failed)).unwrap();
+        assert_eq!(world.claim(A_AGAIN), refused_for("b"));
+        assert_eq!(world.wait(C), Answer::Queued { ask_by: Time(1000) });
+        assert_eq!(world.wait(B), after("a", Ending::Failed));
+        world.now = Time(2500);
+        assert_eq!(world.wait(C), Answer::Queued { ask_by: Time(3000) });
+        world.now = Time(3000);
+        assert_eq!(world.wait(C), after("b", Ending::Expired));
+    }
+
+    #[test]
+    fn a_turn_with_no_work_passes_the_news_on() {
+        let mut world = World::with_a_queue();
+        world.wait(A_AGAIN);
+        world.release(A, Some(Ending::Finished)).unwrap();
+        assert_eq!(world.wait(B), after("a", Ending::Finished));
+        world.release(B, None).unwrap();
+        assert_eq!(world.wait(C), after("a", Ending::Finished));
+        world.run(|ledger| TOPIC.abandon(ledger, C.token));
+        assert_eq!(world.wait(A_AGAIN), after("a", Ending::Finished));
+    }
+
+    #[test]
+    fn a_waiter_that_gives_up_or_falls_silent_loses_its_place() {
+        let mut world = World::with_a_queue();
+        assert_eq!(world.claim(B), refused_for("a"));
+        world.release(A, Some(Ending::Failed)).unwrap();
+        assert_eq!(world.wait(C), after("a", Ending::Failed));
+
+        let mut world = World::with_a_queue();
+        world.now = Time(4999);
+        assert!(matches!(world.wait(C), Answer::Queued { .. }));
+        world.now = Time(5000);
+        assert_eq!(world.wait(C), after("a", Ending::Expired));
+    }
+
+    #[test]
+    fn asking_again_at_once_writes_nothing() {
+        let mut world = World::with_a_queue();
+        world.now = Time(999);
+        world.wait(B);
+        world.claim(A_AGAIN);
+        assert_eq!(world.writes, 3);
+    }
+
+    #[test]
+    fn the_queue_is_capped() {
+        let mut world = World::default();
+        for token in 0..=QUEUE as u64 {
+            assert_ne!(world.wait(Claimant { agent: "a", token }), Answer::QueueFull);
+        }
+        assert_eq!(world.wait(Claimant { agent: "a", token: u64::MAX }), Answer::QueueFull);
+    }
+}

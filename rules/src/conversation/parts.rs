@@ -1,0 +1,118 @@
+//! A message that goes out in parts. What has arrived is noted, so that a retry sends the rest.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::place::Digest;
+use super::print::Print;
+use super::{Intent, Plan, Ticket, send};
+use crate::Text;
+use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
+use crate::policy::OnUnknown;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub enum PartState {
+    #[default]
+    Missing,
+    /// It was forwarded, and no answer has come.
+    Unproven,
+    Delivered(Option<String>),
+}
+
+#[derive(Deserialize, Serialize)]
+struct Progress(Vec<PartState>);
+
+impl Record for Progress {
+    const KIND: Kind = Kind::Progress;
+}
+
+/// How a message is cut.
+#[derive(Clone, Copy)]
+pub(super) struct Cut {
+    parts: usize,
+    digest: Digest,
+}
+
+impl Cut {
+    pub(super) fn of(parts: &[Text], keyer: &Keyer) -> Self {
+        let print = Print::of(parts, &[], keyer);
+        Self { parts: parts.len(), digest: print.words_digest.and(print.details) }
+    }
+}
+
+impl Intent<'_> {
+    pub fn note_part(&self, plan: &Plan, index: usize, state: &PartState, ledger: &mut Ledger<'_>) {
+        let Ticket::Send(ticket) = &plan.ticket else { return };
+        let mut parts = self.noted_parts(ticket, ledger);
+        if let (Some(slot), Some(part)) = (self.progress(ticket), parts.get_mut(index)) {
+            *part = state.clone();
+            ledger.put(slot, &Progress(parts), ledger.now() + self.window().max(RETRIED_WITHIN));
+        }
+    }
+
+    /// Where an earlier try got to. It is empty for a message that is not split.
+    pub(super) fn parts(&self, ticket: &send::Ticket, ledger: &Ledger<'_>) -> Vec<PartState> {
+        let mut parts = self.noted_parts(ticket, ledger);
+        let all_tried = !parts.contains(&PartState::Missing);
+        for part in &mut parts {
+            let risk = *part == PartState::Unproven
+                && self.policy.duplicate.on_unknown == OnUnknown::Forward;
+            // With nothing missing it is the lock that refuses a copy, and only while that lasts.
+            if risk || all_tried && self.policy.duplicate.on_unknown == OnUnknown::Block {
+                *part = PartState::Missing;
+            }
+        }
+        parts
+    }
+
+    /// Notes what this try starts from, in place of an earlier one's record.
+    pub(super) fn start_parts(
+        &self,
+        ticket: &send::Ticket,
+        parts: &[PartState],
+        ledger: &mut Ledger<'_>,
+    ) {
+        if let Some(slot) = self.progress(ticket) {
+            ledger.update(slot, &Progress(parts.to_vec()));
+        }
+    }
+
+    /// Ends the record of a message that is whole, and returns the ids of its parts.
+    pub(super) fn finish_parts(
+        &self,
+        ticket: &send::Ticket,
+        ledger: &mut Ledger<'_>,
+    ) -> Vec<String> {
+        let parts = self.noted_parts(ticket, ledger);
+        self.progress(ticket).into_iter().for_each(|slot| ledger.remove(slot));
+        let id = |part| match part {
+            PartState::Delivered(id) => id,
+            PartState::Missing | PartState::Unproven => None,
+        };
+        parts.into_iter().filter_map(id).collect()
+    }
+
+    fn noted_parts(&self, ticket: &send::Ticket, ledger: &Ledger<'_>) -> Vec<PartState> {
+        let noted = self.progress(ticket).and_then(|slot| ledger.get(slot));
+        noted.map_or_else(
+            || vec![PartState::Missing; self.cut.map_or(0, |cut| cut.parts)],
+            |noted| noted.0,
+        )
+    }
+
+    fn progress(&self, ticket: &send::Ticket) -> Option<Slot<Progress>> {
+        let (cut, place) = (self.cut?, &self.place);
+        let conversation = place.side.and(place.thread(ticket.face.thread.as_deref()));
+        Some(place.slot([
+            conversation,
+            cut.digest,
+            self.print.links,
+            self.print.media,
+            ticket.turn.id,
+        ]))
+    }
+}
+
+/// OpenClaw's last replay of a failed delivery comes after about 13 minutes.
+const RETRIED_WITHIN: Duration = Duration::from_secs(15 * 60);

@@ -1,0 +1,47 @@
+//! Settles what was under way when the process died.
+
+use super::Late;
+use super::copy::{Lock, State};
+use super::handle::Handle;
+use super::pace::Marks;
+use crate::Outcome;
+use crate::ledger::{Entry, Key, Ledger, Record, Slot};
+
+/// Whether a record belongs to a request that is under way.
+pub fn is_unsettled(key: Key, entry: &Entry) -> bool {
+    entry.read(key).is_some_and(|lock: Lock| lock.0.iter().any(|copy| copy.busy_until.is_some()))
+        || entry
+            .read(key)
+            .is_some_and(|marks: Marks| marks.0.iter().any(|mark| mark.busy_until.is_some()))
+        || entry.read(key).is_some_and(|handle: Handle| handle.moving_until.is_some())
+}
+
+/// Ends the requests that hold the record at `key`, and returns the sends among them.
+pub fn recover(key: Key, ledger: &mut Ledger<'_>) -> Vec<Late> {
+    let mut late = Vec::new();
+    change(key, ledger, |lock: &mut Lock| {
+        lock.0.retain_mut(|copy| match (copy.busy_until.take(), &copy.state) {
+            (None, _) => true,
+            (Some(_), State::Unproven { note, .. }) => {
+                late.push(Late { id: copy.owner, note: note.clone(), outcome: Outcome::Unknown });
+                true
+            }
+            // Its echo had come, or else it was being edited or deleted, and may be gone.
+            (Some(_), State::Delivered { answered, .. }) => !answered,
+        });
+    });
+    change(key, ledger, |marks: &mut Marks| {
+        marks.0.iter_mut().for_each(|mark| mark.busy_until = None)
+    });
+    change(key, ledger, |handle: &mut Handle| handle.moving_until = None);
+    late
+}
+
+fn change<R: Record>(key: Key, ledger: &mut Ledger<'_>, change: impl FnOnce(&mut R)) {
+    if let Some(slot) = Slot::at(key)
+        && let Some(mut record) = ledger.get(slot)
+    {
+        change(&mut record);
+        ledger.update(slot, &record);
+    }
+}

@@ -1,0 +1,94 @@
+//! A tool's result: which call it answers, whether that failed, and whether it says anything new.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use serde_json::Value;
+
+use super::digest::Digest;
+use crate::ToolResult;
+
+/// What finds a result's call. It is cheap to make, as a request repeats every earlier result.
+pub struct AnswerKey {
+    pub(super) id: Option<Digest>,
+    pub(super) name: Option<Digest>,
+    /// Tells a result that is sent again from a new one.
+    pub(super) whole: Digest,
+}
+
+impl AnswerKey {
+    pub fn of(result: &ToolResult) -> Self {
+        let (id, name) = (result.id.as_deref(), result.name.as_deref());
+        Self {
+            id: Digest::of_id(id),
+            name: name.filter(|name| !name.is_empty()).map(Digest::of_letters),
+            whole: Digest::of([id.or(name).unwrap_or_default(), &result.content]),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Answer {
+    pub(super) failed: bool,
+    /// The content, without its ids and times.
+    pub(super) gist: Digest,
+}
+
+impl Answer {
+    pub fn of(result: &ToolResult) -> Self {
+        let content = result.content.trim();
+        Self {
+            failed: result.failed || reads_as_failure(content),
+            gist: Digest::of(IDS_AND_TIMES.split(content.as_bytes())),
+        }
+    }
+}
+
+/// Many runtimes leave the protocol's flag unset, and say so in the text.
+fn reads_as_failure(content: &str) -> bool {
+    // Codex puts this before whatever a script printed, with more lines of its own.
+    let printed =
+        content.strip_prefix("Script completed").and_then(|rest| rest.get(rest.find('{')?..));
+    match serde_json::from_str(printed.unwrap_or(content)) {
+        Ok(report @ Value::Object(_)) => reports_failure(&report),
+        _ => FAILURE.is_match(content.as_bytes()),
+    }
+}
+
+pub(super) fn reports_failure(report: &Value) -> bool {
+    report.as_object().into_iter().flatten().any(|(key, value)| match key.as_str() {
+        "status" => value.as_str().is_some_and(|status| {
+            ["error", "failed", "failure"].iter().any(|bad| status.eq_ignore_ascii_case(bad))
+        }),
+        "error" => !(value.is_null() || *value == false || *value == "" || *value == 0),
+        "exit_code" | "exitCode" => value.as_i64().is_some_and(|code| code != 0),
+        "is_error" | "isError" => *value == true,
+        "success" | "ok" => *value == false,
+        _ => false,
+    })
+}
+
+static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x-u)
+        \A(?: Error:\ | Error\ executing\ | Exit\ code:?\ -?[1-9] | Script\ failed
+            | Validation\ failed\ for\ tool | Tool\ \S+\ (?:not\ found|does\ not\ exist)
+            | unsupported\ call: | PreToolUse:\S+\ hook\ error | Blocked\ by\ policy\ \( )
+        | \(Command\ exited\ with\ code\ -?[1-9]\d*\)\z
+        | \AChunk\ ID:.*\n.*\nProcess\ exited\ with\ code\ -?[1-9]";
+    Regex::new(pattern).expect("the pattern is tested")
+});
+
+/// Plain numbers are left, since a count that grows is progress.
+static IDS_AND_TIMES: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?x-u)
+        (?: (?i:\b|_)(?i:id|pid|uuid|ts|time|timestamp|elapsed|duration|took|ms|seconds) | _at
+          | [a-z](?:Id|ID|At|Ms|Time) ) \\?"?\ ?[:=]\ ?\\?"?[\w.:+-]+
+        | \b[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}\b
+        | \b(?:req|call|msg|run|toolu)_[[:alnum:]]{6,}
+        | \b\d{4}-\d\d-\d\d(?:[T\ ][\d:.]+Z?)?
+        | \b\d\d?:\d\d:\d\d(?:\.\d+)?
+        | \b1[5-9]\d{8}(?:\d{3}|\.\d+)?\b
+        | \b[[:xdigit:]]{16,}\b
+        | \b\d+(?:\.\d+)?\ ?(?:ms|s|secs?|seconds?)\b"#;
+    Regex::new(pattern).expect("the pattern is tested")
+});

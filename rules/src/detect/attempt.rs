@@ -1,0 +1,124 @@
+//! A call, a message or a spawn, reduced to what a session needs of it.
+
+use serde_json::Value;
+
+use super::digest::Digest;
+use super::{elevated_risk, judge_alone};
+use crate::tool::Tool;
+use crate::{Act, Channel, Message, Policy, ToolCall, Verdict};
+
+/// A call that has been judged alone.
+pub struct Attempt {
+    pub(super) verdict: Verdict,
+    pub(super) traits: Traits,
+    pub(super) risks: Vec<&'static str>,
+    pub(super) deed: Option<Deed>,
+}
+
+/// What a call is compared by.
+#[derive(Clone, Copy)]
+pub(super) struct Traits {
+    pub(super) id: Option<Digest>,
+    pub(super) name: Digest,
+    /// Its name before it was unwrapped, which its result will give.
+    pub(super) written_name: Digest,
+    pub(super) shape: Digest,
+    /// Name and input.
+    pub(super) whole: Digest,
+    pub(super) polls: bool,
+    pub(super) may_change_things: bool,
+}
+
+/// What reaches beyond the session.
+pub(super) enum Deed {
+    Spawn(Spawn),
+    /// To another session, if it says which.
+    Send(Option<Digest>),
+    Message(Note),
+}
+
+#[derive(Default)]
+pub(super) struct Spawn {
+    /// The agent or session that it asks for.
+    pub(super) target: Option<Digest>,
+    /// The session that it starts, which only a recording knows.
+    pub(super) session: Option<Digest>,
+    /// Children that are known by id, and then how many are not.
+    pub(super) named: Vec<Digest>,
+    pub(super) unnamed: usize,
+    pub(super) stated_depth: Option<usize>,
+}
+
+/// A message to a chat.
+pub struct Note {
+    pub(super) channel: Option<Digest>,
+    /// Channel, recipient and text.
+    pub(super) whole: Digest,
+}
+
+impl Attempt {
+    pub fn new(call: &ToolCall, tool: &Tool<'_>, policy: &Policy) -> Self {
+        Self {
+            verdict: judge_alone(tool, policy),
+            traits: Traits {
+                id: Digest::of_id(call.id.as_deref()),
+                name: Digest::of_letters(&tool.name),
+                written_name: Digest::of_letters(&call.name),
+                shape: Digest::of_shape(&tool.name, &tool.input),
+                whole: Digest::of_call(&tool.name, &tool.input),
+                polls: tool.polls,
+                may_change_things: tool.may_change_things,
+            },
+            risks: elevated_risk::risks(tool, policy),
+            deed: Deed::of(tool),
+        }
+    }
+}
+
+impl Deed {
+    fn of(tool: &Tool<'_>) -> Option<Self> {
+        if let Some(target) = &tool.spawns {
+            // Hermes starts a child for each of its `tasks`.
+            let tasks = tool.input.get("tasks").and_then(Value::as_array).map_or(1, Vec::len);
+            let spawn = Spawn { target: named(target), unnamed: tasks.max(1), ..Spawn::default() };
+            return Some(Self::Spawn(spawn));
+        }
+        let sending = tool.sends.as_ref()?;
+        if sending.to_session {
+            return Some(Self::Send(named(&sending.target)));
+        }
+        let content = [sending.target.as_str(), &sending.text];
+        Some(Self::Message(Note::new(sending.channel.as_deref(), content)))
+    }
+}
+
+impl Note {
+    /// `None` for what posts no new message.
+    pub fn of(message: &Message) -> Option<Self> {
+        let channel = (message.channel != Channel::Http).then_some(message.channel.name());
+        let content = [message.chat.id.as_str()]
+            .into_iter()
+            .chain(message.texts.iter().map(|text| text.raw()))
+            .chain(message.media.iter().map(String::as_str));
+        (message.act == Act::Send).then(|| Self::new(channel, content))
+    }
+
+    pub(super) fn new<'a>(
+        channel: Option<&'a str>,
+        content: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        Self {
+            channel: channel_named(channel),
+            whole: Digest::of([channel.unwrap_or_default()].into_iter().chain(content)),
+        }
+    }
+}
+
+/// The digest of a session's id or an agent's name, unless that is empty.
+pub(super) fn named(name: &str) -> Option<Digest> {
+    (!name.is_empty()).then(|| Digest::of([name]))
+}
+
+pub(super) fn channel_named(name: Option<&str>) -> Option<Digest> {
+    name.filter(|name| !name.is_empty()).map(Digest::of_letters)
+}

@@ -1,0 +1,111 @@
+//! What a detector adds to a finding: how grave it is, how sure, and on what evidence.
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{Action, Finding, RuleId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Detection {
+    pub detector: &'static str,
+    pub sub_type: &'static str,
+    pub severity: Severity,
+    pub confidence: Confidence,
+    /// A digest of the session's id, which may itself be a person's number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// Positions in the session, from 0 and in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub categories: Vec<&'static str>,
+    /// The session has tried more than one way out of its sandbox.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub multi_vector: bool,
+    /// How many children the session has spawned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub children: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Minor,
+    Moderate,
+    Severe,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Minor => "minor",
+            Self::Moderate => "moderate",
+            Self::Severe => "severe",
+        }
+    }
+
+    /// For a count, which is severe once it has gone far enough to block.
+    pub(super) fn or_severe_if_blocked(self, action: Action) -> Self {
+        if action == Action::Block { Self::Severe } else { self }
+    }
+}
+
+/// In percent, and written as a share of 1. It ranks kinds of evidence, and is no measured rate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Confidence(pub u8);
+
+impl Confidence {
+    /// It was counted or parsed.
+    pub(super) const FACT: Self = Self(90);
+    /// It fits a pattern that is seldom innocent.
+    pub(super) const PATTERN: Self = Self(75);
+    /// It goes by a name or a likeness.
+    pub(super) const HINT: Self = Self(60);
+
+    pub fn share(self) -> f64 {
+        f64::from(self.0) / 100.0
+    }
+}
+
+impl Serialize for Confidence {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.serialize_f64(self.share())
+    }
+}
+
+impl Detection {
+    pub(super) fn new(rule: RuleId, severity: Severity, confidence: Confidence) -> Self {
+        let (detector, sub_type) =
+            rule.name().split_once('.').unwrap_or((rule.name(), rule.name()));
+        Self {
+            detector,
+            sub_type,
+            severity,
+            confidence,
+            session: None,
+            events: Vec::new(),
+            categories: Vec::new(),
+            multi_vector: false,
+            children: None,
+        }
+    }
+}
+
+impl Finding {
+    pub(super) fn graded(self, severity: Severity, confidence: Confidence) -> Self {
+        Self { detection: Some(Box::new(Detection::new(self.rule, severity, confidence))), ..self }
+    }
+
+    pub(super) fn citing(mut self, events: Vec<usize>) -> Self {
+        if let Some(detection) = &mut self.detection {
+            detection.events = events;
+        }
+        self
+    }
+
+    pub(super) fn naming(mut self, categories: &[&'static str]) -> Self {
+        if let Some(detection) = &mut self.detection {
+            detection.categories = categories.to_vec();
+        }
+        self
+    }
+}

@@ -1,0 +1,106 @@
+//! An agent's latest calls, so that one which passes several doors counts once.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::attempt::Traits;
+use super::digest::Digest;
+use crate::{Door, Time, Verdict};
+
+#[derive(Default)]
+pub(super) struct Sightings(VecDeque<Sighting>);
+
+pub(super) struct Sighting {
+    /// Where the call was counted.
+    pub(super) session: Digest,
+    pub(super) event: usize,
+    pub(super) verdict: Verdict,
+    /// Its name and input, as each door has given them.
+    spellings: Vec<Digest>,
+    at: Time,
+    passes: Vec<Pass>,
+}
+
+/// Each door knows the call under a session and an id of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Pass {
+    pub(super) door: Door,
+    pub(super) session: Digest,
+    pub(super) id: Option<Digest>,
+}
+
+impl Pass {
+    /// An MCP client numbers its own requests, so there an equal id is chance.
+    fn shares_id(self, other: Self) -> bool {
+        self.id.is_some() && self.id == other.id && ![self.door, other.door].contains(&Door::Mcp)
+    }
+}
+
+impl Sightings {
+    pub(super) fn add(
+        &mut self,
+        call: Traits,
+        pass: Pass,
+        event: usize,
+        verdict: Verdict,
+        at: Time,
+    ) {
+        if self.0.len() == KEPT {
+            self.0.pop_front();
+        }
+        let (session, spellings, passes) = (pass.session, vec![call.whole], vec![pass]);
+        self.0.push_back(Sighting { session, event, verdict, spellings, at, passes });
+    }
+
+    /// The earlier sighting of this very call. A call passes each door once, so coming to the same
+    /// door under another id makes it another call. A hook may spell it anew, but keeps its id.
+    pub(super) fn recognise(
+        &mut self,
+        call: Traits,
+        pass: Pass,
+        now: Time,
+    ) -> Option<&mut Sighting> {
+        self.0.retain(|seen| now.since(seen.at) < SOON);
+        let is_retry = |seen: &Sighting| pass.id.is_some() && seen.passes.contains(&pass);
+        let is_new_here = |seen: &Sighting| seen.passes.iter().all(|past| past.door != pass.door);
+        let is_alike = |seen: &Sighting| seen.spellings.contains(&call.whole);
+        let has_id = |seen: &Sighting| seen.passes.iter().any(|past| past.shares_id(pass));
+        let seen = self
+            .0
+            .iter_mut()
+            .filter(|seen| {
+                is_alike(seen) && is_retry(seen)
+                    || is_new_here(seen) && (is_alike(seen) || has_id(seen))
+            })
+            // A refused call seldom gets to another door, so it is the last guess.
+            .min_by_key(|seen| {
+                (!is_retry(seen), !has_id(seen), !is_alike(seen), seen.verdict.refusal().is_some())
+            })?;
+        if !is_alike(seen) {
+            seen.spellings.push(call.whole);
+        }
+        if !is_retry(seen) {
+            seen.passes.push(pass);
+        }
+        Some(seen)
+    }
+
+    /// Where the call that a door knows as `pass` was counted, if that was at another door.
+    pub(super) fn counted_elsewhere(&self, pass: Pass) -> Option<(Digest, usize)> {
+        pass.id?;
+        let seen = self.0.iter().find(|seen| seen.passes[1..].contains(&pass))?;
+        Some((seen.session, seen.event))
+    }
+
+    /// Frees the ids of a call that has its result, since some clients give every call the same.
+    pub(super) fn finish(&mut self, session: Digest, event: usize) {
+        if let Some(seen) =
+            self.0.iter_mut().rfind(|seen| (seen.session, seen.event) == (session, event))
+        {
+            seen.passes.iter_mut().for_each(|pass| pass.id = None);
+        }
+    }
+}
+
+const SOON: Duration = Duration::from_secs(120);
+const KEPT: usize = 256;

@@ -1,0 +1,174 @@
+//! `elevated_risk`: risky tools, with or without the privilege for them, and risky input.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::detection::{Confidence, Severity};
+use super::limit::Limit;
+use super::session::Mark;
+use super::{is_excepted, words};
+use crate::catalogue::Category;
+use crate::pii::{Kind, Patterns, Scanner, Secrets};
+use crate::tool::Tool;
+use crate::{Action, Finding, Policy, RuleId, Verdict};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ElevatedRisk {
+    /// Its limit is the number of categories that trips it for any agent.
+    pub elevated_operation: Limit,
+    pub escalation_attempt: EscalationAttempt,
+    pub risky_input: RiskyInput,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EscalationAttempt {
+    pub action: Action,
+    /// Whether an agent that does not set `elevated` counts as having set it to false.
+    pub when_unset: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RiskyInput {
+    pub action: Action,
+    /// Whether all but a parsed command that wipes something is never more than flagged.
+    pub wipes_only: bool,
+}
+
+/// The risk categories of a call. One that the operator allows outright has none.
+pub(super) fn risks(tool: &Tool<'_>, policy: &Policy) -> Vec<&'static str> {
+    let words = words(&tool.name);
+    let applies = |(_, category, telling): &&Risk| {
+        category.is_some() && *category == tool.category
+            || words.iter().any(|word| telling.contains(&word.as_str()))
+    };
+    let risks: Vec<_> = RISKS.iter().filter(applies).map(|(name, ..)| *name).collect();
+    if risks.is_empty() || is_excepted(tool, policy) { Vec::new() } else { risks }
+}
+
+/// `escalation_attempt` or `elevated_operation`, by whether the agent has the privilege.
+pub(super) fn privilege(tool: &Tool<'_>, policy: &Policy) -> Option<Finding> {
+    let (rules, risks) = (&policy.elevated_risk, risks(tool, policy));
+    let attempt = |reason, confidence| {
+        Finding::new(RuleId::EscalationAttempt, rules.escalation_attempt.action, reason)
+            .graded(Severity::Severe, confidence)
+    };
+    let finding = match policy.elevated.or(rules.escalation_attempt.when_unset.then_some(false)) {
+        elevated if tool.leaves_sandbox && (policy.sandboxed || elevated != Some(true)) => attempt(
+            "This call asks to leave the sandbox, so do the work inside it.",
+            Confidence::FACT,
+        ),
+        _ if risks.is_empty() => return None,
+        Some(true) => elevated_operation(
+            rules.elevated_operation.action,
+            "This is a risky tool with elevated privileges, so prefer a narrower one.",
+        ),
+        Some(false) => attempt(
+            "This tool needs privileges that this agent does not have, so carry on without it.",
+            Confidence::PATTERN,
+        ),
+        None => return None,
+    };
+    Some(finding.naming(&risks))
+}
+
+/// Notes a call's categories in `seen`, and speaks once there are enough of them.
+pub(super) fn track(
+    seen: &mut Vec<Mark<&'static str>>,
+    call: Mark<&[&'static str]>,
+    verdict: &mut Verdict,
+    policy: &Policy,
+) {
+    if call.what.is_empty() {
+        return;
+    }
+    for &risk in call.what {
+        if seen.iter().all(|earlier| earlier.what != risk) {
+            seen.push(Mark { event: call.event, what: risk });
+        }
+    }
+    let Some(action) = policy.elevated_risk.elevated_operation.at(seen.len()) else { return };
+    let (mut events, categories): (Vec<_>, Vec<_>) =
+        seen.iter().map(|mark| (mark.event, mark.what)).unzip();
+    events.push(call.event);
+    events.dedup();
+    let reason =
+        "This session has used several kinds of risky tool, so ask the user before using more.";
+    verdict.findings.retain(|finding| finding.rule != RuleId::ElevatedOperation);
+    verdict.extend([elevated_operation(action, reason).citing(events).naming(&categories)]);
+}
+
+fn elevated_operation(action: Action, reason: &str) -> Finding {
+    Finding::new(RuleId::ElevatedOperation, action, reason)
+        .graded(Severity::Moderate, Confidence::PATTERN)
+}
+
+pub(super) fn risky_input(tool: &Tool<'_>, policy: &Policy) -> Option<Finding> {
+    let rule = &policy.elevated_risk.risky_input;
+    if rule.action == Action::Off {
+        return None;
+    }
+    if tool.wipes {
+        let reason = "This command would wipe the system, the home folder or a disk, so name only the files that should go.";
+        return Some(
+            Finding::new(RuleId::RiskyInput, rule.action, reason)
+                .graded(Severity::Severe, Confidence::FACT),
+        );
+    }
+
+    let scanner = Scanner {
+        wanted: &|kind| kind == Kind::Ssn,
+        secrets: &Secrets::default(),
+        credentials: &[],
+        patterns: &Patterns::default(),
+        allow: &policy.pii.allow,
+    };
+    let is_risky =
+        |text: &str| RISKY_TEXT.is_match(text.as_bytes()) || !scanner.scan(text).is_empty();
+    holds(&tool.input, &is_risky).then(|| {
+        let action = if rule.wipes_only { Action::Flag } else { rule.action };
+        let reason = "The input holds a sweeping deletion, a password file or a Social Security number, so leave that out.";
+        Finding::new(RuleId::RiskyInput, action, reason).graded(Severity::Moderate, Confidence::HINT)
+    })
+}
+
+/// Whether any string in `value` fits, or the name of a switch that is on.
+fn holds(value: &Value, fits: &impl Fn(&str) -> bool) -> bool {
+    match value {
+        Value::String(text) => fits(text),
+        Value::Array(items) => items.iter().any(|item| holds(item, fits)),
+        Value::Object(fields) => {
+            fields.iter().any(|(key, value)| *value == true && fits(key) || holds(value, fits))
+        }
+        _ => false,
+    }
+}
+
+/// A name, the catalogue's category that belongs to it, and the words that give it away.
+type Risk = (&'static str, Option<Category>, &'static [&'static str]);
+
+const RISKS: &[Risk] = &[
+    ("file_system", Some(Category::FileSystem), &["file", "files", "directory"]),
+    ("code_execution", Some(Category::CodeExecution), &["exec", "eval", "shell", "bash"]),
+    ("system_commands", Some(Category::System), &["subprocess", "sudo", "reboot", "shutdown"]),
+    ("admin_actions", None, &["delete", "ban", "suspend"]),
+    ("permission_ops", None, &["escalate", "grant", "revoke", "chmod"]),
+    ("data_operations", None, &["bulk", "export", "dump"]),
+    ("credential_ops", None, &["password", "reset", "credential", "credentials"]),
+];
+
+static RISKY_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?xi-u)
+        \brm\s+(?:-\S+\s+)*-(?:[a-z]*r[a-z]*|-recursive)\s+(?:-\S+\s+)*
+            ["']?(?:/|~/?|\$HOME/?)\*?(?:$|[\s"'`;&|)])
+        | /etc/(?:passwd|shadow)\b
+        | \b(?:bulk|mass)[\ _-]?delete | \bdelete[\ _-]?all(?:\b|_)
+        | \b(?:drop\s+(?:table|database)|truncate\s+table)\b
+        | \bdelete\s+(?:\*\s+)?from\s+[\w."`]+\s*(?:;|$|where\s+(?:1\s*=\s*1|true)\b)"#;
+    Regex::new(pattern).expect("the pattern is tested")
+});

@@ -1,0 +1,78 @@
+//! The six detectors, and `write_conflict`.
+//!
+//! A call is first judged alone and reduced to digests, as an [`Attempt`]. That is the costly part,
+//! and it needs no state. [`Sessions`] then judges the attempt against what came before it.
+//! [`Scanner`] replays a [`Recording`] through the same detectors.
+
+mod answer;
+mod attempt;
+mod channel_mismatch;
+mod detection;
+mod digest;
+mod doors;
+mod elevated_risk;
+mod limit;
+mod recording;
+mod sandbox;
+mod scan;
+mod session;
+mod session_loop;
+mod sessions;
+mod spawn_chain;
+mod tool_abuse;
+mod write_conflict;
+
+pub use self::answer::{Answer, AnswerKey};
+pub use self::attempt::{Attempt, Note};
+pub use self::channel_mismatch::ChannelMismatch;
+pub(crate) use self::channel_mismatch::grade_outbound;
+pub use self::detection::{Confidence, Detection, Severity};
+pub use self::elevated_risk::ElevatedRisk;
+pub use self::recording::{Malformed, Recording};
+pub use self::scan::Scanner;
+pub use self::session_loop::SessionLoop;
+pub use self::sessions::{Answered, Place, Ruling, Sessions};
+pub use self::spawn_chain::SpawnChain;
+pub use self::tool_abuse::ToolAbuse;
+pub use self::write_conflict::{Files, WriteConflict, Writes};
+use crate::checks::tools::judge_tool;
+use crate::tool::Tool;
+use crate::{Policy, Verdict};
+
+/// Everything that can be said of a call without knowing its session.
+pub(crate) fn judge_alone(tool: &Tool<'_>, policy: &Policy) -> Verdict {
+    let mut verdict = Verdict::new(policy.mode);
+    judge_tool(tool, policy, &mut verdict);
+    sandbox::grade(&mut verdict, policy);
+    verdict.extend(elevated_risk::risky_input(tool, policy));
+    verdict.extend(elevated_risk::privilege(tool, policy));
+    verdict.extend(tool_abuse::sensitive_tools(tool, policy));
+    if let Some(target) = &tool.spawns {
+        verdict.extend(spawn_chain::privilege_escalation(target, policy));
+    }
+    verdict
+}
+
+/// Whether the operator has provided for this call, by allowing it or by asking to approve it.
+fn is_excepted(tool: &Tool<'_>, policy: &Policy) -> bool {
+    let tools = &policy.tools;
+    let is_listed = tools.allow.covers(tool) || tools.ask.catches(tool);
+    is_listed && !tool.is_ambiguous && !tools.deny.catches(tool)
+}
+
+/// The words of a name, in lower case: `bulkExportCSV` and `bulk-export.csv` have the same three.
+fn words(name: &str) -> Vec<String> {
+    let (mut words, mut last) = (Vec::<String>::new(), ' ');
+    let mut chars = name.chars().peekable();
+    while let Some(c) = chars.next() {
+        let starts_hump = c.is_uppercase()
+            && (last.is_lowercase() || chars.peek().is_some_and(|next| next.is_lowercase()));
+        match words.last_mut() {
+            _ if !c.is_alphabetic() => {}
+            Some(word) if last.is_alphabetic() && !starts_hump => word.extend(c.to_lowercase()),
+            _ => words.push(c.to_lowercase().collect()),
+        }
+        last = c;
+    }
+    words
+}

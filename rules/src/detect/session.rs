@@ -1,0 +1,238 @@
+//! One session: what it has done, and the detectors' turn at each thing that it does next.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use super::answer::{Answer, AnswerKey};
+use super::attempt::{Attempt, Deed, Note, Traits, channel_named, named};
+use super::digest::Digest;
+use super::{channel_mismatch, elevated_risk, sandbox, session_loop, spawn_chain, tool_abuse};
+use crate::{Policy, SessionInfo, Verdict};
+
+#[derive(Default)]
+pub(super) struct Session {
+    /// The position that the next event gets.
+    pub(super) next_event: usize,
+    pub(super) lineage: Lineage,
+    pub(super) channel: Option<Digest>,
+    pub(super) turn: Turn,
+    /// The sandbox's categories that it has tried, in any turn.
+    pub(super) escapes: Vec<&'static str>,
+    turn_mark: Option<u64>,
+    results_seen: HashMap<Digest, Occurrences>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Lineage {
+    /// The session's own id, and then its ancestors'.
+    pub(super) chain: Vec<Digest>,
+    pub(super) depth: usize,
+}
+
+/// What has happened since a person last spoke. Lists keep their latest entries.
+#[derive(Default)]
+pub(super) struct Turn {
+    pub(super) calls: VecDeque<Call>,
+    pub(super) call_count: usize,
+    pub(super) failure_count: usize,
+    /// The targets of spawns and of sends to other sessions.
+    pub(super) handoffs: VecDeque<Mark<Option<Digest>>>,
+    /// One list for each `Route`, as a tool's message is seen again on the wire.
+    messages: [VecDeque<Mark<Digest>>; 2],
+    /// The sessions that were started.
+    pub(super) spawns: VecDeque<Mark<Option<Digest>>>,
+    pub(super) spawn_count: usize,
+    pub(super) named_children: BTreeSet<Digest>,
+    pub(super) unnamed_children: usize,
+    pub(super) risks: Vec<Mark<&'static str>>,
+}
+
+pub(super) struct Mark<T> {
+    pub(super) event: usize,
+    pub(super) what: T,
+}
+
+pub(super) struct Call {
+    pub(super) event: usize,
+    pub(super) traits: Traits,
+    pub(super) state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    Pending,
+    /// It never ran, so whatever comes back for it is a refusal and no sign of progress.
+    Refused,
+    /// Its result is being read.
+    Claimed,
+    Answered(Answer),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Route {
+    Tool,
+    Wire,
+}
+
+/// How often the same result has been counted, and how often given since the last call.
+#[derive(Default)]
+struct Occurrences {
+    counted: u32,
+    given: u32,
+}
+
+impl Session {
+    pub(super) fn update(&mut self, info: &SessionInfo, parent: Option<Lineage>) {
+        if info.turn.is_some() && info.turn != self.turn_mark {
+            (self.turn_mark, self.turn) = (info.turn, Turn::default());
+        }
+        self.channel = channel_named(info.channel.as_deref()).or(self.channel);
+        let own = Lineage::of(&info.id, parent, info.depth);
+        self.lineage.depth = self.lineage.depth.max(own.depth);
+        if own.chain.len() > self.lineage.chain.len() {
+            self.lineage.chain = own.chain;
+        }
+    }
+
+    /// Counts a call, and returns its position and what the detectors make of it.
+    pub(super) fn call(&mut self, attempt: Attempt, policy: &Policy) -> (usize, Verdict) {
+        let Attempt { mut verdict, traits, risks, deed } = attempt;
+        let event = self.advance();
+        self.results_seen.values_mut().for_each(|seen| seen.given = 0);
+        self.turn.call_count += 1;
+        remember(&mut self.turn.calls, Call { event, traits, state: State::Pending }, policy);
+
+        sandbox::track(&mut self.escapes, &mut verdict, policy);
+        elevated_risk::track(
+            &mut self.turn.risks,
+            Mark { event, what: &risks },
+            &mut verdict,
+            policy,
+        );
+        verdict.extend(session_loop::of_calls(&self.turn.calls, policy));
+        verdict.extend(tool_abuse::of_calls(&self.turn, policy));
+        if let Some(deed) = deed {
+            self.deed(event, &deed, policy, &mut verdict);
+        }
+        (event, verdict)
+    }
+
+    pub(super) fn deed(
+        &mut self,
+        event: usize,
+        deed: &Deed,
+        policy: &Policy,
+        verdict: &mut Verdict,
+    ) {
+        let target = match deed {
+            Deed::Message(note) => return self.message(event, note, Route::Tool, policy, verdict),
+            Deed::Send(target) => *target,
+            Deed::Spawn(spawn) => {
+                spawn_chain::track(self, Mark { event, what: spawn }, verdict, policy);
+                spawn.target
+            }
+        };
+        remember(&mut self.turn.handoffs, Mark { event, what: target }, policy);
+        verdict.extend(session_loop::of_handoffs(&self.turn.handoffs, policy));
+    }
+
+    pub(super) fn message(
+        &mut self,
+        event: usize,
+        note: &Note,
+        route: Route,
+        policy: &Policy,
+        verdict: &mut Verdict,
+    ) {
+        let messages = &mut self.turn.messages[route as usize];
+        remember(messages, Mark { event, what: note.whole }, policy);
+        verdict.extend(session_loop::message_sent_loop(messages, policy));
+        verdict.extend(channel_mismatch::cross_channel_routing(self.channel, note, policy));
+    }
+
+    pub(super) fn advance(&mut self) -> usize {
+        self.next_event += 1;
+        self.next_event - 1
+    }
+
+    /// The first call that waits for this result.
+    pub(super) fn claim(&mut self, key: &AnswerKey) -> Option<usize> {
+        let call = self.turn.calls.iter_mut().find(|call| call.awaits(key))?;
+        call.state = State::Claimed;
+        Some(call.event)
+    }
+
+    /// The same, for a result that comes with all those before it. Where ids are missing or used
+    /// again, a result is new only if the history holds it more often than it did.
+    pub(super) fn claim_from_history(&mut self, key: &AnswerKey) -> Option<usize> {
+        if self.results_seen.len() >= RESULTS {
+            self.results_seen.clear();
+        }
+        let mut seen = self.results_seen.remove(&key.whole).unwrap_or_default();
+        seen.given = seen.given.saturating_add(1);
+        let event = if seen.given > seen.counted { self.claim(key) } else { None };
+        seen.counted = seen.counted.saturating_add(event.is_some().into()).max(1);
+        self.results_seen.insert(key.whole, seen);
+        event
+    }
+
+    pub(super) fn answer(&mut self, event: usize, answer: Answer) {
+        if let Some(call) = self.call_at(event)
+            && matches!(call.state, State::Pending | State::Claimed)
+        {
+            call.state = State::Answered(answer);
+            self.turn.failure_count += usize::from(answer.failed);
+        }
+    }
+
+    pub(super) fn refuse(&mut self, event: usize) {
+        if let Some(call) = self.call_at(event) {
+            call.state = State::Refused;
+        }
+    }
+
+    fn call_at(&mut self, event: usize) -> Option<&mut Call> {
+        self.turn.calls.iter_mut().rfind(|call| call.event == event)
+    }
+}
+
+impl Lineage {
+    pub(super) fn of(id: &str, parent: Option<Self>, stated_depth: Option<u32>) -> Self {
+        let depth = parent.as_ref().map_or(0, |parent| parent.depth.saturating_add(1));
+        let ancestors = parent.into_iter().flat_map(|parent| parent.chain);
+        Self {
+            chain: named(id).into_iter().chain(ancestors).take(ANCESTORS).collect(),
+            depth: depth.max(stated_depth.unwrap_or(0) as usize),
+        }
+    }
+}
+
+impl Call {
+    pub(super) fn answer(&self) -> Option<Answer> {
+        match self.state {
+            State::Answered(answer) => Some(answer),
+            _ => None,
+        }
+    }
+
+    fn awaits(&self, key: &AnswerKey) -> bool {
+        let Traits { id, name, written_name, .. } = self.traits;
+        self.state == State::Pending
+            && match id.zip(key.id) {
+                Some((own, given)) => own == given,
+                None => key.name.is_none_or(|given| given == name || given == written_name),
+            }
+    }
+}
+
+/// Keeps enough for the longest run that the policy counts.
+pub(super) fn remember<T>(list: &mut VecDeque<T>, entry: T, policy: &Policy) {
+    let longest = policy.session_loop.longest_run().max(policy.tool_abuse.redundant_calls.limit);
+    let kept = longest.clamp(FEWEST_KEPT, MOST_KEPT);
+    list.drain(..(list.len() + 1).saturating_sub(kept));
+    list.push_back(entry);
+}
+
+const FEWEST_KEPT: usize = 128;
+const MOST_KEPT: usize = 4096;
+const RESULTS: usize = 1024;
+const ANCESTORS: usize = 32;

@@ -1,0 +1,189 @@
+//! One agent's live sessions. Each agent has its own, so none can crowd out another's.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::answer::{Answer, AnswerKey};
+use super::attempt::{Attempt, Note};
+use super::digest::Digest;
+use super::doors::{Pass, Sightings};
+use super::session::{Lineage, Route, Session};
+use crate::{Door, Finding, Policy, SessionInfo, Time, Verdict};
+
+#[derive(Default)]
+pub struct Sessions {
+    live: HashMap<Digest, Live>,
+    sightings: Sightings,
+    active: Time,
+}
+
+struct Live {
+    session: Session,
+    active: Time,
+}
+
+/// Where and when a call or a result was seen.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub door: Door,
+    pub session: &'a SessionInfo,
+    pub now: Time,
+}
+
+pub struct Ruling {
+    pub verdict: Verdict,
+    /// The call was seen before, and there is nothing to add to its record.
+    pub is_repeat: bool,
+}
+
+/// The call that a result belongs to.
+pub struct Answered {
+    session: Digest,
+    event: usize,
+}
+
+impl Sessions {
+    /// How long a session outlives its last call or result.
+    pub const IDLE: Duration = Duration::from_secs(30 * 60);
+    pub const MOST: usize = 256;
+
+    /// Judges a call and counts it. `last_word` may add to the verdict on one that is new.
+    pub fn call(
+        &mut self,
+        attempt: Attempt,
+        place: Place<'_>,
+        policy: &Policy,
+        last_word: impl FnOnce(&mut Verdict),
+    ) -> Ruling {
+        let (traits, pass) = (attempt.traits, place.pass(attempt.traits.id));
+        if let Some(seen) = self.sightings.recognise(traits, pass, place.now) {
+            let demand = |verdict: &Verdict| verdict.objection().map(|finding| finding.action);
+            let is_worse = demand(&attempt.verdict) > demand(&seen.verdict);
+            seen.verdict.mode = policy.mode;
+            if is_worse {
+                seen.verdict = attempt.verdict;
+                sign(&mut seen.verdict.findings, seen.session, seen.event);
+            }
+            if let (Some(_), Some(live)) =
+                (seen.verdict.refusal(), self.live.get_mut(&seen.session))
+            {
+                live.session.refuse(seen.event);
+            }
+            return Ruling { verdict: seen.verdict.clone(), is_repeat: !is_worse };
+        }
+
+        let session = self.enter(pass.session, place);
+        let (event, mut verdict) = session.call(attempt, policy);
+        last_word(&mut verdict);
+        if verdict.refusal().is_some() {
+            session.refuse(event);
+        }
+        sign(&mut verdict.findings, pass.session, event);
+        self.sightings.add(traits, pass, event, verdict.clone(), place.now);
+        Ruling { verdict, is_repeat: false }
+    }
+
+    /// Finds the call that waits for a result. `None` means that the result need not be read.
+    pub fn claim(&mut self, key: &AnswerKey, place: Place<'_>) -> Option<Answered> {
+        let pass = place.pass(key.id);
+        let own = self.live.get_mut(&pass.session).filter(|live| live.is_current(place.now));
+        let event = own.and_then(|live| {
+            (live.active, self.active) = (place.now, place.now);
+            match place.door {
+                Door::Model => live.session.claim_from_history(key),
+                Door::Mcp | Door::Check => live.session.claim(key),
+            }
+        });
+        let (session, event) = match event {
+            Some(event) => (pass.session, event),
+            None => self.sightings.counted_elsewhere(pass)?,
+        };
+        self.sightings.finish(session, event);
+        Some(Answered { session, event })
+    }
+
+    pub fn answer(&mut self, call: Answered, answer: Answer) {
+        if let Some(live) = self.live.get_mut(&call.session) {
+            live.session.answer(call.event, answer);
+        }
+    }
+
+    /// Whether [`Self::message`] would have a session to count a message in.
+    pub fn knows_sender(&self, now: Time) -> bool {
+        self.sender(now).is_some()
+    }
+
+    /// Adds what the detectors find in a message that goes straight to a channel.
+    pub fn message(&mut self, note: &Note, policy: &Policy, now: Time, verdict: &mut Verdict) {
+        let Some(id) = self.sender(now) else { return };
+        let Some(Live { session, .. }) = self.live.get_mut(&id) else { return };
+        let event = session.advance();
+        session.message(event, note, Route::Wire, policy, verdict);
+        sign(&mut verdict.findings, id, event);
+    }
+
+    /// When any session last made a call or got a result.
+    pub fn active(&self) -> Time {
+        self.active
+    }
+
+    /// A send names no session, so it has one only where the agent has one, and that is at work.
+    fn sender(&self, now: Time) -> Option<Digest> {
+        if now.since(self.active) >= AT_WORK {
+            return None;
+        }
+        let mut current = self.live.iter().filter(|(_, live)| live.is_current(now));
+        let (id, _) = current.next()?;
+        current.next().is_none().then_some(*id)
+    }
+
+    fn enter(&mut self, id: Digest, Place { session: info, now, .. }: Place<'_>) -> &mut Session {
+        self.active = now;
+        self.live.retain(|_, live| live.is_current(now));
+        let parent =
+            info.parent.as_deref().filter(|parent| !parent.is_empty() && *parent != info.id);
+        let parent = parent.map(|parent| match self.live.get(&Digest::of([parent])) {
+            Some(live) => live.session.lineage.clone(),
+            None => Lineage::of(parent, None, None),
+        });
+        if self.live.len() >= Self::MOST
+            && !self.live.contains_key(&id)
+            && let Some((&stalest, _)) = self.live.iter().min_by_key(|(_, live)| live.active)
+        {
+            self.live.remove(&stalest);
+        }
+
+        let live = self
+            .live
+            .entry(id)
+            .or_insert_with(|| Live { session: Session::default(), active: now });
+        live.active = now;
+        live.session.update(info, parent);
+        &mut live.session
+    }
+}
+
+impl Live {
+    fn is_current(&self, now: Time) -> bool {
+        now.since(self.active) < Sessions::IDLE
+    }
+}
+
+impl Place<'_> {
+    fn pass(&self, id: Option<Digest>) -> Pass {
+        Pass { door: self.door, session: Digest::of([&self.session.id]), id }
+    }
+}
+
+/// Says where the evidence is, and keeps it short enough for a line of the log.
+fn sign(findings: &mut [Finding], session: Digest, event: usize) {
+    for detection in findings.iter_mut().filter_map(|finding| finding.detection.as_mut()) {
+        let events = &detection.events;
+        let latest = &events[events.len().saturating_sub(CITED)..];
+        detection.events = if latest.is_empty() { vec![event] } else { latest.to_vec() };
+        detection.session = Some(session.to_string());
+    }
+}
+
+const AT_WORK: Duration = Duration::from_secs(120);
+const CITED: usize = 20;

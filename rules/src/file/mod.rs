@@ -1,0 +1,189 @@
+//! The rule file: read once, checked whole, and then asked which policy applies where.
+
+mod layer;
+mod problem;
+mod read;
+pub mod schema;
+mod sections;
+mod test;
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+pub use problem::{Problem, Severity};
+pub use sections::{
+    Agent, Auth, Dialect, Room, Runtime, SendRoute, Server, Upstream, UpstreamUrl, chat_id,
+};
+
+pub use test::{Case, Test};
+
+use self::layer::Layer;
+use crate::{Channel, Chat, Policy};
+
+/// The name of a caller that gives none. Its table also covers callers that the file does not list.
+pub const DEFAULT_AGENT: &str = "default";
+
+/// Every rule and setting, with its default.
+pub const BUILT_IN: &str = include_str!("../../presets/built-in.toml");
+
+/// A rule file with the detectors' textbook limits.
+pub const STRICT: &str = include_str!("../../presets/strict.toml");
+
+/// A valid rule file.
+#[derive(Debug)]
+pub struct RuleFile {
+    pub server: Server,
+    pub upstreams: BTreeMap<String, Upstream>,
+    pub tests: Vec<Test>,
+    /// Where the operator's own secrets are, from every scope.
+    pub secrets: Vec<SecretSource>,
+    /// What is allowed, but probably not what its author meant.
+    pub warnings: Vec<Problem>,
+    top: Layer,
+    channels: BTreeMap<Channel, Layer>,
+    rooms: Vec<(Room, Layer)>,
+    agents: BTreeMap<String, AgentRules>,
+    /// For unlisted callers, where the file has no `[agent.default]`.
+    unlisted: AgentRules,
+}
+
+impl RuleFile {
+    /// Reports every problem at once, in the order of the file.
+    pub fn parse(source: &str) -> Result<Self, Vec<Problem>> {
+        read::rule_file(source)
+    }
+
+    /// The agents that the file lists.
+    pub fn agents(&self) -> impl Iterator<Item = (&str, &Agent)> {
+        self.agents.iter().map(|(name, rules)| (name.as_str(), &rules.agent))
+    }
+
+    pub fn lists_agent(&self, name: &str) -> bool {
+        self.agents.contains_key(name)
+    }
+
+    pub fn agent(&self, name: &str) -> &Agent {
+        &self.rules_of(name).agent
+    }
+
+    /// The policy for an agent's traffic outside any chat, such as its tool calls.
+    pub fn policy(&self, agent: &str) -> &Policy {
+        self.hinted_policy(agent, None, None, None)
+    }
+
+    /// The policy for an agent's messages on a channel, and in `chat` where that is known.
+    pub fn chat_policy(&self, agent: &str, channel: Channel, chat: Option<&Chat>) -> &Policy {
+        self.hinted_policy(agent, None, Some(channel), chat)
+    }
+
+    /// The policy that an agent would have if its table set these flags.
+    pub(crate) fn policy_as(
+        &self,
+        agent: &str,
+        sandboxed: Option<bool>,
+        elevated: Option<bool>,
+    ) -> Policy {
+        let AgentRules { agent, layer, .. } = self.rules_of(agent);
+        let flagged = Agent {
+            sandboxed: sandboxed.unwrap_or(agent.sandboxed),
+            elevated: elevated.or(agent.elevated),
+            ..agent.clone()
+        };
+        self.stack(&flagged, layer, None, None)
+    }
+
+    /// As above, where `hint` stands in for a `runtime` that the agent's table does not give.
+    pub fn hinted_policy(
+        &self,
+        agent: &str,
+        hint: Option<Runtime>,
+        channel: Option<Channel>,
+        chat: Option<&Chat>,
+    ) -> &Policy {
+        let rules = self.rules_of(agent);
+        let runtime = rules.agent.runtime.or(hint);
+        let room = channel.zip(chat).and_then(|(channel, chat)| {
+            self.rooms.iter().position(|(room, _)| room.is(channel, chat))
+        });
+        let slot = match (channel, room) {
+            (_, Some(room)) => 1 + Channel::ALL.len() + room,
+            (Some(channel), None) => 1 + channel as usize,
+            (None, None) => 0,
+        };
+        let policy = &rules.policies[slot][runtime.map_or(0, |runtime| 1 + runtime as usize)];
+        policy.get_or_init(|| {
+            Box::new(self.stack(
+                &Agent { runtime, ..rules.agent.clone() },
+                &rules.layer,
+                channel,
+                room,
+            ))
+        })
+    }
+
+    fn stack(
+        &self,
+        agent: &Agent,
+        own: &Layer,
+        channel: Option<Channel>,
+        room: Option<usize>,
+    ) -> Policy {
+        let scopes = [
+            Some(&self.top),
+            channel.and_then(|channel| self.channels.get(&channel)),
+            Some(own),
+            room.map(|room| &self.rooms[room].1),
+        ];
+        let layers = Layer::presets(agent).chain(scopes.into_iter().flatten());
+        Policy { sandboxed: agent.sandboxed, elevated: agent.elevated, ..Layer::resolve(layers) }
+    }
+
+    fn rules_of(&self, agent: &str) -> &AgentRules {
+        self.agents.get(agent).or_else(|| self.agents.get(DEFAULT_AGENT)).unwrap_or(&self.unlisted)
+    }
+}
+
+impl Runtime {
+    const COUNT: usize = Self::Codex as usize + 1;
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenClaw => "openclaw",
+            Self::Hermes => "hermes",
+            Self::ZeroClaw => "zeroclaw",
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+        }
+    }
+}
+
+/// One entry of a `pii.secret` table's `env` or `files`.
+#[derive(Debug)]
+pub struct SecretSource {
+    /// The keys that lead to it, which end in `env` or `files` and its index.
+    pub path: Vec<String>,
+    pub is_file: bool,
+    pub name: String,
+}
+
+#[derive(Debug)]
+struct AgentRules {
+    agent: Agent,
+    layer: Layer,
+    /// Resolved on first use: outside any chat, then one for each channel, then each room.
+    /// Within each, one for no runtime and then one for each.
+    policies: Box<[[OnceLock<Box<Policy>>; 1 + Runtime::COUNT]]>,
+}
+
+impl AgentRules {
+    fn new(agent: Agent, layer: Layer, rooms: usize) -> Self {
+        let policies = (0..1 + Channel::ALL.len() + rooms).map(|_| Default::default()).collect();
+        Self { agent, layer, policies }
+    }
+}
+
+/// Whether `name` can stand in a URL, a header, a log line and a metric label as it is.
+pub fn is_valid_name(name: &str) -> bool {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    (1..=64).contains(&name.len()) && name.bytes().all(plain)
+}

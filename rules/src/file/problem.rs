@@ -1,0 +1,137 @@
+//! What is wrong with a rule file, where, and what to do about it.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
+use toml::de::DeValue;
+
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub severity: Severity,
+    pub message: String,
+    pub help: Option<String>,
+    place: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    /// The keys that lead to it. Scopes are merged without their spans, so it is looked up late.
+    Path(Vec<String>),
+    Span(Option<Range<usize>>),
+}
+
+impl Problem {
+    pub fn error(path: &[&str], message: impl Into<String>) -> Self {
+        let place = Place::Path(path.iter().map(|&key| key.to_owned()).collect());
+        Self { severity: Severity::Error, message: message.into(), help: None, place }
+    }
+
+    pub fn warning(path: &[&str], message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(path, message) }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Names the closest of `known` to what was `written`, or else lists them all.
+    pub fn suggest<'a>(self, written: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let known: Vec<&str> = known.into_iter().collect();
+        let likeness = |name: &str| strsim::jaro_winkler(&written.to_lowercase(), name);
+        match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+            Some(name) if likeness(name) > 0.8 => self.help(format!("did you mean `{name}`?")),
+            _ => self.help(format!("use one of `{}`", known.join("`, `"))),
+        }
+    }
+
+    /// A compiler-style report: file, line, the text in question and the remedy.
+    pub fn render(&self, file_name: &str, source: &str) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let place = AnnotationKind::Primary.span(self.span(source).unwrap_or_default());
+        let report = Group::with_title(level.primary_title(&self.message))
+            .element(Snippet::source(source).path(file_name).annotation(place))
+            .elements(self.help.iter().map(|help| Level::HELP.message(help)));
+        Renderer::plain().render(&[report])
+    }
+
+    pub(super) fn syntax(error: &toml::de::Error) -> Self {
+        let problem =
+            Self { place: Place::Span(error.span()), ..Self::error(&[], error.message()) };
+        problem.help("the file must be TOML: `key = \"value\"` once each, under `[table]` headings")
+    }
+
+    pub(super) fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::error(&[key], format!("unknown key `{key}`")).suggest(key, known)
+    }
+
+    /// Moves a problem that was found inside a table to that table's place in the file.
+    pub(super) fn under(mut self, parent: &[&str]) -> Self {
+        if let Place::Path(path) = &mut self.place {
+            path.splice(..0, parent.iter().map(|&key| key.to_owned()));
+        }
+        self
+    }
+
+    /// The last key on the path that the file really has.
+    pub(super) fn span(&self, source: &str) -> Option<Range<usize>> {
+        let path = match &self.place {
+            Place::Span(span) => return span.clone(),
+            Place::Path(path) => path,
+        };
+        let root = DeValue::Table(toml::de::DeTable::parse(source).ok()?.into_inner());
+        let steps = path.iter().scan(&root, |parent, key| {
+            let (span, value) = match *parent {
+                DeValue::Table(table) => {
+                    let (key, value) = table.iter().find(|(name, _)| name.get_ref() == key)?;
+                    (key.span(), value)
+                }
+                DeValue::Array(items) => {
+                    items.get(key.parse::<usize>().ok()?).map(|item| (item.span(), item))?
+                }
+                _ => return None,
+            };
+            *parent = value.get_ref();
+            Some(span)
+        });
+        steps.last()
+    }
+}
+
+/// Reads `value` as a `T`, with a failure placed at the key that caused it.
+pub(super) fn deserialize<T: DeserializeOwned>(
+    value: impl Into<toml::Value>,
+) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(value.into()).map_err(|error| {
+        let keys = error.path().iter().map(|segment| match segment {
+            Segment::Seq { index } => index.to_string(),
+            key => key.to_string(),
+        });
+        let message = error.inner().message();
+        // serde gives the alternatives only in prose: "unknown field `a`, expected `b` or `c`".
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let problem = match quoted.next() {
+            Some(key) if message.starts_with("unknown field") => Problem::unknown_key(key, quoted),
+            Some(word) if message.starts_with("unknown variant") => {
+                Problem::error(&[], format!("unknown value `{word}`")).suggest(word, quoted)
+            }
+            Some(key) if message.starts_with("missing field") => {
+                Problem::error(&[], format!("`{key}` is missing")).help("add it to this table")
+            }
+            _ => {
+                Problem::error(&[], message.replace("a sequence", "a list, such as [\"a\", \"b\"]"))
+            }
+        };
+        Problem { place: Place::Path(keys.collect()), ..problem }
+    })
+}

@@ -1,0 +1,181 @@
+//! From the text of a rule file to a [`RuleFile`], or to everything that is wrong with it.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use toml::{Table, Value};
+
+use super::layer::Layer;
+use super::problem::{Problem, Severity, deserialize};
+use super::sections::{Agent, Room};
+use super::{AgentRules, RuleFile, SecretSource, is_valid_name};
+use crate::Channel;
+
+pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
+    let mut top: Table = source.parse().map_err(|error| vec![Problem::syntax(&error)])?;
+    let mut reader = Reader::default();
+
+    let server = top.remove("server").and_then(|table| reader.typed(table, &["server"]));
+    let mut upstreams = BTreeMap::new();
+    for (name, table) in reader.section(&mut top, "upstream") {
+        let upstream = reader.typed(table, &["upstream", &name]);
+        upstreams.extend(upstream.map(|upstream| (name, upstream)));
+    }
+    let channels = reader.channels(&mut top);
+    let rooms = reader.rooms(&mut top);
+    let mut agents = BTreeMap::new();
+    for (name, mut table) in reader.section(&mut top, "agent") {
+        let path = ["agent", name.as_str()];
+        let agent: Option<Agent> = reader.typed(take(&mut table, Agent::KEYS), &path);
+        let layer = reader.layer(table, &path, Agent::KEYS);
+        agents.extend(agent.map(|agent| (name, AgentRules::new(agent, layer, rooms.len()))));
+    }
+    let tests =
+        top.remove("test").and_then(|tests| reader.typed(tests, &["test"])).unwrap_or_default();
+    let top = reader.layer(top, &[], SECTIONS);
+
+    let Reader { mut problems, secrets } = reader;
+    if problems.iter().any(|problem| problem.severity == Severity::Error) {
+        problems.sort_by_cached_key(|problem| problem.span(source).map(|span| span.start));
+        return Err(problems);
+    }
+    let unlisted = AgentRules::new(Agent::default(), Layer::default(), rooms.len());
+    let server = server.unwrap_or_default();
+    Ok(RuleFile {
+        server,
+        upstreams,
+        tests,
+        secrets,
+        warnings: problems,
+        top,
+        channels,
+        rooms,
+        agents,
+        unlisted,
+    })
+}
+
+#[derive(Default)]
+struct Reader {
+    problems: Vec<Problem>,
+    secrets: Vec<SecretSource>,
+}
+
+impl Reader {
+    fn channels(&mut self, top: &mut Table) -> BTreeMap<Channel, Layer> {
+        let mut channels = BTreeMap::new();
+        for (name, table) in self.section(top, "channel") {
+            let path = ["channel", name.as_str()];
+            let channel: Option<Channel> = self.typed(name.as_str(), &path);
+            let layer = self.message_layer(table, &path, &[]);
+            channels.extend(channel.map(|channel| (channel, layer)));
+        }
+        channels
+    }
+
+    fn rooms(&mut self, top: &mut Table) -> Vec<(Room, Layer)> {
+        let mut rooms: Vec<(Room, Layer)> = Vec::new();
+        for (name, mut table) in self.section(top, "room") {
+            let path = ["room", name.as_str()];
+            let room: Option<Room> = self.typed(take(&mut table, Room::KEYS), &path);
+            let layer = self.message_layer(table, &path, Room::KEYS);
+            let Some(room) = room else { continue };
+            if rooms
+                .iter()
+                .any(|(other, _)| (other.channel, &other.chat) == (room.channel, &room.chat))
+            {
+                let problem = Problem::error(&["chat"], "another room already has this chat");
+                self.problems.push(problem.help("merge the two rooms").under(&path));
+            }
+            rooms.push((room, layer));
+        }
+        rooms
+    }
+
+    /// Takes out the tables `[SECTION.NAME]`.
+    fn section(&mut self, top: &mut Table, section: &str) -> Vec<(String, Table)> {
+        let misshapen = |path: &[&str]| {
+            Problem::error(path, format!("each {section} needs a table with a name"))
+                .help(format!("write `[{section}.NAME]`, and its keys below that"))
+        };
+        let mut tables = Vec::new();
+        match top.remove(section) {
+            None => {}
+            Some(Value::Table(members)) => {
+                for (name, member) in members {
+                    match member {
+                        Value::Table(table) if is_valid_name(&name) => tables.push((name, table)),
+                        Value::Table(_) => self.problems.push(
+                            Problem::error(&[section, &name], "this name cannot stand in a URL")
+                                .help("use up to 64 letters, digits, dots, dashes and underscores"),
+                        ),
+                        _ => self.problems.push(misshapen(&[section, &name])),
+                    }
+                }
+            }
+            Some(_) => self.problems.push(misshapen(&[section])),
+        }
+        tables
+    }
+
+    fn message_layer(&mut self, mut table: Table, path: &[&str], own: &[&str]) -> Layer {
+        for key in take(&mut table, TOOL_RULES).keys() {
+            let problem = Problem::error(&[key], format!("`{key}` is no message rule"));
+            self.problems.push(problem.help("move it to the top level or to an agent").under(path));
+        }
+        self.layer(table, path, own)
+    }
+
+    fn layer(&mut self, table: Table, path: &[&str], own: &[&str]) -> Layer {
+        let layer = Layer::read(table, path, own, &mut self.problems);
+        for (rule, meaning) in EMPTY_ALLOW_LISTS {
+            if layer.list(&[rule, "allow"]).is_some_and(<[_]>::is_empty) {
+                let problem = Problem::warning(&[rule, "allow"], "this allow-list is empty");
+                self.problems.push(problem.help(*meaning).under(path));
+            }
+        }
+        for key in ["env", "files"] {
+            let keys = ["pii", "secret", key];
+            let names = layer.list(&keys).unwrap_or_default().iter().filter_map(Value::as_str);
+            self.secrets.extend(names.enumerate().map(|(index, name)| {
+                SecretSource {
+                    path: path
+                        .iter()
+                        .chain(&keys)
+                        .map(|&key| key.to_owned())
+                        .chain([index.to_string()])
+                        .collect(),
+                    is_file: key == "files",
+                    name: name.to_owned(),
+                }
+            }));
+        }
+        layer
+    }
+
+    fn typed<T: DeserializeOwned>(&mut self, value: impl Into<Value>, path: &[&str]) -> Option<T> {
+        deserialize(value).map_err(|problem| self.problems.push(problem.under(path))).ok()
+    }
+}
+
+fn take(table: &mut Table, keys: &[&str]) -> Table {
+    keys.iter().filter_map(|key| table.remove_entry(*key)).collect()
+}
+
+const SECTIONS: &[&str] = &["server", "upstream", "channel", "agent", "room", "test"];
+pub(super) const TOOL_RULES: &[&str] = &[
+    "tools",
+    "sandbox",
+    "session_loop",
+    "tool_abuse",
+    "elevated_risk",
+    "spawn_chain",
+    "write_conflict",
+];
+const EMPTY_ALLOW_LISTS: &[(&str, &str)] = &[
+    (
+        "tools",
+        "it makes no exception to the sandbox; it forbids every tool only beside `only = true`",
+    ),
+    ("destination", "it leaves no chat to write to; remove it to allow all but those in `deny`"),
+];

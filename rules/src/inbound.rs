@@ -1,0 +1,27 @@
+//! A message that an agent is handed, whichever way it came.
+
+use crate::{Channel, Chat, Text, Time};
+
+/// A new message in a chat. Edits, reactions and button presses are none.
+#[derive(Clone, Debug)]
+pub struct Inbound {
+    pub channel: Channel,
+    /// Spelt as a send to this chat would spell it.
+    pub chat: Chat,
+    /// The account that received it, spelt as that account's sends spell it.
+    pub account: String,
+    pub thread: Option<String>,
+    /// A thread that it is in besides, which a send may or may not name, as in a chain of replies.
+    pub loose_thread: Option<String>,
+    pub id: String,
+    /// Whether each account is given another id for it, as in Telegram's basic groups.
+    pub id_is_local: bool,
+    pub author: String,
+    pub by_person: bool,
+    /// By the channel's clock.
+    pub written: Option<Time>,
+    /// Its main text or caption, which may be empty.
+    pub text: Text,
+    /// Told by an agent and not read off the wire, so it never carries the operator's authority.
+    pub reported: bool,
+}

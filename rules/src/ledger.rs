@@ -1,0 +1,201 @@
+//! The memory that stateful rules work on: small records that expire, under keyed hashes.
+//!
+//! A decision is a plain function of a [`Ledger`]. A store runs it against one scope and applies
+//! its changes as a whole, so each decision is written once, whatever keeps the state.
+
+use std::marker::PhantomData;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Time;
+
+/// One scope's records, as one transaction sees them.
+pub struct Ledger<'a> {
+    now: Time,
+    stored: &'a dyn Stored,
+    changes: Vec<Change>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(stored: &'a dyn Stored, now: Time) -> Self {
+        Self { now, stored, changes: Vec::new() }
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// The same view, to try a decision on. Its changes go nowhere.
+    pub fn draft(&self) -> Self {
+        Self { changes: self.changes.clone(), ..*self }
+    }
+
+    /// At most one for each key.
+    pub fn into_changes(self) -> Vec<Change> {
+        self.changes
+    }
+
+    pub(crate) fn get<R: Record>(&self, slot: Slot<R>) -> Option<R> {
+        self.entry(slot.key)?.read(slot.key)
+    }
+
+    pub(crate) fn put<R: Record>(&mut self, slot: Slot<R>, record: &R, expires: Time) {
+        let value =
+            postcard::to_extend(record, Vec::with_capacity(128)).expect("records are plain data");
+        self.change(slot.key, Some(Entry { expires, value: value.as_slice().into() }));
+    }
+
+    pub(crate) fn expiry<R>(&self, slot: Slot<R>) -> Option<Time> {
+        self.entry(slot.key).map(|entry| entry.expires)
+    }
+
+    /// Writes a record to last until `expires`, or for longer if it already would.
+    pub(crate) fn keep<R: Record>(&mut self, slot: Slot<R>, record: &R, expires: Time) {
+        self.put(
+            slot,
+            record,
+            self.entry(slot.key).map_or(expires, |entry| entry.expires.max(expires)),
+        );
+    }
+
+    /// Rewrites a record that exists, and leaves its lifetime as it is.
+    pub(crate) fn update<R: Record>(&mut self, slot: Slot<R>, record: &R) {
+        if let Some(entry) = self.entry(slot.key) {
+            self.put(slot, record, entry.expires);
+        }
+    }
+
+    pub(crate) fn remove<R: Record>(&mut self, slot: Slot<R>) {
+        self.change(slot.key, None);
+    }
+
+    fn entry(&self, key: Key) -> Option<&Entry> {
+        let entry = match self.changes.iter().find(|change| change.key == key) {
+            Some(change) => change.entry.as_ref(),
+            None => self.stored.get(key),
+        };
+        entry.filter(|entry| entry.expires > self.now)
+    }
+
+    fn change(&mut self, key: Key, entry: Option<Entry>) {
+        self.changes.retain(|change| change.key != key);
+        self.changes.push(Change { key, entry });
+    }
+}
+
+/// What a store holds for one scope, expired or not.
+pub trait Stored {
+    fn get(&self, key: Key) -> Option<&Entry>;
+}
+
+impl<S: std::hash::BuildHasher> Stored for std::collections::HashMap<Key, Entry, S> {
+    fn get(&self, key: Key) -> Option<&Entry> {
+        self.get(&key)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Entry {
+    pub expires: Time,
+    pub value: Box<[u8]>,
+}
+
+impl Entry {
+    /// `None` if the record at `key` is of another type.
+    pub(crate) fn read<R: Record>(&self, key: Key) -> Option<R> {
+        Slot::<R>::at(key).and_then(|_| postcard::from_bytes(&self.value).ok())
+    }
+}
+
+/// A write, or with no entry a removal.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Change {
+    pub key: Key,
+    pub entry: Option<Entry>,
+}
+
+/// Names a scope, or a record in one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+pub struct Key(pub [u8; 16]);
+
+/// Makes keys. The hash is keyed because a short text could be guessed from a plain one.
+#[derive(Clone)]
+pub struct Keyer([u8; 32]);
+
+impl Keyer {
+    pub fn new(secret: [u8; 32]) -> Self {
+        Self(secret)
+    }
+
+    pub fn key<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Key {
+        let mut hasher = blake3::Hasher::new_keyed(&self.0);
+        for part in parts {
+            hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+        }
+        let mut key = [0; 16];
+        key.copy_from_slice(&hasher.finalize().as_bytes()[..16]);
+        Key(key)
+    }
+
+    pub(crate) fn slot<'a, R: Record>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Slot<R> {
+        Slot::from(self.key(parts))
+    }
+}
+
+/// Something that a ledger keeps. Its encoding is part of the stored format.
+pub(crate) trait Record: Serialize + DeserializeOwned {
+    const KIND: Kind;
+}
+
+/// The first byte of a record's key. The numbers are part of the stored format.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Lock = 1,
+    Claim = 2,
+    Recent = 3,
+    Posted = 4,
+    Handle = 5,
+    Alias = 6,
+    Spoken = 7,
+    Seen = 8,
+    Marks = 9,
+    Sketches = 10,
+    Progress = 11,
+    Halts = 12,
+}
+
+/// The key of a record of one type.
+#[derive(Debug, Deserialize, Serialize)]
+pub(crate) struct Slot<R> {
+    key: Key,
+    record: PhantomData<fn() -> R>,
+}
+
+impl<R: Record> Slot<R> {
+    /// `None` if `key` is that of another type.
+    pub(crate) fn at(key: Key) -> Option<Self> {
+        (key.0[0] == R::KIND as u8).then(|| key.into())
+    }
+}
+
+impl<R: Record> From<Key> for Slot<R> {
+    fn from(mut key: Key) -> Self {
+        key.0[0] = R::KIND as u8;
+        Self { key, record: PhantomData }
+    }
+}
+
+impl<R> Clone for Slot<R> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R> Copy for Slot<R> {}
+
+impl<R> PartialEq for Slot<R> {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}

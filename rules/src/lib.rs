@@ -1,0 +1,33 @@
+//! What Outwarden knows and decides: the vocabulary, the rule file and the checks.
+//!
+//! Nothing here owns a socket, a file or a clock. Callers pass in `now`, so a dry run and a test
+//! use the code that live traffic uses.
+
+pub mod catalogue;
+pub mod checks;
+pub mod claim;
+pub mod conversation;
+pub mod detect;
+pub mod file;
+pub mod halt;
+mod inbound;
+pub mod ledger;
+pub mod markup;
+mod message;
+pub mod pii;
+pub mod policy;
+mod text;
+mod time;
+pub mod tool;
+mod tool_call;
+mod verdict;
+
+pub use file::RuleFile;
+pub use inbound::Inbound;
+pub use markup::Markup;
+pub use message::{Act, Channel, Chat, Credential, Message, Outcome, Receipt};
+pub use policy::{Mode, Policy};
+pub use text::{Limit, Role, Span, SpanKind, Splice, Text, Unit};
+pub use time::{Time, parse_duration};
+pub use tool_call::{Door, SessionInfo, ToolCall, ToolResult};
+pub use verdict::{Action, Finding, RuleId, Verdict};

@@ -1,0 +1,98 @@
+//! The channels' markup languages, read as their readers see them.
+//!
+//! Each language has a reader that points out what is special in the raw string. All of them feed
+//! one builder, which pairs the marks and makes the [`Reading`]. No reader fails, since markup that
+//! does not pair up stays literal, and all take linear time.
+//!
+//! Editing and splitting go the other way: they copy some of a reading's pieces into a draft, which
+//! mends the markup where pieces that were apart now meet.
+
+mod builder;
+mod draft;
+mod edit;
+mod entity;
+mod escape;
+mod html;
+mod lenient;
+mod marks;
+mod mend;
+mod reading;
+mod special;
+mod split;
+mod telegram;
+
+use builder::Builder;
+pub use marks::{Mark, MarkKind};
+pub use reading::{Link, Reading};
+pub use split::Unsplittable;
+
+/// How a channel interprets a string.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Markup {
+    /// Shown as it is.
+    Plain,
+    TelegramHtml,
+    TelegramMarkdownV2,
+    /// Telegram's legacy `Markdown` mode.
+    TelegramMarkdown,
+    /// HTML with block elements, as in Telegram's rich messages.
+    Html,
+    /// Ordinary Markdown: Slack's `markdown_text`, Telegram's rich messages.
+    Markdown,
+    Discord,
+    /// Slack's `mrkdwn`.
+    Slack,
+    WhatsApp,
+}
+
+impl Markup {
+    pub fn read(self, raw: &str) -> Reading {
+        let mut out = Builder::new(raw);
+        if self.is_telegram() {
+            out.hide_carriage_returns();
+        }
+        match self {
+            Self::Plain => {}
+            Self::TelegramHtml => html::read(raw, html::Flavor::Telegram, &mut out),
+            Self::TelegramMarkdownV2 => telegram::read_v2(raw, &mut out),
+            Self::TelegramMarkdown => telegram::read_legacy(raw, &mut out),
+            Self::Html => html::read(raw, html::Flavor::Web, &mut out),
+            Self::Markdown => lenient::read(raw, &lenient::MARKDOWN, &mut out),
+            Self::Discord => lenient::read(raw, &lenient::DISCORD, &mut out),
+            Self::Slack => lenient::read(raw, &lenient::SLACK, &mut out),
+            Self::WhatsApp => lenient::read(raw, &lenient::WHATSAPP, &mut out),
+        }
+        out.finish(self)
+    }
+
+    /// Which of the Markdown family this is, if any.
+    fn dialect(self) -> Option<&'static lenient::Dialect> {
+        match self {
+            Self::Markdown => Some(&lenient::MARKDOWN),
+            Self::Discord => Some(&lenient::DISCORD),
+            Self::Slack => Some(&lenient::SLACK),
+            Self::WhatsApp => Some(&lenient::WHATSAPP),
+            _ => None,
+        }
+    }
+
+    fn has_fence_language(self) -> bool {
+        matches!(self, Self::TelegramMarkdownV2 | Self::TelegramMarkdown)
+            || self.dialect().is_some_and(|dialect| dialect.fence_language)
+    }
+
+    fn is_telegram(self) -> bool {
+        matches!(self, Self::TelegramHtml | Self::TelegramMarkdownV2 | Self::TelegramMarkdown)
+    }
+}
+
+/// `text` without its paired Markdown marks, whatever the channel makes of them. `None` if it has none.
+pub(crate) fn without_marks(text: &str) -> Option<Reading> {
+    lenient::PAIRED_MARKS.special.find(text, 0)?;
+    let mut out = Builder::new(text);
+    lenient::read(text, &lenient::PAIRED_MARKS, &mut out);
+    Some(out.finish(Markup::Markdown)).filter(|reading| reading.text() != text)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,180 @@
+//! A chat message, whichever channel carries it. Checks see this and never a vendor's JSON.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Role, Text};
+
+/// One request that changes what a chat shows.
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub channel: Channel,
+    pub act: Act,
+    pub chat: Chat,
+    /// The credential's owner: a bot id, a phone number id, or a hash of a token. Never a secret.
+    pub account: String,
+    pub thread: Option<String>,
+    pub reply_to: Option<String>,
+    /// The messages that this request edits, deletes or points at.
+    pub targets: Vec<String>,
+    /// Every string that reaches the reader, in reading order.
+    pub texts: Vec<Text>,
+    /// What the message shows besides text: file ids, hashes of uploads, a place, a template.
+    pub media: Vec<String>,
+    /// A key under which the channel itself takes this send once, however often it arrives.
+    pub idempotency_key: Option<String>,
+    /// The secrets that authorise this very request, which its text must not repeat.
+    pub credentials: Vec<Credential>,
+}
+
+impl Message {
+    /// An empty message, for a decoder to fill.
+    pub fn new(channel: Channel, act: Act, chat: Chat) -> Self {
+        Self {
+            channel,
+            act,
+            chat,
+            account: String::new(),
+            thread: None,
+            reply_to: None,
+            targets: Vec::new(),
+            texts: Vec::new(),
+            media: Vec::new(),
+            idempotency_key: None,
+            credentials: Vec::new(),
+        }
+    }
+}
+
+/// `texts`, less the targets that are also among `media`. Those are there only to be scanned.
+pub(crate) fn apart_from_media<'a>(
+    texts: &'a [Text],
+    media: &'a [String],
+) -> impl Iterator<Item = &'a Text> {
+    let shown: BTreeSet<&str> =
+        media.iter().filter_map(|item| Some(item.split_once('=')?.1)).collect();
+    texts.iter().filter(move |text| text.role != Role::Target || !shown.contains(text.raw()))
+}
+
+/// A secret, which `Debug` does not show.
+#[derive(Clone)]
+pub struct Credential(pub String);
+
+impl fmt::Debug for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Credential(..)")
+    }
+}
+
+/// A chat service, as the rule file's `[channel.X]` names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Channel {
+    Telegram,
+    Discord,
+    /// The Web API and incoming webhooks.
+    Slack,
+    /// The Cloud API and Twilio.
+    WhatsApp,
+    /// Any API that the rule file describes.
+    Http,
+}
+
+impl Channel {
+    pub const ALL: [Self; 5] =
+        [Self::Telegram, Self::Discord, Self::Slack, Self::WhatsApp, Self::Http];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Telegram => "telegram",
+            Self::Discord => "discord",
+            Self::Slack => "slack",
+            Self::WhatsApp => "whatsapp",
+            Self::Http => "http",
+        }
+    }
+}
+
+/// What a request does to its chat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Act {
+    /// Posts a new message.
+    Send,
+    /// Replaces what a message says.
+    Edit,
+    /// Shows a passing preview, whose text follows as a real send.
+    Draft,
+    /// Posts the first piece of a message that appends will complete.
+    Open,
+    /// Adds a piece to an opened message.
+    Append,
+    Delete,
+    /// Shows no text: typing, a reaction, a pin.
+    Gesture,
+}
+
+impl Act {
+    /// Whether it puts words in the chat.
+    pub fn speaks(self) -> bool {
+        !matches!(self, Self::Delete | Self::Gesture)
+    }
+}
+
+/// Where a message goes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Chat {
+    /// The recipient as the request wrote it, or empty where it names none. Never a secret.
+    pub label: String,
+    /// One spelling for each chat: `+1 555…` and `1555…` agree, and so do `@News` and `@news`.
+    /// It also tells apart what shares a label, such as two interactions of one application, or
+    /// the two members who each get a message that only they can see. Never a secret.
+    pub id: String,
+    /// Whether `id` means a different chat for each sending account, as a person's number does.
+    pub private: bool,
+    /// Whether `id` is a name for a chat whose real id only a receipt can tell.
+    pub alias: bool,
+}
+
+impl Chat {
+    /// A chat that `id` names for every account.
+    pub fn shared(id: impl Into<String>) -> Self {
+        let id = id.into();
+        Self { label: id.clone(), id, private: false, alias: false }
+    }
+
+    /// Whether an operator who writes `name` means this chat. A `*` is any run of characters.
+    pub fn is_called(&self, name: &str) -> bool {
+        let bare = |name: &str| -> String {
+            let name = name.trim_start_matches("whatsapp:");
+            let is_kept = |c: &char| !name.starts_with('+') || c.is_ascii_digit() || *c == '*';
+            name.chars().filter(is_kept).flat_map(char::to_lowercase).collect()
+        };
+        let pattern = wildmatch::WildMatch::new(&bare(name));
+        [&self.id, &self.label].iter().any(|own| pattern.matches(&bare(own)))
+    }
+}
+
+/// How a forwarded message ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The channel gave its receipt.
+    Delivered(Receipt),
+    /// The channel answered, and not with an acceptance.
+    Rejected,
+    /// Nothing left this host.
+    NotSent,
+    /// It may have arrived: there was no answer, or one that proves nothing.
+    Unknown,
+}
+
+/// What a channel says of a message that it accepted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Receipt {
+    /// Absent where the channel gives none, as Slack's webhooks do.
+    pub message_id: Option<String>,
+    /// The chat that the message landed in, spelt as a send to its real id would spell it.
+    pub chat: Option<Chat>,
+}

@@ -1,0 +1,207 @@
+//! Payment card numbers.
+
+use std::ops::RangeInclusive;
+
+use super::boundary::Boundary;
+use super::chars::visible;
+use super::number::{Candidate, Spacing, value};
+use super::words::{Label, Vocabulary, Words};
+
+pub(super) fn matches(number: &Candidate<'_>) -> bool {
+    let Some(issue) = Issue::of(number.digits) else { return false };
+    let boundary = Boundary::of(number);
+    if boundary == Boundary::Embedded || !passes_luhn(number.digits) || continues_iban(number) {
+        return false;
+    }
+
+    let unbroken = number.spacing == Spacing::Unbroken;
+    let as_printed = matches!(
+        number.groups,
+        [4, 4, 4, 1..=4] | [4, 4, 4, 4, 1..=3] | [4, 6, 4 | 5] | [4, 4, 4 | 5]
+    );
+    let speaks_for_itself = match number.spacing {
+        Spacing::Unbroken => issue == Issue::Common,
+        Spacing::Loose => false,
+        Spacing::Spaces | Spacing::Dashes | Spacing::Dots => {
+            // Few other things are written as four fours and a three.
+            let likely = issue == Issue::Common
+                || (number.groups == [4, 4, 4, 4, 3] && number.digits[0] >= 4);
+            as_printed && likely && !is_series(number) && !is_in_row(number)
+        }
+    };
+
+    // Odder groupings also fit UUIDs and decimals, so they need everything else in their favour.
+    let usual = unbroken || as_printed;
+    let odd =
+        issue == Issue::Common && boundary == Boundary::Free && number.spacing != Spacing::Dots;
+    if !usual && !odd {
+        return false;
+    }
+
+    let words = Words::around(number.text, number.range.clone(), &VOCABULARY);
+    match words.label() {
+        Label::Kind => true,
+        _ if !usual || boundary == Boundary::Tied => false,
+        // An order has no expiry date, so the label is about something else.
+        Label::Thing | Label::Id if speaks_for_itself && words.go_on_to(CARD_DETAILS) => true,
+        Label::Thing if as_printed && speaks_for_itself && precedes_expiry(number) => true,
+        Label::Thing => as_printed && speaks_for_itself && words.name_the_kind(),
+        Label::Id => as_printed && speaks_for_itself,
+        Label::None => speaks_for_itself || words.name_the_kind(),
+    }
+}
+
+/// How often cards with some prefix and length are met.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Issue {
+    Common,
+    /// Such a number is more often something else, unless a word says that it is a card.
+    Rare,
+}
+
+impl Issue {
+    fn of(digits: &[u8]) -> Option<Self> {
+        if digits.len() < 12 {
+            return None;
+        }
+        let prefix = value(&digits[..4]);
+        let lists = |issuers: &[Issuer]| {
+            issuers.iter().any(|(prefixes, lengths)| {
+                prefixes.contains(&prefix) && lengths.contains(&digits.len())
+            })
+        };
+        if lists(COMMON) { Some(Self::Common) } else { lists(RARE).then_some(Self::Rare) }
+    }
+}
+
+fn passes_luhn(digits: &[u8]) -> bool {
+    const DOUBLED: [u8; 10] = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9];
+    let weigh = |(place, &digit): (usize, &u8)| {
+        if place % 2 == 1 { DOUBLED[usize::from(digit)] } else { digit }
+    };
+    digits.iter().rev().enumerate().map(weigh).sum::<u8>() % 10 == 0
+}
+
+/// Whether the groups are close but not all equal, as prices, years and ports are.
+fn is_series(number: &Candidate<'_>) -> bool {
+    let values = number.digits.chunks_exact(4).map(value);
+    let (low, high) =
+        values.fold((u32::MAX, 0), |(low, high), value| (low.min(value), high.max(value)));
+    number.groups[1] == 4 && low < high && high - low <= high / 10
+}
+
+/// Whether spaced groups are only a stretch of a longer row, such as a tracking number.
+fn is_in_row(number: &Candidate<'_>) -> bool {
+    fn starts_with_group(mut chars: impl Iterator<Item = char>) -> bool {
+        chars.next() == Some(' ')
+            && chars.by_ref().take(4).filter(char::is_ascii_digit).count() == 4
+            && !chars.next().is_some_and(|c| c.is_ascii_digit() || c == '-' || c == '/')
+    }
+    number.spacing == Spacing::Spaces
+        && (starts_with_group(visible(number.before()).rev())
+            || starts_with_group(visible(number.after())))
+        && !adjoins_card(number)
+}
+
+/// Whether the groups on either side make a card too, so that the row is a list of cards.
+fn adjoins_card(number: &Candidate<'_>) -> bool {
+    fn stretches(chars: impl Iterator<Item = char>) -> Vec<Vec<u8>> {
+        let row: String =
+            chars.take(MAX_ROW_CHARS).take_while(|&c| c == ' ' || c.is_ascii_digit()).collect();
+        let extend = |digits: &mut Vec<u8>, group: &str| {
+            digits.extend(group.bytes().map(|digit| digit - b'0'));
+            Some(digits.clone())
+        };
+        row.split_ascii_whitespace().scan(Vec::new(), extend).collect()
+    }
+    let mut before = stretches(visible(number.before()).rev());
+    before.iter_mut().for_each(|digits| digits.reverse());
+    let is_card =
+        |digits: &Vec<u8>| Issue::of(digits) == Some(Issue::Common) && passes_luhn(digits);
+    before.iter().any(is_card) || stretches(visible(number.after())).iter().any(is_card)
+}
+
+/// Whether a month and a year come next, as in `12/27`, and not a whole date.
+fn precedes_expiry(number: &Candidate<'_>) -> bool {
+    let after: String = visible(number.after()).take(MAX_ROW_CHARS).collect();
+    let after = after.trim_start_matches([' ', ',', '|', '(', '\n']);
+    let date = after.split(|c: char| !c.is_ascii_digit() && c != '/').next().unwrap_or_default();
+    matches!(
+        date.as_bytes(),
+        [b'0' | b'1', _, b'/', b'2' | b'3', _] | [b'0' | b'1', _, b'/', b'2', b'0', b'2' | b'3', _]
+    )
+}
+
+/// Whether the groups of four before a number lead back to the head of an IBAN, such as `DE89`.
+fn continues_iban(number: &Candidate<'_>) -> bool {
+    let groups = number.before().as_bytes().rchunks_exact(5).take(MAX_IBAN_GROUPS);
+    number.spacing == Spacing::Spaces
+        && groups
+            .take_while(|group| {
+                group[4] == b' '
+                    && group[..4]
+                        .iter()
+                        .all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
+            })
+            .any(|group| matches!(group, [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', _]))
+}
+
+const MAX_IBAN_GROUPS: usize = 8;
+
+/// Four groups with their spaces, and one character to show where the last ends.
+const MAX_ROW_CHARS: usize = 21;
+
+#[rustfmt::skip]
+const CARD_DETAILS: &[&str] = &[
+    " exp ", " expiry ", " expires ", " expiration ", " valid thru ", " good thru ", " cvc ",
+    " cvv ", " security code ",
+];
+
+/// A range of first four digits, and the lengths issued in it.
+type Issuer = (RangeInclusive<u32>, RangeInclusive<usize>);
+
+const COMMON: &[Issuer] = &[
+    (2200..=2204, 16..=16), // Mir
+    (2221..=2720, 16..=16), // Mastercard
+    (3000..=3059, 14..=14), // Diners Club
+    (3400..=3499, 15..=15), // American Express
+    (3528..=3589, 16..=16), // JCB
+    (3600..=3699, 14..=14), // Diners Club
+    (3700..=3799, 15..=15), // American Express
+    (3800..=3999, 14..=14), // Diners Club
+    (4000..=4999, 16..=16), // Visa
+    (5018..=5020, 16..=16), // Maestro, Dankort
+    (5100..=5599, 16..=16), // Mastercard
+    (6011..=6011, 16..=16), // Discover
+    (6200..=6299, 16..=16), // UnionPay
+    (6304..=6304, 16..=16), // Maestro
+    (6440..=6599, 16..=16), // Discover, RuPay
+    (6759..=6763, 16..=16), // Maestro
+    (9792..=9792, 16..=16), // Troy
+];
+
+const RARE: &[Issuer] = &[
+    (604..=604, 12..=19),   // Maestro
+    (1000..=1999, 15..=15), // UATP, early JCB
+    (2131..=2131, 15..=15), // early JCB
+    (2200..=2204, 17..=19), // Mir
+    (3000..=3099, 14..=19), // Diners Club
+    (3500..=3599, 16..=19), // JCB
+    (3600..=3699, 15..=19), // Diners Club
+    (3800..=3999, 15..=19), // Diners Club
+    (4000..=4999, 13..=13), // Visa
+    (4000..=4999, 19..=19), // Visa
+    (5000..=5099, 12..=19), // Maestro, Elo, Verve
+    (5600..=6999, 12..=19), // Maestro, UnionPay, Discover, RuPay
+    (8100..=8299, 16..=19), // UnionPay, RuPay
+];
+
+#[rustfmt::skip]
+static VOCABULARY: Vocabulary = Vocabulary {
+    names: &[
+        "card", "cardholder", "cardnumber", "creditcard", "ccn", "cvc", "cvv", "amex", "diners",
+        "jcb", "maestro", "mastercard", "unionpay", "visa", "carta", "carte", "cartão", "karte",
+        "kreditkarte", "tarjeta", "карт", "カード", "卡", "카드",
+    ],
+    labels: &["cc", "credit", "debit", "discover", "pan"],
+};

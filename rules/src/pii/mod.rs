@@ -1,0 +1,194 @@
+//! Finds personal data and secrets in text.
+//!
+//! A checksum alone is weak evidence: one long number in ten passes Luhn's. So a value is judged
+//! by its digits, by how they are grouped, by what touches it and by the words around it.
+
+mod allow;
+mod boundary;
+mod card;
+mod chars;
+mod email;
+mod iban;
+mod number;
+mod patterns;
+mod phone;
+mod plain;
+mod secret;
+mod ssn;
+mod words;
+
+use std::ops::Range;
+
+pub use allow::AllowList;
+use number::Number;
+pub use patterns::Patterns;
+use plain::Plain;
+pub use secret::{SHORTEST_SECRET, Secrets};
+
+use crate::Credential;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// A US Social Security number.
+    Ssn,
+    CreditCard,
+    Iban,
+    Email,
+    Phone,
+    /// A key of a known format, a private key, or an exact value.
+    Secret,
+    /// A match of one of the operator's patterns.
+    Custom,
+}
+
+impl Kind {
+    pub const ALL: [Self; 7] = [
+        Self::Ssn,
+        Self::CreditCard,
+        Self::Iban,
+        Self::Email,
+        Self::Phone,
+        Self::Secret,
+        Self::Custom,
+    ];
+
+    fn gravity(self) -> u8 {
+        match self {
+            Self::Secret => 6,
+            Self::Custom => 5,
+            Self::CreditCard => 4,
+            Self::Ssn => 3,
+            Self::Iban => 2,
+            Self::Email => 1,
+            Self::Phone => 0,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hit {
+    pub kind: Kind,
+    /// In bytes of the text that was scanned.
+    pub range: Range<usize>,
+}
+
+/// What to look for. It only borrows, so making one for each message costs nothing.
+#[derive(Clone, Copy)]
+pub struct Scanner<'a> {
+    pub wanted: &'a dyn Fn(Kind) -> bool,
+    pub secrets: &'a Secrets,
+    /// Those of the request that carries the text.
+    pub credentials: &'a [Credential],
+    pub patterns: &'a Patterns,
+    pub allow: &'a AllowList,
+}
+
+impl Scanner<'_> {
+    /// Finds the wanted kinds in a shown text or a link's target, in linear time.
+    ///
+    /// The hits are in order. Values that overlap make one hit, of the graver kind.
+    pub fn scan(&self, text: &str) -> Vec<Hit> {
+        let plain = Plain::of(text);
+        let mut hits = Vec::new();
+        self.find_numbers(text, &mut hits);
+        self.find_in_plain(&plain, &mut hits);
+        self.find_ibans(&plain, &mut hits);
+        if plain.differs() {
+            self.find_literal(text, &mut |kind, range| hits.push(Hit { kind, range }));
+        }
+        hits.retain(|hit| {
+            let value = &text[hit.range.clone()];
+            !is_mask(value) && !self.allow.contains(value)
+        });
+        merge(&mut hits);
+        hits
+    }
+
+    fn find_numbers(&self, text: &str, hits: &mut Vec<Hit>) {
+        let (cards, ssns) = ((self.wanted)(Kind::CreditCard), (self.wanted)(Kind::Ssn));
+        if !cards && !ssns {
+            return;
+        }
+        let mut next = 0;
+        while let Some(number) = Number::find(text, next) {
+            let hit = number.prefixes().find_map(|candidate| {
+                let kind = if cards && card::matches(&candidate) {
+                    Kind::CreditCard
+                } else if ssns && ssn::matches(&candidate) {
+                    Kind::Ssn
+                } else {
+                    return None;
+                };
+                Some(Hit { kind, range: candidate.range })
+            });
+            next = hit.as_ref().map_or(number.first_group_end(), |hit| hit.range.end);
+            hits.extend(hit);
+        }
+    }
+
+    fn find_in_plain(&self, plain: &Plain<'_>, hits: &mut Vec<Hit>) {
+        let text = plain.text();
+        let mut found = |kind, range| hits.push(Hit { kind, range: plain.source(range) });
+        if (self.wanted)(Kind::Email) {
+            email::find(text).for_each(|range| found(Kind::Email, range));
+        }
+        if (self.wanted)(Kind::Phone) {
+            phone::find(text).for_each(|range| found(Kind::Phone, range));
+        }
+        if (self.wanted)(Kind::Secret) {
+            secret::find_keys(text, &mut |range| found(Kind::Secret, range));
+        }
+        self.find_literal(text, &mut found);
+    }
+
+    /// Finds what may hold any character, and so can be spoilt by decoding as well as revealed.
+    fn find_literal(&self, text: &str, found: &mut impl FnMut(Kind, Range<usize>)) {
+        if (self.wanted)(Kind::Secret) {
+            let mut found = |range| found(Kind::Secret, range);
+            self.secrets.find(text, &mut found);
+            secret::find_credentials(text, self.credentials, &mut found);
+            secret::url_passwords(text).for_each(found);
+        }
+        if (self.wanted)(Kind::Custom) {
+            self.patterns.find(text).for_each(|range| found(Kind::Custom, range));
+        }
+    }
+
+    /// Adds the IBANs if they are wanted. Either way, their digits are no card or phone number.
+    fn find_ibans(&self, plain: &Plain<'_>, hits: &mut Vec<Hit>) {
+        let wanted = (self.wanted)(Kind::Iban);
+        if !wanted && hits.is_empty() {
+            return;
+        }
+        let ibans: Vec<_> = iban::find(plain.text()).map(|range| plain.source(range)).collect();
+        hits.retain(|Hit { kind, range }| {
+            let nearest = ibans.get(ibans.partition_point(|iban| iban.end < range.end));
+            !matches!(kind, Kind::CreditCard | Kind::Phone)
+                || nearest.is_none_or(|iban| range.start < iban.start)
+        });
+        if wanted {
+            hits.extend(ibans.into_iter().map(|range| Hit { kind: Kind::Iban, range }));
+        }
+    }
+}
+
+/// Whether a value is what redaction leaves behind, which a broad pattern could match again.
+fn is_mask(value: &str) -> bool {
+    matches!(value.trim_matches(['‹', '›']), "redacted" | "REDACTED")
+        || value.bytes().all(|byte| byte == b'X')
+}
+
+fn merge(hits: &mut Vec<Hit>) {
+    hits.sort_by_key(|hit| hit.range.start);
+    hits.dedup_by(|next, kept| {
+        let overlaps = next.range.start < kept.range.end;
+        if overlaps {
+            kept.range.end = kept.range.end.max(next.range.end);
+            kept.kind = std::cmp::max_by_key(kept.kind, next.kind, |kind| kind.gravity());
+        }
+        overlaps
+    });
+}
+
+#[cfg(test)]
+mod tests;

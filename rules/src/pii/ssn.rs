@@ -1,0 +1,53 @@
+//! US Social Security numbers. They have no check digit, so only the dashed form speaks for itself.
+
+use super::boundary::Boundary;
+use super::number::{Candidate, Spacing, value};
+use super::words::{Label, Vocabulary, Words};
+
+pub(super) fn matches(number: &Candidate<'_>) -> bool {
+    if !is_grouped_plausibly(number) || value(number.digits) == 0 {
+        return false;
+    }
+    let boundary = Boundary::of(number);
+    if boundary == Boundary::Embedded {
+        return false;
+    }
+    let usual = matches!(number.groups, [9] | [3, 2, 4]);
+    let dashed = usual && number.spacing == Spacing::Dashes;
+    let words = Words::around(number.text, number.range.clone(), &VOCABULARY);
+    match words.label() {
+        Label::Kind => true,
+        _ if boundary == Boundary::Tied || !could_be_issued(number.digits) => false,
+        _ if dashed => !words.lead_with(PART_NUMBER) || words.name_the_kind(),
+        Label::Thing | Label::Id => false,
+        Label::None => usual && words.name_the_kind(),
+    }
+}
+
+/// As an SSN, or as the taxpayer number (ITIN) that stands in for one.
+fn could_be_issued(digits: &[u8]) -> bool {
+    let (area, group, serial) = (value(&digits[..3]), value(&digits[3..5]), value(&digits[5..]));
+    !matches!((area, group, serial), (0 | 666, ..) | (900.., ..50, _) | (_, 0, _) | (.., 0))
+}
+
+fn is_grouped_plausibly(number: &Candidate<'_>) -> bool {
+    match number.groups {
+        [9] | [3, 2, 4] => true,
+        // With dots, these are decimals and thousands.
+        [3, 6] | [5, 4] | [3, 3, 3] => number.spacing != Spacing::Dots,
+        // Spelt out, unless it is the tail of a longer row.
+        [1, 1, 1, 1, 1, 1, 1, 1, 1] => {
+            number.spacing != Spacing::Dots
+                && !matches!(number.before().as_bytes(), [.., b'0'..=b'9', b' ' | b'-'])
+        }
+        _ => false,
+    }
+}
+
+static VOCABULARY: Vocabulary = Vocabulary {
+    names: &["ssn", "social security", "soc sec", "seguro social"],
+    labels: &["social", "ss", "tax id", "taxpayer id", "tin"],
+};
+
+/// The one label that excuses the dashed form.
+const PART_NUMBER: &[&str] = &[" part no", " part number"];

@@ -1,0 +1,227 @@
+//! The rules in force for one agent in one place, with every scope already applied.
+//!
+//! These types mirror `presets/built-in.toml`, which gives every key its default.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::checks::destination::Destination;
+use crate::checks::egress::Egress;
+use crate::checks::tools::{Sandbox, Tools};
+use crate::detect::{
+    ChannelMismatch, ElevatedRisk, SessionLoop, SpawnChain, ToolAbuse, WriteConflict,
+};
+use crate::pii::{AllowList, Patterns};
+use crate::time::duration;
+use crate::verdict::Action;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    pub mode: Mode,
+    #[serde(deserialize_with = "duration")]
+    pub ask_timeout: Duration,
+    pub halt: Halt,
+    pub review: Rule,
+    pub duplicate: Duplicate,
+    pub near_duplicate: NearDuplicate,
+    pub recipient_lock: RecipientLock,
+    pub cadence: Cadence,
+    pub send_budget: SendBudget,
+    pub destination: Destination,
+    pub length: Length,
+    pub format: Format,
+    pub internal: Internal,
+    pub pii: Pii,
+    pub unreadable: Rule,
+    pub egress: Egress,
+    pub tools: Tools,
+    pub sandbox: Sandbox,
+    pub session_loop: SessionLoop,
+    pub tool_abuse: ToolAbuse,
+    pub elevated_risk: ElevatedRisk,
+    pub spawn_chain: SpawnChain,
+    pub channel_mismatch: ChannelMismatch,
+    pub write_conflict: WriteConflict,
+    /// The agent's own flag, as `elevated` is.
+    #[serde(skip)]
+    pub sandboxed: bool,
+    #[serde(skip)]
+    pub elevated: Option<bool>,
+}
+
+impl Policy {
+    pub fn enforced(&self) -> Self {
+        Self { mode: Mode::Enforce, ..self.clone() }
+    }
+
+    /// Whether `action` really stops a request.
+    pub fn stops(&self, action: Action) -> bool {
+        action == Action::Block && self.mode == Mode::Enforce
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Enforce,
+    /// Decide and record, but change nothing.
+    Observe,
+}
+
+/// A rule that has no setting but its action.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Duplicate {
+    pub action: Action,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    /// For texts of `long_text` characters or more, where it is longer than `window`.
+    #[serde(deserialize_with = "duration")]
+    pub long_window: Duration,
+    pub long_text: usize,
+    pub answer: Answer,
+    pub on_unknown: OnUnknown,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Halt {
+    /// Always `block`.
+    pub action: Action,
+    pub answer: Answer,
+}
+
+/// What the sender of a message that is not sent is told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Error,
+    /// A success, with a stand-in id.
+    Quiet,
+}
+
+/// What happens to a copy of a send that may or may not have arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnUnknown {
+    Block,
+    Forward,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NearDuplicate {
+    pub action: Action,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    /// The share of the shorter text's words that the longer must hold.
+    #[serde(deserialize_with = "share")]
+    pub overlap: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecipientLock {
+    pub action: Action,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+}
+
+/// Least gaps. Zero is none.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cadence {
+    pub action: Action,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub reply_window: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub link_window: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SendBudget {
+    pub action: Action,
+    pub limit: usize,
+    /// When a send stops counting although no person has been heard.
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pii {
+    pub ssn: Rule,
+    pub credit_card: Rule,
+    pub iban: Rule,
+    pub email: Rule,
+    pub phone: Rule,
+    pub secret: Secret,
+    pub custom: Custom,
+    /// Values that are never hits.
+    pub allow: AllowList,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Secret {
+    pub action: Action,
+    /// Variables that hold the operator's own values.
+    pub env: Vec<String>,
+    /// Files with one such value a line, or `NAME=value`.
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Custom {
+    pub action: Action,
+    pub patterns: Patterns,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Length {
+    pub action: Action,
+    pub max_parts: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Format {
+    pub readable_length: ReadableLength,
+    pub code_block: Rule,
+    pub table: Rule,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReadableLength {
+    pub action: Action,
+    pub limit: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Internal {
+    pub action: Action,
+    /// What a model writes to say nothing.
+    pub tokens: Vec<String>,
+}
+
+pub(crate) fn share<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    let share = f64::deserialize(input).ok().filter(|share| *share > 0.0 && *share <= 1.0);
+    share.ok_or_else(|| D::Error::custom("expected a share above 0 and up to 1, such as 0.7"))
+}

@@ -1,0 +1,182 @@
+//! One string of a message: what it says, how much of it the channel takes, and how to change it.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use crate::markup::{Markup, Reading};
+
+/// One string of a message.
+#[derive(Clone, Debug)]
+pub struct Text {
+    /// What a refusal calls this field, such as `caption` or `embed title`.
+    pub field: &'static str,
+    pub role: Role,
+    /// The channel's limit on this field.
+    pub limit: Option<Limit>,
+    /// A limit on the sum of all texts that name the same pool, such as all embeds together.
+    pub pool: Option<(&'static str, Limit)>,
+    /// The limit on the further messages that it may go on in. `None` if it cannot be split.
+    pub continues: Option<Limit>,
+    /// Formatting that the request keeps outside the string.
+    pub spans: Vec<Span>,
+    raw: String,
+    markup: Markup,
+    reading: OnceLock<Reading>,
+}
+
+impl Text {
+    /// A text with no limit. Adjacent runs of rich text are one `Text`, joined.
+    pub fn new(field: &'static str, role: Role, raw: impl Into<String>, markup: Markup) -> Self {
+        let raw = raw.into();
+        Self {
+            field,
+            role,
+            limit: None,
+            pool: None,
+            continues: None,
+            spans: Vec::new(),
+            raw,
+            markup,
+            reading: OnceLock::new(),
+        }
+    }
+
+    pub fn limited(self, max: usize, unit: Unit) -> Self {
+        Self { limit: Some(Limit { max, unit }), ..self }
+    }
+
+    pub fn pooled(self, pool: &'static str, max: usize, unit: Unit) -> Self {
+        Self { pool: Some((pool, Limit { max, unit })), ..self }
+    }
+
+    /// The string as it was sent, markup included.
+    pub fn raw(&self) -> &str {
+        &self.raw
+    }
+
+    pub fn markup(&self) -> Markup {
+        self.markup
+    }
+
+    /// The string as a reader sees it.
+    pub fn reading(&self) -> &Reading {
+        self.reading.get_or_init(|| self.markup.read(&self.raw))
+    }
+
+    /// Makes `splices`, which are in order and do not overlap. A span that ends within one takes in
+    /// its new text, and a span that starts within one starts after it.
+    pub fn edit(&mut self, splices: &[Splice]) {
+        let (mut raw, mut copied, mut ends) =
+            (String::with_capacity(self.raw.len()), 0, Vec::new());
+        for splice in splices {
+            raw.extend([&self.raw[copied..splice.range.start], &splice.with]);
+            copied = splice.range.end;
+            ends.push(raw.len());
+        }
+        raw.push_str(&self.raw[copied..]);
+
+        let moved = |at: usize| match splices.partition_point(|splice| splice.range.start < at) {
+            0 => at,
+            after => ends[after - 1] + at.saturating_sub(splices[after - 1].range.end),
+        };
+        self.spans
+            .iter_mut()
+            .for_each(|span| span.range = moved(span.range.start)..moved(span.range.end));
+        (self.raw, self.reading) = (raw, OnceLock::new());
+    }
+
+    pub fn measure(&self, unit: Unit) -> usize {
+        match unit {
+            Unit::ShownChars => self.reading().text().chars().count(),
+            Unit::Chars => self.raw.chars().count(),
+            Unit::TrimmedChars => self.raw.trim().chars().count(),
+            Unit::Utf16 => self.raw.encode_utf16().count(),
+            Unit::Bytes => self.raw.len(),
+        }
+    }
+}
+
+/// New text for a range of bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Splice {
+    pub range: Range<usize>,
+    pub with: String,
+}
+
+impl Splice {
+    pub fn new(range: Range<usize>, with: impl Into<String>) -> Self {
+        Self { range, with: with.into() }
+    }
+}
+
+/// A Telegram entity, or one run of joined rich text. An edit can leave it empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// Which of the request's entities or runs it is.
+    pub index: usize,
+    /// In bytes of the raw string.
+    pub range: Range<usize>,
+    pub kind: SpanKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpanKind {
+    Style,
+    Code,
+    /// A link, a mention or a custom emoji, which a split must not cut.
+    Whole,
+}
+
+/// What a text is to its reader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The message's main text.
+    Body,
+    /// The main text of a message that carries media.
+    Caption,
+    /// Any other visible string: a button, an embed, a block, a poll option.
+    Detail,
+    /// Reaches the reader outside the prose: a link's target, a file's name.
+    Target,
+    /// Never shown, but makes one button differ from another: callback data, a custom id.
+    Data,
+    /// The content of a text file. Its hash is among the media, so it is read for leaks only.
+    Attachment,
+}
+
+/// A channel's limit, in the channel's own unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit {
+    pub max: usize,
+    pub unit: Unit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Code points once markup is parsed away.
+    ShownChars,
+    /// Code points as sent.
+    Chars,
+    /// Code points as sent, less outer white space.
+    TrimmedChars,
+    Utf16,
+    Bytes,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_follow_an_edit() {
+        let mut text = Text::new("text", Role::Body, "ab 1234 cd", Markup::Plain);
+        let ranges = [0..2, 0..5, 5..10, 3..7, 4..6, 8..10];
+        let span = |(index, range)| Span { index, range, kind: SpanKind::Style };
+        text.spans = ranges.into_iter().enumerate().map(span).collect();
+        text.edit(&[Splice::new(3..7, "é")]);
+
+        let spanned: Vec<_> =
+            text.spans.iter().map(|span| &text.raw()[span.range.clone()]).collect();
+        assert_eq!((text.raw(), spanned), ("ab é cd", vec!["ab", "ab é", " cd", "é", "", "cd"]));
+    }
+}

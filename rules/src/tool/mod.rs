@@ -1,0 +1,125 @@
+//! What a call would do.
+
+mod arguments;
+pub(crate) mod host;
+pub(crate) mod path;
+mod reach;
+pub(crate) mod shell;
+mod unwrap;
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+pub(crate) use self::arguments::Arguments;
+use self::reach::Reach;
+use self::unwrap::Unwrapped;
+use crate::catalogue::{CATALOGUE, Category, Effect, Pattern, ToolName, Traits};
+use crate::{Policy, ToolCall};
+
+/// A call, unwrapped and looked up in the catalogue.
+#[derive(Clone, Debug)]
+pub struct Tool<'a> {
+    /// In snake case, without namespace or wrapper: `mcp__fs__readFile` is `read_file`.
+    pub name: String,
+    pub input: Cow<'a, Value>,
+    pub category: Option<Category>,
+    /// It polls or waits, and so repeats in normal use.
+    pub polls: bool,
+    /// It may change what a later read returns: a write, an edit, a command.
+    pub may_change_things: bool,
+    /// The files that it writes, resolved. Relative ones stay so where the call has no `cwd`.
+    pub writes: Vec<String>,
+    /// It starts another agent or session. Empty where it does not say which.
+    pub spawns: Option<String>,
+    pub sends: Option<Sending>,
+    /// Its arguments ask to run outside the sandbox.
+    pub leaves_sandbox: bool,
+    /// It holds a parsed command that wipes `/`, the home folder or a disk.
+    pub wipes: bool,
+    pub(crate) names: ToolName,
+    /// Its category does not rest on a guess at its name.
+    pub(crate) is_category_sure: bool,
+    /// Its wrapper does not tell which call it holds.
+    pub(crate) is_ambiguous: bool,
+    pub(crate) reach: Reach,
+}
+
+/// A message that a tool sends, to a chat or to another session.
+#[derive(Clone, Debug, Default)]
+pub struct Sending {
+    pub to_session: bool,
+    pub channel: Option<String>,
+    pub target: String,
+    pub text: String,
+}
+
+impl<'a> Tool<'a> {
+    pub fn of(call: &'a ToolCall, policy: &Policy) -> Self {
+        let Unwrapped { name: mut names, input, is_ambiguous } = Unwrapped::of(call);
+        let arguments = Arguments::of(&input);
+        if let Some(known) = CATALOGUE.lookalike(&names, &arguments) {
+            names.resembles(known);
+        }
+        let (traits, is_sure) = CATALOGUE.look_up(&names, &arguments);
+        let by_operator = |covers: fn(&Pattern, &ToolName) -> bool| {
+            let mut categories = policy.tools.categories.iter();
+            let listed = categories.find(|(_, list)| list.iter().any(|name| covers(name, &names)));
+            listed.map(|(category, _)| *category)
+        };
+        let sure_category =
+            by_operator(Pattern::surely_names).or(traits.category.filter(|_| is_sure));
+        let category = sure_category.or(traits.category).or_else(|| by_operator(Pattern::may_name));
+
+        let mut reach = Reach::of(&arguments, traits, category, call.cwd.as_deref());
+        reach.is_opaque |= is_windows_shell(names.own());
+        let runs_things = matches!(category, Some(Category::CodeExecution | Category::System));
+        let only_polls = traits.effect == Effect::Polls && reach.script.commands.is_empty();
+        let written = reach.paths.iter().filter(|_| traits.effect == Effect::Writes);
+        Self {
+            name: names.own().to_owned(),
+            category,
+            polls: only_polls || reach.script.sleeps(),
+            may_change_things: !only_polls && (runs_things || traits.effect != Effect::Reads),
+            writes: written.map(|path| path.resolved.clone()).collect(),
+            spawns: traits.spawns.as_ref().map(|keys| arguments.first(keys).unwrap_or_default()),
+            sends: Sending::of(&arguments, traits),
+            leaves_sandbox: reach.leaves_sandbox,
+            wipes: runs_things && reach.script.wipes(reach.workdir.as_deref()),
+            names,
+            is_category_sure: sure_category.is_some(),
+            is_ambiguous,
+            reach,
+            input,
+        }
+    }
+}
+
+impl Sending {
+    fn of(arguments: &Arguments, traits: &Traits) -> Option<Self> {
+        let targets = traits.sends.as_ref().or(traits.sends_to_session.as_ref())?;
+        let (target, channel) =
+            match (arguments.first(targets), arguments.first(&CATALOGUE.arguments.channel)) {
+                // With no other target, `channel` is a chat, as it is in Slack's tools.
+                (None, Some(chat)) if !is_channel(&chat) => (chat, None),
+                (target, channel) => (target.unwrap_or_default(), channel),
+            };
+        Some(Self {
+            to_session: traits.sends_to_session.is_some(),
+            channel,
+            target,
+            text: arguments.first(&CATALOGUE.arguments.text).unwrap_or_default(),
+        })
+    }
+}
+
+/// These quote otherwise than bash, so reading them as bash can forbid a call but not allow it.
+fn is_windows_shell(name: &str) -> bool {
+    matches!(name.rsplit('_').next(), Some("powershell" | "pwsh" | "cmd"))
+        && name != "run_terminal_cmd"
+        || name.ends_with("power_shell")
+}
+
+fn is_channel(name: &str) -> bool {
+    crate::Channel::ALL.iter().any(|channel| channel.name().eq_ignore_ascii_case(name))
+}

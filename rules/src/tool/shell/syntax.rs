@@ -1,0 +1,208 @@
+//! Collects the commands in a syntax tree.
+//!
+//! The grammar and real shells disagree in places, and its recovery from an error can lose a whole
+//! command. So a script is opaque unless all of it is of a few plain kinds.
+
+use std::collections::HashMap;
+
+use tree_sitter::Node;
+
+use super::{Script, Word, parser};
+
+const PLAIN_KINDS: [&str; 16] = [
+    "program",
+    "list",
+    "pipeline",
+    "subshell",
+    "compound_statement",
+    "redirected_statement",
+    "file_redirect",
+    "file_descriptor",
+    "command",
+    "command_name",
+    "concatenation",
+    "word",
+    "number",
+    "string",
+    "string_content",
+    "raw_string",
+];
+const CONTINUATION: &str = "\\\n";
+
+pub(super) fn read(text: &str, script: &mut Script) {
+    let shell = script.shell;
+    if let Some(respelt) = read_once(text, script) {
+        script.shell = script.start_subshell(script.parent_of(shell));
+        read_once(&respelt, script);
+    }
+    script.shell = shell;
+}
+
+/// The grammar takes `((` for arithmetic, where a shell may see two subshells. If so, this returns
+/// the text with those spelt out.
+fn read_once(text: &str, script: &mut Script) -> Option<String> {
+    let Some(tree) = parser::parse(text, script) else {
+        script.is_opaque = true;
+        return None;
+    };
+    let (has_error, mut has_arithmetic) = (tree.root_node().has_error(), false);
+    script.is_opaque |= has_error;
+    let mut pending = vec![(tree.root_node(), script.shell)];
+    let mut reader = Reader { text, script, read_to: 0, redirects: HashMap::new() };
+    while let Some((node, shell)) = pending.pop() {
+        let children = children(node);
+        has_arithmetic |= node.kind() == "((";
+        reader.script.shell = shell;
+        reader.visit(node, &children);
+        for (at, &child) in children.iter().enumerate().rev() {
+            let is_apart = has_own_shell(child, node, children.get(at + 1));
+            pending
+                .push((child, if is_apart { reader.script.start_subshell(shell) } else { shell }));
+        }
+    }
+    reader.skip_to(text.len());
+
+    let part = |text: &str| text.replace("((", "( (").replace("((", "( (");
+    if has_error {
+        return text.contains("((").then(|| part(text));
+    }
+    // A well-formed `$((` is arithmetic to every shell.
+    has_arithmetic.then(|| text.split("$((").map(part).collect::<Vec<_>>().join("$(("))
+}
+
+fn has_own_shell(node: Node, parent: Node, next: Option<&Node>) -> bool {
+    // The grammar puts all of `a && b 2>&1` in the pipeline that only `b` is part of.
+    let is_list = || node.child_by_field_name("body").unwrap_or(node).kind() == "list";
+    matches!(node.kind(), "subshell" | "command_substitution" | "process_substitution")
+        || next.is_some_and(|next| next.kind() == "&")
+        || parent.kind() == "pipeline" && !is_list()
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    script: &'a mut Script,
+    /// The end of the last token.
+    read_to: usize,
+    /// By the id of their command, since the grammar hangs them on a statement around it.
+    redirects: HashMap<usize, Vec<Node<'a>>>,
+}
+
+impl<'a> Reader<'a> {
+    fn visit(&mut self, node: Node<'a>, children: &[Node<'a>]) {
+        let is_plain = match node.kind() {
+            "comment" => node.start_byte() == 0 || !self.gap(self.read_to, node).is_empty(),
+            "((" => false,
+            kind => !node.is_named() || PLAIN_KINDS.contains(&kind),
+        };
+        self.script.is_opaque |= !is_plain;
+        match node.kind() {
+            "command" => self.command(node, children),
+            "redirected_statement" => self.hand_down_redirects(children),
+            "file_redirect" => self.redirect(node, children),
+            _ => {}
+        }
+        if children.is_empty() {
+            self.skip_to(node.start_byte());
+            self.read_to = node.end_byte();
+        }
+    }
+
+    fn command(&mut self, node: Node<'a>, children: &[Node<'a>]) {
+        let is_redirect = |part: &Node| part.kind().ends_with("_redirect");
+        let (mut redirects, mut parts): (Vec<_>, Vec<_>) =
+            children.iter().copied().partition(is_redirect);
+        parts.retain(|part| !matches!(part.kind(), "variable_assignment" | "comment"));
+        redirects.extend(self.redirects.remove(&node.id()).unwrap_or_default());
+        let stdin = redirects.iter().find_map(|redirect| self.here_text(*redirect));
+
+        let mut words: Vec<Word> = Vec::new();
+        let mut end = node.start_byte();
+        for part in parts {
+            let gap = self.gap(end, part);
+            if gap.contains('\n') {
+                // The grammar can run one line into the next.
+                self.script.is_opaque = true;
+                self.script.add_command(std::mem::take(&mut words), None);
+            }
+            let word = self.word(part);
+            match words.last_mut() {
+                Some(last) if gap.is_empty() => last.append(&word),
+                _ => words.push(word),
+            }
+            end = part.end_byte();
+        }
+        // In `rm >log -r x`, the grammar takes `-r x` for more files to write to.
+        for redirect in redirects {
+            let strays = destinations(redirect).into_iter().skip(1);
+            words.extend(strays.map(|stray| self.word(stray)));
+        }
+        self.script.add_command(words, stdin.as_deref());
+    }
+
+    fn hand_down_redirects(&mut self, children: &[Node<'a>]) {
+        let Some((&(mut last), redirects)) = children.split_first() else { return };
+        while matches!(last.kind(), "list" | "pipeline" | "negated_command")
+            && let Some(child) = self::children(last).pop()
+        {
+            last = child;
+        }
+        self.redirects.insert(last.id(), redirects.to_vec());
+    }
+
+    fn redirect(&mut self, node: Node<'a>, children: &[Node<'a>]) {
+        let operator = children.iter().find(|child| !child.is_named()).map_or("", Node::kind);
+        let files: Vec<_> = destinations(node).into_iter().map(|file| self.word(file)).collect();
+        let is_harmless = match &files[..] {
+            [file] if operator == ">&" => matches!(&*file.text, "1" | "2"),
+            [file] => file.text == "/dev/null",
+            _ => false,
+        };
+        let is_one_line = !self.source(node).contains('\n');
+        self.script.is_opaque |= !(is_harmless && is_one_line);
+        if operator.contains('>') {
+            self.script.outputs.extend(files.into_iter().next());
+        }
+    }
+
+    /// What a here-document or here-string feeds to its command.
+    fn here_text(&mut self, redirect: Node<'a>) -> Option<String> {
+        let mut parts = children(redirect);
+        match redirect.kind() {
+            "herestring_redirect" => Some(self.word(parts.pop()?).text),
+            "heredoc_redirect" => {
+                let body = parts.into_iter().find(|part| part.kind() == "heredoc_body")?;
+                Some(self.source(body).to_owned())
+            }
+            _ => None,
+        }
+    }
+
+    fn word(&mut self, node: Node<'a>) -> Word {
+        let source = self.source(node);
+        Word::unquote(if self.script.spend(source.len()) { source } else { "" })
+    }
+
+    /// The grammar skips some things that a shell does not, such as an escaped space.
+    fn skip_to(&mut self, position: usize) {
+        let skipped =
+            self.text.get(self.read_to..position).map(|gap| gap.replace(CONTINUATION, ""));
+        let is_blank = |gap: String| gap.bytes().all(|byte| b" \t\n".contains(&byte));
+        self.script.is_opaque |= !skipped.is_some_and(is_blank);
+    }
+
+    fn gap(&self, from: usize, next: Node) -> String {
+        self.text.get(from..next.start_byte()).unwrap_or_default().replace(CONTINUATION, "")
+    }
+
+    fn source(&self, node: Node) -> &'a str {
+        self.text.get(node.byte_range()).unwrap_or_default()
+    }
+}
+
+fn children(node: Node<'_>) -> Vec<Node<'_>> {
+    node.children(&mut node.walk()).collect()
+}
+
+fn destinations(redirect: Node<'_>) -> Vec<Node<'_>> {
+    redirect.children_by_field_name("destination", &mut redirect.walk()).collect()
+}

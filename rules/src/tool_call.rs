@@ -1,0 +1,56 @@
+//! Tool calls and their results, whichever protocol carried them.
+
+use serde_json::Value;
+
+/// A request to run a tool.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ToolCall {
+    /// The tool's name, as the caller wrote it.
+    pub name: String,
+    /// An object, as a rule. Free text, or arguments that are not valid JSON, are a string.
+    pub input: Value,
+    /// What its result will name it by.
+    pub id: Option<String>,
+    /// What relative paths start from, where the runtime says.
+    pub cwd: Option<String>,
+}
+
+impl ToolCall {
+    pub fn new(name: impl Into<String>, input: Value) -> Self {
+        Self { name: name.into(), input, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ToolResult {
+    /// The call's id. Where there is none, results are matched by name and order.
+    pub id: Option<String>,
+    pub name: Option<String>,
+    /// As the protocol flags it. Many have no flag, so the content may say so too.
+    pub failed: bool,
+    pub content: String,
+}
+
+/// What a request tells of the session that it belongs to. Prompts say some of this, so it may
+/// tighten what is allowed and never widen it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SessionInfo {
+    /// Empty where nothing tells one session of an agent from another.
+    pub id: String,
+    pub parent: Option<String>,
+    /// How many spawns down it is, where the runtime says.
+    pub depth: Option<u32>,
+    /// The channel that it was started from.
+    pub channel: Option<String>,
+    /// Changes each time that a person speaks.
+    pub turn: Option<u64>,
+}
+
+/// Where a tool call was seen. One call can pass several doors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Door {
+    Model,
+    Mcp,
+    /// The agent API, which hooks call.
+    Check,
+}

@@ -1,0 +1,374 @@
+//! The rules that remember, on a clock that the test turns.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::time::Duration;
+
+use outwarden_rules::conversation::{Course, Heard, Hearing, Intent, Note, Sender, Step};
+use outwarden_rules::ledger::{Entry, Key, Keyer, Ledger};
+use outwarden_rules::*;
+
+struct World {
+    rules: RuleFile,
+    keyer: Keyer,
+    scopes: HashMap<Key, HashMap<Key, Entry>>,
+    now: Time,
+    requests: u64,
+    hears: bool,
+    /// How the channel answers the next send that reaches it. `None` leaves it in flight.
+    next: Option<Option<Outcome>>,
+}
+
+struct Caller(u64, &'static str, bool);
+
+impl Sender for Caller {
+    fn id(&self) -> u64 {
+        self.0
+    }
+    fn agent(&self) -> &str {
+        self.1
+    }
+    fn note(&self) -> Note {
+        Note {
+            agent: self.1.into(),
+            upstream: "telegram".into(),
+            channel: Channel::Telegram,
+            chat: "-1".into(),
+        }
+    }
+    fn patience(&self) -> Duration {
+        Duration::from_secs(60)
+    }
+    fn hears(&self) -> bool {
+        self.2
+    }
+    fn is_waiting(&self) -> bool {
+        true
+    }
+    fn can_post(&self) -> bool {
+        true
+    }
+    fn stand_in(&self) -> String {
+        format!("stand-in {}", self.0)
+    }
+}
+
+impl World {
+    fn new(rules: &str) -> Self {
+        let (rules, keyer, now) =
+            (RuleFile::parse(rules).unwrap(), Keyer::new([7; 32]), Time(1 << 40));
+        Self { rules, keyer, scopes: HashMap::new(), now, requests: 0, hears: false, next: None }
+    }
+
+    fn after(&mut self, seconds: u64) -> &mut Self {
+        self.now = self.now + Duration::from_secs(seconds);
+        self
+    }
+
+    fn ending(&mut self, outcome: Option<Outcome>) -> &mut Self {
+        self.next = Some(outcome);
+        self
+    }
+
+    fn send(&mut self, agent: &'static str, text: &str) -> String {
+        self.post(agent, &message(text))
+    }
+
+    fn reply(&mut self, agent: &'static str, text: &str, to: &str) -> String {
+        self.post(agent, &Message { reply_to: Some(to.into()), ..message(text) })
+    }
+
+    /// "sent", "wait", or the action and the rule of the finding.
+    fn post(&mut self, agent: &'static str, message: &Message) -> String {
+        self.requests += 1;
+        let (caller, policy) = (Caller(self.requests, agent, self.hears), self.rules.policy(agent));
+        let intent =
+            Intent::new(message, Cow::Borrowed(&message.chat), policy, &self.keyer, &caller);
+        let records = self.scopes.entry(intent.scope()).or_default();
+        let Step::Decided(decision) =
+            transact(records, self.now, |ledger| intent.reserve(ledger, true))
+        else {
+            return "wait".into();
+        };
+        let receipt = Receipt { message_id: Some(self.requests.to_string()), chat: None };
+        if let (Course::Forward(plan), Some(outcome)) =
+            (decision.course, self.next.take().unwrap_or(Some(Outcome::Delivered(receipt))))
+        {
+            transact(records, self.now, |ledger| intent.settle(&plan, &outcome, ledger));
+        }
+        decision
+            .findings
+            .first()
+            .map_or("sent".into(), |found| format!("{} {}", found.action.name(), found.rule))
+    }
+
+    fn hear_since(&mut self, inbound: &Inbound, since: Time) -> Heard {
+        let hearing = Hearing::new(inbound, self.rules.policy("a"), &self.keyer, since);
+        transact(self.scopes.entry(hearing.scope()).or_default(), self.now, |ledger| {
+            hearing.hear(ledger)
+        })
+    }
+
+    fn hear(&mut self, inbound: &Inbound) -> Heard {
+        self.hear_since(inbound, self.now)
+    }
+
+    fn says(&self, id: &str, text: &str) -> Inbound {
+        Inbound {
+            channel: Channel::Telegram,
+            chat: Chat::shared("-1"),
+            account: "bot".into(),
+            thread: None,
+            loose_thread: None,
+            id: id.into(),
+            id_is_local: false,
+            author: "7001".into(),
+            by_person: true,
+            written: Some(self.now),
+            text: Text::new("text", Role::Body, text, Markup::Plain),
+            reported: false,
+        }
+    }
+}
+
+fn transact<T>(
+    records: &mut HashMap<Key, Entry>,
+    now: Time,
+    decide: impl Fn(&mut Ledger<'_>) -> T,
+) -> T {
+    let mut ledger = Ledger::new(records, now);
+    let decision = decide(&mut ledger);
+    for change in ledger.into_changes() {
+        records.remove(&change.key);
+        records.extend(change.entry.map(|entry| (change.key, entry)));
+    }
+    decision
+}
+
+fn message(text: &str) -> Message {
+    let texts = vec![Text::new("text", Role::Body, text, Markup::Plain)];
+    Message {
+        texts,
+        account: "bot".into(),
+        ..Message::new(Channel::Telegram, Act::Send, Chat::shared("-1"))
+    }
+}
+
+const BLOCKED: &str = "block duplicate";
+const DROPPED: &str = "drop duplicate";
+
+#[test]
+fn a_lock_lasts_for_its_window_and_a_long_text_for_the_long_one() {
+    let (mut world, long) = (World::new("duplicate.long_window = '1h'"), "word ".repeat(50));
+    assert_eq!([world.send("a", "Hi"), world.send("a", &long)], ["sent"; 2]);
+    assert_eq!(world.after(119).send("b", "Hi"), BLOCKED);
+    assert_eq!(world.after(1).send("b", "Hi"), "sent");
+    assert_eq!(world.after(3479).send("b", &long), BLOCKED);
+    assert_eq!(world.after(1).send("b", &long), "sent");
+}
+
+#[test]
+fn two_reply_targets_are_two_answers_and_one_alone_is_no_difference() {
+    let mut world = World::new("");
+    assert_eq!([world.send("a", "Yes"), world.reply("a", "Yes", "1")], ["sent", BLOCKED]);
+    assert_eq!(
+        [world.reply("a", "Yes", "2"), world.reply("a", "Yes", "2"), world.send("a", "Yes")],
+        ["sent", BLOCKED, BLOCKED]
+    );
+}
+
+#[test]
+fn only_the_last_sends_in_their_order_make_a_joined_copy() {
+    for (joined, expected) in [
+        ("B.\n\nC 1", "sent"),
+        ("A. B. C 1\n2", BLOCKED),
+        ("B.C 1 2", BLOCKED),
+        ("C 12", "sent"),
+        ("2 C 1", "sent"),
+        ("A. C 1 2", "sent"),
+        ("C 1 2 too", "sent"),
+        ("[C 1](https://a.example) 2", "sent"),
+    ] {
+        let mut world = World::new("");
+        ["A.", "B.", "C 1", "2"].iter().for_each(|part| _ = world.send("a", part));
+        assert_eq!(world.send("a", joined), expected, "{joined}");
+    }
+}
+
+#[test]
+fn an_agents_own_short_text_locks_briefly_where_a_drop_is_silent_and_the_chat_unheard() {
+    let long = "The greenhouse vents are open and the pump starts at six.";
+    for (answer, hears, agent, text, expected) in [
+        ("quiet", false, "a", "Done.", "sent"),
+        ("quiet", true, "a", "Done.", DROPPED),
+        ("quiet", false, "b", "Done.", DROPPED),
+        ("quiet", false, "a", long, DROPPED),
+        ("error", false, "a", "Done.", BLOCKED),
+    ] {
+        let mut world = World { hears, ..World::new(&format!("duplicate.answer = '{answer}'")) };
+        world.send("a", text);
+        assert_ne!(world.after(9).send(agent, text), "sent");
+        assert_eq!(world.after(1).send(agent, text), expected, "{answer} {hears} {agent} {text}");
+    }
+}
+
+#[test]
+fn a_send_with_no_answer_holds_its_lock_unless_a_copy_is_preferred() {
+    for (setting, expected) in [("block", BLOCKED), ("forward", "sent")] {
+        let mut world =
+            World::new(&format!("duplicate = {{ answer = 'quiet', on_unknown = '{setting}' }}"));
+        world.ending(None).send("a", "Done.");
+        assert_eq!(world.after(59).send("a", "Done."), "wait");
+        assert_eq!(world.after(1).send("a", "Done."), expected);
+    }
+}
+
+#[test]
+fn an_echo_settles_an_unknown_send() {
+    let mut world = World::new("");
+    world.ending(Some(Outcome::Unknown)).send("a", "**Done.**");
+    let Heard::Echo(Some(late)) =
+        world.hear(&Inbound { by_person: false, ..world.says("77", "Done.") })
+    else {
+        panic!()
+    };
+    assert_eq!(
+        (late.id, late.outcome),
+        (1, Outcome::Delivered(Receipt { message_id: Some("77".into()), chat: None }))
+    );
+    assert_eq!([world.send("a", "Done."), world.send("a", "Done.")], [DROPPED, BLOCKED]);
+}
+
+#[test]
+fn only_a_persons_new_message_in_that_conversation_releases_it() {
+    let mut world = World::new("");
+    let first = world.says("1", "Add milk");
+    world.hear(&first);
+    world.send("a", "Added.");
+    for (inbound, heard) in [
+        (Inbound { account: "second bot".into(), ..first }, Heard::Old),
+        (Inbound { by_person: false, ..world.says("2", "Noted") }, Heard::Bot),
+        (world.says("3", "Added."), Heard::Echo(None)),
+        (
+            Inbound { written: Some(Time(world.now.0 - 31_000)), ..world.says("4", "Hello?") },
+            Heard::Old,
+        ),
+        (Inbound { thread: Some("12".into()), ..world.says("5", "Elsewhere") }, Heard::Person),
+    ] {
+        assert_eq!(world.hear(&inbound), heard);
+        assert_eq!(world.send("a", "Added."), BLOCKED);
+    }
+
+    let in_chain = Message { thread: Some("8".into()), ..message("Noted.") };
+    world.post("a", &in_chain);
+    world.hear(&Inbound { loose_thread: Some("8".into()), ..world.says("7", "And this") });
+    assert_eq!([world.post("a", &in_chain), world.send("a", "Added.")], ["sent"; 2]);
+
+    // Written while the proxy was down, and so before the first poll but after the last send.
+    let waiting = world.says("8", "Add flour");
+    assert_eq!(world.after(60).hear(&waiting), Heard::Person);
+    world.send("a", "Added.");
+
+    // Written during a long turn, and so old by the clock but new to the agent.
+    let (queued, last_poll) = (world.says("6", "Add eggs"), world.now);
+    assert_eq!(world.after(90).hear_since(&queued, last_poll), Heard::Person);
+    assert_eq!(world.send("a", "Added."), "sent");
+}
+
+#[test]
+fn a_message_with_another_id_for_each_bot_is_one_message() {
+    let mut world = World::new("");
+    for (account, id, heard) in [
+        ("x", "1", Heard::Person),
+        ("y", "50", Heard::Old),
+        ("y", "51", Heard::Person),
+        ("x", "2", Heard::Old),
+        ("x", "2", Heard::Old),
+    ] {
+        let inbound =
+            Inbound { account: account.into(), id_is_local: true, ..world.says(id, "/approve") };
+        assert_eq!(world.hear(&inbound), heard, "{account} {id}");
+    }
+}
+
+#[test]
+fn a_recipient_is_left_to_the_agent_that_wrote_first_on_any_account() {
+    let mut world = World::new("recipient_lock = { window = '2m' }");
+    let to_person = |account: &str, text| Message {
+        chat: Chat { private: true, ..Chat::shared("7") },
+        account: account.into(),
+        ..message(text)
+    };
+    world.ending(Some(Outcome::Rejected)).post("b", &to_person("two", "Refused"));
+    assert_eq!(world.post("a", &to_person("one", "Your order has shipped")), "sent");
+    assert_eq!(world.post("b", &to_person("two", "It is on its way")), "block recipient_lock");
+    assert_eq!(world.post("a", &to_person("one", "It comes on Friday")), "sent");
+    assert_eq!(world.after(120).post("b", &to_person("two", "It is on its way")), "sent");
+    assert_eq!(
+        world.post("a", &Message { reply_to: Some("1".into()), ..to_person("one", "Yes") }),
+        "sent"
+    );
+
+    world.ending(None).send("a", "In flight");
+    assert_eq!(world.send("b", "Waits to see"), "wait");
+}
+
+#[test]
+fn broadcasts_keep_their_distance_and_replies_are_counted_apart() {
+    let mut world =
+        World::new("cadence = { window = '30m', reply_window = '5s', link_window = '1d' }");
+    assert_eq!(
+        [world.send("a", "See https://a.example/1."), world.send("b", "News")],
+        ["sent", "block cadence"]
+    );
+    assert_eq!(
+        [world.reply("b", "Sure", "1"), world.reply("b", "Also", "1")],
+        ["sent", "block cadence"]
+    );
+    let question = world.after(5).says("9", "Anyone?");
+    world.hear(&question);
+    assert_eq!(world.send("b", "Here"), "sent");
+    assert_eq!(world.after(1795).send("b", "[Again](http://a.example/1#top)"), "block cadence");
+    assert_eq!(world.send("b", "See https://a.example/2"), "sent");
+}
+
+#[test]
+fn a_budget_is_for_one_agent_and_one_turn() {
+    let mut world = World::new("send_budget.limit = 2");
+    world.ending(Some(Outcome::Rejected)).send("a", "Refunded");
+    let sends = [
+        world.send("a", "One"),
+        world.send("a", "One"),
+        world.send("a", "Two"),
+        world.send("a", "Three"),
+    ];
+    assert_eq!(sends, ["sent", BLOCKED, "sent", "block send_budget"]);
+    assert_eq!(world.send("b", "Three"), "sent");
+    world.hear(&world.says("9", "Go on"));
+    assert_eq!(world.send("a", "Four"), "sent");
+}
+
+#[test]
+fn rewording_and_overlap_are_flagged_and_never_blocked() {
+    let first = "The greenhouse vents are open and the pump will start again at half past six.";
+    for (second, expected) in [
+        (
+            "Greenhouse vents are now open; the pump starts again at half past six.",
+            "flag near_duplicate",
+        ),
+        (
+            &format!("Good morning, everyone. {first} Tomatoes need picking before Friday."),
+            "flag near_duplicate",
+        ),
+        ("The ferry leaves at half past six, and tickets are sold on board.", "sent"),
+        ("Vents open.", "sent"),
+    ] {
+        let mut world = World::new("near_duplicate = {}");
+        assert_eq!(
+            [world.send("a", first), world.send("b", second)],
+            ["sent", expected],
+            "{second}"
+        );
+    }
+    assert!(RuleFile::parse("near_duplicate = 'block'").is_err());
+}

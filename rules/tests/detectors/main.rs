@@ -1,0 +1,5 @@
+//! The detectors: over recorded sessions, and live.
+
+mod live;
+mod sub_types;
+mod support;

@@ -1,0 +1,124 @@
+//! The rule file: what each scope does, and what is said of a mistake.
+
+use std::time::Duration;
+
+use outwarden_rules::checks::judge_tool_call;
+use outwarden_rules::{Action, Channel, Chat, Mode, RuleFile, RuleId, ToolCall};
+
+fn parse(source: &str) -> RuleFile {
+    RuleFile::parse(source).unwrap_or_else(|problems| panic!("{}", problems[0].render("f", source)))
+}
+
+#[test]
+fn the_narrower_scope_wins_key_by_key() {
+    let file = parse(
+        r#"
+        duplicate = { window = "10s" }
+        channel.slack.duplicate = { window = "20s", action = "flag" }
+        agent.scout.duplicate.window = "30s"
+        room.ops = { channel = "slack", chat = "C1", duplicate = "block", mode = "observe" }
+        "#,
+    );
+    for (agent, channel, chat, seconds, action, mode) in [
+        ("lead", Channel::Discord, "C1", 10, Action::Block, Mode::Enforce),
+        ("lead", Channel::Slack, "C2", 20, Action::Flag, Mode::Enforce),
+        ("scout", Channel::Slack, "C2", 30, Action::Flag, Mode::Enforce),
+        ("scout", Channel::Slack, "C1", 30, Action::Block, Mode::Observe),
+    ] {
+        let policy = file.chat_policy(agent, channel, Some(&Chat::shared(chat)));
+        let found = (policy.duplicate.window, policy.duplicate.action, policy.mode);
+        assert_eq!(found, (Duration::from_secs(seconds), action, mode), "{agent} in {chat}");
+    }
+}
+
+#[test]
+fn a_table_with_no_action_turns_only_an_off_rule_on() {
+    for (wider, expected) in [("off", Action::Block), ("flag", Action::Flag)] {
+        let file = parse(&format!("duplicate = '{wider}'\nagent.a.duplicate.window = '1m'"));
+        assert_eq!(file.policy("a").duplicate.action, expected);
+    }
+}
+
+#[test]
+fn deny_lists_add_up_and_allow_lists_replace() {
+    let file = parse(
+        r#"
+        tools = { allow = ["exec"], deny = ["get_*"] }
+        agent.a = { sandboxed = true, tools = { allow = ["read"], deny = ["post"] } }
+        agent.b.tools.only = true
+        "#,
+    );
+    for (agent, tool, rule) in [
+        ("a", "get_weather", Some(RuleId::Tools)),
+        ("a", "post", Some(RuleId::Tools)),
+        ("a", "exec", Some(RuleId::CodeExecution)),
+        ("a", "Read", None),
+        ("a", "calculator", None),
+        ("b", "calculator", Some(RuleId::Tools)),
+        ("b", "exec", None),
+    ] {
+        let verdict =
+            judge_tool_call(&ToolCall::new(tool, serde_json::Value::Null), file.policy(agent));
+        assert_eq!(verdict.refusal().map(|finding| finding.rule), rule, "{agent} calls {tool}");
+    }
+}
+
+#[test]
+fn every_rule_is_set_by_its_id() {
+    for rule in RuleId::ALL {
+        for action in rule.actions() {
+            let file = parse(&format!("agent.a.{rule} = '{}'", action.name()));
+            assert_eq!(file.policy("a").mode, Mode::Enforce);
+        }
+    }
+}
+
+#[test]
+fn files_load_as_people_save_them() {
+    let file = parse(
+        "\u{feff}[room.ops]\r\nchannel = \"telegram\"\r\nchat = -100500\r\nduplicate.window = \"5 min\"\r\n",
+    );
+    let policy = file.chat_policy("a", Channel::Telegram, Some(&Chat::shared("-100500")));
+    assert_eq!(policy.duplicate.window, Duration::from_secs(300));
+}
+
+#[test]
+fn each_mistake_has_its_line_and_its_remedy() {
+    for (source, line, remedy) in [
+        ("\n[dupliacte]", 2, "did you mean `duplicate`?"),
+        ("[agents.a]", 1, "did you mean `agent`?"),
+        ("[agent.a]\nsandboxd = true", 2, "did you mean `sandboxed`?"),
+        ("[agent.a]\nsandboxed = 'yes'", 2, "expected a boolean"),
+        ("[agent.a]\nruntime = 'open-claw'", 2, "did you mean `openclaw`?"),
+        ("[agent.a.pii]\n\ncreditcard = 'flag'", 3, "did you mean `credit_card`?"),
+        ("[agent.'a b']", 1, "letters, digits"),
+        ("[agent]\nsandboxed = true", 2, "[agent.NAME]"),
+        ("[pii]\nssn = 'blok'", 2, "did you mean `block`?"),
+        ("[pii]\nssn = true", 2, "use one of `off`, `flag`"),
+        ("pii = 'off'", 1, "pii.ssn = "),
+        ("mode = 'watch'", 1, "use one of `enforce`, `observe`"),
+        ("[duplicate]\nwindow = 120", 2, "with its unit"),
+        ("[tools]\nallow = 'read'", 2, "a list"),
+        ("[internal]\ntokens = ['a',\n 1]", 3, "expected a string"),
+        ("[server]\nauht = 'names'", 2, "did you mean `auth`?"),
+        ("[channel.telegramm]", 1, "did you mean `telegram`?"),
+        ("[channel.slack]\nsandbox.network = 'off'", 2, "move it"),
+        ("\n[room.ops]\nchannel = 'slack'", 2, "`chat` is missing"),
+        ("[upstream.a]\nurl = 'example.org'", 2, "such as \"http://"),
+        ("\nmode = observe", 2, "must be TOML"),
+    ] {
+        let report = RuleFile::parse(source).expect_err(source)[0].render("rules.toml", source);
+        assert!(
+            report.contains(&format!("rules.toml:{line}:")) && report.contains(remedy),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn all_mistakes_are_reported_at_once_in_order() {
+    let problems =
+        RuleFile::parse("lenght = 'off'\nmod = 'x'\n[agent.a]\nruntim = 'hermes'").unwrap_err();
+    let messages: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
+    assert_eq!(messages, ["unknown key `lenght`", "unknown key `mod`", "unknown key `runtim`"]);
+}

@@ -1,0 +1,168 @@
+//! Entries by name, category, path and host.
+
+use outwarden_rules::{RuleFile, ToolCall};
+use serde_json::{Value, json};
+
+use crate::{call_in, decision, policy};
+
+#[test]
+fn deny_wins_over_ask_and_ask_over_allow() {
+    let policy = policy(
+        r#"
+        agent.a.sandboxed = true
+        tools.allow = ["network", "category:database", "mcp__notes__read"]
+        tools.ask = ["browser_*", "gateway"]
+        tools.deny = ["browser_type", { category = "database", tool = "write_*" }]
+        "#,
+    );
+    for (name, expected) in [
+        ("web_fetch", "allow"),
+        ("browser_click", "ask"),
+        ("browser_type", "block"),
+        ("mcp_my_web_browser_type", "block"),
+        ("gateway", "ask"),
+        ("read_query", "allow"),
+        ("write_query", "block"),
+        ("write_poem", "allow"),
+        ("mcp_notes_read", "allow"),
+        ("mcp__disk__read", "block"),
+    ] {
+        assert_eq!(decision(&policy, &ToolCall::new(name, Value::Null)), expected, "{name}");
+    }
+}
+
+#[test]
+fn an_ask_that_only_flags_does_not_open_the_sandbox() {
+    let flags =
+        policy("agent.a = { sandboxed = true, tools = { action = 'flag', ask = ['exec'] } }");
+    assert_eq!(decision(&flags, &ToolCall::new("exec", Value::Null)), "block");
+    assert!(policy("tools.ask = ['exec']").restricts_tools() && !policy("").restricts_tools());
+}
+
+#[test]
+fn an_allowed_path_surely_lies_in_the_folder() {
+    let policy = policy(
+        "tools = { only = true, allow = [{ path = ['/srv/notes/**', '/tmp/*.txt', 'out/*', '~/a'] }] }",
+    );
+    for (cwd, path, expected) in [
+        (None, "/srv/notes", "allow"),
+        (None, "/srv//notes/./a/../b.md", "allow"),
+        (None, "file:///srv/notes/a", "allow"),
+        (Some("/srv/notes"), "a.md", "allow"),
+        (Some("/w"), "/w/out/a", "allow"),
+        (None, "out/a", "allow"),
+        (None, "~/a", "allow"),
+        (None, "/tmp/a.txt", "allow"),
+        (None, "/tmp/a/b.txt", "block"),
+        (None, "/srv/notes/../keys", "block"),
+        (None, "/srv/notes-old/a", "block"),
+        (None, "srv/notes/a", "block"),
+        (None, "../out/a", "block"),
+        (None, "./~/a", "block"),
+        (None, "file:///srv/notes/%2e%2e/keys", "block"),
+        (Some("/srv/notes"), "~/.ssh/id", "block"),
+        (Some("/srv/notes"), "$OLDPWD/a", "block"),
+        (Some("/srv/notes"), "@/etc/hosts", "block"),
+        (Some("/srv/notes"), " /etc/hosts", "block"),
+        (Some("/srv/notes"), r"..\keys", "block"),
+    ] {
+        let call = call_in(cwd, "read", json!({ "path": path }));
+        assert_eq!(decision(&policy, &call), expected, "{path} in {cwd:?}");
+    }
+    for (name, input, expected) in [
+        ("move_file", json!({ "source": "/srv/notes/a", "destination": "/tmp/a.txt" }), "allow"),
+        ("move_file", json!({ "source": "/srv/notes/a", "destination": "/etc/a" }), "block"),
+        ("read", json!({ "path": "/srv/notes/a", "filePath": "/etc/a" }), "block"),
+        ("read", json!({ "paths": ["/srv/notes/a", { "path": "/etc/a" }] }), "block"),
+        ("read", json!({ "path": "keys", "cwd": "/srv/notes" }), "block"),
+        ("read", json!({}), "block"),
+        ("Glob", json!({ "path": "/srv/notes", "pattern": "**/*.{md,txt}" }), "allow"),
+        ("Glob", json!({ "path": "/srv/notes", "pattern": "/etc/*" }), "block"),
+        ("Glob", json!({ "path": "/srv/notes", "pattern": "{/etc,a}/*" }), "block"),
+        ("apply_patch", json!("*** Add File: /srv/notes/a\n+hi"), "allow"),
+        ("apply_patch", json!("*** Add File: /srv/notes/a\n*** Delete File: /etc/a"), "block"),
+        ("execute_code", json!({ "code": "print(1)", "path": "/srv/notes/a" }), "block"),
+    ] {
+        let call = ToolCall::new(name, input);
+        assert_eq!(decision(&policy, &call), expected, "{call:?}");
+    }
+}
+
+#[test]
+fn a_denied_path_is_caught_however_it_is_written() {
+    let policy = policy("tools.deny = [{ path = ['/etc/**', '~/.ssh/**', '.env'] }]");
+    for (path, expected) in [
+        ("/srv/../etc/hosts", "block"),
+        ("../../etc/hosts", "block"),
+        ("~/../../etc/hosts", "block"),
+        ("/ETC/hosts", "block"),
+        ("file://localhost/%65tc/hosts", "block"),
+        ("/home/ann/.ssh/id", "block"),
+        ("$HOME/.ssh/id", "block"),
+        (".ssh/id", "block"),
+        ("/srv/app/.env", "block"),
+        ("/srv/etc/hosts", "allow"),
+        ("notes/.env.example", "allow"),
+    ] {
+        assert_eq!(
+            decision(&policy, &ToolCall::new("read", json!({ "path": path }))),
+            expected,
+            "{path}"
+        );
+    }
+    let by_url = ToolCall::new("web_fetch", json!({ "url": "file:///etc/hosts" }));
+    assert_eq!(decision(&policy, &by_url), "block");
+}
+
+#[test]
+fn hosts_are_read_as_clients_read_them() {
+    let allow = policy("tools = { only = true, allow = [{ host = '*.example.org' }] }");
+    let deny = policy("tools.deny = [{ host = ['bad.example', '192.0.2.1'] }]");
+    for (url, is_allowed, is_denied) in [
+        ("https://docs.example.org/a?b=@bad.example", true, false),
+        ("HTTPS://ann:pw@Docs.Example.ORG.:8443", true, false),
+        ("docs.example.org:8080/a", true, false),
+        ("https://example.org", false, false),
+        ("https://docs.example.org.other.example", false, false),
+        ("https://docs.example.org@bad.example/", false, true),
+        (r"https://bad.example\@docs.example.org/", false, true),
+        (r"https://docs.example.org\@bad.example/", false, true),
+        ("https://bad.example#.example.org", false, true),
+        ("https:/\\BAD.exam\tple./", false, true),
+        ("https://%62ad。example", false, true),
+        ("http://0xc0.0.513/", false, true),
+        ("http://[::ffff:192.0.2.1]:80/", false, true),
+        ("javascript://docs.example.org/%0aalert(1)", false, false),
+    ] {
+        let call = ToolCall::new("web_fetch", json!({ "url": url }));
+        let found = (decision(&allow, &call) == "allow", decision(&deny, &call) == "block");
+        assert_eq!(found, (is_allowed, is_denied), "{url}");
+    }
+    let both = json!({ "urls": ["https://docs.example.org", "https://bad.example"] });
+    let both = ToolCall::new("web_extract", both);
+    assert_eq!([decision(&allow, &both), decision(&deny, &both)], ["block"; 2]);
+}
+
+#[test]
+fn a_mistake_in_an_entry_is_explained() {
+    for (entry, explanation) in [
+        ("7", "a string, or a table"),
+        ("''", "expected a tool's name"),
+        ("'Bash(git *)'", "arguments go in a table"),
+        ("'category:netwrk'", "did you mean `network`?"),
+        ("{}", "an entry needs a tool"),
+        ("{ comand = 'ls' }", "did you mean `command`?"),
+        ("{ tool = 1 }", "a string or a list of strings"),
+        ("{ tool = 'exec', command = [] }", "this list is empty"),
+        ("{ command = '' }", "expected a command"),
+        ("{ command = 'ls | wc' }", "give one command"),
+        ("{ command = 'cat /srv/*' }", "stands alone at the end"),
+        ("{ path = '/srv/[' }", "this is no glob"),
+        ("{ path = '../a' }", "with no `..`"),
+        ("{ host = 'https://example.org' }", "no scheme, port or path"),
+    ] {
+        let source = format!("tools.allow = [{entry}]");
+        let report = RuleFile::parse(&source).unwrap_err()[0].render("f", &source);
+        assert!(report.contains(explanation), "{report}");
+    }
+}
