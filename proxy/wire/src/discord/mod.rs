@@ -1,0 +1,268 @@
+//! Discord: a bot's channel routes, webhooks, and the answers to interactions.
+
+mod acceptance;
+mod rewrite;
+mod shapes;
+
+use std::io::Read;
+use std::ptr;
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{HeaderMap, Response, StatusCode};
+use outwarden_rules::{Act, Channel, Chat, Message, Receipt, Time};
+use serde_json::json;
+
+use crate::params::{Node, Params, Repeats};
+use crate::path::Path;
+use crate::pause::{self, Pause};
+use crate::reader::{self, FileNames};
+use crate::shape::{Field, Shape};
+use crate::unreadable::{Result, Unreadable};
+use crate::{Amendment, ChatApi, Envelope, Interest, Rewritten};
+use crate::{answer, credentials, slack, spelling};
+
+pub(crate) struct Discord;
+
+impl ChatApi for Discord {
+    fn interest(&self, head: &Parts) -> Interest {
+        let path = Path::folded(head.uri.path());
+        Route::of(head, &path).map_or(Interest::None, |route| Interest::in_act(route.act))
+    }
+
+    fn decode(&self, head: &Parts, body: &mut dyn Read) -> Result<Option<Envelope>> {
+        let path = Path::folded(head.uri.path());
+        let Some(route) = Route::of(head, &path) else { return Ok(None) };
+        let params = Params::read(head, body, Repeats::MustAgree)?;
+        params.refuse_bracketed_keys()?;
+        if params.uploads().iter().any(|upload| upload.field == PAYLOAD) {
+            return Err(Unreadable::Multipart);
+        }
+        let root = params.root();
+        let payload = root.get(PAYLOAD)?.unwrap_or(root);
+        let act = match route.address {
+            Address::Interaction { .. } => match number_at(payload, "type")? {
+                Some(CALLBACK_SEND) => Act::Send,
+                Some(CALLBACK_EDIT) => Act::Edit,
+                _ => return Ok(None),
+            },
+            _ => route.act,
+        };
+
+        let thread = root.text_at("thread_id")?;
+        let (chat, account) = match route.address {
+            Address::Channel(id) => {
+                let account = spelling::credential(head).map(spelling::digest);
+                (Chat::shared(id), account.unwrap_or_default())
+            }
+            Address::Webhook { id, token } | Address::Interaction { id, token } => {
+                let chat = match thread {
+                    Some(thread) => Chat { label: id.to_owned(), ..Chat::shared(thread) },
+                    None => spelling::secret_url(id.to_owned(), token),
+                };
+                // The token stands for one interaction, and so for the person who started it.
+                let receiver = is_ephemeral(payload)?.then_some("invoker");
+                (spelling::seen_by(chat, receiver), id.to_owned())
+            }
+        };
+        let mut message = Message::new(Channel::Discord, act, chat);
+        message.account = account;
+        message.thread = thread.map(str::to_owned);
+        if matches!(path.segments()[..], [.., "channels", _, "messages"])
+            && payload.is_true_at("enforce_nonce")?
+        {
+            message.idempotency_key = payload.text_at("nonce")?.map(str::to_owned);
+        }
+        if number_at(payload, "message_reference.type")? != Some(FORWARD) {
+            message.reply_to = payload.text_at("message_reference.message_id")?.map(str::to_owned);
+        }
+        message.targets.extend(route.target.map(str::to_owned));
+        if let (Act::Delete, Some(ids)) = (act, root.get("messages")?) {
+            message.targets =
+                ids.items()?.map(|id| id.text().map(str::to_owned)).collect::<Result<_>>()?;
+        }
+
+        if let Address::Webhook { token, .. } | Address::Interaction { token, .. } = route.address {
+            message.credentials.extend(credentials::in_path(head, token));
+        }
+        // With a thread's name it is a forum post, and each part would start a thread of its own.
+        let can_split = route.posts_message() && payload.text_at("thread_name")?.is_none();
+
+        let mut envelope = reader::envelope(head, params, message, |reader, root| {
+            let Some(shape) = route.shape else { return Ok(()) };
+            if let (Act::Send, Some(source)) = (act, route.target) {
+                reader.show("source", source);
+            }
+            if let Some(payload) = root.get(PAYLOAD)? {
+                reader.field(payload, &Field::Nested(shape))?;
+            }
+            reader.object(root, shape)?;
+            reader.uploads(FileNames::Shown);
+            Ok(())
+        })?;
+        if can_split {
+            envelope.allow_parts();
+        }
+        Ok(Some(envelope))
+    }
+
+    fn error(&self, status: Option<StatusCode>, rule: &str, sentence: &str) -> Response<Bytes> {
+        let reason = answer::reason(status, rule, sentence);
+        let error = json!({"message": reason, "code": BLOCKED_BY_AUTOMOD});
+        answer::json(status.unwrap_or(StatusCode::BAD_REQUEST), error)
+    }
+
+    fn pause(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Pause> {
+        if status.is_success() && headers.get("x-ratelimit-remaining")? == "0" {
+            return pause::header_seconds(headers, "x-ratelimit-reset-after")
+                .map(Pause::BeforeNext);
+        }
+        Pause::of_answer(status, headers, body, "retry_after")
+    }
+
+    fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
+        // A webhook that is not asked to wait has no body, and its Slack form says "ok".
+        if status == StatusCode::NO_CONTENT || (status.is_success() && body == b"ok") {
+            return Some(Receipt::default());
+        }
+        let answer = Params::of_answer(body).filter(|_| status.is_success())?;
+        let root = answer.root();
+        let message = root.at("resource.message").ok()?.unwrap_or(root);
+        let Some(id) = message.text_at("id").ok()? else {
+            return root.get("interaction").ok()?.map(|_| Receipt::default());
+        };
+        let channel = message.text_at("channel_id").ok()?;
+        // Each interaction is a question of its own, so its answers are no copies of another's.
+        let answers_command =
+            root.get("interaction").ok()?.or(message.get("interaction_metadata").ok()?).is_some();
+        let names_chat =
+            !answers_command && !is_ephemeral(message).ok()? && lands_in_plain_view(sent).ok()?;
+        Some(Receipt {
+            message_id: Some(id.to_owned()),
+            chat: channel.filter(|_| names_chat).map(Chat::shared),
+        })
+    }
+
+    fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {
+        rewrite::rewrite(sent, head, to)
+    }
+
+    fn acceptance(
+        &self,
+        sent: &Envelope,
+        head: &Parts,
+        chat: &Chat,
+        id: Option<&str>,
+        now: Time,
+    ) -> Response<Bytes> {
+        acceptance::with_content(sent, head, chat, id, now)
+            .unwrap_or_else(|| answer::empty(StatusCode::NO_CONTENT))
+    }
+
+    fn stand_in_id(&self, now: Time, random: u64) -> String {
+        acceptance::stand_in_id(now, random)
+    }
+}
+
+struct Route<'a> {
+    address: Address<'a>,
+    act: Act,
+    /// The message that the path names.
+    target: Option<&'a str>,
+    /// Absent where the request shows no text.
+    shape: Option<&'static Shape>,
+}
+
+impl<'a> Route<'a> {
+    fn of(head: &Parts, path: &'a Path) -> Option<Self> {
+        use Act::{Delete, Edit, Gesture, Send};
+        use shapes::{CALLBACK, GITHUB, MESSAGE, THREAD};
+
+        let segments = path.segments();
+        let is_resource =
+            |s: &&str| matches!(*s, "channels" | "lobbies" | "webhooks" | "interactions");
+        let (address, rest) = match segments[segments.iter().position(is_resource)?..] {
+            ["channels" | "lobbies", id, ref rest @ ..] => (Address::Channel(id), rest),
+            ["webhooks", id, token, ref rest @ ..] => (Address::Webhook { id, token }, rest),
+            ["interactions", id, token, ref rest @ ..] => {
+                (Address::Interaction { id, token }, rest)
+            }
+            _ => return None,
+        };
+        let (act, target, shape) = match (address, head.method.as_str(), rest) {
+            (Address::Interaction { .. }, "POST", ["callback"]) => (Send, None, Some(&CALLBACK)),
+            (Address::Webhook { .. }, "POST", []) => (Send, None, Some(&MESSAGE)),
+            (Address::Webhook { .. }, "POST", ["slack"]) => (Send, None, Some(&slack::MESSAGE)),
+            (Address::Webhook { .. }, "POST", ["github"]) => (Send, None, Some(&GITHUB)),
+            (_, "POST", ["messages"]) => (Send, None, Some(&MESSAGE)),
+            (_, "POST", ["threads"]) => (Send, None, Some(&THREAD)),
+            (_, "POST", ["messages", id, "threads"]) => (Send, Some(*id), Some(&THREAD)),
+            (_, "PATCH", ["messages", id]) => (Edit, Some(*id), Some(&MESSAGE)),
+            (_, "DELETE", ["messages", id]) => (Delete, Some(*id), None),
+            (_, "POST", ["messages", "bulk-delete" | "bulk_delete"]) => (Delete, None, None),
+            (_, "POST", ["typing"]) => (Gesture, None, None),
+            (_, "POST", ["messages", id, "crosspost"])
+            | (_, "PUT" | "DELETE", ["pins", id] | ["messages", "pins", id])
+            | (_, "PUT" | "DELETE", ["messages", id, "reactions", ..]) => {
+                (Gesture, Some(*id), None)
+            }
+            _ => return None,
+        };
+        Some(Self { address, act, target, shape })
+    }
+
+    /// Whether this sends an ordinary message, and so could send another.
+    fn posts_message(&self) -> bool {
+        self.act == Act::Send && self.shape.is_some_and(|shape| ptr::eq(shape, &shapes::MESSAGE))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Address<'a> {
+    /// Threads, direct messages and lobbies too.
+    Channel(&'a str),
+    /// An interaction's follow-ups too, where `id` is the application's.
+    Webhook {
+        id: &'a str,
+        token: &'a str,
+    },
+    Interaction {
+        id: &'a str,
+        token: &'a str,
+    },
+}
+
+/// The object that holds the message's fields.
+fn payload(sent: &Envelope) -> Option<Node<'_>> {
+    let root = sent.params.root();
+    root.get(PAYLOAD).ok()?.unwrap_or(root).object()
+}
+
+fn is_ephemeral(message: Node<'_>) -> Result<bool> {
+    let flags = number_at(message, "flags")?.or(number_at(message, "data.flags")?);
+    Ok(flags.is_some_and(|flags| flags & EPHEMERAL != 0))
+}
+
+/// Reads `4`, `"4"` and `4.0` alike.
+fn number_at(node: Node<'_>, path: &str) -> Result<Option<u64>> {
+    let number = node.text_at(path)?.and_then(|text| text.trim().parse::<f64>().ok());
+    Ok(number.map(|number| number as u64))
+}
+
+/// Whether the receipt's channel is what `sent` addressed. It is not where a webhook posted into a
+/// thread, or where only one member sees the message.
+fn lands_in_plain_view(sent: &Envelope) -> Result<bool> {
+    let root = sent.params.root();
+    let payload = root.get(PAYLOAD)?.unwrap_or(root);
+    let in_thread = sent.message.thread.is_some() || payload.text_at("thread_name")?.is_some();
+    Ok(!in_thread && !is_ephemeral(payload)?)
+}
+
+/// The parameter that holds the JSON body beside uploads.
+const PAYLOAD: &str = "payload_json";
+const CALLBACK_SEND: u64 = 4;
+const CALLBACK_EDIT: u64 = 7;
+/// The type of a `message_reference` that is no reply.
+const FORWARD: u64 = 1;
+const EPHEMERAL: u64 = 1 << 6;
+const BLOCKED_BY_AUTOMOD: u32 = 200_000;

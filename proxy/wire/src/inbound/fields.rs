@@ -1,0 +1,50 @@
+//! What the decoders share: lenient access to JSON, and the spelling of chats.
+
+use http::Request;
+use outwarden_rules::{Channel, Chat, Inbound, Markup, Message, Role, Text, Time};
+use serde_json::Value;
+
+use crate::ChatApi;
+
+/// A message with nothing known but its chat, for a decoder to fill.
+pub(super) fn blank(channel: Channel, chat: Chat) -> Inbound {
+    Inbound {
+        channel,
+        chat,
+        account: String::new(),
+        thread: None,
+        loose_thread: None,
+        id: String::new(),
+        id_is_local: false,
+        author: String::new(),
+        by_person: false,
+        written: None,
+        text: text(None, Markup::Plain),
+        reported: false,
+    }
+}
+
+/// What a send of `body` to `path` would be addressed as. Asking the decoder of sends keeps the two
+/// directions from ever spelling a chat differently.
+pub(super) fn as_sent(api: &dyn ChatApi, path: &str, body: &Value) -> Option<Message> {
+    let request = Request::post(path).header("content-type", "application/json").body(()).ok()?;
+    let envelope = api.decode(&request.into_parts().0, &mut body.to_string().as_bytes()).ok()??;
+    Some(envelope.message)
+}
+
+/// An id, written as a string or as a whole number.
+pub(super) fn id(value: &Value) -> Option<String> {
+    match value {
+        Value::String(id) if !id.trim().is_empty() => Some(id.trim().to_owned()),
+        Value::Number(id) if !id.is_f64() => Some(id.to_string()),
+        _ => None,
+    }
+}
+
+pub(super) fn text(raw: Option<&str>, markup: Markup) -> Text {
+    Text::new("text", Role::Body, raw.unwrap_or_default(), markup)
+}
+
+pub(super) fn unix_time(seconds: f64) -> Option<Time> {
+    (seconds.is_finite() && seconds > 0.0).then_some(Time((seconds * 1000.0) as u64))
+}

@@ -1,0 +1,148 @@
+//! The answer to Telegram's `getUpdates`: `{"ok":true,"result":[UPDATE,…]}`.
+
+use outwarden_rules::{Channel, Inbound, Markup};
+use serde_json::{Value, json};
+
+use super::{Event, Lost, MAX_PAYLOAD_BYTES, fields};
+use crate::TELEGRAM;
+use crate::path::Path;
+
+/// Cuts an answer into updates by its brackets, so each is read as soon as its last byte has come.
+pub struct Poll {
+    /// Where this bot would send a message. It holds the token.
+    send_path: String,
+    depth: usize,
+    place: Place,
+    update: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    BetweenStrings,
+    InString,
+    AfterBackslash,
+    Done,
+}
+
+/// Inside the answer's object and its `result`.
+const UPDATES_DEPTH: usize = 2;
+
+impl Poll {
+    /// A reader for the answer to a request for `path`, if that is a poll.
+    pub fn at(path: &str) -> Option<Self> {
+        let path = Path::folded(path);
+        let send_path = match path.segments()[..] {
+            [.., bot, "test", "getupdates"] => format!("/{bot}/test/sendMessage"),
+            [.., bot, "getupdates"] => format!("/{bot}/sendMessage"),
+            _ => return None,
+        };
+        let poll = Self { send_path, depth: 0, place: Place::BetweenStrings, update: Vec::new() };
+        poll.send_path.starts_with("/bot").then_some(poll)
+    }
+
+    /// The last event of an answer is [`Event::Readable`].
+    pub fn receive(&mut self, chunk: &[u8]) -> Vec<Event> {
+        let mut events = Vec::new();
+        if chunk.iter().try_for_each(|byte| self.step(*byte, &mut events)).is_err() {
+            events.extend(self.end());
+        }
+        events
+    }
+
+    /// What it means that no more bytes will come.
+    pub fn end(&mut self) -> Option<Event> {
+        let place = std::mem::replace(&mut self.place, Place::Done);
+        (place != Place::Done).then_some(Event::Readable(false))
+    }
+
+    fn step(&mut self, byte: u8, events: &mut Vec<Event>) -> Result<(), Lost> {
+        let before = self.depth;
+        match (self.place, byte) {
+            (Place::Done, _) => return Ok(()),
+            (Place::AfterBackslash, _) => self.place = Place::InString,
+            (Place::InString, b'\\') => self.place = Place::AfterBackslash,
+            (Place::InString, b'"') => self.place = Place::BetweenStrings,
+            (Place::InString, _) => {}
+            _ if before == 0 && byte != b'{' && !byte.is_ascii_whitespace() => return Err(Lost),
+            (_, b'"') => self.place = Place::InString,
+            (_, b'{' | b'[') => self.depth += 1,
+            (_, b'}' | b']') => self.depth -= 1,
+            _ => {}
+        }
+
+        if before.max(self.depth) > UPDATES_DEPTH {
+            if self.update.len() == MAX_PAYLOAD_BYTES {
+                return Err(Lost);
+            }
+            self.update.push(byte);
+        }
+        if before > UPDATES_DEPTH && self.depth == UPDATES_DEPTH {
+            let update = serde_json::from_slice(&self.update).map_err(|_| Lost)?;
+            self.update.clear();
+            events.extend(self.message(&update).map(Box::new).map(Event::Message));
+        } else if before > 0 && self.depth == 0 {
+            self.place = Place::Done;
+            events.push(Event::Readable(true));
+        }
+        Ok(())
+    }
+
+    fn message(&self, update: &Value) -> Option<Inbound> {
+        let (kind, message) = NEW.iter().find_map(|kind| Some((*kind, update.get(kind)?)))?;
+        if NOTICES.iter().any(|notice| message.get(notice).is_some()) {
+            return None;
+        }
+        let chat = fields::id(&message["chat"]["id"])?;
+        let send = json!({
+            "chat_id": chat,
+            "business_connection_id": message["business_connection_id"],
+        });
+        let sent = fields::as_sent(TELEGRAM, &self.send_path, &send)?;
+
+        // An anonymous admin writes as the chat, and `from` is then a placeholder marked as a bot.
+        let as_chat = fields::id(&message["sender_chat"]["id"]);
+        let is_automatic = kind == "channel_post"
+            || message["is_automatic_forward"] == true
+            || message["sender_business_bot"].is_object();
+        let thread = fields::id(&message["message_thread_id"]);
+        let (topic, loose_thread) = match message["is_topic_message"] == true {
+            true => (thread, None),
+            false => (None, thread),
+        };
+        let text = message["text"].as_str().or(message["caption"].as_str());
+        Some(Inbound {
+            account: sent.account,
+            thread: topic.or_else(|| fields::id(&message["direct_messages_topic"]["topic_id"])),
+            id: fields::id(&message["message_id"]).filter(|id| id != "0").unwrap_or_default(),
+            loose_thread,
+            id_is_local: match message["chat"]["type"].as_str() {
+                Some(kind) => kind == "group",
+                None => looks_like_basic_group(&chat),
+            },
+            by_person: !is_automatic && (as_chat.is_some() || message["from"]["is_bot"] != true),
+            author: as_chat.or_else(|| fields::id(&message["from"]["id"])).unwrap_or_default(),
+            written: message["date"].as_f64().and_then(fields::unix_time),
+            text: fields::text(text, Markup::Plain),
+            ..fields::blank(Channel::Telegram, sent.chat)
+        })
+    }
+}
+
+pub(super) fn looks_like_basic_group(chat: &str) -> bool {
+    chat.starts_with('-') && !chat.starts_with("-100")
+}
+
+const NEW: [&str; 4] = ["message", "channel_post", "business_message", "guest_message"];
+
+/// What Telegram writes in a person's name, though that person said nothing.
+const NOTICES: [&str; 9] = [
+    "new_chat_members",
+    "left_chat_member",
+    "new_chat_title",
+    "new_chat_photo",
+    "delete_chat_photo",
+    "pinned_message",
+    "forum_topic_created",
+    "forum_topic_edited",
+    "message_auto_delete_timer_changed",
+];

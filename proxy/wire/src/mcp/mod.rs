@@ -1,0 +1,174 @@
+//! MCP: the `tools/call` requests in a JSON-RPC body, and the answers that refuse them.
+//!
+//! [`Tracker`] pairs calls with their results, and [`Events`] reads the streams that carry those.
+
+mod events;
+mod strict;
+mod tracker;
+
+use bytes::Bytes;
+use http::{Response, StatusCode};
+use outwarden_rules::ToolCall;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+pub use self::events::{Event, Events};
+use self::strict::{Members, parse};
+pub use self::tracker::Tracker;
+use crate::answer;
+use crate::params::without_bom;
+use crate::unreadable::{Result, Unreadable};
+
+/// As many messages as the official servers take.
+const LARGEST_BATCH: usize = 100;
+
+/// Finds the tool calls in a single message or a batch. `Ok(None)` means that there are none.
+pub fn decode(body: &[u8]) -> Result<Option<Calls>> {
+    let body = without_bom(body).trim_ascii();
+    if body.is_empty() {
+        return Ok(None);
+    }
+    let body = str::from_utf8(body).map_err(|_| Unreadable::Encoding)?;
+    let is_batch = body.starts_with('[');
+    let messages: Vec<&RawValue> = if is_batch { parse(body)? } else { vec![parse(body)?] };
+
+    let mut found = Calls { calls: Vec::new(), requests: Vec::new(), is_batch };
+    for message in messages {
+        found.add(message)?;
+    }
+    Ok((!found.calls.is_empty()).then_some(found))
+}
+
+/// The request that a `notifications/cancelled` message takes back.
+pub fn cancelled(message: &[u8]) -> Option<RequestId> {
+    let message: Members<'_> = serde_json::from_slice(message).ok()?;
+    let method: String = parse(message.get("method").ok()??.get()).ok()?;
+    let params = message.get("params").ok()?.filter(|_| method == "notifications/cancelled")?;
+    Some(RequestId::of(Members::of(params).ok()?.get("requestId").ok()??))
+}
+
+/// Refuses a body that cannot be read, by its id if that much can, so that its client stops waiting.
+pub fn rejection(body: &[u8], sentence: &str) -> Response<Bytes> {
+    let message: Members<'_> = serde_json::from_slice(body).unwrap_or_default();
+    let id = message.get("id").ok().flatten().map_or("null", RawValue::get);
+    let error = json!({"code": INVALID_REQUEST, "message": sentence});
+    answer::json(StatusCode::BAD_REQUEST, response(id, "error", &error))
+}
+
+/// A JSON-RPC error, for a failure of the proxy's own.
+pub fn error(status: StatusCode, sentence: &str) -> Response<Bytes> {
+    let code = if status.is_server_error() { INTERNAL_ERROR } else { INVALID_REQUEST };
+    answer::json(status, response("null", "error", &json!({"code": code, "message": sentence})))
+}
+
+/// The tool calls of one body, and what it takes to answer that body.
+#[derive(Clone, Debug)]
+pub struct Calls {
+    calls: Vec<Call>,
+    requests: Vec<Request>,
+    is_batch: bool,
+}
+
+impl Calls {
+    /// Every call, also those without an id, which some servers run all the same.
+    pub fn calls(&self) -> &[Call] {
+        &self.calls
+    }
+
+    /// Refuses the whole body. `reasons` has one entry for each call, `Some` if it is blocked.
+    ///
+    /// A call gets a failed result, which clients show to the model, and not an error, which they
+    /// need not.
+    pub fn refusal(&self, reasons: &[Option<String>]) -> Response<Bytes> {
+        let answer = |Request { id, call }: &Request| match *call {
+            Some(index) => {
+                let reason = reasons.get(index).and_then(Option::as_deref).unwrap_or(NOT_RUN);
+                let content = json!([{"type": "text", "text": reason}]);
+                let result = json!({"resultType": "complete", "isError": true, "content": content});
+                response(id, "result", &result)
+            }
+            None => response(id, "error", &json!({"code": BATCH_REFUSED, "message": NOT_RUN})),
+        };
+        let answers = self.requests.iter().map(answer).collect::<Vec<_>>().join(",");
+        if answers.is_empty() {
+            return answer::empty(StatusCode::ACCEPTED);
+        }
+        answer::json(StatusCode::OK, if self.is_batch { format!("[{answers}]") } else { answers })
+    }
+
+    fn add(&mut self, message: &RawValue) -> Result<()> {
+        let message = Members::of(message)?;
+        let (method, params, id) =
+            (message.get("method")?, message.get("params")?, message.get("id")?);
+        let Some(method) = method else { return Ok(()) };
+
+        let mut call = None;
+        if parse::<String>(method.get()).is_ok_and(|method| method == "tools/call") {
+            if self.calls.len() == LARGEST_BATCH {
+                return Err(Unreadable::Oversize);
+            }
+            call = Some(self.calls.len());
+            self.calls.push(Call::read(params.ok_or(Unreadable::NamelessTool)?, id)?);
+        }
+        self.requests.extend(id.map(|id| Request { id: id.get().to_owned(), call }));
+        Ok(())
+    }
+}
+
+/// One `tools/call` request.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub request: Option<RequestId>,
+    /// It has no id until a [`Tracker`] gives it one.
+    pub tool: ToolCall,
+    /// Whether it says that it brings the input which an earlier try was asked for.
+    continues: bool,
+}
+
+impl Call {
+    fn read(params: &RawValue, id: Option<&RawValue>) -> Result<Self> {
+        let params = Members::of(params)?;
+        let name = params.get("name")?.and_then(|name| parse::<String>(name.get()).ok());
+        let input = strict::arguments(params.get("arguments")?)?;
+        Ok(Self {
+            request: id.map(RequestId::of),
+            tool: ToolCall::new(name.ok_or(Unreadable::NamelessTool)?, input),
+            continues: params.get("inputResponses")?.or(params.get("requestState")?).is_some(),
+        })
+    }
+}
+
+/// A JSON-RPC id in a fixed size, the same however a server spells it in its answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RequestId(blake3::Hash);
+
+impl RequestId {
+    fn of(id: &RawValue) -> Self {
+        Self::of_value(&parse(id.get()).unwrap_or_default())
+    }
+
+    fn of_value(id: &Value) -> Self {
+        Self(blake3::hash(id.to_string().as_bytes()))
+    }
+}
+
+/// A message that expects an answer.
+#[derive(Clone, Debug)]
+struct Request {
+    /// As JSON, exactly as it was written.
+    id: String,
+    /// Its index among the calls, if it is one.
+    call: Option<usize>,
+}
+
+/// Splices `id` in as written, since parsing it would round a large number.
+fn response(id: &str, outcome: &str, value: &Value) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"{outcome}":{value}}}"#)
+}
+
+const NOT_RUN: &str =
+    "This request was not run because its batch holds a blocked tool call. Send it on its own.";
+const INVALID_REQUEST: i32 = -32_600;
+const INTERNAL_ERROR: i32 = -32_603;
+/// Outside the range that JSON-RPC reserves.
+const BATCH_REFUSED: i32 = 1;

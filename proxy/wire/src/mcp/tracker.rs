@@ -1,0 +1,114 @@
+//! Gives each call an id of its own, and finds its result among a server's messages.
+
+use std::collections::VecDeque;
+
+use outwarden_rules::{ToolCall, ToolResult};
+use serde_json::Value;
+
+use super::{Call, RequestId};
+
+/// Past this many unfinished calls, the oldest is forgotten.
+const OPEN_CALLS: usize = 256;
+
+/// The unfinished calls of one session.
+///
+/// JSON-RPC ids cannot name calls, since every client counts from the same start. They are unique
+/// only within a `scope`, which tells apart the clients that share a session or have none.
+pub struct Tracker {
+    seed: u64,
+    issued: u64,
+    open: VecDeque<Open>,
+}
+
+struct Open {
+    number: u64,
+    /// Of the name and the arguments.
+    fingerprint: blake3::Hash,
+    awaits: Awaits,
+}
+
+#[derive(PartialEq)]
+enum Awaits {
+    Answer {
+        scope: u64,
+        request: RequestId,
+    },
+    /// The server asked for input, which the client gives by repeating the call.
+    Input,
+}
+
+impl Tracker {
+    /// `seed` keeps its ids apart from those of other trackers.
+    pub fn new(seed: u64) -> Self {
+        Self { seed, issued: 0, open: VecDeque::new() }
+    }
+
+    /// The call with its id, which is that of its first try if the server asked for this one.
+    pub fn open(&mut self, scope: u64, call: &Call) -> ToolCall {
+        let said = format!("{:?}{}", call.tool.name, call.tool.input);
+        let fingerprint = blake3::hash(said.as_bytes());
+        let first_try = self.take(|open| {
+            call.continues && open.awaits == Awaits::Input && open.fingerprint == fingerprint
+        });
+        self.issued += 1;
+        let number = first_try.map_or(self.issued, |open| open.number);
+
+        if let Some(request) = call.request {
+            // A refused call is never answered, and its client may use the id again.
+            let awaits = Awaits::Answer { scope, request };
+            self.take(|open| open.awaits == awaits);
+            if self.open.len() == OPEN_CALLS {
+                self.open.pop_front();
+            }
+            self.open.push_back(Open { number, fingerprint, awaits });
+        }
+        ToolCall { id: Some(self.id(number)), ..call.tool.clone() }
+    }
+
+    /// The results in a message or a batch from the server.
+    pub fn results(&mut self, scope: u64, json: &[u8]) -> Vec<ToolResult> {
+        if self.open.is_empty() {
+            return Vec::new();
+        }
+        let messages = match serde_json::from_slice(json) {
+            Ok(Value::Array(batch)) => batch,
+            message => message.into_iter().collect(),
+        };
+        messages.iter().filter_map(|message| self.result(scope, message)).collect()
+    }
+
+    fn result(&mut self, scope: u64, message: &Value) -> Option<ToolResult> {
+        // A server's own requests have ids too, and neither of these.
+        let outcome = message.get("result").or(message.get("error"))?;
+        let awaits = Awaits::Answer { scope, request: RequestId::of_value(message.get("id")?) };
+        let open = self.take(|open| open.awaits == awaits)?;
+        if outcome["resultType"] == "input_required" {
+            self.open.push_back(Open { awaits: Awaits::Input, ..open });
+            return None;
+        }
+        let failed = message.get("result").is_none() || outcome["isError"] == true;
+        let id = Some(self.id(open.number));
+        Some(ToolResult { id, name: None, failed, content: content(outcome) })
+    }
+
+    fn take(&mut self, wanted: impl Fn(&Open) -> bool) -> Option<Open> {
+        self.open.remove(self.open.iter().position(wanted)?)
+    }
+
+    fn id(&self, number: u64) -> String {
+        format!("mcp-{:016x}-{number}", self.seed)
+    }
+}
+
+/// What the model will read, without the metadata that may differ between equal results.
+fn content(outcome: &Value) -> String {
+    let text =
+        |value: &Value, key| value[key].as_str().map_or_else(|| value.to_string(), Into::into);
+    match (outcome["content"].as_array(), outcome.get("structuredContent")) {
+        (Some(parts), structured) if !parts.is_empty() || structured.is_none() => {
+            parts.iter().map(|part| text(part, "text")).collect::<Vec<_>>().join("\n")
+        }
+        (_, Some(structured)) => structured.to_string(),
+        (_, None) => text(outcome, "message"),
+    }
+}

@@ -1,0 +1,209 @@
+//! Joins fragments into calls, on servers that number them well and on those that do not.
+
+use std::collections::HashMap;
+
+use outwarden_rules::ToolCall;
+
+use crate::model::answer::Broken;
+use crate::model::answer::dialect::{choice_number, parse_arguments, tool_call};
+use crate::model::answer::framing::Event;
+use crate::model::answer::json::Json;
+
+/// Far more members than any server gives a call.
+const MAX_MEMBERS: usize = 32;
+
+/// Where a choice keeps its calls: in fragments, or whole.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Place {
+    Delta,
+    Message,
+}
+
+impl Place {
+    pub(super) const BOTH: [Self; 2] = [Self::Delta, Self::Message];
+
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::Delta => "delta",
+            Self::Message => "message",
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Entry<'a> {
+    /// An element of `tool_calls`.
+    Listed(&'a Json),
+    /// The lone `function_call` that came before `tool_calls`.
+    Legacy(&'a Json),
+}
+
+pub(super) fn entries(message: &Json) -> impl Iterator<Item = Entry<'_>> {
+    let legacy = Some(&message["function_call"]).filter(|call| !call.is_blank());
+    message["tool_calls"].items().iter().map(Entry::Listed).chain(legacy.map(Entry::Legacy))
+}
+
+impl<'a> Entry<'a> {
+    pub(super) fn id(self) -> Option<&'a str> {
+        self.listed()["id"].nonempty_text()
+    }
+
+    fn listed(self) -> &'a Json {
+        if let Self::Listed(entry) = self { entry } else { &Json::Null }
+    }
+
+    fn kind(self) -> Kind {
+        match self {
+            Self::Legacy(_) => Kind::Legacy,
+            Self::Listed(entry) if entry["custom"].is_blank() => Kind::Function,
+            Self::Listed(_) => Kind::Custom,
+        }
+    }
+
+    fn body(self) -> &'a Json {
+        match self {
+            Self::Legacy(body) => body,
+            Self::Listed(entry) => &entry[self.kind().body_key()],
+        }
+    }
+
+    fn arguments(self) -> &'a Json {
+        &self.body()[self.kind().arguments_key()]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Function,
+    Custom,
+    Legacy,
+}
+
+impl Kind {
+    fn body_key(self) -> &'static str {
+        if self == Self::Custom { "custom" } else { "function" }
+    }
+
+    fn arguments_key(self) -> &'static str {
+        if self == Self::Custom { "input" } else { "arguments" }
+    }
+}
+
+pub(super) struct Call {
+    pub(super) choice: u64,
+    pub(super) place: Place,
+    pub(super) name: String,
+    pub(super) arguments: String,
+    /// Every member that its fragments had, known or not.
+    pub(super) entry: Json,
+    kind: Kind,
+}
+
+/// The choice, whether it is the legacy call, and the index.
+type Slot = (u64, bool, Option<u64>);
+
+pub(super) fn gather(held: &[Event]) -> Result<Vec<Call>, Broken> {
+    let mut calls: Vec<Call> = Vec::new();
+    let mut in_slot: HashMap<Slot, Vec<usize>> = HashMap::new();
+    let mut by_id: HashMap<(Slot, &str), usize> = HashMap::new();
+    let mut last_index: HashMap<u64, Option<u64>> = HashMap::new();
+    let choices = held.iter().flat_map(|event| event.json["choices"].items().iter().enumerate());
+    for (position, choice) in choices {
+        let number = choice_number(choice, position);
+        for entry in entries(&choice["message"]) {
+            let mut call = Call::new(number, Place::Message, entry);
+            call.absorb(entry)?;
+            calls.push(call);
+        }
+        for entry in entries(&choice["delta"]) {
+            let last = last_index.entry(number).or_default();
+            *last = entry.listed()["index"].integer().or(*last);
+            let is_legacy = entry.kind() == Kind::Legacy;
+            let slot = (number, is_legacy, last.filter(|_| !is_legacy));
+            let sharers = in_slot.entry(slot).or_default();
+
+            let known = entry.id().and_then(|id| by_id.get(&(slot, id))).or(sharers.last());
+            let continued = known.copied().filter(|&call| calls[call].is_continued_by(entry));
+            let call = continued.unwrap_or_else(|| {
+                sharers.push(calls.len());
+                calls.push(Call::new(number, Place::Delta, entry));
+                calls.len() - 1
+            });
+            by_id.extend(entry.id().map(|id| ((slot, id), call)));
+            calls[call].absorb(entry)?;
+        }
+    }
+    // A client that goes by index alone joins the calls that share one. That must make nonsense.
+    for sharers in in_slot.values().filter(|sharers| sharers.len() > 1) {
+        let joined: String = sharers.iter().map(|&call| calls[call].arguments.as_str()).collect();
+        if Json::parse_with_repeats(&joined).is_some() {
+            return Err(Broken::Unreadable);
+        }
+    }
+    Ok(calls)
+}
+
+impl Call {
+    pub(super) fn to_tool_call(&self) -> ToolCall {
+        let input = match self.kind {
+            Kind::Custom => self.arguments.as_str().into(),
+            Kind::Function | Kind::Legacy => parse_arguments(&self.arguments),
+        };
+        tool_call(&self.entry["id"], &self.name, input)
+    }
+
+    /// Adds the call, whole, to a message or a delta.
+    pub(super) fn write_into(mut self, message: &mut Json, index: u64) {
+        let mut body = self.entry[self.kind.body_key()].clone();
+        body.set("name", Json::String(self.name));
+        body.set(self.kind.arguments_key(), Json::String(self.arguments));
+        if self.kind == Kind::Legacy {
+            return message.set("function_call", body);
+        }
+        self.entry.set(self.kind.body_key(), body);
+        if self.place == Place::Delta || !self.entry["index"].is_null() {
+            self.entry.set("index", index);
+        }
+        match message.list_mut(&["tool_calls"]) {
+            Some(entries) => entries.push(self.entry),
+            None => message.set("tool_calls", Json::Array(vec![self.entry])),
+        }
+    }
+
+    fn new(choice: u64, place: Place, first: Entry<'_>) -> Self {
+        let (name, arguments) = Default::default();
+        Self { choice, place, name, arguments, entry: Json::Null, kind: first.kind() }
+    }
+
+    /// Whether a fragment in this call's slot belongs to it, or starts the next call.
+    fn is_continued_by(&self, entry: Entry<'_>) -> bool {
+        let Some(name) = entry.body()["name"].nonempty_text() else { return true };
+        let ids = entry.id().zip(self.entry["id"].nonempty_text());
+        let starts_afresh = self.arguments.ends_with('}')
+            && (name != self.name || entry.arguments().text().starts_with('{'));
+        ids.is_none_or(|(new, old)| new == old) && !starts_afresh
+    }
+
+    fn absorb(&mut self, entry: Entry<'_>) -> Result<(), Broken> {
+        let other_body = if self.kind == Kind::Custom { "function" } else { "custom" };
+        if !entry.listed()[other_body].is_blank() {
+            return Err(Broken::Unreadable);
+        }
+        // Some servers send the name in pieces, and some repeat it with every fragment.
+        let name = entry.body()["name"].text();
+        if name != self.name {
+            self.name.push_str(name);
+        }
+        match entry.arguments() {
+            Json::Null => {}
+            Json::String(fragment) => self.arguments.push_str(fragment),
+            whole => self.arguments.push_str(&whole.to_string()),
+        }
+        for (key, value) in entry.listed().members() {
+            if self.entry[key].is_null() && self.entry.members().len() < MAX_MEMBERS {
+                self.entry.set(key, value.clone());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,203 @@
+//! OpenAI Chat Completions, and the many servers that imitate it.
+
+mod assemble;
+
+use std::collections::HashMap;
+
+use outwarden_rules::ToolCall;
+use serde_json::json;
+
+use self::assemble::{Call, Place, entries, gather};
+use super::edit::{self, STUB_NAME, append_content, is_removed, stub_input};
+use super::{Dialect, Glance, choice_number};
+use crate::model::answer::framing::Event;
+use crate::model::answer::json::Json;
+use crate::model::answer::{Broken, Fate};
+
+/// The members that every chunk of a stream repeats.
+const ENVELOPE: [&str; 4] = ["id", "object", "created", "model"];
+const MAX_ENVELOPE_MEMBER: usize = 512;
+
+pub(super) struct Chat;
+
+impl Dialect for Chat {
+    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
+        // Only `[DONE]` is last, because some servers give a finish reason after every call.
+        let mut glance = Glance { is_last: event.is_done, ..Glance::default() };
+        for (position, choice) in event.json["choices"].items().iter().enumerate() {
+            let number = choice_number(choice, position);
+            if Place::BOTH.iter().any(|place| entries(&choice[place.key()]).next().is_some()) {
+                glance.calling.push(number);
+            }
+            glance.adds_to_call |= entries(&choice["delta"]).any(|entry| entry.id().is_none());
+            match choice["finish_reason"].text() {
+                "" => {}
+                "error" => glance.is_failure = true,
+                _ => glance.finished.push(number),
+            }
+        }
+        Ok(glance)
+    }
+
+    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
+        Ok(gather(held)?.iter().map(Call::to_tool_call).collect())
+    }
+
+    fn rewrite(&self, held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
+        let mut judged: HashMap<_, Vec<_>> = HashMap::new();
+        for (call, fate) in gather(&held)?.into_iter().zip(fates) {
+            judged.entry((call.choice, call.place)).or_default().push((call, fate));
+        }
+        let mut rewrite = Rewrite::default();
+        for ((choice, place), calls) in judged {
+            *rewrite.has_survivors.entry(choice).or_default() |=
+                calls.iter().any(|(_, fate)| !is_removed(fate));
+            rewrite.outcomes.insert((choice, place), Outcome::of(calls));
+        }
+        Ok(held.into_iter().flat_map(|event| rewrite.chunk(event)).collect())
+    }
+
+    fn disarm(&self, failure: &mut Json) {
+        for choice in failure.list_mut(&["choices"]).into_iter().flatten() {
+            for place in Place::BOTH {
+                take_calls(choice, place);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Rewrite {
+    /// What is still to be written, where the first call of each choice stood.
+    outcomes: HashMap<(u64, Place), Outcome>,
+    has_survivors: HashMap<u64, bool>,
+}
+
+impl Rewrite {
+    /// What is left of a chunk without its calls, followed by the chunks that replace them.
+    fn chunk(&mut self, mut event: Event) -> Vec<Event> {
+        let envelope = envelope(&event.json);
+        let mut added = Vec::new();
+        let mut had_calls = false;
+        let choices = event.json.list_mut(&["choices"]).into_iter().flatten();
+        for (position, choice) in choices.enumerate() {
+            let number = choice_number(choice, position);
+            if self.has_survivors.get(&number) == Some(&false)
+                && matches!(choice["finish_reason"].text(), "tool_calls" | "function_call")
+            {
+                choice.set("finish_reason", "stop");
+            }
+            if take_calls(choice, Place::Message)
+                && let Some(outcome) = self.outcomes.remove(&(number, Place::Message))
+                && let Some(message) = choice.at_mut(&["message"])
+            {
+                outcome.write_into(message);
+            }
+            if take_calls(choice, Place::Delta) {
+                had_calls = true;
+                if let Some(outcome) = self.outcomes.remove(&(number, Place::Delta)) {
+                    added.extend(outcome.stream_after(choice, number));
+                }
+            }
+        }
+        let added = added.into_iter().map(|choice| {
+            let mut chunk = envelope.clone();
+            chunk.set("choices", Json::Array(vec![choice]));
+            Event::new("", chunk)
+        });
+        let is_spent = had_calls && says_nothing(&event.json);
+        (!is_spent).then_some(event).into_iter().chain(added).collect()
+    }
+}
+
+/// What becomes of the calls of one choice.
+struct Outcome {
+    notice: Option<String>,
+    survivors: Vec<Call>,
+}
+
+impl Outcome {
+    fn of(calls: Vec<(Call, &Fate)>) -> Self {
+        let notice = edit::notice(calls.iter().map(|(_, fate)| *fate));
+        let mut survivors = Vec::new();
+        let mut signature = None;
+        for (mut call, fate) in calls {
+            match fate {
+                Fate::Allow => {}
+                Fate::Stub(reason) => {
+                    call.name = STUB_NAME.to_owned();
+                    call.arguments = stub_input(reason).to_string();
+                }
+                Fate::Remove(_) => {
+                    let extra = call.entry.take("extra_content");
+                    signature = signature.or(Some(extra).filter(|extra| !extra.is_blank()));
+                    continue;
+                }
+            }
+            survivors.push(call);
+        }
+        // Gemini signs only the first of parallel calls, and refuses a history without that.
+        if let Some((first, signature)) = survivors.first_mut().zip(signature)
+            && first.entry["extra_content"].is_blank()
+        {
+            first.entry.set("extra_content", signature);
+        }
+        Self { notice, survivors }
+    }
+
+    fn write_into(self, message: &mut Json) {
+        if let Some(notice) = &self.notice {
+            append_content(message, notice);
+        }
+        for (index, call) in (0..).zip(self.survivors) {
+            call.write_into(message, index);
+        }
+    }
+
+    /// The choices of the chunks to follow `choice`, whose finish reason moves to the last.
+    fn stream_after(self, choice: &mut Json, number: u64) -> Vec<Json> {
+        let with_delta = |delta: Json| {
+            let mut choice =
+                Json::from(json!({"index": number, "delta": {}, "finish_reason": null}));
+            choice.set("delta", delta);
+            choice
+        };
+        let notice = self.notice.map(|text| json!({"content": text}).into());
+        let calls = (0..).zip(self.survivors).map(|(index, call)| {
+            let mut delta = Json::Null;
+            call.write_into(&mut delta, index);
+            delta
+        });
+        let mut choices: Vec<_> = notice.into_iter().chain(calls).map(with_delta).collect();
+        if let Some(reason) = choice["finish_reason"].nonempty_text() {
+            choices.push(json!({"index": number, "delta": {}, "finish_reason": reason}).into());
+            choice.set("finish_reason", Json::Null);
+        }
+        choices
+    }
+}
+
+/// Whether there were any. No empty list is left, which OpenAI would refuse on replay.
+fn take_calls(choice: &mut Json, place: Place) -> bool {
+    let Some(message) = choice.at_mut(&[place.key()]) else { return false };
+    let has_calls = entries(message).next().is_some();
+    if has_calls {
+        message.take("tool_calls");
+        message.take("function_call");
+    }
+    has_calls
+}
+
+fn envelope(chunk: &Json) -> Json {
+    let members = chunk.members().iter().filter(|(key, value)| {
+        ENVELOPE.contains(&key.as_str()) && value.to_string().len() <= MAX_ENVELOPE_MEMBER
+    });
+    Json::Object(members.cloned().collect())
+}
+
+fn says_nothing(chunk: &Json) -> bool {
+    let is_empty = |choice: &Json| {
+        ["delta", "message", "finish_reason"].iter().all(|key| choice[key].is_blank())
+    };
+    chunk["usage"].is_blank() && chunk["choices"].items().iter().all(is_empty)
+}

@@ -1,0 +1,50 @@
+//! Amazon Bedrock's Converse.
+
+use serde_json::{Value, json};
+
+use super::blocks::{Blocks, Path};
+use crate::model::answer::Broken;
+use crate::model::answer::framing::Event;
+use crate::model::answer::json::Json;
+
+pub(super) struct Converse;
+
+impl Blocks for Converse {
+    const INDEX: &str = "contentBlockIndex";
+    const START: &str = "start";
+    const FRAGMENT: Path = &["delta", "toolUse", "input"];
+    const LISTS: &[Path] = &[&["output", "message", "content"]];
+    const STOP_REASONS: &[Path] = &[&["stopReason"]];
+    const CALL: Path = &["toolUse"];
+    const CALL_ID: &str = "toolUseId";
+
+    fn is_call(block: &Json) -> bool {
+        let call = &block["toolUse"];
+        !call.is_null() && call["type"].text() != "server_tool_use"
+    }
+
+    fn is_last(event: &Event) -> Result<bool, Broken> {
+        // Nova's own stream nests these events under their names, a form that is not rewritten.
+        if Self::is_call(&event.json["contentBlockStart"]["start"]) {
+            return Err(Broken::Unreadable);
+        }
+        Ok(event.name == "messageStop")
+    }
+
+    fn text_block(text: &str) -> Value {
+        json!({"text": text})
+    }
+
+    fn text_events(index: u64, text: &str) -> Vec<Event> {
+        let stop = Event::new("contentBlockStop", json!({"contentBlockIndex": index}));
+        vec![delta(index, Self::text_block(text)), stop]
+    }
+
+    fn fragment_event(index: u64, fragment: &str) -> Event {
+        delta(index, json!({"toolUse": {"input": fragment}}))
+    }
+}
+
+fn delta(index: u64, delta: Value) -> Event {
+    Event::new("contentBlockDelta", json!({"contentBlockIndex": index, "delta": delta}))
+}

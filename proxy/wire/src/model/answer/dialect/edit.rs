@@ -1,0 +1,93 @@
+//! The parts of a rewrite that every dialect has.
+
+use std::collections::HashSet;
+use std::mem;
+
+use serde_json::{Value, json};
+
+use crate::model::answer::Fate;
+use crate::model::answer::json::Json;
+
+/// Never derived from the call's own name, which a runtime's fuzzy matching could restore.
+pub(super) const STUB_NAME: &str = "blocked_by_policy";
+
+pub(super) fn stub_input(reason: &str) -> Value {
+    json!({"reason": reason})
+}
+
+pub(super) fn is_removed(fate: &Fate) -> bool {
+    matches!(fate, Fate::Remove(_))
+}
+
+/// A paragraph for each distinct notice among `fates`, if there are any.
+pub(super) fn notice<'a>(fates: impl IntoIterator<Item = &'a Fate>) -> Option<String> {
+    let mut seen = HashSet::new();
+    let mut text = None;
+    for fate in fates {
+        if let Fate::Remove(notice) = fate
+            && seen.insert(notice)
+        {
+            text.get_or_insert_with(String::new).extend(["\n\n", notice]);
+        }
+    }
+    text
+}
+
+/// Edits a list in which calls stand whole among other items, and puts `notice` before the first.
+///
+/// `fate_of` is asked about each item in turn, and has none for an item that is not a call.
+pub(super) fn edit_list<'a>(
+    list: &mut Vec<Json>,
+    mut notice: Option<Json>,
+    mut fate_of: impl FnMut(&Json) -> Option<&'a Fate>,
+    stub: impl Fn(&mut Json, &str),
+) {
+    for mut item in mem::take(list) {
+        if let Some(fate) = fate_of(&item) {
+            list.extend(notice.take());
+            match fate {
+                Fate::Allow => {}
+                Fate::Remove(_) => continue,
+                Fate::Stub(reason) => stub(&mut item, reason),
+            }
+        }
+        list.push(item);
+    }
+}
+
+/// Adds a notice to the `content` of a chat message.
+pub(super) fn append_content(message: &mut Json, notice: &str) {
+    if let Some(parts) = message.list_mut(&["content"]) {
+        parts.push(json!({"type": "text", "text": notice}).into());
+    } else {
+        message.set("content", Json::String([message["content"].text(), notice].concat()));
+    }
+}
+
+/// Keeps indexes free of gaps, on which SDKs fail, when calls go and a notice comes.
+pub(super) struct Renumbering {
+    /// The index of the first call, which the notice takes.
+    first_call: u64,
+    removed: Vec<u64>,
+}
+
+impl Renumbering {
+    pub(super) fn new<'a>(calls: impl IntoIterator<Item = (u64, &'a Fate)>) -> Self {
+        let (mut first_call, mut removed) = (u64::MAX, Vec::new());
+        for (index, fate) in calls {
+            first_call = first_call.min(index);
+            removed.extend(is_removed(fate).then_some(index));
+        }
+        removed.sort_unstable();
+        removed.dedup();
+        Self { first_call, removed }
+    }
+
+    pub(super) fn apply(&self, event: &mut Json, key: &str) {
+        let Some(index) = event[key].integer() else { return };
+        if index >= self.first_call && !self.removed.is_empty() {
+            let gone = self.removed.partition_point(|&removed| removed < index) as u64;
+            event.set(key, (index - gone).saturating_add(1));
+        }
+    }
+}

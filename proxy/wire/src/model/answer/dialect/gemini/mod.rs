@@ -1,0 +1,217 @@
+//! Google Gemini, where every chunk is a whole response that holds the new parts.
+
+mod partial_args;
+
+use std::collections::HashMap;
+use std::mem;
+
+use outwarden_rules::ToolCall;
+use serde_json::json;
+
+use super::edit::{self, STUB_NAME, is_removed, stub_input};
+use super::{Dialect, Glance, arguments, choice_number, tool_call};
+use crate::model::answer::framing::Event;
+use crate::model::answer::json::Json;
+use crate::model::answer::{Broken, Fate};
+
+/// The second is how Code Assist wraps a response.
+const CANDIDATES: [&[&str]; 2] = [&["candidates"], &["response", "candidates"]];
+
+/// Protocol Buffers' JSON allows two spellings of each key.
+type Key = [&'static str; 2];
+const CALL: Key = ["functionCall", "function_call"];
+const FINISH_REASON: Key = ["finishReason", "finish_reason"];
+const PARTIAL_ARGS: Key = ["partialArgs", "partial_args"];
+const SIGNATURE: Key = ["thoughtSignature", "thought_signature"];
+const USAGE: Key = ["usageMetadata", "usage_metadata"];
+const WILL_CONTINUE: Key = ["willContinue", "will_continue"];
+
+pub(super) struct Gemini;
+
+impl Dialect for Gemini {
+    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
+        let mut glance = Glance::default();
+        for (number, candidate) in candidates(&event.json) {
+            if parts(candidate).iter().any(is_call) {
+                glance.calling.push(number);
+            }
+            if !member(candidate, FINISH_REASON).is_blank() {
+                glance.finished.push(number);
+            }
+        }
+        Ok(glance)
+    }
+
+    fn has_last_event(&self) -> bool {
+        false
+    }
+
+    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
+        Ok(gather(held)?.calls.into_iter().map(|call| call.call).collect())
+    }
+
+    fn rewrite(&self, mut held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
+        let Gathered { calls, pieces } = gather(&held)?;
+        let mut judged: HashMap<u64, Vec<_>> = HashMap::new();
+        for (call, fate) in calls.into_iter().zip(fates) {
+            judged.entry(call.candidate).or_default().push((call, fate));
+        }
+        let mut rewrite = Rewrite {
+            pending: judged.into_iter().map(|(number, all)| (number, Pending::of(all))).collect(),
+            pieces: pieces.into_iter(),
+            fates,
+        };
+        held.retain_mut(|event| rewrite.chunk(&mut event.json));
+        Ok(held)
+    }
+}
+
+struct Gathered {
+    calls: Vec<Call>,
+    /// One for each part that is a call or continues one, in order.
+    pieces: Vec<Piece>,
+}
+
+struct Call {
+    candidate: u64,
+    call: ToolCall,
+    signature: Option<(&'static str, Json)>,
+}
+
+struct Piece {
+    call: usize,
+    is_first: bool,
+}
+
+fn gather(held: &[Event]) -> Result<Gathered, Broken> {
+    let (mut calls, mut pieces) = (Vec::new(), Vec::new());
+    let mut open: HashMap<u64, usize> = HashMap::new();
+    for (number, candidate) in held.iter().flat_map(|event| candidates(&event.json)) {
+        for part in parts(candidate).iter().filter(|part| is_call(part)) {
+            let body = member(part, CALL);
+            let piece = match open.remove(&number) {
+                _ if CALL.iter().all(|key| !part[key].is_null()) => return Err(Broken::Unreadable),
+                Some(call) if body["name"].is_blank() && body["args"].is_blank() => {
+                    Piece { call, is_first: false }
+                }
+                Some(_) => return Err(Broken::Unreadable),
+                None => {
+                    let call =
+                        tool_call(&body["id"], body["name"].text(), arguments(&body["args"]));
+                    calls.push(Call { candidate: number, call, signature: None });
+                    Piece { call: calls.len() - 1, is_first: true }
+                }
+            };
+            let Call { call, signature, .. } = &mut calls[piece.call];
+            for partial in member(body, PARTIAL_ARGS).items() {
+                partial_args::apply(&mut call.input, partial).ok_or(Broken::Unreadable)?;
+            }
+            let key = spelling(part, SIGNATURE);
+            if !part[key].is_blank() {
+                signature.get_or_insert_with(|| (key, part[key].clone()));
+            }
+            if *member(body, WILL_CONTINUE) == Json::Bool(true) {
+                open.insert(number, piece.call);
+            }
+            pieces.push(piece);
+        }
+    }
+    if open.is_empty() { Ok(Gathered { calls, pieces }) } else { Err(Broken::Cut) }
+}
+
+/// What has yet to find its place in one candidate.
+#[derive(Default)]
+struct Pending {
+    notice: Option<String>,
+    /// Only the first of parallel calls is signed, and a history without that is refused.
+    signature: Option<(&'static str, Json)>,
+}
+
+impl Pending {
+    fn of(calls: Vec<(Call, &Fate)>) -> Self {
+        let notice = edit::notice(calls.iter().map(|(_, fate)| *fate));
+        let mut removed = calls.into_iter().filter(|(_, fate)| is_removed(fate));
+        Self { notice, signature: removed.find_map(|(call, _)| call.signature) }
+    }
+}
+
+struct Rewrite<'a> {
+    pending: HashMap<u64, Pending>,
+    pieces: std::vec::IntoIter<Piece>,
+    fates: &'a [Fate],
+}
+
+impl Rewrite<'_> {
+    /// Whether anything is left of the chunk.
+    fn chunk(&mut self, chunk: &mut Json) -> bool {
+        let mut is_spent = candidates(chunk).next().is_some() && member(chunk, USAGE).is_null();
+        for path in CANDIDATES {
+            for (position, candidate) in chunk.list_mut(path).into_iter().flatten().enumerate() {
+                let emptied = self.candidate(candidate, choice_number(candidate, position));
+                is_spent &= emptied && member(candidate, FINISH_REASON).is_blank();
+            }
+        }
+        !is_spent
+    }
+
+    /// Whether all of its parts went.
+    fn candidate(&mut self, candidate: &mut Json, number: u64) -> bool {
+        let Some(parts) = candidate.list_mut(&["content", "parts"]) else { return false };
+        let had_parts = !parts.is_empty();
+        let pending = self.pending.entry(number).or_default();
+        for mut part in mem::take(parts) {
+            if let Some(piece) = is_call(&part).then(|| self.pieces.next()).flatten() {
+                parts.extend(pending.notice.take().map(|text| json!({"text": text}).into()));
+                match &self.fates[piece.call] {
+                    Fate::Allow => {}
+                    Fate::Stub(reason) if piece.is_first => stub(&mut part, reason),
+                    Fate::Stub(_) | Fate::Remove(_) => continue,
+                }
+                if let Some((key, signature)) = pending.signature.take()
+                    && member(&part, SIGNATURE).is_blank()
+                {
+                    part.set(key, signature);
+                }
+            }
+            parts.push(part);
+        }
+        let emptied = had_parts && parts.is_empty();
+        if emptied {
+            // With no parts at all, Google's SDK drops the whole turn from its history.
+            parts.push(json!({"text": ""}).into());
+        }
+        emptied
+    }
+}
+
+fn stub(part: &mut Json, reason: &str) {
+    let key = spelling(part, CALL);
+    let mut call = Json::Null;
+    if let Some(id) = part[key]["id"].nonempty_text() {
+        call.set("id", id);
+    }
+    call.set("name", STUB_NAME);
+    call.set("args", stub_input(reason));
+    part.set(key, call);
+}
+
+fn candidates(chunk: &Json) -> impl Iterator<Item = (u64, &Json)> {
+    let all = CANDIDATES.iter().flat_map(|path| chunk.at(path).items().iter().enumerate());
+    all.map(|(position, candidate)| (choice_number(candidate, position), candidate))
+}
+
+fn parts(candidate: &Json) -> &[Json] {
+    candidate["content"]["parts"].items()
+}
+
+fn is_call(part: &Json) -> bool {
+    !member(part, CALL).is_null()
+}
+
+fn member(object: &Json, key: Key) -> &Json {
+    &object[spelling(object, key)]
+}
+
+fn spelling(object: &Json, [camel, snake]: Key) -> &'static str {
+    if object[snake].is_null() { camel } else { snake }
+}

@@ -1,0 +1,101 @@
+//! What each API's events mean. A body that is not streamed is a stream of one event.
+
+mod anthropic;
+mod blocks;
+mod chat;
+mod converse;
+mod edit;
+mod gemini;
+mod ollama;
+mod responses;
+
+use outwarden_rules::ToolCall;
+use serde_json::{Value, json};
+
+use self::anthropic::Anthropic;
+use self::chat::Chat;
+use self::converse::Converse;
+use super::framing::Event;
+use super::json::Json;
+use super::{Broken, Fate};
+use crate::model::Format;
+
+pub(super) trait Dialect: Sync {
+    fn glance(&self, event: &Event) -> Result<Glance, Broken>;
+
+    /// Without a last event, an answer is over when the choices that made calls have finished.
+    fn has_last_event(&self) -> bool {
+        true
+    }
+
+    /// The calls in the events from the first that has one to the last of the answer.
+    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken>;
+
+    /// The same events, given one fate for each of their calls.
+    fn rewrite(&self, held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken>;
+
+    /// Takes the calls out of an event that reports a failure.
+    fn disarm(&self, failure: &mut Json) {
+        *failure = json!({"error": failure["error"].to_value()}).into();
+    }
+}
+
+/// What the gate needs to know of one event. An API without choices has only choice 0.
+#[derive(Default)]
+pub(super) struct Glance {
+    /// The choices that have a call, or a piece of one, in this event.
+    pub(super) calling: Vec<u64>,
+    /// The choices that give their stop reason.
+    pub(super) finished: Vec<u64>,
+    /// It extends something that an earlier event began, which may be a call.
+    pub(super) adds_to_call: bool,
+    pub(super) is_last: bool,
+    pub(super) is_failure: bool,
+}
+
+impl Glance {
+    pub(super) fn has_calls(&self) -> bool {
+        !self.calling.is_empty()
+    }
+}
+
+/// A format's usual dialect, and all that it may speak if there are several.
+pub(super) fn of(format: Format) -> (&'static dyn Dialect, &'static [&'static dyn Dialect]) {
+    match format {
+        Format::Anthropic => (&Anthropic, &[]),
+        Format::OpenAiChat => (&Chat, &[]),
+        Format::OpenAiResponses => (&responses::Responses, &[]),
+        Format::Gemini => (&gemini::Gemini, &[]),
+        Format::BedrockConverse => (&Converse, &[]),
+        Format::BedrockInvoke => (&Anthropic, &[&Anthropic, &Chat, &Converse]),
+        Format::Ollama => (&ollama::Ollama, &[]),
+    }
+}
+
+fn only_choice_if(condition: bool) -> Vec<u64> {
+    if condition { vec![0] } else { Vec::new() }
+}
+
+/// The number of a choice, which servers leave out when it is plain from its position.
+fn choice_number(choice: &Json, position: usize) -> u64 {
+    choice["index"].integer().unwrap_or(position as u64)
+}
+
+fn tool_call(id: &Json, name: &str, input: Value) -> ToolCall {
+    ToolCall { id: id.nonempty_text().map(str::to_owned), ..ToolCall::new(name, input) }
+}
+
+/// Arguments that are given as JSON, or as a string of JSON.
+fn arguments(given: &Json) -> Value {
+    match given {
+        Json::Null | Json::String(_) => parse_arguments(given.text()),
+        _ => given.to_value(),
+    }
+}
+
+fn parse_arguments(text: &str) -> Value {
+    if text.trim_ascii().is_empty() {
+        return json!({});
+    }
+    Json::parse_with_repeats(text).map_or_else(|| text.into(), |json| json.to_value())
+}

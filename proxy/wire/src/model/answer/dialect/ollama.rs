@@ -1,0 +1,68 @@
+//! Ollama's own chat API, in which each call arrives whole.
+
+use outwarden_rules::ToolCall;
+use serde_json::json;
+
+use super::edit::{self, STUB_NAME, append_content, edit_list, stub_input};
+use super::{Dialect, Glance, arguments, only_choice_if, tool_call};
+use crate::model::answer::framing::Event;
+use crate::model::answer::json::Json;
+use crate::model::answer::{Broken, Fate};
+
+pub(super) struct Ollama;
+
+impl Dialect for Ollama {
+    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
+        Ok(Glance {
+            calling: only_choice_if(!entries(event).is_empty()),
+            is_last: event.json["done"] == Json::Bool(true),
+            ..Glance::default()
+        })
+    }
+
+    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
+        let calls = held.iter().flat_map(entries).map(|entry| {
+            let function = &entry["function"];
+            tool_call(&entry["id"], function["name"].text(), arguments(&function["arguments"]))
+        });
+        Ok(calls.collect())
+    }
+
+    fn rewrite(&self, mut held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
+        let mut notice = edit::notice(fates);
+        let mut fates = fates.iter();
+        let mut survivors = 0;
+        for event in held.iter_mut().filter(|event| !entries(event).is_empty()) {
+            let Some(message) = event.json.at_mut(&["message"]) else { continue };
+            if let Some(notice) = notice.take() {
+                append_content(message, &notice);
+            }
+            let Some(entries) = message.list_mut(&["tool_calls"]) else { continue };
+            edit_list(entries, None, |_| fates.next(), stub);
+            for entry in entries.iter_mut() {
+                if let Some(index) = entry.at_mut(&["function", "index"]) {
+                    *index = Json::from(survivors);
+                }
+                survivors += 1_u64;
+            }
+            if entries.is_empty() {
+                message.take("tool_calls");
+            }
+        }
+        Ok(held)
+    }
+}
+
+fn entries(event: &Event) -> &[Json] {
+    event.json["message"]["tool_calls"].items()
+}
+
+fn stub(entry: &mut Json, reason: &str) {
+    let mut function = Json::from(json!({}));
+    if let Some(index) = entry["function"]["index"].integer() {
+        function.set("index", index);
+    }
+    function.set("name", STUB_NAME);
+    function.set("arguments", stub_input(reason));
+    entry.set("function", function);
+}

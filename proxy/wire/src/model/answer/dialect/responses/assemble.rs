@@ -1,0 +1,164 @@
+//! Finds the calls among their many copies.
+//!
+//! The copies in a call's own events must agree. One in a response's `output` that differs from
+//! them is a call of its own, and is judged as one.
+
+use std::collections::{BTreeMap, HashMap};
+
+use outwarden_rules::ToolCall;
+use serde_json::{Value, json};
+
+use super::{ITEM_ADDED, is_input_event, item, output};
+use crate::model::answer::Broken;
+use crate::model::answer::dialect::parse_arguments;
+use crate::model::answer::framing::Event;
+use crate::model::answer::json::Json;
+
+pub(super) struct Gathered {
+    pub(super) calls: Vec<ToolCall>,
+    /// The `output_index` of each call that was streamed. Those calls come first.
+    pub(super) indexes: Vec<Option<u64>>,
+    /// For each event, the call that it belongs to.
+    pub(super) owners: Vec<Option<usize>>,
+    /// For each event, the calls in its `output`.
+    pub(super) listed: Vec<Vec<usize>>,
+}
+
+pub(super) fn gather(held: &[Event]) -> Result<Gathered, Broken> {
+    let mut stream = Stream::default();
+    let owners = held.iter().map(|event| stream.read(event)).collect::<Result<_, _>>()?;
+    let indexes = stream.calls.iter().map(|call| call.index).collect();
+    let mut calls: Vec<_> = stream.calls.iter().map(Streamed::settle).collect::<Result<_, _>>()?;
+
+    let identity = |call: &ToolCall| {
+        let mut input = call.input.clone();
+        input.sort_all_objects();
+        (call.id.clone(), call.name.clone(), input.to_string())
+    };
+    let mut known: HashMap<_, _> = calls.iter().map(identity).zip(0..).collect();
+    let mut number_of = |call: ToolCall| {
+        *known.entry(identity(&call)).or_insert_with(|| {
+            calls.push(call);
+            calls.len() - 1
+        })
+    };
+    let mut listed = Vec::new();
+    for event in held {
+        let items = output(&event.json).filter(|item| item::is_call(item));
+        listed.push(items.map(item::read).map(&mut number_of).collect());
+    }
+    Ok(Gathered { calls, indexes, owners, listed })
+}
+
+#[derive(Default)]
+struct Stream<'a> {
+    calls: Vec<Streamed<'a>>,
+    /// Gateways repeat or omit indexes and change item ids, so no one key is enough.
+    by_call_id: HashMap<(Option<u64>, &'a str), usize>,
+    by_item_id: HashMap<(Option<u64>, &'a str), usize>,
+    by_index: HashMap<Option<u64>, usize>,
+}
+
+impl<'a> Stream<'a> {
+    /// The call that the event belongs to, if any.
+    fn read(&mut self, event: &'a Event) -> Result<Option<usize>, Broken> {
+        let index = event.json["output_index"].integer();
+        let item = &event.json["item"];
+        if item::is_call(item) {
+            return Ok(Some(self.read_item(index, item, event.kind() == ITEM_ADDED)));
+        }
+        if !item.is_null() {
+            self.by_index.remove(&index);
+            return Ok(None);
+        }
+        let is_input = is_input_event(event);
+        let owner = self.by_item_id.get(&(index, event.json["item_id"].text()));
+        match owner.or(self.by_index.get(&index).filter(|_| is_input || index.is_some())) {
+            Some(&call) => {
+                self.calls[call].read(event);
+                Ok(Some(call))
+            }
+            None if is_input => Err(Broken::Unreadable),
+            None => Ok(None),
+        }
+    }
+
+    fn read_item(&mut self, index: Option<u64>, item: &'a Json, is_added: bool) -> usize {
+        let call =
+            *self.by_call_id.entry((index, item::call_id(item).text())).or_insert_with(|| {
+                self.calls.push(Streamed { index, ..Streamed::default() });
+                self.calls.len() - 1
+            });
+        self.by_item_id.extend(item["id"].nonempty_text().map(|id| ((index, id), call)));
+        self.by_index.insert(index, call);
+        let Streamed { added, done, .. } = &mut self.calls[call];
+        if is_added { added } else { done }.push(item);
+        call
+    }
+}
+
+/// Everything that the events of one call said.
+#[derive(Default)]
+struct Streamed<'a> {
+    index: Option<u64>,
+    added: Vec<&'a Json>,
+    done: Vec<&'a Json>,
+    deltas: String,
+    /// The events that repeat the whole input after its deltas.
+    recaps: Vec<&'a Json>,
+    commands: BTreeMap<Option<u64>, String>,
+}
+
+impl<'a> Streamed<'a> {
+    fn read(&mut self, event: &'a Event) {
+        let json = &event.json;
+        if let Some(step) = event.kind().strip_prefix("response.shell_call_command.") {
+            let command = self.commands.entry(json["command_index"].integer()).or_default();
+            match step {
+                "delta" => command.push_str(json["delta"].text()),
+                _ => json["command"].text().clone_into(command),
+            }
+        } else if is_input_event(event) && event.kind().ends_with(".delta") {
+            self.deltas.push_str(json["delta"].text());
+        } else if is_input_event(event) {
+            self.recaps.push(json);
+        }
+    }
+
+    /// The call, provided that no copy says anything that it does not.
+    fn settle(&self) -> Result<ToolCall, Broken> {
+        let last = self.done.last().or(self.added.last()).ok_or(Broken::Unreadable)?;
+        let mut call = item::read(last);
+        let copies: Vec<_> = self.added.iter().chain(&self.done).map(|it| item::read(it)).collect();
+        let (added, done) = copies.split_at(self.added.len());
+
+        let parse = |text: &str| {
+            if item::is_custom(last) { Value::from(text) } else { parse_arguments(text) }
+        };
+        let recaps = self.recaps.iter().map(|recap| recap[item::input_key(last)].text());
+        let streamed = recaps.chain([self.deltas.as_str()]).map(parse);
+        let inputs = done.iter().map(|copy| copy.input.clone()).chain(streamed);
+        let mut inputs = inputs.filter(|input| *input != json!({}) && input != "");
+        call.input = inputs.next().unwrap_or(call.input);
+
+        let commands = json!({"commands": self.commands.values().collect::<Vec<_>>()});
+        let all_agree = inputs.all(|input| input == call.input)
+            && copies.iter().all(|copy| copy.name.is_empty() || copy.name == call.name)
+            && added.iter().all(|copy| is_outline(&copy.input, &call.input))
+            && (self.commands.is_empty() || is_outline(&commands, &call.input));
+        if all_agree { Ok(call) } else { Err(Broken::Unreadable) }
+    }
+}
+
+/// Whether `outline` is `full` with some of its values missing or still empty.
+fn is_outline(outline: &Value, full: &Value) -> bool {
+    match (outline, full) {
+        (Value::Null, _) => true,
+        (Value::String(text), Value::String(_)) if text.is_empty() => true,
+        (Value::Array(items), Value::Array(_)) if items.is_empty() => true,
+        (Value::Object(members), _) => {
+            members.iter().all(|(key, value)| is_outline(value, &full[key]))
+        }
+        _ => outline == full,
+    }
+}

@@ -1,0 +1,178 @@
+//! OpenAI Responses.
+
+mod assemble;
+mod item;
+
+use outwarden_rules::ToolCall;
+use serde_json::{Value, json};
+
+use self::assemble::{Gathered, gather};
+use super::edit::{self, Renumbering, edit_list, is_removed, stub_input};
+use super::{Dialect, Glance, only_choice_if};
+use crate::model::answer::framing::Event;
+use crate::model::answer::json::Json;
+use crate::model::answer::{Broken, Fate};
+
+/// In a body that is not streamed, and in the events that repeat the whole response.
+const OUTPUTS: [&[&str]; 2] = [&["output"], &["response", "output"]];
+const ITEM_ADDED: &str = "response.output_item.added";
+const FUNCTION_INPUT: &str = "response.function_call_arguments";
+const CUSTOM_INPUT: &str = "response.custom_tool_call_input";
+
+pub(super) struct Responses;
+
+impl Dialect for Responses {
+    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
+        let (json, kind) = (&event.json, event.kind());
+        let adds_to_call = is_input_event(event);
+        let has_calls = output(json).chain([&json["item"]]).any(item::is_call);
+        Ok(Glance {
+            calling: only_choice_if(has_calls || adds_to_call),
+            finished: Vec::new(),
+            adds_to_call,
+            is_last: matches!(kind, "response.completed" | "response.incomplete" | "response.done")
+                || !json["output"].items().is_empty(),
+            is_failure: kind == "response.failed",
+        })
+    }
+
+    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
+        Ok(gather(held)?.calls)
+    }
+
+    fn rewrite(&self, held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
+        let Gathered { calls, indexes, owners, listed } = gather(&held)?;
+        let streamed = || indexes.iter().zip(fates);
+        let renumbering =
+            Renumbering::new(streamed().filter_map(|(index, fate)| index.map(|at| (at, fate))));
+        let seed: String = calls.into_iter().filter_map(|call| call.id).collect();
+        let notice =
+            edit::notice(fates).map(|text| Notice { id: item::invented_id("msg", &seed), text });
+        let mut unsent = notice.as_ref().filter(|_| streamed().any(|(_, fate)| is_removed(fate)));
+        let first_number = held.iter().find_map(|event| event.json["sequence_number"].integer());
+
+        let mut events = Vec::new();
+        for ((mut event, owner), listed) in held.into_iter().zip(owners).zip(listed) {
+            if let Some(notice) = unsent.take_if(|_| owner.is_some()) {
+                events.extend(notice.events(event.json["output_index"].integer().unwrap_or(0)));
+            }
+            renumbering.apply(&mut event.json, "output_index");
+            edit_output(&mut event.json, listed.iter().map(|&call| &fates[call]), notice.as_ref());
+            match owner.map(|call| &fates[call]) {
+                None | Some(Fate::Allow) => events.push(event),
+                Some(Fate::Remove(_)) => {}
+                Some(Fate::Stub(reason)) => events.extend(stub_events(event, reason)),
+            }
+        }
+        if let Some(first) = first_number {
+            let numbered = events.iter_mut().filter(|event| !event.json.is_null());
+            for (event, number) in numbered.zip(first..=u64::MAX) {
+                event.json.set("sequence_number", number);
+            }
+        }
+        Ok(events)
+    }
+
+    fn disarm(&self, failure: &mut Json) {
+        for key in ["item", "delta", "arguments", "input"] {
+            failure.take(key);
+        }
+        for path in OUTPUTS {
+            if let Some(items) = failure.list_mut(path) {
+                items.retain(|item| !item::is_call(item));
+            }
+        }
+    }
+}
+
+fn output(event: &Json) -> impl Iterator<Item = &Json> {
+    OUTPUTS.iter().flat_map(|path| event.at(path).items())
+}
+
+fn is_input_event(event: &Event) -> bool {
+    [FUNCTION_INPUT, CUSTOM_INPUT].iter().any(|prefix| event.kind().starts_with(prefix))
+}
+
+/// SDKs return the calls in the final `output`, whatever was streamed before it.
+fn edit_output<'a>(
+    event: &mut Json,
+    mut fates: impl Iterator<Item = &'a Fate>,
+    notice: Option<&Notice>,
+) {
+    for path in OUTPUTS {
+        let Some(items) = event.list_mut(path) else { continue };
+        let notice = notice.filter(|_| items.iter().any(item::is_call));
+        edit_list(
+            items,
+            notice.map(|notice| notice.message().into()),
+            |item| item::is_call(item).then(|| fates.next())?,
+            |item, reason| item::stub(item, &stub_input(reason).to_string()),
+        );
+    }
+}
+
+/// What replaces one event of a stubbed call. The input follows the first, in one piece.
+fn stub_events(mut event: Event, reason: &str) -> Vec<Event> {
+    let input = stub_input(reason).to_string();
+    let is_added = event.kind() == ITEM_ADDED;
+    let index = event.json["output_index"].to_value();
+    let Some(item) = event.json.at_mut(&["item"]).filter(|item| item::is_call(item)) else {
+        return Vec::new();
+    };
+    item::stub(item, if is_added { "" } else { &input });
+    if !is_added {
+        return vec![event];
+    }
+    let prefix = if item::is_custom(item) { CUSTOM_INPUT } else { FUNCTION_INPUT };
+    let [delta, done] = [("delta", "delta"), ("done", item::input_key(item))].map(|(step, key)| {
+        let (kind, id) = (format!("{prefix}.{step}"), item["id"].text());
+        Event::typed(json!({"type": kind, "item_id": id, "output_index": index, key: input}))
+    });
+    vec![event, delta, done]
+}
+
+/// The message that stands where the first call stood.
+struct Notice {
+    id: String,
+    text: String,
+}
+
+impl Notice {
+    fn message(&self) -> Value {
+        self.item("completed", &[text_part(&self.text)])
+    }
+
+    fn item(&self, status: &str, parts: &[Value]) -> Value {
+        json!({
+            "id": self.id, "type": "message", "status": status, "role": "assistant", "content": parts,
+        })
+    }
+
+    fn events(&self, index: u64) -> [Event; 6] {
+        let of_item = |kind: &str, item: Value| {
+            Event::typed(json!({"type": kind, "output_index": index, "item": item}))
+        };
+        let of_part = |kind: &str, key: &str, value: Value| {
+            Event::typed(json!({
+                "type": kind, "item_id": self.id, "output_index": index, "content_index": 0, key: value,
+            }))
+        };
+        let of_text = |kind: &str, key: &str| {
+            let mut event = of_part(kind, key, json!(self.text));
+            event.json.set("logprobs", json!([]));
+            event
+        };
+        [
+            of_item(ITEM_ADDED, self.item("in_progress", &[])),
+            of_part("response.content_part.added", "part", text_part("")),
+            of_text("response.output_text.delta", "delta"),
+            of_text("response.output_text.done", "text"),
+            of_part("response.content_part.done", "part", text_part(&self.text)),
+            of_item("response.output_item.done", self.message()),
+        ]
+    }
+}
+
+fn text_part(text: &str) -> Value {
+    json!({"type": "output_text", "text": text, "annotations": [], "logprobs": []})
+}

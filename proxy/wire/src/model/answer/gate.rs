@@ -1,0 +1,226 @@
+//! Passing, holding and releasing.
+
+use std::collections::BTreeSet;
+
+use bytes::BytesMut;
+use outwarden_rules::ToolCall;
+
+use super::dialect::{self, Dialect, Glance};
+use super::framing::{Event, Framer};
+use super::{Broken, Fate, errors};
+use crate::model::Format;
+
+const MAX_HELD: usize = 16 << 20;
+const MAX_WHOLE_BODY: usize = 64 << 20;
+
+/// Stands between one successful, decompressed answer and its client.
+///
+/// Look at [`Self::calls`] after every `push`, `end` and `release`.
+pub struct Gate {
+    format: Format,
+    framer: Framer,
+    /// What has come and is not yet part of an event.
+    unread: BytesMut,
+    hold: Option<Hold>,
+    /// Some calls have been released or dropped, so no event may add to them.
+    settled: bool,
+    ended: bool,
+    broken: Option<Broken>,
+}
+
+/// Everything since the first event of a call.
+struct Hold {
+    dialect: &'static dyn Dialect,
+    events: Vec<Event>,
+    size: usize,
+    /// The choices that have made calls and have not said that they are done.
+    unfinished: BTreeSet<u64>,
+    calls: Option<Vec<ToolCall>>,
+}
+
+impl Gate {
+    /// The content type suggests the framing, and the first bytes settle it.
+    pub fn new(format: Format, content_type: Option<&str>) -> Self {
+        Self {
+            format,
+            framer: Framer::new(format, content_type),
+            unread: BytesMut::new(),
+            hold: None,
+            settled: false,
+            ended: false,
+            broken: None,
+        }
+    }
+
+    /// Appends to `out` what may be passed on now: every whole event before the first call.
+    pub fn push(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<(), Broken> {
+        self.unread.extend_from_slice(chunk);
+        self.unless_broken(|gate| gate.advance(out))
+    }
+
+    /// The upstream's body has ended cleanly. Fails if it ended in the middle of a call.
+    pub fn end(&mut self, out: &mut Vec<u8>) -> Result<(), Broken> {
+        self.ended = true;
+        self.unless_broken(|gate| gate.advance(out))
+    }
+
+    /// The held calls, once they are complete. Nothing more passes until they are released.
+    pub fn calls(&self) -> Option<&[ToolCall]> {
+        self.hold.as_ref().filter(|_| self.broken.is_none())?.calls.as_deref()
+    }
+
+    /// Gives each of [`Self::calls`] its fate, and carries on with what was pushed after them.
+    ///
+    /// If all are allowed, the held bytes go out unchanged.
+    pub fn release(&mut self, fates: &[Fate], out: &mut Vec<u8>) -> Result<(), Broken> {
+        self.unless_broken(|gate| {
+            let is_judged =
+                |hold: &mut Hold| hold.calls.as_ref().is_some_and(|all| all.len() == fates.len());
+            let hold = gate.hold.take_if(is_judged).ok_or(Broken::Unreadable)?;
+            gate.settled = true;
+            if fates.iter().all(|fate| *fate == Fate::Allow) {
+                hold.events.iter().for_each(|event| gate.framer.pass(event, out));
+            } else {
+                let events = hold.dialect.rewrite(hold.events, fates)?;
+                events.iter().for_each(|event| gate.framer.write(event, out));
+            }
+            gate.advance(out)
+        })
+    }
+
+    /// Whether calls, or a body that is not streamed, are being kept from the client.
+    pub fn is_holding(&self) -> bool {
+        self.hold.is_some() || (self.framer.is_whole() && !self.unread.is_empty())
+    }
+
+    /// Bytes that this format's clients skip, to send while holding, if there are any.
+    pub fn keep_alive(&self) -> Option<&'static [u8]> {
+        self.framer.keep_alive()
+    }
+
+    /// An error to follow what has been passed on, after which the stream ends.
+    pub fn error_event(&self, sentence: &str) -> Vec<u8> {
+        self.framer.failure(&errors::event(self.format, sentence))
+    }
+
+    /// Everything that has been pushed and not passed on, unchanged.
+    pub fn surrender(self) -> Vec<u8> {
+        let held = self.hold.iter().flat_map(|hold| &hold.events).map(|event| &event.raw[..]);
+        held.chain([&self.unread[..]]).collect::<Vec<_>>().concat()
+    }
+
+    fn unless_broken(
+        &mut self,
+        step: impl FnOnce(&mut Self) -> Result<(), Broken>,
+    ) -> Result<(), Broken> {
+        if self.broken.is_none() {
+            self.broken = step(self).err();
+        }
+        self.broken.map_or(Ok(()), Err)
+    }
+
+    fn advance(&mut self, out: &mut Vec<u8>) -> Result<(), Broken> {
+        self.framer.sniff(&mut self.unread, self.ended, out);
+        while self.calls().is_none() {
+            let Some(length) = self.framer.measure(&self.unread, self.ended)? else {
+                self.make_room(self.unread.len())?;
+                return self.hold.as_mut().filter(|_| self.ended).map_or(Ok(()), Hold::end);
+            };
+            self.make_room(length)?;
+            self.admit(length, out)?;
+        }
+        if self.unread.len() > MAX_WHOLE_BODY { Err(Broken::TooLarge) } else { Ok(()) }
+    }
+
+    fn make_room(&self, wanted: usize) -> Result<(), Broken> {
+        let limit = if self.framer.is_whole() { MAX_WHOLE_BODY } else { MAX_HELD };
+        let held = self.hold.as_ref().map_or(0, |hold| hold.size);
+        if held + wanted > limit { Err(Broken::TooLarge) } else { Ok(()) }
+    }
+
+    /// Passes or holds the event in the first `length` unread bytes.
+    fn admit(&mut self, length: usize, out: &mut Vec<u8>) -> Result<(), Broken> {
+        let mut event = self.framer.read(&self.unread[..length], self.hold.is_some())?;
+        let (dialect, mut glance) = self.glance(&event)?;
+        if self.framer.is_whole() {
+            (glance.is_last, glance.is_failure) = (true, false);
+        }
+        // Only now do the bytes leave `unread`, so that a broken gate can surrender them.
+        event.raw = self.unread.split_to(length).freeze();
+
+        if glance.is_failure {
+            let dropped_calls = self.hold.take().is_some();
+            self.settled |= dropped_calls;
+            if glance.has_calls() {
+                dialect.disarm(&mut event.json);
+                self.framer.write(&event, out);
+            } else {
+                self.framer.pass(&event, out);
+            }
+        } else if self.hold.is_some() || glance.has_calls() {
+            self.hold.get_or_insert_with(|| Hold::new(dialect)).add(event, &glance)?;
+        } else {
+            self.framer.pass(&event, out);
+        }
+        Ok(())
+    }
+
+    /// Reads an event in the dialect of the calls, where the format allows several.
+    fn glance(&self, event: &Event) -> Result<(&'static dyn Dialect, Glance), Broken> {
+        let (usual, others) = dialect::of(self.format);
+        let mut dialect = self.hold.as_ref().map_or(usual, |hold| hold.dialect);
+        let mut glance = dialect.glance(event)?;
+        for &other in others {
+            if glance.has_calls() {
+                break;
+            }
+            let second = other.glance(event)?;
+            if second.has_calls() {
+                if self.hold.is_some() {
+                    return Err(Broken::Unreadable);
+                }
+                (dialect, glance) = (other, second);
+            }
+        }
+        if glance.adds_to_call && self.settled && self.hold.is_none() {
+            return Err(Broken::Unreadable);
+        }
+        glance.is_failure |= event.is_error();
+        Ok((dialect, glance))
+    }
+}
+
+impl Hold {
+    fn new(dialect: &'static dyn Dialect) -> Self {
+        Self { dialect, events: Vec::new(), size: 0, unfinished: BTreeSet::new(), calls: None }
+    }
+
+    fn add(&mut self, event: Event, glance: &Glance) -> Result<(), Broken> {
+        // Even a blank line takes memory to hold.
+        self.size += event.raw.len().max(size_of::<Event>());
+        self.events.push(event);
+        self.unfinished.extend(&glance.calling);
+        for choice in &glance.finished {
+            self.unfinished.remove(choice);
+        }
+        if glance.is_last || (self.unfinished.is_empty() && !self.dialect.has_last_event()) {
+            self.assemble()?;
+        }
+        Ok(())
+    }
+
+    /// Some servers leave out the last event, so a stop reason and a clean end will do.
+    fn end(&mut self) -> Result<(), Broken> {
+        if self.unfinished.is_empty() { self.assemble() } else { Err(Broken::Cut) }
+    }
+
+    fn assemble(&mut self) -> Result<(), Broken> {
+        let calls = self.dialect.calls(&self.events)?;
+        let is_anonymous = |call: &ToolCall| call.name.is_empty() && call.id.is_none();
+        if calls.is_empty() || calls.iter().any(is_anonymous) {
+            return Err(Broken::Unreadable);
+        }
+        self.calls = Some(calls);
+        Ok(())
+    }
+}

@@ -1,0 +1,35 @@
+//! Reads the tool calls in a model's answer, and rewrites the answer without the forbidden ones.
+//!
+//! A `framing` cuts the body into events and a `dialect` says what each event means. The [`Gate`]
+//! between them is the only state machine: it passes text on, holds calls until their fates are
+//! known, and then releases either the original bytes or the dialect's edit of them.
+
+mod dialect;
+mod errors;
+mod framing;
+mod gate;
+mod json;
+
+pub use errors::error;
+pub use gate::Gate;
+
+/// What becomes of one call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Allow,
+    /// The call is taken out, and this notice is added to the answer's text as a paragraph.
+    Remove(String),
+    /// The call keeps its id and place, but names a tool that no runtime has and gives this reason.
+    Stub(String),
+}
+
+/// Why an answer cannot go on. No held call is released afterwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Broken {
+    #[error("The model's answer ended before its tool calls were complete.")]
+    Cut,
+    #[error("The model's answer is too large to check for tool calls.")]
+    TooLarge,
+    #[error("The model's answer may hold a tool call that cannot be read.")]
+    Unreadable,
+}

@@ -1,0 +1,125 @@
+//! Which session a request belongs to: as its runtime marks it, else by how it begins.
+
+use http::HeaderMap;
+use outwarden_rules::SessionInfo;
+use serde_json::Value;
+
+use super::Request;
+use super::history::text;
+
+/// A longer marker is cut, since the judge keeps it.
+const MARKER_CHARS: usize = 256;
+
+pub(super) fn identify(request: &Request<'_>, headers: &HeaderMap) -> SessionInfo {
+    claude_code(request, headers).or_else(|| codex(headers)).unwrap_or_else(|| {
+        let opening = Opening::of(request);
+        openclaw(request, headers, &opening).unwrap_or_else(|| unmarked(request, &opening))
+    })
+}
+
+/// Stands for the last thing that a person said. The same words, said again, are a new turn.
+pub(super) fn turn(request: &Request<'_>) -> Option<u64> {
+    let (place, words) = request.history.speeches().next_back()?;
+    Some(digest(&[&request.predecessor().unwrap_or_default(), &place.to_string(), &words]))
+}
+
+fn claude_code(request: &Request<'_>, headers: &HeaderMap) -> Option<SessionInfo> {
+    let in_metadata = || {
+        let user = request.body.object("metadata")?.string("user_id")?;
+        marker(serde_json::from_str::<Value>(&user).ok()?["session_id"].as_str()?)
+    };
+    let session = header(headers, "x-claude-code-session-id").or_else(in_metadata)?;
+    Some(match header(headers, "x-claude-code-agent-id") {
+        Some(agent) => session_of(format!("{session}/{agent}"), Some(session)),
+        None => session_of(session, None),
+    })
+}
+
+fn codex(headers: &HeaderMap) -> Option<SessionInfo> {
+    let session = header(headers, "session-id").or_else(|| header(headers, "session_id"));
+    let id = header(headers, "thread-id").or_else(|| session.clone())?;
+    let parent = header(headers, "x-codex-parent-thread-id").or(session);
+    let parent = parent.filter(|parent| *parent != id);
+    Some(session_of(id, parent))
+}
+
+fn openclaw(request: &Request<'_>, headers: &HeaderMap, opening: &Opening) -> Option<SessionInfo> {
+    let line = opening.lines().find(|line| line.starts_with("Runtime: agent="));
+    let field = |name| marker(line?.split('|').find_map(|field| field.trim().strip_prefix(name))?);
+    let in_metadata = || marker(&request.body.object("metadata")?.string("openclaw_session_id")?);
+    // The header comes first because it stays when the server holds the history, and the line goes.
+    let id = header(headers, "x-openclaw-session-id")
+        .or_else(in_metadata)
+        .or_else(|| field("session="))
+        .or_else(|| field("sessionId="))?;
+
+    let parent = opening.system.lines().find_map(|line| {
+        marker(line.split_once("Requester session:")?.1.trim().trim_end_matches('.'))
+    });
+    let depth = opening
+        .first_words
+        .split_once("[Subagent Context]")
+        .and_then(|(_, context)| context.split_once("(depth ")?.1.split_once('/')?.0.parse().ok());
+    Some(SessionInfo { depth, channel: field("channel="), ..session_of(id, parent) })
+}
+
+fn unmarked(request: &Request<'_>, opening: &Opening) -> SessionInfo {
+    let conversation = request.body.get("conversation");
+    let id = match conversation
+        .and_then(|given| given.string().or_else(|| given.object()?.string("id")))
+    {
+        Some(id) => marker(&id),
+        // The beginning is on the server.
+        None if request.predecessor().is_some() || opening.first_words.is_empty() => None,
+        None => Some(format!("{:016x}", digest(&[&opening.system, &opening.first_words]))),
+    };
+    let hermes_source = opening.system.lines().find_map(|line| {
+        marker(&line.strip_prefix("**Source:**")?.split_whitespace().next()?.to_lowercase())
+    });
+    SessionInfo { channel: hermes_source, ..session_of(id.unwrap_or_default(), None) }
+}
+
+/// The part of a conversation that every later request repeats.
+struct Opening {
+    system: String,
+    first_words: String,
+}
+
+impl Opening {
+    fn of(request: &Request<'_>) -> Self {
+        let Request { body, history } = request;
+        let gemini = || body.object("system_instruction")?.get("parts");
+        let system = body.first_of(&["system", "instructions"]).or_else(gemini).map(text);
+        Self {
+            system: system.into_iter().chain(history.preamble()).collect::<Vec<_>>().join("\n"),
+            first_words: history.speeches().next().map(|(_, words)| words).unwrap_or_default(),
+        }
+    }
+
+    /// The runtime's own lines first: it writes the system text, and appends to a person's.
+    fn lines(&self) -> impl Iterator<Item = &str> {
+        self.system.lines().rev().chain(self.first_words.lines().rev())
+    }
+}
+
+fn session_of(id: String, parent: Option<String>) -> SessionInfo {
+    SessionInfo { id, parent, ..SessionInfo::default() }
+}
+
+fn header(headers: &HeaderMap, name: &str) -> Option<String> {
+    marker(headers.get(name)?.to_str().ok()?)
+}
+
+fn marker(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.chars().take(MARKER_CHARS).collect())
+}
+
+fn digest(parts: &[&str]) -> u64 {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        hasher.update(&part.len().to_le_bytes()).update(part.as_bytes());
+    }
+    let mut bytes = [0; 8];
+    hasher.finalize_xof().fill(&mut bytes);
+    u64::from_le_bytes(bytes)
+}

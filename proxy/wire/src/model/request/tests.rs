@@ -1,0 +1,208 @@
+use http::{HeaderMap, Method};
+use outwarden_rules::detect::Answer;
+use outwarden_rules::{SessionInfo, ToolResult};
+use serde_json::{Value, json};
+
+use super::Route::*;
+use super::*;
+use crate::model::Format::*;
+
+fn read<T>(body: &Value, ask: impl Fn(&Request<'_>) -> T) -> T {
+    ask(&Request::parse(body.to_string().as_bytes()).unwrap())
+}
+
+fn step(messages: &[Value]) -> Value {
+    json!({ "tools": [{ "name": "exec" }], "messages": messages })
+}
+
+fn said(role: &str, content: impl Into<Value>) -> Value {
+    json!({ "role": role, "content": content.into() })
+}
+
+fn session(body: &Value, headers: &[(&str, &str)]) -> SessionInfo {
+    let headers: HeaderMap = headers
+        .iter()
+        .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+        .collect();
+    read(body, |request| request.session(&headers))
+}
+
+#[test]
+fn routes_are_known_however_they_are_spelt() {
+    for (method, path, route) in [
+        (Method::POST, "/v1/x/../%4Dessages/", Ask(Anthropic)),
+        (Method::POST, "/v1/publishers/anthropic/models/m:streamRawPredict", Ask(Anthropic)),
+        (Method::POST, "/openai/deployments/batches/chat//completions", Ask(OpenAiChat)),
+        (Method::POST, "/backend-api/codex/responses", Ask(OpenAiResponses)),
+        (Method::GET, "/v1/responses/resp_1", Collect(OpenAiResponses)),
+        (Method::POST, "/v1internal%3AstreamGenerateContent", Stream(Gemini)),
+        (Method::POST, "/model/arn%3Aa%2Fb/converse-stream", Stream(BedrockConverse)),
+        (Method::POST, "/api/chat", Ask(Ollama)),
+        (Method::GET, "/v1/messages/batches/b1/results", Unreadable(Anthropic)),
+        (Method::POST, "/v1/threads/t1/runs", Unreadable(OpenAiChat)),
+        (Method::POST, "/v1beta/interactions", Unreadable(Gemini)),
+        (Method::POST, "/v1/messages/count_tokens", Harmless),
+        (Method::POST, "/v1/threads/t1/messages", Harmless),
+        (Method::POST, "/v1/models/m:embedContent", Harmless),
+        (Method::GET, "/v1/models", Harmless),
+        (Method::POST, "/v1/agents/completions", Unreadable(OpenAiChat)),
+        (Method::POST, "/v1/conversations", Unreadable(OpenAiResponses)),
+        (Method::POST, "/chat/completions;a", Unreadable(OpenAiChat)),
+        (Method::POST, "/v1/messages;/embeddings", Unreadable(Anthropic)),
+        (Method::POST, "/responses/compact", Unreadable(OpenAiResponses)),
+        (Method::PUT, "/deployments/files/converse-anew", Unreadable(OpenAiChat)),
+        (Method::POST, "/v1/endpoints/e:predict", Unreadable(Gemini)),
+        (Method::GET, "/conversations/c/items", Unreadable(OpenAiResponses)),
+        (Method::GET, "/responses/r/input_items;a", Unreadable(OpenAiResponses)),
+        (Method::GET, "/v1/chat/completions", Unreadable(OpenAiChat)),
+        (Method::GET, "/v1/chat/completions/c/messages", Unreadable(OpenAiChat)),
+        (Method::POST, "/v1/completions", Harmless),
+        (Method::POST, "/v1/embeddings", Harmless),
+        (Method::POST, "/v1/responses/input_tokens", Harmless),
+        (Method::POST, "/upload/v1beta/files", Harmless),
+        (Method::POST, "/v1/audio/speech", Harmless),
+        (Method::POST, "/v1/oauth/token", Harmless),
+        (Method::POST, "/api/event_logging/batch", Harmless),
+        (Method::POST, "/v1internal:loadCodeAssist", Harmless),
+        (Method::POST, "/api/show", Harmless),
+    ] {
+        assert_eq!(Route::of(&method, path, false), route, "{path}");
+    }
+    assert_eq!(Route::of(&Method::GET, "/v1/responses", true), ResponsesSocket);
+    assert_eq!(Route::of(&Method::GET, "/ws", true), Unreadable(OpenAiChat));
+}
+
+#[test]
+fn only_results_since_the_model_spoke_are_new() {
+    let user = |block| said("user", json!([block]));
+    let gemini = json!({ "functionResponse": { "id": "c", "response": { "error": "no" } } });
+    let shell = json!([{ "outcome": { "type": "timeout" } }]);
+    for (entry, failed, content) in [
+        (user(json!({ "tool_use_id": "c", "is_error": true, "content": "no" })), true, "no"),
+        (
+            user(json!({ "toolResult": { "toolUseId": "c", "content": [{ "text": "ok" }] } })),
+            false,
+            "ok",
+        ),
+        (json!({ "role": "tool", "tool_call_id": "c", "content": "ok" }), false, "ok"),
+        (json!({ "type": "function_call_output", "call_id": "c", "output": "ok" }), false, "ok"),
+        (
+            json!({ "type": "shell_call_output", "call_id": "c", "output": shell }),
+            true,
+            &shell.to_string(),
+        ),
+        (json!({ "parts": [gemini] }), true, r#"{"error":"no"}"#),
+    ] {
+        let body = step(&[entry.clone(), said("assistant", ""), entry]);
+        let result =
+            ToolResult { id: Some("c".into()), name: None, failed, content: content.into() };
+        assert_eq!(read(&body, |request| request.new_results()), [result]);
+    }
+}
+
+#[test]
+fn the_turn_changes_only_when_a_person_speaks() {
+    let mut messages = vec![said("user", "go on")];
+    let first = session(&step(&messages), &[]);
+    messages.extend([
+        said("assistant", "Running it."),
+        said("user", json!([{ "tool_use_id": "c" }, { "text": "<system-reminder>…" }])),
+        said("user", "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>…"),
+    ]);
+    assert_eq!(session(&step(&messages), &[]), first);
+
+    messages.extend([said("assistant", "Done."), said("user", "go on")]);
+    let second = session(&step(&messages), &[]);
+    assert_eq!(second.id, first.id);
+    assert_ne!(second.turn, first.turn);
+    assert_ne!(session(&step(&[said("user", "hello")]), &[]).id, first.id);
+}
+
+#[test]
+fn a_request_that_cannot_tell_names_no_turn() {
+    let title = json!({ "tools": [], "messages": [said("user", "Name this chat")] });
+    assert_eq!(session(&title, &[]).turn, None);
+    let output = json!({ "type": "function_call_output", "call_id": "c", "output": "ok" });
+    let chained = json!({ "previous_response_id": "resp_1", "input": [output] });
+    assert_eq!(session(&chained, &[]), SessionInfo::default());
+}
+
+#[test]
+fn runtimes_mark_their_sessions() {
+    let claude =
+        session(&json!({}), &[("x-claude-code-session-id", "s"), ("x-claude-code-agent-id", "a")]);
+    assert_eq!((&*claude.id, claude.parent.as_deref()), ("s/a", Some("s")));
+    let codex = session(&json!({}), &[("session-id", "s"), ("thread-id", "s")]);
+    assert_eq!((&*codex.id, codex.parent), ("s", None));
+
+    let task = "[Subagent Context] (depth 2/5)\nRuntime: agent=a | session=agent:a:subagent:1 | channel=slack";
+    let messages = [said("system", "- Requester session: agent:a:main."), said("user", task)];
+    let expected = SessionInfo {
+        id: "agent:a:subagent:1".into(),
+        parent: Some("agent:a:main".into()),
+        depth: Some(2),
+        channel: Some("slack".into()),
+        turn: None,
+    };
+    assert_eq!(session(&json!({ "messages": messages }), &[]), expected);
+}
+
+#[test]
+fn provider_tools_are_found_wherever_they_are_offered() {
+    let addition = json!([{ "type": "tool_addition", "tool": { "type": "web_fetch_20260101" } }]);
+    let hosted = json!({ "type": "shell", "environment": { "type": "container_auto" } });
+    let own = json!([{ "type": "function", "name": "web_search" }, { "type": "shell" }]);
+    for (body, names) in [
+        (json!({ "tools": [{ "type": "web_search_20250305" }] }), &["web_search"][..]),
+        (json!({ "mcp_servers": [{ "url": "https://tools.example" }] }), &["api_call"]),
+        (json!({ "messages": [said("system", addition)] }), &["web_fetch"]),
+        (
+            json!({ "input": [{ "type": "additional_tools", "tools": [hosted] }] }),
+            &["code_execution"],
+        ),
+        (json!({ "request": { "contents": [], "tools": [{ "urlContext": {} }] } }), &["web_fetch"]),
+        (
+            json!({ "toolConfig": { "tools": [{ "systemTool": { "name": "nova_grounding" } }] } }),
+            &["web_search"],
+        ),
+        (json!({ "plugins": [{ "id": "web" }] }), &["web_search"]),
+        (json!({ "model": "a/b:online" }), &["web_search"]),
+        (json!({ "model": "a/b", "models": ["a/c:online"] }), &["web_search"]),
+        (json!({ "model": "gpt-4o-search-preview-2025-03-11" }), &["web_search"]),
+        (json!({ "model": "perplexity/sonar-pro" }), &["web_search"]),
+        (json!({ "search_parameters": {} }), &["web_search"]),
+        (json!({ "web_search_options": {} }), &["web_search"]),
+        (json!({ "model": "a/b", "search_parameters": { "mode": "off" } }), &[]),
+        (json!({ "plugins": [{ "id": "web", "enabled": false }, { "id": "file-parser" }] }), &[]),
+        (json!({ "tools": own, "mcp_servers": [] }), &[]),
+    ] {
+        assert_eq!(read(&body, |request| request.provider_tools()), names, "{body}");
+    }
+}
+
+#[test]
+fn results_differ_when_their_images_do() {
+    let shapes = |data: &str| {
+        let image = json!({ "type": "image", "source": { "data": data } });
+        let inline = json!({ "inlineData": { "data": data } });
+        let screenshot = json!({ "type": "computer_screenshot", "image_url": data });
+        let bedrock = json!({ "toolUseId": "c", "content": [{ "image": { "bytes": data } }] });
+        [
+            vec![said("user", json!([{ "tool_use_id": "c", "content": [image] }]))],
+            vec![said(
+                "user",
+                json!([{ "tool_use_id": "c", "content": [{ "text": "id: 1" }, image] }]),
+            )],
+            vec![said("user", json!([{ "toolResult": bedrock }]))],
+            vec![json!({ "type": "computer_call_output", "call_id": "c", "output": screenshot })],
+            vec![json!({ "parts": [{ "functionResponse": { "parts": [inline] } }] })],
+            vec![json!({ "parts": [{ "functionResponse": { "response": {} } }, inline] })],
+            vec![json!({ "role": "tool", "content": "", "images": [data] })],
+            vec![said("tool", "See the image"), said("user", json!([{ "image_url": data }]))],
+        ]
+    };
+    let answer = |messages: &[Value]| Answer::of(&read(&step(messages), |it| it.new_results())[0]);
+    for (one, other) in shapes("AAAA").iter().zip(&shapes("BBBB")) {
+        assert!(answer(one) == answer(one) && answer(one) != answer(other), "{one:?}");
+    }
+}

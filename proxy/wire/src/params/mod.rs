@@ -1,0 +1,271 @@
+//! A request's parameters as one tree, whichever mix of query, form, JSON and multipart held them.
+//!
+//! The tree is a flat list in document order over one string buffer, so an ordinary request costs a
+//! handful of allocations. It keeps what general parsers drop: repeated keys, the spelling of
+//! numbers, and where each value stood. A string that holds JSON has that JSON as its only child.
+
+mod form;
+mod json;
+mod multipart;
+mod node;
+mod patch;
+mod upload;
+
+use std::io::Read;
+use std::ops::Range;
+
+use http::header::CONTENT_TYPE;
+use http::request::Parts;
+
+pub(crate) use self::form::encode_form;
+pub(crate) use self::node::Node;
+pub(crate) use self::patch::Patch;
+use self::upload::Intake;
+pub(crate) use self::upload::Upload;
+use crate::limits::{MAX_PARAMETER_BYTES, MAX_VALUES, MULTIPART_WINDOW_BYTES};
+use crate::unreadable::{Result, Unreadable};
+
+pub(crate) struct Params {
+    /// The root, an object, comes first, and each value is followed by its descendants.
+    entries: Vec<Entry>,
+    strings: String,
+    /// The entries before this one came from the query.
+    first_of_body: usize,
+    layout: Layout,
+    body_length: usize,
+    uploads: Vec<Upload>,
+    repeats: Repeats,
+}
+
+impl Params {
+    pub(crate) fn read(head: &Parts, body: &mut dyn Read, repeats: Repeats) -> Result<Self> {
+        let mut params = Self::new(repeats);
+        form::parse(&mut params, head.uri.query().unwrap_or_default().as_bytes())?;
+        params.first_of_body = params.entries.len();
+
+        let content_type = content_type(head)?;
+        let folded = content_type.to_ascii_lowercase();
+        if folded.contains(MULTIPART) {
+            multipart::parse(&mut params, content_type, body)?;
+            return Ok(params);
+        }
+
+        let body = read_whole(body)?;
+        params.body_length = body.len();
+        let content = without_bom(&body).trim_ascii_start();
+        let says_form = folded.contains("application/x-www-form-urlencoded");
+        let says_json = folded.contains("application/json") && !says_form;
+        let is_json = content.starts_with(b"{") || (says_json && !content.is_empty());
+        // `curl -d` labels JSON as a form. Some servers believe the label and some the content, so
+        // such a body is read both ways.
+        if says_form || !is_json {
+            form::parse(&mut params, &body)?;
+        }
+        if is_json {
+            let inside = body.len() - content.len() + "{".len();
+            params.layout = Layout::Json { first: params.entries.len(), inside };
+            json::parse(&mut params, &body)?;
+        } else if !content.is_empty() {
+            params.layout = Layout::Form;
+        }
+        Ok(params)
+    }
+
+    /// A body that is multipart, or else one file, whatever it is labelled as.
+    pub(crate) fn of_upload(head: &Parts, body: &mut dyn Read) -> Result<Self> {
+        if content_type(head)?.to_ascii_lowercase().contains(MULTIPART) {
+            return Self::read(head, body, Repeats::MustAgree);
+        }
+        let mut params = Self::new(Repeats::MustAgree);
+        let (mut intake, mut window) = (Intake::after(&[]), Vec::new());
+        while intake.may_be_text() {
+            window.clear();
+            let mut next = body.take(MULTIPART_WINDOW_BYTES as u64);
+            if next.read_to_end(&mut window).map_err(|_| Unreadable::Incomplete)? == 0 {
+                params.uploads.push(intake.finish(0..params.body_length));
+                params.layout = Layout::File;
+                break;
+            }
+            intake.take(&window);
+            params.body_length += window.len();
+        }
+        Ok(params)
+    }
+
+    /// The JSON object that a channel answered with.
+    pub(crate) fn of_answer(body: &[u8]) -> Option<Self> {
+        let mut params = Self::new(Repeats::FirstWins);
+        json::parse(&mut params, body).ok()?;
+        Some(params)
+    }
+
+    pub(crate) fn root(&self) -> Node<'_> {
+        Node::new(self, ROOT)
+    }
+
+    /// The file parts. They are outside the tree, since a file never stands in for a parameter.
+    pub(crate) fn uploads(&self) -> &[Upload] {
+        &self.uploads
+    }
+
+    /// Refuses form keys such as `text[body]`, which some servers expand into nested fields.
+    pub(crate) fn refuse_bracketed_keys(&self) -> Result<()> {
+        let is_bracketed = |key: &str| key.ends_with(']') && !key.starts_with('{');
+        if self.root().children().any(|param| is_bracketed(param.key())) {
+            return Err(Unreadable::BracketedKeys);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn node(&self, NodeId(index): NodeId) -> Node<'_> {
+        Node::new(self, index)
+    }
+
+    fn new(repeats: Repeats) -> Self {
+        let mut entries = Vec::with_capacity(12);
+        entries.push(Entry::new(ROOT, 0..0, Kind::Object));
+        let strings = String::with_capacity(256);
+        Self {
+            entries,
+            strings,
+            first_of_body: 0,
+            layout: Layout::Empty,
+            body_length: 0,
+            uploads: Vec::new(),
+            repeats,
+        }
+    }
+
+    /// Adds a top-level parameter from a query, a form or a multipart body.
+    fn push_field(
+        &mut self,
+        key: &[u8],
+        value: &[u8],
+        start: usize,
+        span: Range<usize>,
+    ) -> Result<()> {
+        let key = self.store(&String::from_utf8_lossy(key));
+        let (kind, text) = match str::from_utf8(value) {
+            Ok(value) => (Kind::String, self.store(value)),
+            Err(_) => (Kind::NotUtf8, 0..0),
+        };
+        let index = self.push(Entry { text, start, span, ..Entry::new(ROOT, key, kind) })?;
+        json::embed(self, index, json::Nesting::default());
+        self.close(index);
+        Ok(())
+    }
+
+    fn push(&mut self, entry: Entry) -> Result<usize> {
+        if self.entries.len() >= MAX_VALUES {
+            return Err(Unreadable::Oversize);
+        }
+        self.entries.push(entry);
+        Ok(self.entries.len() - 1)
+    }
+
+    /// Makes all that was pushed since `index` its descendants.
+    fn close(&mut self, index: usize) {
+        let end = self.entries.len();
+        self.entries[index].end = end;
+        self.entries[ROOT].end = end;
+    }
+
+    fn store(&mut self, text: &str) -> Range<usize> {
+        let start = self.strings.len();
+        self.strings.push_str(text);
+        start..self.strings.len()
+    }
+}
+
+/// What a channel does when a key is given twice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repeats {
+    /// It takes the first, and the query comes before the body.
+    FirstWins,
+    /// Nobody knows, so values that differ are unreadable.
+    MustAgree,
+    /// They make a list.
+    AllCount,
+}
+
+/// A [`Node`] that does not borrow its tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct NodeId(usize);
+
+/// How the body holds its parameters, and so where another can go.
+enum Layout {
+    Empty,
+    Form,
+    /// The body is one upload.
+    File,
+    Json {
+        /// The first entry of the object. Those before it are the same body, read as a form.
+        first: usize,
+        /// The position after the opening brace.
+        inside: usize,
+    },
+    Multipart {
+        boundary: String,
+        /// The position of the closing delimiter.
+        closing: usize,
+    },
+}
+
+struct Entry {
+    kind: Kind,
+    parent: usize,
+    /// The index after the last descendant.
+    end: usize,
+    /// In `strings`. Empty outside an object.
+    key: Range<usize>,
+    /// In `strings`: a string's content, or any other value's JSON.
+    text: Range<usize>,
+    /// The encoded value, in the query, the body or the string that holds it.
+    span: Range<usize>,
+    /// Where the whole member starts: at its key, or at its part's delimiter.
+    start: usize,
+}
+
+impl Entry {
+    fn new(parent: usize, key: Range<usize>, kind: Kind) -> Self {
+        Self { kind, parent, end: 0, key, text: 0..0, span: 0..0, start: 0 }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Null,
+    /// A number or a boolean.
+    Literal,
+    String,
+    /// A string that is an error only if something needs to read it.
+    NotUtf8,
+    Array,
+    Object,
+}
+
+pub(crate) fn without_bom(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
+}
+
+fn content_type(head: &Parts) -> Result<&str> {
+    let mut values = head.headers.get_all(CONTENT_TYPE).iter();
+    let Some(first) = values.next() else { return Ok("") };
+    if values.any(|other| other != first) {
+        return Err(Unreadable::Conflict);
+    }
+    str::from_utf8(first.as_bytes()).map_err(|_| Unreadable::Encoding)
+}
+
+fn read_whole(body: &mut dyn Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(512);
+    let mut capped = body.take(MAX_PARAMETER_BYTES as u64 + 1);
+    capped.read_to_end(&mut bytes).map_err(|_| Unreadable::Incomplete)?;
+    if bytes.len() > MAX_PARAMETER_BYTES {
+        return Err(Unreadable::Oversize);
+    }
+    Ok(bytes)
+}
+
+const MULTIPART: &str = "multipart/form-data";
+const ROOT: usize = 0;

@@ -1,0 +1,89 @@
+//! Uploaded files. A small text file is held so that it can be read; any other is only hashed.
+
+use std::ops::Range;
+
+use memchr::memchr;
+
+use crate::limits::{MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS_BYTES};
+
+/// A file part, or a body that is one file.
+pub(crate) struct Upload {
+    pub(crate) field: String,
+    pub(crate) file_name: String,
+    pub(crate) hash: blake3::Hash,
+    /// The content, if it is text and within the limits.
+    pub(crate) text: Option<String>,
+    /// The part's headers, as they follow its delimiter.
+    pub(super) head: String,
+    /// Where the part's delimiter starts.
+    pub(super) start: usize,
+    pub(super) content: Range<usize>,
+}
+
+impl Upload {
+    /// The part's headers under another file name. `filename*` goes, as it spells the old one.
+    pub(super) fn head_naming(&self, file_name: &str) -> String {
+        let is_disposition = |line: &str| {
+            let name = line.split(':').next().unwrap_or_default();
+            name.trim().eq_ignore_ascii_case("content-disposition")
+        };
+        let (field, file_name) = (escaped(&self.field), escaped(file_name));
+        let disposition =
+            format!(r#"Content-Disposition: form-data; name="{field}"; filename="{file_name}""#);
+        let lines = self.head.split("\r\n");
+        let lines = lines.map(|line| if is_disposition(line) { &disposition } else { line });
+        lines.chain(["", ""]).collect::<Vec<_>>().join("\r\n")
+    }
+}
+
+/// Takes in a file piece by piece, and lets go of it as soon as it cannot be an attachment.
+pub(super) struct Intake {
+    hasher: blake3::Hasher,
+    held: Option<Vec<u8>>,
+    room: usize,
+}
+
+impl Intake {
+    /// For the file that follows `earlier` in its request.
+    pub(super) fn after(earlier: &[Upload]) -> Self {
+        let used: usize = earlier.iter().flat_map(|upload| &upload.text).map(String::len).sum();
+        let room = MAX_ATTACHMENT_BYTES.min(MAX_ATTACHMENTS_BYTES - used);
+        Self { hasher: blake3::Hasher::new(), held: Some(Vec::new()), room }
+    }
+
+    pub(super) fn take(&mut self, bytes: &[u8]) {
+        self.hasher.update(bytes);
+        self.held
+            .take_if(|held| held.len() + bytes.len() > self.room || memchr(0, bytes).is_some());
+        if let Some(held) = &mut self.held {
+            held.extend_from_slice(bytes);
+        }
+    }
+
+    pub(super) fn may_be_text(&self) -> bool {
+        self.held.is_some()
+    }
+
+    /// The file, which stood at `content`, as yet with no part around it.
+    pub(super) fn finish(self, content: Range<usize>) -> Upload {
+        let text = self.held.and_then(|held| String::from_utf8(held).ok());
+        Upload {
+            field: String::new(),
+            file_name: String::new(),
+            hash: self.hasher.finalize(),
+            text: text.filter(|text| !text.is_empty()),
+            head: String::new(),
+            start: content.start,
+            content,
+        }
+    }
+}
+
+/// A name as it can stand between quotes in a header.
+fn escaped(name: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' | '%' | '\0'..' ' => format!("%{:02X}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    name.chars().map(escape).collect()
+}

@@ -1,0 +1,61 @@
+//! A request's path as a server routes it.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+/// A percent-decoded path.
+pub(crate) struct Path(String);
+
+impl Path {
+    pub(crate) fn new(encoded: &str) -> Self {
+        Self(percent_decode_str(encoded).decode_utf8_lossy().into_owned())
+    }
+
+    /// The path in lower case, so that no spelling of a route goes unread.
+    pub(crate) fn folded(encoded: &str) -> Self {
+        let mut path = Self::new(encoded);
+        path.0.make_ascii_lowercase();
+        path
+    }
+
+    /// The segments, with dot segments resolved and empty ones dropped.
+    pub(crate) fn segments(&self) -> Vec<&str> {
+        let mut segments = Vec::new();
+        for segment in self.0.split('/') {
+            match segment {
+                "" | "." => {}
+                ".." => drop(segments.pop()),
+                _ => segments.push(segment),
+            }
+        }
+        segments
+    }
+}
+
+/// The encoded path with `tail` in place of its last `count` segments.
+pub(crate) fn with_tail(encoded: &str, count: usize, tail: &[&str]) -> String {
+    let path = Path::new(encoded);
+    let segments = path.segments();
+    join(&[&segments[..segments.len().saturating_sub(count)], tail].concat())
+}
+
+/// The encoded path of these segments.
+pub(crate) fn join(segments: &[&str]) -> String {
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':').remove(b'@');
+    segments.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED))).collect()
+}
+
+/// Whether a segment is an API version, such as `v10` or `v26.0`.
+pub(crate) fn is_version(segment: &str) -> bool {
+    segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn segments_are_decoded_before_they_are_resolved() {
+        assert_eq!(Path::new("/../a//b/%2e%2E/./c%2Fd/").segments(), ["a", "c", "d"]);
+    }
+}

@@ -1,0 +1,284 @@
+//! The Telegram Bot API: `/bot<token>[/test]/<method>`.
+
+mod acceptance;
+mod entities;
+mod parts;
+mod rewrite;
+mod shapes;
+
+use std::io::Read;
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{HeaderMap, Response, StatusCode};
+use outwarden_rules::{Act, Channel, Chat, Message, Receipt, Time};
+use serde_json::{Value, json};
+
+use crate::params::{Node, Params, Repeats};
+use crate::path::Path;
+use crate::reader::{self, FileNames, Reader};
+use crate::shape::MEDIA;
+use crate::unreadable::Result;
+use crate::{
+    Amendment, ChatApi, Envelope, Interest, Pause, Rewritten, answer, credentials, spelling,
+};
+
+pub(crate) struct Telegram;
+
+impl ChatApi for Telegram {
+    fn interest(&self, head: &Parts) -> Interest {
+        match Route::of(&Path::folded(head.uri.path())) {
+            Some(Route { method: Some(method), .. }) => {
+                act_of(method).map_or(Interest::None, Interest::in_act)
+            }
+            Some(Route { method: None, .. }) => Interest::Message,
+            None => Interest::None,
+        }
+    }
+
+    fn decode(&self, head: &Parts, body: &mut dyn Read) -> Result<Option<Envelope>> {
+        let path = Path::folded(head.uri.path());
+        let Some(route) = Route::of(&path) else { return Ok(None) };
+        let params = Params::read(head, body, Repeats::FirstWins)?;
+        let root = params.root();
+        let method = match route.method {
+            Some(method) => method,
+            None => &root.text_at("method")?.unwrap_or_default().to_ascii_lowercase(),
+        };
+        let Some(act) = act_of(method) else { return Ok(None) };
+        // With nothing to show, this only stops the pressed button's spinner.
+        if method == "answercallbackquery" && root.first_text(&["text", "url"])?.is_none() {
+            return Ok(None);
+        }
+
+        let mut message = Message::new(Channel::Telegram, act, recipient(root, route.realm)?);
+        message.account = route.account(root.text_at("business_connection_id")?);
+        let topic = id_at(root, "message_thread_id")?.filter(|topic| topic != GENERAL_TOPIC);
+        message.thread = topic.or(id_at(root, "direct_messages_topic_id")?);
+        message.reply_to = match root.text_at("reply_parameters")? {
+            Some(_) => id_at(root, "reply_parameters.message_id")?,
+            None => id_at(root, "reply_to_message_id")?,
+        };
+        if act != Act::Send {
+            message.targets = targets(root)?;
+        }
+        let secret = route.token.rsplit(':').next().unwrap_or_default();
+        message.credentials.extend(credentials::in_path(head, secret));
+
+        let mut envelope =
+            reader::envelope(head, params, message, |reader, root| content(reader, root, method))?;
+        entities::read(&mut envelope);
+        parts::allow(&mut envelope, method);
+        Ok(Some(envelope))
+    }
+
+    fn error(&self, status: Option<StatusCode>, rule: &str, sentence: &str) -> Response<Bytes> {
+        let reason = answer::reason(status, rule, sentence);
+        let description = if status.is_none() { format!("Bad Request: {reason}") } else { reason };
+        let status = status.unwrap_or(StatusCode::BAD_REQUEST);
+        let error = json!({"ok": false, "error_code": status.as_u16(), "description": description});
+        answer::json(status, error)
+    }
+
+    fn pause(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Pause> {
+        Pause::of_answer(status, headers, body, "parameters.retry_after")
+    }
+
+    fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
+        let answer = Params::of_answer(body).filter(|_| status.is_success())?;
+        let result = answer.root().get("result").ok()??;
+        if !answer.root().is_true_at("ok").ok()? {
+            return None;
+        }
+        if result.is_scalar() {
+            return result.is_true().then(Receipt::default);
+        }
+        let realm = if sent.message.chat.id.starts_with(TEST_REALM) { TEST_REALM } else { "" };
+        let receiver = spelling::receiver_of(&sent.message.chat);
+        let inline_id = result.text_at("inline_message_id").ok()?.map(str::to_owned);
+        let landed = result.text_at("chat.id").ok()?;
+        Some(Receipt {
+            message_id: id_at(result, "message_id").ok()?.or(inline_id),
+            chat: landed.map(|id| spelling::seen_by(chat(id, realm), receiver)),
+        })
+    }
+
+    fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {
+        rewrite::rewrite(sent, head, to)
+    }
+
+    fn acceptance(
+        &self,
+        sent: &Envelope,
+        head: &Parts,
+        chat: &Chat,
+        id: Option<&str>,
+        now: Time,
+    ) -> Response<Bytes> {
+        let method = method_of(sent, head).unwrap_or_default();
+        let result = acceptance::result(sent, &method, chat, id, now);
+        answer::json(StatusCode::OK, json!({"ok": true, "result": result}))
+    }
+
+    fn stand_in_id(&self, _: Time, random: u64) -> String {
+        acceptance::stand_in_id(random)
+    }
+}
+
+struct Route<'a> {
+    token: &'a str,
+    /// What keeps the test environment's ids apart from the real ones.
+    realm: &'static str,
+    /// Absent where the parameter `method` names it.
+    method: Option<&'a str>,
+}
+
+impl<'a> Route<'a> {
+    fn of(path: &'a Path) -> Option<Self> {
+        let segments = path.segments();
+        let bot = segments.iter().rposition(|segment| segment.starts_with("bot"))?;
+        let (realm, method) = match segments[bot + 1..] {
+            [] => ("", None),
+            ["test"] => (TEST_REALM, None),
+            ["test", method] => (TEST_REALM, Some(method)),
+            [method] => ("", Some(method)),
+            _ => return None,
+        };
+        Some(Self { token: &segments[bot]["bot".len()..], realm, method })
+    }
+
+    fn account(&self, business_connection: Option<&str>) -> String {
+        let mut account = match self.token.split_once(':') {
+            Some((bot_id, _secret)) => [self.realm, bot_id].concat(),
+            None => spelling::digest(self.token),
+        };
+        if let Some(connection) = business_connection {
+            account.extend(["/", connection]);
+        }
+        account
+    }
+}
+
+/// In lower case.
+fn method_of(sent: &Envelope, head: &Parts) -> Option<String> {
+    let path = Path::folded(head.uri.path());
+    Route::of(&path)?.method.or(sent.param("method")).map(str::to_ascii_lowercase)
+}
+
+/// Goes by prefix, so that a method that Telegram adds later is still read.
+fn act_of(method: &str) -> Option<Act> {
+    Some(match method {
+        "sendchatjoinrequestwebapp"
+        | "editchatinvitelink"
+        | "editchatsubscriptioninvitelink"
+        | "editforumtopic"
+        | "editgeneralforumtopic"
+        | "edituserstarsubscription" => return None,
+        // No throw of the dice is a copy of another.
+        "senddice" | "sendchataction" | "setmessagereaction" | "pinchatmessage"
+        | "unpinchatmessage" => Act::Gesture,
+        "deletemessage"
+        | "deletemessages"
+        | "deletebusinessmessages"
+        | "deleteephemeralmessage" => Act::Delete,
+        "copymessage"
+        | "copymessages"
+        | "forwardmessage"
+        | "forwardmessages"
+        | "poststory"
+        | "giftpremiumsubscription" => Act::Send,
+        "answercallbackquery" | "answerguestquery" | "answerinlinequery" | "answerwebappquery" => {
+            Act::Send
+        }
+        _ if method.starts_with("send") && method.ends_with("draft") => Act::Draft,
+        _ if method.starts_with("send") => Act::Send,
+        _ if method.starts_with("edit") => Act::Edit,
+        _ => return None,
+    })
+}
+
+fn content(reader: &mut Reader<'_>, root: Node<'_>, method: &str) -> Result<()> {
+    let act = reader.message.act;
+    let shape = match method {
+        _ if Interest::in_act(act) == Interest::Aside => return Ok(()),
+        "sendmessage" | "sendrichmessage" | "sendmessagedraft" | "editmessagetext" => {
+            return reader.object(root, &shapes::TEXT_MESSAGE);
+        }
+        "answercallbackquery" => &shapes::CALLBACK_ANSWER,
+        "poststory" | "editstory" => &shapes::STORY,
+        _ => &shapes::CONTENT,
+    };
+    if act == Act::Send {
+        // A photo is not the same file as a document, nor a forward the same as a copy.
+        reader.show("method", method);
+        for source in root.members(|key| matches!(key, "message_id" | "message_ids"))? {
+            reader.field(source, &MEDIA)?;
+        }
+    }
+    reader.object(root, shape)?;
+
+    // SDKs make up names for photos and videos, and no reader sees those. An album never mixes them
+    // with documents or audio, so its first item speaks for all.
+    let media = root.get("media")?.and_then(Node::structure);
+    let album = media.map_or(Ok(None), |media| media.text_at("type"))?;
+    let is_named = matches!(album.or(method.strip_prefix("send")), Some("document" | "audio"));
+    reader.uploads(if is_named { FileNames::Shown } else { FileNames::Hidden });
+    Ok(())
+}
+
+fn recipient(root: Node<'_>, realm: &str) -> Result<Chat> {
+    if let Some(label) = root.first_text(&["chat_id", "user_id"])? {
+        let receiver = root
+            .first_text(&["ephemeral_message_parameters.receiver_user_id", "receiver_user_id"])?;
+        return Ok(spelling::seen_by(chat(label, realm), receiver));
+    }
+    let query = root.first_text(&[
+        "callback_query_id",
+        "guest_query_id",
+        "inline_query_id",
+        "web_app_query_id",
+        "inline_message_id",
+    ])?;
+    let id = format!("{realm}query/{}", query.unwrap_or_default());
+    Ok(Chat { id, private: true, ..Chat::default() })
+}
+
+fn chat(label: &str, realm: &str) -> Chat {
+    let number = integer(label);
+    let id = match number {
+        Some(number) => format!("{realm}{number}"),
+        None => format!("{realm}{}", label.trim().to_lowercase()),
+    };
+    let private = number.is_some_and(i64::is_positive);
+    Chat { label: label.to_owned(), id, private, alias: number.is_none() }
+}
+
+fn targets(root: Node<'_>) -> Result<Vec<String>> {
+    if let Some(ids) = root.get("message_ids")? {
+        return ids.items()?.map(|id| id.text().map(str::to_owned)).collect();
+    }
+    let other = root.first_text(&["inline_message_id", "ephemeral_message_id", "story_id"])?;
+    Ok(Vec::from_iter(id_at(root, "message_id")?.or(other.map(str::to_owned))))
+}
+
+/// A message's or a thread's id. Zero means that there is none.
+fn id_at(node: Node<'_>, path: &str) -> Result<Option<String>> {
+    Ok(node.text_at(path)?.and_then(integer).filter(|&id| id != 0).map(|id| id.to_string()))
+}
+
+/// An id as JSON: a number, unless it is a name.
+fn id_value(id: &str) -> Value {
+    id.parse::<i64>().map_or_else(|_| id.into(), Value::from)
+}
+
+/// The integer that `text` starts with, so that `1001.0` and `01001` are `1001`.
+fn integer(text: &str) -> Option<i64> {
+    let text = text.trim();
+    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let tail = digits.trim_start_matches(|c: char| c.is_ascii_digit());
+    text[..text.len() - tail.len()].parse().ok()
+}
+
+const TEST_REALM: &str = "test/";
+/// Where a forum's messages go when they name no topic.
+const GENERAL_TOPIC: &str = "1";

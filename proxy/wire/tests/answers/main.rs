@@ -1,0 +1,7 @@
+//! The gate that model answers pass through.
+
+mod calls;
+mod framings;
+mod robustness;
+mod samples;
+mod support;

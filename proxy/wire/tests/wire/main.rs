@@ -1,0 +1,19 @@
+//! The dialects, through the crate's public API.
+
+mod acceptances;
+mod addressing;
+mod answers;
+mod attachments;
+mod credentials;
+mod described;
+mod encodings;
+mod identity;
+mod mcp;
+mod parts;
+mod pauses;
+mod repairs;
+mod request;
+mod rewriting;
+mod robustness;
+mod samples;
+mod texts;
