@@ -1,0 +1,107 @@
+//! The audit log's files: JSON Lines, rotated by size.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+
+pub struct AuditLog {
+    path: PathBuf,
+    rotation: Rotation,
+    current: Mutex<Current>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rotation {
+    pub bytes: u64,
+    /// How many full files to keep, as `audit.jsonl.1` (the newest) and up.
+    pub keep: usize,
+}
+
+impl AuditLog {
+    pub fn open(path: PathBuf, rotation: Rotation) -> io::Result<Self> {
+        Ok(Self { current: Mutex::new(Current::open(&path)?), path, rotation })
+    }
+
+    /// Written with one call and no buffer of our own, so that it outlives a killed process.
+    pub fn append(&self, record: &impl Serialize) -> io::Result<()> {
+        let mut line = Vec::with_capacity(512);
+        serde_json::to_writer(&mut line, record)?;
+        line.push(b'\n');
+
+        let mut current = self.current.lock();
+        if current.len >= self.rotation.bytes {
+            self.rotate()?;
+            *current = Current::open(&self.path)?;
+        }
+        if current.ends_mid_line {
+            line.insert(0, b'\n');
+        }
+        if let Err(error) = current.file.write_all(&line) {
+            // Half a line would spoil the next one too.
+            current.file.set_len(current.len)?;
+            return Err(error);
+        }
+        current.len += line.len() as u64;
+        current.ends_mid_line = false;
+        Ok(())
+    }
+
+    fn rotate(&self) -> io::Result<()> {
+        let numbered = |n: usize| match n {
+            0 => self.path.clone(),
+            n => self.path.with_added_extension(n.to_string()),
+        };
+        for n in (0..self.rotation.keep).rev() {
+            match fs::rename(numbered(n), numbered(n + 1)) {
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Current {
+    file: File,
+    len: u64,
+    /// Left for the next record to mend, so that opening works on a full disk.
+    ends_mid_line: bool,
+}
+
+impl Current {
+    fn open(path: &Path) -> io::Result<Self> {
+        let file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+        let (len, mut last) = (file.metadata()?.len(), [b'\n']);
+        file.read_at(&mut last, len.saturating_sub(1))?;
+        Ok(Self { file, len, ends_mid_line: last != [b'\n'] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn full_files_move_up_and_the_oldest_goes() {
+        let dir = tempfile::tempdir().unwrap();
+        let log = AuditLog::open(dir.path().join("log"), Rotation { bytes: 4, keep: 2 }).unwrap();
+        (1..=7).for_each(|n| log.append(&n).unwrap());
+
+        let read = |name| fs::read_to_string(dir.path().join(name)).unwrap();
+        assert_eq!([read("log"), read("log.1"), read("log.2")], ["7\n", "5\n6\n", "3\n4\n"]);
+        assert_eq!(fs::read_dir(&dir).unwrap().count(), 3);
+    }
+
+    #[test]
+    fn a_torn_line_does_not_spoil_the_next() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "1\n{\"to").unwrap();
+        let log = AuditLog::open(file.path().into(), Rotation { bytes: 99, keep: 1 }).unwrap();
+        log.append(&2).unwrap();
+        assert_eq!(fs::read_to_string(&file).unwrap(), "1\n{\"to\n2\n");
+    }
+}

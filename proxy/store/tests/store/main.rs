@@ -1,0 +1,5 @@
+//! The store, through its public interface.
+
+mod contract;
+mod journal;
+mod support;
