@@ -1,0 +1,216 @@
+//! What the operator's commands and the console call. `docs/admin-api.md` lists the routes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{Path, Query, State};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use bytes::Bytes;
+use http::StatusCode;
+use jiff::Timestamp;
+use outwarden_rules::claim::Topic;
+use outwarden_rules::file::{BUILT_IN, DEFAULT_AGENT, is_valid_name};
+use outwarden_rules::halt::Halts;
+use outwarden_rules::ledger::Ledger;
+use outwarden_rules::{Time, conversation};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::watch::Health;
+use crate::{Proxy, limits, now};
+
+type Shared = State<Arc<Proxy>>;
+type Answer = Result<Json<Value>, (StatusCode, String)>;
+
+pub(super) fn routes() -> Router<Arc<Proxy>> {
+    Router::new()
+        .route("/v1/status", get(status))
+        .route("/v1/decisions", get(decisions))
+        .route(
+            "/v1/traffic",
+            get(async |State(proxy): Shared| {
+                Json(json!({ "minutes": proxy.recorder.watch.minutes() }))
+            }),
+        )
+        .route("/v1/rules", get(rules))
+        .route("/v1/held", get(held))
+        .route(
+            "/v1/approvals",
+            get(async |State(proxy): Shared| {
+                Json(json!({ "approvals": proxy.approvals.pending() }))
+            }),
+        )
+        .route("/v1/approvals/{id}/approve", post(async |proxy, id| answer(proxy, id, true)))
+        .route("/v1/approvals/{id}/deny", post(async |proxy, id| answer(proxy, id, false)))
+        .route(
+            "/v1/halt",
+            post(async |proxy, body| steer(proxy, body, "halted", Halts::halt).await),
+        )
+        .route(
+            "/v1/resume",
+            post(async |proxy, body| steer(proxy, body, "resumed", Halts::resume).await),
+        )
+        .route("/v1/reload", post(reload))
+}
+
+async fn status(State(proxy): Shared) -> Json<Value> {
+    let (config, halts) = (proxy.config.load_full(), proxy.halts().await);
+    let rules = &config.rules;
+    let mut seen = proxy.recorder.watch.agents();
+    for (name, _) in rules.agents() {
+        seen.entry(name.to_owned()).or_default();
+    }
+    let describe = |(name, health): (String, Health)| {
+        let (agent, hint) = (rules.agent(&name), config.hints.of(&name));
+        let channel = |(channel, sends): (&_, &u64)| json!({ "channel": channel, "sends": sends, "hears": agent.reports_inbound || proxy.ears.hears(&name, *channel) });
+        let mut described = json!({
+            "name": name,
+            "listed": rules.lists_agent(&name),
+            "sandboxed": agent.sandboxed,
+            "mode": config.policy(&name).mode,
+            "halted": halts.cover(&name),
+            "runtime": agent.runtime.or(hint).map(|runtime| runtime.name()),
+            "runtime_is_hint": agent.runtime.is_none() && hint.is_some(),
+            "channels": health.sends.iter().map(channel).collect::<Value>(),
+        });
+        if let (Some(described), Value::Object(health)) = (described.as_object_mut(), json!(health))
+        {
+            described.extend(health);
+        }
+        described
+    };
+    Json(json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "started": proxy.started,
+        "uid": rustix::process::geteuid().as_raw(),
+        "auth": if proxy.settings.auth == outwarden_rules::file::Auth::Tokens { "tokens" } else { "names" },
+        "mode": config.policy(DEFAULT_AGENT).mode,
+        "halts": listed(&halts),
+        "pending_approvals": proxy.approvals.pending().len(),
+        "journal_failing": proxy.store.journal_is_failing(),
+        "audit_failing": proxy.recorder.audit_is_failing(),
+        "default_sandboxed": rules.agent(DEFAULT_AGENT).sandboxed,
+        "rules": {
+            "path": config.path.display().to_string(),
+            "loaded": config.loaded,
+            "error": *proxy.reload_error.lock(),
+            "needs_restart": rules.server != proxy.settings,
+            "warnings": ([config.warnings(), config.test_failures()].concat()),
+        },
+        "agents": seen.into_iter().map(describe).collect::<Value>(),
+    }))
+}
+
+#[derive(Deserialize)]
+struct After {
+    after: Option<u64>,
+}
+
+async fn decisions(State(proxy): Shared, Query(After { after }): Query<After>) -> Json<Value> {
+    let (decisions, next) = proxy.recorder.watch.decisions(after.unwrap_or_default());
+    Json(json!({ "next": next, "decisions": decisions }))
+}
+
+async fn rules(State(proxy): Shared) -> Json<Value> {
+    let config = proxy.config.load();
+    Json(
+        json!({ "path": config.path.display().to_string(), "text": config.masked_text(), "built_in": BUILT_IN }),
+    )
+}
+
+async fn held(State(proxy): Shared) -> Json<Value> {
+    let (mut locks, mut claims) = (Vec::new(), Vec::new());
+    for (scope, key) in
+        proxy.store.find(|key, _| conversation::lists_locks(key) || Topic::is_at(key))
+    {
+        let read = |ledger: &mut Ledger<'_>| {
+            (conversation::held(key, ledger), Topic::standing(key, ledger))
+        };
+        let Ok((held, claim)) = proxy.store.transact(scope, now(), read).await else { continue };
+        locks.extend(held);
+        claims.extend(claim.map(|(holder, until, waiters)| {
+            let topic = format!("{:08x}", u128::from_le_bytes(scope.0) as u32);
+            json!({ "topic": topic, "holder": holder, "until": timestamp(until), "waiters": waiters })
+        }));
+    }
+    locks.sort_by_key(|lock| std::cmp::Reverse(lock.since));
+
+    // The ledger holds hashes, so who wrote where is known only while the decision is remembered.
+    let records = proxy
+        .recorder
+        .watch
+        .decisions(0)
+        .0
+        .into_iter()
+        .filter_map(|raw| serde_json::from_str(raw.get()).ok());
+    let records: HashMap<String, Value> = records
+        .filter_map(|record: Value| Some((record["id"].as_str()?.to_owned(), record)))
+        .collect();
+    let describe = |lock: &conversation::Held| {
+        let id = format!("{:016x}", lock.owner);
+        let record = records.get(&id).unwrap_or(&Value::Null);
+        json!({
+            "id": id, "agent": record["agent"], "chat": record["chat"], "channel": record["channel"],
+            "state": lock.state, "since": timestamp(lock.since), "until": timestamp(lock.until),
+        })
+    };
+    let newest: Value = locks.iter().take(limits::LISTED_LOCKS).map(describe).collect();
+    Json(json!({ "lock_count": locks.len(), "locks": newest, "claims": claims }))
+}
+
+fn answer(State(proxy): Shared, Path(id): Path<String>, approved: bool) -> Answer {
+    match proxy.approvals.answer(&id, approved) {
+        true => Ok(Json(json!({}))),
+        false => Err((
+            StatusCode::NOT_FOUND,
+            "Nothing with that id is waiting. It may have run out.\n".into(),
+        )),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Whom {
+    agent: Option<String>,
+}
+
+async fn steer(
+    State(proxy): Shared,
+    body: Bytes,
+    done: &str,
+    change: fn(Option<&str>, &mut Ledger<'_>) -> Halts,
+) -> Answer {
+    let whom =
+        if body.is_empty() { Some(Whom::default()) } else { serde_json::from_slice(&body).ok() };
+    let Whom { agent } =
+        whom.filter(|whom| whom.agent.as_deref().is_none_or(is_valid_name)).ok_or_else(|| {
+            (
+                StatusCode::BAD_REQUEST,
+                "Send no body for every agent, or {\"agent\": NAME} with a valid name.\n"
+                    .to_owned(),
+            )
+        })?;
+    let changed =
+        proxy.store.transact(Halts::SCOPE, now(), |ledger| change(agent.as_deref(), ledger)).await;
+    let halts = changed.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")))?;
+    tracing::warn!("the operator {done} {}", agent.as_deref().unwrap_or("every agent"));
+    Ok(Json(json!({ "halts": listed(&halts) })))
+}
+
+async fn reload(State(proxy): Shared) -> StatusCode {
+    proxy.reload.notify_one();
+    StatusCode::ACCEPTED
+}
+
+fn listed(halts: &Halts) -> Value {
+    halts
+        .0
+        .iter()
+        .map(|halt| json!({ "agent": halt.agent, "since": timestamp(halt.since) }))
+        .collect()
+}
+
+fn timestamp(time: Time) -> Timestamp {
+    Timestamp::from_millisecond(time.0.try_into().unwrap_or(i64::MAX)).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,209 @@
+//! `ask`: holds a message or a tool call until the operator answers.
+//!
+//! A question outlives the request that raised it, since callers give up long before a person
+//! answers. An identical request joins it, and an approval is spent once at each door.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use outwarden_rules::ledger::Key;
+use outwarden_rules::{Action, Door, Verdict};
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+use crate::{Proxy, limits};
+
+/// By the keyed hash of the agent and the exact payload.
+#[derive(Default)]
+pub(crate) struct Approvals(Mutex<HashMap<Key, Entry>>);
+
+/// What the operator is asked about.
+pub(crate) struct Subject {
+    pub(crate) payload: Key,
+    /// The same call with no server or folder known, as a model's answer gives it.
+    pub(crate) unplaced: Option<Key>,
+    /// `None` for a message.
+    pub(crate) door: Option<Door>,
+    pub(crate) target: String,
+    /// Masked.
+    pub(crate) content: String,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Question {
+    id: String,
+    agent: String,
+    kind: &'static str,
+    target: String,
+    rule: &'static str,
+    reason: String,
+    content: String,
+    asked: Timestamp,
+    expires: Timestamp,
+}
+
+struct Entry {
+    question: Question,
+    answer: watch::Sender<Option<bool>>,
+    /// For the answer to come, and then for it to stand.
+    deadline: Instant,
+    spent_at: Vec<Option<Door>>,
+}
+
+impl Approvals {
+    /// Oldest first.
+    pub(crate) fn pending(&self) -> Vec<Question> {
+        let entries = self.0.lock();
+        let mut open: Vec<_> = entries
+            .values()
+            .filter(|entry| entry.is_open())
+            .map(|entry| entry.question.clone())
+            .collect();
+        open.sort_by_key(|question| question.asked);
+        open
+    }
+
+    /// False if no such question is open.
+    pub(crate) fn answer(&self, id: &str, approved: bool) -> bool {
+        let mut entries = self.0.lock();
+        let Some(entry) =
+            entries.values_mut().find(|entry| entry.is_open() && entry.question.id == id)
+        else {
+            return false;
+        };
+        let lasts = if approved { limits::APPROVAL_LASTS } else { limits::DENIAL_LASTS };
+        entry.deadline = Instant::now() + lasts;
+        entry.answer.send_replace(Some(approved));
+        true
+    }
+
+    /// `None` if the agent, or all together, have as many questions as they may.
+    fn join(
+        &self,
+        subject: &Subject,
+        question: Question,
+        wait: Duration,
+    ) -> Option<(watch::Receiver<Option<bool>>, Instant)> {
+        let (mut entries, now) = (self.0.lock(), Instant::now());
+        entries.retain(|_, entry| now < entry.deadline);
+        if entries.get(&subject.payload).is_none_or(|entry| entry.spent_at.contains(&subject.door))
+        {
+            let own = entries
+                .values()
+                .filter(|entry| entry.is_open() && entry.question.agent == question.agent);
+            if own.count() >= limits::QUESTIONS_PER_AGENT || entries.len() >= limits::QUESTIONS {
+                return None;
+            }
+            let Question { id, kind, agent, target, rule, .. } = &question;
+            tracing::warn!(
+                "ask {rule}: {kind} from {agent} to {target:?} waits for `outwarden approve {id}`"
+            );
+            let (answer, deadline) = (watch::Sender::new(None), now + wait);
+            entries.insert(
+                subject.payload,
+                Entry { question, answer, deadline, spent_at: Vec::new() },
+            );
+        }
+        entries.get(&subject.payload).map(|entry| (entry.answer.subscribe(), entry.deadline))
+    }
+
+    /// A call that was approved as the model made it is not asked about again where it runs.
+    fn carry_over(&self, mut subject: Subject) -> Subject {
+        let entries = self.0.lock();
+        let stands =
+            |entry: &Entry| entry.is_unspent(subject.door) && Instant::now() < entry.deadline;
+        if let Some(key) = subject.unplaced.filter(|key| entries.get(key).is_some_and(stands)) {
+            subject.payload = key;
+        }
+        subject
+    }
+
+    fn spend(&self, subject: &Subject) -> bool {
+        let mut entries = self.0.lock();
+
+        entries
+            .get_mut(&subject.payload)
+            .filter(|entry| entry.is_unspent(subject.door))
+            .map(|entry| entry.spent_at.push(subject.door))
+            .is_some()
+    }
+}
+
+impl Entry {
+    fn is_unspent(&self, door: Option<Door>) -> bool {
+        *self.answer.borrow() == Some(true) && !self.spent_at.contains(&door)
+    }
+
+    fn is_open(&self) -> bool {
+        self.answer.borrow().is_none() && Instant::now() < self.deadline
+    }
+}
+
+impl Proxy {
+    /// If the verdict is to ask, waits for the operator and puts the answer in its place.
+    pub(crate) async fn ask(
+        &self,
+        agent: &str,
+        wait: Duration,
+        verdict: &mut Verdict,
+        subject: impl FnOnce() -> Subject,
+    ) {
+        let Some(finding) = verdict.refusal().filter(|finding| finding.action == Action::Ask)
+        else {
+            return;
+        };
+        let subject = self.approvals.carry_over(subject());
+        let (asked, wait) = (Timestamp::now(), wait.min(limits::LONGEST_ASK));
+        self.recorder.watch.saw(self.agent_label(agent));
+        let question = Question {
+            id: format!("{:06x}", fastrand::u32(..1 << 24)),
+            agent: agent.to_owned(),
+            kind: if subject.door.is_some() { "tool_call" } else { "message" },
+            target: shortened(&subject.target),
+            rule: finding.rule.name(),
+            reason: finding.reason.clone(),
+            content: shortened(&subject.content),
+            asked,
+            expires: asked.checked_add(wait).unwrap_or(asked),
+        };
+        let Some((mut answer, deadline)) = self.approvals.join(&subject, question, wait) else {
+            return verdict.answer(
+                Action::Block,
+                "Too much is waiting for the operator already, so do without this.",
+            );
+        };
+
+        let answered = async {
+            timeout_at(deadline, answer.wait_for(Option::is_some))
+                .await
+                .ok()?
+                .ok()
+                .and_then(|answer| *answer)
+        };
+        let (action, reason) = match self.draining.run_until_cancelled(answered).await.flatten() {
+            Some(true) if self.approvals.spend(&subject) => {
+                (Action::Approve, "The operator approved it.")
+            }
+            Some(true) => (
+                Action::Block,
+                "The operator approved this once, and it has gone ahead, so do not repeat it.",
+            ),
+            Some(false) => (Action::Block, "The operator denied this, so do not try it again."),
+            None => (Action::Block, "The operator did not approve this in time, so do without it."),
+        };
+        verdict.answer(action, reason);
+    }
+}
+
+/// An approval covers all of a payload, so the operator must know if some is not shown.
+fn shortened(content: &str) -> String {
+    match content.char_indices().nth(limits::QUESTION_CHARS) {
+        Some((end, _)) => {
+            format!("{}… ({} more bytes are not shown)", &content[..end], content.len() - end)
+        }
+        None => content.to_owned(),
+    }
+}

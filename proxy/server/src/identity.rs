@@ -1,0 +1,65 @@
+//! Who is calling.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
+use http::{HeaderMap, header};
+use outwarden_rules::file::{Auth, DEFAULT_AGENT, is_valid_name};
+use percent_encoding::percent_decode_str;
+
+use crate::answer::Failure;
+use crate::config::Config;
+
+/// What a caller says of itself.
+#[derive(Clone, Default)]
+pub(crate) struct Credentials {
+    name: String,
+    token: Option<blake3::Hash>,
+}
+
+impl Credentials {
+    /// From the proxy user name and password.
+    pub(crate) fn of_proxy_user(headers: &HeaderMap) -> Self {
+        let Some(value) = headers.get(header::PROXY_AUTHORIZATION) else {
+            return Self::default();
+        };
+        let basic = || {
+            let (scheme, encoded) = value.to_str().ok()?.split_once(' ')?;
+            let pair = STANDARD_PAD_INDIFFERENT.decode(encoded.trim()).ok()?;
+            String::from_utf8(pair).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))
+        };
+        Self::parse(basic().as_deref().unwrap_or(UNREADABLE))
+    }
+
+    /// From the `@AGENT[:TOKEN]` of a base URL, or else the `Outwarden-Agent` header.
+    pub(crate) fn of_base_url(prefix: Option<&str>, headers: &HeaderMap) -> Self {
+        match (prefix, headers.get("outwarden-agent")) {
+            (Some(pair), _) => Self::parse(&percent_decode_str(pair).decode_utf8_lossy()),
+            (None, Some(pair)) => Self::parse(pair.to_str().unwrap_or(UNREADABLE)),
+            (None, None) => Self::default(),
+        }
+    }
+
+    /// The agent's name, if the caller may use it.
+    pub(crate) fn verify(&self, auth: Auth, config: &Config) -> Result<String, Failure> {
+        let own_token =
+            || self.token.is_some() && self.token.as_ref() == config.tokens.get(&self.name);
+        match self.name.as_str() {
+            _ if auth == Auth::Tokens && !own_token() => Err(Failure::NotSignedIn),
+            "" => Ok(DEFAULT_AGENT.to_owned()),
+            name if is_valid_name(name) => Ok(name.to_owned()),
+            _ => Err(Failure::BadName),
+        }
+    }
+
+    fn parse(pair: &str) -> Self {
+        match pair.split_once(':') {
+            Some((name, token)) => {
+                Self { name: name.into(), token: Some(blake3::hash(token.as_bytes())) }
+            }
+            None => Self { name: pair.into(), token: None },
+        }
+    }
+}
+
+/// No valid name. Taking such a caller as nameless could lift it out of its sandbox.
+const UNREADABLE: &str = "?";

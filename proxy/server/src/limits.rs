@@ -1,0 +1,145 @@
+//! Every deadline and cap of the server. `docs/limits.md` explains them to operators.
+
+use std::time::Duration;
+
+use outwarden_store::Rotation;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+// Callers
+
+pub(crate) const CONNECTIONS: usize = 16_384;
+/// For a request's head, and so also for an HTTP/1 connection between requests.
+pub(crate) const REQUEST_HEAD: Duration = Duration::from_secs(30);
+pub(crate) const TLS_HANDSHAKE: Duration = Duration::from_secs(10);
+/// Silence in the middle of a body that must be read whole.
+pub(crate) const BODY_IDLE: Duration = Duration::from_secs(30);
+
+// Bodies that are inspected
+
+/// A larger body is held in an unnamed file instead.
+pub(crate) const BODY_IN_MEMORY: usize = MIB;
+/// A self-hosted Telegram server takes uploads of 2000 MB.
+pub(crate) const MESSAGE_BODY: u64 = 2048 * MIB as u64;
+pub(crate) const TOOL_CALL_BODY: u64 = 32 * MIB as u64;
+pub(crate) const DECOMPRESSED_BODY: u64 = 64 * MIB as u64;
+pub(crate) const RECEIPT: u64 = 4 * MIB as u64;
+pub(crate) const FILE_CHUNK: usize = 64 * KIB;
+
+// Model APIs
+
+/// One past [`DECOMPRESSED_BODY`] is forwarded unread, unless its agent is restricted.
+pub(crate) const MODEL_REQUEST: u64 = 256 * MIB as u64;
+/// A larger request is parsed off the async threads.
+pub(crate) const PARSED_IN_PLACE: usize = 256 * KIB;
+/// An answer that is not streamed, and what one piece of a stream may decompress to.
+pub(crate) const MODEL_ANSWER: usize = 64 * MIB;
+/// The most that HTTP allows.
+pub(crate) const ZSTD_WINDOW: usize = 8 * MIB;
+/// How long a caller may hear nothing while its tool calls are held.
+pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+// Upstreams
+
+/// Name lookup, TCP and TLS together.
+pub(crate) const CONNECT: Duration = Duration::from_secs(10);
+/// The head start that each of a host's addresses has over the next.
+pub(crate) const NEXT_ADDRESS: Duration = Duration::from_millis(100);
+/// Short, since an upstream that closes an idle connection as we write leaves a send unknown.
+pub(crate) const POOL_IDLE: Duration = Duration::from_secs(20);
+pub(crate) const POOLS: usize = 512;
+pub(crate) const POOL_PER_HOST: usize = 256;
+pub(crate) const HTTP2_PING: Duration = Duration::from_secs(30);
+/// Silence in a stream, a long poll, a socket or a tunnel. A model may think for this long.
+pub(crate) const STREAM_IDLE: Duration = Duration::from_secs(15 * 60);
+pub(crate) const RELAY_BUFFER: usize = 8 * KIB;
+
+/// How long a channel has to take a message of `bytes` and answer.
+pub(crate) fn send_deadline(bytes: u64) -> Duration {
+    const SLOWEST_UPLOAD_PER_SECOND: u64 = 64 * KIB as u64;
+    Duration::from_secs(60 + bytes / SLOWEST_UPLOAD_PER_SECOND)
+}
+
+/// No further part of a split message is started after this long, rate limits included.
+pub(crate) const SPLIT: Duration = Duration::from_secs(120);
+/// Before a part is tried again, whatever the channel says.
+pub(crate) const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+
+/// How long a copy waits for the outcome of the first.
+pub(crate) const COPY_WAIT: Duration = Duration::from_secs(65);
+
+// Listening
+
+/// An answer that names a URL, which is held so that the URL can be rewritten.
+pub(crate) const LINKED_ANSWER: u64 = MIB as u64;
+/// How long inbound bytes may wait for the store to note their messages.
+pub(crate) const HEARING: Duration = Duration::from_secs(5);
+/// An agent still hears for this long after a poll, since some poll only between turns.
+pub(crate) const POLL_GAP: Duration = Duration::from_secs(3 * 60);
+/// Agents whose last poll is remembered, and likewise those that reject our certificate.
+pub(crate) const LISTENERS: usize = 16_384;
+
+// The agent API
+
+pub(crate) const API_BODY_KIB: usize = 256;
+/// For a check or a result, which can hold a whole file.
+pub(crate) const CHECK_BODY_KIB: usize = 32 * KIB;
+pub(crate) const ID_BYTES: usize = 256;
+/// Checked messages whose outcome is still to be reported.
+pub(crate) const TICKETS: usize = 10_000;
+/// Short, since a hook has little time and may never report.
+pub(crate) const CHECKED_COPY_WAIT: Duration = Duration::from_secs(3);
+pub(crate) const TOPIC_BYTES: usize = 512;
+pub(crate) const LONGEST_TTL: Duration = Duration::from_secs(24 * 60 * 60);
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
+/// Over all topics, so that waiters leave most connections to messages.
+pub(crate) const CLAIM_WAITERS: usize = 4096;
+
+// The operator
+
+pub(crate) const LONGEST_ASK: Duration = Duration::from_secs(60 * 60);
+/// How long an approval waits for the retry of a caller that gave up.
+pub(crate) const APPROVAL_LASTS: Duration = Duration::from_secs(5 * 60);
+/// Retries that queued behind a denied request share its answer, and do not ask again.
+pub(crate) const DENIAL_LASTS: Duration = Duration::from_secs(30);
+pub(crate) const QUESTIONS: usize = 1024;
+pub(crate) const QUESTIONS_PER_AGENT: usize = 64;
+pub(crate) const QUESTION_CHARS: usize = 4000;
+pub(crate) const RECENT_DECISIONS: usize = 1000;
+pub(crate) const RECENT_MINUTES: usize = 180;
+pub(crate) const LISTED_LOCKS: usize = 200;
+pub(crate) const HOSTS_PER_AGENT: usize = 32;
+/// Unlisted agents whose runtime is remembered.
+pub(crate) const HINTS: usize = 1024;
+/// How much of a model request is searched for the name of its runtime.
+pub(crate) const PROMPT_START: usize = 256 * KIB;
+
+// State
+
+pub(crate) const RECORDS: usize = 8_000_000;
+/// Answers that their callers hung up on, kept for the retry.
+pub(crate) const KEPT_ANSWERS: u64 = 16 * MIB as u64;
+/// What streamed messages say so far.
+pub(crate) const KEPT_STREAMS: u64 = 16 * MIB as u64;
+pub(crate) const KEPT_STREAM: usize = 64 * KIB;
+/// How much of a stream is scanned again with its next piece. A private key fits.
+pub(crate) const STREAM_OVERLAP: usize = 8 * KIB;
+/// What a loss of power can cost. A killed process costs nothing.
+pub(crate) const JOURNAL_SYNC: Duration = Duration::from_secs(1);
+pub(crate) const SWEEP: Duration = Duration::from_secs(5);
+pub(crate) const AUDIT: Rotation = Rotation { bytes: 64 * MIB as u64, keep: 7 };
+/// Agents that the rule file does not list share the label `other` past this many.
+pub(crate) const UNLISTED_AGENT_LABELS: usize = 100;
+
+// The process
+
+/// A save applies once two polls in a row agree, so that half of a file is never loaded.
+pub(crate) const RULES_POLL: Duration = Duration::from_millis(250);
+pub(crate) const EMPTY_RULES_POLLS: u32 = 6;
+/// Below the 30 seconds that container platforms wait before they kill.
+pub(crate) const DRAIN: Duration = Duration::from_secs(25);
+/// A tunnel shows no requests, so during a drain it counts as finished after this much silence.
+pub(crate) const DRAIN_IDLE: Duration = Duration::from_secs(3);
+/// The pause after a failure to accept, such as running out of file descriptors.
+pub(crate) const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);

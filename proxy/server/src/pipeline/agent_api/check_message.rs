@@ -1,0 +1,233 @@
+//! A message that the agent sends by itself, as on WhatsApp Web. It is judged and locked as any
+//! other, and the agent then says how the send ended.
+
+use std::time::Duration;
+
+use dashmap::DashMap;
+use outwarden_rules::checks::{Context, excerpt, judge_message};
+use outwarden_rules::conversation::{Course, Intent, Note, Sender};
+use outwarden_rules::file::chat_id;
+use outwarden_rules::{Action, Channel, Message, Mode, Outcome, Receipt, Text};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use super::Call;
+use super::check::{answer, parse};
+use crate::answer::Failure;
+use crate::record::{Caller, Subject, chat_label};
+use crate::upstream::AGENT_API;
+use crate::{limits, now};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MessageCheck {
+    channel: Channel,
+    #[serde(deserialize_with = "chat_id")]
+    chat: String,
+    text: String,
+    thread: Option<Value>,
+    reply_to: Option<Value>,
+    account: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Report {
+    ticket: String,
+    outcome: Ending,
+    message_id: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Ending {
+    Delivered,
+    Rejected,
+    NotSent,
+    Unknown,
+}
+
+/// Allowed messages whose outcome has not been reported, by agent and ticket. With the outcome goes
+/// a sender whose drop says that it has been settled.
+#[derive(Default)]
+pub(crate) struct Tickets(DashMap<(String, String), Waiting>);
+
+type Waiting = oneshot::Sender<(Outcome, oneshot::Sender<()>)>;
+
+pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Failure> {
+    if call.proxy.tickets.0.len() >= limits::TICKETS {
+        return Err(Failure::NoRoom("too many outcomes are unreported".into()));
+    }
+    let message = outwarden_wire::example(given.channel, &given.chat, &given.text, None)
+        .ok_or_else(|| {
+            Failure::BadApiCall("No such message can be sent on this channel.".into())
+        })?;
+    let (thread, reply_to, account) =
+        (id(given.thread), id(given.reply_to), id(given.account).unwrap_or_default());
+    let send = Send {
+        call: call.clone(),
+        id: fastrand::u64(..),
+        message: Message { thread, reply_to, account, ..message },
+    };
+
+    let (caller, answered) = oneshot::channel();
+    call.proxy.tasks.spawn(async move { send.see_through(caller).await });
+    answered.await.unwrap_or(Err(Failure::NoAnswer))
+}
+
+pub(super) async fn outcome(call: &Call, body: &[u8]) -> Result<Value, Failure> {
+    let Report { ticket, outcome, message_id } = parse(serde_json::from_slice(body))?;
+    let outcome = match outcome {
+        Ending::Delivered => Outcome::Delivered(Receipt { message_id: id(message_id), chat: None }),
+        Ending::Rejected => Outcome::Rejected,
+        Ending::NotSent => Outcome::NotSent,
+        Ending::Unknown => Outcome::Unknown,
+    };
+    let (done, settled) = oneshot::channel();
+    let waiting = call.proxy.tickets.0.remove(&(call.agent.clone(), ticket));
+    waiting.and_then(|(_, waiting)| waiting.send((outcome, done)).ok()).ok_or_else(|| {
+        Failure::BadApiCall(
+            "This agent has no such ticket. Report each outcome once, within a minute.".into(),
+        )
+    })?;
+    let _ = settled.await;
+    Ok(json!({ "noted": true }))
+}
+
+const ABANDONED: &str = "Its caller left before the operator answered.";
+
+struct Send {
+    call: Call,
+    id: u64,
+    message: Message,
+}
+
+impl Send {
+    async fn see_through(&self, mut caller: oneshot::Sender<Result<Value, Failure>>) {
+        let (Call { proxy, config, agent }, message) = (&self.call, &self.message);
+        let chat = proxy.real_chat(message).await;
+        let policy = config.chat_policy(agent, message.channel, Some(&chat));
+        let (mut verdict, repair) = judge_message(
+            message,
+            policy,
+            Context { chat: &chat, secrets: &config.secrets, earlier: "" },
+        );
+        let mut intent = Intent::new(&repair.message, chat, policy, &proxy.keyer, self);
+
+        let mut plan = None;
+        if let Some(halted) = proxy.halt(agent, policy.halt.answer).await {
+            verdict = halted;
+        } else if verdict.block().is_none() && !repair.is_empty {
+            let decision = match proxy.reserve(&mut intent, limits::CHECKED_COPY_WAIT).await {
+                Ok(decision) => decision,
+                Err(failure) => return drop(caller.send(Err(failure))),
+            };
+            verdict.extend(decision.findings);
+            if let Course::Forward(go) = decision.course {
+                // Only the caller can send, so one that has left must not spend an approval.
+                tokio::select! {
+                    biased;
+                    () = proxy.clear(config, agent, (&repair.message, policy), &mut verdict) => {}
+                    () = caller.closed() => verdict.answer(Action::Block, ABANDONED),
+                }
+                plan = Some(go);
+            }
+            verdict
+                .findings
+                .retain(|finding| finding.action != Action::Ask || verdict.mode == Mode::Observe);
+            if let Some(refused) = plan.take_if(|_| verdict.block().is_some()) {
+                let _ = proxy
+                    .store
+                    .transact(intent.scope(), now(), |ledger| {
+                        intent.settle(&refused, &Outcome::NotSent, ledger)
+                    })
+                    .await;
+            }
+        }
+        let record = |outcome: &Outcome| {
+            let excerpt =
+                verdict.objection().and_then(|_| excerpt(message, &policy.pii, &config.secrets));
+            let caller = Caller {
+                id: self.id,
+                agent,
+                listed: config.rules.lists_agent(agent),
+                upstream: AGENT_API,
+            };
+            proxy.recorder.decision(caller, Subject::Message(message, excerpt), &verdict, outcome);
+        };
+        let mut answer = answer(plan.is_some(), &verdict);
+        let Some(plan) = plan else {
+            record(&Outcome::NotSent);
+            return drop(caller.send(Ok(answer)));
+        };
+
+        let ticket = (agent.clone(), format!("{:016x}", self.id));
+        answer["texts"] = repair.main_texts().iter().map(Text::raw).collect();
+        answer["ticket"] = ticket.1.as_str().into();
+        let (waiting, reported) = oneshot::channel();
+        proxy.tickets.0.insert(ticket.clone(), waiting);
+        let (outcome, _done) = match caller.send(Ok(answer)) {
+            Ok(()) => {
+                match proxy
+                    .draining
+                    .run_until_cancelled(timeout(limits::send_deadline(0), reported))
+                    .await
+                {
+                    Some(Ok(Ok((outcome, done)))) => (outcome, Some(done)),
+                    _ => (Outcome::Unknown, None),
+                }
+            }
+            Err(_) => (Outcome::NotSent, None),
+        };
+        proxy.tickets.0.remove(&ticket);
+        let _ = proxy
+            .store
+            .transact(intent.scope(), now(), |ledger| intent.settle(&plan, &outcome, ledger))
+            .await;
+        record(&outcome);
+    }
+}
+
+impl Sender for Send {
+    fn id(&self) -> u64 {
+        self.id
+    }
+
+    fn agent(&self) -> &str {
+        &self.call.agent
+    }
+
+    fn note(&self) -> Note {
+        let (channel, chat) = (self.message.channel, chat_label(&self.message));
+        Note { agent: self.agent().into(), upstream: AGENT_API.into(), channel, chat }
+    }
+
+    fn patience(&self) -> Duration {
+        limits::send_deadline(0)
+            + self.call.config.policy(self.agent()).ask_timeout.min(limits::LONGEST_ASK)
+    }
+
+    fn hears(&self) -> bool {
+        self.call.config.rules.agent(self.agent()).reports_inbound
+    }
+
+    fn is_waiting(&self) -> bool {
+        true
+    }
+
+    fn can_post(&self) -> bool {
+        false
+    }
+
+    fn stand_in(&self) -> String {
+        format!("{:016x}", self.id)
+    }
+}
+
+/// Ids come as strings or as numbers.
+fn id(given: Option<Value>) -> Option<String> {
+    let id = given.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned))?;
+    Some(id).filter(|id| (1..=limits::ID_BYTES).contains(&id.len()))
+}

@@ -1,0 +1,183 @@
+//! `/v1/claims/TOPIC`. The decisions are in `outwarden_rules::claim`, and the waiting is here.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Response, StatusCode};
+use outwarden_rules::claim::{Answer, Claimant, Ending, NotHolder, Previous, Topic};
+use outwarden_rules::ledger::Ledger;
+use percent_encoding::percent_decode_str;
+use serde_json::json;
+use tokio::time::{Instant, sleep_until};
+
+use super::params::Params;
+use crate::answer::{self, Failure};
+use crate::limits::{LONGEST_TTL, LONGEST_WAIT, TOPIC_BYTES};
+use crate::{Proxy, now};
+
+const DEFAULT_TTL: Duration = Duration::from_secs(5 * 60);
+
+/// Makes a claim, or with a `token` renews one.
+pub(super) async fn post(
+    proxy: &Arc<Proxy>,
+    agent: &str,
+    name: &str,
+    params: &Params,
+) -> Result<Response<Bytes>, Failure> {
+    let topic = topic(proxy, name)?;
+    let ttl = params.duration("ttl")?.unwrap_or(DEFAULT_TTL).min(LONGEST_TTL);
+    let wait = params.duration("wait")?.unwrap_or_default().min(LONGEST_WAIT);
+    if ttl.as_millis() == 0 {
+        return Err(Failure::BadApiCall("`ttl` must be at least a millisecond.".into()));
+    }
+
+    let reply = match token(params)? {
+        Some(token) => {
+            let claimant = Claimant { agent, token };
+            let renewed = decide(proxy, topic, |ledger| topic.renew(ledger, claimant, ttl)).await?;
+            renewed.map_or_else(Reply::from, |()| Reply::Renewed { token, ttl })
+        }
+        None => {
+            let claimant = Claimant { agent, token: fastrand::u64(..) };
+            let mut attempt = Attempt { proxy, topic, claimant, answered: false };
+            attempt.run(ttl, wait).await.inspect_err(|_| proxy.metrics.claimed("error"))?
+        }
+    };
+    Ok(reply.send(proxy, agent))
+}
+
+pub(super) async fn delete(
+    proxy: &Proxy,
+    agent: &str,
+    name: &str,
+    params: &Params,
+) -> Result<Response<Bytes>, Failure> {
+    let (topic, token) = (topic(proxy, name)?, token(params)?);
+    let outcome = params.get("outcome", "finished, failed or skipped", |text| match text {
+        "finished" => Some(Some(Ending::Finished)),
+        "failed" => Some(Some(Ending::Failed)),
+        "skipped" => Some(None),
+        _ => None,
+    })?;
+    let outcome = outcome.unwrap_or(Some(Ending::Finished));
+    let released = decide(proxy, topic, |ledger| topic.release(ledger, agent, token, outcome));
+    Ok(released.await?.map_or_else(Reply::from, |()| Reply::Released).send(proxy, agent))
+}
+
+/// A claim under way. It is undone if it is dropped unanswered, as when its caller hangs up.
+struct Attempt<'a> {
+    proxy: &'a Arc<Proxy>,
+    topic: Topic,
+    claimant: Claimant<'a>,
+    answered: bool,
+}
+
+impl Attempt<'_> {
+    async fn run(&mut self, ttl: Duration, wait: Duration) -> Result<Reply, Failure> {
+        let Self { proxy, topic, claimant, .. } = *self;
+        let crowded = || Failure::NoRoom("too many are waiting for claims".into());
+        let (deadline, mut place) = (Instant::now() + wait, None);
+        let reply = loop {
+            let changed = proxy.store.changed(topic.scope());
+            let waits = Instant::now() < deadline;
+            let claim = |ledger: &mut Ledger<'_>| topic.claim(ledger, claimant, ttl, waits);
+            let ask_by = match decide(proxy, topic, claim).await? {
+                Answer::Granted { previous } => {
+                    break Reply::Granted { token: claimant.token, ttl, previous };
+                }
+                Answer::Refused { holder } => break Reply::Held { holder },
+                Answer::QueueFull => return Err(crowded()),
+                Answer::Queued { ask_by } => Instant::now() + ask_by.since(now()),
+            };
+            if place.is_none() {
+                place.replace(proxy.claim_waiters.try_acquire().map_err(|_| crowded())?);
+            }
+            tokio::select! {
+                () = changed => {}
+                () = sleep_until(ask_by.min(deadline)) => {}
+                () = proxy.draining.cancelled() => {
+                    return Err(Failure::NoRoom("it is shutting down".into()));
+                }
+            }
+        };
+        self.answered = true;
+        Ok(reply)
+    }
+}
+
+impl Drop for Attempt<'_> {
+    fn drop(&mut self) {
+        if self.answered {
+            return;
+        }
+        let (proxy, topic, token) = (self.proxy.clone(), self.topic, self.claimant.token);
+        // Should this fail, the place lapses by itself.
+        self.proxy.tasks.spawn(async move {
+            let _ = decide(&proxy, topic, |ledger| topic.abandon(ledger, token)).await;
+        });
+    }
+}
+
+enum Reply {
+    Granted { token: u64, ttl: Duration, previous: Option<Previous> },
+    Renewed { token: u64, ttl: Duration },
+    Released,
+    Held { holder: String },
+    Vacant,
+}
+
+impl From<NotHolder> for Reply {
+    fn from(NotHolder(holder): NotHolder) -> Self {
+        holder.map_or(Self::Vacant, |holder| Self::Held { holder })
+    }
+}
+
+impl Reply {
+    fn send(self, proxy: &Proxy, agent: &str) -> Response<Bytes> {
+        let yours = |token: u64, ttl: Duration, previous: Option<Previous>| {
+            let (token, ttl) = (format!("{token:016x}"), ttl.as_secs_f64());
+            json!({ "holder": agent, "token": token, "ttl": ttl, "previous": previous })
+        };
+        let not_yours = |holder: Option<&str>, message: &str| {
+            let error = json!({ "type": "claim", "message": message });
+            json!({ "holder": holder, "error": error })
+        };
+        let (result, status, body) = match self {
+            Self::Granted { token, ttl, previous } => {
+                ("granted", StatusCode::OK, yours(token, ttl, previous))
+            }
+            Self::Renewed { token, ttl } => ("renewed", StatusCode::OK, yours(token, ttl, None)),
+            Self::Released => ("released", StatusCode::OK, json!({ "released": true })),
+            Self::Held { holder } => {
+                let message = format!("A claim by {holder} holds this topic.");
+                ("refused", StatusCode::CONFLICT, not_yours(Some(&holder), &message))
+            }
+            Self::Vacant => {
+                ("vacant", StatusCode::NOT_FOUND, not_yours(None, "Nobody holds this topic."))
+            }
+        };
+        proxy.metrics.claimed(result);
+        answer::json(status, &body)
+    }
+}
+
+async fn decide<T>(
+    proxy: &Proxy,
+    topic: Topic,
+    decision: impl Fn(&mut Ledger<'_>) -> T,
+) -> Result<T, Failure> {
+    Ok(proxy.store.transact(topic.scope(), now(), decision).await?)
+}
+
+fn topic(proxy: &Proxy, encoded: &str) -> Result<Topic, Failure> {
+    match percent_decode_str(encoded).decode_utf8() {
+        Ok(name) if (1..=TOPIC_BYTES).contains(&name.len()) => Ok(Topic::new(&proxy.keyer, &name)),
+        _ => Err(Failure::BadApiCall(format!("A topic is 1 to {TOPIC_BYTES} bytes of UTF-8."))),
+    }
+}
+
+fn token(params: &Params) -> Result<Option<u64>, Failure> {
+    params
+        .get("token", "the token that came with the claim", |hex| u64::from_str_radix(hex, 16).ok())
+}

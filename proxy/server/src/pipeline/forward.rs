@@ -1,0 +1,212 @@
+//! Hands a request to its upstream, changing only what belongs to one hop.
+
+use std::time::Duration;
+
+use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use http::request::Parts;
+use http::{Request, Response, StatusCode, Version};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use outwarden_rules::Channel;
+use outwarden_rules::file::Dialect;
+use outwarden_wire::inbound::{Link, Poll, Relink, Socket};
+
+use super::Exchange;
+use crate::answer::Failure;
+use crate::body::{self, Body, Watched};
+use crate::listen::{self, Ear};
+use crate::payload::Payload;
+use crate::{limits, relay};
+
+impl Exchange {
+    /// Streams a request through unread, and its answer too unless a channel speaks in it.
+    pub(super) async fn pass(&self, mut head: Parts, body: Incoming) -> Response<Body> {
+        let upgrade =
+            head.extensions.remove::<OnUpgrade>().filter(|_| wants_websocket(&head.headers));
+        strip_hop(&mut head.headers);
+        let body = Watched::new(body, limits::STREAM_IDLE).boxed_unsync();
+
+        let (dialect, path) = (self.route.upstream.dialect, head.uri.path());
+        let passed = if let Some(caller) = upgrade {
+            self.open_socket(head, body, caller).await
+        } else if dialect == Dialect::Telegram
+            && let Some(poll) = Poll::at(path)
+        {
+            self.poll(head, body, poll).await
+        } else if let Some(link) = dialect.channel().and_then(|on| Link::in_answer_to(on, path))
+            && let Some(relink) = self.relink()
+        {
+            self.fetch_link(head, body, link, &relink).await
+        } else {
+            self.send(head, body, limits::STREAM_IDLE).await.map(streamed)
+        };
+        passed.unwrap_or_else(|failure| self.fail(&failure))
+    }
+
+    /// Forwards a request whose body was held, and returns once its answer's head has come.
+    pub(super) async fn forward(
+        &self,
+        mut head: Parts,
+        payload: Payload,
+        deadline: Duration,
+    ) -> Result<Response<Incoming>, Failure> {
+        strip_hop(&mut head.headers);
+        if payload.len() > 0 {
+            head.headers.insert(header::CONTENT_LENGTH, payload.len().into());
+        }
+        self.send(head, payload.into_body(), deadline).await
+    }
+
+    async fn open_socket(
+        &self,
+        mut head: Parts,
+        body: Body,
+        caller: OnUpgrade,
+    ) -> Result<Response<Body>, Failure> {
+        let channel = listen::socket_channel(&self.route.upstream);
+        let query = head.uri.query().unwrap_or_default();
+        let socket = channel.and_then(|channel| Socket::new(channel, query, self.relink()));
+        if socket.is_some() {
+            head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
+        }
+        mark_upgrade(&mut head.headers);
+        let mut response = self.send(head, body, limits::STREAM_IDLE).await?;
+        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+            return Ok(streamed(response));
+        }
+
+        if let (Some(channel), None) = (channel, &socket) {
+            self.proxy().metrics.listened(channel, false);
+        }
+        let reading = channel.zip(socket).map(|(channel, socket)| (self.ear(channel), socket));
+        let (connection, upstream) = (self.connection.clone(), hyper::upgrade::on(&mut response));
+        self.proxy().tasks.spawn(async move {
+            let Ok((caller, upstream)) = tokio::try_join!(caller, upstream) else { return };
+            let (caller, upstream) = (TokioIo::new(caller), TokioIo::new(upstream));
+            match reading {
+                Some((ear, socket)) => {
+                    listen::socket::overhear(ear, socket, caller, upstream).await
+                }
+                None => relay::both_ways(&connection.proxy, caller, upstream).await,
+            }
+        });
+        mark_upgrade(response.headers_mut());
+        Ok(streamed(response))
+    }
+
+    async fn poll(
+        &self,
+        mut head: Parts,
+        body: Body,
+        poll: Poll,
+    ) -> Result<Response<Body>, Failure> {
+        let ear = self.ear(Channel::Telegram);
+        decline_compression(&mut head.headers);
+        let response = streamed(self.send(head, body, limits::STREAM_IDLE).await?);
+        Ok(match response.status() {
+            StatusCode::OK => response.map(|answer| listen::poll::overhear(ear, poll, answer)),
+            _ => response,
+        })
+    }
+
+    async fn fetch_link(
+        &self,
+        mut head: Parts,
+        body: Body,
+        link: Link,
+        relink: &Relink,
+    ) -> Result<Response<Body>, Failure> {
+        decline_compression(&mut head.headers);
+        let (mut head, body) = self.send(head, body, limits::STREAM_IDLE).await?.into_parts();
+        let answer = self.receive(body, limits::LINKED_ANSWER).await;
+        let answer = answer.map_err(|_| Failure::NoAnswer)?;
+        let json = match answer.decompressed(&head.headers, self.proxy().state_dir.path()).await {
+            Ok(plain) => plain.into_bytes().await.ok(),
+            Err(_) => None,
+        };
+        let Some(json) = json.and_then(|json| link.replace_in(&json, relink)) else {
+            return Ok(Response::from_parts(head, answer.into_body()));
+        };
+        head.headers.remove(header::CONTENT_ENCODING);
+        head.headers.remove(header::ETAG);
+        head.headers.insert(header::CONTENT_LENGTH, json.len().into());
+        head.headers.insert("outwarden-rule", HeaderValue::from_static("route"));
+        head.headers.insert("outwarden-action", HeaderValue::from_static("rewrite"));
+        Ok(Response::from_parts(head, body::full(json.into())))
+    }
+
+    fn ear(&self, channel: Channel) -> Ear {
+        Ear::open(self.connection.proxy.clone(), &self.agent, channel)
+    }
+
+    fn relink(&self) -> Option<Box<Relink>> {
+        Some(self.base.clone()?.relink(self.connection.proxy.clone(), self.route.upstream.clone()))
+    }
+
+    async fn send(
+        &self,
+        mut head: Parts,
+        body: Body,
+        deadline: Duration,
+    ) -> Result<Response<Incoming>, Failure> {
+        head.uri = self.route.uri(&head.uri)?;
+        // The client picks the version, and writes the host in that version's way.
+        head.version = Version::HTTP_11;
+        head.headers.remove(header::HOST);
+
+        let sending = self.proxy().clients.send(
+            &self.route.upstream,
+            &self.pinned,
+            Request::from_parts(head, body),
+        );
+        let mut response =
+            tokio::time::timeout(deadline, sending).await.map_err(|_| Failure::NoAnswer)??;
+        *response.version_mut() = Version::HTTP_11;
+        strip_hop(response.headers_mut());
+        Ok(response)
+    }
+}
+
+pub(super) fn streamed(response: Response<Incoming>) -> Response<Body> {
+    response.map(|body| Watched::new(body, limits::STREAM_IDLE).boxed_unsync())
+}
+
+/// No other upgrade is passed on. `h2c` would carry later requests past the checks.
+pub(super) fn wants_websocket(headers: &HeaderMap) -> bool {
+    headers.get(header::UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
+
+fn decline_compression(headers: &mut HeaderMap) {
+    if headers.contains_key(header::ACCEPT_ENCODING) {
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    }
+}
+
+fn mark_upgrade(headers: &mut HeaderMap) {
+    headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
+}
+
+fn strip_hop(headers: &mut HeaderMap) {
+    let connection = headers.get_all(header::CONNECTION);
+    let listed = |name: &str| {
+        let options =
+            connection.iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
+        options.map(<[u8]>::trim_ascii).any(|option| option.eq_ignore_ascii_case(name.as_bytes()))
+    };
+    let for_this_hop = |name: &HeaderName, value: &HeaderValue| match name.as_str() {
+        "connection" | "keep-alive" | "transfer-encoding" | "upgrade" => true,
+        "proxy-authenticate" | "proxy-authorization" | "proxy-connection" => true,
+        // gRPC needs this one end to end.
+        "te" => value != "trailers",
+        // The upstream must read the body as we did, whatever `Connection` says.
+        "content-type" | "content-encoding" => false,
+        name => name.starts_with("outwarden-") || listed(name),
+    };
+    let names = headers.iter().filter(|(name, value)| for_this_hop(name, value));
+    for name in names.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}

@@ -1,0 +1,127 @@
+//! Reads a server's answers as they pass. The judge has each result before the caller does.
+
+use std::{io, mem};
+
+use bytes::Bytes;
+use futures_util::stream;
+use http::{HeaderMap, Response, header};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Body as _, Frame};
+use outwarden_wire::mcp::Events;
+
+use super::legacy::{Opening, Stream};
+use super::sessions::Session;
+use super::{ENDPOINT_EVENT, RESULT_BYTES, media_type};
+use crate::body::Body;
+
+/// Asks for an answer that can be read.
+pub(super) fn decline_compression(headers: &mut HeaderMap) {
+    if let Some(offer) = headers.get_mut(header::ACCEPT_ENCODING) {
+        *offer = header::HeaderValue::from_static("identity");
+    }
+}
+
+pub(super) fn overhear(
+    mut answer: Response<Body>,
+    session: Session,
+    opening: Option<Opening>,
+) -> Response<Body> {
+    match media_type(answer.headers()).as_str() {
+        "application/json" => answer.map(|body| json(body, session)),
+        "text/event-stream" => {
+            if opening.is_some() {
+                answer.headers_mut().remove(header::CONTENT_LENGTH);
+            }
+            answer.map(|body| EventStream::new(body, session, opening).into_body())
+        }
+        _ => answer,
+    }
+}
+
+fn json(body: Body, session: Session) -> Body {
+    let start = (body, session, Some(Vec::new()));
+    let frames = stream::unfold(start, async |(mut body, session, mut copy)| {
+        let frame = body.frame().await;
+        if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
+            copy.take_if(|copy| copy.len() + data.len() > RESULT_BYTES);
+            copy.iter_mut().for_each(|copy| copy.extend_from_slice(data));
+        }
+        // hyper asks for nothing more once it has as many bytes as were announced.
+        if let Some(whole) = copy.take_if(|_| frame.is_none() || body.is_end_stream()) {
+            session.hear(&whole);
+        }
+        Some((frame?, (body, session, copy)))
+    });
+    StreamBody::new(frames).boxed_unsync()
+}
+
+struct EventStream {
+    body: Body,
+    session: Session,
+    events: Events,
+    unread: Bytes,
+    /// Until the first event has come.
+    opening: Option<Opening>,
+    /// The start of a first event that may have to be replaced.
+    held: Vec<u8>,
+    legacy: Option<Stream>,
+}
+
+impl EventStream {
+    fn new(body: Body, session: Session, opening: Option<Opening>) -> Self {
+        let (events, unread, held) = (Events::new(RESULT_BYTES), Bytes::new(), Vec::new());
+        Self { body, session, events, unread, opening, held, legacy: None }
+    }
+
+    fn into_body(self) -> Body {
+        let frames = stream::unfold(self, async |mut this| Some((this.next().await?, this)));
+        StreamBody::new(frames).boxed_unsync()
+    }
+
+    async fn next(&mut self) -> Option<io::Result<Frame<Bytes>>> {
+        loop {
+            let has_room = self.events.is_between_events();
+            let refusals = self.legacy.as_mut().filter(|_| has_room).map(|open| &mut open.refusals);
+            tokio::select! {
+                biased;
+                Some(refusal) = async { refusals?.recv().await } => {
+                    return Some(Ok(Frame::data(refusal)));
+                }
+                () = async {}, if !self.unread.is_empty() => {
+                    if let Some(piece) = self.read() {
+                        return Some(Ok(Frame::data(piece)));
+                    }
+                }
+                frame = self.body.frame() => match frame?.map(Frame::into_data) {
+                    Ok(Ok(data)) => self.unread = data,
+                    Ok(Err(trailers)) => return Some(Ok(trailers)),
+                    Err(error) => return Some(Err(error)),
+                },
+            }
+        }
+    }
+
+    /// Reads up to the end of an event, and gives what may be passed on.
+    fn read(&mut self) -> Option<Bytes> {
+        let (len, event) = self.events.read(&self.unread);
+        let mut piece = self.unread.split_to(len);
+        if self.opening.as_ref().is_some_and(|opening| opening.rewrites) {
+            self.held.extend_from_slice(&piece);
+            if self.held.len() > ENDPOINT_EVENT {
+                self.opening = None;
+            } else if !self.events.is_between_events() {
+                return None;
+            }
+            piece = mem::take(&mut self.held).into();
+        }
+
+        let Some(event) = event else { return Some(piece) };
+        if let Some((stream, replacement)) = self.opening.take().and_then(|at| at.accept(&event)) {
+            self.session = stream.session.clone();
+            self.legacy = Some(stream);
+            return replacement.or(Some(piece));
+        }
+        self.session.hear(&event.data);
+        Some(piece)
+    }
+}

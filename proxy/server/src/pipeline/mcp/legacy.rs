@@ -1,0 +1,164 @@
+//! The HTTP+SSE transport of 2024, where a call is posted to one URL and answered on a stream.
+//!
+//! The stream's first event names that URL. For a caller that came by base URL it becomes a bare
+//! query, which leads back to the stream's own URL and so keeps the proxy and the caller's name.
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::uri::{PathAndQuery, Scheme};
+use http::{Response, StatusCode, Uri, header};
+use outwarden_wire::mcp::Event;
+use tokio::sync::mpsc;
+
+use super::sessions::{MEMORY, Session};
+use super::{Exchange, LEGACY_STREAMS, QUEUED_REFUSALS};
+use crate::answer::Failure;
+use crate::identity::Credentials;
+use crate::route::{Destination, WayIn};
+
+/// Who posts, and where to.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Address {
+    agent: String,
+    url: Uri,
+}
+
+/// How a POST reaches the stream that it belongs to.
+#[derive(Clone)]
+pub(super) struct Mailbox {
+    pub(super) session: String,
+    /// Where the server takes posts, if the caller was told otherwise.
+    endpoint: Option<Uri>,
+    refusals: mpsc::Sender<Bytes>,
+}
+
+impl Mailbox {
+    pub(super) fn of(exchange: &Exchange, head: &Parts) -> Option<Self> {
+        let url = exchange.route.uri(&head.uri).ok()?;
+        let address = Address { agent: exchange.agent.clone(), url };
+        MEMORY.mailboxes.get(&address).map(|mailbox| mailbox.clone())
+    }
+
+    /// Moves a refusal's body to the stream, since the client reads no other. It stays in the
+    /// answer, as a failure, if the client has stopped reading that too.
+    pub(super) fn deliver(&self, mut refusal: Response<Bytes>) -> Response<Bytes> {
+        if refusal.body().is_empty() {
+            return refusal;
+        }
+        if self.refusals.try_send(Event::encode("message", refusal.body())).is_err() {
+            *refusal.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
+            return refusal;
+        }
+        *refusal.status_mut() = StatusCode::ACCEPTED;
+        refusal.headers_mut().remove(header::CONTENT_TYPE);
+        refusal.map(|_| Bytes::new())
+    }
+
+    /// Aims a POST at the server's own endpoint, which may lie outside the upstream's `url`.
+    pub(super) fn redirect(
+        &self,
+        exchange: &Exchange,
+        head: &mut Parts,
+    ) -> Result<Option<Exchange>, Failure> {
+        let Some(endpoint) = &self.endpoint else { return Ok(None) };
+        let way_in = WayIn::Forward {
+            credentials: Credentials::of_proxy_user(&head.headers),
+            scheme: endpoint.scheme().cloned().unwrap_or(Scheme::HTTP),
+            authority: endpoint.authority().cloned().ok_or(Failure::BadTarget)?,
+            path: endpoint.path_and_query().map_or("/", PathAndQuery::as_str),
+        };
+        let routed = way_in.route(&exchange.config.upstreams, &exchange.proxy().keyer)?;
+        let (Destination::Upstream(mut route), path) = routed else {
+            return Err(Failure::BadTarget);
+        };
+        if route.uri(&path)?.authority() != endpoint.authority() {
+            return Err(Failure::BadTarget);
+        }
+        route.upstream = exchange.route.upstream.clone();
+        head.uri = path;
+        Ok(Some(Exchange {
+            connection: exchange.connection.clone(),
+            config: exchange.config.clone(),
+            agent: exchange.agent.clone(),
+            route,
+            pinned: exchange.pinned.clone(),
+            base: None,
+            id: exchange.id,
+        }))
+    }
+}
+
+/// A stream that its first event may show to be a legacy one.
+pub(super) struct Opening {
+    session: Session,
+    url: Uri,
+    pub(super) rewrites: bool,
+}
+
+impl Opening {
+    pub(super) fn of(exchange: &Exchange, head: &Parts) -> Option<Self> {
+        // A nameless caller in plain HTTP may be using us as its proxy, where a rewrite does no harm.
+        let is_proxied = exchange.connection.tunnel.is_some()
+            || exchange.route.upstream.is_unknown()
+            || head.headers.contains_key(header::PROXY_AUTHORIZATION);
+        Some(Self {
+            // The server's own id is a credential, so the session gets another.
+            session: Session::new(exchange, &format!("sse-{:016x}", exchange.id)),
+            url: exchange.route.uri(&head.uri).ok()?,
+            rewrites: !is_proxied,
+        })
+    }
+
+    /// Takes posts for the stream if `first` names an endpoint. Also gives what replaces that event.
+    pub(super) fn accept(self, first: &Event) -> Option<(Stream, Option<Bytes>)> {
+        if first.name != b"endpoint" || MEMORY.mailboxes.len() >= LEGACY_STREAMS {
+            return None;
+        }
+        let endpoint = resolve(&self.url, str::from_utf8(&first.data).ok()?.trim())?;
+        let session = self.session.judge.session.id.clone();
+        let (url, endpoint, replacement) = if self.rewrites {
+            let query = format!("?outwarden-session={session}");
+            let event = Event::encode("endpoint", query.as_bytes());
+            (resolve(&self.url, &query)?, Some(endpoint), Some(event))
+        } else {
+            (endpoint, None, None)
+        };
+
+        let address = Address { agent: self.session.judge.agent.clone(), url };
+        let (sender, refusals) = mpsc::channel(QUEUED_REFUSALS);
+        MEMORY.mailboxes.insert(address.clone(), Mailbox { session, endpoint, refusals: sender });
+        Some((Stream { session: self.session, address, refusals }, replacement))
+    }
+}
+
+/// An open legacy stream, whose mailbox goes with it.
+pub(super) struct Stream {
+    pub(super) session: Session,
+    address: Address,
+    pub(super) refusals: mpsc::Receiver<Bytes>,
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // A newer stream may have been given the same endpoint.
+        let own = &self.session.judge.session.id;
+        MEMORY.mailboxes.remove_if(&self.address, |_, mailbox| mailbox.session == *own);
+    }
+}
+
+/// Keeps the origin of `base` whatever `reference` says, so a server cannot aim us at another.
+fn resolve(base: &Uri, reference: &str) -> Option<Uri> {
+    let absolute = reference.parse::<Uri>().ok().filter(|url| url.scheme().is_some());
+    let path = match (absolute, reference.as_bytes().first()?) {
+        (Some(url), _) => url.path_and_query()?.to_string(),
+        (None, b'/') => reference.to_owned(),
+        (None, b'?') => format!("{}{reference}", base.path()),
+        (None, _) => {
+            let (folder, _) = base.path().rsplit_once('/')?;
+            format!("{folder}/{}", reference.trim_start_matches("./"))
+        }
+    };
+    let mut parts = base.clone().into_parts();
+    parts.path_and_query = Some(path.parse().ok()?);
+    Uri::from_parts(parts).ok()
+}

@@ -1,0 +1,191 @@
+//! MCP over HTTP: a forbidden `tools/call` is answered here and never leaves the host.
+
+mod answers;
+mod legacy;
+mod sessions;
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{HeaderMap, Method, Response, StatusCode, header};
+use hyper::body::Incoming;
+use outwarden_rules::file::Dialect;
+use outwarden_rules::{Outcome, Receipt, ToolCall};
+use outwarden_wire::mcp::{self, Calls};
+
+use self::legacy::{Mailbox, Opening};
+use self::sessions::Session;
+use super::Exchange;
+use super::forward::{streamed, wants_websocket};
+use crate::answer::{self, Failure};
+use crate::body::{self, Body};
+use crate::judge::{Judge, Ruling, sentence};
+use crate::limits;
+use crate::payload::Payload;
+
+/// Sessions whose unfinished calls are remembered.
+const SESSIONS: usize = 4096;
+/// A larger result passes unread.
+const RESULT_BYTES: usize = 4 << 20;
+const LEGACY_STREAMS: usize = limits::CONNECTIONS;
+/// How much of a stream's first event is held back, in case it names an endpoint.
+const ENDPOINT_EVENT: usize = 8 << 10;
+/// For one legacy stream.
+const QUEUED_REFUSALS: usize = 64;
+
+pub(super) fn may_carry(exchange: &Exchange, head: &Parts) -> bool {
+    let upstream = &exchange.route.upstream;
+    let is_mcp = upstream.dialect == Dialect::Mcp;
+    let restricted = || exchange.config.policy(&exchange.agent).restricts_tools();
+    // An MCP server can be at any address, so a restricted agent's JSON is read wherever it can be.
+    let might_be_mcp = || upstream.is_unknown() && restricted();
+    match head.method {
+        Method::POST => is_mcp || says_json(&head.headers) && might_be_mcp(),
+        _ if wants_websocket(&head.headers) => is_mcp && restricted(),
+        Method::GET => is_mcp || accepts_events(&head.headers) && might_be_mcp(),
+        _ => false,
+    }
+}
+
+pub(super) async fn handle(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {
+    match head.method {
+        Method::POST => {
+            post(exchange, head, body).await.unwrap_or_else(|failure| exchange.fail(&failure))
+        }
+        _ if wants_websocket(&head.headers) => socket(exchange, head, body).await,
+        _ => stream(exchange, head, body).await,
+    }
+}
+
+async fn post(
+    exchange: &Exchange,
+    mut head: Parts,
+    body: Incoming,
+) -> Result<Response<Body>, Failure> {
+    let payload = exchange.receive(body, limits::TOOL_CALL_BODY).await?;
+    let mailbox = Mailbox::of(exchange, &head);
+    let session = match &mailbox {
+        Some(mailbox) => Session::new(exchange, &mailbox.session),
+        None => Session::named_in(exchange, &head.headers),
+    };
+
+    let mut judged = Judged { judge: &session.judge, calls: Vec::new(), outcome: Outcome::NotSent };
+    let refusal = match decode(exchange, &head, &payload).await {
+        Ok(Some(calls)) => judged.rule_on(&calls, &session).await,
+        Ok(None) => None,
+        Err(Unread { body, reason }) => session
+            .judge
+            .unreadable(&reason)
+            .refusal()
+            .map(|refusal| answer::by_rule(mcp::rejection(&body, &sentence(refusal)), refusal)),
+    };
+    match (refusal, &mailbox) {
+        (Some(refusal), Some(mailbox)) => return Ok(mailbox.deliver(refusal).map(body::full)),
+        (Some(refusal), None) => return Ok(refusal.map(body::full)),
+        (None, _) => {}
+    }
+
+    let redirected = mailbox.map_or(Ok(None), |mailbox| mailbox.redirect(exchange, &mut head))?;
+    let exchange = redirected.as_ref().unwrap_or(exchange);
+    if judged.calls.is_empty() {
+        return exchange.forward(head, payload, limits::STREAM_IDLE).await.map(streamed);
+    }
+    answers::decline_compression(&mut head.headers);
+    judged.outcome = Outcome::Unknown;
+    let forwarded = exchange.forward(head, payload, limits::STREAM_IDLE).await;
+    judged.outcome = match &forwarded {
+        Ok(response) if response.status().is_success() => Outcome::Delivered(Receipt::default()),
+        Ok(_) => Outcome::Rejected,
+        Err(failure) => failure.outcome(),
+    };
+    Ok(answers::overhear(streamed(forwarded?), session.clone(), None))
+}
+
+/// A GET opens a legacy stream, or resumes one on which a result is still due.
+async fn stream(exchange: &Exchange, mut head: Parts, body: Incoming) -> Response<Body> {
+    let session = Session::named_in(exchange, &head.headers);
+    let opening = Opening::of(exchange, &head);
+    answers::decline_compression(&mut head.headers);
+    answers::overhear(exchange.pass(head, body).await, session, opening)
+}
+
+async fn socket(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {
+    let reason = "Tool calls on a WebSocket cannot be checked, so use Streamable HTTP.";
+    let verdict = Session::named_in(exchange, &head.headers).judge.unreadable(reason);
+    let Some(refusal) = verdict.refusal() else { return exchange.pass(head, body).await };
+    let error = mcp::error(StatusCode::BAD_REQUEST, &sentence(refusal));
+    answer::by_rule(error, refusal).map(body::full)
+}
+
+/// Recorded when it is dropped, so that a caller who hangs up on a running tool leaves a record.
+struct Judged<'a> {
+    judge: &'a Judge,
+    calls: Vec<(ToolCall, Ruling)>,
+    outcome: Outcome,
+}
+
+impl Judged<'_> {
+    /// Gives the answer to the whole body if any of its calls is refused.
+    async fn rule_on(&mut self, calls: &Calls, session: &Session) -> Option<Response<Bytes>> {
+        for call in calls.calls() {
+            let call = session.open(call);
+            let ruling = self.judge.call(&call).await;
+            self.calls.push((call, ruling));
+        }
+        let refusals = self.calls.iter().map(|(_, ruling)| ruling.verdict.refusal());
+        let first = refusals.clone().flatten().next()?;
+        let reasons: Vec<_> = refusals.map(|refusal| refusal.map(sentence)).collect();
+        Some(answer::by_rule(calls.refusal(&reasons), first))
+    }
+}
+
+impl Drop for Judged<'_> {
+    fn drop(&mut self) {
+        for (call, ruling) in &self.calls {
+            self.judge.record(call, ruling, &self.outcome);
+        }
+    }
+}
+
+/// A body that could hold a call, and why it cannot be read.
+struct Unread {
+    body: Bytes,
+    reason: String,
+}
+
+async fn decode(
+    exchange: &Exchange,
+    head: &Parts,
+    payload: &Payload,
+) -> Result<Option<Calls>, Unread> {
+    let unopened = |reason| Unread { body: Bytes::new(), reason };
+    let plain = payload.decompressed(&head.headers, exchange.proxy().state_dir.path()).await;
+    let plain = plain.map_err(|why| unopened(why.to_string()))?;
+    let body = plain.into_bytes().await.map_err(|why| unopened(why.to_string()))?;
+    // An MCP server's host also takes forms, for its sign-in.
+    let is_json =
+        says_json(&head.headers) || matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
+    // Most JSON for an unknown host is no JSON-RPC at all, and need not keep to its rules.
+    let holds = |bytes: &[u8]| body.windows(bytes.len()).any(|window| window == bytes);
+    let could_be_call =
+        || !exchange.route.upstream.is_unknown() || holds(b"jsonrpc") || holds(b"tools/call");
+    match mcp::decode(&body) {
+        Err(why) if is_json && could_be_call() => Err(Unread { body, reason: why.to_string() }),
+        decoded => Ok(decoded.unwrap_or_default()),
+    }
+}
+
+fn says_json(headers: &HeaderMap) -> bool {
+    let media_type = media_type(headers);
+    media_type == "application/json" || media_type.ends_with("+json")
+}
+
+fn accepts_events(headers: &HeaderMap) -> bool {
+    let mut accepted = headers.get_all(header::ACCEPT).iter().flat_map(|value| value.to_str());
+    accepted.any(|types| types.contains("text/event-stream"))
+}
+
+fn media_type(headers: &HeaderMap) -> String {
+    let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let essence = content_type.and_then(|value| value.split(';').next());
+    essence.unwrap_or_default().trim().to_ascii_lowercase()
+}

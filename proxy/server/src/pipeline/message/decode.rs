@@ -1,0 +1,102 @@
+//! From a held request to the message in it.
+
+use http::Response;
+use http::request::Parts;
+use outwarden_rules::checks::judge_unreadable;
+use outwarden_rules::policy::Answer;
+use outwarden_rules::{Act, Outcome};
+use outwarden_wire::{Envelope, Interest};
+use tokio::task::spawn_blocking;
+
+use super::Post;
+use crate::answer;
+use crate::body::{self, Body};
+use crate::limits;
+use crate::payload::Payload;
+use crate::pipeline::Exchange;
+use crate::pipeline::forward::streamed;
+use crate::record::Subject;
+
+/// A request that carries a message.
+pub(super) struct Request {
+    pub(super) head: Parts,
+    /// As it was sent.
+    pub(super) payload: Payload,
+    /// Decompressed, which is what a rewrite refers to.
+    pub(super) plain: Payload,
+    pub(super) envelope: Envelope,
+}
+
+impl Post {
+    /// A request with no message to judge is served here, and gives its answer as the error.
+    pub(super) async fn decode(
+        &self,
+        head: Parts,
+        payload: Payload,
+    ) -> Result<Request, Response<Body>> {
+        match self.read(&head, &payload).await {
+            Ok((plain, Some(envelope))) if matters(&envelope) => {
+                Ok(Request { head, payload, plain, envelope })
+            }
+            Err(reason) if self.api().interest(&head) == Interest::Message => {
+                Err(self.unreadable(reason, head, payload).await)
+            }
+            _ => Err(self.pass(head, payload).await),
+        }
+    }
+
+    async fn read(
+        &self,
+        head: &Parts,
+        payload: &Payload,
+    ) -> Result<(Payload, Option<Envelope>), String> {
+        let plain =
+            payload.decompressed(&head.headers, self.exchange.proxy().state_dir.path()).await;
+        let plain = plain.map_err(|why| why.to_string())?;
+        let decoded = match plain.clone() {
+            mut memory @ Payload::Memory(_) => self.api().decode(head, &mut memory),
+            mut spooled => {
+                let (upstream, head) = (self.exchange.route.upstream.clone(), head.clone());
+                let decode = move || {
+                    upstream.chat_api().map_or(Ok(None), |api| api.decode(&head, &mut spooled))
+                };
+                spawn_blocking(decode).await.map_err(|_| "The request could not be read.")?
+            }
+        };
+        Ok((plain, decoded.map_err(|why| why.to_string())?))
+    }
+
+    async fn unreadable(&self, reason: String, head: Parts, payload: Payload) -> Response<Body> {
+        let Exchange { config, agent, route, .. } = &self.exchange;
+        let policy = match route.upstream.dialect.channel() {
+            Some(channel) => config.chat_policy(agent, channel, None),
+            None => config.policy(agent),
+        };
+        let halted = self.exchange.proxy().halt(agent, Answer::Error).await;
+        let verdict = halted.unwrap_or_else(|| judge_unreadable(reason, policy));
+        let (outcome, response) = match verdict.refusal() {
+            Some(refusal) => {
+                let response = self.api().error(None, refusal.rule.name(), &refusal.reason);
+                (Outcome::NotSent, answer::by_rule(response, refusal).map(body::full))
+            }
+            None => (Outcome::Unknown, self.pass(head, payload).await),
+        };
+        let recorder = &self.exchange.proxy().recorder;
+        recorder.decision(self.exchange.caller(), Subject::Unreadable, &verdict, &outcome);
+        response
+    }
+
+    async fn pass(&self, head: Parts, payload: Payload) -> Response<Body> {
+        let forwarded = self.exchange.forward(head, payload, limits::STREAM_IDLE).await;
+        forwarded.map_or_else(|failure| self.exchange.fail(&failure), streamed)
+    }
+}
+
+/// A gesture matters only if it could name a stand-in id, or uploads a text.
+fn matters(envelope: &Envelope) -> bool {
+    let message = &envelope.message;
+    message.act != Act::Gesture
+        || !message.targets.is_empty()
+        || message.thread.is_some()
+        || !message.texts.is_empty()
+}

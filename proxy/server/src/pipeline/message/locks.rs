@@ -1,0 +1,115 @@
+//! A message's dealings with the store: which chat it is in, its reservation and its outcome.
+
+use std::time::Duration;
+
+use outwarden_rules::checks::Repair;
+use outwarden_rules::conversation::{Alias, Intent, Note, PartState, Plan, Sender, Settled};
+use outwarden_rules::ledger::{Key, Ledger};
+use outwarden_rules::{Act, Outcome, Policy, Receipt};
+
+use super::{Post, Request};
+use crate::answer::Failure;
+use crate::record::chat_label;
+use crate::{limits, now};
+
+impl Post {
+    /// If the store fails here, the reservation runs out by itself and counts as unknown.
+    pub(super) async fn settle(
+        &self,
+        intent: &Intent<'_>,
+        plan: &Plan,
+        outcome: &Outcome,
+    ) -> Settled {
+        let proxy = self.exchange.proxy();
+        if let Outcome::Delivered(Receipt { chat: Some(real), .. }) = outcome
+            && let Some(alias) = Alias::of(intent.message(), &proxy.keyer).filter(|_| !real.alias)
+        {
+            // In this order, so that a copy that is sent on to the real chat finds the lock there.
+            if real.id != intent.chat().id {
+                let mut there = intent.clone();
+                there.move_to(real.clone());
+                let _ = self.transact(there.scope(), |ledger| there.adopt(outcome, ledger)).await;
+            }
+            let _ = self.transact(alias.scope(), |ledger| alias.learn(real, ledger)).await;
+        }
+        let settled =
+            self.transact(intent.scope(), |ledger| intent.settle(plan, outcome, ledger)).await;
+        let settled = settled.unwrap_or_default();
+        settled.late.iter().for_each(|late| proxy.record_late(late));
+        settled
+    }
+
+    pub(super) async fn note_part(
+        &self,
+        intent: &Intent<'_>,
+        plan: &Plan,
+        index: usize,
+        state: &PartState,
+    ) {
+        let _ = self
+            .transact(intent.scope(), |ledger| intent.note_part(plan, index, state, ledger))
+            .await;
+    }
+
+    async fn transact<T>(
+        &self,
+        scope: Key,
+        decide: impl Fn(&mut Ledger<'_>) -> T,
+    ) -> Result<T, Failure> {
+        Ok(self.exchange.proxy().store.transact(scope, now(), decide).await?)
+    }
+}
+
+pub(super) struct Origin<'a> {
+    pub(super) post: &'a Post,
+    pub(super) request: &'a Request,
+    pub(super) repair: &'a Repair<'a>,
+    pub(super) policy: &'a Policy,
+}
+
+impl Sender for Origin<'_> {
+    fn id(&self) -> u64 {
+        self.post.exchange.id
+    }
+
+    fn agent(&self) -> &str {
+        &self.post.exchange.agent
+    }
+
+    fn note(&self) -> Note {
+        let message = &self.request.envelope.message;
+        let upstream = self.post.exchange.route.upstream.name.clone();
+        Note {
+            agent: self.agent().to_owned(),
+            upstream,
+            channel: message.channel,
+            chat: chat_label(message),
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        let parts = if self.repair.split.is_some() { limits::SPLIT } else { Duration::ZERO };
+        limits::send_deadline(self.request.payload.len())
+            + parts
+            + self.policy.ask_timeout.min(limits::LONGEST_ASK)
+    }
+
+    fn hears(&self) -> bool {
+        let (exchange, channel) = (&self.post.exchange, self.request.envelope.message.channel);
+        exchange.config.rules.agent(self.agent()).reports_inbound
+            || exchange.proxy().ears.hears(self.agent(), channel)
+    }
+
+    fn is_waiting(&self) -> bool {
+        !self.post.caller.is_closed()
+    }
+
+    fn can_post(&self) -> bool {
+        let target = self.request.envelope.message.targets.first().map(String::as_str);
+        self.post.rewritten(self.request, &self.request.amended(Act::Send, target)).is_ok()
+    }
+
+    fn stand_in(&self) -> String {
+        self.post.api().stand_in_id(now(), fastrand::u64(..))
+    }
+}

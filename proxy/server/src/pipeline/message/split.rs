@@ -1,0 +1,90 @@
+//! Sends the parts of a split message, in order and at the channel's pace.
+
+use http::Response;
+use outwarden_rules::checks::Split;
+use outwarden_rules::conversation::{Intent, PartState, Plan};
+use outwarden_rules::policy::Answer;
+use outwarden_rules::{Outcome, Receipt, Role, Verdict};
+use outwarden_wire::{Amendment, Part, Pause};
+use tokio::time::{Instant, sleep};
+
+use super::deliver::{Delivery, Unwritable};
+use super::{Post, Request};
+use crate::answer::Failure;
+use crate::limits;
+use crate::payload::Payload;
+
+impl Post {
+    /// Stops at the first part that fails, whose answer the caller then gets.
+    pub(super) async fn deliver_parts(
+        &self,
+        request: &Request,
+        whole: Amendment<'_>,
+        split: &Split,
+        (intent, plan): (&Intent<'_>, &Plan),
+    ) -> Result<Delivery, Unwritable> {
+        let count = split.parts.len();
+        let amendments = split.parts.iter().enumerate().map(|(index, content)| Amendment {
+            part: Some(Part { text: split.text, content, index, count }),
+            ..whole
+        });
+        // All are written before any is sent, so that one that cannot be leaves nothing behind.
+        let requests =
+            amendments.map(|part| self.rewritten(request, &part)).collect::<Result<Vec<_>, _>>()?;
+        // The caller is given the part that holds the media, or else the one that holds the buttons.
+        let main = if whole.texts[split.text].role == Role::Caption { 0 } else { count - 1 };
+
+        let give_up = Instant::now() + limits::SPLIT;
+        let (mut states, mut main_delivery) = (plan.parts.clone(), None);
+        for (index, (head, payload)) in requests.into_iter().enumerate() {
+            while states[index] == PartState::Missing {
+                let halted = self.exchange.proxy().halt(&self.exchange.agent, Answer::Error).await;
+                if let Some(refusal) = halted.as_ref().and_then(Verdict::block) {
+                    return Ok(self.refuse(request, refusal));
+                }
+                self.note_part(intent, plan, index, &PartState::Unproven).await;
+                let delivery = self.deliver(request, head.clone(), payload.clone()).await;
+                states[index] = match &delivery.outcome {
+                    Outcome::Delivered(receipt) => PartState::Delivered(receipt.message_id.clone()),
+                    Outcome::Unknown => return Ok(delivery),
+                    Outcome::Rejected | Outcome::NotSent => PartState::Missing,
+                };
+                self.note_part(intent, plan, index, &states[index]).await;
+
+                let in_time =
+                    |pause| Instant::now().checked_add(pause).is_some_and(|then| then < give_up);
+                match (&states[index], self.pause(&delivery.response).await) {
+                    (PartState::Missing, Some(Pause::Retry(pause))) if in_time(pause) => {
+                        sleep(pause.max(limits::SHORTEST_PAUSE)).await;
+                    }
+                    (PartState::Missing, _) => return Ok(delivery),
+                    (_, Some(Pause::BeforeNext(pause))) if index + 1 < count && in_time(pause) => {
+                        sleep(pause).await
+                    }
+                    _ => {}
+                }
+                main_delivery = if index == main { Some(delivery) } else { main_delivery };
+            }
+            if index + 1 < count && Instant::now() > give_up {
+                return Ok(self.failed(&Failure::SplitTooSlow));
+            }
+        }
+
+        Ok(match (main_delivery, states.contains(&PartState::Unproven), states.swap_remove(main)) {
+            (Some(delivery), false, _) => delivery,
+            (None, false, PartState::Delivered(message_id)) => {
+                let response = self.accept(request, intent.chat(), message_id.as_deref());
+                Delivery {
+                    outcome: Outcome::Delivered(Receipt { message_id, chat: None }),
+                    response,
+                }
+            }
+            _ => self.failed(&Failure::PartUnknown),
+        })
+    }
+
+    async fn pause(&self, answer: &Response<Payload>) -> Option<Pause> {
+        let body = self.readable(answer.body(), answer.headers()).await.unwrap_or_default();
+        self.api().pause(answer.status(), answer.headers(), &body)
+    }
+}

@@ -1,0 +1,176 @@
+//! Model APIs: a request goes on as it came, and its answer loses the calls that are forbidden.
+
+mod decoder;
+mod request;
+mod screen;
+mod stream;
+mod whole;
+
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
+use hyper::body::Incoming;
+use outwarden_rules::checks::judge_tool_call;
+use outwarden_rules::checks::tools::OnBlock;
+use outwarden_rules::{Action, Door, Finding, Mode, Outcome, RuleId, SessionInfo, ToolCall};
+use outwarden_wire::model::request::Route;
+use outwarden_wire::model::{self, Format};
+use serde_json::json;
+
+use self::decoder::Decoder;
+use self::request::Reading;
+use self::screen::Screen;
+use super::Exchange;
+use super::forward::{streamed, wants_websocket};
+use crate::answer::{self, Failure};
+use crate::body::{self, Body};
+use crate::judge::{self, Judge};
+use crate::limits;
+use crate::record::Subject;
+
+const UNREADABLE_ROUTE: &str =
+    "Tool calls on this route cannot be checked, so use the provider's plain HTTP API.";
+const UNREADABLE_REQUEST: &str = "The request cannot be checked, so send it as plain JSON.";
+const UNKNOWN_ENCODING: &str = "The answer is compressed in a way that cannot be checked.";
+
+pub(super) async fn handle(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {
+    let policy = exchange.config.policy(&exchange.agent);
+    let route = Route::of(&head.method, head.uri.path(), wants_websocket(&head.headers));
+    let refusal = match route {
+        Route::Ask(format) | Route::Stream(format) | Route::Collect(format) => {
+            let guarded = guard(exchange, route, format, head, body).await;
+            return guarded.unwrap_or_else(|failure| exchange.fail(&failure));
+        }
+        Route::ResponsesSocket if policy.mode == Mode::Enforce => Some(send_back_to_http()),
+        Route::Unreadable(format) if policy.restricts_tools() => {
+            let judge = exchange.judge(Door::Model, SessionInfo::default());
+            refuse_unreadable(&judge, format, UNREADABLE_ROUTE)
+        }
+        Route::ResponsesSocket | Route::Unreadable(_) | Route::Harmless => None,
+    };
+    match refusal {
+        Some(refusal) => refusal,
+        None => exchange.pass(head, body).await,
+    }
+}
+
+async fn guard(
+    exchange: &Exchange,
+    route: Route,
+    format: Format,
+    mut head: Parts,
+    body: Incoming,
+) -> Result<Response<Body>, Failure> {
+    let payload = exchange.receive(body, limits::MODEL_REQUEST).await?;
+    let reading = Reading::of(exchange, &head.headers, &payload).await;
+    let Exchange { config, agent, .. } = exchange;
+    let policy =
+        config.rules.hinted_policy(agent, reading.hint.or(config.hints.of(agent)), None, None);
+    let judge = exchange.judge(Door::Model, reading.session);
+
+    if reading.is_unreadable
+        && policy.restricts_tools()
+        && let Some(refusal) = refuse_unreadable(&judge, format, UNREADABLE_REQUEST)
+    {
+        return Ok(refusal);
+    }
+    if let Some(name) = reading.provider_tools.first()
+        && judge.proxy.halts().await.cover(agent)
+    {
+        let call = ToolCall::new(*name, json!({}));
+        let ruling = judge.call(&call).await;
+        if let Some(finding) = ruling.verdict.block() {
+            judge.record(&call, &ruling, &Outcome::NotSent);
+            return Ok(refuse(format, finding));
+        }
+    }
+    if let Some(finding) = reading.provider_tools.iter().find_map(|name| forbid(exchange, name)) {
+        return Ok(refuse(format, &finding));
+    }
+    for result in &reading.results {
+        judge.result(result);
+    }
+
+    decline_compression(&mut head);
+    let response = exchange.forward(head, payload, limits::STREAM_IDLE).await?;
+    if !response.status().is_success() || response.status() == StatusCode::NO_CONTENT {
+        return Ok(streamed(response));
+    }
+    let Some(decoder) = Decoder::undoing(response.headers()) else {
+        let refusal = refuse_unreadable(&judge, format, UNKNOWN_ENCODING);
+        return Ok(refusal.unwrap_or_else(|| streamed(response)));
+    };
+
+    // A server that holds a call rejects the next request unless that brings a result for it.
+    let is_held = reading.is_history_held || matches!(route, Route::Collect(_));
+    let on_block = if is_held { OnBlock::Stub } else { policy.tools.on_block };
+    let content_type = content_type(response.headers());
+    let is_whole = content_type.is_some_and(is_json)
+        && !(reading.asks_for_stream || matches!(route, Route::Stream(_)));
+    let screen = Screen::new(judge, format, content_type, on_block);
+    if is_whole {
+        whole::check(response, decoder, screen).await
+    } else {
+        Ok(stream::check(exchange.proxy(), response, decoder, screen))
+    }
+}
+
+/// A provider's own tool can only be stopped in the request. An offer is no call, so it is put to
+/// the rules alone, and the detectors do not count it.
+fn forbid(exchange: &Exchange, provider_tool: &str) -> Option<Finding> {
+    let call = ToolCall::new(provider_tool, json!({}));
+    let verdict = judge_tool_call(&call, exchange.config.policy(&exchange.agent));
+    verdict.objection()?;
+    let outcome = if verdict.refusal().is_some() { Outcome::NotSent } else { Outcome::Unknown };
+    let recorder = &exchange.proxy().recorder;
+    recorder.decision(exchange.caller(), Subject::ToolCall(&call), &verdict, &outcome);
+
+    let reason = format!(
+        "The request offers a tool that the provider runs itself and that counts as \
+         `{provider_tool}`, which this agent may not use, so send it without that tool."
+    );
+    Some(Finding { reason, ..verdict.refusal()?.clone() })
+}
+
+fn refuse_unreadable(judge: &Judge, format: Format, reason: &str) -> Option<Response<Body>> {
+    judge.unreadable(reason).refusal().map(|finding| refuse(format, finding))
+}
+
+/// Always a 400: runtimes take a 401 or a 403 for a bad key, and stop using it.
+fn refuse(format: Format, finding: &Finding) -> Response<Body> {
+    let error = model::answer::error(format, &judge::sentence(finding));
+    answer::by_rule(error, finding).map(body::full)
+}
+
+/// On a 426 Codex changes to HTTP at once. Any other status has it try again for seconds.
+fn send_back_to_http() -> Response<Body> {
+    let finding = Finding::new(RuleId::Unreadable, Action::Block, UNREADABLE_ROUTE);
+    let mut response = refuse(Format::OpenAiResponses, &finding);
+    *response.status_mut() = StatusCode::UPGRADE_REQUIRED;
+    response
+}
+
+fn decline_compression(head: &mut Parts) {
+    let authorization = head.headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
+    let is_signed = authorization.into_iter().chain(head.uri.query()).any(|text| {
+        text.split_once("SignedHeaders=").is_some_and(|(_, list)| list.contains("accept-encoding"))
+    });
+    if !is_signed && head.headers.contains_key(header::ACCEPT_ENCODING) {
+        head.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    }
+}
+
+fn content_type(headers: &HeaderMap) -> Option<&str> {
+    headers.get(header::CONTENT_TYPE)?.to_str().ok()
+}
+
+fn is_json(content_type: &str) -> bool {
+    let essence = content_type.split(';').next().unwrap_or_default();
+    essence.trim().eq_ignore_ascii_case("application/json")
+}
+
+/// Drops the headers that describe the upstream's own bytes.
+fn forget_bytes(headers: &mut HeaderMap) {
+    for name in [header::CONTENT_LENGTH, header::CONTENT_ENCODING, header::ETAG] {
+        headers.remove(name);
+    }
+}

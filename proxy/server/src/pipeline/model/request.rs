@@ -1,0 +1,76 @@
+//! What is taken from a request before it goes on.
+
+use bytes::Bytes;
+use http::HeaderMap;
+use outwarden_rules::file::Runtime;
+use outwarden_rules::{SessionInfo, ToolResult};
+use outwarden_wire::model::request::Request;
+use tokio::task::spawn_blocking;
+
+use crate::payload::Payload;
+use crate::pipeline::Exchange;
+use crate::{hints, limits};
+
+#[derive(Default)]
+pub(super) struct Reading {
+    pub(super) session: SessionInfo,
+    pub(super) results: Vec<ToolResult>,
+    /// Looked for only where one could be refused, since that takes a pass over the history.
+    pub(super) provider_tools: Vec<&'static str>,
+    pub(super) is_history_held: bool,
+    pub(super) asks_for_stream: bool,
+    pub(super) is_unreadable: bool,
+    /// The runtime that it seems to come from, where none was known.
+    pub(super) hint: Option<Runtime>,
+}
+
+impl Reading {
+    pub(super) async fn of(exchange: &Exchange, headers: &HeaderMap, payload: &Payload) -> Self {
+        let is_restricted = exchange.config.policy(&exchange.agent).restricts_tools()
+            || exchange.proxy().halts().await.cover(&exchange.agent);
+        let body = plain(exchange, headers, payload).await;
+        let Exchange { config, agent, .. } = exchange;
+        let is_known = config.rules.agent(agent).runtime.or(config.hints.of(agent)).is_some();
+        let hint =
+            body.as_ref().filter(|_| !is_known).and_then(|body| hints::recognise(headers, body));
+        hint.into_iter().for_each(|runtime| {
+            config.hints.remember(agent, runtime, config.rules.lists_agent(agent))
+        });
+
+        let reading = match body {
+            Some(body) if body.len() > limits::PARSED_IN_PLACE => {
+                let headers = headers.clone();
+                let parsing = spawn_blocking(move || Self::parse(&headers, &body, is_restricted));
+                parsing.await.ok().flatten()
+            }
+            Some(body) => Self::parse(headers, &body, is_restricted),
+            None => None,
+        };
+        let unreadable = || Self {
+            session: Request::default().session(headers),
+            is_unreadable: true,
+            ..Self::default()
+        };
+        Self { hint, ..reading.unwrap_or_else(unreadable) }
+    }
+
+    fn parse(headers: &HeaderMap, body: &[u8], is_restricted: bool) -> Option<Self> {
+        let request = Request::parse(body)?;
+        Some(Self {
+            session: request.session(headers),
+            results: request.new_results(),
+            provider_tools: if is_restricted { request.provider_tools() } else { Vec::new() },
+            is_history_held: request.is_history_held(),
+            asks_for_stream: request.asks_for_stream(),
+            ..Self::default()
+        })
+    }
+}
+
+async fn plain(exchange: &Exchange, headers: &HeaderMap, payload: &Payload) -> Option<Bytes> {
+    let plain = payload.decompressed(headers, exchange.proxy().state_dir.path()).await.ok()?;
+    if plain.len() > limits::DECOMPRESSED_BODY {
+        return None;
+    }
+    plain.into_bytes().await.ok()
+}

@@ -1,0 +1,123 @@
+//! What is worth remembering but holds text, and so is kept in memory only and may be forgotten.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use http::Response;
+use outwarden_rules::{Act, Message, Outcome, Role, Text};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+
+use crate::limits;
+use crate::payload::Payload;
+
+pub(crate) struct Recall {
+    /// Receipts that their callers hung up on, by request.
+    answers: Cache<u64, Response<Bytes>, ByBytes>,
+    /// What each streamed message says so far, by message id.
+    streams: Cache<StreamId, Stream, ByBytes>,
+}
+
+impl Recall {
+    pub(crate) fn keep_answer(&self, request: u64, answer: &Response<Payload>) {
+        if let Payload::Memory(body) = answer.body() {
+            self.answers.insert(request, answer.clone().map(|_| Bytes::copy_from_slice(body)));
+        }
+    }
+
+    pub(crate) fn take_answer(&self, request: u64) -> Option<Response<Payload>> {
+        self.answers.remove(&request).map(|(_, answer)| answer.map(Payload::Memory))
+    }
+
+    /// What `message` adds to, which is nothing unless it is an append.
+    pub(crate) fn stream(&self, message: &Message) -> Stream {
+        let id = message.targets.first().filter(|_| message.act == Act::Append);
+        id.and_then(|id| self.streams.get(&stream_id(message, id))).unwrap_or_default()
+    }
+
+    /// Notes how a piece ended. `whole` is as [`Stream::whole`] gave it.
+    pub(crate) fn streamed(
+        &self,
+        before: Stream,
+        sent: &Message,
+        whole: &Message,
+        outcome: &Outcome,
+    ) {
+        let id = match (sent.act, outcome) {
+            (Act::Open, Outcome::Delivered(receipt)) => receipt.message_id.as_ref(),
+            (Act::Append, Outcome::Delivered(_) | Outcome::Unknown) => sent.targets.first(),
+            _ => None,
+        };
+        if let (Some(id), Some(text)) = (id, pieces(whole).next()) {
+            let mut unmasked = before.unmasked_end;
+            unmasked.extend(pieces(sent).map(|piece| piece.reading().text()));
+            let (raw, unmasked_end) =
+                (end(text.raw(), limits::KEPT_STREAM), end(&unmasked, limits::STREAM_OVERLAP));
+            self.streams.insert(stream_id(sent, id), Stream { raw, unmasked_end });
+        }
+    }
+}
+
+/// A streamed message so far.
+#[derive(Clone, Default)]
+pub(crate) struct Stream {
+    /// As it went out.
+    raw: String,
+    /// As it came in, so that a value is known even if it began in an earlier piece.
+    pub(crate) unmasked_end: String,
+}
+
+impl Stream {
+    /// The message as the chat will show it, which for a stream is all of its pieces.
+    pub(crate) fn whole<'a>(&self, message: &'a Message) -> Cow<'a, Message> {
+        let (Act::Open | Act::Append, Some(piece)) = (message.act, pieces(message).next()) else {
+            return Cow::Borrowed(message);
+        };
+        let raw: String =
+            [self.raw.as_str()].into_iter().chain(pieces(message).map(Text::raw)).collect();
+        let mut texts = vec![Text::new(piece.field, Role::Body, raw, piece.markup())];
+        texts.extend(message.texts.iter().filter(|text| text.role != Role::Body).cloned());
+        Cow::Owned(Message { texts, ..message.clone() })
+    }
+}
+
+fn pieces(message: &Message) -> impl Iterator<Item = &Text> {
+    message.texts.iter().filter(|text| text.role == Role::Body)
+}
+
+fn end(text: &str, bytes: usize) -> String {
+    text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..].to_owned()
+}
+
+impl Default for Recall {
+    fn default() -> Self {
+        Self {
+            answers: Cache::with_weighter(64, limits::KEPT_ANSWERS, ByBytes),
+            streams: Cache::with_weighter(64, limits::KEPT_STREAMS, ByBytes),
+        }
+    }
+}
+
+type StreamId = (String, String);
+
+/// By account and not by chat, which the first piece may have given by name.
+fn stream_id(message: &Message, id: &str) -> StreamId {
+    (message.account.clone(), id.to_owned())
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<u64, Response<Bytes>> for ByBytes {
+    fn weight(&self, _: &u64, answer: &Response<Bytes>) -> u64 {
+        (OVERHEAD + answer.body().len()) as u64
+    }
+}
+
+impl Weighter<StreamId, Stream> for ByBytes {
+    fn weight(&self, (_, id): &StreamId, stream: &Stream) -> u64 {
+        (OVERHEAD + id.len() + stream.raw.len() + stream.unmasked_end.len()) as u64
+    }
+}
+
+const OVERHEAD: usize = 1024;

@@ -1,0 +1,291 @@
+//! Reports each decision in three places: the audit log, the metrics and the terminal.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use outwarden_rules::checks::mask;
+use outwarden_rules::conversation::{Late, Note};
+use outwarden_rules::detect::Detection;
+use outwarden_rules::{Act, Action, Channel, Finding, Message, Mode, Outcome, ToolCall, Verdict};
+use outwarden_store::AuditLog;
+use serde::Serialize;
+
+use crate::answer::Failure;
+use crate::metrics::Metrics;
+use crate::watch::{Decision, Watch};
+
+pub(crate) struct Recorder {
+    audit: AuditLog,
+    audit_failing: AtomicBool,
+    metrics: Arc<Metrics>,
+    pub(crate) watch: Watch,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Caller<'a> {
+    pub(crate) id: u64,
+    pub(crate) agent: &'a str,
+    pub(crate) listed: bool,
+    pub(crate) upstream: &'a str,
+}
+
+pub(crate) enum Subject<'a> {
+    /// With its excerpt, if a rule stopped or changed it.
+    Message(&'a Message, Option<String>),
+    ToolCall(&'a ToolCall),
+    /// A host and a port.
+    Connection(&'a str, u16),
+    Unreadable,
+}
+
+impl Recorder {
+    pub(crate) fn new(audit: AuditLog, metrics: Arc<Metrics>) -> Self {
+        Self { audit, audit_failing: AtomicBool::new(false), metrics, watch: Watch::default() }
+    }
+
+    pub(crate) fn audit_is_failing(&self) -> bool {
+        self.audit_failing.load(Relaxed)
+    }
+
+    pub(crate) fn decision(
+        &self,
+        caller: Caller<'_>,
+        subject: Subject<'_>,
+        verdict: &Verdict,
+        outcome: &Outcome,
+    ) {
+        let record = Record::new(caller, subject, verdict, outcome);
+
+        let agent = self.metrics.agent_label(caller.agent, caller.listed);
+        if verdict.findings.is_empty() {
+            self.metrics.decided(agent, caller.upstream, "none", ALLOW);
+        }
+        for finding in &verdict.findings {
+            self.metrics.decided(
+                agent,
+                caller.upstream,
+                finding.rule.name(),
+                action(finding, verdict.mode),
+            );
+        }
+        self.metrics.ended(agent, caller.upstream, record.kind, record.outcome);
+
+        // Flags stay off the terminal: a normal agent earns one with most of its tool calls.
+        if verdict.strongest().is_some_and(|finding| finding.action >= Action::Strip) {
+            tracing::warn!("{record}");
+        }
+        self.write(agent, &record);
+    }
+
+    /// A second record, under the same id, or the only one for a send that a crash cut short.
+    pub(crate) fn late(&self, late: &Late, listed: bool) {
+        let Note { agent, upstream, channel, chat } = &late.note;
+        let caller = Caller { id: late.id, agent, listed, upstream };
+        let record = Record {
+            kind: "send",
+            channel: Some(*channel),
+            chat: Some(chat.clone()),
+            late: true,
+            ..Record::ended(caller, &late.outcome)
+        };
+        self.metrics.ended(
+            self.metrics.agent_label(agent, listed),
+            upstream,
+            record.kind,
+            record.outcome,
+        );
+        self.write(self.metrics.agent_label(agent, listed), &record);
+    }
+
+    fn write(&self, agent_label: &str, record: &Record<'_>) {
+        let Record { time, kind, channel, rule, action, outcome, .. } = *record;
+        let written =
+            serde_json::value::to_raw_value(record).map_err(Into::into).and_then(|line| {
+                let written = self.audit.append(&line);
+                self.watch.decided(
+                    agent_label,
+                    &Decision { time, kind, channel, rule, action, outcome },
+                    line,
+                );
+                written
+            });
+        let was_failing = self.audit_failing.swap(written.is_err(), Relaxed);
+        if let Err(error) = written {
+            self.metrics.audit_failures.inc();
+            if !was_failing {
+                tracing::error!("cannot write the audit log ({error}). Traffic goes on unrecorded");
+            }
+        }
+    }
+
+    pub(crate) fn failure(&self, caller: Caller<'_>, failure: &Failure) {
+        self.metrics.failed(caller.upstream, failure.rule());
+        tracing::warn!(
+            "{} to {} failed ({}): {failure}",
+            caller.agent,
+            caller.upstream,
+            failure.rule()
+        );
+    }
+
+    /// For a request that got no further than the door.
+    pub(crate) fn turned_away(&self, failure: &Failure) {
+        self.metrics.failed("none", failure.rule());
+        tracing::warn!("turned a request away ({}): {failure}", failure.rule());
+    }
+}
+
+/// One line of the audit log.
+#[derive(Default, Serialize)]
+struct Record<'a> {
+    time: jiff::Timestamp,
+    id: String,
+    agent: &'a str,
+    upstream: &'a str,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel: Option<Channel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chat: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thread: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<String>,
+    action: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(flatten)]
+    detection: Option<&'a Detection>,
+    /// Every rule that spoke, where there was more than one.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    findings: &'a [Finding],
+    outcome: &'static str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    late: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excerpt: Option<String>,
+}
+
+impl<'a> Record<'a> {
+    fn ended(caller: Caller<'a>, outcome: &'a Outcome) -> Self {
+        let (outcome, message_id) = match outcome {
+            Outcome::Delivered(receipt) => ("delivered", receipt.message_id.as_deref()),
+            Outcome::Rejected => ("rejected", None),
+            Outcome::NotSent => ("not_sent", None),
+            Outcome::Unknown => ("unknown", None),
+        };
+        Self {
+            time: jiff::Timestamp::now(),
+            id: format!("{:016x}", caller.id),
+            agent: caller.agent,
+            upstream: caller.upstream,
+            action: ALLOW,
+            outcome,
+            message_id,
+            ..Self::default()
+        }
+    }
+
+    fn new(
+        caller: Caller<'a>,
+        subject: Subject<'_>,
+        verdict: &'a Verdict,
+        outcome: &'a Outcome,
+    ) -> Self {
+        let strongest = verdict.strongest();
+        let record = Self {
+            action: strongest.map_or(ALLOW, |finding| action(finding, verdict.mode)),
+            rule: strongest.map(|finding| finding.rule.name()),
+            reason: strongest.map(|finding| finding.reason.as_str()),
+            detection: strongest.and_then(|finding| finding.detection.as_deref()),
+            findings: if verdict.findings.len() > 1 { &verdict.findings } else { &[] },
+            ..Self::ended(caller, outcome)
+        };
+        match subject {
+            Subject::Message(message, excerpt) => Self {
+                kind: kind(message.act),
+                channel: Some(message.channel),
+                chat: Some(chat_label(message)),
+                thread: message.thread.as_deref().map(label),
+                excerpt,
+                ..record
+            },
+            Subject::ToolCall(call) => {
+                Self { kind: "tool_call", tool: Some(label(&call.name)), ..record }
+            }
+            Subject::Connection(host, port) => {
+                Self { kind: "connection", host: Some(format!("{}:{port}", label(host))), ..record }
+            }
+            Subject::Unreadable => Self { kind: "unreadable", ..record },
+        }
+    }
+}
+
+impl fmt::Display for Record<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} {}: {} from {} to {}",
+            self.action,
+            self.rule.unwrap_or("none"),
+            self.kind,
+            self.agent,
+            self.upstream
+        )?;
+        // Quoted and escaped, since the caller chose it.
+        if let Some(target) = self.chat.as_ref().or(self.tool.as_ref()).or(self.host.as_ref()) {
+            write!(f, " {target:?}")?;
+        }
+        write!(f, ". {}", self.reason.unwrap_or_default())
+    }
+}
+
+/// In observe mode nothing is claimed that did not happen.
+fn action(finding: &Finding, mode: Mode) -> &'static str {
+    match (finding.action, mode) {
+        (Action::Reformat, Mode::Observe) => "would_reformat",
+        (Action::Split, Mode::Observe) => "would_split",
+        (Action::Strip, Mode::Observe) => "would_strip",
+        (Action::Redact, Mode::Observe) => "would_redact",
+        (Action::Drop, Mode::Observe) => "would_drop",
+        (Action::Ask, Mode::Observe) => "would_ask",
+        (Action::Block, Mode::Observe) => "would_block",
+        (action, _) => action.name(),
+    }
+}
+
+fn kind(act: Act) -> &'static str {
+    match act {
+        Act::Send | Act::Open => "send",
+        Act::Edit => "edit",
+        Act::Draft => "draft",
+        Act::Append => "append",
+        Act::Delete => "delete",
+        Act::Gesture => "gesture",
+    }
+}
+
+/// A WhatsApp chat is a person's phone number, so only its end is kept.
+pub(crate) fn chat_label(message: &Message) -> String {
+    let whole = &message.chat.label;
+    match whole.char_indices().nth_back(3) {
+        Some((start, _)) if message.channel == Channel::WhatsApp => format!("…{}", &whole[start..]),
+        _ => label(whole),
+    }
+}
+
+/// A name that a caller chose, made fit for a log.
+pub(crate) fn label(name: &str) -> String {
+    let mut label = mask(name);
+    label.truncate(label.floor_char_boundary(64));
+    label
+}
+
+const ALLOW: &str = "allow";

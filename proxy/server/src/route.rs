@@ -1,0 +1,262 @@
+//! Where a request is going, whichever way it came in.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use http::request::Parts;
+use http::uri::{Authority, PathAndQuery, Scheme};
+use http::{Uri, header};
+use outwarden_rules::file::{self, Auth, UpstreamUrl};
+use outwarden_rules::ledger::Keyer;
+
+use crate::answer::Failure;
+use crate::identity::Credentials;
+use crate::listen::links::{self, Base};
+use crate::upstream::{AGENT_API, Upstream, Upstreams, default_port, host_and_port};
+
+/// The way that a request came in, with what it asked for.
+pub(crate) enum WayIn<'a> {
+    /// An absolute URL, or a request inside an intercepted tunnel.
+    Forward { credentials: Credentials, scheme: Scheme, authority: Authority, path: &'a str },
+    /// `/[@AGENT[:TOKEN]/]UPSTREAM/...`
+    Reverse { credentials: Credentials, prefix: Option<&'a str>, upstream: &'a str, path: &'a str },
+}
+
+/// An intercepted CONNECT. Nothing inside it can change these.
+pub(crate) struct Tunnel {
+    pub(crate) credentials: Credentials,
+    pub(crate) scheme: Scheme,
+    pub(crate) authority: Authority,
+}
+
+impl<'a> WayIn<'a> {
+    pub(crate) fn in_tunnel(tunnel: &Tunnel, head: &'a Parts) -> Result<Self, Failure> {
+        let own = host_and_port(&tunnel.scheme, &tunnel.authority);
+        let is_own = |named: &Authority| {
+            host_and_port(&tunnel.scheme, named).0 == own.0
+                && named.port_u16().is_none_or(|port| port == own.1)
+        };
+        let hosts = head.headers.get_all(header::HOST).into_iter();
+        let mut hosts = hosts.map(|host| Authority::try_from(host.as_bytes()));
+        if !head.uri.authority().is_none_or(is_own)
+            || !hosts.all(|host| host.as_ref().is_ok_and(is_own))
+        {
+            return Err(Failure::WrongHost);
+        }
+        Ok(Self::Forward {
+            credentials: tunnel.credentials.clone(),
+            scheme: tunnel.scheme.clone(),
+            authority: tunnel.authority.clone(),
+            path: path_and_query(head),
+        })
+    }
+
+    pub(crate) fn at_listener(head: &'a Parts, settings: &file::Server) -> Result<Self, Failure> {
+        let path = path_and_query(head);
+        if let Some(authority) = head.uri.authority().filter(|_| is_forward(head)) {
+            let scheme = match head.uri.scheme_str() {
+                Some("http" | "ws") => Scheme::HTTP,
+                Some("https" | "wss") => Scheme::HTTPS,
+                _ => return Err(Failure::BadTarget),
+            };
+            let credentials = Credentials::of_proxy_user(&head.headers);
+            return Ok(Self::Forward { credentials, scheme, authority: authority.clone(), path });
+        }
+
+        if could_be_from_a_page(head, settings) {
+            return Err(Failure::FromWebPage);
+        }
+        let (first, after_first) = first_segment(path);
+        let agent = first.strip_prefix('@').or(first.strip_prefix("%40"));
+        let (upstream, path) =
+            if agent.is_some() { first_segment(after_first) } else { (first, after_first) };
+        Ok(Self::Reverse {
+            credentials: Credentials::of_base_url(agent, &head.headers),
+            prefix: agent,
+            upstream,
+            path,
+        })
+    }
+
+    pub(crate) fn credentials(&self) -> &Credentials {
+        let (Self::Forward { credentials, .. } | Self::Reverse { credentials, .. }) = self;
+        credentials
+    }
+
+    /// What the caller asked for, where it named a host.
+    pub(crate) fn host_and_port(&self) -> Option<(String, u16)> {
+        match self {
+            Self::Forward { scheme, authority, .. } => Some(host_and_port(scheme, authority)),
+            Self::Reverse { .. } => None,
+        }
+    }
+
+    /// Nothing for a caller that uses us as its proxy, since every URL brings that one here.
+    pub(crate) fn base(&self, head: &Parts, own_port: u16) -> Option<Base> {
+        match self {
+            Self::Forward { .. } => None,
+            Self::Reverse { prefix, .. } => Base::of(head, *prefix, own_port),
+        }
+    }
+
+    /// Where it goes, and the path and query as that service knows them.
+    pub(crate) fn route(
+        &self,
+        upstreams: &Upstreams,
+        keyer: &Keyer,
+    ) -> Result<(Destination, Uri), Failure> {
+        let (destination, path) = match *self {
+            Self::Forward { ref scheme, ref authority, path, .. } => {
+                let (route, path) = Route::forward(upstreams, scheme, authority, path)?;
+                (Destination::Upstream(route), path)
+            }
+            Self::Reverse { upstream: AGENT_API, path, .. } => (Destination::AgentApi, path),
+            Self::Reverse { upstream, path, .. } => {
+                let (route, path) = Route::reverse(upstreams, keyer, upstream, path)?;
+                (Destination::Upstream(route), path)
+            }
+        };
+        Ok((destination, origin_form(path)?))
+    }
+}
+
+pub(crate) enum Destination {
+    Upstream(Route),
+    AgentApi,
+}
+
+pub(crate) struct Route {
+    pub(crate) upstream: Arc<Upstream>,
+    url: UpstreamUrl,
+    /// Whether the request has no path of its own, and so is for `url` exactly as it is written.
+    is_bare: bool,
+}
+
+impl Route {
+    /// The full URL to request for `path`.
+    pub(crate) fn uri(&self, path: &Uri) -> Result<Uri, Failure> {
+        let path = match (self.url.path.as_str(), path.path_and_query()) {
+            ("", Some(path)) => path.clone(),
+            (endpoint, _) if self.is_bare => {
+                PathAndQuery::try_from(format!("{endpoint}{}", &path.to_string()[1..]))?
+            }
+            _ => PathAndQuery::try_from(format!("{}{path}", self.url.prefix()))?,
+        };
+        let uri =
+            Uri::builder().scheme(self.url.scheme.clone()).authority(self.url.authority.clone());
+        uri.path_and_query(path).build().map_err(|_| Failure::BadTarget)
+    }
+
+    pub(crate) fn host_and_port(&self) -> (String, u16) {
+        host_and_port(&self.url.scheme, &self.url.authority)
+    }
+
+    fn new(upstream: &Arc<Upstream>, url: UpstreamUrl, path: &str) -> Self {
+        Self { upstream: upstream.clone(), url, is_bare: !path.starts_with('/') }
+    }
+
+    fn reverse<'a>(
+        upstreams: &Upstreams,
+        keyer: &Keyer,
+        name: &str,
+        path: &'a str,
+    ) -> Result<(Self, &'a str), Failure> {
+        let unknown = || Failure::NoSuchUpstream(upstreams.names().collect::<Vec<_>>().join(", "));
+        let upstream = upstreams.named(name).ok_or_else(unknown)?;
+        let (first, rest) = first_segment(path);
+        let Some(sealed) = first.strip_prefix(links::MARK) else {
+            let url = upstream.url.clone().ok_or_else(unknown)?;
+            return Ok((Self::new(upstream, url, path), path));
+        };
+
+        let origin = links::unseal(keyer, name, sealed).ok_or_else(|| {
+            Failure::BadApiCall("This server gave out no such URL. Ask for a new one.".into())
+        })?;
+        let (host, port) = host_and_port(&origin.scheme, &origin.authority);
+        let is_own = upstreams.owning(&host, port).is_some_and(|owner| owner.name == name);
+        let url = upstream.url.clone().filter(|_| is_own && upstream.redirected).unwrap_or(origin);
+        Ok((Self::new(upstream, url, rest), rest))
+    }
+
+    fn forward<'a>(
+        upstreams: &Upstreams,
+        scheme: &Scheme,
+        authority: &Authority,
+        path: &'a str,
+    ) -> Result<(Self, &'a str), Failure> {
+        let (host, port) = host_and_port(scheme, authority);
+        let as_asked = |prefix: &str| {
+            let authority = match port == default_port(scheme) {
+                true => authority.host().trim_end_matches('.').parse()?,
+                false => format!("{}:{port}", authority.host().trim_end_matches('.')).parse()?,
+            };
+            Ok::<_, Failure>(UpstreamUrl { scheme: scheme.clone(), authority, path: prefix.into() })
+        };
+
+        if let Some(upstream) = upstreams.owning(&host, port) {
+            let url = match &upstream.url {
+                Some(url) if upstream.redirected => url.clone(),
+                _ => as_asked("")?,
+            };
+            return Ok((Self::new(upstream, url, path), path));
+        }
+        let below = |prefix: &str| {
+            path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
+        };
+        let direct = upstreams.served_at(scheme, &host, port).rev();
+        let direct = direct
+            .filter_map(|(upstream, url)| Some((upstream, url.prefix(), below(url.prefix())?)));
+        let (upstream, prefix, rest) = direct
+            .max_by_key(|(_, prefix, _)| prefix.len())
+            .unwrap_or((&upstreams.unknown, "", path));
+        Ok((Self::new(upstream, as_asked(prefix)?, rest), rest))
+    }
+}
+
+/// HTTP/2 gives every request an authority, so there only the proxy's credentials tell.
+pub(crate) fn is_forward(head: &Parts) -> bool {
+    head.uri.authority().is_some()
+        && (head.version != http::Version::HTTP_2
+            || head.method == http::Method::CONNECT
+            || head.headers.contains_key(header::PROXY_AUTHORIZATION))
+}
+
+/// Any web page can make a browser call loopback, and can point a name of its own there.
+fn could_be_from_a_page(head: &Parts, settings: &file::Server) -> bool {
+    let host = match (head.uri.authority(), head.headers.get(header::HOST)) {
+        (Some(authority), _) => Some(authority.as_str().as_bytes()),
+        (None, host) => host.map(|host| host.as_bytes()),
+    };
+    let is_ours = |host: &[u8]| {
+        let Ok(authority) = Authority::try_from(host) else { return false };
+        let (name, _) = host_and_port(&Scheme::HTTP, &authority);
+        name == "localhost"
+            || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
+            || settings.hosts.iter().any(|own| own.eq_ignore_ascii_case(&name))
+    };
+    // With tokens a page gains nothing by a name, and a server on a network has many.
+    let foreign_host = settings.auth == Auth::Names && !host.is_none_or(is_ours);
+    let foreign_origin = head.headers.get(header::ORIGIN).is_some_and(|origin| {
+        origin.as_bytes().strip_prefix(b"http://").is_none_or(|origin| Some(origin) != host)
+    });
+    // An image or a script tag sends no `Origin`, and a GET is enough to send a Telegram message.
+    let cross_site = head.headers.get("sec-fetch-site").is_some_and(|site| site != "none");
+    foreign_host || foreign_origin || cross_site
+}
+
+fn path_and_query(head: &Parts) -> &str {
+    head.uri.path_and_query().map_or("/", PathAndQuery::as_str)
+}
+
+fn first_segment(path: &str) -> (&str, &str) {
+    let path = path.strip_prefix('/').unwrap_or(path);
+    path.split_at(path.find(['/', '?']).unwrap_or(path.len()))
+}
+
+fn origin_form(path: &str) -> Result<Uri, Failure> {
+    let path: PathAndQuery = match path.starts_with('/') {
+        true => path.parse()?,
+        false => format!("/{path}").try_into()?,
+    };
+    Ok(path.into())
+}

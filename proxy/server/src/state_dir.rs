@@ -1,0 +1,152 @@
+//! The state folder: what it holds, and making each part on first start.
+
+mod ca;
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::net::SocketAddr;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use outwarden_rules::ledger::Keyer;
+use outwarden_store::AuditLog;
+use serde::{Deserialize, Serialize};
+
+pub use self::ca::CaFiles;
+use crate::limits;
+
+/// A state folder that this process has to itself.
+pub struct StateDir {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl StateDir {
+    pub fn open(path: PathBuf) -> Result<Self, Error> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&path).map_err(at(&path))?;
+        let path = std::path::absolute(&path).map_err(at(&path))?;
+        let lock = File::create(path.join("lock")).map_err(at(&path))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock }),
+            Err(TryLockError::WouldBlock) => Err(Error::InUse(path)),
+            Err(TryLockError::Error(cause)) => Err(at(&path)(cause)),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn ca(&self) -> CaFiles {
+        CaFiles::in_folder(&self.path)
+    }
+
+    pub fn rules(&self) -> PathBuf {
+        self.path.join(RULES)
+    }
+
+    pub fn audit(&self) -> PathBuf {
+        self.path.join("audit.jsonl")
+    }
+
+    pub(crate) fn journal(&self) -> PathBuf {
+        self.path.join("journal")
+    }
+
+    /// Its hash, which compares in constant time.
+    pub(crate) fn admin_token(&self) -> Result<blake3::Hash, Error> {
+        self.secret("admin.token")
+    }
+
+    pub(crate) fn keyer(&self) -> Result<Keyer, Error> {
+        Ok(Keyer::new(self.secret("fingerprint.key")?.into()))
+    }
+
+    pub(crate) fn audit_log(&self) -> Result<AuditLog, Error> {
+        AuditLog::open(self.audit(), limits::AUDIT).map_err(at(&self.audit()))
+    }
+
+    /// Tells other commands where this server is.
+    pub(crate) fn announce(&self, addresses: &Addresses) -> Result<(), Error> {
+        // If the write fails, no address is better than that of a server that was killed.
+        self.withdraw();
+        let json =
+            serde_json::to_string(addresses).map_err(|cause| at(&self.path)(cause.into()))?;
+        self.write(&self.path.join(ADDRESSES), &json, PRIVATE)
+    }
+
+    pub(crate) fn withdraw(&self) {
+        let _ = fs::remove_file(self.path.join(ADDRESSES));
+    }
+
+    /// The hash of a random secret, which is made if it is not there.
+    fn secret(&self, name: &str) -> Result<blake3::Hash, Error> {
+        let path = self.path.join(name);
+        let kept = match fs::read_to_string(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),
+            other => other.map_err(at(&path))?,
+        };
+        if !kept.trim().is_empty() {
+            return Ok(blake3::hash(kept.trim().as_bytes()));
+        }
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(|cause| at(&path)(cause.into()))?;
+        let secret = blake3::Hash::from(random).to_hex();
+        self.write(&path, &secret, PRIVATE)?;
+        Ok(blake3::hash(secret.as_bytes()))
+    }
+
+    /// The file appears whole or not at all.
+    fn write(&self, path: &Path, text: &str, mode: u32) -> Result<(), Error> {
+        let write = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
+            file.write_all(text.as_bytes())?;
+            file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+            file.as_file().sync_all()?;
+            file.persist(path)?;
+            Ok(())
+        };
+        write().map_err(at(path))
+    }
+}
+
+/// Where a running server is, as `server.json` gives it.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub struct Addresses {
+    pub pid: u32,
+    pub listen: SocketAddr,
+    pub admin: SocketAddr,
+}
+
+impl Addresses {
+    /// What the last server to use `state_dir` announced. If that one was killed, it still stands.
+    pub fn announced_in(state_dir: &Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(state_dir.join(ADDRESSES))?)?)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use {}: {cause}. Mend that, or choose another folder with --state-dir", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("another Outwarden is already using {}. Stop it, or choose another folder with --state-dir", .0.display())]
+    InUse(PathBuf),
+    #[error(
+        "cannot use the CA in {}: {cause}. Restore ca.pem and ca.key, or remove ca.pem to make a new CA",
+        folder.display()
+    )]
+    Authority { folder: PathBuf, cause: outwarden_certs::Error },
+}
+
+fn read(path: &Path) -> Result<String, Error> {
+    fs::read_to_string(path).map_err(at(path))
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::Io { path: path.to_owned(), cause }
+}
+
+pub(crate) const RULES: &str = "rules.toml";
+const ADDRESSES: &str = "server.json";
+const PRIVATE: u32 = 0o600;
+const PUBLIC: u32 = 0o644;

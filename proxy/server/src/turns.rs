@@ -1,0 +1,92 @@
+//! The locks, as all ways in share them: a send asks for one, a message comes in, the process starts.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use outwarden_rules::conversation::{self, Alias, Decision, Heard, Hearing, Intent, Late, Step};
+use outwarden_rules::ledger::Ledger;
+use outwarden_rules::{Chat, Inbound, Message, Time};
+use tokio::time::{Instant, timeout_at};
+
+use crate::answer::Failure;
+use crate::{Proxy, now};
+
+/// `since` is when this agent last had news from the channel, or now if it follows it live.
+pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: Time) {
+    let config = proxy.config.load_full();
+    let policy = config.chat_policy(agent, inbound.channel, Some(&inbound.chat));
+    let hearing = Hearing::new(inbound, policy, &proxy.keyer, since);
+    let kind =
+        match proxy.store.transact(hearing.scope(), now(), |ledger| hearing.hear(ledger)).await {
+            Ok(Heard::Person) => "person",
+            Ok(Heard::Bot) => "bot",
+            Ok(Heard::Old) => "old",
+            Ok(Heard::Echo(proven)) => {
+                proven.iter().for_each(|late| proxy.record_late(late));
+                "echo"
+            }
+            Err(_) => "lost",
+        };
+    proxy.metrics.heard(inbound.channel, kind);
+}
+
+/// Puts the sends that the last process left in flight on record as unknown.
+pub(crate) async fn recover(proxy: &Proxy) {
+    for (scope, key) in proxy.store.find(conversation::is_unsettled) {
+        // Recorded before it is changed, so that a crash in between cannot lose the record.
+        let preview = |ledger: &mut Ledger<'_>| conversation::recover(key, &mut ledger.draft());
+        for late in proxy.store.transact(scope, now(), preview).await.unwrap_or_default() {
+            tracing::warn!(
+                "a send from {} was under way at the last stop, and may have arrived",
+                late.note.agent
+            );
+            proxy.record_late(&late);
+        }
+        let _ =
+            proxy.store.transact(scope, now(), |ledger| conversation::recover(key, ledger)).await;
+    }
+}
+
+impl Proxy {
+    /// The real chat, where the message gives a name that a receipt has explained.
+    pub(crate) async fn real_chat<'a>(&self, message: &'a Message) -> Cow<'a, Chat> {
+        let real = match Alias::of(message, &self.keyer) {
+            Some(alias) => self
+                .store
+                .transact(alias.scope(), now(), |ledger| alias.resolve(ledger))
+                .await
+                .ok()
+                .flatten(),
+            None => None,
+        };
+        real.map_or(Cow::Borrowed(&message.chat), Cow::Owned)
+    }
+
+    /// Decides, waiting if that depends on the outcome of another request.
+    pub(crate) async fn reserve(
+        &self,
+        intent: &mut Intent<'_>,
+        wait: Duration,
+    ) -> Result<Decision, Failure> {
+        let (give_up, mut may_wait) = (Instant::now() + wait, true);
+        loop {
+            let changed = self.store.changed(intent.scope());
+            match self
+                .store
+                .transact(intent.scope(), now(), |ledger| intent.reserve(ledger, may_wait))
+                .await?
+            {
+                Step::Decided(decision) => return Ok(decision),
+                Step::Moved(chat) => intent.move_to(chat),
+                Step::Wait => {
+                    may_wait =
+                        timeout_at(give_up, changed).await.is_ok() && Instant::now() < give_up
+                }
+            }
+        }
+    }
+
+    pub(crate) fn record_late(&self, late: &Late) {
+        self.recorder.late(late, self.config.load().rules.lists_agent(&late.note.agent));
+    }
+}

@@ -1,0 +1,280 @@
+//! The services that Outwarden knows by name, and which hosts are theirs.
+
+mod built_in;
+mod client;
+mod dial;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use http::uri::{Authority, Scheme};
+use outwarden_rules::file::{self, Dialect, Problem, UpstreamUrl};
+use outwarden_wire::{self as wire, ChatApi, HttpApi, HttpSend};
+
+use self::built_in::BUILT_IN;
+use self::client::Trust;
+pub(crate) use self::client::{Clients, public_roots};
+
+pub(crate) struct Upstream {
+    pub(crate) name: String,
+    pub(crate) dialect: Dialect,
+    /// Where reverse routes go.
+    pub(crate) url: Option<UpstreamUrl>,
+    /// Whether the operator set `url`, which then takes the traffic of every host.
+    pub(crate) redirected: bool,
+    hosts: Vec<HostPattern>,
+    trust: Trust,
+    /// What the `http` dialect goes by.
+    described: HttpApi,
+}
+
+impl Upstream {
+    pub(crate) fn chat_api(&self) -> Option<&dyn ChatApi> {
+        match self.dialect {
+            Dialect::Telegram => Some(wire::TELEGRAM),
+            Dialect::Discord => Some(wire::DISCORD),
+            Dialect::Slack => Some(wire::SLACK),
+            Dialect::SlackHooks => Some(wire::SLACK_HOOKS),
+            Dialect::Whatsapp => Some(wire::WHATSAPP),
+            Dialect::Twilio => Some(wire::TWILIO),
+            Dialect::Http => Some(&self.described),
+            Dialect::Mcp | Dialect::Model | Dialect::Opaque => None,
+        }
+    }
+
+    pub(crate) fn is_unknown(&self) -> bool {
+        self.name == UNKNOWN
+    }
+
+    fn new(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            dialect: Dialect::Opaque,
+            url: None,
+            redirected: false,
+            hosts: Vec::new(),
+            trust: Trust::default(),
+            described: HttpApi { name: name.to_owned(), sends: Vec::new() },
+        }
+    }
+
+    fn configure(&mut self, given: &file::Upstream, folder: &Path) -> Result<(), Problem> {
+        let at = |key| ["upstream", self.name.as_str(), key];
+        for host in &given.hosts {
+            self.hosts.push(HostPattern::parse(host).ok_or_else(|| {
+                Problem::error(&at("hosts"), format!("{host:?} is no host"))
+                    .help("write `name`, `*.name` or `name:port`, with no scheme or path")
+            })?);
+        }
+        if let Some(path) = &given.ca_file {
+            self.trust = Trust::with_roots_from(&folder.join(path)).map_err(|cause| {
+                Problem::error(&at("ca_file"), format!("cannot read certificates here: {cause}"))
+                    .help("name a PEM file; a relative path starts at the rule file's folder")
+            })?;
+        }
+        self.dialect = given.dialect.unwrap_or(self.dialect);
+        self.redirected = given.url.is_some();
+        self.url = given.url.clone().or(self.url.take());
+        self.describe(given)
+    }
+
+    fn describe(&mut self, given: &file::Upstream) -> Result<(), Problem> {
+        let at = |key| ["upstream", self.name.as_str(), key];
+        if self.dialect == Dialect::Http && given.sends.is_empty() {
+            return Err(Problem::error(
+                &at("dialect"),
+                "this dialect needs `sends`, or it checks nothing",
+            )
+            .help(
+                r#"list the requests that post: sends = [{ path = "/emails", text = "/body" }]"#,
+            ));
+        }
+        if self.dialect != Dialect::Http && !given.sends.is_empty() {
+            return Err(Problem::error(&at("sends"), "only the `http` dialect takes `sends`")
+                .help(r#"set dialect = "http", or remove `sends`"#));
+        }
+        let sends = given.sends.iter().cloned().map(|send| HttpSend {
+            method: send.method,
+            path: send.path,
+            recipient: send.recipient,
+            text: send.text,
+            id: send.id,
+        });
+        self.described.sends = sends.collect();
+        Ok(())
+    }
+}
+
+pub(crate) struct Upstreams {
+    known: Vec<Arc<Upstream>>,
+    /// Stands for every other host.
+    pub(crate) unknown: Arc<Upstream>,
+}
+
+impl Upstreams {
+    pub(crate) fn new(
+        given: &BTreeMap<String, file::Upstream>,
+        folder: &Path,
+        problems: &mut Vec<Problem>,
+    ) -> Self {
+        let mut known = Vec::new();
+        for (name, settings) in given.iter().filter(|(name, _)| built_in::find(name).is_none()) {
+            let mut upstream = Upstream::new(name);
+            problems.extend(check_new(name, settings).err());
+            problems.extend(upstream.configure(settings, folder).err());
+            known.push(Arc::new(upstream));
+        }
+        for built_in in BUILT_IN {
+            let mut upstream = built_in.upstream();
+            if let Some(settings) = given.get(built_in.name) {
+                problems.extend(upstream.configure(settings, folder).err());
+            } else if let Some(parent) = built_in.follows.and_then(|name| given.get(name)) {
+                let shared = file::Upstream {
+                    hosts: Vec::new(),
+                    dialect: None,
+                    sends: Vec::new(),
+                    ..parent.clone()
+                };
+                // The parent reports what is wrong with them.
+                let _ = upstream.configure(&shared, folder);
+            }
+            known.push(Arc::new(upstream));
+        }
+        Self { known, unknown: Arc::new(Upstream::new(UNKNOWN)) }
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<Upstream>> {
+        self.known.iter().find(|upstream| upstream.name == name)
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.known.iter().map(|upstream| upstream.name.as_str())
+    }
+
+    /// The upstream that intercepts this host. The narrowest pattern wins, then the operator's own.
+    pub(crate) fn owning(&self, host: &str, port: u16) -> Option<&Arc<Upstream>> {
+        let matches = self.known.iter().rev().flat_map(|upstream| {
+            let patterns = upstream.hosts.iter().filter(move |pattern| pattern.matches(host, port));
+            patterns.map(move |pattern| (pattern.narrowness(), upstream))
+        });
+        matches.max_by_key(|(narrowness, _)| *narrowness).map(|(_, upstream)| upstream)
+    }
+
+    /// The upstreams whose own `url` is at this address, for a caller who goes there directly.
+    pub(crate) fn served_at<'a>(
+        &'a self,
+        scheme: &Scheme,
+        host: &str,
+        port: u16,
+    ) -> impl DoubleEndedIterator<Item = (&'a Arc<Upstream>, &'a UpstreamUrl)> {
+        let read = self.known.iter().filter(|upstream| upstream.dialect != Dialect::Opaque);
+        read.filter_map(|upstream| Some((upstream, upstream.url.as_ref()?))).filter(
+            move |(_, url)| {
+                let (own_host, own_port) = host_and_port(&url.scheme, &url.authority);
+                url.scheme == *scheme
+                    && own_port == port
+                    && (own_host == host || is_loopback(&own_host) && is_loopback(host))
+            },
+        )
+    }
+}
+
+/// One spelling for a host: lower case, with no trailing dot and no brackets round an address.
+pub(crate) fn host_and_port(scheme: &Scheme, authority: &Authority) -> (String, u16) {
+    let host = authority.host().trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase();
+    (host, authority.port_u16().unwrap_or(default_port(scheme)))
+}
+
+fn is_loopback(host: &str) -> bool {
+    matches!(host, "localhost" | "127.0.0.1" | "::1")
+}
+
+pub(crate) fn default_port(scheme: &Scheme) -> u16 {
+    if *scheme == Scheme::HTTP { 80 } else { 443 }
+}
+
+fn check_new(name: &str, settings: &file::Upstream) -> Result<(), Problem> {
+    let path = ["upstream", name];
+    if [AGENT_API, UNKNOWN].contains(&name) {
+        return Err(
+            Problem::error(&path, format!("`{name}` is reserved")).help("choose another name")
+        );
+    }
+    if settings.url.is_none() && settings.hosts.is_empty() {
+        return Err(Problem::error(&path, "a new upstream needs a `url` or `hosts`")
+            .suggest(name, BUILT_IN.iter().map(|built_in| built_in.name)));
+    }
+    if let Some(built_in) = built_in::find(&name.to_lowercase()) {
+        return Err(
+            Problem::error(&path, "names are case-sensitive").suggest(name, [built_in.name])
+        );
+    }
+    // A misspelt `telegram` would otherwise be a new upstream that checks nothing.
+    if settings.dialect.is_none() {
+        let message =
+            format!("`{name}` is not built in and has no `dialect`, so it is relayed unread");
+        return Err(Problem::warning(&path, message)
+            .help("correct the name, or add a `dialect`; \"opaque\" says that this is meant"));
+    }
+    let is_tls = settings.url.as_ref().is_some_and(|url| url.scheme == Scheme::HTTPS);
+    if matches!(settings.dialect, Some(Dialect::Mcp | Dialect::Http))
+        && is_tls
+        && settings.hosts.is_empty()
+    {
+        return Err(Problem::warning(&path, "this server is guarded by base URL only")
+            .help("to check callers that use HTTPS_PROXY too, list its host in `hosts`"));
+    }
+    Ok(())
+}
+
+struct HostPattern {
+    name: wildmatch::WildMatch,
+    port: Option<u16>,
+}
+
+impl HostPattern {
+    fn parse(text: &str) -> Option<Self> {
+        let authority: Authority = text.trim().parse().ok()?;
+        let (host, _) = host_and_port(&Scheme::HTTPS, &authority);
+        let port = authority.port_u16();
+        let plain = port.is_some() || authority.as_str() == authority.host();
+        (plain && !host.is_empty()).then(|| Self { name: wildmatch::WildMatch::new(&host), port })
+    }
+
+    fn matches(&self, host: &str, port: u16) -> bool {
+        self.port.is_none_or(|own| own == port) && self.name.matches(host)
+    }
+
+    fn narrowness(&self) -> (bool, usize) {
+        (self.port.is_some(), self.name.pattern_chars().iter().filter(|c| **c != '*').count())
+    }
+}
+
+/// The reserved upstream that Outwarden serves itself.
+pub(crate) const AGENT_API: &str = "outwarden";
+const UNKNOWN: &str = "other";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_narrowest_host_pattern_wins() {
+        let upstreams = Upstreams::new(&BTreeMap::new(), Path::new(""), &mut Vec::new());
+        for (host, port, name) in [
+            ("api.telegram.org", 8443, Some("telegram")),
+            ("acme.slack.com", 443, Some("slack")),
+            ("hooks.slack.com", 443, Some("slack-hooks")),
+            ("wss-primary.slack.com", 443, Some("slack-socket")),
+            ("api.dublin.ie1.twilio.com", 443, Some("twilio")),
+            ("bedrock-runtime.eu-west-1.amazonaws.com", 443, Some("bedrock")),
+            ("localhost", 11434, Some("ollama")),
+            ("localhost", 3000, None),
+            ("notslack.com", 443, None),
+            ("web.whatsapp.com", 443, None),
+        ] {
+            assert_eq!(upstreams.owning(host, port).map(|found| &*found.name), name, "{host}");
+        }
+    }
+}
