@@ -1,0 +1,177 @@
+//! Finds the running server, and calls its agent API.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use bytes::Bytes;
+use http::uri::Authority;
+use http::{Method, Request, StatusCode, Uri, header};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_util::client::legacy::Client as Http;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use outwarden_rules::file::DEFAULT_AGENT;
+use outwarden_server::Addresses;
+use serde_json::Value;
+
+use crate::state_dir::StateDirArg;
+
+/// For connecting, and for an answer that the server has no reason to hold back.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// How long the server may hold a check while it asks the operator.
+const OPERATOR_WAIT: Duration = Duration::from_secs(120);
+const ANSWER_BYTES: usize = 1 << 20;
+
+#[derive(clap::Args)]
+pub(crate) struct Client {
+    /// The agent to act as. Its token, if the server asks for one, comes from OUTWARDEN_TOKEN
+    #[arg(long, env = "OUTWARDEN_AGENT", value_name = "NAME", default_value = DEFAULT_AGENT)]
+    agent: String,
+    /// The proxy of another user or host, such as http://10.0.0.5:8877 [default: the one that uses
+    /// the state folder]
+    #[arg(long, env = "OUTWARDEN_SERVER", value_name = "URL", hide_env_values = true)]
+    server: Option<String>,
+    #[command(flatten)]
+    state_dir: StateDirArg,
+    #[arg(skip = token_from_environment())]
+    token: Option<String>,
+}
+
+pub(crate) struct Answer {
+    pub(crate) status: StatusCode,
+    pub(crate) body: Value,
+}
+
+/// Why a tool call must not run.
+pub(crate) struct Refusal {
+    pub(crate) sentence: String,
+}
+
+impl Client {
+    pub(crate) fn new(server: SocketAddr, agent: String, token: Option<String>) -> Self {
+        Self { agent, server: Some(server.to_string()), state_dir: StateDirArg::default(), token }
+    }
+
+    /// Asks whether a tool call may run. One that cannot be checked may not.
+    pub(crate) async fn check(&self, call: &Value) -> Result<(), Refusal> {
+        let decision = self.post("check", call, OPERATOR_WAIT).await.map_err(Refusal::unchecked)?;
+        if decision["allow"] == true {
+            return Ok(());
+        }
+        let part = |name| decision[name].as_str().unwrap_or("unknown");
+        let sentence = format!("Blocked by policy ({}): {}", part("rule"), part("reason"));
+        Err(Refusal { sentence })
+    }
+
+    /// Tells the server how a tool call ended.
+    pub(crate) async fn report(&self, result: &Value) -> anyhow::Result<()> {
+        self.post("result", result, Duration::ZERO).await.map(drop)
+    }
+
+    /// Calls `route`, below `/outwarden/v1/`. The server may hold its answer back for `wait`.
+    pub(crate) async fn call(
+        &self,
+        method: Method,
+        route: &str,
+        params: &Value,
+        wait: Duration,
+    ) -> anyhow::Result<Answer> {
+        // Looked up each time, since a server that restarts may move.
+        let server = self.find_server()?;
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("http://{server}/outwarden/v1/{route}"))
+            .header("outwarden-agent", self.credentials())
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(Full::from(params.to_string()))
+            .context("cannot make a request with this agent, token and route")?;
+        let answer = tokio::time::timeout(wait.saturating_add(PATIENCE), exchange(request)).await;
+        answer
+            .unwrap_or_else(|late| Err(late.into()))
+            .with_context(|| format!("no Outwarden answers at {server}"))
+    }
+
+    async fn post(&self, route: &str, params: &Value, wait: Duration) -> anyhow::Result<Value> {
+        let answer = self.call(Method::POST, route, params, wait).await?;
+        if answer.status.is_success() { Ok(answer.body) } else { Err(answer.into_error()) }
+    }
+
+    fn find_server(&self) -> anyhow::Result<String> {
+        if let Some(url) = &self.server {
+            let server = plain_authority(url).context("--server must be http://HOST:PORT")?;
+            return Ok(server.to_string());
+        }
+        let folder = self.state_dir.path()?;
+        let announced = Addresses::announced_in(&folder).with_context(|| {
+            format!(
+                "no Outwarden is running on {} (start `outwarden serve`, or give --state-dir or \
+                 --server)",
+                folder.display()
+            )
+        })?;
+        Ok(reachable(announced.listen).to_string())
+    }
+
+    fn credentials(&self) -> String {
+        match &self.token {
+            Some(token) => format!("{}:{token}", self.agent),
+            None => self.agent.clone(),
+        }
+    }
+}
+
+impl Refusal {
+    pub(crate) fn unchecked(cause: anyhow::Error) -> Self {
+        Self { sentence: format!("Blocked, as Outwarden could not check it: {cause:#}") }
+    }
+}
+
+impl Answer {
+    /// For a status that the command has no use for.
+    pub(crate) fn into_error(self) -> anyhow::Error {
+        let message = self.body["error"]["message"].as_str().unwrap_or_default();
+        anyhow!("the server answered {}. {message}", self.status)
+    }
+}
+
+pub(crate) fn token_from_environment() -> Option<String> {
+    let token = std::env::var("OUTWARDEN_TOKEN").ok()?;
+    Some(token.trim().to_owned()).filter(|token| !token.is_empty())
+}
+
+/// Where to dial the server that uses `state_dir`, if it answers. One that was killed leaves its
+/// address behind.
+pub(crate) fn running_server(state_dir: &Path) -> Option<SocketAddr> {
+    let server = reachable(Addresses::announced_in(state_dir).ok()?.listen);
+    TcpStream::connect_timeout(&server, PATIENCE).ok().map(|_| server)
+}
+
+/// The address to dial, from this host, for a listener that may be on every address.
+pub(crate) fn reachable(mut listen: SocketAddr) -> SocketAddr {
+    match listen {
+        _ if !listen.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => listen.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => listen.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    listen
+}
+
+fn plain_authority(url: &str) -> Option<Authority> {
+    let url: Uri = url.parse().ok()?;
+    let is_plain = matches!((url.scheme_str(), url.path()), (None | Some("http"), "" | "/"));
+    url.authority().filter(|server| is_plain && !server.as_str().contains('@')).cloned()
+}
+
+async fn exchange(request: Request<Full<Bytes>>) -> anyhow::Result<Answer> {
+    let mut connector = HttpConnector::new();
+    connector.set_connect_timeout(Some(PATIENCE));
+    let response = Http::builder(TokioExecutor::new()).build(connector).request(request).await;
+    // The layers above the cause only repeat it.
+    let response = response.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
+    let (head, body) = response.into_parts();
+    let body =
+        Limited::new(body, ANSWER_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
+    Ok(Answer { status: head.status, body: serde_json::from_slice(&body.to_bytes())? })
+}

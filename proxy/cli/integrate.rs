@@ -1,0 +1,170 @@
+//! `outwarden integrate`
+
+mod change;
+mod hermes;
+mod hooks;
+mod json;
+mod openclaw;
+mod yaml;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+
+use self::change::Change;
+use crate::env::agent_name;
+
+/// What the runtimes know the plugins by.
+const PLUGIN: &str = "outwarden";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    runtime: Host,
+    /// Show the changes, and make none
+    #[arg(long)]
+    dry_run: bool,
+    /// Remove the adapter
+    #[arg(long)]
+    undo: bool,
+    /// The agent that the adapter speaks for [default: whichever `outwarden run` names]
+    #[arg(long, value_name = "NAME", value_parser = agent_name, conflicts_with = "undo")]
+    agent: Option<String>,
+}
+
+/// The runtimes that can load an adapter.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Host {
+    Openclaw,
+    Hermes,
+    ClaudeCode,
+    Codex,
+}
+
+trait Adapter {
+    /// The runtime's own file, which must name the adapter.
+    fn settings(&self) -> PathBuf;
+    fn plugin(&self) -> Option<Plugin>;
+    /// The settings with the adapter in them. An empty text is a missing file, here and in `remove`.
+    fn add(&self, settings: &str) -> Result<String, Obstacle>;
+    fn remove(&self, settings: &str) -> Result<String, Obstacle>;
+    /// What `add` adds, for a person to copy.
+    fn by_hand(&self) -> String;
+    fn next_steps(&self) -> String;
+}
+
+/// A folder of our own files, by name and text.
+struct Plugin {
+    folder: PathBuf,
+    files: &'static [(&'static str, &'static str)],
+}
+
+enum Obstacle {
+    /// Why the file cannot be edited safely.
+    NotUnderstood(String),
+    /// The setting that would keep the adapter from loading.
+    SwitchedOff(&'static str),
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let adapter: Box<dyn Adapter> = match args.runtime {
+        Host::Openclaw => Box::new(openclaw::OpenClaw::find(args.agent)?),
+        Host::Hermes => Box::new(hermes::Hermes::find(args.agent)?),
+        Host::ClaudeCode => Box::new(hooks::Hooks::of_claude_code(args.agent)?),
+        Host::Codex => Box::new(hooks::Hooks::of_codex(args.agent)?),
+    };
+    let changes = plan(&*adapter, args.undo)?;
+    for change in &changes {
+        if !args.dry_run {
+            change.apply()?;
+        }
+        print!("{change}");
+    }
+    if let Some(plugin) = adapter.plugin().filter(|_| args.undo && !args.dry_run) {
+        // Python leaves a cache there. Anything else is the user's, and keeps the folder.
+        let _ = fs::remove_dir_all(plugin.folder.join("__pycache__"));
+        let _ = fs::remove_dir(plugin.folder);
+    }
+
+    if changes.is_empty() {
+        println!("Nothing to change.");
+    } else if args.dry_run {
+        println!("\nThis was a dry run, so nothing was changed.");
+    }
+    if !args.undo && !args.dry_run {
+        println!("\n{}", adapter.next_steps());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// In an order that never leaves the settings naming a plugin that is not there.
+fn plan(adapter: &dyn Adapter, undo: bool) -> anyhow::Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    if let Some(Plugin { folder, files }) = adapter.plugin() {
+        for (name, text) in files {
+            let after = if undo { "" } else { text };
+            changes.push(Change::of_own_file(folder.join(name), after)?);
+        }
+    }
+    let settings = edit_settings(adapter, undo)?;
+    changes.insert(if undo { 0 } else { changes.len() }, settings);
+    changes.retain(Change::is_needed);
+    Ok(changes)
+}
+
+fn edit_settings(adapter: &dyn Adapter, undo: bool) -> anyhow::Result<Change> {
+    let path = adapter.settings();
+    let (name, before) = (path.display(), change::read(&path)?);
+    let is_done_by_hand = adapter.plugin().is_some() && names_the_plugin(&before) != undo;
+    let after = match if undo { adapter.remove(&before) } else { adapter.add(&before) } {
+        Ok(after) => after,
+        Err(Obstacle::NotUnderstood(_)) if is_done_by_hand => {
+            println!("{name} is yours to edit, and seems to be done. It was not checked.");
+            before.clone()
+        }
+        Err(Obstacle::NotUnderstood(why)) => bail!(
+            "nothing was changed, as {name} cannot be edited safely: {why}. {} it yourself, then \
+             run this again:\n\n{}",
+            if undo { "Take this out of" } else { "Merge this into" },
+            adapter.by_hand()
+        ),
+        Err(Obstacle::SwitchedOff(setting)) => bail!(
+            "nothing was changed, as `{setting}` in {name} would keep the adapter from loading. \
+             Change that, then run this again"
+        ),
+    };
+    Ok(Change::of_settings(path, before, after))
+}
+
+fn names_the_plugin(settings: &str) -> bool {
+    let is_comment = |line: &str| line.starts_with('#') || line.starts_with("//");
+    let lines = settings.lines().map(str::trim).filter(|line| !is_comment(line));
+    lines.flat_map(|line| line.split(|c| " \t[]{},:'\"".contains(c))).any(|word| word == PLUGIN)
+}
+
+/// The path in `variable`, or else `otherwise` in the user's home.
+fn home(variable: &str, otherwise: &str) -> anyhow::Result<PathBuf> {
+    path_in(variable)?.map_or_else(|| Ok(user_home()?.join(otherwise)), Ok)
+}
+
+fn path_in(variable: &str) -> anyhow::Result<Option<PathBuf>> {
+    let Some(path) = std::env::var_os(variable).filter(|path| !path.is_empty()) else {
+        return Ok(None);
+    };
+    let path = PathBuf::from(path);
+    Ok(Some(match path.strip_prefix("~") {
+        Ok(rest) => user_home()?.join(rest),
+        Err(_) => std::path::absolute(&path)?,
+    }))
+}
+
+fn user_home() -> anyhow::Result<PathBuf> {
+    std::env::home_dir().context("this user has no home folder, so set HOME")
+}
+
+/// The command that starts `runtime` behind the proxy.
+fn guarded(agent: Option<&str>, runtime: &str) -> String {
+    let flag = agent.map(|agent| format!(" --agent {agent}")).unwrap_or_default();
+    format!("outwarden run{flag} -- {runtime}")
+}

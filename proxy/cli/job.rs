@@ -1,0 +1,80 @@
+//! Runs a command in this process's stead: its signals go in, and its exit code comes out.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use futures_util::future::select_all;
+use rustix::process::{Pid, Signal, getpgrp, kill_process};
+use rustix::termios::tcgetpgrp;
+use tokio::process::{Child, Command};
+use tokio::signal::unix::{self, SignalKind, signal};
+
+const PASSED_ON: [Signal; 6] =
+    [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR1, Signal::USR2];
+
+/// `words` are a program and its arguments.
+pub(crate) fn command(words: &[OsString]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
+pub(crate) async fn run(command: &mut Command) -> io::Result<u8> {
+    Job::start(command)?.exit_code().await
+}
+
+/// A child process that this one stands in for.
+pub(crate) struct Job {
+    pub(crate) child: Child,
+    signals: Vec<unix::Signal>,
+}
+
+impl Job {
+    pub(crate) fn start(command: &mut Command) -> io::Result<Self> {
+        let signals = PASSED_ON.iter().map(|kind| signal(SignalKind::from_raw(kind.as_raw())));
+        Ok(Self { signals: signals.collect::<io::Result<_>>()?, child: command.spawn()? })
+    }
+
+    /// Passes signals on to it until it ends.
+    pub(crate) async fn exit_code(mut self) -> io::Result<u8> {
+        loop {
+            let caught = select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv())));
+            tokio::select! {
+                status = self.child.wait() => return status.map(exit_code),
+                (_, which, _) = caught => {
+                    let pid = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+                    if let Some(pid) = pid && !came_from_the_keyboard(PASSED_ON[which]) {
+                        // A job that cannot be signalled is still waited for.
+                        let _ = kill_process(pid, PASSED_ON[which]);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A terminal signals its whole foreground group, so the job has this one already. Many programs
+/// take a second interrupt as an order to quit at once.
+fn came_from_the_keyboard(signal: Signal) -> bool {
+    let foreground = || tcgetpgrp(File::open("/dev/tty").ok()?).ok();
+    [Signal::INT, Signal::QUIT].contains(&signal) && foreground() == Some(getpgrp())
+}
+
+fn exit_code(status: ExitStatus) -> u8 {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.and_then(|code| code.try_into().ok()).unwrap_or(1)
+}
+
+/// Says why `program` did not run, and gives the exit code that a shell would.
+pub(crate) fn cannot_run(program: &OsStr, error: &io::Error) -> u8 {
+    say(&format!("cannot run {}: {error}", program.display()));
+    if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
+}
+
+/// Unlike `eprintln!`, this does not panic when the terminal has gone.
+pub(crate) fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "outwarden: {line}");
+}

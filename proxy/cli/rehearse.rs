@@ -1,0 +1,92 @@
+//! `outwarden try`
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow};
+use outwarden_rules::Channel;
+use outwarden_rules::file::{Case, DEFAULT_AGENT};
+use outwarden_server::{Config, RuleSource};
+use serde_json::Value;
+
+use crate::state_dir::StateDirArg;
+use crate::status::terminal::printable;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The message [default: standard input]
+    #[arg(conflicts_with = "tool")]
+    text: Option<String>,
+    /// Judge a call of this tool instead
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// The tool's arguments, such as '{"command": "uptime"}'
+    #[arg(long, value_name = "JSON", requires = "tool", value_parser = json)]
+    input: Option<Value>,
+    /// What the tool's relative paths start from [default: unknown]
+    #[arg(long, value_name = "DIR", requires = "tool")]
+    cwd: Option<String>,
+    /// Whose rules apply
+    #[arg(long, env = "OUTWARDEN_AGENT", value_name = "NAME", default_value = DEFAULT_AGENT)]
+    agent: String,
+    /// telegram, discord, slack or whatsapp
+    #[arg(long, value_name = "NAME", default_value = "telegram", value_parser = channel)]
+    channel: Channel,
+    /// The chat's id, for rooms and destinations
+    #[arg(long, value_name = "ID", default_value = Case::ANY_CHAT, hide_default_value = true, allow_hyphen_values = true)]
+    chat: String,
+    /// Telegram's HTML, MarkdownV2 or Markdown
+    #[arg(long, value_name = "MODE")]
+    parse_mode: Option<String>,
+    /// The rule file [default: as for serve]
+    #[arg(long, env = "OUTWARDEN_RULES", value_name = "FILE")]
+    rules: Option<PathBuf>,
+    #[command(flatten)]
+    state_dir: StateDirArg,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Args { text, tool, input, cwd, agent, channel, chat, parse_mode, rules, state_dir } = args;
+    let source = RuleSource::given_or_default(rules, &state_dir.path()?);
+    let config = Config::load(&source, &source.read()?)?;
+    let text = match (text, &tool) {
+        (None, None) => {
+            anyhow::ensure!(!io::stdin().is_terminal(), "give a text, pipe one in, or use --tool");
+            let piped = io::read_to_string(io::stdin()).context("cannot read the text as UTF-8")?;
+            Some(piped.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+        }
+        (text, _) => text,
+    };
+    let case = Case { agent, channel, chat, text, parse_mode, tool, input, cwd };
+    let rehearsal = config.rehearse(&case).map_err(|why| anyhow!(why))?;
+
+    let mut report = format!("{}\n", rehearsal.action());
+    for finding in &rehearsal.verdict.findings {
+        report += &format!("  {} ({}): {}\n", finding.rule, finding.action.name(), finding.reason);
+    }
+    let parts = rehearsal.repaired.unwrap_or_default();
+    for (index, part) in parts.iter().enumerate() {
+        let heading = if parts.len() > 1 {
+            format!("part {} of {}", index + 1, parts.len())
+        } else {
+            "as sent".into()
+        };
+        report += &format!(
+            "\n--- {heading}\n{}\n",
+            part.lines().map(printable).collect::<Vec<_>>().join("\n")
+        );
+    }
+    // A closed pipe is no error.
+    let _ = io::stdout().write_all(report.as_bytes());
+    Ok(if rehearsal.verdict.refusal().is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn json(text: &str) -> Result<Value, String> {
+    serde_json::from_str(text).map_err(|error| format!("this is not JSON: {error}"))
+}
+
+fn channel(name: &str) -> Result<Channel, &'static str> {
+    let named = Channel::ALL.into_iter().find(|channel| channel.name().eq_ignore_ascii_case(name));
+    named.ok_or("expected telegram, discord, slack or whatsapp")
+}

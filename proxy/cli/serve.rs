@@ -1,0 +1,140 @@
+//! `outwarden serve`
+
+use std::io::{self, Write};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use outwarden_rules::file::Auth;
+use outwarden_server::{Options, Server};
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_appender::non_blocking::NonBlockingBuilder;
+
+use crate::client::reachable;
+use crate::env::{Format, Route};
+use crate::state_dir::StateDirArg;
+
+pub(crate) const DEFAULT_LISTEN: &str = "127.0.0.1:8877";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    server: ServerArgs,
+    /// Where locks are kept
+    #[arg(
+        long,
+        env = "OUTWARDEN_STORE",
+        value_name = "URL",
+        default_value = "embedded",
+        hide_env_values = true
+    )]
+    store: String,
+}
+
+/// What `serve` and `run` start a server with.
+#[derive(clap::Args)]
+pub(crate) struct ServerArgs {
+    /// The rule file, reloaded when it changes [default: rules.toml in the state folder, or with
+    /// none the built-in rules]
+    #[arg(long, env = "OUTWARDEN_RULES", value_name = "FILE")]
+    pub(crate) rules: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) state_dir: StateDirArg,
+    /// Where agents connect
+    #[arg(long, env = "OUTWARDEN_LISTEN", value_name = "ADDR", default_value = DEFAULT_LISTEN, value_parser = address)]
+    pub(crate) listen: SocketAddr,
+    /// Where the console, /metrics and /healthz are served
+    #[arg(long, env = "OUTWARDEN_ADMIN", value_name = "ADDR", default_value = "127.0.0.1:8878", value_parser = address)]
+    pub(crate) admin: SocketAddr,
+}
+
+impl ServerArgs {
+    pub(crate) fn options(&self) -> anyhow::Result<Options> {
+        let (rules, state_dir) = (self.rules.clone(), self.state_dir.path()?);
+        Ok(Options { rules, state_dir, listen: self.listen, admin: self.admin })
+    }
+}
+
+#[tokio::main]
+pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // Checked here, since clap would print the value and any password in it.
+    anyhow::ensure!(args.store == "embedded", "the only store is `embedded`, so leave out --store");
+
+    // Lines are dropped rather than let a stalled terminal stall the proxy.
+    let (log, _flush_on_exit) =
+        NonBlockingBuilder::default().buffered_lines_limit(4096).finish(io::stderr());
+    tracing_subscriber::fmt().with_writer(log).with_target(false).init();
+
+    survive_file_size_limit()?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop =
+        async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+
+    let server = Server::start(args.server.options()?).await?;
+    // Nobody may be reading, which is no reason to stop.
+    let _ = io::stdout().write_all(banner(&server, args.server.rules.as_deref()).as_bytes());
+
+    loop {
+        tokio::select! {
+            _ = hangup.recv() => server.reload(),
+            () = stop() => break,
+        }
+    }
+    tracing::info!("finishing the requests under way. Signal again to stop at once");
+    let finished = tokio::select! {
+        finished = server.drain() => finished,
+        () = stop() => false,
+    };
+    if !finished {
+        tracing::warn!("stopped with requests still under way");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Once it is caught, a limit on file size fails the write as a full disk does, and kills nobody.
+pub(crate) fn survive_file_size_limit() -> io::Result<()> {
+    signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop)
+}
+
+fn banner(server: &Server, rules: Option<&Path>) -> String {
+    let (addresses, state) = (server.addresses(), server.state_dir());
+    let reachable = reachable(addresses.listen);
+    let rules = match rules {
+        Some(path) => path.display().to_string(),
+        None if state.rules().exists() => state.rules().display().to_string(),
+        None => format!("built-in, until {} exists", state.rules().display()),
+    };
+    let token = (server.auth() == Auth::Tokens).then(|| "TOKEN".to_owned());
+    let token_in_path = if token.is_some() { ":TOKEN" } else { "" };
+    let agent = "AGENT".to_owned();
+    let route = Route { server: reachable, agent, token, runtime: None, ca: state.ca() };
+    let exports: String =
+        Format::Shell.write(&route.variables()).lines().map(|line| format!("  {line}\n")).collect();
+    format!(
+        "\
+Outwarden {version}
+  proxy    http://{listen}
+  metrics  http://{admin}/metrics
+  rules    {rules}
+  audit    {audit}
+
+Start an agent with `outwarden run -- COMMAND`, or export these, with its name for AGENT:
+{exports}
+Or give it a base URL, which needs no certificate:
+  http://{reachable}/@AGENT{token_in_path}/telegram
+
+",
+        version = env!("CARGO_PKG_VERSION"),
+        listen = addresses.listen,
+        admin = addresses.admin,
+        audit = state.audit().display(),
+    )
+}
+
+pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or("expected HOST:PORT, such as 127.0.0.1:8877")
+}
