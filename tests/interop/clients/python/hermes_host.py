@@ -1,0 +1,17 @@
+"""Stands in for Hermes: loads the plugin, and fires the hooks it is given."""
+
+import runpy
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from contract import report, requests
+
+PLUGIN = Path(__file__).parents[4] / "proxy/integrations/hermes/__init__.py"
+
+hooks: dict[str, Callable[..., Any]] = {}
+runpy.run_path(str(PLUGIN))["register"](SimpleNamespace(register_hook=hooks.__setitem__))
+
+for request in requests():
+    report(**hooks[request["hook"]](**request["event"], added_later=True) or {})

@@ -1,0 +1,1 @@
+"""Starts the proxy and the client programs."""

@@ -1,0 +1,1 @@
+"""Real agent runtimes under `outwarden run`, in a network namespace with loopback alone."""

@@ -1,0 +1,31 @@
+//! The real binary against mock upstreams on loopback.
+
+mod support;
+
+mod adapters;
+mod check_api;
+mod checks;
+mod claims;
+mod console;
+mod detectors;
+mod duplicates;
+mod egress;
+mod http_dialect;
+mod identity;
+mod invariant;
+mod journal;
+mod listening;
+mod mcp_door;
+mod model_door;
+mod operator;
+mod outcomes;
+mod oversight;
+mod reload;
+mod repairs;
+mod scenarios;
+mod setup;
+mod stand_ins;
+mod steering;
+mod tool_rules;
+mod tools;
+mod transport;

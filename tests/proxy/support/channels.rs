@@ -1,0 +1,282 @@
+//! A stand-in for all four channels, which takes JSON or forms and keeps what each chat shows.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use http::{HeaderValue, Request};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use super::mock::MockResponse;
+use super::{BOT, Mock, Proxy, get, json_response, post};
+
+/// A plain message on `channel`, by base URL.
+pub(crate) fn send(agent: &str, channel: &str, to: &str, text: &str) -> Request<Bytes> {
+    send_with(agent, channel, to, text, &json!({}))
+}
+
+/// `extra` holds further parameters, in the channel's own terms.
+pub(crate) fn send_with(
+    agent: &str,
+    channel: &str,
+    to: &str,
+    text: &str,
+    extra: &Value,
+) -> Request<Bytes> {
+    let (path, mut body) = match channel {
+        "telegram" => (format!("{BOT}/sendMessage"), json!({ "chat_id": to, "text": text })),
+        "discord" => (format!("/api/v10/channels/{to}/messages"), json!({ "content": text })),
+        "slack" => ("/api/chat.postMessage".into(), json!({ "channel": to, "text": text })),
+        "whatsapp" => {
+            let body =
+                json!({ "messaging_product": "whatsapp", "to": to, "text": { "body": text } });
+            ("/v26.0/6001/messages".into(), body)
+        }
+        other => panic!("no channel {other}"),
+    };
+    body.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+    api_call(agent, channel, &path, &body)
+}
+
+/// An edit to `text`, or with none a delete.
+pub(crate) fn change(
+    agent: &str,
+    channel: &str,
+    chat: &str,
+    id: &str,
+    text: Option<&str>,
+) -> Request<Bytes> {
+    let (path, body) = match (channel, text) {
+        ("telegram", Some(_)) => (
+            format!("{BOT}/editMessageText"),
+            json!({ "chat_id": chat, "message_id": id, "text": text }),
+        ),
+        ("telegram", None) => {
+            (format!("{BOT}/deleteMessage"), json!({ "chat_id": chat, "message_id": id }))
+        }
+        ("slack", Some(_)) => {
+            ("/api/chat.update".into(), json!({ "channel": chat, "ts": id, "text": text }))
+        }
+        ("slack", None) => ("/api/chat.delete".into(), json!({ "channel": chat, "ts": id })),
+        _ => (format!("/api/v10/channels/{chat}/messages/{id}"), json!({ "content": text })),
+    };
+    let mut request = api_call(agent, channel, &path, &body);
+    if channel == "discord" {
+        *request.method_mut() =
+            if text.is_some() { http::Method::PATCH } else { http::Method::DELETE };
+    }
+    request
+}
+
+pub(crate) fn api_call(agent: &str, channel: &str, path: &str, body: &Value) -> Request<Bytes> {
+    let mut request = post(&format!("/@{agent}/{channel}{path}"), body);
+    request.headers_mut().insert("authorization", HeaderValue::from_static("Bearer made-up-token"));
+    request
+}
+
+pub(crate) struct Channels {
+    pub(crate) mock: Mock,
+    state: Arc<Mutex<State>>,
+}
+
+/// What happens to one request in place of a plain acceptance.
+#[derive(Clone, Debug)]
+pub(crate) enum Fault {
+    /// Not taken, with this status. For Slack, 200 is its `ok: false`.
+    Reject(u16),
+    DropBeforeAccept,
+    DropAfterAccept,
+    /// Waits for a permit, and then suffers the inner fault, if any.
+    Hold(Arc<Semaphore>, Option<Box<Self>>),
+}
+
+/// A message that a chat shows.
+#[derive(Clone, Debug)]
+pub(crate) struct Shown {
+    pub(crate) id: String,
+    pub(crate) chat: String,
+    pub(crate) text: String,
+    /// The id of the last inbound message when it came to say this.
+    pub(crate) turn: u64,
+}
+
+#[derive(Default)]
+struct State {
+    shown: Vec<Shown>,
+    faults: VecDeque<Fault>,
+    updates: Vec<Value>,
+    last_id: u64,
+    turn: u64,
+}
+
+impl Channels {
+    pub(crate) async fn start() -> Self {
+        let state = Arc::<Mutex<State>>::default();
+        let shared = state.clone();
+        Self { mock: Mock::start(move |request| answer(shared.clone(), request)).await, state }
+    }
+
+    pub(crate) fn upstreams(&self) -> String {
+        let names = ["telegram", "discord", "slack", "slack-hooks", "whatsapp", "twilio"];
+        names.map(|name| self.mock.serving(name)).concat()
+    }
+
+    pub(crate) fn next(&self, fault: Fault) {
+        self.state.lock().unwrap().faults.push_back(fault);
+    }
+
+    /// Drops the faults that no request has met, and says whether there were any.
+    pub(crate) fn clear_faults(&self) -> bool {
+        !std::mem::take(&mut self.state.lock().unwrap().faults).is_empty()
+    }
+
+    /// Holds the next request until the returned gate gets a permit.
+    pub(crate) fn hold_next(&self, then: Option<Fault>) -> Arc<Semaphore> {
+        let gate = Arc::new(Semaphore::new(0));
+        self.next(Fault::Hold(gate.clone(), then.map(Box::new)));
+        gate
+    }
+
+    /// The texts in all chats, oldest first.
+    pub(crate) fn shown(&self) -> Vec<String> {
+        self.state.lock().unwrap().shown.iter().map(|shown| shown.text.clone()).collect()
+    }
+
+    pub(crate) fn chat(&self, chat: &str) -> Vec<Shown> {
+        self.state
+            .lock()
+            .unwrap()
+            .shown
+            .iter()
+            .filter(|shown| shown.chat == chat)
+            .cloned()
+            .collect()
+    }
+
+    /// The body of the last request that arrived.
+    pub(crate) fn last_body(&self) -> Value {
+        serde_json::from_slice(self.mock.received().last().unwrap().body()).unwrap()
+    }
+
+    /// Someone writes in a Telegram chat, and an agent polls it. Returns the message's id.
+    pub(crate) async fn inbound(
+        &self,
+        proxy: &Proxy,
+        chat: &str,
+        by_person: bool,
+        text: &str,
+    ) -> u64 {
+        let id = {
+            let mut state = self.state.lock().unwrap();
+            state.last_id += 1;
+            state.turn = if by_person { state.last_id } else { state.turn };
+            let message = json!({
+                "message_id": state.last_id,
+                "date": SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs(),
+                "chat": { "id": chat.parse::<i64>().unwrap(), "type": "supergroup" },
+                "from": { "id": if by_person { 7001 } else { 9001 }, "is_bot": !by_person },
+                "text": text,
+            });
+            state.updates = vec![json!({ "update_id": state.last_id, "message": message })];
+            state.last_id
+        };
+        assert_eq!(proxy.call(get(&format!("/@a/telegram{BOT}/getUpdates"))).await.status, 200);
+        id
+    }
+}
+
+async fn answer(state: Arc<Mutex<State>>, request: Request<Bytes>) -> Option<MockResponse> {
+    let mut fault = state.lock().unwrap().faults.pop_front();
+    if let Some(Fault::Hold(gate, then)) = fault {
+        gate.acquire().await.unwrap().forget();
+        fault = then.map(|fault| *fault);
+    }
+    match fault {
+        Some(Fault::Reject(status)) => Some(json_response(
+            status,
+            &json!({ "ok": false, "error": "not_now", "retry_after": 0.1 }),
+        )),
+        Some(Fault::DropBeforeAccept) => None,
+        _ => Some(state.lock().unwrap().serve(&request)).filter(|_| fault.is_none()),
+    }
+}
+
+impl State {
+    fn serve(&mut self, request: &Request<Bytes>) -> MockResponse {
+        let form = || {
+            let form =
+                [request.uri().query().unwrap_or_default().as_bytes(), request.body()].join(&b'&');
+            form_urlencoded::parse(&form).into_owned().collect()
+        };
+        let body: Value = serde_json::from_slice(request.body()).unwrap_or_else(|_| form());
+        let field = |pointers: &[&str]| {
+            let value = pointers.iter().find_map(|at| body.pointer(at))?;
+            value.as_str().map(str::to_owned).or(value.as_i64().map(|number| number.to_string()))
+        };
+        let path: Vec<&str> = request.uri().path().split('/').collect();
+        let in_path = |index: usize| path.get(index).map(|&segment| segment.to_owned());
+        let (is_telegram, is_discord) = (path[1].starts_with("bot"), path.get(2) == Some(&"v10"));
+        let is_slack = path[1] == "api" && !is_discord;
+        let method = *path.last().unwrap();
+        if method == "getUpdates" {
+            return json_response(200, &json!({ "ok": true, "result": self.updates }));
+        }
+
+        let text = field(&["/text/body", "/text", "/content", "/markdown_text"]);
+        let chat = match field(&["/chat_id", "/channel", "/to"]).or(in_path(4)).unwrap_or_default()
+        {
+            name if name == "@news" => "-100777".to_owned(),
+            name if name == "#general" => "C777".to_owned(),
+            id => id,
+        };
+        let deletes =
+            request.method() == "DELETE" || matches!(method, "deleteMessage" | "chat.delete");
+        let edits =
+            request.method() == "PATCH" || matches!(method, "editMessageText" | "chat.update");
+        let id = match field(&["/message_id", "/ts"]).or(in_path(6)) {
+            Some(id) if edits || deletes => {
+                let Some(index) =
+                    self.shown.iter().position(|shown| (&shown.id, &shown.chat) == (&id, &chat))
+                else {
+                    return json_response(400, &json!({ "ok": false, "error": "no such message" }));
+                };
+                match text {
+                    Some(text) if text == self.shown[index].text => {}
+                    Some(text) => {
+                        (self.shown[index].text, self.shown[index].turn) = (text, self.turn)
+                    }
+                    None => drop(self.shown.remove(index)),
+                }
+                id
+            }
+            Some(id) => id,
+            None => {
+                self.last_id += 1;
+                let id = if is_slack {
+                    format!("1790000000.{:06}", self.last_id)
+                } else {
+                    self.last_id.to_string()
+                };
+                self.shown.extend(text.map(|text| Shown {
+                    id: id.clone(),
+                    chat: chat.clone(),
+                    text,
+                    turn: self.turn,
+                }));
+                id
+            }
+        };
+        let number = |id: &str| id.parse::<i64>().ok();
+        let receipt = match () {
+            () if is_telegram => {
+                json!({ "ok": true, "result": { "message_id": number(&id), "chat": { "id": number(&chat) }, "from_the_channel": true } })
+            }
+            () if is_discord => json!({ "id": id, "channel_id": chat }),
+            () if is_slack => json!({ "ok": true, "ts": id, "channel": chat }),
+            () => json!({ "messages": [{ "id": format!("wamid.{id}") }] }),
+        };
+        json_response(200, &receipt)
+    }
+}

@@ -1,0 +1,32 @@
+//! What the tests share: the binary, mock upstreams and a small client.
+
+mod channels;
+mod client;
+mod mock;
+mod proxy;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use channels::{Channels, Fault, api_call, change, send, send_with};
+pub(crate) use client::{Reply, call, connect, get, post, read_head, tls, try_call};
+pub(crate) use mock::{Mock, json_response, streamed_response};
+pub(crate) use proxy::{Proxy, outwarden};
+
+pub(crate) const CARD: &str = "4242 4242 4242 4242";
+pub(crate) const GROUP: &str = "-100500";
+pub(crate) const BOT: &str = "/bot123456:made-up-token";
+
+/// Waits for `condition`. The deadline only keeps a broken test from hanging.
+pub(crate) async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while !condition().await {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+/// The proxy with `rules`, in front of mocks of every channel.
+pub(crate) async fn start(rules: &str) -> (Proxy, Channels) {
+    let channels = Channels::start().await;
+    (Proxy::start(&format!("{rules}\n{}", channels.upstreams())).await, channels)
+}

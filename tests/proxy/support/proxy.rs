@@ -1,0 +1,137 @@
+//! The real binary, in a folder of its own.
+
+use std::fs::{self, File};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+
+use bytes::Bytes;
+use http::Request;
+use outwarden_server::Addresses;
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::net::TcpStream;
+
+use super::{Reply, call, eventually, get};
+
+pub(crate) struct Proxy {
+    pub(crate) listen: SocketAddr,
+    pub(crate) admin: SocketAddr,
+    pub(crate) dir: TempDir,
+    child: Child,
+}
+
+impl Proxy {
+    pub(crate) async fn start(rules: &str) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("rules.toml"), rules).unwrap();
+        Self::start_in(dir).await
+    }
+
+    pub(crate) async fn start_in(dir: TempDir) -> Self {
+        let (child, Addresses { listen, admin, .. }) = serve(dir.path()).await;
+        Self { listen, admin, dir, child }
+    }
+
+    /// Kills it, as a crash would, and starts it again on the same state.
+    pub(crate) async fn crash_and_restart(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+        let (child, addresses) = serve(self.dir.path()).await;
+        (self.child, self.listen, self.admin) = (child, addresses.listen, addresses.admin);
+    }
+
+    pub(crate) async fn call(&self, request: Request<Bytes>) -> Reply {
+        call(self.dial().await, request).await
+    }
+
+    pub(crate) async fn dial(&self) -> TcpStream {
+        TcpStream::connect(self.listen).await.unwrap()
+    }
+
+    pub(crate) async fn call_admin(&self, request: Request<Bytes>) -> Reply {
+        call(TcpStream::connect(self.admin).await.unwrap(), request).await
+    }
+
+    /// The sum of the series whose line holds every one of `parts`.
+    pub(crate) async fn metric(&self, parts: &[&str]) -> u64 {
+        let text = self.call_admin(get("/metrics")).await.text();
+        let series = text.lines().filter(|line| !line.starts_with('#'));
+        let matching = series.filter(|line| parts.iter().all(|part| line.contains(part)));
+        matching.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+    }
+
+    pub(crate) fn audit(&self) -> Vec<Value> {
+        let log = fs::read_to_string(self.state("audit.jsonl")).unwrap();
+        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Everything that it has printed.
+    pub(crate) fn output(&self) -> String {
+        fs::read_to_string(self.dir.path().join("output")).unwrap()
+    }
+
+    pub(crate) async fn prints(&self, text: &str) {
+        eventually(&format!("it prints {text:?}"), async || self.output().contains(text)).await;
+    }
+
+    pub(crate) fn state(&self, name: &str) -> PathBuf {
+        self.dir.path().join("state").join(name)
+    }
+
+    pub(crate) fn rules(&self) -> PathBuf {
+        self.dir.path().join("rules.toml")
+    }
+
+    pub(crate) fn pid(&self) -> String {
+        self.child.id().to_string()
+    }
+
+    pub(crate) fn signal(&self, name: &str) {
+        let kill = format!("kill -s {name} {}", self.pid());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    pub(crate) async fn exit_status(&mut self) -> ExitStatus {
+        eventually("it exits", async || self.child.try_wait().unwrap().is_some()).await;
+        self.child.wait().unwrap()
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// The binary, to be run in `dir` with nothing from this environment.
+pub(crate) fn outwarden(dir: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_outwarden"));
+    command.current_dir(dir).env_clear().env("OUTWARDEN_STATE_DIR", "state");
+    command.env("OUTWARDEN_LISTEN", "127.0.0.1:0").env("OUTWARDEN_ADMIN", "127.0.0.1:0");
+    command.env("SCOUT_TOKEN", "scout-secret");
+    command
+}
+
+async fn serve(dir: &Path) -> (Child, Addresses) {
+    let output = File::options().create(true).append(true).open(dir.join("output")).unwrap();
+    let mut command = outwarden(dir);
+    command
+        .args(["serve", "--rules", "rules.toml"])
+        .stdout(output.try_clone().unwrap())
+        .stderr(output);
+    let mut child = command.spawn().unwrap();
+
+    let mut announced = None;
+    eventually("it serves", async || {
+        let exited = child.try_wait().unwrap();
+        assert!(exited.is_none(), "{}", fs::read_to_string(dir.join("output")).unwrap());
+        let json = fs::read(dir.join("state/server.json")).unwrap_or_default();
+        announced =
+            serde_json::from_slice(&json).ok().filter(|at: &Addresses| at.pid == child.id());
+        announced.is_some()
+    })
+    .await;
+    (child, announced.unwrap())
+}
