@@ -14,6 +14,7 @@ use crate::checks::tools::{Sandbox, Tools};
 use crate::detect::{
     ChannelMismatch, ElevatedRisk, SessionLoop, SpawnChain, ToolAbuse, WriteConflict,
 };
+use crate::file::phrases;
 use crate::pii::{AllowList, Patterns};
 use crate::time::duration;
 use crate::verdict::Action;
@@ -31,6 +32,10 @@ pub struct Policy {
     pub recipient_lock: RecipientLock,
     pub cadence: Cadence,
     pub send_budget: SendBudget,
+    pub turn: Turn,
+    pub stale_reply: Protocol,
+    pub chatter: Chatter,
+    pub markers: Markers,
     pub destination: Destination,
     pub length: Length,
     pub format: Format,
@@ -158,6 +163,56 @@ pub struct SendBudget {
     /// When a send stops counting although no person has been heard.
     #[serde(deserialize_with = "duration")]
     pub window: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Turn {
+    pub action: Action,
+    pub answer: Answer,
+    /// The highest rank first. An agent that is not in it comes after all that are.
+    pub order: Vec<String>,
+    #[serde(deserialize_with = "duration")]
+    pub wait: Duration,
+    /// How long after a person's message a send is taken as an answer to it.
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    #[serde(deserialize_with = "phrases")]
+    pub emergency: Vec<String>,
+}
+
+impl Turn {
+    /// Zero is the highest.
+    pub fn rank(&self, agent: &str) -> usize {
+        self.order.iter().position(|ranked| ranked == agent).unwrap_or(self.order.len())
+    }
+}
+
+/// A rule among agents that has no setting but how its refusals are delivered.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Protocol {
+    pub action: Action,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Chatter {
+    pub action: Action,
+    pub answer: Answer,
+    pub limit: usize,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Markers {
+    pub action: Action,
+    pub answer: Answer,
+    /// The most messages in one exchange.
+    pub limit: usize,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,6 +1,7 @@
 //! The rule file: read once, checked whole, and then asked which policy applies where.
 
 mod layer;
+mod operator;
 mod problem;
 mod read;
 pub mod schema;
@@ -10,6 +11,8 @@ mod test;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+pub use operator::Operator;
+pub(crate) use operator::phrases;
 pub use problem::{Problem, Severity};
 pub use sections::{
     Agent, Auth, Dialect, Room, Runtime, SendRoute, Server, Upstream, UpstreamUrl, chat_id,
@@ -33,6 +36,7 @@ pub const STRICT: &str = include_str!("../../presets/strict.toml");
 #[derive(Debug)]
 pub struct RuleFile {
     pub server: Server,
+    pub operator: Operator,
     pub upstreams: BTreeMap<String, Upstream>,
     pub tests: Vec<Test>,
     /// Where the operator's own secrets are, from every scope.
@@ -64,6 +68,29 @@ impl RuleFile {
 
     pub fn agent(&self, name: &str) -> &Agent {
         &self.rules_of(name).agent
+    }
+
+    pub fn rooms(&self) -> impl Iterator<Item = &Room> {
+        self.rooms.iter().map(|(room, _)| room)
+    }
+
+    pub fn room(&self, name: &str) -> Option<&Room> {
+        self.rooms().find(|room| room.name == name)
+    }
+
+    /// The room that a chat is declared as.
+    pub fn room_at(&self, channel: Channel, chat: &Chat) -> Option<&Room> {
+        self.rooms().find(|room| room.is(channel, chat))
+    }
+
+    /// The policy for an agent's messages in a room. Its `turn.order` ranks the agents there.
+    pub fn room_policy(&self, agent: &str, room: &Room) -> &Policy {
+        self.chat_policy(agent, room.channel, Some(&Chat::shared(&room.chat)))
+    }
+
+    /// Whether the file names `agent` as one of a room's, in `agents` or in `turn.order`.
+    pub fn seats(&self, room: &Room, agent: &str) -> bool {
+        room.agents.iter().chain(&self.room_policy(agent, room).turn.order).any(|own| own == agent)
     }
 
     /// The policy for an agent's traffic outside any chat, such as its tool calls.

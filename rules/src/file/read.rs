@@ -16,6 +16,7 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
     let mut reader = Reader::default();
 
     let server = top.remove("server").and_then(|table| reader.typed(table, &["server"]));
+    let operator = top.remove("operator").and_then(|table| reader.typed(table, &["operator"]));
     let mut upstreams = BTreeMap::new();
     for (name, table) in reader.section(&mut top, "upstream") {
         let upstream = reader.typed(table, &["upstream", &name]);
@@ -43,6 +44,7 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
     let server = server.unwrap_or_default();
     Ok(RuleFile {
         server,
+        operator: operator.unwrap_or_default(),
         upstreams,
         tests,
         secrets,
@@ -87,7 +89,7 @@ impl Reader {
                 let problem = Problem::error(&["chat"], "another room already has this chat");
                 self.problems.push(problem.help("merge the two rooms").under(&path));
             }
-            rooms.push((room, layer));
+            rooms.push((Room { name, ..room }, layer));
         }
         rooms
     }
@@ -162,7 +164,7 @@ fn take(table: &mut Table, keys: &[&str]) -> Table {
     keys.iter().filter_map(|key| table.remove_entry(*key)).collect()
 }
 
-const SECTIONS: &[&str] = &["server", "upstream", "channel", "agent", "room", "test"];
+const SECTIONS: &[&str] = &["server", "operator", "upstream", "channel", "agent", "room", "test"];
 pub(super) const TOOL_RULES: &[&str] = &[
     "tools",
     "sandbox",

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use super::layer::BUILT_IN;
 use super::read::TOOL_RULES;
 use super::test::WrittenTest;
-use super::{Agent, Room, Server, Upstream};
+use super::{Agent, Operator, Room, Server, Upstream};
 use crate::checks::tools::OnBlock;
 use crate::detect::Severity;
 use crate::policy::{Answer, OnUnknown};
@@ -33,6 +33,7 @@ pub fn generate() -> Value {
         "additionalProperties": false,
         "properties": {
             "server": derived::<Server>(),
+            "operator": derived::<Operator>(),
             "upstream": by_name(derived::<Upstream>()),
             "channel": table(channels.collect()),
             "agent": by_name(with_rules(derived::<Agent>(), every_rule())),

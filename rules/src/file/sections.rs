@@ -213,6 +213,12 @@ pub struct Agent {
     pub reports_inbound: bool,
     /// Agents with the same one write the same files, whatever paths they use.
     pub workspace: Option<String>,
+    /// Words in a person's message that give it the turn.
+    #[serde(deserialize_with = "super::phrases")]
+    pub specialties: Vec<String>,
+    /// What people call it besides its name, such as `@dev_bot`. Receipts teach most of these.
+    #[serde(deserialize_with = "super::phrases")]
+    pub handles: Vec<String>,
     pub token_env: Option<String>,
     pub token_file: Option<PathBuf>,
 }
@@ -224,6 +230,8 @@ impl Agent {
         "elevated",
         "reports_inbound",
         "workspace",
+        "specialties",
+        "handles",
         "token_env",
         "token_file",
     ];
@@ -244,15 +252,20 @@ pub enum Runtime {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Room {
+    #[serde(skip)]
+    pub name: String,
     #[schemars(with = "OneOf<Channel>")]
     pub channel: Channel,
     #[serde(deserialize_with = "chat_id")]
     #[schemars(schema_with = "string_or_integer")]
     pub chat: String,
+    /// Its agents, besides those in `turn.order`.
+    #[serde(default)]
+    pub agents: Vec<String>,
 }
 
 impl Room {
-    pub(super) const KEYS: &[&str] = &["channel", "chat"];
+    pub(super) const KEYS: &[&str] = &["channel", "chat", "agents"];
 
     pub(super) fn is(&self, channel: Channel, chat: &Chat) -> bool {
         self.channel == channel && chat.is_called(&self.chat)

@@ -1,0 +1,67 @@
+//! `[operator]`: whose word beats every rule, and which words those are.
+
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use crate::Channel;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Operator {
+    /// The operator's own accounts, each as `CHANNEL:USER_ID`.
+    #[schemars(with = "Vec<String>")]
+    pub ids: Vec<OperatorId>,
+    /// What silences the agents in a chat.
+    #[serde(deserialize_with = "phrases")]
+    pub stop: Vec<String>,
+    /// What lets them speak again.
+    #[serde(deserialize_with = "phrases")]
+    pub resume: Vec<String>,
+}
+
+impl Default for Operator {
+    fn default() -> Self {
+        Self { ids: Vec::new(), stop: vec!["FULL STOP".into()], resume: vec!["RESUME".into()] }
+    }
+}
+
+impl Operator {
+    pub fn is(&self, channel: Channel, user: &str) -> bool {
+        self.ids.iter().any(|id| id.channel == channel && id.user == user)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct OperatorId {
+    channel: Channel,
+    user: String,
+}
+
+impl TryFrom<toml::Value> for OperatorId {
+    type Error = &'static str;
+
+    fn try_from(written: toml::Value) -> Result<Self, Self::Error> {
+        let expected = r#"expected a channel and a user's id, such as "telegram:7001""#;
+        let (channel, user) = written.as_str().and_then(|id| id.split_once(':')).ok_or(expected)?;
+        let is_named = |known: &Channel| known.name().eq_ignore_ascii_case(channel.trim());
+        let channel = Channel::ALL.into_iter().find(is_named).ok_or(expected)?;
+        match user.trim() {
+            "" => Err(expected),
+            user if user.starts_with('@') => {
+                Err("a user name can pass to someone else, so give the account's id")
+            }
+            user => Ok(Self { channel, user: user.to_owned() }),
+        }
+    }
+}
+
+/// A phrase with no word in it would match every message, or none.
+pub(crate) fn phrases<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let phrases = Vec::<String>::deserialize(input)?;
+    match phrases.iter().any(|phrase| phrase.trim().is_empty()) {
+        true => Err(D::Error::custom("an entry is blank: give it a word, or remove it")),
+        false => Ok(phrases),
+    }
+}
