@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Key, Kind, Ledger, Record, Slot};
 use crate::policy::Answer;
-use crate::{Action, Mode, RuleId, Time, Verdict};
+use crate::{Action, Finding, Mode, RuleId, Time, Verdict};
 
 /// The halts in force. They are one record, in a scope of their own, and never expire.
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -55,8 +55,10 @@ impl Halts {
 
 /// The verdict on anything from a halted agent. It is enforced in observe mode too.
 pub fn verdict(answer: Answer) -> Verdict {
+    Verdict { mode: Mode::Enforce, findings: vec![finding(answer)] }
+}
+
+pub(crate) fn finding(answer: Answer) -> Finding {
     let action = if answer == Answer::Quiet { Action::Drop } else { Action::Block };
-    let mut verdict = Verdict::new(Mode::Enforce);
-    verdict.add(RuleId::Halt, action, "The operator has halted this agent, so stop and wait.");
-    verdict
+    Finding::new(RuleId::Halt, action, "The operator has halted this agent, so stop and wait.")
 }

@@ -1,6 +1,6 @@
 //! A message that an agent is handed, whichever way it came.
 
-use crate::{Channel, Chat, Text, Time};
+use crate::{Channel, Chat, Text, Time, User};
 
 /// A new message in a chat. Edits, reactions and button presses are none.
 #[derive(Clone, Debug)]
@@ -24,4 +24,16 @@ pub struct Inbound {
     pub text: Text,
     /// Told by an agent and not read off the wire, so it never carries the operator's authority.
     pub reported: bool,
+    pub ties: Ties,
+}
+
+/// Whom a message is from and for, as far as the channel says so outside its text.
+#[derive(Clone, Debug, Default)]
+pub struct Ties {
+    pub author_name: Option<String>,
+    /// The user id of the bot that received it.
+    pub listener_id: Option<String>,
+    pub reply_to: Option<String>,
+    /// The author of the message that it replies to, and the users that it mentions by id.
+    pub addressees: Vec<User>,
 }

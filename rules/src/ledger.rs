@@ -163,6 +163,11 @@ pub(crate) enum Kind {
     Sketches = 10,
     Progress = 11,
     Halts = 12,
+    Orders = 13,
+    Roster = 14,
+    Log = 15,
+    Said = 16,
+    Chatter = 17,
 }
 
 /// The key of a record of one type.
@@ -173,6 +178,15 @@ pub(crate) struct Slot<R> {
 }
 
 impl<R: Record> Slot<R> {
+    /// For a record of which a scope has just one.
+    pub(crate) fn sole() -> Self {
+        Self::numbered(0)
+    }
+
+    pub(crate) fn numbered(number: u64) -> Self {
+        Key(u128::from(number).to_be_bytes()).into()
+    }
+
     /// `None` if `key` is that of another type.
     pub(crate) fn at(key: Key) -> Option<Self> {
         (key.0[0] == R::KIND as u8).then(|| key.into())

@@ -23,9 +23,9 @@ mod tool_call;
 mod verdict;
 
 pub use file::RuleFile;
-pub use inbound::Inbound;
+pub use inbound::{Inbound, Ties};
 pub use markup::Markup;
-pub use message::{Act, Channel, Chat, Credential, Message, Outcome, Receipt};
+pub use message::{Act, Channel, Chat, Credential, Message, Outcome, Receipt, User};
 pub use policy::{Mode, Policy};
 pub use text::{Limit, Role, Span, SpanKind, Splice, Text, Unit};
 pub use time::{Time, parse_duration};

@@ -177,4 +177,32 @@ pub struct Receipt {
     pub message_id: Option<String>,
     /// The chat that the message landed in, spelt as a send to its real id would spell it.
     pub chat: Option<Chat>,
+    /// The bot that the chat shows it as coming from.
+    pub author: Option<User>,
+}
+
+impl Receipt {
+    /// One that tells nothing but the id.
+    pub fn of(message_id: Option<String>) -> Self {
+        Self { message_id, ..Self::default() }
+    }
+}
+
+/// A member of a chat.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct User {
+    pub id: String,
+    /// What a mention calls it, without the `@`.
+    pub name: Option<String>,
+    pub is_bot: bool,
+}
+
+impl User {
+    pub fn bot(id: String, name: Option<String>) -> Self {
+        Self { id, name, is_bot: true }
+    }
+
+    pub(crate) fn handles(&self) -> impl Iterator<Item = &str> {
+        [self.id.as_str()].into_iter().chain(self.name.as_deref())
+    }
 }

@@ -67,6 +67,11 @@ impl Policy {
     pub fn stops(&self, action: Action) -> bool {
         action == Action::Block && self.mode == Mode::Enforce
     }
+
+    /// The same, counting a quiet drop.
+    pub fn withholds(&self, action: Action) -> bool {
+        self.stops(action) || action == Action::Drop && self.mode == Mode::Enforce
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -172,7 +177,7 @@ pub struct Turn {
     pub answer: Answer,
     /// The highest rank first. An agent that is not in it comes after all that are.
     pub order: Vec<String>,
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "short_wait")]
     pub wait: Duration,
     /// How long after a person's message a send is taken as an answer to it.
     #[serde(deserialize_with = "duration")]
@@ -274,6 +279,12 @@ pub struct Internal {
     pub action: Action,
     /// What a model writes to say nothing.
     pub tokens: Vec<String>,
+}
+
+/// An answer waits on its caller's connection, and no caller is more patient than this.
+fn short_wait<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let wait = Some(duration(input)?).filter(|wait| *wait <= Duration::from_secs(120));
+    wait.ok_or_else(|| D::Error::custom("callers give up long before that: wait 2m at most"))
 }
 
 pub(crate) fn share<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {

@@ -69,6 +69,10 @@ impl Verdict {
 impl Extend<Finding> for Verdict {
     fn extend<I: IntoIterator<Item = Finding>>(&mut self, findings: I) {
         for finding in findings {
+            // A halt takes the place of everything else, in observe mode too.
+            if finding.rule == RuleId::Halt {
+                *self = Self::new(Mode::Enforce);
+            }
             let is_repeat = self
                 .findings
                 .iter()

@@ -10,6 +10,7 @@ mod console;
 mod detectors;
 mod duplicates;
 mod egress;
+mod fleet;
 mod http_dialect;
 mod identity;
 mod invariant;

@@ -4,9 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// This needs a rule against bots that answer each other for ever, which the product does not have.
-const OUT_OF_SCOPE: [&str; 1] = ["bot-only-run-then-human"];
-
 #[tokio::test]
 async fn scenarios_pass_with_the_default_rules() {
     play_all("").await;
@@ -22,10 +19,8 @@ async fn play_all(rules: &str) {
     let scenarios = include_str!("../samples/conversations.jsonl")
         .lines()
         .map(|line| serde_json::from_str(line).unwrap());
-    let scenarios: Vec<Value> = scenarios
-        .filter(|scenario: &Value| !OUT_OF_SCOPE.iter().any(|id| scenario["id"] == *id))
-        .collect();
-    assert_eq!(scenarios.len(), 42 - OUT_OF_SCOPE.len());
+    let scenarios: Vec<Value> = scenarios.collect();
+    assert_eq!(scenarios.len(), 42);
     for scenario in scenarios {
         play(&scenario, &proxy, &channels).await;
     }

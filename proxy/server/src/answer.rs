@@ -32,6 +32,10 @@ pub(crate) enum Failure {
     BadApiCall(String),
     #[error("Only an agent with `reports_inbound = true` may report inbound messages.")]
     MayNotReport,
+    #[error("The rule file declares no room of that name.")]
+    UnknownRoom,
+    #[error("Only a room's own agents may read it. List this one in the room's `agents`.")]
+    NotOfThisRoom,
     #[error("The target must be an http or https URL, or HOST:PORT after CONNECT.")]
     BadTarget,
     #[error("This tunnel is for another host. Open a new one for this host.")]
@@ -67,6 +71,7 @@ impl Failure {
             Self::NoSuchUpstream(_) | Self::NoSuchRoute | Self::BadTarget => "route",
             Self::WrongHost | Self::OwnPort | Self::BadApiCall(_) => "route",
             Self::MayNotReport => "reports_inbound",
+            Self::UnknownRoom | Self::NotOfThisRoom => "room",
             Self::Egress(_) => "egress",
             Self::TooLarge(_) | Self::BodyCut | Self::NoRoom(_) => "limit",
             Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
@@ -129,6 +134,8 @@ impl Failure {
     fn status(&self) -> StatusCode {
         match self {
             Self::NotSignedIn => StatusCode::UNAUTHORIZED,
+            Self::UnknownRoom => StatusCode::NOT_FOUND,
+            Self::NotOfThisRoom => StatusCode::FORBIDDEN,
             Self::FromWebPage | Self::OwnPort | Self::MayNotReport | Self::Egress(_) => {
                 StatusCode::FORBIDDEN
             }

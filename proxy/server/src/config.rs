@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use outwarden_rules::checks::masked;
+use outwarden_rules::conversation::Fleet;
 use outwarden_rules::file::{Agent, Auth, DEFAULT_AGENT, Problem, SecretSource, Severity};
 use outwarden_rules::pii::{SHORTEST_SECRET, Secrets};
 use outwarden_rules::{Channel, Chat, Markup, Policy, Role, RuleFile, Text};
@@ -116,6 +117,10 @@ impl Config {
     /// Reports on the `[[test]]` tables that fail. They do not keep the rules from loading.
     pub fn test_failures(&self) -> &[String] {
         &self.test_failures
+    }
+
+    pub(crate) fn fleet(&self) -> Fleet<'_> {
+        Fleet { rules: &self.rules, secrets: &self.secrets }
     }
 
     pub(crate) fn log_doubts(&self) {

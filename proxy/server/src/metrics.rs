@@ -1,11 +1,14 @@
 //! Every Prometheus metric. No label takes a value that a caller can vary without bound.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use outwarden_rules::Channel;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
-use prometheus::{IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
+use prometheus::{
+    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
+};
 
 use crate::limits;
 
@@ -16,6 +19,7 @@ pub(crate) struct Metrics {
     failures: IntCounterVec,
     tunnels: IntCounterVec,
     inbound: IntCounterVec,
+    inbound_delay: HistogramVec,
     sockets: IntCounterVec,
     claims: IntCounterVec,
     reloads: IntCounterVec,
@@ -62,6 +66,17 @@ impl Metrics {
                 "outwarden_inbound_total",
                 &["channel", "kind"],
                 "Inbound messages, by what they were taken for.",
+            ),
+            inbound_delay: register(
+                &registry,
+                HistogramVec::new(
+                    HistogramOpts::new(
+                        "outwarden_inbound_delay_seconds",
+                        "From when a message was written to when an agent was handed it.",
+                    )
+                    .buckets(vec![1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0]),
+                    &["agent"],
+                ),
             ),
             sockets: counters(
                 "outwarden_inbound_streams_total",
@@ -139,6 +154,10 @@ impl Metrics {
 
     pub(crate) fn heard(&self, channel: Channel, kind: &str) {
         self.inbound.with_label_values(&[channel.name(), kind]).inc();
+    }
+
+    pub(crate) fn handed(&self, agent: &str, delay: Duration) {
+        self.inbound_delay.with_label_values(&[agent]).observe(delay.as_secs_f64());
     }
 
     pub(crate) fn listened(&self, channel: Channel, read: bool) {

@@ -1,9 +1,13 @@
 //! Where the operator's word meets traffic: halts, and messages that wait for approval.
 
-use outwarden_rules::checks::masked;
+use outwarden_rules::checks::{mask, masked};
+use outwarden_rules::conversation::{Intent, Order, is_escalation};
 use outwarden_rules::halt::{self, Halts};
+use outwarden_rules::ledger::Key;
 use outwarden_rules::policy::Answer;
-use outwarden_rules::{Message, Policy, Role, Text, Verdict};
+use outwarden_rules::{
+    Action, Channel, Chat, Credential, Inbound, Message, Policy, Role, Text, Verdict,
+};
 
 use crate::approvals::Subject;
 use crate::config::Config;
@@ -23,14 +27,54 @@ impl Proxy {
         self.halts().await.cover(agent).then(|| halt::verdict(answer))
     }
 
+    /// The same for a send that has waited, in which time its chat may have been stopped too.
+    pub(crate) async fn late_halt(&self, agent: &str, intent: &Intent<'_>) -> Option<Verdict> {
+        let stopped =
+            self.store.transact(intent.scope(), now(), |ledger| intent.is_stopped(ledger));
+        match stopped.await {
+            Ok(true) => Some(halt::verdict(Answer::Error)),
+            _ => self.halt(agent, Answer::Error).await,
+        }
+    }
+
+    /// What an order in a chat does outside that chat's ledger.
+    pub(crate) async fn follow(&self, config: &Config, order: Order, inbound: &Inbound) {
+        let (did, whom) = (
+            if order.stops { "stopped" } else { "resumed" },
+            if order.is_for_all { "all agents" } else { "the agents that they named" },
+        );
+        let place = place_name(config, inbound.channel, &inbound.chat);
+        tracing::warn!("the operator {did} {whom} in {place:?}");
+    }
+
+    /// Passes an `[ESCALATION_NOTICE]` on, where markers are in use.
+    pub(crate) fn relay_escalation(
+        &self,
+        config: &Config,
+        policy: &Policy,
+        (author, (channel, chat)): (&str, (Channel, &Chat)),
+        text: &Text,
+        credentials: &[Credential],
+    ) {
+        if policy.markers.action != Action::Off && is_escalation(text) {
+            let said = masked(text, credentials, &policy.pii, &config.secrets);
+            let Key(topic) = self.keyer.key([&chat.id, &said].map(String::as_bytes));
+            self.tell_operator(
+                format!("escalation {:032x}", u128::from_le_bytes(topic)),
+                format!("{author} escalates in {}: {said}", place_name(config, channel, chat)),
+            );
+        }
+    }
+
     /// The last word on a message that holds its lock: the operator's, if asked, and then a halt's.
     pub(crate) async fn clear(
         &self,
         config: &Config,
         agent: &str,
-        (message, policy): (&Message, &Policy),
+        (message, intent): (&Message, &Intent<'_>),
         verdict: &mut Verdict,
     ) {
+        let policy = intent.policy();
         let subject = || {
             let texts = message
                 .texts
@@ -60,11 +104,23 @@ impl Proxy {
                 content: shown.chain(media).collect::<Vec<_>>().join("\n"),
             }
         };
+        let is_asked = verdict.refusal().is_some();
         self.ask(agent, policy.ask_timeout, verdict, subject).await;
-        if message.act.speaks()
-            && let Some(halted) = self.halt(agent, Answer::Error).await
-        {
+        let halted = match (message.act.speaks(), is_asked) {
+            (true, true) => self.late_halt(agent, intent).await,
+            (true, false) => self.halt(agent, Answer::Error).await,
+            (false, _) => None,
+        };
+        if let Some(halted) = halted {
             *verdict = halted;
         }
+    }
+}
+
+fn place_name(config: &Config, channel: Channel, chat: &Chat) -> String {
+    match config.rules.room_at(channel, chat) {
+        Some(room) => format!("room {}", room.name),
+        None if chat.private => format!("a private {} chat", channel.name()),
+        None => format!("{} {}", channel.name(), mask(&chat.label)),
     }
 }

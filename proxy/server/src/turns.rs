@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use outwarden_rules::conversation::{self, Alias, Decision, Heard, Hearing, Intent, Late, Step};
+use outwarden_rules::conversation::{
+    self, Alias, Decision, Heard, Hearing, Intent, Late, Listener, Step,
+};
 use outwarden_rules::ledger::Ledger;
 use outwarden_rules::{Chat, Inbound, Message, Time};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::answer::Failure;
 use crate::{Proxy, now};
@@ -15,19 +17,33 @@ use crate::{Proxy, now};
 pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: Time) {
     let config = proxy.config.load_full();
     let policy = config.chat_policy(agent, inbound.channel, Some(&inbound.chat));
-    let hearing = Hearing::new(inbound, policy, &proxy.keyer, since);
-    let kind =
-        match proxy.store.transact(hearing.scope(), now(), |ledger| hearing.hear(ledger)).await {
-            Ok(Heard::Person) => "person",
-            Ok(Heard::Bot) => "bot",
-            Ok(Heard::Old) => "old",
-            Ok(Heard::Echo(proven)) => {
-                proven.iter().for_each(|late| proxy.record_late(late));
-                "echo"
-            }
-            Err(_) => "lost",
-        };
+    let listener = Listener { agent, policy, fleet: config.fleet(), since };
+    let hearing = Hearing::new(inbound, listener, &proxy.keyer);
+    let take_in = |ledger: &mut Ledger<'_>| (hearing.obey(ledger), hearing.hear(ledger));
+    let taken = proxy.store.transact(hearing.scope(), now(), take_in).await;
+    let (order, heard) = taken.ok().unzip();
+
+    let kind = match heard {
+        Some(Heard::Person) => "person",
+        Some(Heard::Bot) => {
+            let place = (inbound.channel, &inbound.chat);
+            proxy.relay_escalation(&config, policy, ("A bot", place), &inbound.text, &[]);
+            "bot"
+        }
+        Some(Heard::Old) => "old",
+        Some(Heard::Echo(proven)) => {
+            proven.iter().for_each(|late| proxy.record_late(late));
+            "echo"
+        }
+        None => "lost",
+    };
     proxy.metrics.heard(inbound.channel, kind);
+    if let Some(written) = inbound.written {
+        proxy.metrics.handed(proxy.agent_label(agent), now().since(written));
+    }
+    if let Some(order) = order.flatten() {
+        proxy.follow(&config, order, inbound).await;
+    }
 }
 
 /// Puts the sends that the last process left in flight on record as unknown.
@@ -68,7 +84,7 @@ impl Proxy {
         intent: &mut Intent<'_>,
         wait: Duration,
     ) -> Result<Decision, Failure> {
-        let (give_up, mut may_wait) = (Instant::now() + wait, true);
+        let (mut give_up, mut may_wait) = (Instant::now() + wait, true);
         loop {
             let changed = self.store.changed(intent.scope());
             match self
@@ -78,6 +94,10 @@ impl Proxy {
             {
                 Step::Decided(decision) => return Ok(decision),
                 Step::Moved(chat) => intent.move_to(chat),
+                Step::Hold(pause) => {
+                    let _ = timeout(pause, changed).await;
+                    give_up = Instant::now() + wait;
+                }
                 Step::Wait => {
                     may_wait =
                         timeout_at(give_up, changed).await.is_ok() && Instant::now() < give_up

@@ -74,9 +74,7 @@ impl ChatApi for HttpApi {
             Value::Number(id) => Some(id.to_string()),
             _ => None,
         };
-        status
-            .is_success()
-            .then(|| Receipt { message_id: sent.id_pointer.as_deref().and_then(id), chat: None })
+        status.is_success().then(|| Receipt::of(sent.id_pointer.as_deref().and_then(id)))
     }
 
     /// Changes texts alone, since nothing is known of the API's replies, threads and edits.

@@ -9,6 +9,7 @@
 //! [`Message`]: outwarden_rules::Message
 
 mod answer;
+mod author;
 mod credentials;
 mod described;
 mod discord;

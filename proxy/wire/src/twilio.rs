@@ -75,7 +75,7 @@ impl ChatApi for Twilio {
             // A path without `.json` is answered in XML.
             let (sid, _) =
                 str::from_utf8(body).ok()?.split_once("<Sid>")?.1.split_once("</Sid>")?;
-            return Some(Receipt { message_id: Some(sid.to_owned()), chat: None });
+            return Some(Receipt::of(Some(sid.to_owned())));
         };
         let root = answer.root();
         if matches!(root.text_at("status").ok()?, Some("failed" | "undelivered")) {
@@ -85,6 +85,7 @@ impl ChatApi for Twilio {
         Some(Receipt {
             message_id: Some(sid.to_owned()),
             chat: root.text_at("to").ok()?.map(person),
+            author: None,
         })
     }
 

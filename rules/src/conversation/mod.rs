@@ -9,10 +9,12 @@
 //! - `handle` keeps the books on stand-in ids, where several callers share one real message.
 //! - `parts` follows a message that goes out in several.
 //! - `pace` and `likeness` hold the rules that are off unless set.
+//! - `fleet` holds the protocols among agents that share a chat.
 //! - `turn` takes in what the chat says, and `recovery` what a crash left behind.
 
 mod change;
 mod copy;
+mod fleet;
 mod handle;
 mod inventory;
 mod likeness;
@@ -29,16 +31,20 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::fleet::Speaker;
+pub use self::fleet::{Fleet, History, Order, Reader, Said, Voice, is_escalation};
 pub use self::inventory::{Held, held, lists_locks};
 pub use self::parts::PartState;
 pub use self::place::Alias;
 use self::place::{Digest, Place};
 use self::print::Print;
 pub use self::recovery::{is_unsettled, recover};
-pub use self::turn::{Heard, Hearing};
+pub use self::turn::{Heard, Hearing, Listener};
 use crate::checks::Repair;
 use crate::ledger::{Key, Keyer, Ledger};
-use crate::{Act, Action, Channel, Chat, Finding, Message, Outcome, Policy, Receipt, RuleId, Time};
+use crate::{
+    Act, Action, Channel, Chat, Finding, Message, Outcome, Policy, Receipt, RuleId, Time, halt,
+};
 
 /// A request to change what a chat shows.
 #[derive(Clone)]
@@ -58,6 +64,7 @@ pub trait Sender: Sync {
     /// Unique to this request. It owns the locks that the request takes.
     fn id(&self) -> u64;
     fn agent(&self) -> &str;
+    fn fleet(&self) -> Fleet<'_>;
     fn note(&self) -> Note;
     /// The longest that the outcome can take.
     fn patience(&self) -> Duration;
@@ -94,6 +101,8 @@ pub enum Step {
     Moved(Chat),
     /// It depends on a request that is under way. Ask again once the scope has changed.
     Wait,
+    /// It is not this agent's turn. Ask again after this long, or once the scope has changed.
+    Hold(Duration),
     Decided(Decision),
 }
 
@@ -197,19 +206,27 @@ impl<'a> Intent<'a> {
             return Step::Moved(real);
         }
         match self.message.act {
-            Act::Send | Act::Open if self.is_empty => self.stand_in_for_nothing(ledger),
-            _ if self.is_empty => Step::decided(
-                Course::Answer { id: self.message.targets.first().cloned() },
-                Vec::new(),
-            ),
+            _ if self.is_empty => Step::decided(self.pretend(ledger), Vec::new()),
+            act if act.speaks() && self.is_stopped(ledger) => {
+                self.withhold(vec![halt::finding(self.policy.halt.answer)], ledger)
+            }
             Act::Send | Act::Open => self.reserve_send(ledger, may_wait),
             Act::Edit | Act::Append => self.reserve_edit(ledger, may_wait),
             Act::Delete => self.reserve_delete(ledger, may_wait),
-            Act::Draft | Act::Gesture => Step::go(self.plan(ledger), Vec::new()),
+            Act::Draft => self.reserve_draft(ledger),
+            Act::Gesture => Step::go(self.plan(ledger), Vec::new()),
         }
     }
 
     pub fn settle(&self, plan: &Plan, outcome: &Outcome, ledger: &mut Ledger<'_>) -> Settled {
+        if let (Outcome::Delivered(_), Some(target)) = (outcome, plan.targets.first()) {
+            let speaker = Speaker::new(self, (None, None), ledger.now());
+            match plan.act {
+                Act::Edit | Act::Append => speaker.reword(target, ledger),
+                Act::Delete => speaker.retract(&plan.targets, ledger),
+                _ => {}
+            }
+        }
         match &plan.ticket {
             Ticket::Send(ticket) => self.settle_send(ticket, outcome, ledger),
             Ticket::Edit(face) => Settled {
@@ -222,6 +239,38 @@ impl<'a> Intent<'a> {
             }
             Ticket::None => Settled::default(),
         }
+    }
+
+    /// A preview cannot wait, so it is dropped where its message would be held or stopped.
+    fn reserve_draft(&self, ledger: &mut Ledger<'_>) -> Step {
+        let plan = self.plan(ledger);
+        let speaker = Speaker::new(self, (plan.thread.as_deref(), None), ledger.now());
+        let rule = match speaker.objections(&mut ledger.draft(), true) {
+            Ok(findings) => {
+                findings.iter().find(|it| self.policy.withholds(it.action)).map(|it| it.rule)
+            }
+            Err(_) => Some(RuleId::Turn),
+        };
+        let reason = "This agent may not speak here now, so its preview was dropped.";
+        match rule {
+            Some(rule) => self.withhold(vec![Finding::new(rule, Action::Drop, reason)], ledger),
+            None => Step::go(plan, Vec::new()),
+        }
+    }
+
+    /// Refuses the request if a finding blocks it, and else drops it quietly.
+    fn withhold(&self, findings: Vec<Finding>, ledger: &mut Ledger<'_>) -> Step {
+        let refusal = findings.iter().find(|finding| finding.action == Action::Block).cloned();
+        Step::decided(refusal.map_or_else(|| self.pretend(ledger), Course::Refuse), findings)
+    }
+
+    /// A success for a request that is not carried out.
+    fn pretend(&self, ledger: &mut Ledger<'_>) -> Course {
+        let id = match self.message.act {
+            Act::Send | Act::Open => Some(self.stand_in_for_nothing(ledger)),
+            _ => self.message.targets.first().cloned(),
+        };
+        Course::Answer { id }
     }
 
     /// The request as it is, with real ids in place of stand-ins.

@@ -46,6 +46,10 @@ impl<'a> Place<'a> {
         Digest::of_id(self.keyer, thread.filter(|thread| *thread != self.chat.id))
     }
 
+    pub(super) fn message_id(&self, id: &str) -> Digest {
+        Digest::of(self.keyer, [&self.numbering.bytes(), id.as_bytes()])
+    }
+
     /// A record that is about one message.
     pub(super) fn of_message<R: Record>(&self, id: &str) -> Slot<R> {
         self.keyer.slot([&self.numbering.bytes(), id.as_bytes()])

@@ -1,6 +1,7 @@
 //! A new message: it takes the lock, waits for it, or turns out to be a copy.
 
 use super::copy::{Copy, Lock, Originals, State};
+use super::fleet::{Delay, Speaker};
 use super::handle::{Face, Posted};
 use super::place::Digest;
 use super::turn::Turn;
@@ -25,10 +26,10 @@ impl Intent<'_> {
     }
 
     /// Gives the sender of a message that is not sent an id that it can go on with.
-    pub(super) fn stand_in_for_nothing(&self, ledger: &mut Ledger<'_>) -> Step {
+    pub(super) fn stand_in_for_nothing(&self, ledger: &mut Ledger<'_>) -> String {
         let (id, ticket) = (self.unused_id(ledger), self.ticket(&self.plan(ledger), ledger));
         self.point(&id, Vec::new(), &ticket, ledger);
-        Step::decided(Course::Answer { id: Some(id) }, Vec::new())
+        id
     }
 
     /// Takes the lock in this chat for a send that was delivered here under another name.
@@ -85,15 +86,21 @@ impl Intent<'_> {
             findings.extend(self.likeness(&ticket, ledger));
         }
 
-        let refusal = |findings: &[Finding]| {
-            findings.iter().find(|found| self.policy.stops(found.action)).cloned()
-        };
-        if refusal(&findings).is_none() && !resumes {
+        let is_withheld =
+            |findings: &[Finding]| findings.iter().any(|found| self.policy.withholds(found.action));
+        if !is_withheld(&findings) && !resumes {
+            match self.speaker(&ticket, ledger).objections(ledger, may_wait) {
+                Ok(objections) => findings.extend(objections),
+                Err(Delay::Hold(pause)) => return Step::Hold(pause),
+                Err(Delay::Wait) => return Step::Wait,
+            }
+        }
+        if !is_withheld(&findings) && !resumes {
             let Some(objections) = self.pace(&ticket, ledger, may_wait) else { return Step::Wait };
             findings.extend(objections);
         }
-        if let Some(refusal) = refusal(&findings) {
-            return Step::decided(Course::Refuse(refusal), findings);
+        if is_withheld(&findings) {
+            return self.withhold(findings, ledger);
         }
         self.take_lock(&ticket, ledger);
         self.start_parts(&ticket, &parts, ledger);
@@ -115,11 +122,11 @@ impl Intent<'_> {
 
         let mut settled = Settled::default();
         if let (Outcome::Unknown, State::Delivered { id, .. }) = (outcome, &copy.state) {
-            settled.echoed = Some(Receipt { message_id: id.clone(), chat: None });
+            settled.echoed = Some(Receipt::of(id.clone()));
         }
         let receipt = match outcome {
-            Outcome::Delivered(receipt) => Some(receipt.clone()),
-            _ => settled.echoed.clone(),
+            Outcome::Delivered(receipt) => Some(receipt),
+            _ => settled.echoed.as_ref(),
         };
         let may_show = receipt.is_some() || *outcome == Outcome::Unknown;
         self.settle_pace(ticket, may_show, ledger);
@@ -127,10 +134,12 @@ impl Intent<'_> {
             self.set_moving(id, None, ledger);
         }
 
+        let mut other_parts =
+            receipt.map(|_| self.finish_parts(ticket, ledger)).unwrap_or_default();
+        self.speaker(ticket, ledger).end(receipt, &other_parts, ledger);
         if let Some(receipt) = receipt {
-            settled.late = self.settle_earlier_tries(face, &receipt, ledger);
-            let id = receipt.message_id;
-            let mut other_parts = self.finish_parts(ticket, ledger);
+            settled.late = self.settle_earlier_tries(face, receipt, ledger);
+            let id = receipt.message_id.clone();
             if let Some(id) = &id {
                 other_parts.retain(|part| part != id);
                 let posted = Posted {
@@ -242,9 +251,18 @@ impl Intent<'_> {
         self.hold(ticket.face.lock, self.copy_in_flight(ticket, ledger), ledger);
         self.remember(self.sender.id(), &ticket.face, ledger);
         self.mark_pace(ticket, ledger);
+        self.speaker(ticket, ledger).begin(self.deadline(ledger), ledger);
         if let Some(id) = &ticket.for_handle {
             self.set_moving(id, Some(self.deadline(ledger)), ledger);
         }
+    }
+
+    fn speaker<'s>(&'s self, ticket: &'s Ticket, ledger: &Ledger<'_>) -> Speaker<'s> {
+        Speaker::new(
+            self,
+            (ticket.face.thread.as_deref(), ticket.reply_to.as_deref()),
+            ledger.now(),
+        )
     }
 
     fn copy_in_flight(&self, ticket: &Ticket, ledger: &Ledger<'_>) -> Copy {

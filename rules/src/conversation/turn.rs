@@ -10,7 +10,7 @@ use super::copy::{Lock, Recent, Sent, State};
 use super::handle::{FOLLOW_EDITS, Face, Posted};
 use super::place::{Digest, Place};
 use super::print::Print;
-use super::{DAY, Late};
+use super::{DAY, Fleet, Late};
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 use crate::{Inbound, Outcome, Policy, Receipt, Time};
 
@@ -38,12 +38,25 @@ impl Turn {
 
 /// An inbound message, about to be taken in.
 pub struct Hearing<'a> {
-    inbound: &'a Inbound,
-    policy: &'a Policy,
-    place: Place<'a>,
-    thread: Digest,
-    print: Print,
+    pub(super) inbound: &'a Inbound,
+    pub(super) agent: &'a str,
+    pub(super) policy: &'a Policy,
+    pub(super) fleet: Fleet<'a>,
+    pub(super) place: Place<'a>,
+    pub(super) thread: Digest,
+    pub(super) print: Print,
     since: Time,
+}
+
+/// The agent that is handed a message.
+#[derive(Clone, Copy)]
+pub struct Listener<'a> {
+    pub agent: &'a str,
+    pub policy: &'a Policy,
+    pub fleet: Fleet<'a>,
+    /// When it last had news. Whatever was written after that is new to it, however long it took
+    /// to ask.
+    pub since: Time,
 }
 
 /// What an inbound message was taken for.
@@ -58,14 +71,13 @@ pub enum Heard {
 }
 
 impl<'a> Hearing<'a> {
-    /// `since` is when its listener last had news. Whatever was written after that is new to it,
-    /// however long it took to ask.
-    pub fn new(inbound: &'a Inbound, policy: &'a Policy, keyer: &'a Keyer, since: Time) -> Self {
+    pub fn new(inbound: &'a Inbound, listener: Listener<'a>, keyer: &'a Keyer) -> Self {
+        let Listener { agent, policy, fleet, since } = listener;
         let place =
             Place::new(keyer, inbound.channel, Cow::Borrowed(&inbound.chat), &inbound.account);
         let thread = place.thread(inbound.thread.as_deref());
         let print = Print::of(slice::from_ref(&inbound.text), &[], keyer);
-        Self { inbound, policy, place, thread, print, since }
+        Self { inbound, agent, policy, fleet, place, thread, print, since }
     }
 
     pub fn scope(&self) -> Key {
@@ -73,7 +85,15 @@ impl<'a> Hearing<'a> {
     }
 
     pub fn hear(&self, ledger: &mut Ledger<'_>) -> Heard {
+        let heard = self.start_turn(ledger);
+        self.take_in(&heard, ledger);
+        heard
+    }
+
+    /// Starts a turn, if this is a person's new message.
+    fn start_turn(&self, ledger: &mut Ledger<'_>) -> Heard {
         let (inbound, place, now) = (self.inbound, &self.place, ledger.now());
+        let by_person = self.is_by_person(ledger);
         let recent_slot: Slot<Recent> = place.slot([self.thread]);
         let mut recent = ledger.get(recent_slot).unwrap_or_default();
         let is_here = |sent: &Sent| place.side == Digest::NONE || sent.side == place.side;
@@ -86,16 +106,16 @@ impl<'a> Hearing<'a> {
             return Heard::Old;
         }
         // A person may well say "Yes" too, so a short text is an echo of the very last send only.
-        let reach = if inbound.by_person && self.print.is_short() { 1 } else { usize::MAX };
+        let reach = if by_person && self.print.is_short() { 1 } else { usize::MAX };
         let is_same =
             |sent: &&Sent| sent.words == self.print.words_digest && !self.print.words.is_empty();
         let own = sends.take(reach).find(is_same);
 
-        if (own.is_some() || inbound.by_person) && !self.is_news(ledger) {
+        if (own.is_some() || by_person) && !self.is_news(ledger) {
             return Heard::Old;
         } else if let Some(sent) = own {
             return Heard::Echo(self.prove(sent, ledger));
-        } else if !inbound.by_person {
+        } else if !by_person {
             return Heard::Bot;
         }
 
@@ -169,11 +189,7 @@ impl<'a> Hearing<'a> {
         let posted =
             Posted { owner: sent.owner, account, face, holders: 1, other_parts: Vec::new() };
         ledger.put(self.place.of_message(&inbound.id), &posted, ledger.now() + life);
-        Some(Late {
-            id: sent.owner,
-            note,
-            outcome: Outcome::Delivered(Receipt { message_id: id, chat: None }),
-        })
+        Some(Late { id: sent.owner, note, outcome: Outcome::Delivered(Receipt::of(id)) })
     }
 }
 

@@ -20,7 +20,7 @@ use crate::reader::{self, FileNames};
 use crate::shape::{Field, Shape};
 use crate::unreadable::{Result, Unreadable};
 use crate::{Amendment, ChatApi, Envelope, Interest, Rewritten};
-use crate::{answer, credentials, slack, spelling};
+use crate::{answer, author, credentials, slack, spelling};
 
 pub(crate) struct Discord;
 
@@ -138,6 +138,11 @@ impl ChatApi for Discord {
         let names_chat =
             !answers_command && !is_ephemeral(message).ok()? && lands_in_plain_view(sent).ok()?;
         Some(Receipt {
+            author: message
+                .at("author")
+                .ok()
+                .flatten()
+                .and_then(|author| author::bot(author, "id")),
             message_id: Some(id.to_owned()),
             chat: channel.filter(|_| names_chat).map(Chat::shared),
         })

@@ -1,6 +1,6 @@
 //! The payloads of Discord's gateway.
 
-use outwarden_rules::{Channel, Chat, Inbound, Markup, Time};
+use outwarden_rules::{Channel, Chat, Inbound, Markup, Ties, Time};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -49,6 +49,7 @@ impl Payload<'_> {
             by_person: !is_automatic,
             written: message["timestamp"].as_str().and_then(time),
             text: fields::text(message["content"].as_str(), Markup::Discord),
+            ties: ties(&message),
             // A thread is a channel of its own.
             ..fields::blank(Channel::Discord, Chat::shared(fields::id(&message["channel_id"])?))
         })
@@ -56,6 +57,17 @@ impl Payload<'_> {
 
     fn data(&self) -> Option<Value> {
         serde_json::from_str(self.data?.get()).ok()
+    }
+}
+
+fn ties(message: &Value) -> Ties {
+    let mentioned = message["mentions"].as_array().into_iter().flatten();
+    let users = [&message["referenced_message"]["author"]].into_iter().chain(mentioned);
+    Ties {
+        author_name: fields::id(&message["author"]["username"]),
+        listener_id: None,
+        reply_to: fields::id(&message["message_reference"]["message_id"]),
+        addressees: users.filter_map(|user| fields::user(user, "bot")).collect(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the decoders share: lenient access to JSON, and the spelling of chats.
 
 use http::Request;
-use outwarden_rules::{Channel, Chat, Inbound, Markup, Message, Role, Text, Time};
+use outwarden_rules::{Channel, Chat, Inbound, Markup, Message, Role, Text, Ties, Time, User};
 use serde_json::Value;
 
 use crate::ChatApi;
@@ -21,6 +21,7 @@ pub(super) fn blank(channel: Channel, chat: Chat) -> Inbound {
         written: None,
         text: text(None, Markup::Plain),
         reported: false,
+        ties: Ties::default(),
     }
 }
 
@@ -39,6 +40,11 @@ pub(super) fn id(value: &Value) -> Option<String> {
         Value::Number(id) if !id.is_f64() => Some(id.to_string()),
         _ => None,
     }
+}
+
+/// Telegram and Discord describe one alike, but for the key that marks a bot.
+pub(super) fn user(user: &Value, bot_key: &str) -> Option<User> {
+    Some(User { id: id(&user["id"])?, name: id(&user["username"]), is_bot: user[bot_key] == true })
 }
 
 pub(super) fn text(raw: Option<&str>, markup: Markup) -> Text {

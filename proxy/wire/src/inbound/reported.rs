@@ -1,6 +1,6 @@
 //! A message that an agent got by webhook, and tells the agent API of.
 
-use outwarden_rules::{Channel, Chat, Inbound, Markup};
+use outwarden_rules::{Channel, Chat, Inbound, Markup, Ties};
 use serde_json::{Value, json};
 
 use super::{fields, slack, telegram};
@@ -9,7 +9,8 @@ use crate::{TELEGRAM, TWILIO, WHATSAPP};
 /// Not `http`, whose chats are digests of a send's path and recipients, which a report cannot name.
 const CHANNELS: [Channel; 4] =
     [Channel::Telegram, Channel::Discord, Channel::Slack, Channel::WhatsApp];
-const KEYS: [&str; 8] = ["channel", "chat", "from", "id", "thread", "text", "account", "time"];
+const KEYS: [&str; 10] =
+    ["channel", "chat", "from", "author", "id", "thread", "reply_to", "text", "account", "time"];
 
 /// Reads a report, or says in a sentence what is wrong with it.
 pub fn reported(body: &[u8]) -> Result<Inbound, String> {
@@ -50,6 +51,8 @@ pub fn reported(body: &[u8]) -> Result<Inbound, String> {
         written,
         text: fields::text(optional(&report, "text", "a string", Value::as_str)?, markup(channel)),
         reported: true,
+        author: id("author")?.unwrap_or_default(),
+        ties: Ties { reply_to: id("reply_to")?, ..Ties::default() },
         ..fields::blank(channel, chat)
     })
 }

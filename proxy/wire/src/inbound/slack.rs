@@ -1,6 +1,6 @@
 //! The envelopes of Slack's Socket Mode.
 
-use outwarden_rules::{Channel, Chat, Inbound, Markup};
+use outwarden_rules::{Channel, Chat, Inbound, Markup, Ties, User};
 use serde_json::{Value, json};
 
 use super::fields;
@@ -29,8 +29,21 @@ pub(super) fn message(envelope: &Value) -> Option<Inbound> {
         written: id.parse().ok().and_then(fields::unix_time),
         text: fields::text(event["text"].as_str(), Markup::Slack),
         id,
+        ties: ties(envelope, event),
         ..fields::blank(Channel::Slack, chat(event["channel"].as_str()?)?)
     })
+}
+
+fn ties(envelope: &Value, event: &Value) -> Ties {
+    let listener = &envelope["payload"]["authorizations"][0];
+    // A thread is Slack's only way to reply.
+    let parent = fields::id(&event["parent_user_id"]);
+    Ties {
+        author_name: None,
+        listener_id: fields::id(&listener["user_id"]).filter(|_| listener["is_bot"] == true),
+        reply_to: None,
+        addressees: Vec::from_iter(parent.map(|id| User { id, name: None, is_bot: false })),
+    }
 }
 
 pub(super) fn chat(label: &str) -> Option<Chat> {

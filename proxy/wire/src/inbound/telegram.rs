@@ -1,6 +1,6 @@
 //! The answer to Telegram's `getUpdates`: `{"ok":true,"result":[UPDATE,…]}`.
 
-use outwarden_rules::{Channel, Inbound, Markup};
+use outwarden_rules::{Channel, Inbound, Markup, Ties};
 use serde_json::{Value, json};
 
 use super::{Event, Lost, MAX_PAYLOAD_BYTES, fields};
@@ -111,6 +111,7 @@ impl Poll {
         };
         let text = message["text"].as_str().or(message["caption"].as_str());
         Some(Inbound {
+            ties: ties(message, &sent.account),
             account: sent.account,
             thread: topic.or_else(|| fields::id(&message["direct_messages_topic"]["topic_id"])),
             id: fields::id(&message["message_id"]).filter(|id| id != "0").unwrap_or_default(),
@@ -125,6 +126,23 @@ impl Poll {
             text: fields::text(text, Markup::Plain),
             ..fields::blank(Channel::Telegram, sent.chat)
         })
+    }
+}
+
+fn ties(message: &Value, account: &str) -> Ties {
+    // In a forum, a message that quotes nothing is a reply to the notice that opened its topic.
+    let quoted =
+        Some(&message["reply_to_message"]).filter(|it| it["forum_topic_created"].is_null());
+    let entities = ["entities", "caption_entities"].map(|key| message[key].as_array());
+    let mentioned = entities.into_iter().flatten().flatten().map(|entity| &entity["user"]);
+    let users = quoted.map(|quoted| &quoted["from"]).into_iter().chain(mentioned);
+    Ties {
+        author_name: ["username", "first_name"]
+            .iter()
+            .find_map(|key| fields::id(&message["from"][key])),
+        listener_id: Some(account.to_owned()).filter(|id| id.parse::<u64>().is_ok()),
+        reply_to: quoted.and_then(|quoted| fields::id(&quoted["message_id"])),
+        addressees: users.filter_map(|user| fields::user(user, "is_bot")).collect(),
     }
 }
 

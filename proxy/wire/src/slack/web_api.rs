@@ -16,7 +16,9 @@ use crate::reader::{self, FileNames};
 use crate::rewrite::Plan;
 use crate::shape::Shape;
 use crate::unreadable::Result;
-use crate::{Amendment, ChatApi, Envelope, Interest, Rewritten, answer, spelling, texts, upload};
+use crate::{
+    Amendment, ChatApi, Envelope, Interest, Rewritten, answer, author, spelling, texts, upload,
+};
 
 pub(crate) struct WebApi;
 
@@ -106,7 +108,11 @@ impl ChatApi for WebApi {
         let id = root.first_text(&["ts", "message_ts", "scheduled_message_id"]).ok()?;
         let landed = root.text_at("channel").ok()?;
         let receiver = spelling::receiver_of(&sent.message.chat);
+        // With a user's token, the author is that person.
+        let as_person = sent.message.credentials.iter().any(|token| token.0.contains("xoxp-"));
+        let message = root.at("message").ok().flatten().filter(|_| !as_person);
         Some(Receipt {
+            author: message.and_then(|message| author::bot(message, "user")),
             message_id: id.map(str::to_owned),
             chat: landed.map(|id| spelling::seen_by(chat(id), receiver)),
         })

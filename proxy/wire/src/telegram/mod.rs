@@ -14,6 +14,7 @@ use http::{HeaderMap, Response, StatusCode};
 use outwarden_rules::{Act, Channel, Chat, Message, Receipt, Time};
 use serde_json::{Value, json};
 
+use crate::author;
 use crate::params::{Node, Params, Repeats};
 use crate::path::Path;
 use crate::reader::{self, FileNames, Reader};
@@ -97,7 +98,13 @@ impl ChatApi for Telegram {
         let receiver = spelling::receiver_of(&sent.message.chat);
         let inline_id = result.text_at("inline_message_id").ok()?.map(str::to_owned);
         let landed = result.text_at("chat.id").ok()?;
+        // A business message is shown as its owner's, and a channel's post as the channel's.
+        let from = result.at("from").ok().flatten().filter(|from| {
+            from.is_true_at("is_bot").unwrap_or(false)
+                && matches!(result.at("sender_chat"), Ok(None))
+        });
         Some(Receipt {
+            author: from.and_then(|from| author::bot(from, "id")),
             message_id: id_at(result, "message_id").ok()?.or(inline_id),
             chat: landed.map(|id| spelling::seen_by(chat(id, realm), receiver)),
         })

@@ -71,7 +71,7 @@ impl ChatApi for WhatsApp {
         let id = answer.root().text_at("messages.id").ok()??;
         let contact = answer.root().first_text(&["contacts.wa_id", "contacts.user_id"]).ok()?;
         let chat = contact.filter(|_| sent.message.chat.private).map(person);
-        Some(Receipt { message_id: Some(id.to_owned()), chat })
+        Some(Receipt { message_id: Some(id.to_owned()), chat, author: None })
     }
 
     fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {

@@ -129,7 +129,7 @@ fn a_receipt_gives_the_id_and_the_chat_as_a_direct_send_spells_it() {
     ];
     for (request, status, body, id, direct) in cases {
         let chat = direct.map(|direct| direct.message().chat);
-        let expected = Receipt { message_id: id.map(str::to_owned), chat };
+        let expected = Receipt { message_id: id.map(str::to_owned), chat, author: None };
         assert_eq!(receipt(&request, status, body), Some(expected), "{request:?}");
     }
 }
@@ -155,4 +155,25 @@ fn nothing_else_is_a_receipt() {
 
 fn receipt(request: &Request, status: u16, body: &str) -> Option<Receipt> {
     request.api.receipt(&request.envelope(), status.try_into().unwrap(), body.as_bytes())
+}
+
+#[test]
+fn a_receipt_names_the_bot_that_wrote() {
+    let to_telegram = || telegram("sendMessage", "chat_id=1&text=a");
+    let from = |user: &str| format!(r#"{{"ok":true,"result":{{"message_id":1,"from":{user}}}}}"#);
+    let cases = [
+        (to_telegram(), from(r#"{"id":9,"is_bot":true,"username":"dev_bot"}"#), Some("9 dev_bot")),
+        (to_telegram(), from(r#"{"id":7,"is_bot":false}"#), None),
+        (to_telegram(), from("[]"), None),
+        (
+            slack("chat.postMessage", "channel=a"),
+            r#"{"ok":true,"ts":"1.1","message":{"user":"U9"}}"#.into(),
+            Some("U9 "),
+        ),
+    ];
+    for (request, body, expected) in cases {
+        let author = receipt(&request, 200, &body).unwrap().author;
+        let author = author.map(|bot| format!("{} {}", bot.id, bot.name.unwrap_or_default()));
+        assert_eq!(author.as_deref(), expected, "{body}");
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dashmap::DashMap;
 use outwarden_rules::checks::{Context, excerpt, judge_message};
-use outwarden_rules::conversation::{Course, Intent, Note, Sender};
+use outwarden_rules::conversation::{Course, Fleet, Intent, Note, Sender};
 use outwarden_rules::file::chat_id;
 use outwarden_rules::{Action, Channel, Message, Mode, Outcome, Receipt, Text};
 use serde::Deserialize;
@@ -80,7 +80,7 @@ pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Fai
 pub(super) async fn outcome(call: &Call, body: &[u8]) -> Result<Value, Failure> {
     let Report { ticket, outcome, message_id } = parse(serde_json::from_slice(body))?;
     let outcome = match outcome {
-        Ending::Delivered => Outcome::Delivered(Receipt { message_id: id(message_id), chat: None }),
+        Ending::Delivered => Outcome::Delivered(Receipt::of(id(message_id))),
         Ending::Rejected => Outcome::Rejected,
         Ending::NotSent => Outcome::NotSent,
         Ending::Unknown => Outcome::Unknown,
@@ -116,6 +116,11 @@ impl Send {
         );
         let mut intent = Intent::new(&repair.message, chat, policy, &proxy.keyer, self);
 
+        if let Some(text) = message.texts.first() {
+            let author = (agent.as_str(), (message.channel, &message.chat));
+            proxy.relay_escalation(config, policy, author, text, &[]);
+        }
+
         let mut plan = None;
         if let Some(halted) = proxy.halt(agent, policy.halt.answer).await {
             verdict = halted;
@@ -129,7 +134,7 @@ impl Send {
                 // Only the caller can send, so one that has left must not spend an approval.
                 tokio::select! {
                     biased;
-                    () = proxy.clear(config, agent, (&repair.message, policy), &mut verdict) => {}
+                    () = proxy.clear(config, agent, (&repair.message, &intent), &mut verdict) => {}
                     () = caller.closed() => verdict.answer(Action::Block, ABANDONED),
                 }
                 plan = Some(go);
@@ -197,6 +202,10 @@ impl Sender for Send {
 
     fn agent(&self) -> &str {
         &self.call.agent
+    }
+
+    fn fleet(&self) -> Fleet<'_> {
+        self.call.config.fleet()
     }
 
     fn note(&self) -> Note {

@@ -4,6 +4,7 @@ mod check;
 mod check_message;
 mod claims;
 mod params;
+mod rooms;
 
 use std::sync::Arc;
 
@@ -53,6 +54,9 @@ pub(super) async fn serve(
         (&Method::POST, "/v1/result", _) => ok(check::result(call, &body)?),
         (&Method::POST, "/v1/outcome", _) => ok(check_message::outcome(call, &body).await?),
         (&Method::POST, "/v1/inbound", _) => report_inbound(proxy, agent, config, &body).await?,
+        (&Method::GET, ..) if let Some(room) = rooms::name_in(path) => {
+            ok(rooms::messages(call, room).await?)
+        }
         _ => return Err(Failure::NoSuchRoute),
     };
     Ok(response.map(body::full))

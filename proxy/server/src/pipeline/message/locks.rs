@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use outwarden_rules::checks::Repair;
-use outwarden_rules::conversation::{Alias, Intent, Note, PartState, Plan, Sender, Settled};
+use outwarden_rules::conversation::{Alias, Fleet, Intent, Note, PartState, Plan, Sender, Settled};
 use outwarden_rules::ledger::{Key, Ledger};
 use outwarden_rules::{Act, Outcome, Policy, Receipt};
 
@@ -74,6 +74,10 @@ impl Sender for Origin<'_> {
 
     fn agent(&self) -> &str {
         &self.post.exchange.agent
+    }
+
+    fn fleet(&self) -> Fleet<'_> {
+        self.post.exchange.config.fleet()
     }
 
     fn note(&self) -> Note {

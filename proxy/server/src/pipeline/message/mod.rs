@@ -89,6 +89,11 @@ impl Post {
             }
         };
 
+        // The operator hears of it even if a rule keeps it out of the chat.
+        if let (Act::Send | Act::Open, Some(text)) = (message.act, message.texts.first()) {
+            let author = (agent.as_str(), (message.channel, &message.chat));
+            proxy.relay_escalation(config, policy, author, text, &message.credentials);
+        }
         if message.act != Act::Gesture || !verdict.findings.is_empty() {
             let excerpt =
                 verdict.objection().and_then(|_| excerpt(message, &policy.pii, &config.secrets));
@@ -138,10 +143,7 @@ impl Post {
         };
 
         let Exchange { config, agent, .. } = &self.exchange;
-        self.exchange
-            .proxy()
-            .clear(config, agent, (&repair.message, intent.policy()), verdict)
-            .await;
+        self.exchange.proxy().clear(config, agent, (&repair.message, &intent), verdict).await;
         let carried_out = match verdict.block() {
             Some(refusal) => Ok(self.refuse(request, refusal)),
             None => self.carry_out(request, repair, (&intent, &plan)).await,

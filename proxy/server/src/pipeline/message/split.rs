@@ -3,7 +3,6 @@
 use http::Response;
 use outwarden_rules::checks::Split;
 use outwarden_rules::conversation::{Intent, PartState, Plan};
-use outwarden_rules::policy::Answer;
 use outwarden_rules::{Outcome, Receipt, Role, Verdict};
 use outwarden_wire::{Amendment, Part, Pause};
 use tokio::time::{Instant, sleep};
@@ -38,7 +37,7 @@ impl Post {
         let (mut states, mut main_delivery) = (plan.parts.clone(), None);
         for (index, (head, payload)) in requests.into_iter().enumerate() {
             while states[index] == PartState::Missing {
-                let halted = self.exchange.proxy().halt(&self.exchange.agent, Answer::Error).await;
+                let halted = self.exchange.proxy().late_halt(&self.exchange.agent, intent).await;
                 if let Some(refusal) = halted.as_ref().and_then(Verdict::block) {
                     return Ok(self.refuse(request, refusal));
                 }
@@ -74,10 +73,7 @@ impl Post {
             (Some(delivery), false, _) => delivery,
             (None, false, PartState::Delivered(message_id)) => {
                 let response = self.accept(request, intent.chat(), message_id.as_deref());
-                Delivery {
-                    outcome: Outcome::Delivered(Receipt { message_id, chat: None }),
-                    response,
-                }
+                Delivery { outcome: Outcome::Delivered(Receipt::of(message_id)), response }
             }
             _ => self.failed(&Failure::PartUnknown),
         })

@@ -1,158 +1,9 @@
-//! The rules that remember, on a clock that the test turns.
+//! Locks, turns and pace.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
-use std::time::Duration;
-
-use outwarden_rules::conversation::{Course, Heard, Hearing, Intent, Note, Sender, Step};
-use outwarden_rules::ledger::{Entry, Key, Keyer, Ledger};
+use outwarden_rules::conversation::Heard;
 use outwarden_rules::*;
 
-struct World {
-    rules: RuleFile,
-    keyer: Keyer,
-    scopes: HashMap<Key, HashMap<Key, Entry>>,
-    now: Time,
-    requests: u64,
-    hears: bool,
-    /// How the channel answers the next send that reaches it. `None` leaves it in flight.
-    next: Option<Option<Outcome>>,
-}
-
-struct Caller(u64, &'static str, bool);
-
-impl Sender for Caller {
-    fn id(&self) -> u64 {
-        self.0
-    }
-    fn agent(&self) -> &str {
-        self.1
-    }
-    fn note(&self) -> Note {
-        Note {
-            agent: self.1.into(),
-            upstream: "telegram".into(),
-            channel: Channel::Telegram,
-            chat: "-1".into(),
-        }
-    }
-    fn patience(&self) -> Duration {
-        Duration::from_secs(60)
-    }
-    fn hears(&self) -> bool {
-        self.2
-    }
-    fn is_waiting(&self) -> bool {
-        true
-    }
-    fn can_post(&self) -> bool {
-        true
-    }
-    fn stand_in(&self) -> String {
-        format!("stand-in {}", self.0)
-    }
-}
-
-impl World {
-    fn new(rules: &str) -> Self {
-        let (rules, keyer, now) =
-            (RuleFile::parse(rules).unwrap(), Keyer::new([7; 32]), Time(1 << 40));
-        Self { rules, keyer, scopes: HashMap::new(), now, requests: 0, hears: false, next: None }
-    }
-
-    fn after(&mut self, seconds: u64) -> &mut Self {
-        self.now = self.now + Duration::from_secs(seconds);
-        self
-    }
-
-    fn ending(&mut self, outcome: Option<Outcome>) -> &mut Self {
-        self.next = Some(outcome);
-        self
-    }
-
-    fn send(&mut self, agent: &'static str, text: &str) -> String {
-        self.post(agent, &message(text))
-    }
-
-    fn reply(&mut self, agent: &'static str, text: &str, to: &str) -> String {
-        self.post(agent, &Message { reply_to: Some(to.into()), ..message(text) })
-    }
-
-    /// "sent", "wait", or the action and the rule of the finding.
-    fn post(&mut self, agent: &'static str, message: &Message) -> String {
-        self.requests += 1;
-        let (caller, policy) = (Caller(self.requests, agent, self.hears), self.rules.policy(agent));
-        let intent =
-            Intent::new(message, Cow::Borrowed(&message.chat), policy, &self.keyer, &caller);
-        let records = self.scopes.entry(intent.scope()).or_default();
-        let Step::Decided(decision) =
-            transact(records, self.now, |ledger| intent.reserve(ledger, true))
-        else {
-            return "wait".into();
-        };
-        let receipt = Receipt { message_id: Some(self.requests.to_string()), chat: None };
-        if let (Course::Forward(plan), Some(outcome)) =
-            (decision.course, self.next.take().unwrap_or(Some(Outcome::Delivered(receipt))))
-        {
-            transact(records, self.now, |ledger| intent.settle(&plan, &outcome, ledger));
-        }
-        decision
-            .findings
-            .first()
-            .map_or("sent".into(), |found| format!("{} {}", found.action.name(), found.rule))
-    }
-
-    fn hear_since(&mut self, inbound: &Inbound, since: Time) -> Heard {
-        let hearing = Hearing::new(inbound, self.rules.policy("a"), &self.keyer, since);
-        transact(self.scopes.entry(hearing.scope()).or_default(), self.now, |ledger| {
-            hearing.hear(ledger)
-        })
-    }
-
-    fn hear(&mut self, inbound: &Inbound) -> Heard {
-        self.hear_since(inbound, self.now)
-    }
-
-    fn says(&self, id: &str, text: &str) -> Inbound {
-        Inbound {
-            channel: Channel::Telegram,
-            chat: Chat::shared("-1"),
-            account: "bot".into(),
-            thread: None,
-            loose_thread: None,
-            id: id.into(),
-            id_is_local: false,
-            author: "7001".into(),
-            by_person: true,
-            written: Some(self.now),
-            text: Text::new("text", Role::Body, text, Markup::Plain),
-            reported: false,
-        }
-    }
-}
-
-fn transact<T>(
-    records: &mut HashMap<Key, Entry>,
-    now: Time,
-    decide: impl Fn(&mut Ledger<'_>) -> T,
-) -> T {
-    let mut ledger = Ledger::new(records, now);
-    let decision = decide(&mut ledger);
-    for change in ledger.into_changes() {
-        records.remove(&change.key);
-        records.extend(change.entry.map(|entry| (change.key, entry)));
-    }
-    decision
-}
-
-fn message(text: &str) -> Message {
-    let texts = vec![Text::new("text", Role::Body, text, Markup::Plain)];
-    Message {
-        texts,
-        account: "bot".into(),
-        ..Message::new(Channel::Telegram, Act::Send, Chat::shared("-1"))
-    }
-}
+use crate::world::*;
 
 const BLOCKED: &str = "block duplicate";
 const DROPPED: &str = "drop duplicate";
@@ -205,7 +56,8 @@ fn an_agents_own_short_text_locks_briefly_where_a_drop_is_silent_and_the_chat_un
         ("quiet", false, "a", long, DROPPED),
         ("error", false, "a", "Done.", BLOCKED),
     ] {
-        let mut world = World { hears, ..World::new(&format!("duplicate.answer = '{answer}'")) };
+        let mut world = World::new(&format!("duplicate.answer = '{answer}'"));
+        world.hears = hears;
         world.send("a", text);
         assert_ne!(world.after(9).send(agent, text), "sent");
         assert_eq!(world.after(1).send(agent, text), expected, "{answer} {hears} {agent} {text}");
@@ -232,10 +84,7 @@ fn an_echo_settles_an_unknown_send() {
     else {
         panic!()
     };
-    assert_eq!(
-        (late.id, late.outcome),
-        (1, Outcome::Delivered(Receipt { message_id: Some("77".into()), chat: None }))
-    );
+    assert_eq!((late.id, late.outcome), (1, Outcome::Delivered(Receipt::of(Some("77".into())))));
     assert_eq!([world.send("a", "Done."), world.send("a", "Done.")], [DROPPED, BLOCKED]);
 }
 

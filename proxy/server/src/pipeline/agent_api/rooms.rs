@@ -1,0 +1,32 @@
+//! `GET /v1/rooms/NAME/messages`: what was said in a room, for an agent that has to catch up.
+
+use jiff::Timestamp;
+use outwarden_rules::conversation::{Reader, Said};
+use serde_json::{Value, json};
+
+use super::Call;
+use crate::answer::Failure;
+use crate::now;
+
+pub(super) fn name_in(path: &str) -> Option<&str> {
+    path.strip_prefix("/v1/rooms/")?.strip_suffix("/messages")
+}
+
+pub(super) async fn messages(call: &Call, name: &str) -> Result<Value, Failure> {
+    let Call { proxy, config, agent } = call;
+    let room = config.rules.room(name).ok_or(Failure::UnknownRoom)?;
+    let to_room = outwarden_wire::example(room.channel, &room.chat, "text", None);
+    let to_room = to_room.ok_or(Failure::UnknownRoom)?;
+    let chat = proxy.real_chat(&to_room).await;
+
+    let reader = Reader::new(agent, (room, &chat), config.fleet(), &proxy.keyer);
+    let history = proxy.store.transact(reader.scope(), now(), |ledger| reader.read(ledger)).await?;
+    let history = history.ok_or(Failure::NotOfThisRoom)?;
+    let messages: Vec<Value> = history.messages.into_iter().map(message).collect();
+    Ok(json!({ "room": name, "behind": history.behind, "messages": messages }))
+}
+
+fn message(Said { time, voice, author, id, thread, text }: Said) -> Value {
+    let time = time.0.try_into().ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
+    json!({ "time": time, "from": voice, "author": author, "id": id, "thread": thread, "text": text })
+}

@@ -1,0 +1,108 @@
+//! `chatter`: bots that go on answering each other while no person speaks.
+
+use serde::{Deserialize, Serialize};
+
+use super::speaking::Speaker;
+use super::{Floor, finding, include};
+use crate::conversation::place::Digest;
+use crate::ledger::{Kind, Ledger, Record, Slot};
+use crate::{Action, Finding, RuleId, Time};
+
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Chatter {
+    /// Since a person last spoke, oldest first.
+    trades: Vec<Trade>,
+    closed_until: Time,
+    /// The last messages of bots that are not ours, so that a reply to one can be told.
+    overheard: Vec<Overheard>,
+}
+
+impl Record for Chatter {
+    const KIND: Kind = Kind::Chatter;
+}
+
+/// One bot's message to another.
+#[derive(Deserialize, Serialize)]
+struct Trade {
+    at: Time,
+    from: Digest,
+    to: Digest,
+}
+
+#[derive(PartialEq, Deserialize, Serialize)]
+pub(super) struct Overheard {
+    /// The same for every listener, which `id` may not be.
+    pub(super) identity: Digest,
+    pub(super) id: Digest,
+    pub(super) speaker: Digest,
+}
+
+impl Chatter {
+    pub(super) fn author_of(id: Digest, ledger: &Ledger<'_>) -> Option<Digest> {
+        let chatter: Self = ledger.get(Slot::sole())?;
+        chatter.overheard.iter().find(|heard| heard.id == id).map(|heard| heard.speaker)
+    }
+
+    pub(super) fn person_spoke(ledger: &mut Ledger<'_>) {
+        if let Some(Self { overheard, .. }) = ledger.get(Slot::sole()) {
+            ledger.update(Slot::sole(), &Self { overheard, ..Self::default() });
+        }
+    }
+}
+
+impl Speaker<'_> {
+    pub(super) fn chatter(&self, ledger: &Ledger<'_>) -> Option<Finding> {
+        let rule = Some(&self.floor.policy.chatter).filter(|rule| rule.action != Action::Off)?;
+        ledger.get(Slot::sole()).filter(|chatter: &Chatter| self.now < chatter.closed_until)?;
+        // A person may have spoken, for all that we know.
+        let action = if self.sender.hears() { rule.action } else { Action::Flag };
+        let reason =
+            "Bots have only been answering each other here, so wait until a person writes.";
+        Some(finding(RuleId::Chatter, action, rule.answer, reason))
+    }
+}
+
+impl Floor<'_> {
+    /// Takes in another bot's message, once however many agents are handed it.
+    pub(super) fn overhear(&self, heard: Overheard, to: &[Digest], ledger: &mut Ledger<'_>) {
+        if self.policy.chatter.action == Action::Off {
+            return;
+        }
+        let mut chatter: Chatter = ledger.get(Slot::sole()).unwrap_or_default();
+        let (speaker, known) = (heard.speaker, &chatter.overheard);
+        let is_news =
+            heard.identity == Digest::NONE || known.iter().all(|it| it.identity != heard.identity);
+        include(&mut chatter.overheard, heard, OVERHEARD);
+        ledger.keep(Slot::sole(), &chatter, ledger.now() + self.policy.chatter.window);
+        if is_news {
+            self.count_trade(speaker, to, ledger);
+        }
+    }
+
+    pub(super) fn count_trade(&self, from: Digest, to: &[Digest], ledger: &mut Ledger<'_>) {
+        let (rule, now) = (&self.policy.chatter, ledger.now());
+        let Some(&to) = to.first().filter(|_| rule.action != Action::Off) else { return };
+        let mut chatter: Chatter = ledger.get(Slot::sole()).unwrap_or_default();
+        let trades = &mut chatter.trades;
+        trades.retain(|trade| now < trade.at + rule.window);
+        let run = trades.iter().rev().take_while(|trade| (trade.from, trade.to) == (from, to));
+        if now < chatter.closed_until || run.count() >= LONGEST_RUN {
+            return;
+        }
+        trades.push(Trade { at: now, from, to });
+        trades.drain(..trades.len().saturating_sub(rule.limit));
+
+        // One bot that calls on many, or many that answer one, is a feed and no conversation.
+        let goes_both_ways = trades.iter().any(|trade| trade.from != from)
+            && trades.iter().any(|trade| trade.to != to);
+        if trades.len() >= rule.limit && goes_both_ways {
+            trades.clear();
+            chatter.closed_until = now + rule.window;
+        }
+        ledger.keep(Slot::sole(), &chatter, now + rule.window);
+    }
+}
+
+/// Of one bot's messages in a row to the same other, only so many count. The rest are a feed.
+const LONGEST_RUN: usize = 3;
+const OVERHEARD: usize = 64;

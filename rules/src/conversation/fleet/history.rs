@@ -1,0 +1,158 @@
+//! A declared room's recent messages, and `stale_reply`, the rule for agents that have missed some.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::log::{Line, Log};
+use super::speaking::Speaker;
+use super::{AGENTS, Fleet, Floor, finding, include};
+use crate::checks::masked;
+use crate::conversation::DAY;
+use crate::conversation::place::{Digest, Place};
+use crate::file::Room;
+use crate::ledger::{Key, Keyer, Kind, Ledger, Record};
+use crate::{Action, Chat, Credential, Finding, RuleId, Text, Time};
+
+/// One message of a room, masked and cut short.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Said {
+    pub time: Time,
+    pub voice: Voice,
+    /// An agent's name, or else what the channel calls the author.
+    pub author: String,
+    pub id: Option<String>,
+    pub thread: Option<String>,
+    pub text: String,
+}
+
+impl Record for Said {
+    const KIND: Kind = Kind::Said;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Voice {
+    Human,
+    Agent,
+    /// One that does not send through Outwarden.
+    Bot,
+}
+
+#[derive(Debug)]
+pub struct History {
+    /// How many messages the reader had not been handed.
+    pub behind: usize,
+    /// Oldest first.
+    pub messages: Vec<Said>,
+}
+
+/// An agent that asks for a room's messages.
+pub struct Reader<'a> {
+    agent: &'a str,
+    room: &'a Room,
+    place: Place<'a>,
+    fleet: Fleet<'a>,
+}
+
+impl<'a> Reader<'a> {
+    /// `chat` is the room's, as a send would spell it.
+    pub fn new(
+        agent: &'a str,
+        (room, chat): (&'a Room, &'a Chat),
+        fleet: Fleet<'a>,
+        keyer: &'a Keyer,
+    ) -> Self {
+        Self { agent, room, place: Place::new(keyer, room.channel, Cow::Borrowed(chat), ""), fleet }
+    }
+
+    pub fn scope(&self) -> Key {
+        self.place.scope
+    }
+
+    /// `None` for an agent that is not the room's. One that has read is up to date.
+    pub fn read(&self, ledger: &mut Ledger<'_>) -> Option<History> {
+        let (rules, room) = (self.fleet.rules, self.room);
+        let policy = rules.room_policy(self.agent, room);
+        let floor = Floor::new(&self.place, room.channel, policy, self.fleet);
+        let (agent, mut log) = (floor.agent(self.agent), Log::read(ledger));
+        let is_member = match room.agents.is_empty() && policy.turn.order.is_empty() {
+            true => log.lines.iter().any(|line| line.is_known_to(agent)),
+            false => rules.seats(room, self.agent),
+        };
+        if !is_member {
+            return None;
+        }
+
+        let (mut behind, mut messages) = (0, Vec::new());
+        for line in log.lines.iter_mut().filter(|line| line.busy_until().is_none()) {
+            messages.extend(ledger.get(line.text_slot()));
+            if !line.is_known_to(agent) {
+                behind += 1;
+                include(&mut line.handed, agent, AGENTS);
+            }
+        }
+        let given = if behind >= LATEST { CATCH_UP } else { LATEST };
+        messages.drain(..messages.len().saturating_sub(given));
+        if behind > 0 {
+            floor.write(log, ledger);
+        }
+        Some(History { behind, messages })
+    }
+}
+
+impl Speaker<'_> {
+    pub(super) fn stale_reply(&self, log: &Log) -> Option<Finding> {
+        let rule = self.floor.room.map(|_| self.floor.policy.stale_reply)?;
+        // Messages are handed over in order, so the newest one tells.
+        let (newest, _) = log.prompts(self.thread).next()?;
+        if rule.action == Action::Off
+            || newest.is_known_to(self.agent)
+            || self.now >= newest.at + NEWS_FOR
+        {
+            return None;
+        }
+        // An agent whose inbound is not seen may well have been handed it.
+        let action = if self.sender.hears() { rule.action } else { Action::Flag };
+        let reason = "A person has written here since this agent last heard, so read that first.";
+        Some(finding(RuleId::StaleReply, action, rule.answer, reason))
+    }
+}
+
+impl Floor<'_> {
+    /// Keeps what a line says, if this is a room.
+    pub(super) fn keep(&self, line: &Line, said: impl FnOnce() -> Said, ledger: &mut Ledger<'_>) {
+        if self.room.is_some() {
+            let Said { time, voice, author, id, thread, text } = said();
+            let short = |name: String| cut(name, NAME_CHARS);
+            let (author, id, thread) = (short(author), id.map(short), thread.map(short));
+            let said = Said { time, voice, author, id, thread, text: cut(text, TEXT_CHARS) };
+            ledger.put(line.text_slot(), &said, ledger.now() + DAY);
+        }
+    }
+
+    pub(super) fn masked(&self, text: &Text, credentials: &[Credential]) -> String {
+        masked(text, credentials, &self.policy.pii, self.fleet.secrets)
+    }
+}
+
+impl Line {
+    fn is_known_to(&self, agent: Digest) -> bool {
+        self.speaker == agent || self.handed.contains(&agent)
+    }
+}
+
+fn cut(mut text: String, chars: usize) -> String {
+    if let Some((end, _)) = text.char_indices().nth(chars) {
+        text.replace_range(end.., "…");
+    }
+    text
+}
+
+const LATEST: usize = 10;
+const CATCH_UP: usize = 50;
+const TEXT_CHARS: usize = 2000;
+const NAME_CHARS: usize = 128;
+/// An agent that has not been handed a message by now is not going to be.
+const NEWS_FOR: Duration = Duration::from_secs(10 * 60);

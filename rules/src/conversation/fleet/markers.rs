@@ -1,0 +1,118 @@
+//! `markers`: bots talk to each other in short, marked exchanges.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::log::{Line, Log, Remark};
+use super::speaking::Speaker;
+use super::{Floor, finding};
+use crate::conversation::place::Digest;
+use crate::{Action, Channel, Finding, RuleId, Text, Time};
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+pub(super) enum Marker {
+    Request,
+    Escalation,
+    Ack,
+}
+
+impl Marker {
+    /// The first one in a text.
+    pub(super) fn of(text: &Text) -> Option<Self> {
+        let found = MARKERS.iter().filter_map(|(written, marker)| {
+            // Unescaped, a marker's brackets or its underscore can read as markup.
+            let at = text.reading().text().find(written).or_else(|| text.raw().find(written));
+            Some((at?, *marker))
+        });
+        found.min_by_key(|(at, _)| *at).map(|(_, marker)| marker)
+    }
+}
+
+pub fn is_escalation(text: &Text) -> bool {
+    Marker::of(text) == Some(Marker::Escalation)
+}
+
+/// A bot's message, as far as markers go.
+pub(super) struct Utterance<'a> {
+    pub(super) speaker: Digest,
+    pub(super) marker: Option<Marker>,
+    pub(super) quoted: Option<&'a Line>,
+    pub(super) thread: Digest,
+    pub(super) to: &'a [Digest],
+}
+
+impl Speaker<'_> {
+    pub(super) fn markers(&self, log: &Log, said: &Utterance<'_>) -> Option<Finding> {
+        let rule = &self.floor.policy.markers;
+        if rule.action == Action::Off || self.has_operators_leave(log) {
+            return None;
+        }
+        let reason = self.floor.objection(self.floor.parent(said, log, self.now)?, log)?;
+        Some(finding(RuleId::Markers, rule.action, rule.answer, reason))
+    }
+}
+
+impl Floor<'_> {
+    /// The exchange that a message continues or opens, if it becomes the log's next line.
+    pub(super) fn exchange(&self, said: &Utterance<'_>, log: &Log, now: Time) -> Option<u64> {
+        let parent = self.parent(said, log, now).filter(|it| self.objection(it, log).is_none());
+        let opens = matches!(said.marker, Some(Marker::Request | Marker::Escalation));
+        parent.and_then(|parent| parent.exchange).or(opens.then_some(log.next))
+    }
+
+    /// Why `parent` may not be answered.
+    fn objection(&self, parent: &Remark, log: &Log) -> Option<&'static str> {
+        let remarks = log.lines.iter().filter_map(Line::remark);
+        let length = remarks.filter(|remark| remark.exchange == parent.exchange).count();
+        match parent.marker {
+            Some(Marker::Ack) => Some("An acknowledgement ends an exchange, so do not answer it."),
+            None => Some("That bot's message asks for nothing, so do not answer it."),
+            Some(_) if length >= self.policy.markers.limit => {
+                Some("This exchange has had all its messages, so leave it there.")
+            }
+            Some(_) => None,
+        }
+    }
+
+    /// The other bot's message that this one answers.
+    fn parent<'a>(&self, said: &Utterance<'a>, log: &'a Log, now: Time) -> Option<&'a Remark> {
+        let by_others = |line: &&Line| line.speaker != said.speaker;
+        if let Some(quoted) = said.quoted {
+            return Some(quoted).filter(by_others)?.remark();
+        }
+        let here = || log.lines.iter().rev().filter(by_others).filter(|it| it.is_in(said.thread));
+        let is_open = |remark: &&Remark| self.objection(remark, log).is_none();
+        let is_request = matches!(said.marker, Some(Marker::Request | Marker::Escalation));
+
+        // Telegram hides bots from each other, so there an answer cannot quote, and mentions instead.
+        let recent = || here().take_while(|line| now < line.at + ANSWERED_WITHIN);
+        let is_for_me = |line: &Line| line.to.contains(&said.speaker);
+        let could_be_for_me = |line: &Line| line.to.is_empty() || is_for_me(line);
+        let implied = if self.channel == Channel::Slack && said.thread != Digest::NONE {
+            // A thread is Slack's only way to reply.
+            here().next()
+        } else if !said.to.is_empty() {
+            let asks = |line: &Line| line.remark().is_some_and(|remark| remark.marker.is_some());
+            let mut theirs = recent()
+                .take_while(|line| line.remark().is_some())
+                .filter(|line| said.to.contains(&line.speaker));
+            theirs.find(|line| is_for_me(line) || line.to.is_empty() && asks(line))
+        } else if said.marker == Some(Marker::Ack) {
+            recent().find(|line| could_be_for_me(line) && line.remark().filter(is_open).is_some())
+        } else {
+            None
+        };
+        implied?.remark().filter(|remark| !is_request || is_open(remark))
+    }
+}
+
+const MARKERS: [(&str, Marker); 4] = [
+    ("[STATUS_REQUEST]", Marker::Request),
+    ("[REVIEW_REQUEST]", Marker::Request),
+    ("[ESCALATION_NOTICE]", Marker::Escalation),
+    ("[ACK]", Marker::Ack),
+];
+
+/// After this long, only a message that quotes another is taken to answer it.
+const ANSWERED_WITHIN: Duration = Duration::from_secs(5 * 60);

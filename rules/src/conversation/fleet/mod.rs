@@ -1,0 +1,92 @@
+//! The protocols among agents that share a chat.
+//!
+//! - `orders` takes the operator's word, which comes before all the rest.
+//! - `turns`, `markers` and `chatter` each hold one rule, and `history` holds `stale_reply`.
+//! - `log` is who said what lately, and `roster` who goes by which name.
+//! - `speaking` brings a send to these, and `hearing` an inbound message.
+//!
+//! A chat that is no room, and has neither turns nor markers, keeps no log.
+
+mod chatter;
+mod hearing;
+mod history;
+mod log;
+mod markers;
+mod orders;
+mod roster;
+mod speaking;
+mod turns;
+mod words;
+
+use std::time::Duration;
+
+pub use self::history::{History, Reader, Said, Voice};
+pub use self::markers::is_escalation;
+pub use self::orders::Order;
+pub(super) use self::speaking::Speaker;
+use super::place::{Digest, Place};
+use crate::file::Room;
+use crate::pii::Secrets;
+use crate::policy::Answer;
+use crate::{Action, Channel, Finding, Policy, RuleFile, RuleId};
+
+/// What the protocols need to know beyond one agent's policy.
+#[derive(Clone, Copy)]
+pub struct Fleet<'a> {
+    pub rules: &'a RuleFile,
+    /// The operator's own values, which a room's history masks.
+    pub secrets: &'a Secrets,
+}
+
+/// Why a send cannot be decided yet.
+pub(super) enum Delay {
+    /// Its turn may come after this long.
+    Hold(Duration),
+    /// It depends on a send that is under way.
+    Wait,
+}
+
+/// One chat, as one of its agents finds it.
+struct Floor<'a> {
+    place: &'a Place<'a>,
+    channel: Channel,
+    policy: &'a Policy,
+    fleet: Fleet<'a>,
+    room: Option<&'a Room>,
+}
+
+impl<'a> Floor<'a> {
+    fn new(place: &'a Place<'a>, channel: Channel, policy: &'a Policy, fleet: Fleet<'a>) -> Self {
+        Self { place, channel, policy, fleet, room: fleet.rules.room_at(channel, &place.chat) }
+    }
+
+    fn is_logged(&self) -> bool {
+        let is_on = [self.policy.turn.action, self.policy.markers.action] != [Action::Off; 2];
+        self.room.is_some() || is_on && !self.place.chat.private
+    }
+
+    fn agent(&self, name: &str) -> Digest {
+        Digest::of(self.place.keyer, [name.as_bytes()])
+    }
+
+    /// A user's id or name, in any case. It also stands for a speaker that is no agent of ours.
+    fn handle(&self, name: &str) -> Digest {
+        Digest::of(self.place.keyer, [b"@", name.to_lowercase().as_bytes()])
+    }
+}
+
+fn finding(rule: RuleId, action: Action, answer: Answer, reason: &str) -> Finding {
+    let is_quiet = action == Action::Block && answer == Answer::Quiet;
+    Finding::new(rule, if is_quiet { Action::Drop } else { action }, reason)
+}
+
+/// Adds to a set that keeps its newest members.
+fn include<T: PartialEq>(set: &mut Vec<T>, member: T, most: usize) {
+    if !set.contains(&member) {
+        set.push(member);
+        set.drain(..set.len().saturating_sub(most));
+    }
+}
+
+/// How many agents one chat keeps apart.
+const AGENTS: usize = 32;

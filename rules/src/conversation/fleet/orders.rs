@@ -1,0 +1,161 @@
+//! The operator's "FULL STOP" and "RESUME" in a chat.
+
+use serde::{Deserialize, Serialize};
+
+use super::roster::Roster;
+use super::words::name_at;
+use super::{AGENTS, Floor, include};
+use crate::Time;
+use crate::conversation::place::Digest;
+use crate::conversation::{Hearing, Intent};
+use crate::ledger::{Kind, Ledger, Record, Slot};
+
+/// An order that has just been taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Order {
+    pub stops: bool,
+    pub is_for_all: bool,
+}
+
+/// Agents are handed an order at different times, so it is the one written last that holds.
+#[derive(Default, Deserialize, Serialize)]
+struct Orders {
+    given: Vec<Given>,
+    /// The ids of the last few, for those written within one second.
+    taken: Vec<Digest>,
+}
+
+impl Record for Orders {
+    const KIND: Kind = Kind::Orders;
+}
+
+/// For `side` and `agent`, `NONE` is all.
+#[derive(Deserialize, Serialize)]
+struct Given {
+    side: Digest,
+    agent: Digest,
+    stops: bool,
+    written: Time,
+}
+
+impl Given {
+    fn covers(&self, side: Digest, agent: Digest) -> bool {
+        [Digest::NONE, side].contains(&self.side) && [Digest::NONE, agent].contains(&self.agent)
+    }
+}
+
+impl Intent<'_> {
+    /// Whether the operator has silenced this agent in this chat.
+    pub fn is_stopped(&self, ledger: &Ledger<'_>) -> bool {
+        let given = ledger.get(Slot::sole()).into_iter().flat_map(|orders: Orders| orders.given);
+        let own = given.filter(|order| order.covers(self.place.side, self.agent));
+        own.max_by_key(|order| order.written).is_some_and(|order| order.stops)
+    }
+}
+
+impl Hearing<'_> {
+    /// Takes the order that this message gives, if it is the operator's and a new one.
+    pub fn obey(&self, ledger: &mut Ledger<'_>) -> Option<Order> {
+        if !self.is_operators() {
+            return None;
+        }
+        let (stops, agents) = self.floor().order(self.inbound.text.raw(), &Roster::read(ledger))?;
+        let (side, id) = (self.place.side, self.place.message_id(&self.inbound.id));
+        let written = self.inbound.written.unwrap_or(ledger.now());
+        let mut orders: Orders = ledger.get(Slot::sole()).unwrap_or_default();
+        if !self.inbound.id.is_empty() && orders.taken.contains(&id) {
+            return None;
+        }
+        include(&mut orders.taken, id, AGENTS);
+
+        let is_for_all = agents.is_empty();
+        let mut is_in_time = false;
+        for agent in agents.into_iter().chain(is_for_all.then_some(Digest::NONE)) {
+            if orders.given.iter().all(|it| it.written <= written || !it.covers(side, agent)) {
+                let order = Given { side, agent, stops, written };
+                orders.given.retain(|it| it.written > written || !order.covers(it.side, it.agent));
+                orders.given.push(order);
+                is_in_time = true;
+            }
+        }
+        ledger.put(Slot::sole(), &orders, Time(u64::MAX));
+        is_in_time.then_some(Order { stops, is_for_all })
+    }
+}
+
+/// What a message says around an order's phrase.
+#[derive(Default)]
+struct Rest {
+    mentioned: Vec<Digest>,
+    named: Vec<Digest>,
+    mentions_stranger: bool,
+    has_words_before: bool,
+    has_words_after: bool,
+    /// Whether the phrase is in capitals, both in the rule file and here.
+    is_shouted: bool,
+}
+
+impl Floor<'_> {
+    /// Whether it stops or resumes, and whom. In doubt it stops everyone, and resumes nobody.
+    fn order(&self, text: &str, roster: &Roster) -> Option<(bool, Vec<Digest>)> {
+        let operator = &self.fleet.rules.operator;
+        let is_alone = |rest: &Rest| !rest.has_words_before && !rest.has_words_after;
+        let find = |phrases: &[String]| {
+            let found = phrases.iter().filter_map(|phrase| self.around(phrase, text, roster));
+            found.filter(|rest| is_alone(rest) || rest.is_shouted).max_by_key(is_alone)
+        };
+        match (find(&operator.stop), find(&operator.resume)) {
+            (Some(stop), resume) if !resume.as_ref().is_some_and(is_alone) => {
+                let agents = match stop {
+                    Rest { mentions_stranger: true, .. } => Vec::new(),
+                    _ if is_alone(&stop) => [stop.mentioned, stop.named].concat(),
+                    _ => stop.mentioned,
+                };
+                Some((true, agents))
+            }
+            (_, Some(resume)) if !resume.has_words_before && !text.contains('?') => {
+                let agents = [resume.mentioned, resume.named].concat();
+                (!agents.is_empty() || !resume.mentions_stranger).then_some((false, agents))
+            }
+            _ => None,
+        }
+    }
+
+    fn around(&self, phrase: &str, text: &str, roster: &Roster) -> Option<Rest> {
+        let (phrase, text) = (words(phrase), words(text));
+        let lower = |words: &[&str]| words.join(" ").to_lowercase();
+        let windows = || text.windows(phrase.len().max(1));
+        let exact = windows().position(|window| window == phrase);
+        let at = exact.or_else(|| windows().position(|window| lower(window) == lower(&phrase)))?;
+
+        let is_shouted = exact.is_some() && !phrase.concat().contains(char::is_lowercase);
+        let mut rest = Rest { is_shouted, ..Rest::default() };
+        let others = text.iter().enumerate().filter(|(i, _)| !(at..at + phrase.len()).contains(i));
+        for (index, word) in others.take(LONGEST_ORDER) {
+            let mention = word.strip_prefix('@').map(|rest| name_at(rest.trim_start_matches('!')));
+            let agents = self.agents_called(mention.unwrap_or(word), roster);
+            let is_filler = FILLERS.contains(&&*word.trim_start_matches('@').to_lowercase());
+            match mention {
+                Some(_) if !agents.is_empty() => rest.mentioned.extend(agents),
+                None if !agents.is_empty() => rest.named.extend(agents),
+                _ if is_filler => {}
+                Some(_) => rest.mentions_stranger = true,
+                None if index < at => rest.has_words_before = true,
+                None => rest.has_words_after = true,
+            }
+        }
+        Some(rest)
+    }
+}
+
+/// Without punctuation and markup, but with the `@` of a mention.
+fn words(text: &str) -> Vec<&str> {
+    let is_mark = |c: char| c.is_ascii_punctuation() && c != '@' || "。！…—–“”«»".contains(c);
+    let words = text.split(|c: char| c.is_whitespace() || ",:;".contains(c));
+    words.map(|word| word.trim_matches(is_mark)).filter(|word| !word.is_empty()).collect()
+}
+
+const FILLERS: [&str; 10] =
+    ["please", "now", "all", "everyone", "everybody", "here", "agents", "bots", "and", "ok"];
+/// In words. Names further on than this are not looked for.
+const LONGEST_ORDER: usize = 64;

@@ -1,0 +1,8 @@
+//! The rules that remember, on a clock that the test turns.
+
+mod history;
+mod locks;
+mod loops;
+mod orders;
+mod turns;
+mod world;
