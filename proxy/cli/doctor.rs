@@ -57,6 +57,7 @@ impl Report {
         self.rule_file(&status["rules"]);
         self.storage(status);
         self.steering(status);
+        self.alerts(&status["alerts"]);
         self.posing(status);
         let (seen, unseen): (Vec<_>, Vec<_>) =
             items(&status["agents"]).iter().partition(|agent| !agent["last_seen"].is_null());
@@ -127,6 +128,28 @@ impl Report {
                 Level::Note,
                 format!("In observe mode, the rules stop nothing for {who}."),
                 "read `outwarden log --action would_block`, then set `mode = \"enforce\"`.",
+            );
+        }
+    }
+
+    fn alerts(&mut self, alerts: &Value) {
+        if alerts["configured"] != true {
+            if alerts["expects_agents"] == true {
+                let what = "`expect_every` is set, but a silent agent is only logged.";
+                self.add(Level::Note, what, "name a chat under [operator.notify].");
+            }
+        } else if alerts["has_token"] != true {
+            self.add(
+                Level::Problem,
+                "[operator.notify] has no usable token, so no alert is sent.",
+                "set its variable and restart Outwarden, or use `token_file`.",
+            );
+        } else if alerts["failure"].is_string() {
+            self.add(
+                Level::Problem,
+                format!("The last alert failed: {}.", text(&alerts["failure"])),
+                "check the token and the chat under [operator.notify], and that the bot may write \
+                 there.",
             );
         }
     }

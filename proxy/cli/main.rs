@@ -15,6 +15,7 @@ mod job;
 mod log;
 mod mcp;
 mod rehearse;
+mod report;
 mod run;
 mod scan;
 mod schema;
@@ -61,6 +62,8 @@ enum Command {
     Try(rehearse::Args),
     /// Run a command unless another runner holds its topic
     Claim(claim::Args),
+    /// Say how a job's run ended, so that the operator hears of three bad ones in a row
+    Report(report::Args),
     /// Run an MCP server that speaks stdio, with its tool calls checked
     Mcp(mcp::Args),
     /// Answer a Claude Code or Codex hook on standard input
@@ -92,6 +95,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Try(args) => rehearse::run(args),
         Command::Claim(args) => claim::run(args),
+        Command::Report(args) => report::run(args),
         Command::Mcp(args) => mcp::run(args),
         Command::Hook(args) => hook::run(args),
         Command::Scan(args) => scan::run(args),

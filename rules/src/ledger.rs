@@ -168,6 +168,11 @@ pub(crate) enum Kind {
     Log = 15,
     Said = 16,
     Chatter = 17,
+    Told = 30,
+    Allowance = 31,
+    Health = 32,
+    Outage = 33,
+    Digest = 34,
 }
 
 /// The key of a record of one type.

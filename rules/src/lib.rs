@@ -3,6 +3,7 @@
 //! Nothing here owns a socket, a file or a clock. Callers pass in `now`, so a dry run and a test
 //! use the code that live traffic uses.
 
+pub mod alert;
 pub mod catalogue;
 pub mod checks;
 pub mod claim;

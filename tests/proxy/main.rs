@@ -3,6 +3,7 @@
 mod support;
 
 mod adapters;
+mod alerts;
 mod check_api;
 mod checks;
 mod claims;

@@ -14,6 +14,7 @@ use serde::Serialize;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
+use crate::alerts::Alerts;
 use crate::{Proxy, limits};
 
 /// By the keyed hash of the agent and the exact payload.
@@ -86,6 +87,7 @@ impl Approvals {
         subject: &Subject,
         question: Question,
         wait: Duration,
+        alerts: &Alerts,
     ) -> Option<(watch::Receiver<Option<bool>>, Instant)> {
         let (mut entries, now) = (self.0.lock(), Instant::now());
         entries.retain(|_, entry| now < entry.deadline);
@@ -101,6 +103,9 @@ impl Approvals {
             tracing::warn!(
                 "ask {rule}: {kind} from {agent} to {target:?} waits for `outwarden approve {id}`"
             );
+            let what =
+                format!("{rule} holds a {} from {agent} to {target:?}", kind.replace('_', " "));
+            alerts.asked(id, &what, wait);
             let (answer, deadline) = (watch::Sender::new(None), now + wait);
             entries.insert(
                 subject.payload,
@@ -169,7 +174,9 @@ impl Proxy {
             asked,
             expires: asked.checked_add(wait).unwrap_or(asked),
         };
-        let Some((mut answer, deadline)) = self.approvals.join(&subject, question, wait) else {
+        let Some((mut answer, deadline)) =
+            self.approvals.join(&subject, question, wait, &self.alerts)
+        else {
             return verdict.answer(
                 Action::Block,
                 "Too much is waiting for the operator already, so do without this.",

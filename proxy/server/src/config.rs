@@ -12,6 +12,7 @@ use outwarden_rules::file::{Agent, Auth, DEFAULT_AGENT, Problem, SecretSource, S
 use outwarden_rules::pii::{SHORTEST_SECRET, Secrets};
 use outwarden_rules::{Channel, Chat, Markup, Policy, Role, RuleFile, Text};
 
+use crate::alerts::Target;
 use crate::hints::Hints;
 use crate::state_dir::RULES;
 use crate::upstream::Upstreams;
@@ -23,6 +24,8 @@ pub struct Config {
     /// Hashes, which compare in constant time.
     pub(crate) tokens: HashMap<String, blake3::Hash>,
     pub(crate) secrets: Secrets,
+    /// Where alerts go, if that is set and its token can be read.
+    pub(crate) notify: Option<Target>,
     /// Handed on from one `Config` to the next.
     pub(crate) hints: Arc<Hints>,
     pub(crate) path: PathBuf,
@@ -55,6 +58,11 @@ impl Config {
             }
         }
 
+        let notify = rules.operator.notify.as_ref().and_then(|notify| {
+            Target::new(notify, source.folder()).map_err(|problem| problems.push(problem)).ok()
+        });
+        secrets.extend(notify.iter().map(|target| target.token.0.clone()));
+
         for secret in &rules.secrets {
             match secret_values(secret, source.folder()) {
                 Ok(values) => secrets.extend(values),
@@ -71,6 +79,7 @@ impl Config {
             upstreams,
             tokens,
             secrets,
+            notify,
             hints: Arc::default(),
             path: source.path.clone(),
             loaded: jiff::Timestamp::now(),

@@ -49,6 +49,7 @@ use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::alerts::Alerts;
 use self::approvals::Approvals;
 pub use self::config::{Config, InvalidRules, RuleSource};
 use self::listen::Ears;
@@ -90,6 +91,7 @@ impl Server {
         let addresses = Addresses { pid: std::process::id(), listen, admin };
         let public_roots = upstream::public_roots();
         let metrics = Arc::new(Metrics::new());
+        let alerts = Arc::new(Alerts::new(metrics.clone()));
         let proxy = Arc::new(Proxy {
             config: ArcSwap::from_pointee(config),
             authority: state_dir.authority(&public_roots)?,
@@ -97,7 +99,8 @@ impl Server {
             store: Store::open(state_dir.journal(), limits::RECORDS, now())?,
             keyer: state_dir.keyer()?,
             admin_token: state_dir.admin_token()?,
-            recorder: Recorder::new(state_dir.audit_log()?, metrics.clone()),
+            recorder: Recorder::new(state_dir.audit_log()?, metrics.clone(), alerts.clone()),
+            alerts,
             metrics,
             settings,
             addresses,
@@ -120,6 +123,7 @@ impl Server {
             proxy.spawn_until_drain(announce_when_possible(proxy.clone()));
         }
 
+        alerts::start(&proxy);
         proxy.tasks.spawn(listener::accept(proxy.clone(), listener));
         proxy.spawn_until_drain(admin::serve(proxy.clone(), admin_listener));
         proxy.spawn_until_drain(reload::watch(proxy.clone(), source, text));
@@ -188,6 +192,7 @@ struct Proxy {
     store: Store,
     keyer: Keyer,
     recorder: Recorder,
+    alerts: Arc<Alerts>,
     metrics: Arc<Metrics>,
     ears: Ears,
     sessions: judge::Memory,

@@ -115,6 +115,21 @@ pub(crate) const HINTS: usize = 1024;
 /// How much of a model request is searched for the name of its runtime.
 pub(crate) const PROMPT_START: usize = 256 * KIB;
 
+// Alerts
+
+/// In each lane.
+pub(crate) const ALERTS_WAITING: usize = 128;
+/// Well past any channel's limit, so that a value is masked before the cut that shows.
+pub(crate) const ALERT_TEXT: usize = 32 * KIB;
+pub(crate) const ALERT_SEND: Duration = Duration::from_secs(30);
+pub(crate) const ALERT_ANSWER: usize = 256 * KIB;
+/// From when an alert is raised.
+pub(crate) const ALERT_RETRIES: Duration = Duration::from_secs(60 * 60);
+pub(crate) const ALERT_FIRST_PAUSE: Duration = Duration::from_secs(1);
+pub(crate) const ALERT_LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// How long a drain waits for alerts to go out.
+pub(crate) const ALERT_DRAIN: Duration = Duration::from_secs(5);
+
 // State
 
 pub(crate) const RECORDS: usize = 8_000_000;

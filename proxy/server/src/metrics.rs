@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use outwarden_rules::Channel;
+use outwarden_rules::alert::Lane;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{
@@ -22,6 +23,7 @@ pub(crate) struct Metrics {
     inbound_delay: HistogramVec,
     sockets: IntCounterVec,
     claims: IntCounterVec,
+    alerts: IntCounterVec,
     reloads: IntCounterVec,
     rules_valid: IntGauge,
     pub(crate) handshake_failures: IntCounter,
@@ -84,6 +86,11 @@ impl Metrics {
                 "Sockets and polls that carry inbound messages, read or unread.",
             ),
             claims: counters("outwarden_claims_total", &["result"], "Answers to claims."),
+            alerts: counters(
+                "outwarden_alerts_total",
+                &["kind", "result"],
+                "Alerts for the operator: sent, failed or suppressed.",
+            ),
             journal_failing: gauge(
                 "outwarden_journal_failing",
                 "1 while the journal cannot be written, so that a restart would forget locks.",
@@ -118,6 +125,9 @@ impl Metrics {
         // From zero, so that the first failure shows as an increase.
         for result in ["ok", "error"] {
             metrics.reloads.with_label_values(&[result]);
+        }
+        for lane in Lane::ALL {
+            metrics.alerts.with_label_values(&[lane.name(), "failed"]);
         }
         metrics
     }
@@ -164,6 +174,10 @@ impl Metrics {
         self.sockets
             .with_label_values(&[channel.name(), if read { "read" } else { "unread" }])
             .inc();
+    }
+
+    pub(crate) fn alerted(&self, lane: Lane, result: &str) {
+        self.alerts.with_label_values(&[lane.name(), result]).inc();
     }
 
     pub(crate) fn claimed(&self, result: &str) {

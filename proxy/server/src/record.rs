@@ -11,6 +11,7 @@ use outwarden_rules::{Act, Action, Channel, Finding, Message, Mode, Outcome, Too
 use outwarden_store::AuditLog;
 use serde::Serialize;
 
+use crate::alerts::Alerts;
 use crate::answer::Failure;
 use crate::metrics::Metrics;
 use crate::watch::{Decision, Watch};
@@ -19,6 +20,7 @@ pub(crate) struct Recorder {
     audit: AuditLog,
     audit_failing: AtomicBool,
     metrics: Arc<Metrics>,
+    alerts: Arc<Alerts>,
     pub(crate) watch: Watch,
 }
 
@@ -40,8 +42,14 @@ pub(crate) enum Subject<'a> {
 }
 
 impl Recorder {
-    pub(crate) fn new(audit: AuditLog, metrics: Arc<Metrics>) -> Self {
-        Self { audit, audit_failing: AtomicBool::new(false), metrics, watch: Watch::default() }
+    pub(crate) fn new(audit: AuditLog, metrics: Arc<Metrics>, alerts: Arc<Alerts>) -> Self {
+        Self {
+            audit,
+            audit_failing: AtomicBool::new(false),
+            metrics,
+            alerts,
+            watch: Watch::default(),
+        }
     }
 
     pub(crate) fn audit_is_failing(&self) -> bool {
@@ -70,6 +78,7 @@ impl Recorder {
             );
         }
         self.metrics.ended(agent, caller.upstream, record.kind, record.outcome);
+        self.alerts.decided(caller, record.kind, verdict, |found| action(found, verdict.mode));
 
         // Flags stay off the terminal: a normal agent earns one with most of its tool calls.
         if verdict.strongest().is_some_and(|finding| finding.action >= Action::Strip) {

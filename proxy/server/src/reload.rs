@@ -40,6 +40,7 @@ fn apply(proxy: &Proxy, source: &RuleSource, text: Result<String, InvalidRules>)
                 tracing::warn!("[server] is read at start only. Restart to apply its changes");
             }
             proxy.config.store(Arc::new(config));
+            proxy.follow_notify();
             proxy.metrics.reloaded(true);
             tracing::info!("reloaded {}", source.path.display());
         }

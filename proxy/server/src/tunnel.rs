@@ -75,6 +75,7 @@ pub(crate) async fn open(
         let (host, port) =
             redirect.map_or((host, port), |url| host_and_port(&url.scheme, &url.authority));
         let upstream = proxy.clients.dial(&host, port, pinned).await?;
+        proxy.alerts.pulses.beat(&agent, &config.rules, || given_up.is_some());
         proxy.recorder.watch.tunnelled(proxy.agent_label(&agent), &label(&host));
         if let Some(channel) = given_up {
             proxy.metrics.listened(channel, false);

@@ -19,6 +19,7 @@ pub mod inbound;
 mod limits;
 pub mod mcp;
 pub mod model;
+pub mod notice;
 mod params;
 mod path;
 mod pause;

@@ -1,6 +1,7 @@
 //! The rule file: read once, checked whole, and then asked which policy applies where.
 
 mod layer;
+mod notify;
 mod operator;
 mod problem;
 mod read;
@@ -11,6 +12,7 @@ mod test;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+pub use notify::{Notify, NotifyChannel};
 pub use operator::Operator;
 pub(crate) use operator::phrases;
 pub use problem::{Problem, Severity};

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::Notify;
 use crate::Channel;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -18,11 +19,18 @@ pub struct Operator {
     /// What lets them speak again.
     #[serde(deserialize_with = "phrases")]
     pub resume: Vec<String>,
+    /// Where alerts go.
+    pub notify: Option<Notify>,
 }
 
 impl Default for Operator {
     fn default() -> Self {
-        Self { ids: Vec::new(), stop: vec!["FULL STOP".into()], resume: vec!["RESUME".into()] }
+        Self {
+            ids: Vec::new(),
+            stop: vec!["FULL STOP".into()],
+            resume: vec!["RESUME".into()],
+            notify: None,
+        }
     }
 }
 

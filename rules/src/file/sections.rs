@@ -1,6 +1,7 @@
 //! The parts of the rule file that are not rules: the server, upstreams, agents and rooms.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use http::Method;
 use http::uri::{Authority, Scheme};
@@ -219,6 +220,10 @@ pub struct Agent {
     /// What people call it besides its name, such as `@dev_bot`. Receipts teach most of these.
     #[serde(deserialize_with = "super::phrases")]
     pub handles: Vec<String>,
+    /// The operator is told once it has been silent for longer, such as "3h".
+    #[serde(deserialize_with = "super::notify::expect_every")]
+    #[schemars(with = "Option<String>")]
+    pub expect_every: Option<Duration>,
     pub token_env: Option<String>,
     pub token_file: Option<PathBuf>,
 }
@@ -232,6 +237,7 @@ impl Agent {
         "workspace",
         "specialties",
         "handles",
+        "expect_every",
         "token_env",
         "token_file",
     ];

@@ -90,6 +90,12 @@ async fn status(State(proxy): Shared) -> Json<Value> {
         "pending_approvals": proxy.approvals.pending().len(),
         "journal_failing": proxy.store.journal_is_failing(),
         "audit_failing": proxy.recorder.audit_is_failing(),
+        "alerts": {
+            "configured": rules.operator.notify.is_some(),
+            "has_token": config.notify.is_some(),
+            "expects_agents": rules.agents().any(|(_, agent)| agent.expect_every.is_some()),
+            "failure": *proxy.alerts.failure.lock(),
+        },
         "default_sandboxed": rules.agent(DEFAULT_AGENT).sandboxed,
         "rules": {
             "path": config.path.display().to_string(),

@@ -161,8 +161,11 @@ impl Exchange {
             &self.pinned,
             Request::from_parts(head, body),
         );
-        let mut response =
-            tokio::time::timeout(deadline, sending).await.map_err(|_| Failure::NoAnswer)??;
+        let answer =
+            tokio::time::timeout(deadline, sending).await.unwrap_or(Err(Failure::NoAnswer));
+        let status = answer.as_ref().map(Response::status);
+        self.proxy().alerts.answered(&self.agent, &self.route.upstream, status);
+        let mut response = answer?;
         *response.version_mut() = Version::HTTP_11;
         strip_hop(response.headers_mut());
         Ok(response)
@@ -171,6 +174,11 @@ impl Exchange {
 
 pub(super) fn streamed(response: Response<Incoming>) -> Response<Body> {
     response.map(|body| Watched::new(body, limits::STREAM_IDLE).boxed_unsync())
+}
+
+/// Whether a request is a poll, or opens a socket.
+pub(super) fn only_listens(head: &Parts) -> bool {
+    wants_websocket(&head.headers) || Poll::at(head.uri.path()).is_some()
 }
 
 /// No other upgrade is passed on. `h2c` would carry later requests past the checks.

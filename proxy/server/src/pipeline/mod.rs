@@ -71,6 +71,7 @@ async fn serve(
     };
     let asked = way_in.host_and_port();
     head.uri = path;
+    proxy.alerts.pulses.beat(&agent, &config.rules, || forward::only_listens(&head));
     let route = match destination {
         Destination::Upstream(route) => route,
         Destination::AgentApi => {

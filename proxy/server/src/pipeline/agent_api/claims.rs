@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Response, StatusCode};
+use outwarden_rules::alert::{Run, RunOutcome};
 use outwarden_rules::claim::{Answer, Claimant, Ending, NotHolder, Previous, Topic};
 use outwarden_rules::ledger::Ledger;
 use percent_encoding::percent_decode_str;
@@ -62,7 +63,15 @@ pub(super) async fn delete(
     })?;
     let outcome = outcome.unwrap_or(Some(Ending::Finished));
     let released = decide(proxy, topic, |ledger| topic.release(ledger, agent, token, outcome));
-    Ok(released.await?.map_or_else(Reply::from, |()| Reply::Released).send(proxy, agent))
+    let released = released.await?;
+    if let (Ok(()), Some(ending)) = (&released, outcome) {
+        let outcome = if ending == Ending::Finished { RunOutcome::Ok } else { RunOutcome::Error };
+        // Topics often hold a date, so an agent's claims count as one job. The release stands
+        // whether or not it can be counted.
+        let run = Run { agent, job: Some("claimed jobs"), outcome, upstream: None, note: None };
+        let _ = proxy.report_run(run).await;
+    }
+    Ok(released.map_or_else(Reply::from, |()| Reply::Released).send(proxy, agent))
 }
 
 /// A claim under way. It is undone if it is dropped unanswered, as when its caller hangs up.

@@ -5,6 +5,7 @@ mod check_message;
 mod claims;
 mod params;
 mod rooms;
+mod report;
 
 use std::sync::Arc;
 
@@ -51,6 +52,7 @@ pub(super) async fn serve(
         }
         (&Method::POST, "/v1/hello", _) => ok(hello(call, &body)?),
         (&Method::POST, "/v1/check", _) => ok(check::check(call, &body).await?),
+        (&Method::POST, "/v1/report", _) => ok(report::report(call, &params()?).await?),
         (&Method::POST, "/v1/result", _) => ok(check::result(call, &body)?),
         (&Method::POST, "/v1/outcome", _) => ok(check_message::outcome(call, &body).await?),
         (&Method::POST, "/v1/inbound", _) => report_inbound(proxy, agent, config, &body).await?,

@@ -1,0 +1,115 @@
+//! The operator's chat: its token, and one attempt to post there.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use http::Uri;
+use http_body_util::{BodyExt, Limited};
+use outwarden_rules::Credential;
+use outwarden_rules::file::{Notify, NotifyChannel, Problem};
+use outwarden_wire::{Pause, notice};
+
+use crate::answer::Failure;
+use crate::upstream::{Clients, Upstreams};
+use crate::{body, limits};
+
+pub(crate) struct Target {
+    channel: NotifyChannel,
+    chat: String,
+    pub(crate) token: Credential,
+}
+
+/// An alert that is not known to have arrived.
+pub(super) struct Undelivered {
+    pub(super) cause: String,
+    /// The least wait before another try, where it is certain that nothing was posted.
+    pub(super) retry_after: Option<Duration>,
+}
+
+impl Target {
+    pub(crate) fn new(notify: &Notify, folder: &Path) -> Result<Self, Problem> {
+        let at = |key| ["operator", "notify", key];
+        if !notice::is_chat(notify.channel, &notify.chat) {
+            return Err(Problem::error(&at("chat"), "this is no chat's id")
+                .help("on Discord, give the channel's number"));
+        }
+        let (key, token) = match (&notify.token_env, &notify.token_file) {
+            (Some(variable), None) => ("token_env", std::env::var(variable).unwrap_or_default()),
+            (None, Some(path)) => {
+                let token = fs::read_to_string(folder.join(path)).map_err(|cause| {
+                    Problem::error(&at("token_file"), format!("cannot read this file: {cause}"))
+                        .help("a relative path starts at the rule file's folder")
+                })?;
+                ("token_file", token)
+            }
+            _ => {
+                return Err(Problem::error(&["operator", "notify"], "alerts need one bot token")
+                    .help("give either `token_env` or `token_file`"));
+            }
+        };
+        // Warnings only, as `check` often runs without the service's variables.
+        let unusable = |why| {
+            Problem::warning(&at(key), format!("{why}, so no alert can be sent"))
+                .help("put the bot's token there, with nothing before or after it")
+        };
+        match token.trim_start_matches('\u{feff}').trim() {
+            "" => Err(unusable("this is empty or unset")),
+            token if !notice::is_token(token) => Err(unusable("this holds no token")),
+            token => Ok(Self {
+                channel: notify.channel,
+                chat: notify.chat.clone(),
+                token: Credential(token.to_owned()),
+            }),
+        }
+    }
+
+    pub(super) async fn post(
+        &self,
+        clients: &Clients,
+        upstreams: &Upstreams,
+        text: &str,
+    ) -> Result<(), Undelivered> {
+        let name = self.channel.upstream();
+        let build = || {
+            let upstream = upstreams.named(name)?;
+            let url = upstream.url.as_ref()?;
+            let mut request = notice::request(self.channel, &self.chat, &self.token.0, text)?;
+            let uri = Uri::builder().scheme(url.scheme.clone()).authority(url.authority.clone());
+            let path = format!("{}{}", url.prefix(), request.uri());
+            *request.uri_mut() = uri.path_and_query(path).build().ok()?;
+            Some((upstream, request.map(body::full)))
+        };
+        let (upstream, request) =
+            build().ok_or_else(|| Undelivered::for_good(format!("{name} has no usable `url`")))?;
+
+        let exchange = async {
+            let (head, body) = clients.send(upstream, &None, request).await?.into_parts();
+            let body = Limited::new(body, limits::ALERT_ANSWER).collect().await;
+            Ok((head, body.map_err(|_| Failure::NoAnswer)?.to_bytes()))
+        };
+        let answer = tokio::time::timeout(limits::ALERT_SEND, exchange).await;
+        let (head, body) = answer.unwrap_or(Err(Failure::NoAnswer)).map_err(|why| match why {
+            Failure::Unreachable(cause) => Undelivered {
+                cause: format!("{name} could not be reached ({cause})"),
+                retry_after: Some(Duration::ZERO),
+            },
+            _ => Undelivered::for_good(format!("{name} gave no whole answer")),
+        })?;
+        if notice::was_taken(self.channel, head.status, &body) {
+            return Ok(());
+        }
+        let pause =
+            upstream.chat_api().and_then(|api| api.pause(head.status, &head.headers, &body));
+        Err(Undelivered {
+            cause: format!("{name} did not take it (status {})", head.status.as_u16()),
+            retry_after: if let Some(Pause::Retry(wait)) = pause { Some(wait) } else { None },
+        })
+    }
+}
+
+impl Undelivered {
+    pub(super) fn for_good(cause: String) -> Self {
+        Self { cause, retry_after: None }
+    }
+}

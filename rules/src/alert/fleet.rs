@@ -1,0 +1,158 @@
+//! Each agent's health, and the alert on one that has fallen silent.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::runs::Streak;
+use super::{Alert, DAY, Lane, roughly};
+use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
+use crate::{RuleFile, Time};
+
+/// The longest that a host keeps what it has seen to itself.
+const LONGEST_ROUND: Duration = Duration::from_secs(2);
+/// How often a record notes that some host is watching.
+const WATCH_NOTED: Duration = Duration::from_secs(60);
+/// A longer gap in those notes means that none was.
+const UNWATCHED: Duration = Duration::from_secs(3 * 60);
+pub(super) const REMEMBERED: Duration = Duration::from_secs(90 * DAY.as_secs());
+
+/// The agents of one rule file. Their records share a scope, since one's failure can explain
+/// another's.
+#[derive(Clone, Copy)]
+pub struct Fleet<'a> {
+    pub keyer: &'a Keyer,
+    pub rules: &'a RuleFile,
+}
+
+/// What one host has seen of an agent since its last round.
+#[derive(Clone, Debug, Default)]
+pub struct Activity {
+    pub agent: String,
+    /// False if it only listened.
+    pub is_active: bool,
+    pub tally: Tally,
+    /// The upstreams that failed it, each with the latest cause.
+    pub failures: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+pub struct Tally {
+    pub messages: u64,
+    pub tool_calls: u64,
+    pub stopped: u64,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Health {
+    pub(super) last_seen: Option<Time>,
+    /// When its silence began, moved on by any time in which no host was watching.
+    quiet_since: Time,
+    watched: Time,
+    pub(super) called_silent: Option<Time>,
+    /// Since the last digest, as the next two are.
+    pub(super) tally: Tally,
+    pub(super) good_runs: u64,
+    pub(super) bad_runs: u64,
+    pub(super) streaks: Vec<Streak>,
+    /// The upstreams that failed it lately, the latest last.
+    pub(super) failed_on: Vec<String>,
+}
+
+impl Record for Health {
+    const KIND: Kind = Kind::Health;
+}
+
+impl<'a> Fleet<'a> {
+    pub fn scope(self) -> Key {
+        self.keyer.key([b"fleet".as_slice()])
+    }
+
+    /// Whether the rule file asks for any watching.
+    pub fn is_watched(self) -> bool {
+        self.rules.operator.notify.is_some() || self.expected().next().is_some()
+    }
+
+    /// How long a host may leave between rounds.
+    pub fn round_every(self) -> Duration {
+        self.expected().map(|(_, every)| every / 10).fold(LONGEST_ROUND, Duration::min)
+    }
+
+    /// Notes what a host has seen, and looks for agents that no host has.
+    pub fn round(self, ledger: &mut Ledger<'_>, seen: &[Activity]) -> Vec<Alert> {
+        let mut alerts = Vec::new();
+        for activity in seen {
+            alerts.extend(self.note(ledger, activity));
+        }
+        alerts.extend(self.expected().filter_map(|(name, every)| self.miss(ledger, name, every)));
+        alerts
+    }
+
+    fn note(self, ledger: &mut Ledger<'_>, activity: &Activity) -> Vec<Alert> {
+        let Activity { agent, is_active, tally, failures } = activity;
+        let (now, mut health) = (ledger.now(), self.health(ledger, agent));
+        let was_silent = health.called_silent.take_if(|_| *is_active);
+        let mut alerts = Vec::from_iter(was_silent.map(|called| Alert {
+            lane: Lane::Health,
+            topic: format!("back/{agent}/{}", called.0),
+            text: format!("{agent} is active again."),
+        }));
+        if *is_active {
+            (health.last_seen, health.quiet_since, health.watched) = (Some(now), now, now);
+        }
+        health.tally.messages += tally.messages;
+        health.tally.tool_calls += tally.tool_calls;
+        health.tally.stopped += tally.stopped;
+        for (upstream, cause) in failures {
+            alerts.extend(self.fail(ledger, (agent, &mut health), upstream, cause));
+        }
+        self.keep(ledger, agent, &health);
+        self.enrol(ledger, agent);
+        alerts
+    }
+
+    fn miss(self, ledger: &mut Ledger<'_>, agent: &str, every: Duration) -> Option<Alert> {
+        let (now, mut health) = (ledger.now(), self.health(ledger, agent));
+        let gap = now.since(health.watched);
+        if gap > UNWATCHED {
+            health.quiet_since = health.quiet_since + gap;
+        }
+        // Another host may have seen it, and not yet have had its round.
+        let is_silent = now.since(health.quiet_since) > every + 2 * self.round_every();
+        let is_news = is_silent && health.called_silent.is_none_or(|at| now.since(at) >= DAY);
+        if is_news {
+            health.called_silent = Some(now);
+        }
+        if is_news || gap >= WATCH_NOTED {
+            health.watched = now;
+            self.keep(ledger, agent, &health);
+        }
+        is_news.then(|| Alert {
+            lane: Lane::Health,
+            topic: format!("silent/{agent}/{}", now.0),
+            text: format!(
+                "{agent} has been silent for {}, and is expected every {}. Check that it runs, \
+                 and that it goes through Outwarden.",
+                roughly(now.since(health.last_seen.unwrap_or(health.quiet_since))),
+                roughly(every)
+            ),
+        })
+    }
+
+    fn expected(self) -> impl Iterator<Item = (&'a str, Duration)> {
+        self.rules.agents().filter_map(|(name, agent)| Some((name, agent.expect_every?)))
+    }
+
+    pub(super) fn health(self, ledger: &Ledger<'_>, agent: &str) -> Health {
+        ledger.get(self.slot(agent)).unwrap_or_default()
+    }
+
+    pub(super) fn keep(self, ledger: &mut Ledger<'_>, agent: &str, health: &Health) {
+        ledger.put(self.slot(agent), health, ledger.now() + REMEMBERED);
+    }
+
+    pub(super) fn slot<R: Record>(self, name: &str) -> Slot<R> {
+        self.keyer.slot([name.as_bytes()])
+    }
+}

@@ -1,0 +1,85 @@
+//! Lets each topic through once an hour, and each lane up to its allowance.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Alert, DAY, HOUR};
+use crate::Time;
+use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
+
+/// One alert's way out.
+#[derive(Clone, Copy)]
+pub struct Gate {
+    scope: Key,
+    told: Slot<Told>,
+    allowance: Slot<Allowance>,
+    per_hour: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Admission {
+    Send {
+        /// How many in its lane were over the allowance since the last one that went.
+        dropped: u32,
+        /// It uses the allowance up.
+        is_last: bool,
+    },
+    Duplicate,
+    OverAllowance,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Told;
+
+impl Record for Told {
+    const KIND: Kind = Kind::Told;
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Allowance {
+    sent: Vec<Time>,
+    dropped: u32,
+}
+
+impl Record for Allowance {
+    const KIND: Kind = Kind::Allowance;
+}
+
+impl Gate {
+    pub fn new(keyer: &Keyer, alert: &Alert) -> Self {
+        let lane = alert.lane.name().as_bytes();
+        Self {
+            scope: keyer.key([b"alerts", lane]),
+            told: keyer.slot([alert.topic.as_bytes()]),
+            allowance: keyer.slot([lane]),
+            per_hour: alert.lane.per_hour(),
+        }
+    }
+
+    pub fn scope(self) -> Key {
+        self.scope
+    }
+
+    pub fn admit(self, ledger: &mut Ledger<'_>) -> Admission {
+        if ledger.get(self.told).is_some() {
+            return Admission::Duplicate;
+        }
+        let (now, mut allowance) = (ledger.now(), ledger.get(self.allowance).unwrap_or_default());
+        allowance.sent.retain(|sent| now.since(*sent) < HOUR);
+        let admission = if allowance.sent.len() < self.per_hour {
+            allowance.sent.push(now);
+            ledger.put(self.told, &Told, now + HOUR);
+            let is_last = allowance.sent.len() == self.per_hour;
+            Admission::Send { dropped: std::mem::take(&mut allowance.dropped), is_last }
+        } else {
+            allowance.dropped = allowance.dropped.saturating_add(1);
+            Admission::OverAllowance
+        };
+        ledger.put(self.allowance, &allowance, now + DAY);
+        admission
+    }
+
+    /// For an alert that did not arrive, so that the next on its topic is no duplicate.
+    pub fn forget(self, ledger: &mut Ledger<'_>) {
+        ledger.remove(self.told);
+    }
+}

@@ -1,0 +1,80 @@
+//! What the operator is told, and when.
+//!
+//! [`Fleet`] turns what agents do into alerts, and [`Gate`] decides which alerts go out. Both keep
+//! their memory in a ledger, so hosts that share one send each alert once.
+
+mod digest;
+mod fleet;
+mod gate;
+mod outage;
+mod runs;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use self::fleet::{Activity, Fleet, Tally};
+pub use self::gate::{Admission, Gate};
+pub use self::runs::{Reported, Run, RunOutcome};
+
+const HOUR: Duration = Duration::from_secs(60 * 60);
+/// Also how often a trouble that lasts is told again.
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alert {
+    pub lane: Lane,
+    /// Alerts with the same one say the same thing. It may be logged, so it holds no user's text.
+    pub topic: String,
+    /// Not yet masked.
+    pub text: String,
+}
+
+/// Each has an allowance of its own, so that a flood in one swallows nothing in another.
+/// The most urgent comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// Escalations and deliberations.
+    Relay,
+    Approval,
+    /// Silence, bad runs and failing upstreams.
+    Health,
+    Finding,
+    Digest,
+}
+
+impl Lane {
+    pub const ALL: [Self; 5] =
+        [Self::Relay, Self::Approval, Self::Health, Self::Finding, Self::Digest];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Relay => "relay",
+            Self::Approval => "approval",
+            Self::Health => "health",
+            Self::Finding => "finding",
+            Self::Digest => "digest",
+        }
+    }
+
+    fn per_hour(self) -> usize {
+        match self {
+            Self::Relay => 120,
+            Self::Approval | Self::Health | Self::Digest => 30,
+            Self::Finding => 10,
+        }
+    }
+}
+
+/// A length of time in its two largest units.
+fn roughly(length: Duration) -> String {
+    let all = length.as_secs();
+    match (all / 86_400, all / 3600 % 24, all / 60 % 60) {
+        (0, 0, 0) => format!("{all}s"),
+        (0, 0, minutes) => format!("{minutes}m"),
+        (0, hours, 0) => format!("{hours}h"),
+        (0, hours, minutes) => format!("{hours}h {minutes}m"),
+        (days, 0, _) => format!("{days}d"),
+        (days, hours, _) => format!("{days}d {hours}h"),
+    }
+}

@@ -1,0 +1,83 @@
+//! An upstream that fails several agents: one alert on the cause, in place of one on each agent.
+
+use serde::{Deserialize, Serialize};
+
+use super::fleet::Health;
+use super::{Alert, DAY, Fleet, HOUR, Lane};
+use crate::Time;
+use crate::ledger::{Kind, Ledger, Record};
+
+const AGENTS: usize = 3;
+const AGENTS_KEPT: usize = 256;
+const AGENTS_NAMED: usize = 10;
+const UPSTREAMS_KEPT: usize = 8;
+
+/// The failures of one upstream within the last hour.
+#[derive(Default, Deserialize, Serialize)]
+struct Outage {
+    /// Each agent's latest, the latest last.
+    failures: Vec<(String, Time)>,
+    told: Option<Time>,
+}
+
+impl Record for Outage {
+    const KIND: Kind = Kind::Outage;
+}
+
+impl Fleet<'_> {
+    pub(super) fn fail(
+        self,
+        ledger: &mut Ledger<'_>,
+        (agent, health): (&str, &mut Health),
+        upstream: &str,
+        cause: &str,
+    ) -> Option<Alert> {
+        health.failed_on.retain(|known| known != upstream);
+        push(&mut health.failed_on, upstream.to_owned(), UPSTREAMS_KEPT);
+
+        let (now, mut outage) = (ledger.now(), self.outage(ledger, upstream));
+        outage.failures.retain(|(known, _)| known != agent);
+        push(&mut outage.failures, (agent.to_owned(), now), AGENTS_KEPT);
+        let count = outage.failures.len();
+        let is_news = count >= AGENTS && outage.told.is_none_or(|told| now.since(told) >= DAY);
+        if is_news {
+            outage.told = Some(now);
+        }
+        ledger.put(self.slot(upstream), &outage, now + HOUR);
+
+        let named = outage.failures.iter().take(AGENTS_NAMED).map(|(agent, _)| agent.as_str());
+        is_news.then(|| Alert {
+            lane: Lane::Health,
+            topic: format!("upstream/{upstream}"),
+            text: format!(
+                "{upstream} has failed {count} agents within an hour: {}. The latest cause: \
+                 {cause}. Their bad runs raise no alerts of their own meanwhile.",
+                named.collect::<Vec<_>>().join(", ")
+            ),
+        })
+    }
+
+    /// Whether the operator knows of an outage that this agent is caught in.
+    pub(super) fn is_in_outage(self, ledger: &Ledger<'_>, agent: &str, health: &Health) -> bool {
+        health.failed_on.iter().any(|upstream| {
+            let Outage { failures, .. } = self.outage(ledger, upstream);
+            failures.len() >= AGENTS && failures.iter().any(|(known, _)| known == agent)
+        })
+    }
+
+    fn outage(self, ledger: &Ledger<'_>, upstream: &str) -> Outage {
+        let mut outage: Outage = ledger.get(self.slot(upstream)).unwrap_or_default();
+        outage.failures.retain(|(_, at)| ledger.now().since(*at) < HOUR);
+        // Below the threshold it is over, and the next one is news.
+        outage.told = outage.told.filter(|_| outage.failures.len() >= AGENTS);
+        outage
+    }
+}
+
+/// Makes room by dropping the oldest.
+pub(super) fn push<T>(list: &mut Vec<T>, item: T, capacity: usize) {
+    if list.len() >= capacity {
+        list.remove(0);
+    }
+    list.push(item);
+}

@@ -1,0 +1,94 @@
+//! Runs that fail or come up empty, several in a row.
+
+use serde::{Deserialize, Serialize};
+
+use super::outage::push;
+use super::{Alert, DAY, Fleet, Lane};
+use crate::Time;
+use crate::ledger::Ledger;
+
+const IN_A_ROW: u32 = 3;
+const STREAKS_KEPT: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunOutcome {
+    Ok,
+    Error,
+    /// It ended well, but produced nothing.
+    Empty,
+}
+
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub agent: &'a str,
+    /// Each job has a streak of its own, so that a sound one does not hide a broken one.
+    pub job: Option<&'a str>,
+    pub outcome: RunOutcome,
+    /// The upstream that it blames.
+    pub upstream: Option<&'a str>,
+    /// Quoted in an alert, and never stored.
+    pub note: Option<&'a str>,
+}
+
+#[derive(Debug, Default)]
+pub struct Reported {
+    /// Bad runs in a row, with this one.
+    pub streak: u32,
+    pub alerts: Vec<Alert>,
+    /// An alert on an upstream stands in for the one on this streak.
+    pub is_covered: bool,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Streak {
+    job: Option<String>,
+    length: u32,
+    told: Option<Time>,
+}
+
+impl Fleet<'_> {
+    pub fn report(self, ledger: &mut Ledger<'_>, run: Run<'_>) -> Reported {
+        let Run { agent, job, outcome, upstream, note } = run;
+        let (now, mut health) = (ledger.now(), self.health(ledger, agent));
+        let place = health.streaks.iter().position(|streak| streak.job.as_deref() == job);
+        let fresh = || Streak { job: job.map(str::to_owned), ..Streak::default() };
+        let mut streak = place.map_or_else(fresh, |place| health.streaks.remove(place));
+        let who = job.map_or_else(|| agent.to_owned(), |job| format!("{agent} ({job})"));
+        let alert = |what: &str, text| Alert {
+            lane: Lane::Health,
+            topic: format!("{what}/{who}/{}", now.0),
+            text,
+        };
+
+        let mut reported = Reported::default();
+        if outcome == RunOutcome::Ok {
+            health.good_runs += 1;
+            let text = format!("{who} ran well again, after {} bad runs.", streak.length);
+            reported.alerts.extend(streak.told.map(|_| alert("recovered", text)));
+        } else {
+            health.bad_runs += 1;
+            streak.length = streak.length.saturating_add(1);
+            if let Some(upstream) = upstream {
+                let cause = "a job reported it";
+                reported.alerts.extend(self.fail(ledger, (agent, &mut health), upstream, cause));
+            }
+            let is_due =
+                streak.length >= IN_A_ROW && streak.told.is_none_or(|told| now.since(told) >= DAY);
+            reported.is_covered = is_due && self.is_in_outage(ledger, agent, &health);
+            if is_due && !reported.is_covered {
+                streak.told = Some(now);
+                let text = format!(
+                    "{who} has had {} failed or empty runs in a row. The last {}{}",
+                    streak.length,
+                    if outcome == RunOutcome::Empty { "was empty" } else { "failed" },
+                    note.map_or_else(|| ".".to_owned(), |note| format!(", and said: {note}")),
+                );
+                reported.alerts.push(alert("runs", text));
+            }
+            reported.streak = streak.length;
+            push(&mut health.streaks, streak, STREAKS_KEPT);
+        }
+        self.keep(ledger, agent, &health);
+        reported
+    }
+}

@@ -1,0 +1,176 @@
+//! Alerts to the operator's chat.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const OPERATOR: &str = "7001";
+/// The test binary's environment holds it.
+const TOKEN: &str = "scout-secret";
+
+fn notify(channel: &str, rules: &str) -> String {
+    format!(
+        "[operator.notify]\nchannel = '{channel}'\nchat = {OPERATOR}\ntoken_env = 'SCOUT_TOKEN'\n{rules}"
+    )
+}
+
+/// All that the operator has been told, once that is `count` alerts or more.
+async fn told(channels: &Channels, count: usize) -> Vec<String> {
+    eventually("the operator is told", async || channels.chat(OPERATOR).len() >= count).await;
+    channels.chat(OPERATOR).into_iter().map(|shown| shown.text).collect()
+}
+
+async fn counted(proxy: &Proxy, result: &str, count: u64) {
+    eventually(result, async || proxy.metric(&["alerts_total", result]).await == count).await;
+}
+
+async fn report(proxy: &Proxy, agent: &str, params: Value) -> Reply {
+    proxy.call(post(&format!("/@{agent}/outwarden/v1/report"), &params)).await
+}
+
+async fn command(proxy: &Proxy, args: &[&str]) -> (Option<i32>, String) {
+    let mut command = outwarden(proxy.dir.path());
+    command.args(args);
+    let output = tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();
+    (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+async fn leak(proxy: &Proxy, agent: &str) {
+    assert_eq!(proxy.call(send(agent, "telegram", GROUP, CARD)).await.status, 400);
+}
+
+#[tokio::test]
+async fn an_agent_that_only_polls_is_called_silent_and_its_return_is_told() {
+    let (proxy, channels) = start(&notify("telegram", "[agent.a]\nexpect_every = '1s'")).await;
+    eventually("it is missed", async || {
+        proxy.call(get(&format!("/@a/telegram{BOT}/getUpdates"))).await;
+        !channels.chat(OPERATOR).is_empty()
+    })
+    .await;
+    proxy.call(send("a", "telegram", GROUP, "Here")).await;
+    let alerts = told(&channels, 2).await;
+    assert!(alerts[0].starts_with("a has been silent for"), "{alerts:?}");
+    assert_eq!(alerts[1], "a is active again.");
+}
+
+#[tokio::test]
+async fn three_bad_runs_are_told_masked_and_inert_on_each_channel_through_a_halt_and_a_crash() {
+    for (channel, credential) in [
+        ("telegram", format!("/bot{TOKEN}/")),
+        ("discord", format!("Bot {TOKEN}")),
+        ("slack", format!("Bearer {TOKEN}")),
+    ] {
+        let (mut proxy, channels) = start(&notify(channel, "")).await;
+        assert_eq!(command(&proxy, &["halt"]).await.0, Some(0));
+        let note = format!("@everyone {CARD} {TOKEN} {}", "long ".repeat(2000));
+        for outcome in ["error", "empty", "error"] {
+            proxy.crash_and_restart().await;
+            let args = ["report", outcome, "--agent", "cron", "--job", "backup", "--note", &note];
+            assert_eq!(command(&proxy, &args).await, (Some(0), String::new()));
+        }
+        let alert = told(&channels, 1).await.remove(0);
+        let said = "cron (backup) has had 3 failed or empty runs in a row. The last failed, and \
+                    said: ＠everyone ‹redacted› ‹redacted› long";
+        assert!(alert.contains(said) && alert.chars().count() <= 4000, "{alert}");
+        let request = &channels.mock.received()[0];
+        let authorization = request.headers().get("authorization");
+        let sent = authorization.map_or(request.uri().path(), |value| value.to_str().unwrap());
+        assert!(sent.starts_with(&credential), "{sent}");
+        counted(&proxy, "sent", 1).await;
+        assert!(!proxy.output().contains(TOKEN) && !proxy.output().contains(CARD));
+    }
+}
+
+#[tokio::test]
+async fn claims_count_as_runs_and_a_bad_report_counts_as_none() {
+    let (proxy, channels) = start(&notify("telegram", "")).await;
+    for params in [
+        json!({}),
+        json!({ "outcome": "fine" }),
+        json!({ "outcome": "error", "job": "a b" }),
+        json!({ "outcome": "error", "upstream": "nowhere" }),
+    ] {
+        assert_eq!(report(&proxy, "a", params).await.status, 400);
+    }
+    assert_eq!(report(&proxy, "a", json!({ "outcome": "error" })).await.json()["streak"], 1);
+    for day in ["mon", "tue", "wed"] {
+        command(&proxy, &["claim", day, "--agent", "a", "--", "/bin/sh", "-c", "exit 3"]).await;
+    }
+    assert!(told(&channels, 1).await[0].starts_with("a (claimed jobs) has had 3"));
+}
+
+#[tokio::test]
+async fn three_agents_that_fail_on_one_upstream_raise_one_alert() {
+    let model = Mock::start(|_| async { Some(json_response(503, &json!({}))) }).await;
+    let (proxy, channels) = start(&notify("telegram", &model.serving("openai"))).await;
+    for agent in ["a", "b", "c"].repeat(3) {
+        assert_eq!(proxy.call(get(&format!("/@{agent}/openai/v1/models"))).await.status, 503);
+        report(&proxy, agent, json!({ "outcome": "error" })).await;
+    }
+    counted(&proxy, "suppressed", 3).await;
+    let alerts = told(&channels, 1).await;
+    let start = "openai has failed 3 agents within an hour: a, b, c. The latest cause: status 503.";
+    assert!(matches!(&alerts[..], [one] if one.starts_with(start)), "{alerts:?}");
+}
+
+#[tokio::test]
+async fn severe_findings_are_deduplicated_and_limited_and_an_approval_still_gets_through() {
+    let (proxy, channels) = start(&notify("telegram", "[agent.shy]\nreview = 'ask'")).await;
+    for agent in [0, 0].into_iter().chain(1..12) {
+        leak(&proxy, &format!("a{agent}")).await;
+    }
+    counted(&proxy, "suppressed", 3).await;
+    let alerts = told(&channels, 10).await;
+    let first = "Severe finding pii.credit_card, in a send from a0 to telegram. Action: block.";
+    assert!(alerts[0].starts_with(first), "{alerts:?}");
+    assert!(alerts[9].starts_with("(This reaches the hourly limit on finding alerts.)"));
+
+    let approve = async {
+        let alert = told(&channels, 11).await.remove(10);
+        let id = &alert.split_once("outwarden approve ").unwrap().1[..6];
+        assert!(alert.contains("review holds a message from shy") && !alert.contains("Private"));
+        assert_eq!(command(&proxy, &["approve", id]).await.0, Some(0));
+    };
+    let (reply, ()) = tokio::join!(proxy.call(send("shy", "telegram", GROUP, "Private")), approve);
+    assert_eq!(reply.status, 200);
+}
+
+#[tokio::test]
+async fn the_digest_is_not_sent_again_after_a_restart() {
+    let rules = notify("slack", "digest = '00:00'\n[agent.a]\n[agent.b]");
+    let (mut proxy, channels) = start(&rules).await;
+    let digest = "Daily digest\na: idle, never seen\nb: idle, never seen";
+    assert_eq!(told(&channels, 1).await, [digest]);
+    proxy.crash_and_restart().await;
+    // A server makes a last round as it stops.
+    proxy.signal("TERM");
+    proxy.exit_status().await;
+    assert_eq!(channels.shown(), [digest]);
+}
+
+#[tokio::test]
+async fn a_rate_limit_is_waited_out_and_a_refusal_shows_in_doctor() {
+    let (proxy, channels) = start(&notify("telegram", "")).await;
+    channels.next(Fault::Reject(403));
+    leak(&proxy, "a").await;
+    counted(&proxy, "failed", 1).await;
+    let (code, output) = command(&proxy, &["doctor"]).await;
+    assert_eq!(code, Some(1));
+    assert!(output.contains("The last alert failed: telegram did not take it (status 403)."));
+
+    channels.next(Fault::Reject(429));
+    leak(&proxy, "a").await;
+    counted(&proxy, "sent", 1).await;
+    assert_eq!((channels.mock.received().len(), channels.shown().len()), (3, 1));
+    assert!(!command(&proxy, &["doctor"]).await.1.contains("alert"));
+}
+
+#[tokio::test]
+async fn without_a_chat_silence_is_logged_and_without_a_token_doctor_says_so() {
+    let (proxy, channels) = start("agent.a.expect_every = '1s'").await;
+    proxy.prints("for the operator: \"silent/a/").await;
+    assert!(channels.mock.received().is_empty());
+
+    let (proxy, _channels) = start(&notify("slack", "").replace("SCOUT", "UNSET")).await;
+    assert!(command(&proxy, &["doctor"]).await.1.contains("has no usable token"));
+}
