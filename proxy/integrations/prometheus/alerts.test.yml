@@ -158,3 +158,17 @@ tests:
             exp_annotations:
               summary: A halt has been in force for an hour.
               description: Lift it with outwarden resume, if it was forgotten.
+
+  - interval: 1m
+    input_series:
+      - series: outwarden_alerts_total{instance="a",kind="health",result="failed"}
+        values: 0x20 1x20
+    alert_rule_test:
+      - { alertname: OutwardenCannotTellOperator, eval_time: 20m }
+      - alertname: OutwardenCannotTellOperator
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: An alert did not reach the operator's chat.
+              description: See outwarden doctor, and check the token and the chat in operator.notify.

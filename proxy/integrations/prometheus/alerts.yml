@@ -91,3 +91,10 @@ groups:
         annotations:
           summary: A halt has been in force for an hour.
           description: Lift it with outwarden resume, if it was forgotten.
+
+      - alert: OutwardenCannotTellOperator
+        expr: sum by (instance) (increase(outwarden_alerts_total{result="failed"}[10m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: An alert did not reach the operator's chat.
+          description: See outwarden doctor, and check the token and the chat in operator.notify.
