@@ -174,3 +174,13 @@ async fn without_a_chat_silence_is_logged_and_without_a_token_doctor_says_so() {
     let (proxy, _channels) = start(&notify("slack", "").replace("SCOUT", "UNSET")).await;
     assert!(command(&proxy, &["doctor"]).await.1.contains("has no usable token"));
 }
+
+#[tokio::test]
+async fn an_escalation_is_relayed_masked() {
+    let (proxy, channels) = start(&format!("markers = 'block'\n{}", notify("telegram", ""))).await;
+    let text = "[ESCALATION_NOTICE] Refund for ada@example.com is stuck";
+    proxy.call(send("a", "telegram", GROUP, text)).await;
+    let alert = told(&channels, 1).await.remove(0);
+    assert!(alert.starts_with("a escalates in telegram -100500"), "{alert}");
+    assert!(alert.ends_with("Refund for ‹redacted› is stuck"), "{alert}");
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use outwarden_rules::checks::masked;
-use outwarden_rules::conversation::Fleet;
+use outwarden_rules::conversation::Rulebook;
 use outwarden_rules::file::{Agent, Auth, DEFAULT_AGENT, Problem, SecretSource, Severity};
 use outwarden_rules::pii::{SHORTEST_SECRET, Secrets};
 use outwarden_rules::{Channel, Chat, Markup, Policy, Role, RuleFile, Text};
@@ -128,8 +128,8 @@ impl Config {
         &self.test_failures
     }
 
-    pub(crate) fn fleet(&self) -> Fleet<'_> {
-        Fleet { rules: &self.rules, secrets: &self.secrets }
+    pub(crate) fn book(&self) -> Rulebook<'_> {
+        Rulebook { rules: &self.rules, secrets: &self.secrets }
     }
 
     pub(crate) fn log_doubts(&self) {

@@ -17,7 +17,7 @@ use crate::{Proxy, now};
 pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: Time) {
     let config = proxy.config.load_full();
     let policy = config.chat_policy(agent, inbound.channel, Some(&inbound.chat));
-    let listener = Listener { agent, policy, fleet: config.fleet(), since };
+    let listener = Listener { agent, policy, book: config.book(), since };
     let hearing = Hearing::new(inbound, listener, &proxy.keyer);
     let take_in = |ledger: &mut Ledger<'_>| (hearing.obey(ledger), hearing.hear(ledger));
     let taken = proxy.store.transact(hearing.scope(), now(), take_in).await;

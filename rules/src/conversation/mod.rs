@@ -32,7 +32,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::fleet::Speaker;
-pub use self::fleet::{Fleet, History, Order, Reader, Said, Voice, is_escalation};
+pub use self::fleet::{History, Order, Reader, Rulebook, Said, Voice, is_escalation};
 pub use self::inventory::{Held, held, lists_locks};
 pub use self::parts::PartState;
 pub use self::place::Alias;
@@ -64,7 +64,7 @@ pub trait Sender: Sync {
     /// Unique to this request. It owns the locks that the request takes.
     fn id(&self) -> u64;
     fn agent(&self) -> &str;
-    fn fleet(&self) -> Fleet<'_>;
+    fn book(&self) -> Rulebook<'_>;
     fn note(&self) -> Note;
     /// The longest that the outcome can take.
     fn patience(&self) -> Duration;

@@ -10,7 +10,7 @@ use super::copy::{Lock, Recent, Sent, State};
 use super::handle::{FOLLOW_EDITS, Face, Posted};
 use super::place::{Digest, Place};
 use super::print::Print;
-use super::{DAY, Fleet, Late};
+use super::{DAY, Late, Rulebook};
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 use crate::{Inbound, Outcome, Policy, Receipt, Time};
 
@@ -41,7 +41,7 @@ pub struct Hearing<'a> {
     pub(super) inbound: &'a Inbound,
     pub(super) agent: &'a str,
     pub(super) policy: &'a Policy,
-    pub(super) fleet: Fleet<'a>,
+    pub(super) book: Rulebook<'a>,
     pub(super) place: Place<'a>,
     pub(super) thread: Digest,
     pub(super) print: Print,
@@ -53,7 +53,7 @@ pub struct Hearing<'a> {
 pub struct Listener<'a> {
     pub agent: &'a str,
     pub policy: &'a Policy,
-    pub fleet: Fleet<'a>,
+    pub book: Rulebook<'a>,
     /// When it last had news. Whatever was written after that is new to it, however long it took
     /// to ask.
     pub since: Time,
@@ -72,12 +72,12 @@ pub enum Heard {
 
 impl<'a> Hearing<'a> {
     pub fn new(inbound: &'a Inbound, listener: Listener<'a>, keyer: &'a Keyer) -> Self {
-        let Listener { agent, policy, fleet, since } = listener;
+        let Listener { agent, policy, book, since } = listener;
         let place =
             Place::new(keyer, inbound.channel, Cow::Borrowed(&inbound.chat), &inbound.account);
         let thread = place.thread(inbound.thread.as_deref());
         let print = Print::of(slice::from_ref(&inbound.text), &[], keyer);
-        Self { inbound, agent, policy, fleet, place, thread, print, since }
+        Self { inbound, agent, policy, book, place, thread, print, since }
     }
 
     pub fn scope(&self) -> Key {

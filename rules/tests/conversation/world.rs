@@ -24,10 +24,10 @@ pub(crate) struct World {
     next: Option<Option<Outcome>>,
 }
 
-struct Caller<'a>(u64, &'static str, bool, Fleet<'a>);
+struct Caller<'a>(u64, &'static str, bool, Rulebook<'a>);
 
 impl Sender for Caller<'_> {
-    fn fleet(&self) -> Fleet<'_> {
+    fn book(&self) -> Rulebook<'_> {
         self.3
     }
     fn id(&self) -> u64 {
@@ -108,8 +108,8 @@ impl World {
         agent: &'static str,
         message: &Message,
     ) -> String {
-        let fleet = Fleet { rules: &self.rules, secrets: &self.secrets };
-        let caller = Caller(request, agent, self.hears, fleet);
+        let book = Rulebook { rules: &self.rules, secrets: &self.secrets };
+        let caller = Caller(request, agent, self.hears, book);
         let policy = self.rules.chat_policy(agent, message.channel, Some(&message.chat));
         let intent =
             Intent::new(message, Cow::Borrowed(&message.chat), policy, &self.keyer, &caller);
@@ -141,9 +141,9 @@ impl World {
     }
 
     pub(crate) fn hand_since(&mut self, agent: &str, inbound: &Inbound, since: Time) -> Heard {
-        let fleet = Fleet { rules: &self.rules, secrets: &self.secrets };
+        let book = Rulebook { rules: &self.rules, secrets: &self.secrets };
         let policy = self.rules.chat_policy(agent, inbound.channel, Some(&inbound.chat));
-        let hearing = Hearing::new(inbound, Listener { agent, policy, fleet, since }, &self.keyer);
+        let hearing = Hearing::new(inbound, Listener { agent, policy, book, since }, &self.keyer);
         transact(self.scopes.entry(hearing.scope()).or_default(), self.now, |ledger| {
             hearing.obey(ledger);
             hearing.hear(ledger)
@@ -173,9 +173,9 @@ impl World {
     }
 
     pub(crate) fn history(&mut self, agent: &str) -> Option<History> {
-        let fleet = Fleet { rules: &self.rules, secrets: &self.secrets };
+        let book = Rulebook { rules: &self.rules, secrets: &self.secrets };
         let (room, chat) = (self.rules.room("ops").unwrap(), Chat::shared("-1"));
-        let reader = Reader::new(agent, (room, &chat), fleet, &self.keyer);
+        let reader = Reader::new(agent, (room, &chat), book, &self.keyer);
         transact(self.scopes.entry(reader.scope()).or_default(), self.now, |it| reader.read(it))
     }
 

@@ -39,7 +39,6 @@ pub(crate) struct Alerts {
 impl Proxy {
     /// Queues `text` for the operator's chat, and never waits. Of calls with one `topic`, on any
     /// host, only the first within an hour is sent. A topic may be logged, so it holds no user's text.
-    #[allow(dead_code)]
     pub(crate) fn tell_operator(&self, topic: impl Into<String>, text: impl Into<String>) {
         self.alerts.outbox.push(Alert {
             lane: Lane::Relay,

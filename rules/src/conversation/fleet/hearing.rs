@@ -64,14 +64,14 @@ impl Hearing<'_> {
     }
 
     pub(super) fn floor(&self) -> Floor<'_> {
-        Floor::new(&self.place, self.inbound.channel, self.policy, self.fleet)
+        Floor::new(&self.place, self.inbound.channel, self.policy, self.book)
     }
 
     pub(super) fn is_operators(&self) -> bool {
         let inbound = self.inbound;
         inbound.by_person
             && !inbound.reported
-            && self.fleet.rules.operator.is(inbound.channel, &inbound.author)
+            && self.book.rules.operator.is(inbound.channel, &inbound.author)
     }
 
     fn log(&self, floor: &Floor<'_>, author: Author, mut to: Vec<Digest>, ledger: &mut Ledger<'_>) {
@@ -148,7 +148,7 @@ impl Hearing<'_> {
         let (words, mut specialists) = (Words::of(self.inbound.text.reading().text()), Vec::new());
         let holds_any = |phrases: &[String]| phrases.iter().any(|phrase| words.hold(phrase));
         for name in floor.named_agents() {
-            let agent = self.fleet.rules.agent(name);
+            let agent = self.book.rules.agent(name);
             if words.open_by_calling(name) || holds_any(&agent.handles) {
                 include(to, floor.agent(name), AGENTS);
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::log::{Line, Log};
 use super::speaking::Speaker;
-use super::{AGENTS, Fleet, Floor, finding, include};
+use super::{AGENTS, Floor, Rulebook, finding, include};
 use crate::checks::masked;
 use crate::conversation::DAY;
 use crate::conversation::place::{Digest, Place};
@@ -53,7 +53,7 @@ pub struct Reader<'a> {
     agent: &'a str,
     room: &'a Room,
     place: Place<'a>,
-    fleet: Fleet<'a>,
+    book: Rulebook<'a>,
 }
 
 impl<'a> Reader<'a> {
@@ -61,10 +61,10 @@ impl<'a> Reader<'a> {
     pub fn new(
         agent: &'a str,
         (room, chat): (&'a Room, &'a Chat),
-        fleet: Fleet<'a>,
+        book: Rulebook<'a>,
         keyer: &'a Keyer,
     ) -> Self {
-        Self { agent, room, place: Place::new(keyer, room.channel, Cow::Borrowed(chat), ""), fleet }
+        Self { agent, room, place: Place::new(keyer, room.channel, Cow::Borrowed(chat), ""), book }
     }
 
     pub fn scope(&self) -> Key {
@@ -73,9 +73,9 @@ impl<'a> Reader<'a> {
 
     /// `None` for an agent that is not the room's. One that has read is up to date.
     pub fn read(&self, ledger: &mut Ledger<'_>) -> Option<History> {
-        let (rules, room) = (self.fleet.rules, self.room);
+        let (rules, room) = (self.book.rules, self.room);
         let policy = rules.room_policy(self.agent, room);
-        let floor = Floor::new(&self.place, room.channel, policy, self.fleet);
+        let floor = Floor::new(&self.place, room.channel, policy, self.book);
         let (agent, mut log) = (floor.agent(self.agent), Log::read(ledger));
         let is_member = match room.agents.is_empty() && policy.turn.order.is_empty() {
             true => log.lines.iter().any(|line| line.is_known_to(agent)),
@@ -133,7 +133,7 @@ impl Floor<'_> {
     }
 
     pub(super) fn masked(&self, text: &Text, credentials: &[Credential]) -> String {
-        masked(text, credentials, &self.policy.pii, self.fleet.secrets)
+        masked(text, credentials, &self.policy.pii, self.book.secrets)
     }
 }
 

@@ -32,7 +32,7 @@ use crate::{Action, Channel, Finding, Policy, RuleFile, RuleId};
 
 /// What the protocols need to know beyond one agent's policy.
 #[derive(Clone, Copy)]
-pub struct Fleet<'a> {
+pub struct Rulebook<'a> {
     pub rules: &'a RuleFile,
     /// The operator's own values, which a room's history masks.
     pub secrets: &'a Secrets,
@@ -51,13 +51,13 @@ struct Floor<'a> {
     place: &'a Place<'a>,
     channel: Channel,
     policy: &'a Policy,
-    fleet: Fleet<'a>,
+    book: Rulebook<'a>,
     room: Option<&'a Room>,
 }
 
 impl<'a> Floor<'a> {
-    fn new(place: &'a Place<'a>, channel: Channel, policy: &'a Policy, fleet: Fleet<'a>) -> Self {
-        Self { place, channel, policy, fleet, room: fleet.rules.room_at(channel, &place.chat) }
+    fn new(place: &'a Place<'a>, channel: Channel, policy: &'a Policy, book: Rulebook<'a>) -> Self {
+        Self { place, channel, policy, book, room: book.rules.room_at(channel, &place.chat) }
     }
 
     fn is_logged(&self) -> bool {

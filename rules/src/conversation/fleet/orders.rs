@@ -98,7 +98,7 @@ struct Rest {
 impl Floor<'_> {
     /// Whether it stops or resumes, and whom. In doubt it stops everyone, and resumes nobody.
     fn order(&self, text: &str, roster: &Roster) -> Option<(bool, Vec<Digest>)> {
-        let operator = &self.fleet.rules.operator;
+        let operator = &self.book.rules.operator;
         let is_alone = |rest: &Rest| !rest.has_words_before && !rest.has_words_after;
         let find = |phrases: &[String]| {
             let found = phrases.iter().filter_map(|phrase| self.around(phrase, text, roster));

@@ -63,7 +63,7 @@ impl Floor<'_> {
         let stem = lower.strip_suffix("bot").filter(|_| called.is_empty());
         let stem = stem.map(|stem| stem.trim_end_matches(['_', '-']));
         for agent in self.named_agents() {
-            let handles = &self.fleet.rules.agent(agent).handles;
+            let handles = &self.book.rules.agent(agent).handles;
             let is_it = |own: &String| own.trim_start_matches('@').to_lowercase() == lower;
             let own = agent.to_lowercase();
             if own == lower || stem == Some(&own) || handles.iter().any(is_it) {
@@ -89,7 +89,7 @@ impl Floor<'_> {
     /// Every agent that the rule file names for this chat, some of them twice.
     pub(super) fn named_agents(&self) -> impl Iterator<Item = &str> {
         let seated = self.room.into_iter().flat_map(|room| &room.agents);
-        let listed = self.fleet.rules.agents().map(|(name, _)| name);
+        let listed = self.book.rules.agents().map(|(name, _)| name);
         listed.chain(seated.chain(&self.policy.turn.order).map(String::as_str))
     }
 }

@@ -35,7 +35,7 @@ impl<'a> Speaker<'a> {
         let Intent { place, sender, message, policy, agent, .. } = intent;
         Self {
             intent,
-            floor: Floor::new(place, message.channel, policy, sender.fleet()),
+            floor: Floor::new(place, message.channel, policy, sender.book()),
             sender: *sender,
             owner: sender.id(),
             name: sender.agent(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dashmap::DashMap;
 use outwarden_rules::checks::{Context, excerpt, judge_message};
-use outwarden_rules::conversation::{Course, Fleet, Intent, Note, Sender};
+use outwarden_rules::conversation::{Course, Intent, Note, Rulebook, Sender};
 use outwarden_rules::file::chat_id;
 use outwarden_rules::{Action, Channel, Message, Mode, Outcome, Receipt, Text};
 use serde::Deserialize;
@@ -204,8 +204,8 @@ impl Sender for Send {
         &self.call.agent
     }
 
-    fn fleet(&self) -> Fleet<'_> {
-        self.call.config.fleet()
+    fn book(&self) -> Rulebook<'_> {
+        self.call.config.book()
     }
 
     fn note(&self) -> Note {

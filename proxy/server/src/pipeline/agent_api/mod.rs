@@ -4,8 +4,8 @@ mod check;
 mod check_message;
 mod claims;
 mod params;
-mod rooms;
 mod report;
+mod rooms;
 
 use std::sync::Arc;
 

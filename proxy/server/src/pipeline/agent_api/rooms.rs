@@ -19,7 +19,7 @@ pub(super) async fn messages(call: &Call, name: &str) -> Result<Value, Failure> 
     let to_room = to_room.ok_or(Failure::UnknownRoom)?;
     let chat = proxy.real_chat(&to_room).await;
 
-    let reader = Reader::new(agent, (room, &chat), config.fleet(), &proxy.keyer);
+    let reader = Reader::new(agent, (room, &chat), config.book(), &proxy.keyer);
     let history = proxy.store.transact(reader.scope(), now(), |ledger| reader.read(ledger)).await?;
     let history = history.ok_or(Failure::NotOfThisRoom)?;
     let messages: Vec<Value> = history.messages.into_iter().map(message).collect();

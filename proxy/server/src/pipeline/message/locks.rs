@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use outwarden_rules::checks::Repair;
-use outwarden_rules::conversation::{Alias, Fleet, Intent, Note, PartState, Plan, Sender, Settled};
+use outwarden_rules::conversation::{
+    Alias, Intent, Note, PartState, Plan, Rulebook, Sender, Settled,
+};
 use outwarden_rules::ledger::{Key, Ledger};
 use outwarden_rules::{Act, Outcome, Policy, Receipt};
 
@@ -76,8 +78,8 @@ impl Sender for Origin<'_> {
         &self.post.exchange.agent
     }
 
-    fn fleet(&self) -> Fleet<'_> {
-        self.post.exchange.config.fleet()
+    fn book(&self) -> Rulebook<'_> {
+        self.post.exchange.config.book()
     }
 
     fn note(&self) -> Note {
