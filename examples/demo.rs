@@ -38,8 +38,13 @@ sandboxed = true
     let state = tempfile::tempdir()?;
     std::fs::write(state.path().join("rules.toml"), rules)?;
     let anywhere = SocketAddr::from(([127, 0, 0, 1], 0));
-    let options =
-        Options { rules: None, state_dir: state.path().into(), listen: anywhere, admin: anywhere };
+    let options = Options {
+        rules: None,
+        state_dir: state.path().into(),
+        listen: anywhere,
+        admin: anywhere,
+        store: None,
+    };
     let server = Server::start(options).await?;
 
     let client = Client::builder(TokioExecutor::new()).build_http();

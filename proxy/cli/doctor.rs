@@ -98,6 +98,19 @@ impl Report {
     }
 
     fn storage(&mut self, status: &Value) {
+        let store = &status["store"];
+        if store["lost"].is_string() {
+            let (address, cause) = (text(&store["address"]), text(&store["lost"]));
+            let effect = match store["refuses"] == true {
+                true => "sends and claims are refused",
+                false => "locks and halts hold on this host alone",
+            };
+            self.add(
+                Level::Problem,
+                format!("The store at {address} is lost ({cause}), so {effect}."),
+                "bring Redis back. Outwarden rejoins it by itself.",
+            );
+        }
         for (flag, what) in [
             ("journal_failing", "The journal cannot be written, so a restart would forget locks."),
             ("audit_failing", "The audit log cannot be written, so traffic goes unrecorded."),

@@ -18,7 +18,7 @@ const PASSED_ON: [Signal; 6] =
 /// `words` are a program and its arguments.
 pub(crate) fn command(words: &[OsString]) -> Command {
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
+    command.args(&words[1..]).env_remove(crate::serve::STORE_VARIABLE);
     command
 }
 

@@ -51,6 +51,7 @@ pub(crate) fn run(Args { client, command }: Args) -> anyhow::Result<ExitCode> {
 
 async fn wrap(client: Client, command: &[OsString]) -> io::Result<u8> {
     let mut server = Command::new(&command[0]);
+    server.env_remove(crate::serve::STORE_VARIABLE);
     let mut job =
         Job::start(server.args(&command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()))?;
     let output = job.child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;

@@ -5,8 +5,9 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use outwarden_rules::file::Auth;
-use outwarden_server::{Options, Server};
+use outwarden_server::{Options, Server, StoreAddress};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_appender::non_blocking::NonBlockingBuilder;
@@ -16,20 +17,13 @@ use crate::env::{Format, Route};
 use crate::state_dir::StateDirArg;
 
 pub(crate) const DEFAULT_LISTEN: &str = "127.0.0.1:8877";
+/// It may hold a password, so no child inherits it.
+pub(crate) const STORE_VARIABLE: &str = "OUTWARDEN_STORE";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     server: ServerArgs,
-    /// Where locks are kept
-    #[arg(
-        long,
-        env = "OUTWARDEN_STORE",
-        value_name = "URL",
-        default_value = "embedded",
-        hide_env_values = true
-    )]
-    store: String,
 }
 
 /// What `serve` and `run` start a server with.
@@ -47,20 +41,39 @@ pub(crate) struct ServerArgs {
     /// Where the console, /metrics and /healthz are served
     #[arg(long, env = "OUTWARDEN_ADMIN", value_name = "ADDR", default_value = "127.0.0.1:8878", value_parser = address)]
     pub(crate) admin: SocketAddr,
+    /// Where locks are kept: `embedded`, or a redis:// or rediss:// URL to share them among hosts
+    #[arg(long, env = STORE_VARIABLE, value_name = "URL", default_value = "embedded", hide_env_values = true)]
+    store: String,
+    /// The roots that a rediss:// store is checked against [default: the system's]
+    #[arg(long, env = "OUTWARDEN_STORE_CA", value_name = "FILE")]
+    store_ca: Option<PathBuf>,
 }
 
 impl ServerArgs {
     pub(crate) fn options(&self) -> anyhow::Result<Options> {
         let (rules, state_dir) = (self.rules.clone(), self.state_dir.path()?);
-        Ok(Options { rules, state_dir, listen: self.listen, admin: self.admin })
+        Ok(Options {
+            rules,
+            state_dir,
+            listen: self.listen,
+            admin: self.admin,
+            store: self.store()?,
+        })
+    }
+
+    /// Checked here, since clap would print the value and any password in it.
+    fn store(&self) -> anyhow::Result<Option<StoreAddress>> {
+        if self.store == "embedded" {
+            return Ok(None);
+        }
+        let roots = self.store_ca.as_ref().map(std::fs::read).transpose();
+        let roots = roots.context("cannot read the file that --store-ca names")?;
+        Ok(Some(StoreAddress::parse(&self.store, roots)?))
     }
 }
 
 #[tokio::main]
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    // Checked here, since clap would print the value and any password in it.
-    anyhow::ensure!(args.store == "embedded", "the only store is `embedded`, so leave out --store");
-
     // Lines are dropped rather than let a stalled terminal stall the proxy.
     let (log, _flush_on_exit) =
         NonBlockingBuilder::default().buffered_lines_limit(4096).finish(io::stderr());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Key, Kind, Ledger, Record, Slot};
+use crate::ledger::{Change, Entry, Key, Kind, Ledger, Record, Slot};
 use crate::policy::Answer;
 use crate::{Action, Finding, Mode, RuleId, Time, Verdict};
 
@@ -45,6 +45,20 @@ impl Halts {
 
     pub fn cover(&self, agent: &str) -> bool {
         self.0.iter().any(|halt| halt.agent.as_deref().is_none_or(|halted| halted == agent))
+    }
+
+    /// The record at `key` with these halts added to those in `other`. `None` if it has them all.
+    pub fn added_to(mut self, key: Key, other: Option<&Entry>) -> Option<Change> {
+        let mut both: Self = other?.read(key)?;
+        self.0.retain(|halt| both.0.iter().all(|held| held.agent != halt.agent));
+        if self.0.is_empty() {
+            return None;
+        }
+        both.0.append(&mut self.0);
+        let nothing = std::collections::HashMap::new();
+        let mut ledger = Ledger::new(&nothing, Time::default());
+        both.write(&mut ledger);
+        ledger.into_changes().pop()
     }
 
     fn write(self, ledger: &mut Ledger<'_>) -> Self {

@@ -4,6 +4,8 @@
 //! its changes as a whole, so each decision is written once, whatever keeps the state.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -121,15 +123,33 @@ pub struct Key(pub [u8; 16]);
 
 /// Makes keys. The hash is keyed because a short text could be guessed from a plain one.
 #[derive(Clone)]
-pub struct Keyer([u8; 32]);
+pub struct Keyer(Arc<[AtomicU64; 4]>);
 
 impl Keyer {
     pub fn new(secret: [u8; 32]) -> Self {
-        Self(secret)
+        let keyer = Self(Arc::default());
+        keyer.replace(secret);
+        keyer
+    }
+
+    /// Changes the secret of every clone. A key that is being made just then matches nothing, as
+    /// none that was made before does.
+    pub fn replace(&self, secret: [u8; 32]) {
+        for (word, bytes) in self.0.iter().zip(secret.as_chunks().0) {
+            word.store(u64::from_le_bytes(*bytes), Relaxed);
+        }
+    }
+
+    pub fn secret(&self) -> [u8; 32] {
+        let mut secret = [0; 32];
+        for (word, bytes) in self.0.iter().zip(secret.as_chunks_mut().0) {
+            *bytes = word.load(Relaxed).to_le_bytes();
+        }
+        secret
     }
 
     pub fn key<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Key {
-        let mut hasher = blake3::Hasher::new_keyed(&self.0);
+        let mut hasher = blake3::Hasher::new_keyed(&self.secret());
         for part in parts {
             hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
         }

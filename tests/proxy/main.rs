@@ -12,6 +12,7 @@ mod detectors;
 mod duplicates;
 mod egress;
 mod fleet;
+mod hosts;
 mod http_dialect;
 mod identity;
 mod invariant;

@@ -46,6 +46,9 @@ fn headlines(status: &Value) -> Vec<String> {
     if status["rules"]["error"].is_string() || status["rules"]["needs_restart"] == true {
         lines.push("The rule file is not what is in force. See `outwarden doctor`".to_owned());
     }
+    if status["store"]["lost"].is_string() {
+        lines.push("The shared store is lost. See `outwarden doctor`".to_owned());
+    }
     if status["journal_failing"] == true || status["audit_failing"] == true {
         lines.push("The state folder cannot be written. See `outwarden doctor`".to_owned());
     }

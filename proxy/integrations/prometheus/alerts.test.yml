@@ -47,6 +47,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: outwarden_store_lost{instance="a"}
+        values: 0x20 1x20
+    alert_rule_test:
+      - { alertname: OutwardenStoreLost, eval_time: 20m }
+      - alertname: OutwardenStoreLost
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations:
+              summary: The shared store is lost, so this host shares no locks or halts.
+              description: Run outwarden doctor to see the cause.
+
+  - interval: 1m
+    input_series:
       - series: outwarden_audit_failures_total{instance="a"}
         values: 0x25 1x15
     alert_rule_test:

@@ -27,6 +27,14 @@ groups:
           summary: The journal cannot be written, so a restart would forget locks.
           description: Make room on the state folder's disk.
 
+      - alert: OutwardenStoreLost
+        expr: outwarden_store_lost == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The shared store is lost, so this host shares no locks or halts.
+          description: Run outwarden doctor to see the cause.
+
       - alert: OutwardenAuditLogFailing
         expr: increase(outwarden_audit_failures_total[10m]) > 0
         labels: { severity: critical }

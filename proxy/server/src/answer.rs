@@ -50,6 +50,8 @@ pub(crate) enum Failure {
     BodyCut,
     #[error("Outwarden has no room for this ({0}), so nothing was sent. Try again later.")]
     NoRoom(String),
+    #[error("Outwarden cannot reach its shared store, so nothing was done. Try again later.")]
+    StoreLost,
     #[error("The upstream could not be reached ({0}), so nothing was sent. Try again later.")]
     Unreachable(String),
     #[error("The upstream gave no whole answer, so this may or may not have arrived.")]
@@ -73,6 +75,7 @@ impl Failure {
             Self::MayNotReport => "reports_inbound",
             Self::UnknownRoom | Self::NotOfThisRoom => "room",
             Self::Egress(_) => "egress",
+            Self::StoreLost => "server.on_store_loss",
             Self::TooLarge(_) | Self::BodyCut | Self::NoRoom(_) => "limit",
             Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
                 "upstream"
@@ -145,7 +148,7 @@ impl Failure {
             }
             Self::WrongHost => StatusCode::MISDIRECTED_REQUEST,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::NoRoom(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::NoRoom(_) | Self::StoreLost => StatusCode::SERVICE_UNAVAILABLE,
             Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
                 StatusCode::BAD_GATEWAY
             }
@@ -161,7 +164,10 @@ impl From<http::uri::InvalidUri> for Failure {
 
 impl From<outwarden_store::Error> for Failure {
     fn from(error: outwarden_store::Error) -> Self {
-        Self::NoRoom(error.to_string())
+        match error {
+            outwarden_store::Error::Lost => Self::StoreLost,
+            _ => Self::NoRoom(error.to_string()),
+        }
     }
 }
 

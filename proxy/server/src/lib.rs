@@ -10,6 +10,7 @@ mod body;
 mod config;
 mod egress;
 mod hints;
+mod hosts;
 mod identity;
 mod judge;
 mod limits;
@@ -42,6 +43,7 @@ use outwarden_certs::Authority;
 use outwarden_rules::Time;
 use outwarden_rules::file::{self, Auth};
 use outwarden_rules::ledger::Keyer;
+pub use outwarden_store::Address as StoreAddress;
 use outwarden_store::Store;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
@@ -67,6 +69,8 @@ pub struct Options {
     pub state_dir: PathBuf,
     pub listen: SocketAddr,
     pub admin: SocketAddr,
+    /// With none, nothing is shared with other hosts.
+    pub store: Option<StoreAddress>,
 }
 
 /// A proxy that is serving.
@@ -92,12 +96,16 @@ impl Server {
         let public_roots = upstream::public_roots();
         let metrics = Arc::new(Metrics::new());
         let alerts = Arc::new(Alerts::new(metrics.clone()));
+        let store = Store::open(state_dir.journal(), limits::RECORDS, now())?;
+        let store = hosts::join(store, options.store, &settings).await?;
+        let own_keyer = state_dir.keyer()?;
         let proxy = Arc::new(Proxy {
             config: ArcSwap::from_pointee(config),
             authority: state_dir.authority(&public_roots)?,
             clients: Clients::new(public_roots, [listen, admin], &settings),
-            store: Store::open(state_dir.journal(), limits::RECORDS, now())?,
-            keyer: state_dir.keyer()?,
+            keyer: store.shared().map_or_else(|| own_keyer.clone(), |shared| shared.keyer()),
+            own_keyer,
+            store,
             admin_token: state_dir.admin_token()?,
             recorder: Recorder::new(state_dir.audit_log()?, metrics.clone(), alerts.clone()),
             alerts,
@@ -126,6 +134,7 @@ impl Server {
         alerts::start(&proxy);
         proxy.tasks.spawn(listener::accept(proxy.clone(), listener));
         proxy.spawn_until_drain(admin::serve(proxy.clone(), admin_listener));
+        proxy.spawn_until_drain(hosts::watch(proxy.clone()));
         proxy.spawn_until_drain(reload::watch(proxy.clone(), source, text));
         proxy.spawn_until_drain(tend(proxy.clone(), limits::SWEEP, |store| store.sweep(now())));
         proxy.spawn_until_drain(tend(proxy.clone(), limits::JOURNAL_SYNC, Store::sync));
@@ -170,6 +179,8 @@ pub enum StartError {
     State(#[from] StateError),
     #[error(transparent)]
     Journal(#[from] outwarden_store::OpenError),
+    #[error(transparent)]
+    Store(#[from] outwarden_store::JoinError),
     #[error("cannot listen on {address}: {cause}. Choose another address with {flag}")]
     Bind { address: SocketAddr, flag: &'static str, cause: io::Error },
     #[error(
@@ -191,6 +202,8 @@ struct Proxy {
     clients: Clients,
     store: Store,
     keyer: Keyer,
+    /// Seals links. Its secret never leaves this host.
+    own_keyer: Keyer,
     recorder: Recorder,
     alerts: Arc<Alerts>,
     metrics: Arc<Metrics>,
@@ -251,5 +264,8 @@ async fn off_the_request_path(proxy: Arc<Proxy>, chore: fn(&Store)) {
 
 /// The one place that reads the clock for the rules.
 fn now() -> Time {
-    Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    match hosts::CLOCK.get() {
+        Some(shared) => shared.now(),
+        None => Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use outwarden_store::Rotation;
+use outwarden_store::{Rotation, Timing};
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
@@ -143,6 +143,12 @@ pub(crate) const STREAM_OVERLAP: usize = 8 * KIB;
 /// What a loss of power can cost. A killed process costs nothing.
 pub(crate) const JOURNAL_SYNC: Duration = Duration::from_secs(1);
 pub(crate) const SWEEP: Duration = Duration::from_secs(5);
+pub(crate) const STORE: Timing = Timing {
+    answer: Duration::from_secs(2),
+    beat: Duration::from_secs(1),
+    gone: Duration::from_secs(6),
+    contention: Duration::from_secs(10),
+};
 pub(crate) const AUDIT: Rotation = Rotation { bytes: 64 * MIB as u64, keep: 7 };
 /// Agents that the rule file does not list share the label `other` past this many.
 pub(crate) const UNLISTED_AGENT_LABELS: usize = 100;

@@ -32,6 +32,7 @@ pub(crate) struct Metrics {
     pub(crate) pending_approvals: IntGauge,
     pub(crate) halts: IntGauge,
     pub(crate) journal_failing: IntGauge,
+    pub(crate) store_lost: IntGauge,
     unlisted_agents: Mutex<HashSet<String>>,
 }
 
@@ -94,6 +95,10 @@ impl Metrics {
             journal_failing: gauge(
                 "outwarden_journal_failing",
                 "1 while the journal cannot be written, so that a restart would forget locks.",
+            ),
+            store_lost: gauge(
+                "outwarden_store_lost",
+                "1 while the shared store cannot be reached.",
             ),
             reloads: counters(
                 "outwarden_rules_reloads_total",

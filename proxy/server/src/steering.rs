@@ -16,10 +16,7 @@ use crate::{Proxy, now};
 
 impl Proxy {
     pub(crate) async fn halts(&self) -> Halts {
-        self.store
-            .transact(Halts::SCOPE, now(), |ledger| Halts::read(ledger))
-            .await
-            .unwrap_or_default()
+        self.store.glance(Halts::SCOPE, now(), Halts::read)
     }
 
     /// The verdict that takes the place of any other, if the agent is halted.

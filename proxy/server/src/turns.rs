@@ -48,6 +48,11 @@ pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: T
 
 /// Puts the sends that the last process left in flight on record as unknown.
 pub(crate) async fn recover(proxy: &Proxy) {
+    if let Some(shared) = proxy.store.shared() {
+        // Should this fail, that run is soon found silent like any other.
+        crate::hosts::settle_sends(proxy, shared.previous_host().as_slice()).await;
+        return;
+    }
     for (scope, key) in proxy.store.find(conversation::is_unsettled) {
         // Recorded before it is changed, so that a crash in between cannot lose the record.
         let preview = |ledger: &mut Ledger<'_>| conversation::recover(key, &mut ledger.draft());

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use dashmap::DashMap;
 use outwarden_rules::Time;
-use outwarden_rules::ledger::{Change, Entry, Key, Ledger};
+use outwarden_rules::ledger::{Change, Entry, Key, Ledger, Stored};
+use tokio::sync::Notify;
 
 use crate::Error;
 use crate::journal::{Journal, OpenError, Record};
@@ -15,6 +16,8 @@ pub(crate) struct Embedded {
     records: AtomicUsize,
     capacity: usize,
     pub(crate) journal: Journal,
+    /// Shared among scopes, so a waiter may be woken for nothing, but never missed.
+    bells: Box<[Notify]>,
 }
 
 // Keys are keyed hashes already, so nobody can choose ones that collide under a fast hasher.
@@ -28,37 +31,90 @@ impl Embedded {
             apply(&mut scopes.entry(scope).or_default(), changes);
         })?;
         let records = AtomicUsize::new(scopes.iter().map(|records| records.len()).sum());
-        Ok(Self { scopes, records, capacity, journal })
+        let bells = (0..1024).map(|_| Notify::new()).collect();
+        Ok(Self { scopes, records, capacity, journal, bells })
     }
 
-    /// Also says whether anything changed.
     pub(crate) fn transact<T>(
         &self,
         scope: Key,
         now: Time,
         decide: impl Fn(&mut Ledger<'_>) -> T,
-    ) -> Result<(T, bool), Error> {
+    ) -> Result<T, Error> {
         // Holding the entry makes the transaction atomic, and keeps the journal in order.
         let mut records = self.scopes.entry(scope).or_default();
         let mut ledger = Ledger::new(&*records, now);
         let decision = decide(&mut ledger);
         let changes = ledger.into_changes();
         if changes.is_empty() {
-            return Ok((decision, false));
+            return Ok(decision);
         }
+        self.check_room(&records, &changes)?;
+        self.write(scope, &mut records, changes);
+        drop(records);
+        self.bell(scope).notify_waiters();
+        Ok(decision)
+    }
 
+    /// Makes those of `changes` that change something, and that `may` allows given what is held.
+    pub(crate) fn set(
+        &self,
+        scope: Key,
+        changes: impl IntoIterator<Item = Change>,
+        may: impl Fn(Key, Option<&Entry>) -> bool,
+    ) {
+        let mut records = self.scopes.entry(scope).or_default();
+        let is_due = |change: &Change| {
+            let held = records.get(&change.key);
+            held != change.entry.as_ref() && may(change.key, held)
+        };
+        let changes: Vec<_> = changes.into_iter().filter(is_due).collect();
+        if !changes.is_empty() {
+            self.write(scope, &mut records, changes);
+            drop(records);
+            self.bell(scope).notify_waiters();
+        }
+    }
+
+    pub(crate) fn inspect<T>(&self, scope: Key, look: impl FnOnce(&dyn Stored) -> T) -> T {
+        match self.scopes.get(&scope) {
+            Some(records) => look(&*records),
+            None => look(&Records::default()),
+        }
+    }
+
+    pub(crate) fn get(&self, scope: Key, key: Key) -> Option<Entry> {
+        self.inspect(scope, |records| records.get(key).cloned())
+    }
+
+    pub(crate) fn has_room(&self, scope: Key, changes: &[Change]) -> Result<(), Error> {
+        self.check_room(&self.scopes.entry(scope).or_default(), changes)
+    }
+
+    pub(crate) fn bell(&self, scope: Key) -> &Notify {
+        &self.bells[stripe(scope, self.bells.len())]
+    }
+
+    pub(crate) fn ring_all(&self) {
+        self.bells.iter().for_each(Notify::notify_waiters);
+    }
+
+    fn check_room(&self, records: &Records, changes: &[Change]) -> Result<(), Error> {
         let adds = |change: &Change| change.entry.is_some() && !records.contains_key(&change.key);
         if self.records() >= self.capacity && changes.iter().any(adds) {
             return Err(Error::Full);
         }
+        Ok(())
+    }
+
+    fn write(&self, scope: Key, records: &mut Records, changes: Vec<Change>) {
         let written = changes.iter().map(|change| (change.key, change.entry.as_ref()));
         self.journal.append(&Record::new(scope, written));
 
         let before = records.len();
-        apply(&mut records, changes);
+        apply(records, changes);
         // Wraps round to a subtraction when the scope has shrunk.
         self.records.fetch_add(records.len().wrapping_sub(before), Relaxed);
-        Ok((decision, true))
     }
 
     pub(crate) fn find(&self, wanted: impl Fn(Key, &Entry) -> bool) -> Vec<(Key, Key)> {
@@ -97,6 +153,10 @@ impl Embedded {
             self.journal.append(&Record::new(*scope.key(), entries));
         }
     }
+}
+
+pub(crate) fn stripe(scope: Key, stripes: usize) -> usize {
+    usize::from(u16::from_le_bytes([scope.0[1], scope.0[2]])) % stripes
 }
 
 fn apply(records: &mut Records, changes: Vec<Change>) {

@@ -3,33 +3,45 @@
 mod audit;
 mod embedded;
 mod journal;
+mod shared;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use outwarden_rules::Time;
 use outwarden_rules::ledger::{Entry, Key, Ledger};
-use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
+use tokio_util::task::AbortOnDropHandle;
 
 pub use self::audit::{AuditLog, Rotation};
 use self::embedded::Embedded;
 pub use self::journal::OpenError;
+use self::shared::Keeper;
+pub use self::shared::{Address, Clock, Host, JoinError, Shared, Sharing, Timing};
 
 /// Keeps the ledger. It offers one operation, and knows nothing of what the records mean.
 pub struct Store {
-    embedded: Embedded,
-    /// Shared among scopes, so a waiter may be woken for nothing, but never missed.
-    bells: Box<[Notify]>,
+    /// The ledger itself, or this host's copy of a shared one.
+    embedded: Arc<Embedded>,
+    shared: Option<(Arc<Shared>, AbortOnDropHandle<()>)>,
 }
 
 impl Store {
     /// A store of at most `capacity` records, with what the journal in `folder` still holds.
     /// The caller sees to it that no other process uses that folder.
     pub fn open(folder: PathBuf, capacity: usize, now: Time) -> Result<Self, OpenError> {
-        Ok(Self {
-            embedded: Embedded::open(folder, capacity, now)?,
-            bells: (0..1024).map(|_| Notify::new()).collect(),
-        })
+        Ok(Self { embedded: Arc::new(Embedded::open(folder, capacity, now)?), shared: None })
+    }
+
+    /// Shares the ledger with other hosts through Redis. From then on the time is Redis's, whatever
+    /// `now` a caller passes.
+    pub async fn share(self, sharing: Sharing, now: Time) -> Result<Self, JoinError> {
+        let shared = Keeper::start(self.embedded.clone(), sharing, now).await?;
+        Ok(Self { shared: Some(shared), ..self })
+    }
+
+    pub fn shared(&self) -> Option<&Shared> {
+        self.shared.as_ref().map(|(shared, _)| &**shared)
     }
 
     /// Runs `decide` on one scope, and applies all of its changes or none. Nothing else changes
@@ -44,26 +56,36 @@ impl Store {
         now: Time,
         decide: impl Fn(&mut Ledger<'_>) -> T,
     ) -> Result<T, Error> {
-        let (decision, changed) = self.embedded.transact(scope, now, decide)?;
-        if changed {
-            self.bell(scope).notify_waiters();
+        match self.shared() {
+            // Boxed, so that no caller's future grows by what only Redis needs.
+            Some(shared) => Box::pin(shared.transact(scope, decide)).await,
+            None => self.embedded.transact(scope, now, decide),
         }
-        Ok(decision)
     }
 
-    /// Completes after any change to `scope` that follows this call.
+    /// Reads without a round trip, and never fails. Another host's change shows once the news of
+    /// it has arrived.
+    pub fn glance<T>(&self, scope: Key, now: Time, read: impl FnOnce(&Ledger<'_>) -> T) -> T {
+        self.embedded.inspect(scope, |records| read(&Ledger::new(records, self.time(now))))
+    }
+
+    /// Completes after any change to `scope` that follows this call, and now and then for nothing.
     pub fn changed(&self, scope: Key) -> Notified<'_> {
-        self.bell(scope).notified()
+        self.embedded.bell(scope).notified()
     }
 
-    /// The scope and key of each record that is `wanted`.
+    /// The scope and key of each record that is `wanted`, as of a [glance](Self::glance).
     pub fn find(&self, wanted: impl Fn(Key, &Entry) -> bool) -> Vec<(Key, Key)> {
         self.embedded.find(wanted)
     }
 
     /// Frees what has expired, and compacts the journal if it has grown or is failing. Blocks.
     pub fn sweep(&self, now: Time) {
-        self.embedded.sweep(now);
+        self.embedded.sweep(self.time(now));
+        if self.shared.is_some() {
+            // So that no waiter depends on the news alone.
+            self.embedded.ring_all();
+        }
     }
 
     /// Makes the changes so far outlive a loss of power. Blocks.
@@ -81,8 +103,8 @@ impl Store {
         self.embedded.records()
     }
 
-    fn bell(&self, scope: Key) -> &Notify {
-        &self.bells[usize::from(u16::from_le_bytes([scope.0[1], scope.0[2]])) % self.bells.len()]
+    fn time(&self, now: Time) -> Time {
+        self.shared().map_or(now, |shared| shared.clock().now())
     }
 }
 
@@ -90,4 +112,8 @@ impl Store {
 pub enum Error {
     #[error("the store holds as many records as it may")]
     Full,
+    #[error("the shared store is lost")]
+    Lost,
+    #[error("other hosts keep changing the same records")]
+    Contended,
 }

@@ -22,7 +22,7 @@ impl Record for Marks {
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Mark {
-    owner: u64,
+    pub(super) owner: u64,
     agent: Digest,
     at: Time,
     pub(super) busy_until: Option<Time>,

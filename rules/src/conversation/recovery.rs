@@ -37,6 +37,40 @@ pub fn recover(key: Key, ledger: &mut Ledger<'_>) -> Vec<Late> {
     late
 }
 
+/// The same for a ledger that others are using: it ends only the sends whose owner `is_dead`.
+/// An edit or a delete does not say whose it is, and so is left to its deadline.
+pub fn recover_sends(
+    key: Key,
+    is_dead: &impl Fn(u64) -> bool,
+    ledger: &mut Ledger<'_>,
+) -> Vec<Late> {
+    let mut late = Vec::new();
+    change(key, ledger, |lock: &mut Lock| {
+        for copy in
+            lock.0.iter_mut().filter(|copy| copy.busy_until.is_some() && is_dead(copy.owner))
+        {
+            match &copy.state {
+                State::Unproven { note, .. } => late.push(Late {
+                    id: copy.owner,
+                    note: note.clone(),
+                    outcome: Outcome::Unknown,
+                }),
+                State::Delivered { answered: false, .. } => {}
+                State::Delivered { answered: true, .. } => continue,
+            }
+            copy.busy_until = None;
+        }
+    });
+    change(key, ledger, |marks: &mut Marks| {
+        marks
+            .0
+            .iter_mut()
+            .filter(|mark| is_dead(mark.owner))
+            .for_each(|mark| mark.busy_until = None)
+    });
+    late
+}
+
 fn change<R: Record>(key: Key, ledger: &mut Ledger<'_>, change: impl FnOnce(&mut R)) {
     if let Some(slot) = Slot::at(key)
         && let Some(mut record) = ledger.get(slot)

@@ -17,7 +17,8 @@ pub use operator::Operator;
 pub(crate) use operator::phrases;
 pub use problem::{Problem, Severity};
 pub use sections::{
-    Agent, Auth, Dialect, Room, Runtime, SendRoute, Server, Upstream, UpstreamUrl, chat_id,
+    Agent, Auth, Dialect, OnStoreLoss, Room, Runtime, SendRoute, Server, Upstream, UpstreamUrl,
+    chat_id,
 };
 
 pub use test::{Case, Test};

@@ -25,6 +25,18 @@ pub struct Server {
     pub proxy: Option<String>,
     /// Hosts and networks to reach without it.
     pub no_proxy: Vec<String>,
+    /// What becomes of sends and claims while a shared store cannot be reached.
+    #[schemars(with = "OneOf<OnStoreLoss>")]
+    pub on_store_loss: OnStoreLoss,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnStoreLoss {
+    /// They go on, under locks that hold on this host alone.
+    #[default]
+    Local,
+    Refuse,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -4,6 +4,8 @@ mod channels;
 mod client;
 mod mock;
 mod proxy;
+mod redis;
+mod redis_server;
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +13,8 @@ pub(crate) use channels::{Channels, Fault, api_call, change, send, send_with};
 pub(crate) use client::{Reply, call, connect, get, post, read_head, tls, try_call};
 pub(crate) use mock::{Mock, json_response, streamed_response};
 pub(crate) use proxy::{Proxy, outwarden};
+pub(crate) use redis::{StoreState, start_hosts};
+pub(crate) use redis_server::Redis;
 
 pub(crate) const CARD: &str = "4242 4242 4242 4242";
 pub(crate) const GROUP: &str = "-100500";

@@ -119,6 +119,7 @@ async fn serve(dir: &Path) -> (Child, Addresses) {
     let mut command = outwarden(dir);
     command
         .args(["serve", "--rules", "rules.toml"])
+        .args(fs::read_to_string(dir.join("args")).unwrap_or_default().lines())
         .stdout(output.try_clone().unwrap())
         .stderr(output);
     let mut child = command.spawn().unwrap();

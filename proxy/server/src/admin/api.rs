@@ -89,6 +89,7 @@ async fn status(State(proxy): Shared) -> Json<Value> {
         "halts": listed(&halts),
         "pending_approvals": proxy.approvals.pending().len(),
         "journal_failing": proxy.store.journal_is_failing(),
+        "store": proxy.store_status(),
         "audit_failing": proxy.recorder.audit_is_failing(),
         "alerts": {
             "configured": rules.operator.notify.is_some(),
@@ -130,10 +131,9 @@ async fn held(State(proxy): Shared) -> Json<Value> {
     for (scope, key) in
         proxy.store.find(|key, _| conversation::lists_locks(key) || Topic::is_at(key))
     {
-        let read = |ledger: &mut Ledger<'_>| {
-            (conversation::held(key, ledger), Topic::standing(key, ledger))
-        };
-        let Ok((held, claim)) = proxy.store.transact(scope, now(), read).await else { continue };
+        let read =
+            |ledger: &Ledger<'_>| (conversation::held(key, ledger), Topic::standing(key, ledger));
+        let (held, claim) = proxy.store.glance(scope, now(), read);
         locks.extend(held);
         claims.extend(claim.map(|(holder, until, waiters)| {
             let topic = format!("{:08x}", u128::from_le_bytes(scope.0) as u32);

@@ -73,7 +73,7 @@ impl Base {
             None => usual,
         };
         let tls = if self.is_tls { "s" } else { "" };
-        let seal = seal(&proxy.keyer, upstream, origin.as_bytes());
+        let seal = seal(&proxy.own_keyer, upstream, origin.as_bytes());
         Some(format!("{scheme}{tls}://{}/{upstream}/{MARK}{seal}{rest}", self.address))
     }
 }

@@ -62,7 +62,7 @@ async fn serve(
         None => WayIn::at_listener(&head, &proxy.settings)?,
     };
     let agent = way_in.credentials().verify(proxy.settings.auth, &config)?;
-    let (destination, path) = way_in.route(&config.upstreams, &proxy.keyer)?;
+    let (destination, path) = way_in.route(&config.upstreams, &proxy.own_keyer)?;
     let base = match &destination {
         Destination::Upstream(route) if listen::socket_channel(&route.upstream).is_some() => {
             way_in.base(&head, proxy.addresses.listen.port())
@@ -91,8 +91,8 @@ async fn serve(
             admitted => admitted?,
         };
 
-    let exchange =
-        Exchange { connection, config, agent, route, pinned, base, id: fastrand::u64(..) };
+    let id = proxy.request_id();
+    let exchange = Exchange { connection, config, agent, route, pinned, base, id };
     Ok(match exchange.route.upstream.chat_api() {
         Some(api) if api.interest(&head) != Interest::None => {
             message::handle(exchange, head, body).await

@@ -2,4 +2,7 @@
 
 mod contract;
 mod journal;
+#[path = "../../../../tests/proxy/support/redis_server.rs"]
+mod redis_server;
+mod shared;
 mod support;

@@ -68,7 +68,7 @@ pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Fai
         (id(given.thread), id(given.reply_to), id(given.account).unwrap_or_default());
     let send = Send {
         call: call.clone(),
-        id: fastrand::u64(..),
+        id: call.proxy.request_id(),
         message: Message { thread, reply_to, account, ..message },
     };
 

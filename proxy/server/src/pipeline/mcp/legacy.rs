@@ -67,7 +67,7 @@ impl Mailbox {
             authority: endpoint.authority().cloned().ok_or(Failure::BadTarget)?,
             path: endpoint.path_and_query().map_or("/", PathAndQuery::as_str),
         };
-        let routed = way_in.route(&exchange.config.upstreams, &exchange.proxy().keyer)?;
+        let routed = way_in.route(&exchange.config.upstreams, &exchange.proxy().own_keyer)?;
         let (Destination::Upstream(mut route), path) = routed else {
             return Err(Failure::BadTarget);
         };

@@ -1,0 +1,83 @@
+//! Reconciles the copy with Redis, while traffic goes on without it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+use outwarden_rules::halt::Halts;
+use outwarden_rules::ledger::{Change, Key};
+use redis::RedisResult;
+
+use super::link::Link;
+use super::{BATCH, PRIVATE, Shared};
+
+impl Shared {
+    /// `forgot` says that Redis has lost records, so that the copy should refill it.
+    pub(super) async fn rejoin(&self, link: &Arc<Link>, forgot: bool) -> RedisResult<()> {
+        let mut records = self.copy.find(|_, _| true);
+        records.retain(|(scope, _)| *scope != PRIVATE);
+        // The halts' record is never removed, so a Redis without one has forgotten it.
+        let refill = records.iter().filter(|(scope, _)| forgot || *scope == Halts::SCOPE);
+        let mut offers: HashSet<_> = refill.copied().collect();
+        offers.extend(self.unshared.lock().keys());
+        self.offer(link, Vec::from_iter(offers), forgot).await?;
+        self.load(link, HashSet::from_iter(records)).await?;
+
+        let _alone = self.apart.write().await;
+        let rest = self.unshared.lock().keys().copied().collect();
+        self.offer(link, rest, false).await?;
+        *self.link.lock() = Ok(link.clone());
+        self.copy.ring_all();
+        Ok(())
+    }
+
+    async fn offer(&self, link: &Link, records: Vec<(Key, Key)>, forgot: bool) -> RedisResult<()> {
+        for batch in records.chunks(BATCH) {
+            try_join_all(batch.iter().map(|record| self.offer_one(link, *record, forgot))).await?;
+        }
+        Ok(())
+    }
+
+    /// Where another host has changed the record too, that change stands.
+    async fn offer_one(&self, link: &Link, record: (Key, Key), forgot: bool) -> RedisResult<()> {
+        let (scope, key) = record;
+        let bases = self.unshared.lock().get(&record).cloned();
+        let ours = Change { key, entry: self.copy.get(scope, key) };
+        let mut held = link.restore(scope, &ours, bases.as_deref().unwrap_or_default()).await?;
+
+        // But no halt may be lost, so those of both hosts are kept.
+        while scope == Halts::SCOPE && (forgot || bases.is_some()) && held != ours.entry {
+            let Some(both) = self.read_halts().added_to(key, held.as_ref()) else { break };
+            held = link.restore(scope, &both, held.as_slice()).await?;
+        }
+
+        let mut unshared = self.unshared.lock();
+        if self.copy.get(scope, key) == ours.entry {
+            unshared.remove(&record);
+            self.copy.set(scope, [Change { key, entry: held }], |_, _| true);
+        } else {
+            unshared.entry(record).or_default().extend(ours.entry);
+        }
+        Ok(())
+    }
+
+    /// Takes in all that Redis holds, and drops those of `ours` that it does not.
+    async fn load(&self, link: &Link, mut ours: HashSet<(Key, Key)>) -> RedisResult<()> {
+        let take = |scope, change| {
+            let unshared = self.unshared.lock();
+            self.copy.set(scope, [change], |key, _| !unshared.contains_key(&(scope, key)));
+        };
+        let mut cursor = 0;
+        loop {
+            for (scope, change) in link.page(&mut cursor).await? {
+                ours.remove(&(scope, change.key));
+                take(scope, change);
+            }
+            if cursor == 0 {
+                break;
+            }
+        }
+        ours.into_iter().for_each(|(scope, key)| take(scope, Change { key, entry: None }));
+        Ok(())
+    }
+}

@@ -1,0 +1,242 @@
+//! Several proxies on one real Redis, and what happens when one of them or Redis fails.
+
+use std::fs;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+use tokio::time::timeout;
+
+use crate::support::StoreState::{Joined, Lost};
+use crate::support::*;
+
+/// Well below the time that a copy waits for a first send that never ends.
+const HUNG: Duration = Duration::from_secs(40);
+
+async fn say(host: &Proxy, agent: &str, text: &str) -> Reply {
+    timeout(HUNG, host.call(send(agent, "telegram", GROUP, text))).await.expect("nobody hangs")
+}
+
+async fn claim(host: &Proxy, agent: &str, query: &str) -> Reply {
+    host.call(post(&format!("/@{agent}/outwarden/v1/claims/deploy{query}"), &json!({}))).await
+}
+
+async fn command(host: &Proxy, args: &[&str]) -> String {
+    let mut command = tokio::process::Command::from(outwarden(host.dir.path()));
+    String::from_utf8(command.args(args).output().await.unwrap().stdout).unwrap()
+}
+
+async fn until_halts(hosts: &[Proxy], count: u64) {
+    for host in hosts {
+        eventually("it has the halts", async || host.metric(&["outwarden_halts"]).await == count)
+            .await;
+    }
+}
+
+async fn until_all(hosts: &[Proxy], state: StoreState) {
+    join_all(hosts.iter().map(|host| host.until_store_is(state))).await;
+}
+
+/// Every host sends each text at once, eight texts at a time and all to one chat. Gives how many
+/// hosts delivered each.
+async fn race(hosts: &[Proxy], name: &str, count: usize) -> Vec<usize> {
+    let one = async |number| {
+        let text = format!("Report {number} of {name}");
+        let sends = hosts.iter().zip(["a", "b", "c"]).map(|(host, agent)| say(host, agent, &text));
+        let replies = join_all(sends).await;
+        for reply in &replies {
+            assert!(reply.status == 200 || reply.rule() == Some("duplicate"), "{reply:?}");
+        }
+        replies.iter().filter(|reply| reply.status == 200).count()
+    };
+    stream::iter(0..count).map(one).buffered(8).collect().await
+}
+
+#[tokio::test]
+async fn three_hosts_deliver_each_of_a_thousand_races_exactly_once() {
+    let (_redis, hosts, channels) = start_hosts::<3>("").await;
+    assert_eq!(race(&hosts, "races", 1000).await, [1; 1000]);
+    let mut shown = channels.shown();
+    assert_eq!(shown.len(), 1000);
+    shown.sort();
+    shown.dedup();
+    assert_eq!(shown.len(), 1000);
+}
+
+#[tokio::test]
+async fn redis_restarting_or_stalling_mid_run_hangs_nobody_and_loses_nothing() {
+    let (mut redis, hosts, channels) = start_hosts::<3>("").await;
+    for stalls in [false, true] {
+        let before = channels.shown().len();
+        let fail = async {
+            eventually("the run is under way", async || channels.shown().len() > before + 20).await;
+            if stalls {
+                redis.stall(true)
+            } else {
+                redis.kill()
+            }
+            until_all(&hosts, Lost).await;
+            if stalls { redis.stall(false) } else { redis.restart().await }
+        };
+        let name = format!("failure {stalls}");
+        let (deliveries, ()) = tokio::join!(race(&hosts, &name, 200), fail);
+        assert!(!deliveries.contains(&0), "{deliveries:?}");
+
+        until_all(&hosts, Joined).await;
+        assert_eq!(race(&hosts, &name, 200).await, [0; 200], "every lock is back, and settled");
+        assert_eq!(race(&hosts, &format!("recovery {stalls}"), 50).await, [1; 50]);
+    }
+}
+
+#[tokio::test]
+async fn a_killed_host_mid_run_hangs_nobody_and_its_send_is_put_on_record_once() {
+    let (_redis, [doomed, survivors @ ..], channels) = start_hosts::<3>("").await;
+    let _gate = channels.hold_next(None);
+    tokio::spawn(try_call(doomed.dial().await, send("a", "telegram", GROUP, "Cut short")));
+    eventually("it is in flight", async || channels.mock.received().len() == 1).await;
+
+    let kill = async {
+        eventually("the run is under way", async || channels.shown().len() > 20).await;
+        doomed.signal("KILL");
+    };
+    let (copy, deliveries, ()) =
+        tokio::join!(say(&survivors[0], "b", "Cut short"), race(&survivors, "a kill", 100), kill);
+    assert!(copy.text().contains("may have arrived"), "{copy:?}");
+    assert_eq!(deliveries, [1; 100]);
+    let unknown =
+        || survivors.iter().flat_map(Proxy::audit).filter(|line| line["outcome"] == "unknown");
+    eventually("it is on record", async || unknown().count() == 1).await;
+}
+
+#[tokio::test]
+async fn a_restart_settles_its_own_sends_and_no_peers() {
+    let (_redis, [mut restarted, peer], channels) = start_hosts("").await;
+    let gates = [channels.hold_next(None), channels.hold_next(None)];
+    tokio::spawn(try_call(restarted.dial().await, send("own", "telegram", GROUP, "Mine")));
+    let theirs = tokio::spawn(call(peer.dial().await, send("peer", "telegram", GROUP, "Theirs")));
+    eventually("both are in flight", async || channels.mock.received().len() == 2).await;
+
+    restarted.crash_and_restart().await;
+    let settled: Vec<_> = restarted.audit().iter().map(|line| line["agent"].clone()).collect();
+    assert_eq!(settled, ["own"]);
+    gates.iter().for_each(|gate| gate.add_permits(1));
+    assert!(say(&restarted, "own", "Theirs").await.text().contains("already has"));
+    assert_eq!(theirs.await.unwrap().status, 200);
+}
+
+#[tokio::test]
+async fn a_halt_and_a_claim_hold_on_every_host_and_outlive_redis() {
+    let (mut redis, hosts, channels) = start_hosts::<2>("").await;
+    assert_eq!(claim(&hosts[0], "a", "").await.status, 200);
+    assert_eq!(claim(&hosts[1], "b", "").await.json()["holder"], "a");
+    command(&hosts[0], &["halt", "--agent", "x"]).await;
+    until_halts(&hosts, 1).await;
+    assert_eq!(say(&hosts[1], "x", "Halted").await.rule(), Some("halt"));
+
+    redis.kill();
+    until_all(&hosts, Lost).await;
+    assert_eq!(say(&hosts[1], "x", "Halted").await.rule(), Some("halt"));
+    command(&hosts[0], &["halt", "--agent", "y"]).await;
+    command(&hosts[1], &["halt", "--agent", "z"]).await;
+    redis.restart().await;
+    until_all(&hosts, Joined).await;
+    until_halts(&hosts, 3).await;
+
+    let newcomer = Proxy::start_on(&channels.upstreams(), &["--store", &redis.url()]).await;
+    assert_eq!(say(&newcomer, "x", "Halted").await.rule(), Some("halt"));
+    assert_eq!(claim(&newcomer, "b", "").await.json()["holder"], "a");
+    command(&newcomer, &["resume"]).await;
+    until_halts(&hosts, 0).await;
+
+    let mut release = post("/@a/outwarden/v1/claims/deploy", &json!({}));
+    *release.method_mut() = http::Method::DELETE;
+    let (waiter, _) = tokio::join!(claim(&newcomer, "b", "?wait=30s"), hosts[0].call(release));
+    assert_eq!((waiter.status.as_u16(), &waiter.json()["holder"]), (200, &json!("b")));
+}
+
+#[tokio::test]
+async fn a_host_that_starts_without_redis_raises_the_alarm_and_takes_the_others_key_later() {
+    let (mut redis, [first], channels) = start_hosts("").await;
+    say(&first, "a", "Before").await;
+    redis.kill();
+    let late = Proxy::start_on(&channels.upstreams(), &["--store", &redis.url()]).await;
+    assert_eq!(say(&late, "b", "Alone").await.status, 200);
+    assert_eq!(say(&late, "b", "Alone").await.rule(), Some("duplicate"));
+    late.prints("lost the store").await;
+    assert!(command(&late, &["status"]).await.contains("store is lost"));
+    assert!(command(&late, &["doctor"]).await.contains("this host alone"));
+
+    // The newcomer is first into the empty Redis, with a key of its own.
+    first.until_store_is(Lost).await;
+    first.signal("STOP");
+    redis.restart().await;
+    late.until_store_is(Joined).await;
+    first.signal("CONT");
+    first.until_store_is(Joined).await;
+    let mut round = 0;
+    eventually("they agree", async || {
+        round += 1;
+        say(&first, "a", &format!("Probe {round}")).await;
+        say(&late, "b", &format!("Probe {round}")).await.rule() == Some("duplicate")
+    })
+    .await;
+    assert_eq!(say(&late, "b", "Before").await.rule(), Some("duplicate"));
+}
+
+#[tokio::test]
+async fn a_host_that_refuses_sends_nothing_while_the_store_is_lost() {
+    let (redis, [host], channels) = start_hosts("server.on_store_loss = 'refuse'").await;
+    redis.stall(true);
+    for refused in [say(&host, "a", "Hello").await, claim(&host, "a", "").await] {
+        assert_eq!((refused.status.as_u16(), refused.rule()), (503, Some("server.on_store_loss")));
+    }
+    redis.stall(false);
+    host.until_store_is(Joined).await;
+    assert_eq!(say(&host, "a", "Hello").await.status, 200);
+    assert_eq!(channels.shown(), ["Hello"]);
+}
+
+#[tokio::test]
+async fn tls_and_a_password_are_checked_and_the_password_is_never_shown() {
+    let (dir, channels) = (tempfile::tempdir().unwrap(), Channels::start().await);
+    let key = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let [cert_file, key_file] = ["cert", "key"].map(|name| dir.path().join(name));
+    fs::write(&cert_file, key.cert.pem()).unwrap();
+    fs::write(&key_file, key.signing_key.serialize_pem()).unwrap();
+    let redis = Redis::start_with(&format!(
+        "port 0\ntls-port PORT\ntls-auth-clients no\nrequirepass quince/1\n\
+         tls-cert-file {cert_file:?}\ntls-key-file {key_file:?}"
+    ))
+    .await;
+    let url = |password| format!("rediss://{password}127.0.0.1:{}/2", redis.port);
+    let (rules, good, ca) =
+        (channels.upstreams(), url(":quince%2F1@"), cert_file.to_str().unwrap());
+
+    let args = ["--store", &good, "--store-ca", ca];
+    let hosts = [Proxy::start_on(&rules, &args).await, Proxy::start_on(&rules, &args).await];
+    assert_eq!(race(&hosts, "secrets", 5).await, [1; 5]);
+
+    let other_ca = channels.mock.ca.path().to_str().unwrap();
+    let wary = Proxy::start_on(&rules, &["--store", &good, "--store-ca", other_ca]).await;
+    wary.prints("certificate").await;
+    let mut shown =
+        command(&wary, &["status", "--json"]).await + &command(&wary, &["doctor"]).await;
+    shown += &(wary.output() + &hosts[0].output());
+
+    for (url, args, says) in [
+        (url(":quince2@"), &["serve", "--store-ca", ca][..], "refused the user or the password"),
+        (url(""), &["serve", "--store-ca", ca], "refused the user or the password"),
+        (url(":quince/1@"), &["serve"], "Percent-encode"),
+        (good.clone(), &["serve", "--help"], "OUTWARDEN_STORE"),
+        (good.clone(), &["run", "--store-ca", ca, "--", "/usr/bin/env"], "HTTPS_PROXY"),
+    ] {
+        let mut command = tokio::process::Command::from(outwarden(dir.path()));
+        let run = command.args(args).env("OUTWARDEN_STORE", url).kill_on_drop(true).output();
+        let output = timeout(HUNG, run).await.unwrap().unwrap();
+        let output = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.contains(says), "{output}");
+        shown += &output;
+    }
+    assert!(!shown.contains("quince"), "{shown}");
+}
