@@ -110,6 +110,18 @@ async fn a_killed_host_mid_run_hangs_nobody_and_its_send_is_put_on_record_once()
 }
 
 #[tokio::test]
+async fn a_copy_stops_waiting_for_another_hosts_send_when_redis_stays_away() {
+    let (mut redis, [first, second], channels) = start_hosts("").await;
+    let _gate = channels.hold_next(None);
+    tokio::spawn(try_call(first.dial().await, send("a", "telegram", GROUP, "Slow")));
+    eventually("it is in flight", async || channels.mock.received().len() == 1).await;
+    // This commit comes later, so once it is done the news of the first has been sent.
+    say(&second, "b", "Other").await;
+    redis.kill();
+    assert!(say(&second, "b", "Slow").await.text().contains("may have arrived"));
+}
+
+#[tokio::test]
 async fn a_restart_settles_its_own_sends_and_no_peers() {
     let (_redis, [mut restarted, peer], channels) = start_hosts("").await;
     let gates = [channels.hold_next(None), channels.hold_next(None)];

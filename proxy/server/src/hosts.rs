@@ -62,6 +62,10 @@ impl Proxy {
         self.store.shared().map_or_else(|| fastrand::u64(..), |shared| shared.host().request_id())
     }
 
+    pub(crate) fn store_is_lost(&self) -> bool {
+        self.store.shared().is_some_and(|shared| shared.loss().is_some())
+    }
+
     pub(crate) fn store_status(&self) -> Value {
         let Some(shared) = self.store.shared() else { return json!({ "address": "embedded" }) };
         json!({

@@ -104,6 +104,10 @@ impl Proxy {
                     give_up = Instant::now() + wait;
                 }
                 Step::Wait => {
+                    // The outcome of another host's send cannot be learnt without the store.
+                    if self.store_is_lost() {
+                        give_up = give_up.min(Instant::now() + crate::limits::STORE.gone);
+                    }
                     may_wait =
                         timeout_at(give_up, changed).await.is_ok() && Instant::now() < give_up
                 }

@@ -29,10 +29,7 @@ pub(crate) async fn serve(proxy: Arc<Proxy>, listener: TcpListener) {
 async fn metrics(State(proxy): State<Arc<Proxy>>) -> Result<impl IntoResponse, StatusCode> {
     proxy.metrics.records.set(proxy.store.records() as i64);
     proxy.metrics.journal_failing.set(proxy.store.journal_is_failing().into());
-    proxy
-        .metrics
-        .store_lost
-        .set(proxy.store.shared().and_then(|shared| shared.loss()).is_some().into());
+    proxy.metrics.store_lost.set(proxy.store_is_lost().into());
     proxy.metrics.pending_approvals.set(proxy.approvals.pending().len() as i64);
     proxy.metrics.halts.set(proxy.halts().await.0.len() as i64);
     let text = proxy.metrics.render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;

@@ -55,7 +55,7 @@ impl Keeper {
     async fn run(mut self, mut joined: Option<Joined>) {
         let shared = self.shared.clone();
         loop {
-            if let Some((link, news)) = joined {
+            if let Some((link, mut news)) = joined {
                 let given_up = async {
                     while shared.link().is_some() {
                         shared.broken.notified().await;
@@ -65,8 +65,10 @@ impl Keeper {
                     biased;
                     () = given_up => {}
                     cause = self.keep_beating(&link) => shared.lose(&link, &cause),
-                    cause = hear(&shared, news) => shared.lose(&link, &cause),
+                    cause = hear(&shared, &mut news) => shared.lose(&link, &cause),
                 }
+                // The last commits before the loss may still be waiting to be read.
+                let _ = timeout(shared.settings.timing.beat / 10, hear(&shared, &mut news)).await;
             }
             sleep(shared.settings.timing.beat).await;
             joined = self.join().await.ok();
@@ -132,13 +134,13 @@ impl Keeper {
 }
 
 /// Every beat is news too, so silence means that the subscription is broken.
-async fn hear(shared: &Shared, mut news: PubSubStream) -> RedisError {
+async fn hear(shared: &Shared, news: &mut PubSubStream) -> RedisError {
     let timing = shared.settings.timing;
     loop {
         match timeout(timing.beat + 2 * timing.answer, news.next()).await {
             Ok(Some(message)) => {
                 if let Some((scope, changes)) = format::read_news(message.get_payload_bytes()) {
-                    shared.copy.set(scope, changes, |_, _| true);
+                    shared.take_in(scope, changes);
                 }
             }
             Ok(None) => return io::Error::other("it closed the connection").into(),
@@ -150,4 +152,6 @@ async fn hear(shared: &Shared, mut news: PubSubStream) -> RedisError {
 fn is_refusal(error: &RedisError) -> bool {
     error.kind() == ErrorKind::AuthenticationFailed
         || matches!(error.code(), Some("NOAUTH" | "WRONGPASS"))
+        // As the library reports it when it chooses a database.
+        || error.detail().is_some_and(|detail| detail.contains("Authentication required"))
 }

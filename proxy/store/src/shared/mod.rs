@@ -78,8 +78,8 @@ pub struct Shared {
     /// The connection, or why there is none.
     link: Mutex<Result<Arc<Link>, String>>,
     broken: Notify,
-    /// Held to decide without Redis, and held alone for the last step of rejoining.
-    apart: RwLock<()>,
+    /// Held for each try at a transaction, and held alone for the last step of rejoining.
+    deciding: RwLock<()>,
     /// The records changed without Redis, each with the values in Redis that it may replace.
     unshared: Mutex<HashMap<(Key, Key), Vec<Entry>>>,
     /// This host's writers to one scope take turns, so that only hosts can collide.
@@ -102,7 +102,7 @@ impl Shared {
             keyer: Keyer::new(secret),
             link: Mutex::new(Err("it has not been reached yet".into())),
             broken: Notify::new(),
-            apart: RwLock::default(),
+            deciding: RwLock::default(),
             unshared: Mutex::default(),
             turns: (0..1024).map(|_| Default::default()).collect(),
             gone: watch::Sender::default(),
@@ -168,6 +168,12 @@ impl Shared {
             "lost the store at {}: {cause}. {meanwhile} until it is back",
             self.address()
         );
+    }
+
+    /// Takes in what Redis says, but not over a change that Redis has yet to be given.
+    fn take_in(&self, scope: Key, changes: impl IntoIterator<Item = Change>) {
+        let unshared = self.unshared.lock();
+        self.copy.set(scope, changes, |key, _| !unshared.contains_key(&(scope, key)));
     }
 
     fn keep_private(&self, key: Key, value: &[u8]) {

@@ -23,7 +23,7 @@ impl Shared {
         self.offer(link, Vec::from_iter(offers), forgot).await?;
         self.load(link, HashSet::from_iter(records)).await?;
 
-        let _alone = self.apart.write().await;
+        let _alone = self.deciding.write().await;
         let rest = self.unshared.lock().keys().copied().collect();
         self.offer(link, rest, false).await?;
         *self.link.lock() = Ok(link.clone());
@@ -63,21 +63,18 @@ impl Shared {
 
     /// Takes in all that Redis holds, and drops those of `ours` that it does not.
     async fn load(&self, link: &Link, mut ours: HashSet<(Key, Key)>) -> RedisResult<()> {
-        let take = |scope, change| {
-            let unshared = self.unshared.lock();
-            self.copy.set(scope, [change], |key, _| !unshared.contains_key(&(scope, key)));
-        };
         let mut cursor = 0;
         loop {
             for (scope, change) in link.page(&mut cursor).await? {
                 ours.remove(&(scope, change.key));
-                take(scope, change);
+                self.take_in(scope, [change]);
             }
             if cursor == 0 {
                 break;
             }
         }
-        ours.into_iter().for_each(|(scope, key)| take(scope, Change { key, entry: None }));
+        ours.into_iter()
+            .for_each(|(scope, key)| self.take_in(scope, [Change { key, entry: None }]));
         Ok(())
     }
 }

@@ -27,20 +27,20 @@ impl Shared {
         let give_up = Instant::now() + timing.contention;
         let (mut turn, mut fetched, mut misses) = (None, Vec::new(), 0);
         loop {
+            let deciding = self.deciding.read().await;
             let Some(link) = self.link() else {
-                if turn.is_none() {
-                    turn = Some(self.turn(scope).lock().await);
+                if turn.is_some() {
+                    return self.decide_apart(scope, &decide);
                 }
-                let _apart = self.apart.read().await;
-                if self.link().is_some() {
-                    continue;
-                }
-                return self.decide_apart(scope, &decide);
+                drop(deciding);
+                turn = Some(self.turn(scope).lock().await);
+                continue;
             };
             let attempt = self.attempt(scope, &fetched, &decide);
             if !attempt.writes.is_empty() && turn.is_none() {
                 turn = self.turn(scope).try_lock().ok();
                 if turn.is_none() {
+                    drop(deciding);
                     turn = Some(self.turn(scope).lock().await);
                     fetched.clear();
                     continue;
@@ -69,6 +69,7 @@ impl Shared {
                 }
             }
 
+            drop(deciding);
             misses += 1;
             if Instant::now() > give_up && self.link().is_some() {
                 return Err(Error::Contended);
