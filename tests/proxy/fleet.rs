@@ -105,7 +105,14 @@ async fn a_full_stop_silences_agents_that_have_not_received_it() {
     channels.inbound(&proxy, GROUP, true, "RESUME").await;
     assert_eq!(say(&proxy, "a", "Back.").await.rule(), None);
 
-    assert!(outwarden(proxy.dir.path()).args(["halt", "--agent", "a"]).output().unwrap().status.success());
+    assert!(
+        outwarden(proxy.dir.path())
+            .args(["halt", "--agent", "a"])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     channels.inbound(&proxy, GROUP, true, "RESUME").await;
     assert_eq!(say(&proxy, "a", "Back again.").await.rule(), Some("halt"));
     assert_eq!(channels.shown(), ["Back."]);

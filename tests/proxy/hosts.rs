@@ -199,14 +199,33 @@ async fn a_host_that_starts_without_redis_raises_the_alarm_and_takes_the_others_
 #[tokio::test]
 async fn a_host_that_refuses_sends_nothing_while_the_store_is_lost() {
     let (redis, [host], channels) = start_hosts("server.on_store_loss = 'refuse'").await;
+    let gate = channels.hold_next(None);
+    let under_way = tokio::spawn(call(host.dial().await, send("a", "telegram", GROUP, "Slow")));
+    eventually("it is in flight", async || channels.mock.received().len() == 1).await;
     redis.stall(true);
     for refused in [say(&host, "a", "Hello").await, claim(&host, "a", "").await] {
         assert_eq!((refused.status.as_u16(), refused.rule()), (503, Some("server.on_store_loss")));
     }
+    gate.add_permits(1);
+    assert_eq!(under_way.await.unwrap().status, 200);
     redis.stall(false);
     host.until_store_is(Joined).await;
+    assert!(say(&host, "a", "Slow").await.text().contains("already has"));
     assert_eq!(say(&host, "a", "Hello").await.status, 200);
-    assert_eq!(channels.shown(), ["Hello"]);
+    assert_eq!(channels.shown(), ["Slow", "Hello"]);
+}
+
+#[tokio::test]
+async fn a_full_stop_that_one_host_hears_holds_on_all_and_outlives_redis() {
+    let (mut redis, hosts, channels) = start_hosts::<2>("operator.ids = ['telegram:7001']").await;
+    channels.inbound(&hosts[0], GROUP, true, "FULL STOP").await;
+    assert_eq!(say(&hosts[1], "b", "Hello").await.rule(), Some("halt"));
+    redis.kill();
+    until_all(&hosts, Lost).await;
+    assert_eq!(say(&hosts[1], "b", "Hello").await.rule(), Some("halt"));
+    redis.restart().await;
+    until_all(&hosts, Joined).await;
+    assert_eq!(say(&hosts[1], "b", "Hello").await.rule(), Some("halt"));
 }
 
 #[tokio::test]

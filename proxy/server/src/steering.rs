@@ -26,8 +26,7 @@ impl Proxy {
 
     /// The same for a send that has waited, in which time its chat may have been stopped too.
     pub(crate) async fn late_halt(&self, agent: &str, intent: &Intent<'_>) -> Option<Verdict> {
-        let stopped =
-            self.store.transact(intent.scope(), now(), |ledger| intent.is_stopped(ledger));
+        let stopped = self.store.note(intent.scope(), now(), |ledger| intent.is_stopped(ledger));
         match stopped.await {
             Ok(true) => Some(halt::verdict(Answer::Error)),
             _ => self.halt(agent, Answer::Error).await,

@@ -20,7 +20,7 @@ pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: T
     let listener = Listener { agent, policy, book: config.book(), since };
     let hearing = Hearing::new(inbound, listener, &proxy.keyer);
     let take_in = |ledger: &mut Ledger<'_>| (hearing.obey(ledger), hearing.hear(ledger));
-    let taken = proxy.store.transact(hearing.scope(), now(), take_in).await;
+    let taken = proxy.store.note(hearing.scope(), now(), take_in).await;
     let (order, heard) = taken.ok().unzip();
 
     let kind = match heard {

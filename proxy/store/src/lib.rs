@@ -56,9 +56,30 @@ impl Store {
         now: Time,
         decide: impl Fn(&mut Ledger<'_>) -> T,
     ) -> Result<T, Error> {
+        self.run(scope, now, true, decide).await
+    }
+
+    /// A transaction for what has happened already, such as an outcome or the operator's word. It
+    /// goes on while a shared store is lost, even on a host that refuses the others.
+    pub async fn note<T>(
+        &self,
+        scope: Key,
+        now: Time,
+        decide: impl Fn(&mut Ledger<'_>) -> T,
+    ) -> Result<T, Error> {
+        self.run(scope, now, false, decide).await
+    }
+
+    async fn run<T>(
+        &self,
+        scope: Key,
+        now: Time,
+        may_refuse: bool,
+        decide: impl Fn(&mut Ledger<'_>) -> T,
+    ) -> Result<T, Error> {
         match self.shared() {
             // Boxed, so that no caller's future grows by what only Redis needs.
-            Some(shared) => Box::pin(shared.transact(scope, decide)).await,
+            Some(shared) => Box::pin(shared.transact(scope, may_refuse, decide)).await,
             None => self.embedded.transact(scope, now, decide),
         }
     }

@@ -38,8 +38,8 @@ pub use self::parts::PartState;
 pub use self::place::Alias;
 use self::place::{Digest, Place};
 use self::print::Print;
-pub use self::turn::{Heard, Hearing, Listener};
 pub use self::recovery::{is_unsettled, recover, recover_sends};
+pub use self::turn::{Heard, Hearing, Listener};
 use crate::checks::Repair;
 use crate::ledger::{Key, Keyer, Ledger};
 use crate::{

@@ -198,7 +198,7 @@ async fn steer(
             )
         })?;
     let changed =
-        proxy.store.transact(Halts::SCOPE, now(), |ledger| change(agent.as_deref(), ledger)).await;
+        proxy.store.note(Halts::SCOPE, now(), |ledger| change(agent.as_deref(), ledger)).await;
     let halts = changed.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")))?;
     tracing::warn!("the operator {done} {}", agent.as_deref().unwrap_or("every agent"));
     Ok(Json(json!({ "halts": listed(&halts) })))

@@ -21,15 +21,18 @@ impl Shared {
     pub(crate) async fn transact<T>(
         &self,
         scope: Key,
+        may_refuse: bool,
         decide: impl Fn(&mut Ledger<'_>) -> T,
     ) -> Result<T, Error> {
-        let timing = self.settings.timing;
+        let (timing, refuses) = (self.settings.timing, may_refuse && self.settings.refuses);
         let give_up = Instant::now() + timing.contention;
         let (mut turn, mut fetched, mut misses) = (None, Vec::new(), 0);
         loop {
             let deciding = self.deciding.read().await;
             let Some(link) = self.link() else {
-                if turn.is_some() {
+                if refuses {
+                    return Err(Error::Lost);
+                } else if turn.is_some() {
                     return self.decide_apart(scope, &decide);
                 }
                 drop(deciding);
@@ -64,7 +67,9 @@ impl Shared {
                 Err(cause) => {
                     self.lose(&link, &cause);
                     if !writes.is_empty() {
-                        return self.leave_in_doubt(scope, writes, copied).map(|()| decision);
+                        return self
+                            .leave_in_doubt(scope, writes, copied, refuses)
+                            .map(|()| decision);
                     }
                 }
             }
@@ -108,9 +113,6 @@ impl Shared {
         scope: Key,
         decide: impl Fn(&mut Ledger<'_>) -> T,
     ) -> Result<T, Error> {
-        if self.refuses(scope) {
-            return Err(Error::Lost);
-        }
         let mut unshared = self.unshared.lock();
         let Attempt { decision, writes, copied, .. } = self.attempt(scope, &[], decide);
         self.copy.has_room(scope, &writes)?;
@@ -129,20 +131,15 @@ impl Shared {
         scope: Key,
         writes: Vec<Change>,
         mut copied: Vec<Change>,
+        refuses: bool,
     ) -> Result<(), Error> {
         copied.retain(|before| find(&writes, before.key).is_some());
         let mut unshared = self.unshared.lock();
         for Change { key, entry } in copied.iter().chain(&writes) {
             unshared.entry((scope, *key)).or_default().extend(entry.clone());
         }
-        let refuses = self.refuses(scope);
         self.copy.set(scope, if refuses { copied } else { writes }, |_, _| true);
         if refuses { Err(Error::Lost) } else { Ok(()) }
-    }
-
-    /// The operator can always halt.
-    fn refuses(&self, scope: Key) -> bool {
-        self.settings.refuses && scope != Halts::SCOPE
     }
 
     fn turn(&self, scope: Key) -> &tokio::sync::Mutex<()> {

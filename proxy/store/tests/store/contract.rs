@@ -11,6 +11,7 @@ use outwarden_store::{Error, Store};
 use tempfile::tempdir;
 
 use crate::redis_server::Redis;
+use crate::shared::{eventually, share};
 use crate::support::*;
 
 macro_rules! on_both_stores {

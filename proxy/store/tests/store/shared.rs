@@ -7,12 +7,30 @@ use outwarden_rules::Time;
 use outwarden_rules::claim::Claimant;
 use outwarden_rules::halt::Halts;
 use outwarden_rules::ledger::Ledger;
-use outwarden_store::Store;
+use outwarden_store::{Address, Sharing, Store, Timing};
 use redis::FromRedisValue;
 use tempfile::{TempDir, tempdir};
 
 use crate::redis_server::Redis;
 use crate::support::*;
+
+pub(crate) async fn share(store: Store, redis: &Redis) -> Store {
+    let (second, address) = (Duration::from_secs(1), Address::parse(&redis.url(), None).unwrap());
+    let timing = Timing { answer: 3 * second, beat: second / 10, gone: TTL, contention: TTL };
+    let store = store.share(Sharing { address, refuses: false, timing }, NOW).await.unwrap();
+    assert_eq!(store.shared().unwrap().loss(), None);
+    store
+}
+
+/// The deadline only keeps a broken test from hanging.
+pub(crate) async fn eventually(mut condition: impl FnMut() -> bool) {
+    let wait = async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), wait).await.unwrap();
+}
 
 async fn host(redis: &Redis) -> (Store, TempDir) {
     let dir = tempdir().unwrap();

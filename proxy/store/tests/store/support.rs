@@ -7,9 +7,7 @@ use std::time::Duration;
 use outwarden_rules::Time;
 use outwarden_rules::claim::{Answer, Claimant, Topic};
 use outwarden_rules::ledger::Keyer;
-use outwarden_store::{Address, Error, Sharing, Store, Timing};
-
-use crate::redis_server::Redis;
+use outwarden_store::{Error, Store};
 
 pub(crate) const NOW: Time = Time(1_000);
 pub(crate) const TTL: Duration = Duration::from_secs(60);
@@ -17,24 +15,6 @@ pub(crate) const CLAIMANT: Claimant = Claimant { agent: "scout", token: 1 };
 
 pub(crate) fn open(folder: &Path) -> Store {
     Store::open(folder.into(), usize::MAX, NOW).unwrap()
-}
-
-pub(crate) async fn share(store: Store, redis: &Redis) -> Store {
-    let (second, address) = (Duration::from_secs(1), Address::parse(&redis.url(), None).unwrap());
-    let timing = Timing { answer: 3 * second, beat: second / 10, gone: TTL, contention: TTL };
-    let store = store.share(Sharing { address, refuses: false, timing }, NOW).await.unwrap();
-    assert_eq!(store.shared().unwrap().loss(), None);
-    store
-}
-
-/// The deadline only keeps a broken test from hanging.
-pub(crate) async fn eventually(mut condition: impl FnMut() -> bool) {
-    let wait = async {
-        while !condition() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(30), wait).await.unwrap();
 }
 
 pub(crate) fn topic(number: usize) -> Topic {

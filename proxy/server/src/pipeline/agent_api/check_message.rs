@@ -145,7 +145,7 @@ impl Send {
             if let Some(refused) = plan.take_if(|_| verdict.block().is_some()) {
                 let _ = proxy
                     .store
-                    .transact(intent.scope(), now(), |ledger| {
+                    .note(intent.scope(), now(), |ledger| {
                         intent.settle(&refused, &Outcome::NotSent, ledger)
                     })
                     .await;
@@ -189,7 +189,7 @@ impl Send {
         proxy.tickets.0.remove(&ticket);
         let _ = proxy
             .store
-            .transact(intent.scope(), now(), |ledger| intent.settle(&plan, &outcome, ledger))
+            .note(intent.scope(), now(), |ledger| intent.settle(&plan, &outcome, ledger))
             .await;
         record(&outcome);
     }

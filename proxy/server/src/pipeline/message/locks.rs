@@ -58,7 +58,7 @@ impl Post {
         scope: Key,
         decide: impl Fn(&mut Ledger<'_>) -> T,
     ) -> Result<T, Failure> {
-        Ok(self.exchange.proxy().store.transact(scope, now(), decide).await?)
+        Ok(self.exchange.proxy().store.note(scope, now(), decide).await?)
     }
 }
 
