@@ -122,6 +122,6 @@ impl<'a> Claim<'a> {
 }
 
 /// A bare number is seconds, as in the agent API.
-fn duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     parse_duration(text).or_else(|error| parse_duration(&format!("{text}s")).map_err(|_| error))
 }

@@ -6,6 +6,7 @@ mod claim;
 mod client;
 mod completions;
 mod console;
+mod deliberate;
 mod doctor;
 mod env;
 mod hook;
@@ -64,6 +65,9 @@ enum Command {
     Claim(claim::Args),
     /// Say how a job's run ended, so that the operator hears of three bad ones in a row
     Report(report::Args),
+    /// Settle a question with a room's other agents, off the chat
+    #[command(subcommand)]
+    Deliberate(deliberate::Command),
     /// Run an MCP server that speaks stdio, with its tool calls checked
     Mcp(mcp::Args),
     /// Answer a Claude Code or Codex hook on standard input
@@ -96,6 +100,7 @@ fn main() -> ExitCode {
         Command::Try(args) => rehearse::run(args),
         Command::Claim(args) => claim::run(args),
         Command::Report(args) => report::run(args),
+        Command::Deliberate(command) => deliberate::run(command),
         Command::Mcp(args) => mcp::run(args),
         Command::Hook(args) => hook::run(args),
         Command::Scan(args) => scan::run(args),

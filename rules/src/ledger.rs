@@ -193,6 +193,8 @@ pub(crate) enum Kind {
     Health = 32,
     Outage = 33,
     Digest = 34,
+    Docket = 40,
+    Deliberation = 41,
 }
 
 /// The key of a record of one type.

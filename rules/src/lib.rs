@@ -8,6 +8,7 @@ pub mod catalogue;
 pub mod checks;
 pub mod claim;
 pub mod conversation;
+pub mod deliberation;
 pub mod detect;
 pub mod file;
 pub mod halt;

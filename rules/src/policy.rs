@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::checks::destination::Destination;
 use crate::checks::egress::Egress;
 use crate::checks::tools::{Sandbox, Tools};
+use crate::deliberation::Times;
 use crate::detect::{
     ChannelMismatch, ElevatedRisk, SessionLoop, SpawnChain, ToolAbuse, WriteConflict,
 };
@@ -36,6 +37,7 @@ pub struct Policy {
     pub stale_reply: Protocol,
     pub chatter: Chatter,
     pub markers: Markers,
+    pub deliberation: Times,
     pub destination: Destination,
     pub length: Length,
     pub format: Format,

@@ -8,6 +8,7 @@ mod check_api;
 mod checks;
 mod claims;
 mod console;
+mod deliberation;
 mod detectors;
 mod duplicates;
 mod egress;

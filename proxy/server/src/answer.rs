@@ -36,6 +36,10 @@ pub(crate) enum Failure {
     UnknownRoom,
     #[error("Only a room's own agents may read it. List this one in the room's `agents`.")]
     NotOfThisRoom,
+    #[error("{1}")]
+    Deliberation(StatusCode, String),
+    #[error("The operator has halted this agent, so stop and wait.")]
+    Halted,
     #[error("The target must be an http or https URL, or HOST:PORT after CONNECT.")]
     BadTarget,
     #[error("This tunnel is for another host. Open a new one for this host.")]
@@ -74,6 +78,8 @@ impl Failure {
             Self::WrongHost | Self::OwnPort | Self::BadApiCall(_) => "route",
             Self::MayNotReport => "reports_inbound",
             Self::UnknownRoom | Self::NotOfThisRoom => "room",
+            Self::Deliberation(..) => "deliberation",
+            Self::Halted => "halt",
             Self::Egress(_) => "egress",
             Self::StoreLost => "server.on_store_loss",
             Self::TooLarge(_) | Self::BodyCut | Self::NoRoom(_) => "limit",
@@ -146,6 +152,8 @@ impl Failure {
             Self::BadName | Self::BadTarget | Self::BadApiCall(_) | Self::BodyCut => {
                 StatusCode::BAD_REQUEST
             }
+            Self::Deliberation(status, _) => *status,
+            Self::Halted => StatusCode::FORBIDDEN,
             Self::WrongHost => StatusCode::MISDIRECTED_REQUEST,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::NoRoom(_) | Self::StoreLost => StatusCode::SERVICE_UNAVAILABLE,

@@ -8,6 +8,7 @@ mod answer;
 mod approvals;
 mod body;
 mod config;
+mod deliberations;
 mod egress;
 mod hints;
 mod hosts;
@@ -133,6 +134,7 @@ impl Server {
 
         alerts::start(&proxy);
         proxy.tasks.spawn(listener::accept(proxy.clone(), listener));
+        proxy.tasks.spawn(deliberations::tend(proxy.clone()));
         proxy.spawn_until_drain(admin::serve(proxy.clone(), admin_listener));
         proxy.spawn_until_drain(hosts::watch(proxy.clone()));
         proxy.spawn_until_drain(reload::watch(proxy.clone(), source, text));
@@ -211,7 +213,7 @@ struct Proxy {
     sessions: judge::Memory,
     recall: Recall,
     tickets: Tickets,
-    /// A place for each request that waits for a claim.
+    /// A place for each request that waits for a claim, or on a deliberation.
     claim_waiters: Semaphore,
     approvals: Approvals,
     started: jiff::Timestamp,

@@ -96,6 +96,16 @@ pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
 /// Over all topics, so that waiters leave most connections to messages.
 pub(crate) const CLAIM_WAITERS: usize = 4096;
 
+// Deliberations
+
+pub(crate) const MOTION_BYTES: usize = 500;
+pub(crate) const OPTIONS: usize = 16;
+pub(crate) const CHOICE_BYTES: usize = 100;
+pub(crate) const INPUT_BYTES: usize = 2000;
+/// How late a host may learn of an ending, or of what another host has written.
+pub(crate) const DELIBERATION_POLL: Duration = Duration::from_secs(1);
+pub(crate) const NOTES_FILES: usize = 1000;
+
 // The operator
 
 pub(crate) const LONGEST_ASK: Duration = Duration::from_secs(60 * 60);

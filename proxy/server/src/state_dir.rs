@@ -1,6 +1,7 @@
 //! The state folder: what it holds, and making each part on first start.
 
 mod ca;
+mod notes;
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write};

@@ -76,6 +76,10 @@ fn overlay(base: &mut Table, over: &Table, path: &[&str]) -> Result<(), Problem>
         match (slot, value, RuleId::named(&path.join("."))) {
             (Value::Table(settings), _, Some(rule)) => set_rule(rule, settings, value, &path)?,
             (Value::Table(group), Value::Table(members), None) => overlay(group, members, &path)?,
+            (Value::Table(_), _, None) if key == "deliberation" => {
+                return Err(Problem::error(&path, "`deliberation` takes no action")
+                    .help("set its times, as in `deliberation.round = \"1m\"`"));
+            }
             (Value::Table(group), _, None) => {
                 let member = group.keys().next().map_or("", String::as_str);
                 return Err(Problem::error(&path, format!("`{key}` is a group of rules"))

@@ -3,6 +3,7 @@
 mod check;
 mod check_message;
 mod claims;
+mod deliberations;
 mod params;
 mod report;
 mod rooms;
@@ -44,6 +45,10 @@ pub(super) async fn serve(
         receive(body, if is_large { limits::CHECK_BODY_KIB } else { limits::API_BODY_KIB }).await?;
     let ok = |json| answer::json(StatusCode::OK, &json);
     let params = || Params::read(head.uri.query().unwrap_or_default(), &body);
+    if let Some(route) = path.strip_prefix(deliberations::PATH) {
+        let response = deliberations::serve(call, &head.method, route, &params()?).await?;
+        return Ok(response.map(body::full));
+    }
     let response = match (&head.method, path, path.strip_prefix("/v1/claims/")) {
         (&Method::GET, "/v1/whoami", _) => whoami(agent, config),
         (&Method::POST, _, Some(topic)) => claims::post(proxy, agent, topic, &params()?).await?,
