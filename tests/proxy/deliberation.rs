@@ -28,6 +28,12 @@ channel = "slack"
 chat = "C1"
 "#;
 
+const OPERATOR: &str = r#"
+[operator]
+ids = ["telegram:7001"]
+notify = { channel = "telegram", chat = 7001, token_env = "SCOUT_TOKEN" }
+"#;
+
 fn url(agent: &str, route: &str) -> String {
     format!("/@{agent}/outwarden/v1/deliberations{route}")
 }
@@ -211,4 +217,27 @@ async fn texts_are_bounded_and_masked_before_anything_keeps_them() {
         assert!(kept.contains("Refund") && !kept.contains("4242"));
     }
     assert!(!proxy.output().contains(CARD));
+}
+
+#[tokio::test]
+async fn a_full_stop_ends_it_and_the_operator_hears_of_the_start_and_the_end() {
+    let (proxy, channels) = start(&format!("{ROOMS}{OPERATOR}")).await;
+    ok(open(&proxy, "dev", "ops", "Which?").await);
+    channels.inbound(&proxy, GROUP, true, "FULL STOP dev").await;
+    assert_eq!(say(&proxy, "dev", "ops", "a", "").await.rule(), Some("halt"));
+    assert_eq!(ok(say(&proxy, "lead", "ops", "b", "").await)["state"], "open");
+
+    let (ended, _) = tokio::join!(
+        read(&proxy, "lead", "/ops/1?wait=30&until=end"),
+        channels.inbound(&proxy, GROUP, true, "FULL STOP")
+    );
+    assert_eq!(ok(ended)["state"], "stopped");
+    assert_eq!(open(&proxy, "lead", "ops", "And now?").await.rule(), Some("halt"));
+    eventually("the operator is told", async || channels.chat("7001").len() == 2).await;
+    let told = channels.chat("7001");
+    assert_eq!(told[0].text, "dev opened deliberation 1 in ops: “Which?”");
+    assert!(told[1].text.contains("nothing was decided"), "{told:?}");
+
+    channels.inbound(&proxy, GROUP, true, "RESUME").await;
+    assert_eq!(ok(open(&proxy, "lead", "ops", "And now?").await)["id"], 2);
 }

@@ -22,7 +22,6 @@ pub(crate) async fn tend(proxy: Arc<Proxy>) {
 
 impl Proxy {
     /// Ends what is open in `room` with no choice, for every host.
-    #[allow(dead_code, reason = "for the operator's FULL STOP")]
     pub(crate) async fn stop_deliberations(&self, room: &Room) {
         let table = Table::new(&self.keyer, &room.name);
         if let Err(error) =

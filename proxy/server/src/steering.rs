@@ -41,6 +41,10 @@ impl Proxy {
         );
         let place = place_name(config, inbound.channel, &inbound.chat);
         tracing::warn!("the operator {did} {whom} in {place:?}");
+        let room = config.rules.room_at(inbound.channel, &inbound.chat);
+        if let Some(room) = room.filter(|_| order.stops && order.is_for_all) {
+            self.stop_deliberations(room).await;
+        }
     }
 
     /// Passes an `[ESCALATION_NOTICE]` on, where markers are in use.

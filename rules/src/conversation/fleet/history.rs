@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::log::{Line, Log};
+use super::orders::is_stopped;
 use super::speaking::Speaker;
 use super::{AGENTS, Floor, Rulebook, finding, include};
 use crate::checks::masked;
@@ -69,6 +70,13 @@ impl<'a> Reader<'a> {
 
     pub fn scope(&self) -> Key {
         self.place.scope
+    }
+
+    /// Whether the operator has silenced this agent in the room.
+    pub fn is_stopped(&self, ledger: &Ledger<'_>) -> bool {
+        let policy = self.book.rules.room_policy(self.agent, self.room);
+        let floor = Floor::new(&self.place, self.room.channel, policy, self.book);
+        is_stopped(ledger, self.place.side, floor.agent(self.agent))
     }
 
     /// `None` for an agent that is not the room's. One that has read is up to date.

@@ -47,10 +47,14 @@ impl Given {
 impl Intent<'_> {
     /// Whether the operator has silenced this agent in this chat.
     pub fn is_stopped(&self, ledger: &Ledger<'_>) -> bool {
-        let given = ledger.get(Slot::sole()).into_iter().flat_map(|orders: Orders| orders.given);
-        let own = given.filter(|order| order.covers(self.place.side, self.agent));
-        own.max_by_key(|order| order.written).is_some_and(|order| order.stops)
+        is_stopped(ledger, self.place.side, self.agent)
     }
+}
+
+pub(super) fn is_stopped(ledger: &Ledger<'_>, side: Digest, agent: Digest) -> bool {
+    let given = ledger.get(Slot::sole()).into_iter().flat_map(|orders: Orders| orders.given);
+    let own = given.filter(|order| order.covers(side, agent));
+    own.max_by_key(|order| order.written).is_some_and(|order| order.stops)
 }
 
 impl Hearing<'_> {

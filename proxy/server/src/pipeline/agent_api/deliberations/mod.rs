@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use bytes::Bytes;
 use http::{Method, Response, StatusCode};
 use outwarden_rules::Time;
+use outwarden_rules::conversation::Reader;
 use outwarden_rules::deliberation::{Deliberation, Motion, Refusal, Table};
 use outwarden_rules::file::{DEFAULT_AGENT, Room};
 use outwarden_rules::ledger::Ledger;
@@ -156,11 +157,25 @@ impl<'a> Seat<'a> {
         &self,
         decision: impl Fn(Table, &mut Ledger<'_>) -> Result<Deliberation, Refusal>,
     ) -> Result<Value, Failure> {
-        if self.call.proxy.halts().await.cover(&self.call.agent) {
+        if self.is_silenced().await? {
             return Err(Failure::Halted);
         }
         let (decided, now) = self.decide(decision).await?;
         Ok(self.answer(&decided?, now).await)
+    }
+
+    /// By a halt, or by the operator's word in the room's chat.
+    async fn is_silenced(&self) -> Result<bool, Failure> {
+        let (Call { proxy, config, agent }, room) = (self.call, self.room);
+        if proxy.halts().await.cover(agent) {
+            return Ok(true);
+        }
+        let Some(to_room) = outwarden_wire::example(room.channel, &room.chat, "text", None) else {
+            return Ok(false);
+        };
+        let chat = proxy.real_chat(&to_room).await;
+        let reader = Reader::new(agent, (room, &chat), config.book(), &proxy.keyer);
+        Ok(proxy.store.transact(reader.scope(), now(), |ledger| reader.is_stopped(ledger)).await?)
     }
 
     /// Passes on any start or end first, in a task that outlives a caller who hangs up.
