@@ -241,3 +241,34 @@ async fn a_full_stop_ends_it_and_the_operator_hears_of_the_start_and_the_end() {
     channels.inbound(&proxy, GROUP, true, "RESUME").await;
     assert_eq!(ok(open(&proxy, "lead", "ops", "And now?").await)["id"], 2);
 }
+
+#[tokio::test]
+async fn other_hosts_finish_it_tell_the_operator_once_and_serve_the_notes_when_its_host_is_killed()
+{
+    let (_redis, [opening, second, third], channels) =
+        start_hosts(&format!("{ROOMS}{OPERATOR}")).await;
+    let told = async |count| {
+        eventually("the operator is told", async || channels.chat("7001").len() >= count).await;
+    };
+    ok(open(&opening, "voice", "brief", "Which?").await);
+    ok(say(&opening, "voice", "brief", "a", "From the first host.").await);
+    ok(say(&second, "dev", "brief", "b", "").await);
+    told(1).await;
+    drop(opening);
+
+    let ended = ok(read(&third, "lead", "/brief/1?wait=60&until=end").await);
+    assert_eq!([&ended["choice"], &ended["decided_by"]], ["b", "dev"]);
+    told(2).await;
+    for host in [&second, &third] {
+        let served = ok(read(host, "lead", "/brief/1/notes").await);
+        assert_eq!(notes(host), [served["markdown"].as_str().unwrap()]);
+    }
+    assert_eq!(notes(&second), notes(&third));
+    assert!(notes(&third)[0].contains("From the first host."));
+
+    assert_eq!(announced(&(second.output() + &third.output()), "brief")[1], 1);
+    let [start, end] = &channels.chat("7001")[..] else { panic!("{:?}", channels.chat("7001")) };
+    assert_eq!(start.text, "voice opened deliberation 1 in brief: “Which?”");
+    assert!(end.text.contains("“b” wins") && end.text.contains("deliberation-"), "{end:?}");
+    assert!(channels.chat("-100501").is_empty());
+}

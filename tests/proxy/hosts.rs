@@ -271,3 +271,51 @@ async fn tls_and_a_password_are_checked_and_the_password_is_never_shown() {
     }
     assert!(!shown.contains("quince"), "{shown}");
 }
+
+#[tokio::test]
+async fn the_worked_example_does_what_its_page_says() {
+    let page = include_str!("../../docs/three-hosts.md");
+    let rules = page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    // The variable that a test's proxy has.
+    let rules =
+        rules.replace("ALERT_BOT_TOKEN", "SCOUT_TOKEN").replace(r#", digest = "08:00""#, "");
+    let (_redis, [one, two, three], channels) = start_hosts(&rules).await;
+
+    channels.inbound(&three, GROUP, true, "How is the release going?").await;
+    tokio::join!(
+        say(&two, "dev", "Fine."),
+        say(&three, "voice", "Great!"),
+        say(&one, "lead", "On track.")
+    );
+    channels.inbound(&one, GROUP, true, "Can we deploy today?").await;
+    say(&two, "dev", "[ESCALATION_NOTICE] The disk is full").await;
+    say(&one, "lead", "I think so.").await;
+    eventually("the operator is told", async || channels.chat("7001").len() == 1).await;
+
+    channels.inbound(&one, GROUP, true, "FULL STOP").await;
+    for (host, agent) in [(&one, "lead"), (&two, "dev"), (&three, "voice")] {
+        assert_eq!(say(host, agent, "One more thing.").await.rule(), Some("halt"));
+    }
+    channels.inbound(&three, GROUP, true, "RESUME").await;
+    say(&one, "lead", "Back.").await;
+
+    let shown: Vec<_> = channels.chat(GROUP).into_iter().map(|shown| shown.text).collect();
+    assert_eq!(shown, ["On track.", "[ESCALATION_NOTICE] The disk is full", "Back."]);
+    let history = two.call(get("/@dev/outwarden/v1/rooms/ops/messages")).await.json();
+    assert_eq!(history["messages"].as_array().unwrap().len(), 7);
+}
+
+#[tokio::test]
+async fn three_hosts_send_one_alert() {
+    let notify =
+        "operator.notify = { channel = 'telegram', chat = 7001, token_env = 'SCOUT_TOKEN' }";
+    let (_redis, hosts, channels) = start_hosts::<3>(notify).await;
+    let leak = format!("Pay with {CARD}");
+    join_all(hosts.iter().map(|host| say(host, "a", &leak))).await;
+    eventually("each host has dealt with it", async || {
+        let counts = join_all(hosts.iter().map(|host| host.metric(&["outwarden_alerts_total"])));
+        counts.await == [1, 1, 1]
+    })
+    .await;
+    assert_eq!(channels.chat("7001").len(), 1);
+}

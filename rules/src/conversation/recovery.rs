@@ -2,6 +2,7 @@
 
 use super::Late;
 use super::copy::{Lock, State};
+use super::fleet::Log;
 use super::handle::Handle;
 use super::pace::Marks;
 use crate::Outcome;
@@ -14,6 +15,7 @@ pub fn is_unsettled(key: Key, entry: &Entry) -> bool {
             .read(key)
             .is_some_and(|marks: Marks| marks.0.iter().any(|mark| mark.busy_until.is_some()))
         || entry.read(key).is_some_and(|handle: Handle| handle.moving_until.is_some())
+        || entry.read(key).is_some_and(|log: Log| log.has_sends_under_way())
 }
 
 /// Ends the requests that hold the record at `key`, and returns the sends among them.
@@ -34,6 +36,7 @@ pub fn recover(key: Key, ledger: &mut Ledger<'_>) -> Vec<Late> {
         marks.0.iter_mut().for_each(|mark| mark.busy_until = None)
     });
     change(key, ledger, |handle: &mut Handle| handle.moving_until = None);
+    change(key, ledger, |log: &mut Log| log.abandon(|_| true));
     late
 }
 
@@ -68,6 +71,7 @@ pub fn recover_sends(
             .filter(|mark| is_dead(mark.owner))
             .for_each(|mark| mark.busy_until = None)
     });
+    change(key, ledger, |log: &mut Log| log.abandon(is_dead));
     late
 }
 

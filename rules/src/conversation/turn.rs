@@ -65,7 +65,7 @@ pub enum Heard {
     Person,
     Bot,
     /// Our own text coming back, which proves that a send of unknown outcome arrived.
-    Echo(Option<Late>),
+    Echo(Option<Box<Late>>),
     /// A backlog, or a message that was heard before.
     Old,
 }
@@ -114,7 +114,7 @@ impl<'a> Hearing<'a> {
         if (own.is_some() || by_person) && !self.is_news(ledger) {
             return Heard::Old;
         } else if let Some(sent) = own {
-            return Heard::Echo(self.prove(sent, ledger));
+            return Heard::Echo(self.prove(sent, ledger).map(Box::new));
         } else if !by_person {
             return Heard::Bot;
         }

@@ -162,3 +162,12 @@ fn a_wait_that_no_caller_would_sit_through_is_refused() {
     let problems = RuleFile::parse("turn.wait = '10m'").unwrap_err();
     assert!(format!("{problems:?}").contains("2m at most"));
 }
+
+#[test]
+fn an_answer_that_a_crash_cut_short_holds_nobody_up() {
+    let mut world = room("");
+    world.person(ALL, "Anyone?");
+    world.ending(None).send("lead", "Me.");
+    world.restart();
+    assert_eq!(world.after(10).send("dev", "I can."), "sent");
+}

@@ -167,6 +167,15 @@ impl World {
         inbound.id
     }
 
+    pub(crate) fn restart(&mut self) {
+        for records in self.scopes.values_mut() {
+            let unsettled = records.iter().filter(|(key, entry)| is_unsettled(**key, entry));
+            for key in unsettled.map(|(key, _)| *key).collect::<Vec<_>>() {
+                transact(records, self.now, |ledger| recover(key, ledger));
+            }
+        }
+    }
+
     /// The id of the last message.
     pub(crate) fn last(&self) -> String {
         self.requests.to_string()

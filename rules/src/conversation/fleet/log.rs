@@ -11,7 +11,7 @@ use crate::conversation::place::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
-pub(super) struct Log {
+pub(in crate::conversation) struct Log {
     /// Oldest first.
     pub(super) lines: Vec<Line>,
     /// The serial of the next line.
@@ -99,6 +99,16 @@ impl Log {
         let later = self.lines.iter().rev().take_while(is_later).count();
         self.next += 1;
         self.lines.insert(self.lines.len() - later, line);
+    }
+
+    pub(in crate::conversation) fn has_sends_under_way(&self) -> bool {
+        self.lines.iter().any(|line| line.busy_until().is_some())
+    }
+
+    /// Forgets the sends under way whose owner `is_dead`, so that no peer waits for them.
+    pub(in crate::conversation) fn abandon(&mut self, is_dead: impl Fn(u64) -> bool) {
+        self.lines
+            .retain(|line| line.busy_until().is_none() || !line.owner().is_some_and(&is_dead));
     }
 
     pub(super) fn with_id(&self, id: Digest) -> Option<&Line> {

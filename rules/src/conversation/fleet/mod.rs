@@ -21,6 +21,7 @@ mod words;
 use std::time::Duration;
 
 pub use self::history::{History, Reader, Said, Voice};
+pub(super) use self::log::Log;
 pub use self::markers::is_escalation;
 pub use self::orders::Order;
 pub(super) use self::speaking::Speaker;
