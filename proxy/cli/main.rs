@@ -80,6 +80,10 @@ enum Command {
     Completions(completions::Args),
 }
 
+/// A send makes a hundred small allocations, and the system's allocator took a tenth of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let ran = match Command::parse() {
         Command::Serve(args) => serve::run(args),

@@ -9,6 +9,7 @@ use anyhow::Context;
 use outwarden_rules::file::Auth;
 use outwarden_server::{Options, Server, StoreAddress};
 use rustix::process::Signal;
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
@@ -72,8 +73,16 @@ impl ServerArgs {
     }
 }
 
-#[tokio::main]
-pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // On one core there is no work to steal, and the simpler scheduler costs less.
+    let mut runtime = match std::thread::available_parallelism()?.get() {
+        1 => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
+    };
+    runtime.enable_all().build()?.block_on(serve(args))
+}
+
+async fn serve(args: Args) -> anyhow::Result<ExitCode> {
     // Lines are dropped rather than let a stalled terminal stall the proxy.
     let (log, _flush_on_exit) =
         NonBlockingBuilder::default().buffered_lines_limit(4096).finish(io::stderr());

@@ -3,12 +3,14 @@
 //! A decision is a plain function of a [`Ledger`]. A store runs it against one scope and applies
 //! its changes as a whole, so each decision is written once, whatever keeps the state.
 
+use std::hash::Hasher;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use siphasher::sip128::{Hasher128, SipHasher24};
 
 use crate::Time;
 
@@ -43,9 +45,11 @@ impl<'a> Ledger<'a> {
     }
 
     pub(crate) fn put<R: Record>(&mut self, slot: Slot<R>, record: &R, expires: Time) {
-        let value =
-            postcard::to_extend(record, Vec::with_capacity(128)).expect("records are plain data");
-        self.change(slot.key, Some(Entry { expires, value: value.as_slice().into() }));
+        let value = match postcard::to_slice(record, &mut [0; 512]) {
+            Ok(small) => Box::from(&*small),
+            Err(_) => postcard::to_stdvec(record).expect("records are plain data").into(),
+        };
+        self.change(slot.key, Some(Entry { expires, value }));
     }
 
     pub(crate) fn expiry<R>(&self, slot: Slot<R>) -> Option<Time> {
@@ -72,9 +76,9 @@ impl<'a> Ledger<'a> {
         self.change(slot.key, None);
     }
 
-    fn entry(&self, key: Key) -> Option<&Entry> {
+    fn entry(&self, key: Key) -> Option<Entry<&[u8]>> {
         let entry = match self.changes.iter().find(|change| change.key == key) {
-            Some(change) => change.entry.as_ref(),
+            Some(change) => change.entry.as_ref().map(Entry::borrowed),
             None => self.stored.get(key),
         };
         entry.filter(|entry| entry.expires > self.now)
@@ -88,25 +92,33 @@ impl<'a> Ledger<'a> {
 
 /// What a store holds for one scope, expired or not.
 pub trait Stored {
-    fn get(&self, key: Key) -> Option<&Entry>;
+    fn get(&self, key: Key) -> Option<Entry<&[u8]>>;
 }
 
 impl<S: std::hash::BuildHasher> Stored for std::collections::HashMap<Key, Entry, S> {
-    fn get(&self, key: Key) -> Option<&Entry> {
-        self.get(&key)
+    fn get(&self, key: Key) -> Option<Entry<&[u8]>> {
+        self.get(&key).map(Entry::borrowed)
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Entry {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Entry<Bytes = Box<[u8]>> {
     pub expires: Time,
-    pub value: Box<[u8]>,
+    pub value: Bytes,
 }
 
-impl Entry {
+impl<Bytes: AsRef<[u8]>> Entry<Bytes> {
+    pub fn borrowed(&self) -> Entry<&[u8]> {
+        Entry { expires: self.expires, value: self.value.as_ref() }
+    }
+
+    pub fn owned(self) -> Entry {
+        Entry { expires: self.expires, value: self.value.as_ref().into() }
+    }
+
     /// `None` if the record at `key` is of another type.
     pub(crate) fn read<R: Record>(&self, key: Key) -> Option<R> {
-        Slot::<R>::at(key).and_then(|_| postcard::from_bytes(&self.value).ok())
+        Slot::<R>::at(key).and_then(|_| postcard::from_bytes(self.value.as_ref()).ok())
     }
 }
 
@@ -149,13 +161,14 @@ impl Keyer {
     }
 
     pub fn key<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Key {
-        let mut hasher = blake3::Hasher::new_keyed(&self.secret());
+        // SipHash is made for short inputs, and a send needs a dozen keys. It takes 128 bits.
+        let [a, b, c, d] = self.0.each_ref().map(|word| word.load(Relaxed));
+        let mut hasher = SipHasher24::new_with_keys(a ^ c, b ^ d);
         for part in parts {
-            hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+            hasher.write(&(part.len() as u64).to_le_bytes());
+            hasher.write(part);
         }
-        let mut key = [0; 16];
-        key.copy_from_slice(&hasher.finalize().as_bytes()[..16]);
-        Key(key)
+        Key(hasher.finish128().as_bytes())
     }
 
     pub(crate) fn slot<'a, R: Record>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Slot<R> {

@@ -53,7 +53,7 @@ pub(crate) const POOL_PER_HOST: usize = 256;
 pub(crate) const HTTP2_PING: Duration = Duration::from_secs(30);
 /// Silence in a stream, a long poll, a socket or a tunnel. A model may think for this long.
 pub(crate) const STREAM_IDLE: Duration = Duration::from_secs(15 * 60);
-pub(crate) const RELAY_BUFFER: usize = 8 * KIB;
+pub(crate) const RELAY_BUFFER: usize = 16 * KIB;
 
 /// How long a channel has to take a message of `bytes` and answer.
 pub(crate) fn send_deadline(bytes: u64) -> Duration {

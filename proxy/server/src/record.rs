@@ -8,7 +8,7 @@ use outwarden_rules::checks::mask;
 use outwarden_rules::conversation::{Late, Note};
 use outwarden_rules::detect::Detection;
 use outwarden_rules::{Act, Action, Channel, Finding, Message, Mode, Outcome, ToolCall, Verdict};
-use outwarden_store::AuditLog;
+use outwarden_store::{AuditLog, Unwritten};
 use serde::Serialize;
 
 use crate::alerts::Alerts;
@@ -63,6 +63,24 @@ impl Recorder {
         verdict: &Verdict,
         outcome: &Outcome,
     ) {
+        self.note(caller, subject, verdict, outcome);
+        self.flush();
+    }
+
+    /// The same, with one write for all the requests that end together.
+    pub(crate) async fn decision_among_many(
+        &self,
+        caller: Caller<'_>,
+        subject: Subject<'_>,
+        verdict: &Verdict,
+        outcome: &Outcome,
+    ) {
+        self.note(caller, subject, verdict, outcome);
+        tokio::task::yield_now().await;
+        self.flush();
+    }
+
+    fn note(&self, caller: Caller<'_>, subject: Subject<'_>, verdict: &Verdict, outcome: &Outcome) {
         let record = Record::new(caller, subject, verdict, outcome);
 
         let agent = self.metrics.agent_label(caller.agent, caller.listed);
@@ -105,25 +123,33 @@ impl Recorder {
             record.outcome,
         );
         self.write(self.metrics.agent_label(agent, listed), &record);
+        self.flush();
     }
 
     fn write(&self, agent_label: &str, record: &Record<'_>) {
         let Record { time, kind, channel, rule, action, outcome, .. } = *record;
-        let written =
-            serde_json::value::to_raw_value(record).map_err(Into::into).and_then(|line| {
-                let written = self.audit.append(&line);
-                self.watch.decided(
-                    agent_label,
-                    &Decision { time, kind, channel, rule, action, outcome },
-                    line,
-                );
-                written
-            });
-        let was_failing = self.audit_failing.swap(written.is_err(), Relaxed);
-        if let Err(error) = written {
-            self.metrics.audit_failures.inc();
-            if !was_failing {
-                tracing::error!("cannot write the audit log ({error}). Traffic goes on unrecorded");
+        let mut line = Vec::with_capacity(320);
+        serde_json::to_writer(&mut line, record).expect("a record is plain data");
+        let line = String::from_utf8(line).expect("JSON is UTF-8");
+        self.audit.append(&line);
+        self.watch.decided(
+            agent_label,
+            &Decision { time, kind, channel, rule, action, outcome },
+            line,
+        );
+    }
+
+    fn flush(&self) {
+        match self.audit.flush() {
+            Ok(0) => {}
+            Ok(_) => self.audit_failing.store(false, Relaxed),
+            Err(Unwritten { lines, cause }) => {
+                self.metrics.audit_failures.inc_by(lines as u64);
+                if !self.audit_failing.swap(true, Relaxed) {
+                    tracing::error!(
+                        "cannot write the audit log ({cause}). Traffic goes on unrecorded"
+                    );
+                }
             }
         }
     }

@@ -1,10 +1,14 @@
 //! Copies bytes both ways, for blind tunnels and WebSockets.
 
+use std::future::poll_fn;
 use std::io;
+use std::mem::MaybeUninit;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Poll, ready};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf, split};
 
 use crate::{Proxy, limits};
 
@@ -64,18 +68,27 @@ async fn pump(
     mut to: impl AsyncWrite + Unpin,
     active: &AtomicBool,
 ) -> io::Result<()> {
-    let mut buffer = Vec::with_capacity(limits::RELAY_BUFFER);
-    while from.read_buf(&mut buffer).await? > 0 {
+    while let Some(mut chunk) = next_chunk(&mut from).await? {
         active.store(true, Relaxed);
-        tap.pass(&mut buffer).await;
-        to.write_all(&buffer).await?;
+        tap.pass(&mut chunk).await;
+        to.write_all(&chunk).await?;
         to.flush().await?;
-        buffer.clear();
-        buffer.shrink_to(limits::RELAY_BUFFER);
     }
-    tap.rest(&mut buffer);
-    to.write_all(&buffer).await?;
+    let mut rest = Vec::new();
+    tap.rest(&mut rest);
+    to.write_all(&rest).await?;
     to.shutdown().await
+}
+
+/// It waits with no buffer, since most tunnels are idle most of the time.
+async fn next_chunk(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
+    poll_fn(|cx| {
+        let mut space = [MaybeUninit::uninit(); limits::RELAY_BUFFER];
+        let mut buffer = ReadBuf::uninit(&mut space);
+        ready!(Pin::new(&mut *from).poll_read(cx, &mut buffer))?;
+        Poll::Ready(Ok(Some(buffer.filled().to_vec()).filter(|chunk| !chunk.is_empty())))
+    })
+    .await
 }
 
 /// Completes after a whole `period` in which nothing was copied.

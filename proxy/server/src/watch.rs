@@ -17,7 +17,8 @@ pub(crate) struct Watch(Mutex<Seen>);
 struct Seen {
     /// By metric label, and so bounded as those are.
     agents: BTreeMap<String, Health>,
-    decisions: VecDeque<Box<RawValue>>,
+    /// As the audit log has them.
+    decisions: VecDeque<String>,
     /// How many decisions there have been.
     count: u64,
     minutes: VecDeque<Minute>,
@@ -74,7 +75,7 @@ pub(crate) struct Decision {
 }
 
 impl Watch {
-    pub(crate) fn decided(&self, agent: &str, decision: &Decision, record: Box<RawValue>) {
+    pub(crate) fn decided(&self, agent: &str, decision: &Decision, record: String) {
         let Decision { time, kind, channel, rule, action, outcome } = *decision;
         let seen = &mut *self.0.lock();
         seen.count += 1;
@@ -140,10 +141,8 @@ impl Watch {
         let seen = self.0.lock();
         // A number from the future was given out before a restart.
         let new = seen.count.checked_sub(after).unwrap_or(seen.count) as usize;
-        (
-            seen.decisions.iter().skip(seen.decisions.len().saturating_sub(new)).cloned().collect(),
-            seen.count,
-        )
+        let lines = seen.decisions.iter().skip(seen.decisions.len().saturating_sub(new));
+        (lines.filter_map(|line| RawValue::from_string(line.clone()).ok()).collect(), seen.count)
     }
 
     pub(crate) fn minutes(&self) -> Vec<Minute> {

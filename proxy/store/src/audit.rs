@@ -6,12 +6,23 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use serde::Serialize;
 
 pub struct AuditLog {
     path: PathBuf,
     rotation: Rotation,
-    current: Mutex<Current>,
+    state: Mutex<State>,
+}
+
+struct State {
+    current: Current,
+    backlog: Vec<u8>,
+}
+
+/// Lines that are lost.
+#[derive(Debug)]
+pub struct Unwritten {
+    pub lines: usize,
+    pub cause: io::Error,
 }
 
 #[derive(Clone, Copy)]
@@ -23,29 +34,40 @@ pub struct Rotation {
 
 impl AuditLog {
     pub fn open(path: PathBuf, rotation: Rotation) -> io::Result<Self> {
-        Ok(Self { current: Mutex::new(Current::open(&path)?), path, rotation })
+        let state = State { current: Current::open(&path)?, backlog: Vec::new() };
+        Ok(Self { state: Mutex::new(state), path, rotation })
     }
 
-    /// Written with one call and no buffer of our own, so that it outlives a killed process.
-    pub fn append(&self, record: &impl Serialize) -> io::Result<()> {
-        let mut line = Vec::with_capacity(512);
-        serde_json::to_writer(&mut line, record)?;
-        line.push(b'\n');
+    /// Adds a line of JSON, which the next [`flush`](Self::flush) writes.
+    pub fn append(&self, line: &str) {
+        let backlog = &mut self.state.lock().backlog;
+        backlog.extend_from_slice(line.as_bytes());
+        backlog.push(b'\n');
+    }
 
-        let mut current = self.current.lock();
+    /// Writes with one call, and returns how many lines. From then on they outlive a killed process.
+    pub fn flush(&self) -> Result<usize, Unwritten> {
+        let State { current, backlog } = &mut *self.state.lock();
+        let lines = memchr::memchr_iter(b'\n', backlog).count();
+        let written = if lines == 0 { Ok(()) } else { self.write(current, backlog) };
+        backlog.clear();
+        written.map(|()| lines).map_err(|cause| Unwritten { lines, cause })
+    }
+
+    fn write(&self, current: &mut Current, lines: &mut Vec<u8>) -> io::Result<()> {
         if current.len >= self.rotation.bytes {
             self.rotate()?;
             *current = Current::open(&self.path)?;
         }
         if current.ends_mid_line {
-            line.insert(0, b'\n');
+            lines.insert(0, b'\n');
         }
-        if let Err(error) = current.file.write_all(&line) {
+        if let Err(error) = current.file.write_all(lines) {
             // Half a line would spoil the next one too.
             current.file.set_len(current.len)?;
             return Err(error);
         }
-        current.len += line.len() as u64;
+        current.len += lines.len() as u64;
         current.ends_mid_line = false;
         Ok(())
     }
@@ -89,7 +111,10 @@ mod tests {
     fn full_files_move_up_and_the_oldest_goes() {
         let dir = tempfile::tempdir().unwrap();
         let log = AuditLog::open(dir.path().join("log"), Rotation { bytes: 4, keep: 2 }).unwrap();
-        (1..=7).for_each(|n| log.append(&n).unwrap());
+        for n in 1..=7 {
+            log.append(&n.to_string());
+            log.flush().unwrap();
+        }
 
         let read = |name| fs::read_to_string(dir.path().join(name)).unwrap();
         assert_eq!([read("log"), read("log.1"), read("log.2")], ["7\n", "5\n6\n", "3\n4\n"]);
@@ -101,7 +126,8 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, "1\n{\"to").unwrap();
         let log = AuditLog::open(file.path().into(), Rotation { bytes: 99, keep: 1 }).unwrap();
-        log.append(&2).unwrap();
+        log.append("2");
+        log.flush().unwrap();
         assert_eq!(fs::read_to_string(&file).unwrap(), "1\n{\"to\n2\n");
     }
 }

@@ -9,7 +9,8 @@ use outwarden_rules::ledger::{Change, Entry, Key, Ledger, Stored};
 use tokio::sync::Notify;
 
 use crate::Error;
-use crate::journal::{Journal, OpenError, Record};
+use crate::journal::{self, Journal, OpenError};
+use crate::records::Records;
 
 pub(crate) struct Embedded {
     scopes: Scopes,
@@ -22,13 +23,13 @@ pub(crate) struct Embedded {
 
 // Keys are keyed hashes already, so nobody can choose ones that collide under a fast hasher.
 type Scopes = DashMap<Key, Records, foldhash::fast::RandomState>;
-type Records = foldhash::HashMap<Key, Entry>;
 
 impl Embedded {
     pub(crate) fn open(folder: PathBuf, capacity: usize, now: Time) -> Result<Self, OpenError> {
         let scopes = Scopes::default();
         let journal = Journal::open(folder, now, |scope, changes| {
-            apply(&mut scopes.entry(scope).or_default(), changes);
+            let mut records = scopes.entry(scope).or_default();
+            changes.iter().for_each(|(key, entry)| records.set(*key, *entry));
         })?;
         let records = AtomicUsize::new(scopes.iter().map(|records| records.len()).sum());
         let bells = (0..1024).map(|_| Notify::new()).collect();
@@ -61,17 +62,18 @@ impl Embedded {
         &self,
         scope: Key,
         changes: impl IntoIterator<Item = Change>,
-        may: impl Fn(Key, Option<&Entry>) -> bool,
+        may: impl Fn(Key, Option<Entry<&[u8]>>) -> bool,
     ) {
         let mut records = self.scopes.entry(scope).or_default();
         let is_due = |change: &Change| {
-            let held = records.get(&change.key);
-            held != change.entry.as_ref() && may(change.key, held)
+            let held = records.get(change.key);
+            held != change.entry.as_ref().map(Entry::borrowed) && may(change.key, held)
         };
         let changes: Vec<_> = changes.into_iter().filter(is_due).collect();
         if !changes.is_empty() {
             self.write(scope, &mut records, changes);
             drop(records);
+            self.journal.flush();
             self.bell(scope).notify_waiters();
         }
     }
@@ -84,7 +86,7 @@ impl Embedded {
     }
 
     pub(crate) fn get(&self, scope: Key, key: Key) -> Option<Entry> {
-        self.inspect(scope, |records| records.get(key).cloned())
+        self.inspect(scope, |records| records.get(key).map(Entry::owned))
     }
 
     pub(crate) fn has_room(&self, scope: Key, changes: &[Change]) -> Result<(), Error> {
@@ -100,28 +102,29 @@ impl Embedded {
     }
 
     fn check_room(&self, records: &Records, changes: &[Change]) -> Result<(), Error> {
-        let adds = |change: &Change| change.entry.is_some() && !records.contains_key(&change.key);
-        if self.records() >= self.capacity && changes.iter().any(adds) {
+        let adds = |change: &Change| change.entry.is_some() && records.get(change.key).is_none();
+        if (self.records() >= self.capacity || records.is_full()) && changes.iter().any(adds) {
             return Err(Error::Full);
         }
         Ok(())
     }
 
     fn write(&self, scope: Key, records: &mut Records, changes: Vec<Change>) {
-        let written = changes.iter().map(|change| (change.key, change.entry.as_ref()));
-        self.journal.append(&Record::new(scope, written));
+        let written =
+            changes.iter().map(|change| (change.key, change.entry.as_ref().map(Entry::borrowed)));
+        self.journal.append(scope, written.clone());
 
         let before = records.len();
-        apply(records, changes);
+        written.for_each(|(key, entry)| records.set(key, entry));
         // Wraps round to a subtraction when the scope has shrunk.
         self.records.fetch_add(records.len().wrapping_sub(before), Relaxed);
     }
 
-    pub(crate) fn find(&self, wanted: impl Fn(Key, &Entry) -> bool) -> Vec<(Key, Key)> {
+    pub(crate) fn find(&self, wanted: impl Fn(Key, Entry<&[u8]>) -> bool) -> Vec<(Key, Key)> {
         let mut found = Vec::new();
         for scope in &self.scopes {
-            let records = scope.iter().filter(|(key, entry)| wanted(**key, entry));
-            found.extend(records.map(|(key, _)| (*scope.key(), *key)));
+            let records = scope.iter().filter(|(key, entry)| wanted(*key, *entry));
+            found.extend(records.map(|(key, _)| (*scope.key(), key)));
         }
         found
     }
@@ -130,11 +133,10 @@ impl Embedded {
         let mut live_bytes = 0;
         self.scopes.retain(|_, records| {
             let before = records.len();
-            records.retain(|_, entry| entry.expires > now);
+            records.expire(now);
             self.records.fetch_sub(before - records.len(), Relaxed);
-            records.shrink_to(records.len() * 2);
-            live_bytes += Record::size(records.values());
-            !records.is_empty()
+            live_bytes += journal::size_of_scope(records.len(), records.live_bytes());
+            records.len() > 0
         });
         if self.journal.needs_compacting(live_bytes) {
             self.journal.compact(|| self.journal_everything());
@@ -149,21 +151,12 @@ impl Embedded {
     fn journal_everything(&self) {
         let scopes: Vec<Key> = self.scopes.iter().map(|scope| *scope.key()).collect();
         for scope in scopes.iter().filter_map(|scope| self.scopes.get(scope)) {
-            let entries = scope.iter().map(|(key, entry)| (*key, Some(entry)));
-            self.journal.append(&Record::new(*scope.key(), entries));
+            let entries = scope.iter().map(|(key, entry)| (key, Some(entry)));
+            self.journal.append(*scope.key(), entries);
         }
     }
 }
 
 pub(crate) fn stripe(scope: Key, stripes: usize) -> usize {
     usize::from(u16::from_le_bytes([scope.0[1], scope.0[2]])) % stripes
-}
-
-fn apply(records: &mut Records, changes: Vec<Change>) {
-    for Change { key, entry } in changes {
-        match entry {
-            Some(entry) => records.insert(key, entry),
-            None => records.remove(&key),
-        };
-    }
 }

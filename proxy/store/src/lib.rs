@@ -3,6 +3,7 @@
 mod audit;
 mod embedded;
 mod journal;
+mod records;
 mod shared;
 
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use outwarden_rules::ledger::{Entry, Key, Ledger};
 use tokio::sync::futures::Notified;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::audit::{AuditLog, Rotation};
+pub use self::audit::{AuditLog, Rotation, Unwritten};
 use self::embedded::Embedded;
 pub use self::journal::OpenError;
 use self::shared::Keeper;
@@ -80,7 +81,16 @@ impl Store {
         match self.shared() {
             // Boxed, so that no caller's future grows by what only Redis needs.
             Some(shared) => Box::pin(shared.transact(scope, may_refuse, decide)).await,
-            None => self.embedded.transact(scope, now, decide),
+            None => {
+                let decision = self.embedded.transact(scope, now, decide);
+                // One write serves every request that is ready now. Even one that changed nothing
+                // waits for it, since it may have read another's change.
+                if self.embedded.journal.has_backlog() {
+                    tokio::task::yield_now().await;
+                    self.embedded.journal.flush();
+                }
+                decision
+            }
         }
     }
 
@@ -96,7 +106,7 @@ impl Store {
     }
 
     /// The scope and key of each record that is `wanted`, as of a [glance](Self::glance).
-    pub fn find(&self, wanted: impl Fn(Key, &Entry) -> bool) -> Vec<(Key, Key)> {
+    pub fn find(&self, wanted: impl Fn(Key, Entry<&[u8]>) -> bool) -> Vec<(Key, Key)> {
         self.embedded.find(wanted)
     }
 

@@ -4,9 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 use outwarden_rules::Credential;
-use percent_encoding::percent_decode_str;
 
 use crate::params::Node;
+use crate::path;
 
 /// Those in the places that every API uses: `Authorization` and the token parameters.
 pub(crate) fn of(head: &Parts, root: Node<'_>) -> Vec<Credential> {
@@ -35,7 +35,7 @@ pub(crate) fn api_keys<'a>(head: &'a Parts, root: Node<'a>) -> impl Iterator<Ite
 
 /// A secret that a route found in the lower-cased path, in the case that it was written in.
 pub(crate) fn in_path(head: &Parts, folded: &str) -> Option<Credential> {
-    let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
+    let path = path::decoded(head.uri.path());
     credential(path.rsplit(['/', ':']).find(|piece| piece.eq_ignore_ascii_case(folded))?)
 }
 

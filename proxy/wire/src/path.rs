@@ -1,5 +1,7 @@
 //! A request's path as a server routes it.
 
+use std::borrow::Cow;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 /// A percent-decoded path.
@@ -7,7 +9,7 @@ pub(crate) struct Path(String);
 
 impl Path {
     pub(crate) fn new(encoded: &str) -> Self {
-        Self(percent_decode_str(encoded).decode_utf8_lossy().into_owned())
+        Self(decoded(encoded).into_owned())
     }
 
     /// The path in lower case, so that no spelling of a route goes unread.
@@ -28,6 +30,13 @@ impl Path {
             }
         }
         segments
+    }
+}
+
+pub(crate) fn decoded(path: &str) -> Cow<'_, str> {
+    match path.contains('%') {
+        true => percent_decode_str(path).decode_utf8_lossy(),
+        false => Cow::Borrowed(path),
     }
 }
 

@@ -21,6 +21,7 @@ impl Record for Lock {
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(super) struct Copy {
+    #[serde(with = "postcard::fixint::le")]
     pub(super) owner: u64,
     pub(super) agent: Digest,
     pub(super) reply_to: Digest,
@@ -76,6 +77,7 @@ impl Record for Recent {
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Sent {
+    #[serde(with = "postcard::fixint::le")]
     pub(super) owner: u64,
     pub(super) side: Digest,
     pub(super) lock: Slot<Lock>,

@@ -18,6 +18,7 @@ use crate::ledger::{Kind, Ledger, Record, Slot};
 /// A real message that went through us.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Posted {
+    #[serde(with = "postcard::fixint::le")]
     pub(super) owner: u64,
     /// `NONE` where only an echo told of it, and that did not say.
     pub(super) account: Digest,

@@ -103,14 +103,29 @@ impl Record for RealChat {
 
 /// A short keyed hash. It is only ever compared within one chat.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(from = "Packed", into = "Packed")]
 pub(super) struct Digest(pub(super) u64);
+
+/// One byte for `NONE`, and one size for any other, so that a record can be rewritten in place.
+type Packed = Option<[u8; 8]>;
+
+impl From<Packed> for Digest {
+    fn from(packed: Packed) -> Self {
+        Self(u64::from_le_bytes(packed.unwrap_or_default()))
+    }
+}
+
+impl From<Digest> for Packed {
+    fn from(digest: Digest) -> Self {
+        (digest != Digest::NONE).then(|| digest.bytes())
+    }
+}
 
 impl Digest {
     pub(super) const NONE: Self = Self(0);
 
     pub(super) fn of<'a>(keyer: &Keyer, parts: impl IntoIterator<Item = &'a [u8]>) -> Self {
-        // 63 bits, since the encoding would spend a whole byte on the last one.
-        Self(u128::from_le_bytes(keyer.key(parts).0) as u64 >> 1)
+        Self(u128::from_le_bytes(keyer.key(parts).0) as u64)
     }
 
     pub(super) fn of_id(keyer: &Keyer, id: Option<&str>) -> Self {

@@ -157,6 +157,13 @@ fn is_invisible(c: char) -> bool {
 }
 
 fn collapsed(text: &str) -> String {
+    // Most text has nothing but single spaces, which is told without a branch for each byte.
+    let bytes = text.as_bytes();
+    let is_odd = |(a, b): (&u8, &u8)| !(b' '..=b'~').contains(a) | (*a == b' ') & (*b == b' ');
+    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+    if !pairs.fold(false, |odd, pair| odd | is_odd(pair)) {
+        return text.trim().to_owned();
+    }
     let mut collapsed = String::with_capacity(text.len());
     for word in text.split_whitespace() {
         collapsed.extend([word, " "]);

@@ -9,7 +9,7 @@ use crate::Outcome;
 use crate::ledger::{Entry, Key, Ledger, Record, Slot};
 
 /// Whether a record belongs to a request that is under way.
-pub fn is_unsettled(key: Key, entry: &Entry) -> bool {
+pub fn is_unsettled(key: Key, entry: Entry<&[u8]>) -> bool {
     entry.read(key).is_some_and(|lock: Lock| lock.0.iter().any(|copy| copy.busy_until.is_some()))
         || entry
             .read(key)

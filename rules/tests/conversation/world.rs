@@ -169,7 +169,8 @@ impl World {
 
     pub(crate) fn restart(&mut self) {
         for records in self.scopes.values_mut() {
-            let unsettled = records.iter().filter(|(key, entry)| is_unsettled(**key, entry));
+            let unsettled =
+                records.iter().filter(|(key, entry)| is_unsettled(**key, entry.borrowed()));
             for key in unsettled.map(|(key, _)| *key).collect::<Vec<_>>() {
                 transact(records, self.now, |ledger| recover(key, ledger));
             }

@@ -14,7 +14,7 @@
 use std::io::{self, BufRead, Read};
 
 use outwarden_rules::Time;
-use outwarden_rules::ledger::{Change, Entry, Key};
+use outwarden_rules::ledger::{Entry, Key};
 
 const MAGIC: &[u8] = b"outwarden journal\n";
 const VERSION: u32 = 1;
@@ -25,43 +25,35 @@ pub(super) fn header() -> Vec<u8> {
     [MAGIC, &VERSION.to_le_bytes()].concat()
 }
 
-/// Changes to one scope, which load together or not at all.
-pub(crate) struct Record(Vec<u8>);
+/// A write, or with no entry a removal.
+pub(crate) type Change<'a> = (Key, Option<Entry<&'a [u8]>>);
 
-impl Record {
-    pub(crate) fn new<'a>(
-        scope: Key,
-        changes: impl Iterator<Item = (Key, Option<&'a Entry>)>,
-    ) -> Self {
-        let mut bytes = Vec::with_capacity(512);
-        bytes.extend([0; FRAME]);
-        bytes.extend(scope.0);
-        for (key, entry) in changes {
-            let (expires, value) = entry.map_or((0, &[][..]), |it| (it.expires.0, &it.value));
-            bytes.extend(key.0);
-            bytes.extend(expires.to_le_bytes());
-            bytes.extend((value.len() as u32).to_le_bytes());
-            bytes.extend(value);
-        }
-        let (frame, body) = bytes.split_at_mut(FRAME);
-        let length = body.len() as u32;
-        let words = [length, length ^ LENGTH_MASK, crc32fast::hash(body)];
-        frame.copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
-        Self(bytes)
+/// Adds one record to `bytes`. Its changes load together or not at all.
+pub(super) fn write<'a>(
+    bytes: &mut Vec<u8>,
+    scope: Key,
+    changes: impl Iterator<Item = Change<'a>>,
+) {
+    let start = bytes.len();
+    bytes.extend_from_slice(&[0; FRAME]);
+    bytes.extend_from_slice(&scope.0);
+    for (key, entry) in changes {
+        let (expires, value) = entry.map_or((0, &[][..]), |it| (it.expires.0, it.value));
+        bytes.extend_from_slice(&key.0);
+        bytes.extend_from_slice(&expires.to_le_bytes());
+        bytes.extend_from_slice(&(value.len() as u32).to_le_bytes());
+        bytes.extend_from_slice(value);
     }
+    let (frame, body) = bytes[start..].split_at_mut(FRAME);
+    let length = body.len() as u32;
+    let words = [length, length ^ LENGTH_MASK, crc32fast::hash(body)];
+    frame.copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
+}
 
-    /// The bytes that a record of `entries` would take, or zero if there are none to write.
-    pub(crate) fn size<'a>(entries: impl Iterator<Item = &'a Entry>) -> u64 {
-        const BEFORE_VALUE: usize = size_of::<Key>() + size_of::<u64>() + size_of::<u32>();
-        match entries.map(|entry| BEFORE_VALUE + entry.value.len()).sum() {
-            0 => 0,
-            changes => (FRAME + size_of::<Key>() + changes) as u64,
-        }
-    }
-
-    pub(super) fn bytes(&self) -> &[u8] {
-        &self.0
-    }
+/// At most what a scope's record takes, given what its entries take in memory.
+pub(crate) fn size_of_scope(entries: usize, bytes: usize) -> u64 {
+    let fixed_width = size_of::<u64>() + size_of::<u32>();
+    (FRAME + size_of::<Key>() + bytes + entries * fixed_width) as u64
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,7 +74,7 @@ pub(super) enum Unreadable {
 pub(super) fn read(
     mut segment: impl BufRead,
     now: Time,
-    mut load: impl FnMut(Key, Vec<Change>),
+    mut load: impl FnMut(Key, &[Change<'_>]),
 ) -> Result<usize, Unreadable> {
     check_header(&mut segment)?;
     let (mut frame, mut body, mut damaged) = (Vec::new(), Vec::new(), 0);
@@ -98,7 +90,7 @@ pub(super) fn read(
             break;
         }
         match decode(&body, now).filter(|_| crc32fast::hash(&body) == checksum) {
-            Some((scope, changes)) => load(scope, changes),
+            Some((scope, changes)) => load(scope, &changes),
             None => damaged += FRAME + body.len(),
         }
         frame.clear();
@@ -123,15 +115,14 @@ fn fill(buffer: &mut Vec<u8>, len: usize, input: &mut impl Read) -> io::Result<b
     Ok(buffer.len() == len)
 }
 
-fn decode(mut body: &[u8], now: Time) -> Option<(Key, Vec<Change>)> {
+fn decode(mut body: &[u8], now: Time) -> Option<(Key, Vec<Change<'_>>)> {
     let (scope, mut changes) = (Key(next(&mut body)?), Vec::new());
     while !body.is_empty() {
         let key = Key(next(&mut body)?);
         let expires = Time(u64::from_le_bytes(next(&mut body)?));
         let length = u32::from_le_bytes(next(&mut body)?) as usize;
         let value = body.split_off(..length)?;
-        let entry = (expires > now).then(|| Entry { expires, value: value.into() });
-        changes.push(Change { key, entry });
+        changes.push((key, (expires > now).then_some(Entry { expires, value })));
     }
     Some((scope, changes))
 }

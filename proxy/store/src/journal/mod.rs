@@ -1,8 +1,8 @@
 //! The journal: every change to the ledger, in files that outlive the process.
 //!
 //! It is a folder of numbered segments (`0000000001.log`), whose bytes [`format`] describes.
-//! Replaying them in order gives the ledger. Only the newest is written, with one `write` for each
-//! transaction, and each start begins a new one, so nothing ever follows a record that was cut.
+//! Replaying them in order gives the ledger. Only the newest is written, with one `write` for the
+//! transactions that end together. Each start begins a new one, so nothing ever follows a record that was cut.
 //!
 //! Compacting begins a segment, copies all that is live into it, syncs it, and deletes the others,
 //! oldest first. A replay gives the same ledger at every step, so a kill may come at any time.
@@ -18,16 +18,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use outwarden_rules::Time;
-use outwarden_rules::ledger::{Change, Key};
+use outwarden_rules::ledger::Key;
 use parking_lot::Mutex;
 
-pub(crate) use self::format::Record;
-use self::format::Unreadable;
+pub(crate) use self::format::size_of_scope;
+use self::format::{Change, Unreadable};
 
 /// The files may hold twice the live data and this much more.
 const SLACK_BYTES: u64 = 1 << 20;
 /// Each start adds one.
 const MOST_SEGMENTS: usize = 8;
+const BACKLOG_BYTES: usize = 64 << 10;
 
 pub(crate) struct Journal {
     folder: Folder,
@@ -39,6 +40,8 @@ pub(crate) struct Journal {
 struct Tail {
     /// The newest segment, unless a write to it has failed.
     file: Option<Arc<File>>,
+    /// Records that are still to be written.
+    backlog: Vec<u8>,
     unsynced: bool,
     /// Of all segments together.
     bytes: u64,
@@ -53,7 +56,7 @@ impl Journal {
     pub(crate) fn open(
         folder: PathBuf,
         now: Time,
-        mut load: impl FnMut(Key, Vec<Change>),
+        mut load: impl FnMut(Key, &[Change<'_>]),
     ) -> Result<Self, OpenError> {
         let folder = Folder(folder);
         let segments = folder
@@ -80,22 +83,27 @@ impl Journal {
         Ok(Self { folder, tail: Mutex::new(tail), compacting: Mutex::default() })
     }
 
-    /// With no buffer of our own, so that the record outlives a killed process.
-    pub(crate) fn append(&self, record: &Record) {
+    /// The record outlives a killed process only after a [`flush`](Self::flush).
+    pub(crate) fn append<'a>(&self, scope: Key, changes: impl Iterator<Item = Change<'a>>) {
         let mut tail = self.tail.lock();
-        let Some(mut file) = tail.file.as_deref() else { return };
-        match file.write_all(record.bytes()) {
-            Ok(()) => {
-                tail.bytes += record.bytes().len() as u64;
-                tail.unsynced = true;
-            }
-            Err(error) => tail.fail(&error),
+        format::write(&mut tail.backlog, scope, changes);
+        if tail.backlog.len() >= BACKLOG_BYTES {
+            tail.flush();
         }
+    }
+
+    pub(crate) fn has_backlog(&self) -> bool {
+        !self.tail.lock().backlog.is_empty()
+    }
+
+    pub(crate) fn flush(&self) {
+        self.tail.lock().flush();
     }
 
     pub(crate) fn sync(&self) {
         let unsynced = {
             let mut tail = self.tail.lock();
+            tail.flush();
             let unsynced = std::mem::take(&mut tail.unsynced);
             tail.file.clone().filter(|_| unsynced)
         };
@@ -130,6 +138,7 @@ impl Journal {
         };
 
         append_all_live();
+        self.flush();
         if let Err(error) = file.sync_data() {
             self.tail.lock().fail(&error);
         }
@@ -148,6 +157,20 @@ impl Journal {
 }
 
 impl Tail {
+    fn flush(&mut self) {
+        let file = self.file.as_deref().filter(|_| !self.backlog.is_empty());
+        match file.map(|mut file| file.write_all(&self.backlog)) {
+            Some(Ok(())) => {
+                self.bytes += self.backlog.len() as u64;
+                self.unsynced = true;
+            }
+            Some(Err(error)) => self.fail(&error),
+            None => {}
+        }
+        self.backlog.clear();
+        self.backlog.shrink_to(2 * BACKLOG_BYTES);
+    }
+
     fn fail(&mut self, error: &io::Error) {
         self.file = None;
         if !std::mem::replace(&mut self.failing, true) {

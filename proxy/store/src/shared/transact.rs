@@ -53,7 +53,7 @@ impl Shared {
 
             let Attempt { decision, reads, writes, copied } = attempt;
             // Where news has changed the copy meanwhile, the news has the last word.
-            let is_as_it_was = |key, held: Option<&Entry>| find(&copied, key) == Some(held);
+            let is_as_it_was = |key, held: Option<Entry<&[u8]>>| find(&copied, key) == Some(held);
             match link.commit(scope, (&reads, &writes), self.clock.now() + timing.answer).await {
                 Ok(None) => {
                     self.copy.set(scope, writes, is_as_it_was);
@@ -103,7 +103,8 @@ impl Shared {
             let (mut writes, reads) = (ledger.into_changes(), view.reads.into_inner());
             writes.retain(|write| !reads.contains(write));
             let keys = reads.iter().chain(&writes).map(|change| change.key);
-            let copied = keys.map(|key| Change { key, entry: copy.get(key).cloned() }).collect();
+            let copied =
+                keys.map(|key| Change { key, entry: copy.get(key).map(Entry::owned) }).collect();
             Attempt { decision, reads, writes, copied }
         })
     }
@@ -117,7 +118,7 @@ impl Shared {
         let Attempt { decision, writes, copied, .. } = self.attempt(scope, &[], decide);
         self.copy.has_room(scope, &writes)?;
         for Change { key, .. } in &writes {
-            let base = || Vec::from_iter(find(&copied, *key).flatten().cloned());
+            let base = || Vec::from_iter(find(&copied, *key).flatten().map(Entry::owned));
             unshared.entry((scope, *key)).or_insert_with(base);
         }
         self.copy.set(scope, writes, |_, _| true);
@@ -155,18 +156,21 @@ struct View<'a> {
 }
 
 impl Stored for View<'_> {
-    fn get(&self, key: Key) -> Option<&Entry> {
+    fn get(&self, key: Key) -> Option<Entry<&[u8]>> {
         let entry = find(self.fetched, key).unwrap_or_else(|| self.copy.get(key));
         let mut reads = self.reads.borrow_mut();
         if find(&reads, key).is_none() {
-            reads.push(Change { key, entry: entry.cloned() });
+            reads.push(Change { key, entry: entry.map(Entry::owned) });
         }
         entry
     }
 }
 
-fn find(changes: &[Change], key: Key) -> Option<Option<&Entry>> {
-    changes.iter().find(|change| change.key == key).map(|change| change.entry.as_ref())
+fn find(changes: &[Change], key: Key) -> Option<Option<Entry<&[u8]>>> {
+    changes
+        .iter()
+        .find(|change| change.key == key)
+        .map(|change| change.entry.as_ref().map(Entry::borrowed))
 }
 
 /// Misses that are tried again at once. Past these, other hosts want the same records.

@@ -26,11 +26,12 @@ pub(super) fn parse(params: &mut Params, body: &[u8]) -> Result<()> {
 /// Gives the newest entry, a string, the array or object that it holds as its child, if it has one.
 pub(super) fn embed(params: &mut Params, string: usize, nesting: Nesting) {
     let range = params.entries[string].text.clone();
-    let text = &params.strings[range.clone()];
-    if nesting.embeddings == MAX_EMBEDDINGS || !text.trim_ascii_start().starts_with(['{', '[']) {
+    let opens =
+        matches!(params.strings.as_bytes()[range.clone()].trim_ascii_start(), [b'{' | b'[', ..]);
+    if nesting.embeddings == MAX_EMBEDDINGS || !opens {
         return;
     }
-    let source = text.to_owned();
+    let source = params.strings[range.clone()].to_owned();
     let stored = params.strings.len();
     let nesting = Nesting { embeddings: nesting.embeddings + 1, ..nesting };
     let mut parser = Parser { params, source: &source, base: range.start, at: 0 };
@@ -121,8 +122,10 @@ impl Parser<'_> {
         let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
         let word = &rest[..rest.bytes().take_while(is_part).count()];
         self.at += word.len();
-        let is_valid =
-            matches!(word, "null" | "true" | "false") || word.parse::<serde_json::Number>().is_ok();
+        let is_plain = matches!(word.as_bytes(), [b'1'..=b'9', rest @ ..] if rest.iter().all(u8::is_ascii_digit));
+        let is_valid = is_plain
+            || matches!(word, "null" | "true" | "false")
+            || word.parse::<serde_json::Number>().is_ok();
         is_valid.then_some(()).ok_or(Unreadable::Json)
     }
 
@@ -199,11 +202,13 @@ impl Parser<'_> {
     /// Skips white space, and gives the byte after it.
     fn peek(&mut self) -> Option<u8> {
         self.skip_space();
-        self.rest().first().copied()
+        self.source.as_bytes().get(self.at).copied()
     }
 
     fn skip_space(&mut self) {
-        self.at = self.source.len() - self.rest().trim_ascii_start().len();
+        while self.source.as_bytes().get(self.at).is_some_and(u8::is_ascii_whitespace) {
+            self.at += 1;
+        }
     }
 
     fn rest(&self) -> &[u8] {

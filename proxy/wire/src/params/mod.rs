@@ -122,9 +122,9 @@ impl Params {
     }
 
     fn new(repeats: Repeats) -> Self {
-        let mut entries = Vec::with_capacity(12);
+        let mut entries = Vec::with_capacity(24);
         entries.push(Entry::new(ROOT, 0..0, Kind::Object));
-        let strings = String::with_capacity(256);
+        let strings = String::with_capacity(1024);
         Self {
             entries,
             strings,

@@ -64,7 +64,10 @@ impl<'a> Node<'a> {
 
     /// Every member called `key`, null or not.
     pub(crate) fn repeats(self, key: &str) -> impl Iterator<Item = Self> {
-        self.all_children().filter(move |child| child.key() == key)
+        self.all_children().filter(move |child| {
+            let own = child.entry().key.clone();
+            own.len() == key.len() && self.params.strings.as_bytes()[own] == *key.as_bytes()
+        })
     }
 
     /// The member that the channel would take for `key`, unless it is null.
@@ -82,13 +85,14 @@ impl<'a> Node<'a> {
 
     /// Follows dotted keys, also into strings that hold JSON. An array stands for its first item.
     pub(crate) fn at(self, path: &str) -> Result<Option<Self>> {
-        let mut node = self;
-        for key in path.split('.') {
-            let Some(object) = node.items()?.next() else { return Ok(None) };
-            let Some(member) = object.get(key)? else { return Ok(None) };
-            node = member;
+        let is_object = self.entry().kind == Kind::Object;
+        let Some(object) = (if is_object { Some(self) } else { self.items()?.next() }) else {
+            return Ok(None);
+        };
+        match path.bytes().position(|byte| byte == b'.') {
+            Some(dot) => object.get(&path[..dot])?.map_or(Ok(None), |it| it.at(&path[dot + 1..])),
+            None => object.get(path),
         }
-        Ok(Some(node))
     }
 
     /// The text at `path`, unless it is empty.

@@ -97,12 +97,8 @@ impl Post {
         if message.act != Act::Gesture || !verdict.findings.is_empty() {
             let excerpt =
                 verdict.objection().and_then(|_| excerpt(message, &policy.pii, &config.secrets));
-            proxy.recorder.decision(
-                self.exchange.caller(),
-                Subject::Message(message, excerpt),
-                &verdict,
-                &outcome,
-            );
+            let (caller, subject) = (self.exchange.caller(), Subject::Message(message, excerpt));
+            proxy.recorder.decision_among_many(caller, subject, &verdict, &outcome).await;
         }
         if let Some(finding) =
             verdict.change().filter(|_| !response.headers().contains_key(answer::RULE))
