@@ -88,6 +88,7 @@ async fn serve(args: Args) -> anyhow::Result<ExitCode> {
         NonBlockingBuilder::default().buffered_lines_limit(4096).finish(io::stderr());
     tracing_subscriber::fmt().with_writer(log).with_target(false).init();
 
+    log_panics();
     survive_file_size_limit()?;
     let mut hangup = signal(SignalKind::hangup())?;
     let (mut terminate, mut interrupt) =
@@ -114,6 +115,14 @@ async fn serve(args: Args) -> anyhow::Result<ExitCode> {
         tracing::warn!("stopped with requests still under way");
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A panic's own message can quote the text that caused it, so only its place is logged.
+pub(crate) fn log_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        tracing::error!("Outwarden has a bug at {place}. Please report it");
+    }));
 }
 
 /// Once it is caught, a limit on file size fails the write as a full disk does, and kills nobody.

@@ -25,6 +25,9 @@ pub struct Text {
 }
 
 impl Text {
+    /// About what each byte comes to in memory, with its reading, its print and its repairs.
+    pub const WEIGHT_A_BYTE: usize = 16;
+
     /// A text with no limit. Adjacent runs of rich text are one `Text`, joined.
     pub fn new(field: &'static str, role: Role, raw: impl Into<String>, markup: Markup) -> Self {
         let raw = raw.into();

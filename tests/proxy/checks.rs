@@ -76,18 +76,16 @@ async fn a_compressed_send_arrives_as_it_was_sent() {
 async fn a_large_upload_passes_in_bounded_memory_with_its_caption_checked() {
     const SIZE: usize = 50 << 20;
     let (proxy, channels) = start("").await;
+    proxy.call(upload(10, CARD)).await;
+    #[cfg(target_os = "linux")]
+    let before = proxy.memory("VmHWM");
     assert_eq!(proxy.call(upload(SIZE, CARD)).await.rule(), Some("pii.credit_card"));
     assert_eq!(proxy.call(upload(SIZE, "The report")).await.rule(), None);
 
     let received = channels.mock.received();
     assert!(received.len() == 1 && received[0].body() == upload(SIZE, "The report").body());
-    // Only Linux keeps the peak.
     #[cfg(target_os = "linux")]
-    {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", proxy.pid())).unwrap();
-        let peak = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap();
-        assert!(peak.parse::<usize>().unwrap() * 1024 < SIZE, "it held the upload: {peak} kB");
-    }
+    assert!(proxy.memory("VmHWM") < before + SIZE / 2, "it held the upload");
 }
 
 #[tokio::test]

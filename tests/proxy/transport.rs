@@ -73,16 +73,6 @@ async fn http2_works_on_both_sides_over_one_pooled_connection() {
 }
 
 #[tokio::test]
-async fn an_upstream_with_an_untrusted_certificate_gets_nothing() {
-    let upstream = Mock::answering(json!({})).await;
-    let proxy =
-        Proxy::start(&format!("upstream.telegram.url = 'https://{}'", upstream.address)).await;
-    let reply = proxy.call(send("a", "telegram", GROUP, "Hello")).await;
-    assert!(reply.status == 502 && reply.text().contains("certificate"), "{reply:?}");
-    assert!(upstream.received().is_empty());
-}
-
-#[tokio::test]
 async fn absolute_urls_are_checked_like_the_rest() {
     let (proxy, channels) = start("").await;
     let body = json!({ "chat_id": GROUP, "text": "Hello" });

@@ -18,7 +18,7 @@ use tokio::time::sleep;
 
 use crate::client::{reachable, running_server};
 use crate::job::say;
-use crate::serve::{ServerArgs, survive_file_size_limit};
+use crate::serve::{ServerArgs, log_panics, survive_file_size_limit};
 
 const GUESTS: &str = "guests.lock";
 const LOG: &str = "server.log";
@@ -44,6 +44,7 @@ impl Stay {
         let guests = File::create(folder.join(GUESTS)).with_context(unusable)?;
         let log = folder.join(LOG);
         log_to(&log).with_context(unusable)?;
+        log_panics();
         survive_file_size_limit()?;
 
         // Taken before looking, so that a host cannot leave between the look and the lock.

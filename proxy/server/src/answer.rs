@@ -50,10 +50,20 @@ pub(crate) enum Failure {
     Egress(String),
     #[error("The body is larger than the {} MiB that Outwarden inspects, so send less at once.", .0 >> 20)]
     TooLarge(u64),
-    #[error("The body did not arrive whole, so nothing was sent. Send it again.")]
+    #[error("The body has too many values to inspect, so nothing was sent. Send less at once.")]
+    TooCostly,
+    #[error("The body did not arrive whole and in time, so nothing was sent. Send it again.")]
     BodyCut,
     #[error("Outwarden has no room for this ({0}), so nothing was sent. Try again later.")]
     NoRoom(String),
+    #[error(
+        "The agent {agent} has used up its share of {what}, so nothing was done. Try again later."
+    )]
+    PastShare { agent: String, what: &'static str },
+    #[error(
+        "Outwarden failed on this request, which may or may not have arrived. Please report it."
+    )]
+    Panicked,
     #[error("Outwarden cannot reach its shared store, so nothing was done. Try again later.")]
     StoreLost,
     #[error("The upstream could not be reached ({0}), so nothing was sent. Try again later.")]
@@ -82,7 +92,9 @@ impl Failure {
             Self::Halted => "halt",
             Self::Egress(_) => "egress",
             Self::StoreLost => "server.on_store_loss",
-            Self::TooLarge(_) | Self::BodyCut | Self::NoRoom(_) => "limit",
+            Self::TooLarge(_) | Self::TooCostly | Self::BodyCut => "limit",
+            Self::NoRoom(_) | Self::PastShare { .. } => "limit",
+            Self::Panicked => "panic",
             Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
                 "upstream"
             }
@@ -94,7 +106,7 @@ impl Failure {
     }
 
     pub(crate) fn outcome(&self) -> Outcome {
-        if matches!(self, Self::NoAnswer | Self::PartUnknown) {
+        if matches!(self, Self::NoAnswer | Self::PartUnknown | Self::Panicked) {
             Outcome::Unknown
         } else {
             Outcome::NotSent
@@ -116,7 +128,10 @@ impl Failure {
             match (upstream.and_then(Upstream::chat_api), upstream.map(|known| known.dialect)) {
                 // Sending it again cannot help, and only a refusal's shape stops every SDK from trying.
                 (Some(api), _)
-                    if matches!(self, Self::TooLarge(_) | Self::PartUnknown | Self::Egress(_)) =>
+                    if matches!(
+                        self,
+                        Self::TooLarge(_) | Self::TooCostly | Self::PartUnknown | Self::Egress(_)
+                    ) =>
                 {
                     api.error(None, self.rule(), &sentence)
                 }
@@ -155,8 +170,11 @@ impl Failure {
             Self::Deliberation(status, _) => *status,
             Self::Halted => StatusCode::FORBIDDEN,
             Self::WrongHost => StatusCode::MISDIRECTED_REQUEST,
-            Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::NoRoom(_) | Self::StoreLost => StatusCode::SERVICE_UNAVAILABLE,
+            Self::TooLarge(_) | Self::TooCostly => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Panicked => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::NoRoom(_) | Self::PastShare { .. } | Self::StoreLost => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
                 StatusCode::BAD_GATEWAY
             }

@@ -7,6 +7,7 @@ mod alerts;
 mod answer;
 mod approvals;
 mod body;
+mod clock;
 mod config;
 mod deliberations;
 mod egress;
@@ -26,6 +27,7 @@ mod rehearsal;
 mod relay;
 mod reload;
 mod route;
+mod shares;
 mod state_dir;
 mod steering;
 mod tunnel;
@@ -37,23 +39,23 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use outwarden_certs::Authority;
-use outwarden_rules::Time;
 use outwarden_rules::file::{self, Auth};
 use outwarden_rules::ledger::Keyer;
 pub use outwarden_store::Address as StoreAddress;
 use outwarden_store::Store;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::alerts::Alerts;
 use self::approvals::Approvals;
+use self::clock::now;
 pub use self::config::{Config, InvalidRules, RuleSource};
 use self::listen::Ears;
 use self::metrics::Metrics;
@@ -61,6 +63,7 @@ use self::pipeline::Tickets;
 use self::recall::Recall;
 use self::record::Recorder;
 pub use self::rehearsal::Rehearsal;
+use self::shares::{Account, Shares};
 pub use self::state_dir::{Addresses, CaFiles, Error as StateError, StateDir};
 use self::upstream::Clients;
 
@@ -91,6 +94,9 @@ impl Server {
             return Err(StartError::OpenToAll(options.listen));
         }
 
+        let open_files =
+            rlimit::increase_nofile_limit(limits::OPEN_FILES).map_err(StartError::Files)?;
+        let (connections, strangers) = limits::connections(open_files.min(limits::OPEN_FILES));
         let (listener, listen) = bind(options.listen, "--listen").await?;
         let (admin_listener, admin) = bind(options.admin, "--admin").await?;
         let addresses = Addresses { pid: std::process::id(), listen, admin };
@@ -118,7 +124,7 @@ impl Server {
             ears: Ears::default(),
             sessions: judge::Memory::default(),
             recall: Recall::default(),
-            claim_waiters: Semaphore::new(limits::CLAIM_WAITERS),
+            shares: Shares::new(connections),
             approvals: Approvals::default(),
             started: jiff::Timestamp::now(),
             reload: Notify::new(),
@@ -133,7 +139,7 @@ impl Server {
         }
 
         alerts::start(&proxy);
-        proxy.tasks.spawn(listener::accept(proxy.clone(), listener));
+        proxy.tasks.spawn(listener::accept(proxy.clone(), listener, strangers));
         proxy.tasks.spawn(deliberations::tend(proxy.clone()));
         proxy.spawn_until_drain(admin::serve(proxy.clone(), admin_listener));
         proxy.spawn_until_drain(hosts::watch(proxy.clone()));
@@ -183,6 +189,8 @@ pub enum StartError {
     Journal(#[from] outwarden_store::OpenError),
     #[error(transparent)]
     Store(#[from] outwarden_store::JoinError),
+    #[error("cannot raise the limit on open files: {0}. Raise it with `ulimit -n`")]
+    Files(io::Error),
     #[error("cannot listen on {address}: {cause}. Choose another address with {flag}")]
     Bind { address: SocketAddr, flag: &'static str, cause: io::Error },
     #[error(
@@ -213,8 +221,7 @@ struct Proxy {
     sessions: judge::Memory,
     recall: Recall,
     tickets: Tickets,
-    /// A place for each request that waits for a claim, or on a deliberation.
-    claim_waiters: Semaphore,
+    shares: Shares,
     approvals: Approvals,
     started: jiff::Timestamp,
     reload: Notify,
@@ -229,6 +236,10 @@ impl Proxy {
     /// The agent's name, or `other` once too many have been made up.
     fn agent_label<'a>(&self, agent: &'a str) -> &'a str {
         self.metrics.agent_label(agent, self.config.load().rules.lists_agent(agent))
+    }
+
+    fn account(&self, agent: &str) -> Arc<Account> {
+        self.shares.of(self.agent_label(agent))
     }
 
     fn spawn_until_drain(&self, task: impl Future<Output = ()> + Send + 'static) {
@@ -262,12 +273,4 @@ async fn tend(proxy: Arc<Proxy>, pause: Duration, chore: fn(&Store)) {
 
 async fn off_the_request_path(proxy: Arc<Proxy>, chore: fn(&Store)) {
     let _ = tokio::task::spawn_blocking(move || chore(&proxy.store)).await;
-}
-
-/// The one place that reads the clock for the rules.
-fn now() -> Time {
-    match hosts::CLOCK.get() {
-        Some(shared) => shared.now(),
-        None => Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-    }
 }

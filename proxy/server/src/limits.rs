@@ -9,28 +9,76 @@ const MIB: usize = 1024 * KIB;
 
 // Callers
 
+/// Callers' connections, and besides them those that have sent no request yet. One of the first
+/// kind needs a second file for its upstream, and some files are left for everything else.
+pub(crate) fn connections(open_files: u64) -> (u64, usize) {
+    ((open_files * 3 / 8).min(CONNECTIONS as u64), (open_files / 8) as usize)
+}
+
 pub(crate) const CONNECTIONS: usize = 16_384;
+pub(crate) const OPEN_FILES: u64 = 65_536;
+pub(crate) const LOBBY_ROUND: Duration = Duration::from_secs(1);
+pub(crate) const ADMIN_CONNECTIONS: usize = 64;
+/// Twice the longest URL, which a Telegram send by GET can come near.
+pub(crate) const HEAD_BYTES: usize = 128 * KIB;
 /// For a request's head, and so also for an HTTP/1 connection between requests.
 pub(crate) const REQUEST_HEAD: Duration = Duration::from_secs(30);
 pub(crate) const TLS_HANDSHAKE: Duration = Duration::from_secs(10);
 /// Silence in the middle of a body that must be read whole.
 pub(crate) const BODY_IDLE: Duration = Duration::from_secs(30);
 
+/// How long the first `bytes` of such a body may take, so that a trickle ends too.
+pub(crate) fn body_deadline(bytes: u64) -> Duration {
+    const SLOWEST_BODY_PER_SECOND: u64 = 4 * KIB as u64;
+    BODY_IDLE + Duration::from_secs(bytes / SLOWEST_BODY_PER_SECOND)
+}
+
+// What agents share. One of them can use half.
+
+pub(crate) const HELD_IN_MEMORY: u64 = 512 * MIB as u64;
+pub(crate) const HELD_ON_DISK: u64 = 8192 * MIB as u64;
+/// For claims and on deliberations, so that waiters leave most connections to messages.
+pub(crate) const WAITERS: u64 = 4096;
+/// Checked messages whose outcome is still to be reported.
+pub(crate) const TICKETS: u64 = 10_000;
+/// Bodies of more than [`LIGHT_WORK`] that one agent has worked on at a time.
+pub(crate) const HEAVY_TURNS: usize = 2;
+pub(crate) const LIGHT_WORK: u64 = 256 * KIB as u64;
+pub(crate) const SMALL_BODY: u64 = 16 * KIB as u64;
+/// What JSON takes once it is read: an object, and any other value.
+pub(crate) const OBJECT_BYTES: u64 = 640;
+pub(crate) const VALUE_BYTES: u64 = 64;
+
 // Bodies that are inspected
 
-/// A larger body is held in an unnamed file instead.
+#[derive(Clone, Copy)]
+pub(crate) struct BodyCap {
+    pub(crate) bytes: u64,
+    /// A larger body is held in an unnamed file instead.
+    pub(crate) in_memory: u64,
+}
+
+impl BodyCap {
+    /// For a body that is parsed whole.
+    pub(crate) const fn whole(bytes: usize) -> Self {
+        Self { bytes: bytes as u64, in_memory: bytes as u64 }
+    }
+}
+
 pub(crate) const BODY_IN_MEMORY: usize = MIB;
 /// A self-hosted Telegram server takes uploads of 2000 MB.
-pub(crate) const MESSAGE_BODY: u64 = 2048 * MIB as u64;
-pub(crate) const TOOL_CALL_BODY: u64 = 32 * MIB as u64;
+pub(crate) const MESSAGE_BODY: BodyCap =
+    BodyCap { bytes: 2048 * MIB as u64, in_memory: BODY_IN_MEMORY as u64 };
+pub(crate) const TOOL_CALL_BODY: BodyCap = BodyCap::whole(32 * MIB);
 pub(crate) const DECOMPRESSED_BODY: u64 = 64 * MIB as u64;
-pub(crate) const RECEIPT: u64 = 4 * MIB as u64;
+pub(crate) const RECEIPT: BodyCap = BodyCap::whole(4 * MIB);
 pub(crate) const FILE_CHUNK: usize = 64 * KIB;
 
 // Model APIs
 
 /// One past [`DECOMPRESSED_BODY`] is forwarded unread, unless its agent is restricted.
-pub(crate) const MODEL_REQUEST: u64 = 256 * MIB as u64;
+pub(crate) const MODEL_REQUEST: BodyCap =
+    BodyCap { bytes: 256 * MIB as u64, in_memory: DECOMPRESSED_BODY };
 /// A larger request is parsed off the async threads.
 pub(crate) const PARSED_IN_PLACE: usize = 256 * KIB;
 /// An answer that is not streamed, and what one piece of a stream may decompress to.
@@ -72,7 +120,7 @@ pub(crate) const COPY_WAIT: Duration = Duration::from_secs(65);
 // Listening
 
 /// An answer that names a URL, which is held so that the URL can be rewritten.
-pub(crate) const LINKED_ANSWER: u64 = MIB as u64;
+pub(crate) const LINKED_ANSWER: BodyCap = BodyCap::whole(MIB);
 /// How long inbound bytes may wait for the store to note their messages.
 pub(crate) const HEARING: Duration = Duration::from_secs(5);
 /// An agent still hears for this long after a poll, since some poll only between turns.
@@ -82,19 +130,15 @@ pub(crate) const LISTENERS: usize = 16_384;
 
 // The agent API
 
-pub(crate) const API_BODY_KIB: usize = 256;
+pub(crate) const API_BODY: BodyCap = BodyCap::whole(256 * KIB);
 /// For a check or a result, which can hold a whole file.
-pub(crate) const CHECK_BODY_KIB: usize = 32 * KIB;
+pub(crate) const CHECK_BODY: BodyCap = BodyCap::whole(32 * MIB);
 pub(crate) const ID_BYTES: usize = 256;
-/// Checked messages whose outcome is still to be reported.
-pub(crate) const TICKETS: usize = 10_000;
 /// Short, since a hook has little time and may never report.
 pub(crate) const CHECKED_COPY_WAIT: Duration = Duration::from_secs(3);
 pub(crate) const TOPIC_BYTES: usize = 512;
 pub(crate) const LONGEST_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
-/// Over all topics, so that waiters leave most connections to messages.
-pub(crate) const CLAIM_WAITERS: usize = 4096;
 
 // Deliberations
 
@@ -143,6 +187,7 @@ pub(crate) const ALERT_DRAIN: Duration = Duration::from_secs(5);
 // State
 
 pub(crate) const RECORDS: usize = 8_000_000;
+pub(crate) const RECORDS_A_REQUEST: u64 = 4;
 /// Answers that their callers hung up on, kept for the retry.
 pub(crate) const KEPT_ANSWERS: u64 = 16 * MIB as u64;
 /// What streamed messages say so far.

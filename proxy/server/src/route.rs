@@ -23,6 +23,7 @@ pub(crate) enum WayIn<'a> {
 }
 
 /// An intercepted CONNECT. Nothing inside it can change these.
+#[derive(Clone)]
 pub(crate) struct Tunnel {
     pub(crate) credentials: Credentials,
     pub(crate) scheme: Scheme,

@@ -33,6 +33,7 @@ pub(crate) async fn open(
     let config = proxy.config.load_full();
     let credentials = Credentials::of_proxy_user(&head.headers);
     let agent = credentials.verify(proxy.settings.auth, &config)?;
+    connection.admit(&agent)?;
     let authority = head.uri.authority().ok_or(Failure::BadTarget)?.clone();
     let upgrade = head.extensions.remove::<OnUpgrade>().ok_or(Failure::BadTarget)?;
 

@@ -11,13 +11,15 @@ use outwarden_rules::{Chat, Inbound, Message, Time};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::answer::Failure;
-use crate::{Proxy, now};
+use crate::shares::Account;
+use crate::{Proxy, clock, now};
 
 /// `since` is when this agent last had news from the channel, or now if it follows it live.
 pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: Time) {
     let config = proxy.config.load_full();
     let policy = config.chat_policy(agent, inbound.channel, Some(&inbound.chat));
-    let listener = Listener { agent, policy, book: config.book(), since };
+    let listener =
+        Listener { agent, policy, book: config.book(), since: clock::by_the_wall(since) };
     let hearing = Hearing::new(inbound, listener, &proxy.keyer);
     let take_in = |ledger: &mut Ledger<'_>| (hearing.obey(ledger), hearing.hear(ledger));
     let taken = proxy.store.note(hearing.scope(), now(), take_in).await;
@@ -87,8 +89,10 @@ impl Proxy {
     pub(crate) async fn reserve(
         &self,
         intent: &mut Intent<'_>,
+        account: &Account,
         wait: Duration,
     ) -> Result<Decision, Failure> {
+        account.may_store(self.store.records())?;
         let (mut give_up, mut may_wait) = (Instant::now() + wait, true);
         loop {
             let changed = self.store.changed(intent.scope());

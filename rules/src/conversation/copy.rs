@@ -148,7 +148,8 @@ impl Intent<'_> {
     }
 
     fn is_live(&self, copy: &Copy, turn: Digest, now: Time) -> bool {
-        let age = now.since(copy.at);
+        // A lock from the future was taken before a restart, by a clock that has been set back since.
+        let age = now.since(copy.at).max(copy.at.since(now));
         let in_time = match (&copy.state, copy.busy_until) {
             (State::Unproven { .. }, Some(deadline)) => now < deadline + self.window(),
             (State::Unproven { .. }, None) => age < self.window(),

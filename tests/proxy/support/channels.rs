@@ -40,6 +40,14 @@ pub(crate) fn send_with(
     api_call(agent, channel, &path, &body)
 }
 
+/// For a test that writes a Telegram send by hand.
+pub(crate) fn head_of_a_send(agent: &str, length: usize) -> String {
+    format!(
+        "POST /@{agent}/telegram{BOT}/sendMessage HTTP/1.1\r\nHost: localhost\r\n\
+         Content-Type: application/json\r\nContent-Length: {length}\r\n\r\n"
+    )
+}
+
 /// An edit to `text`, or with none a delete.
 pub(crate) fn change(
     agent: &str,

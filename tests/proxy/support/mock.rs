@@ -97,6 +97,10 @@ impl Mock {
         self.received.lock().unwrap().clone()
     }
 
+    pub(crate) fn forget(&self) {
+        self.received.lock().unwrap().clear();
+    }
+
     pub(crate) fn connections(&self) -> usize {
         self.connections.load(SeqCst)
     }

@@ -87,6 +87,14 @@ impl Proxy {
         self.child.id().to_string()
     }
 
+    /// In bytes: `VmRSS` for now, `VmHWM` for the peak.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn memory(&self, field: &str) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let kib = status.split_whitespace().skip_while(|word| !word.starts_with(field)).nth(1);
+        kib.unwrap().parse::<usize>().unwrap() * 1024
+    }
+
     pub(crate) fn signal(&self, name: &str) {
         let kill = format!("kill -s {name} {}", self.pid());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
@@ -107,16 +115,26 @@ impl Drop for Proxy {
 
 /// The binary, to be run in `dir` with nothing from this environment.
 pub(crate) fn outwarden(dir: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_outwarden"));
+    in_folder(Command::new(BINARY), dir)
+}
+
+const BINARY: &str = env!("CARGO_BIN_EXE_outwarden");
+
+fn in_folder(mut command: Command, dir: &Path) -> Command {
     command.current_dir(dir).env_clear().env("OUTWARDEN_STATE_DIR", "state");
     command.env("OUTWARDEN_LISTEN", "127.0.0.1:0").env("OUTWARDEN_ADMIN", "127.0.0.1:0");
     command.env("SCOUT_TOKEN", "scout-secret");
     command
 }
 
+/// The files `args` and `ulimit` in `dir` hold further arguments, and limits to run under.
 async fn serve(dir: &Path) -> (Child, Addresses) {
     let output = File::options().create(true).append(true).open(dir.join("output")).unwrap();
     let mut command = outwarden(dir);
+    if let Ok(limit) = fs::read_to_string(dir.join("ulimit")) {
+        command = in_folder(Command::new("/bin/sh"), dir);
+        command.args(["-c", &format!("ulimit {limit} && exec \"$0\" \"$@\""), BINARY]);
+    }
     command
         .args(["serve", "--rules", "rules.toml"])
         .args(fs::read_to_string(dir.join("args")).unwrap_or_default().lines())

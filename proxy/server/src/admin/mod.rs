@@ -9,10 +9,16 @@ use axum::Router;
 use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::routing::get;
+use futures_util::FutureExt;
 use http::{StatusCode, header};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 
-use crate::Proxy;
+use crate::listener::next_caller;
+use crate::{Proxy, limits};
 
 pub(crate) async fn serve(proxy: Arc<Proxy>, listener: TcpListener) {
     let guarded = console::serve(api::routes(), &proxy);
@@ -21,8 +27,13 @@ pub(crate) async fn serve(proxy: Arc<Proxy>, listener: TcpListener) {
         .route("/metrics", get(metrics))
         .merge(guarded)
         .with_state(proxy);
-    if let Err(error) = axum::serve(listener, router).await {
-        tracing::error!("the admin side stopped: {error}");
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(limits::REQUEST_HEAD);
+    let places = Arc::new(Semaphore::new(limits::ADMIN_CONNECTIONS));
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let (stream, _) = next_caller(&listener).await;
+        let service = TowerToHyperService::new(router.clone());
+        tokio::spawn(http.serve_connection(TokioIo::new(stream), service).map(|_| drop(place)));
     }
 }
 

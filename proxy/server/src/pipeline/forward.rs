@@ -120,12 +120,9 @@ impl Exchange {
     ) -> Result<Response<Body>, Failure> {
         decline_compression(&mut head.headers);
         let (mut head, body) = self.send(head, body, limits::STREAM_IDLE).await?.into_parts();
-        let answer = self.receive(body, limits::LINKED_ANSWER).await;
+        let answer = self.intake().receive(body, limits::LINKED_ANSWER).await;
         let answer = answer.map_err(|_| Failure::NoAnswer)?;
-        let json = match answer.decompressed(&head.headers, self.proxy().state_dir.path()).await {
-            Ok(plain) => plain.into_bytes().await.ok(),
-            Err(_) => None,
-        };
+        let json = self.readable(&answer, &head.headers).await;
         let Some(json) = json.and_then(|json| link.replace_in(&json, relink)) else {
             return Ok(Response::from_parts(head, answer.into_body()));
         };

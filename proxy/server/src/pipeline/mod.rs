@@ -10,10 +10,13 @@ mod mcp;
 mod message;
 mod model;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use bytes::Bytes;
+use futures_util::FutureExt;
 use http::request::Parts;
-use http::{Method, Request, Response};
+use http::{HeaderMap, Method, Request, Response};
 use hyper::body::Incoming;
 use outwarden_rules::file::Dialect;
 use outwarden_rules::{Door, SessionInfo};
@@ -27,9 +30,10 @@ use crate::egress::{self, Pinned};
 use crate::judge::Judge;
 use crate::listen::links::Base;
 use crate::listener::Connection;
-use crate::payload::Payload;
+use crate::payload::{Intake, Payload};
 use crate::record::Caller;
 use crate::route::{Destination, Route, WayIn, is_forward};
+use crate::shares::Account;
 use crate::{Proxy, listen, tunnel};
 
 pub(crate) async fn handle(
@@ -39,10 +43,13 @@ pub(crate) async fn handle(
     let (head, body) = request.into_parts();
     let as_proxy = connection.tunnel.is_some() || is_forward(&head);
     let proxy = connection.proxy.clone();
-    let served = match head.method {
-        Method::CONNECT => tunnel::open(connection, head).await,
-        _ => serve(connection, head, body).await,
+    let serving = async {
+        match head.method {
+            Method::CONNECT => Box::pin(tunnel::open(connection, head)).await,
+            _ => serve(connection, head, body).await,
+        }
     };
+    let served = AssertUnwindSafe(serving).catch_unwind().await.unwrap_or(Err(Failure::Panicked));
     served.unwrap_or_else(|failure| {
         proxy.recorder.turned_away(&failure);
         if as_proxy { failure.response_as_proxy() } else { failure.response(None) }
@@ -62,6 +69,7 @@ async fn serve(
         None => WayIn::at_listener(&head, &proxy.settings)?,
     };
     let agent = way_in.credentials().verify(proxy.settings.auth, &config)?;
+    let account = connection.admit(&agent)?;
     let (destination, path) = way_in.route(&config.upstreams, &proxy.own_keyer)?;
     let base = match &destination {
         Destination::Upstream(route) if listen::socket_channel(&route.upstream).is_some() => {
@@ -75,12 +83,8 @@ async fn serve(
     let route = match destination {
         Destination::Upstream(route) => route,
         Destination::AgentApi => {
-            return agent_api::serve(
-                &agent_api::Call { proxy: proxy.clone(), config, agent },
-                head,
-                body,
-            )
-            .await;
+            let call = agent_api::Call { proxy: proxy.clone(), config, agent };
+            return Box::pin(agent_api::serve(&call, head, body)).await;
         }
     };
 
@@ -92,16 +96,18 @@ async fn serve(
         };
 
     let id = proxy.request_id();
-    let exchange = Exchange { connection, config, agent, route, pinned, base, id };
+    let exchange = Exchange { connection, config, agent, account, route, pinned, base, id };
     Ok(match exchange.route.upstream.chat_api() {
         Some(api) if api.interest(&head) != Interest::None => {
             message::handle(exchange, head, body).await
         }
         None if exchange.route.upstream.dialect == Dialect::Model => {
-            model::handle(&exchange, head, body).await
+            Box::pin(model::handle(&exchange, head, body)).await
         }
-        None if mcp::may_carry(&exchange, &head) => mcp::handle(&exchange, head, body).await,
-        _ => exchange.pass(head, body).await,
+        None if mcp::may_carry(&exchange, &head) => {
+            Box::pin(mcp::handle(&exchange, head, body)).await
+        }
+        _ => Box::pin(exchange.pass(head, body)).await,
     })
 }
 
@@ -110,6 +116,7 @@ struct Exchange {
     connection: Arc<Connection>,
     config: Arc<Config>,
     agent: String,
+    account: Arc<Account>,
     route: Route,
     pinned: Pinned,
     /// Present where the upstream may hand out URLs that would lead this caller around us.
@@ -138,8 +145,13 @@ impl Exchange {
         Judge { proxy, config, agent, upstream, door, session }
     }
 
-    async fn receive(&self, body: Incoming, limit: u64) -> Result<Payload, Failure> {
-        Payload::receive(body, limit, self.proxy().state_dir.path()).await
+    fn intake(&self) -> Intake<'_> {
+        Intake { account: &self.account, spool: self.proxy().state_dir.path() }
+    }
+
+    /// An upstream's answer, with its compression undone.
+    async fn readable(&self, answer: &Payload, headers: &HeaderMap) -> Option<Bytes> {
+        self.intake().decompress(answer, headers).await.ok()??.into_bytes().await.ok()
     }
 
     /// Answers a request that failed outside any message or tool call.

@@ -103,6 +103,10 @@ impl Params {
         Node::new(self, ROOT)
     }
 
+    pub(crate) fn weight(&self) -> usize {
+        self.entries.capacity() * size_of::<Entry>() + self.strings.capacity()
+    }
+
     /// The file parts. They are outside the tree, since a file never stands in for a parameter.
     pub(crate) fn uploads(&self) -> &[Upload] {
         &self.uploads

@@ -17,6 +17,7 @@ use super::Call;
 use super::check::{answer, parse};
 use crate::answer::Failure;
 use crate::record::{Caller, Subject, chat_label};
+use crate::shares::{Resource, Taken};
 use crate::upstream::AGENT_API;
 use crate::{limits, now};
 
@@ -57,9 +58,10 @@ pub(crate) struct Tickets(DashMap<(String, String), Waiting>);
 type Waiting = oneshot::Sender<(Outcome, oneshot::Sender<()>)>;
 
 pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Failure> {
-    if call.proxy.tickets.0.len() >= limits::TICKETS {
-        return Err(Failure::NoRoom("too many outcomes are unreported".into()));
-    }
+    let account = call.proxy.account(&call.agent);
+    let place = account.take(Resource::Tickets, 1)?;
+    let _memory =
+        account.take(Resource::Memory, given.text.len() as u64 * Text::WEIGHT_A_BYTE as u64)?;
     let message = outwarden_wire::example(given.channel, &given.chat, &given.text, None)
         .ok_or_else(|| {
             Failure::BadApiCall("No such message can be sent on this channel.".into())
@@ -68,6 +70,8 @@ pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Fai
         (id(given.thread), id(given.reply_to), id(given.account).unwrap_or_default());
     let send = Send {
         call: call.clone(),
+        place,
+        _memory,
         id: call.proxy.request_id(),
         message: Message { thread, reply_to, account, ..message },
     };
@@ -100,6 +104,8 @@ const ABANDONED: &str = "Its caller left before the operator answered.";
 
 struct Send {
     call: Call,
+    place: Taken,
+    _memory: Taken,
     id: u64,
     message: Message,
 }
@@ -125,7 +131,10 @@ impl Send {
         if let Some(halted) = proxy.halt(agent, policy.halt.answer).await {
             verdict = halted;
         } else if verdict.block().is_none() && !repair.is_empty {
-            let decision = match proxy.reserve(&mut intent, limits::CHECKED_COPY_WAIT).await {
+            let decision = match proxy
+                .reserve(&mut intent, &self.place.account, limits::CHECKED_COPY_WAIT)
+                .await
+            {
                 Ok(decision) => decision,
                 Err(failure) => return drop(caller.send(Err(failure))),
             };

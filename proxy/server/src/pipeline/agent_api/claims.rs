@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep_until};
 use super::params::Params;
 use crate::answer::{self, Failure};
 use crate::limits::{LONGEST_TTL, LONGEST_WAIT, TOPIC_BYTES};
+use crate::shares::Resource;
 use crate::{Proxy, now};
 
 const DEFAULT_TTL: Duration = Duration::from_secs(5 * 60);
@@ -85,6 +86,8 @@ struct Attempt<'a> {
 impl Attempt<'_> {
     async fn run(&mut self, ttl: Duration, wait: Duration) -> Result<Reply, Failure> {
         let Self { proxy, topic, claimant, .. } = *self;
+        let account = proxy.account(claimant.agent);
+        account.may_store(proxy.store.records())?;
         let crowded = || Failure::NoRoom("too many are waiting for claims".into());
         let (deadline, mut place) = (Instant::now() + wait, None);
         let reply = loop {
@@ -100,7 +103,7 @@ impl Attempt<'_> {
                 Answer::Queued { ask_by } => Instant::now() + ask_by.since(now()),
             };
             if place.is_none() {
-                place.replace(proxy.claim_waiters.try_acquire().map_err(|_| crowded())?);
+                place.replace(account.take(Resource::Waiters, 1)?);
             }
             tokio::select! {
                 () = changed => {}

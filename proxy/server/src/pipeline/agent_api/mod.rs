@@ -13,7 +13,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::request::Parts;
 use http::{Method, Response, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use outwarden_rules::file::Runtime;
 use serde::Deserialize;
@@ -24,6 +23,9 @@ use self::params::Params;
 use crate::answer::{self, Failure};
 use crate::body::{self, Body};
 use crate::config::Config;
+use crate::limits::BodyCap;
+use crate::payload::Intake;
+use crate::shares::Taken;
 use crate::{Proxy, limits, now, turns};
 
 /// Who is calling, and under which rules.
@@ -41,8 +43,8 @@ pub(super) async fn serve(
 ) -> Result<Response<Body>, Failure> {
     let (Call { proxy, config, agent }, path) = (call, head.uri.path());
     let is_large = matches!(path, "/v1/check" | "/v1/result");
-    let body =
-        receive(body, if is_large { limits::CHECK_BODY_KIB } else { limits::API_BODY_KIB }).await?;
+    let (body, _memory) =
+        receive(call, body, if is_large { limits::CHECK_BODY } else { limits::API_BODY }).await?;
     let ok = |json| answer::json(StatusCode::OK, &json);
     let params = || Params::read(head.uri.query().unwrap_or_default(), &body);
     if let Some(route) = path.strip_prefix(deliberations::PATH) {
@@ -107,13 +109,15 @@ async fn report_inbound(
     Ok(answer::json(StatusCode::OK, &json!({ "heard": true })))
 }
 
-async fn receive(body: Incoming, kib: usize) -> Result<Bytes, Failure> {
-    let whole = Limited::new(body, kib * 1024).collect();
-    match tokio::time::timeout(limits::BODY_IDLE, whole).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => {
-            Err(Failure::BadApiCall(format!("This route takes bodies of up to {kib} KiB.")))
-        }
-        _ => Err(Failure::BodyCut),
+async fn receive(call: &Call, body: Incoming, cap: BodyCap) -> Result<(Bytes, Taken), Failure> {
+    let account = &call.proxy.account(&call.agent);
+    let intake = Intake { account, spool: call.proxy.state_dir.path() };
+    match intake.receive(body, cap).await {
+        Ok(payload) => intake.document(payload).await,
+        Err(Failure::TooLarge(_)) => Err(Failure::BadApiCall(format!(
+            "This route takes bodies of up to {} KiB.",
+            cap.bytes / 1024
+        ))),
+        Err(failure) => Err(failure),
     }
 }

@@ -80,6 +80,7 @@ impl Mailbox {
             connection: exchange.connection.clone(),
             config: exchange.config.clone(),
             agent: exchange.agent.clone(),
+            account: exchange.account.clone(),
             route,
             pinned: exchange.pinned.clone(),
             base: None,

@@ -20,7 +20,7 @@ use crate::answer::{self, Failure};
 use crate::body::{self, Body};
 use crate::judge::{Judge, Ruling, sentence};
 use crate::limits;
-use crate::payload::Payload;
+use crate::payload::UNKNOWN_COMPRESSION;
 
 /// Sessions whose unfinished calls are remembered.
 const SESSIONS: usize = 4096;
@@ -61,7 +61,12 @@ async fn post(
     mut head: Parts,
     body: Incoming,
 ) -> Result<Response<Body>, Failure> {
-    let payload = exchange.receive(body, limits::TOOL_CALL_BODY).await?;
+    let intake = exchange.intake();
+    let payload = intake.receive(body, limits::TOOL_CALL_BODY).await?;
+    let (plain, _memory) = match intake.decompress(&payload, &head.headers).await? {
+        Some(plain) => Some(intake.document(plain).await?).unzip(),
+        None => (None, None),
+    };
     let mailbox = Mailbox::of(exchange, &head);
     let session = match &mailbox {
         Some(mailbox) => Session::new(exchange, &mailbox.session),
@@ -69,7 +74,7 @@ async fn post(
     };
 
     let mut judged = Judged { judge: &session.judge, calls: Vec::new(), outcome: Outcome::NotSent };
-    let refusal = match decode(exchange, &head, &payload).await {
+    let refusal = match decode(exchange, &head, plain).await {
         Ok(Some(calls)) => judged.rule_on(&calls, &session).await,
         Ok(None) => None,
         Err(Unread { body, reason }) => session
@@ -155,17 +160,16 @@ struct Unread {
 async fn decode(
     exchange: &Exchange,
     head: &Parts,
-    payload: &Payload,
+    plain: Option<Bytes>,
 ) -> Result<Option<Calls>, Unread> {
-    let unopened = |reason| Unread { body: Bytes::new(), reason };
-    let plain = payload.decompressed(&head.headers, exchange.proxy().state_dir.path()).await;
-    let plain = plain.map_err(|why| unopened(why.to_string()))?;
-    let body = plain.into_bytes().await.map_err(|why| unopened(why.to_string()))?;
+    let body =
+        plain.ok_or_else(|| Unread { body: Bytes::new(), reason: UNKNOWN_COMPRESSION.into() })?;
+    let _turn = exchange.account.turn(body.len() as u64).await;
     // An MCP server's host also takes forms, for its sign-in.
     let is_json =
         says_json(&head.headers) || matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
     // Most JSON for an unknown host is no JSON-RPC at all, and need not keep to its rules.
-    let holds = |bytes: &[u8]| body.windows(bytes.len()).any(|window| window == bytes);
+    let holds = |bytes: &[u8]| memchr::memmem::find(&body, bytes).is_some();
     let could_be_call =
         || !exchange.route.upstream.is_unknown() || holds(b"jsonrpc") || holds(b"tools/call");
     match mcp::decode(&body) {

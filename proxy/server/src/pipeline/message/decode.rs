@@ -12,10 +12,11 @@ use super::Post;
 use crate::answer;
 use crate::body::{self, Body};
 use crate::limits;
-use crate::payload::Payload;
+use crate::payload::{Payload, UNKNOWN_COMPRESSION};
 use crate::pipeline::Exchange;
 use crate::pipeline::forward::streamed;
 use crate::record::Subject;
+use crate::shares::{Resource, Taken};
 
 /// A request that carries a message.
 pub(super) struct Request {
@@ -25,6 +26,7 @@ pub(super) struct Request {
     /// Decompressed, which is what a rewrite refers to.
     pub(super) plain: Payload,
     pub(super) envelope: Envelope,
+    _memory: Taken,
 }
 
 impl Post {
@@ -34,36 +36,39 @@ impl Post {
         head: Parts,
         payload: Payload,
     ) -> Result<Request, Response<Body>> {
-        match self.read(&head, &payload).await {
+        let failed = |failure| self.exchange.fail(&failure);
+        let plain =
+            self.exchange.intake().decompress(&payload, &head.headers).await.map_err(failed)?;
+        let read = match plain {
+            Some(plain) => self.read(&head, plain.clone()).await.map(|read| (plain, read)),
+            None => Err(UNKNOWN_COMPRESSION.to_owned()),
+        };
+        match read {
             Ok((plain, Some(envelope))) if matters(&envelope) => {
-                Ok(Request { head, payload, plain, envelope })
+                let memory = self.exchange.account.take(Resource::Memory, envelope.weight());
+                Ok(Request { head, payload, plain, envelope, _memory: memory.map_err(failed)? })
             }
             Err(reason) if self.api().interest(&head) == Interest::Message => {
-                Err(self.unreadable(reason, head, payload).await)
+                Err(Box::pin(self.unreadable(reason, head, payload)).await)
             }
-            _ => Err(self.pass(head, payload).await),
+            other => {
+                drop(other);
+                Err(Box::pin(self.pass(head, payload)).await)
+            }
         }
     }
 
-    async fn read(
-        &self,
-        head: &Parts,
-        payload: &Payload,
-    ) -> Result<(Payload, Option<Envelope>), String> {
-        let plain =
-            payload.decompressed(&head.headers, self.exchange.proxy().state_dir.path()).await;
-        let plain = plain.map_err(|why| why.to_string())?;
-        let decoded = match plain.clone() {
-            mut memory @ Payload::Memory(_) => self.api().decode(head, &mut memory),
-            mut spooled => {
-                let (upstream, head) = (self.exchange.route.upstream.clone(), head.clone());
-                let decode = move || {
-                    upstream.chat_api().map_or(Ok(None), |api| api.decode(&head, &mut spooled))
-                };
-                spawn_blocking(decode).await.map_err(|_| "The request could not be read.")?
-            }
+    async fn read(&self, head: &Parts, mut plain: Payload) -> Result<Option<Envelope>, String> {
+        let _turn = self.exchange.account.turn(plain.len()).await;
+        let decoded = if matches!(plain, Payload::Memory(_)) {
+            self.api().decode(head, &mut plain)
+        } else {
+            let (upstream, head) = (self.exchange.route.upstream.clone(), head.clone());
+            let decode =
+                move || upstream.chat_api().map_or(Ok(None), |api| api.decode(&head, &mut plain));
+            spawn_blocking(decode).await.map_err(|_| "The request could not be read.")?
         };
-        Ok((plain, decoded.map_err(|why| why.to_string())?))
+        decoded.map_err(|why| why.to_string())
     }
 
     async fn unreadable(&self, reason: String, head: Parts, payload: Payload) -> Response<Body> {

@@ -1,8 +1,7 @@
 //! Forwards a message, and reads its outcome from the channel's answer.
 
-use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
+use http::{HeaderValue, Response, StatusCode, header};
 use outwarden_rules::checks::Repair;
 use outwarden_rules::conversation::{Intent, Plan};
 use outwarden_rules::{Act, Chat, Outcome};
@@ -123,11 +122,11 @@ impl Post {
         let refused = !head.status.is_success() && head.status != StatusCode::GATEWAY_TIMEOUT;
         let unproven = if refused { Outcome::Rejected } else { Outcome::Unknown };
         let Ok(Ok(answer)) =
-            timeout_at(deadline, self.exchange.receive(body, limits::RECEIPT)).await
+            timeout_at(deadline, self.exchange.intake().receive(body, limits::RECEIPT)).await
         else {
             return Delivery { outcome: unproven, ..self.failed(&Failure::NoAnswer) };
         };
-        let outcome = match self.readable(&answer, &head.headers).await {
+        let outcome = match self.exchange.readable(&answer, &head.headers).await {
             Some(body) if head.status.is_success() => {
                 let receipt = self.api().receipt(&request.envelope, head.status, &body);
                 receipt.map_or(Outcome::Rejected, Outcome::Delivered)
@@ -135,11 +134,6 @@ impl Post {
             _ => unproven,
         };
         Delivery { outcome, response: Response::from_parts(head, answer) }
-    }
-
-    pub(super) async fn readable(&self, answer: &Payload, headers: &HeaderMap) -> Option<Bytes> {
-        let plain = answer.decompressed(headers, self.exchange.proxy().state_dir.path()).await;
-        plain.ok()?.into_bytes().await.ok()
     }
 }
 

@@ -5,6 +5,9 @@ mod deliver;
 mod locks;
 mod split;
 
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
 use http::Response;
 use http::request::Parts;
 use hyper::body::Incoming;
@@ -25,7 +28,7 @@ use crate::record::Subject;
 use crate::{judge, limits};
 
 pub(super) async fn handle(exchange: Exchange, head: Parts, body: Incoming) -> Response<Body> {
-    let payload = match exchange.receive(body, limits::MESSAGE_BODY).await {
+    let payload = match exchange.intake().receive(body, limits::MESSAGE_BODY).await {
         Ok(payload) => payload,
         Err(failure) => return exchange.fail(&failure),
     };
@@ -34,10 +37,11 @@ pub(super) async fn handle(exchange: Exchange, head: Parts, body: Incoming) -> R
     let tasks = exchange.proxy().tasks.clone();
     tasks.spawn(async move {
         let post = Post { exchange, caller };
-        let response = post.run(head, payload).await;
+        let response = AssertUnwindSafe(post.run(head, payload)).catch_unwind().await;
+        let response = response.unwrap_or_else(|_| post.panicked());
         let _ = post.caller.send(response);
     });
-    answer.await.unwrap_or_else(|_| Failure::NoAnswer.response(None))
+    answer.await.unwrap_or_else(|_| Failure::Panicked.response(None))
 }
 
 /// A request to a channel, in a task of its own.
@@ -60,7 +64,9 @@ impl Post {
         let stream = proxy.recall.stream(message);
         let context =
             Context { chat: &chat, secrets: &config.secrets, earlier: &stream.unmasked_end };
+        let turn = self.exchange.account.turn(request.envelope.weight()).await;
         let (mut verdict, mut repair) = judge_message(message, policy, context);
+        drop(turn);
         judge::message(proxy, agent, message, policy, &mut verdict);
 
         if message.act.speaks()
@@ -115,8 +121,10 @@ impl Post {
         mut intent: Intent<'_>,
         verdict: &mut Verdict,
     ) -> Delivery {
-        let (message, recall) = (&request.envelope.message, &self.exchange.proxy().recall);
-        let decision = match self.exchange.proxy().reserve(&mut intent, limits::COPY_WAIT).await {
+        let (proxy, Exchange { config, agent, account, .. }) =
+            (self.exchange.proxy(), &self.exchange);
+        let (message, recall) = (&request.envelope.message, &proxy.recall);
+        let decision = match proxy.reserve(&mut intent, account, limits::COPY_WAIT).await {
             Ok(decision) => decision,
             Err(failure) => return self.failed(&failure),
         };
@@ -138,8 +146,7 @@ impl Post {
             }
         };
 
-        let Exchange { config, agent, .. } = &self.exchange;
-        self.exchange.proxy().clear(config, agent, (&repair.message, &intent), verdict).await;
+        proxy.clear(config, agent, (&repair.message, &intent), verdict).await;
         let carried_out = match verdict.block() {
             Some(refusal) => Ok(self.refuse(request, refusal)),
             None => self.carry_out(request, repair, (&intent, &plan)).await,
@@ -176,6 +183,15 @@ impl Post {
             outcome: Outcome::NotSent,
             response: answer::by_rule(response.map(Payload::Memory), refusal),
         }
+    }
+
+    /// A lock that it holds runs out by itself, as one of unknown outcome.
+    fn panicked(&self) -> Response<Body> {
+        let Exchange { config, agent, .. } = &self.exchange;
+        let (caller, verdict) = (self.exchange.caller(), Verdict::new(config.policy(agent).mode));
+        let recorder = &self.exchange.proxy().recorder;
+        recorder.decision(caller, Subject::Unreadable, &verdict, &Outcome::Unknown);
+        self.exchange.fail(&Failure::Panicked)
     }
 
     fn api(&self) -> &dyn ChatApi {

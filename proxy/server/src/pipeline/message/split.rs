@@ -80,7 +80,8 @@ impl Post {
     }
 
     async fn pause(&self, answer: &Response<Payload>) -> Option<Pause> {
-        let body = self.readable(answer.body(), answer.headers()).await.unwrap_or_default();
+        let body =
+            self.exchange.readable(answer.body(), answer.headers()).await.unwrap_or_default();
         self.api().pause(answer.status(), answer.headers(), &body)
     }
 }

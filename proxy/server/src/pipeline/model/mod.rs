@@ -60,8 +60,8 @@ async fn guard(
     mut head: Parts,
     body: Incoming,
 ) -> Result<Response<Body>, Failure> {
-    let payload = exchange.receive(body, limits::MODEL_REQUEST).await?;
-    let reading = Reading::of(exchange, &head.headers, &payload).await;
+    let payload = exchange.intake().receive(body, limits::MODEL_REQUEST).await?;
+    let reading = Reading::of(exchange, &head.headers, &payload).await?;
     let Exchange { config, agent, .. } = exchange;
     let policy =
         config.rules.hinted_policy(agent, reading.hint.or(config.hints.of(agent)), None, None);

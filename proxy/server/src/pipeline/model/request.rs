@@ -7,8 +7,10 @@ use outwarden_rules::{SessionInfo, ToolResult};
 use outwarden_wire::model::request::Request;
 use tokio::task::spawn_blocking;
 
+use crate::answer::Failure;
 use crate::payload::Payload;
 use crate::pipeline::Exchange;
+use crate::shares::Taken;
 use crate::{hints, limits};
 
 #[derive(Default)]
@@ -25,10 +27,14 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    pub(super) async fn of(exchange: &Exchange, headers: &HeaderMap, payload: &Payload) -> Self {
+    pub(super) async fn of(
+        exchange: &Exchange,
+        headers: &HeaderMap,
+        payload: &Payload,
+    ) -> Result<Self, Failure> {
         let is_restricted = exchange.config.policy(&exchange.agent).restricts_tools()
             || exchange.proxy().halts().await.cover(&exchange.agent);
-        let body = plain(exchange, headers, payload).await;
+        let (body, memory) = plain(exchange, headers, payload).await?.unzip();
         let Exchange { config, agent, .. } = exchange;
         let is_known = config.rules.agent(agent).runtime.or(config.hints.of(agent)).is_some();
         let hint =
@@ -39,8 +45,12 @@ impl Reading {
 
         let reading = match body {
             Some(body) if body.len() > limits::PARSED_IN_PLACE => {
-                let headers = headers.clone();
-                let parsing = spawn_blocking(move || Self::parse(&headers, &body, is_restricted));
+                let (headers, turn) =
+                    (headers.clone(), exchange.account.turn(body.len() as u64).await);
+                let parsing = spawn_blocking(move || {
+                    let _held = (memory, turn);
+                    Self::parse(&headers, &body, is_restricted)
+                });
                 parsing.await.ok().flatten()
             }
             Some(body) => Self::parse(headers, &body, is_restricted),
@@ -51,7 +61,7 @@ impl Reading {
             is_unreadable: true,
             ..Self::default()
         };
-        Self { hint, ..reading.unwrap_or_else(unreadable) }
+        Ok(Self { hint, ..reading.unwrap_or_else(unreadable) })
     }
 
     fn parse(headers: &HeaderMap, body: &[u8], is_restricted: bool) -> Option<Self> {
@@ -67,10 +77,15 @@ impl Reading {
     }
 }
 
-async fn plain(exchange: &Exchange, headers: &HeaderMap, payload: &Payload) -> Option<Bytes> {
-    let plain = payload.decompressed(headers, exchange.proxy().state_dir.path()).await.ok()?;
-    if plain.len() > limits::DECOMPRESSED_BODY {
-        return None;
+async fn plain(
+    exchange: &Exchange,
+    headers: &HeaderMap,
+    payload: &Payload,
+) -> Result<Option<(Bytes, Taken)>, Failure> {
+    match exchange.intake().decompress(payload, headers).await? {
+        Some(plain) if plain.len() <= limits::DECOMPRESSED_BODY => {
+            exchange.intake().document(plain).await.map(Some)
+        }
+        _ => Ok(None),
     }
-    plain.into_bytes().await.ok()
 }

@@ -22,6 +22,7 @@ use super::params::Params;
 use crate::answer::{self, Failure};
 use crate::limits::{DELIBERATION_POLL, LONGEST_WAIT};
 use crate::now;
+use crate::shares::Resource;
 
 pub(super) const PATH: &str = "/v1/deliberations";
 
@@ -132,8 +133,7 @@ impl<'a> Seat<'a> {
                 (number, pause) = (Some(open.number), pause.min(open.round_ends.since(now)));
             }
             if place.is_none() {
-                let crowded = |_| Failure::NoRoom("too many are waiting".into());
-                place.replace(proxy.claim_waiters.try_acquire().map_err(crowded)?);
+                place.replace(proxy.account(agent).take(Resource::Waiters, 1)?);
             }
             tokio::select! {
                 () = changed => {}

@@ -1,0 +1,184 @@
+//! Takes a body in, within its agent's share of memory and disk.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use http::{HeaderMap, header};
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Incoming};
+use tempfile::SpooledData;
+use tokio::io::AsyncWriteExt;
+use tokio::task::spawn_blocking;
+
+use super::{Payload, Spool};
+use crate::answer::Failure;
+use crate::body::Watched;
+use crate::limits::{self, BodyCap};
+use crate::shares::{Account, Resource, Taken};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Intake<'a> {
+    pub(crate) account: &'a Arc<Account>,
+    pub(crate) spool: &'a Path,
+}
+
+pub(crate) const UNKNOWN_COMPRESSION: &str =
+    "The body is compressed in a way that cannot be checked, so send it uncompressed.";
+
+impl Intake<'_> {
+    pub(crate) async fn receive(self, body: Incoming, cap: BodyCap) -> Result<Payload, Failure> {
+        let promised = body.size_hint().lower();
+        if promised > cap.bytes {
+            return Err(Failure::TooLarge(cap.bytes));
+        }
+        let mut body = Watched::new(body, limits::BODY_IDLE);
+        let Some(first) = next_data(&mut body).await? else {
+            return Ok(Payload::Memory(Bytes::new()));
+        };
+        match body.is_end_stream() && first.len() as u64 <= limits::SMALL_BODY {
+            true => Ok(Payload::Memory(first)),
+            // Boxed, since most bodies come in one piece.
+            false => Box::pin(self.gather(first, body, promised, cap)).await,
+        }
+    }
+
+    async fn gather(
+        self,
+        first: Bytes,
+        mut body: Watched,
+        promised: u64,
+        cap: BodyCap,
+    ) -> Result<Payload, Failure> {
+        let (started, mut len, mut next) = (Instant::now(), 0, Some(first));
+        let (mut memory, mut taken, mut file) = (Vec::new(), None, None);
+        while let Some(data) = next {
+            len += data.len() as u64;
+            if len > cap.bytes {
+                return Err(Failure::TooLarge(cap.bytes));
+            } else if started.elapsed() > limits::body_deadline(len) {
+                return Err(Failure::BodyCut);
+            }
+            let expected = len.max(promised);
+            if file.is_none() && expected > memory.capacity() as u64 {
+                let room = if promised >= len { promised } else { len.next_power_of_two() };
+                if expected > cap.in_memory {
+                    file = Some(self.create_file()?);
+                } else {
+                    self.make_room(&mut taken, room)?;
+                    memory.reserve_exact(room as usize - memory.len());
+                }
+            }
+            memory.extend_from_slice(&data);
+            next = next_data(&mut body).await?;
+            if let Some((file, on_disk)) = &mut file
+                && (memory.len() >= limits::FILE_CHUNK || next.is_none())
+            {
+                on_disk.grow_to(expected)?;
+                file.write_all(&memory).await.map_err(no_room)?;
+                memory.clear();
+            }
+        }
+        let Some((mut file, taken)) = file else { return Ok(in_memory(memory, taken)) };
+        file.flush().await.map_err(no_room)?;
+        Ok(Payload::Spooled(Arc::new(Spool { file: file.into_std().await, _taken: taken }), 0..len))
+    }
+
+    /// With its `Content-Encoding` undone, unless that is unknown, broken or expands too far.
+    pub(crate) async fn decompress(
+        self,
+        payload: &Payload,
+        headers: &HeaderMap,
+    ) -> Result<Option<Payload>, Failure> {
+        let mut encodings = headers.get_all(header::CONTENT_ENCODING).iter();
+        let raw = payload.clone();
+        let Some(encoding) = encodings.next() else { return Ok(Some(raw)) };
+        let decoder: Box<dyn Read + Send> = match &*encoding.as_bytes().to_ascii_lowercase() {
+            _ if encodings.next().is_some() => return Ok(None),
+            _ if raw.len() == 0 => return Ok(Some(raw)),
+            b"" | b"identity" => return Ok(Some(raw)),
+            b"gzip" | b"x-gzip" => Box::new(MultiGzDecoder::new(raw)),
+            b"deflate" => Box::new(ZlibDecoder::new(raw)),
+            b"zstd" => Box::new(zstd::Decoder::new(raw).map_err(no_room)?),
+            _ => return Ok(None),
+        };
+
+        let turn = self.account.turn(limits::DECOMPRESSED_BODY).await;
+        let mut output = tempfile::spooled_tempfile_in(limits::BODY_IN_MEMORY, self.spool);
+        let expand = move || {
+            let (_turn, mut capped) = (turn, decoder.take(limits::DECOMPRESSED_BODY + 1));
+            let len = io::copy(&mut capped, &mut output).ok()?;
+            (len <= limits::DECOMPRESSED_BODY).then(|| (output.into_inner(), len))
+        };
+        Ok(match spawn_blocking(expand).await.ok().flatten() {
+            Some((SpooledData::InMemory(cursor), len)) => {
+                let mut taken = None;
+                self.make_room(&mut taken, len)?;
+                Some(in_memory(cursor.into_inner(), taken))
+            }
+            Some((SpooledData::OnDisk(file), len)) => {
+                let spool = Spool { file, _taken: self.account.take(Resource::Disk, len)? };
+                Some(Payload::Spooled(Arc::new(spool), 0..len))
+            }
+            None => None,
+        })
+    }
+
+    /// All of it in memory, with room for the JSON tree that it could be read into.
+    pub(crate) async fn document(self, payload: Payload) -> Result<(Bytes, Taken), Failure> {
+        let unread = if matches!(payload, Payload::Memory(_)) { 0 } else { payload.len() };
+        let mut taken = self.account.take(Resource::Memory, unread)?;
+        let bytes = payload.into_bytes().await.map_err(no_room)?;
+        let count = |mark| memchr::memchr_iter(mark, &bytes).count() as u64;
+        let tree =
+            limits::OBJECT_BYTES * count(b'{') + limits::VALUE_BYTES * (count(b',') + count(b'['));
+        taken.grow_to(unread + bytes.len() as u64 + tree)?;
+        Ok((bytes, taken))
+    }
+
+    /// A small body is not counted, so that an agent at its limit still gets its receipts.
+    fn make_room(self, taken: &mut Option<Taken>, bytes: u64) -> Result<(), Failure> {
+        match taken {
+            Some(taken) => taken.grow_to(bytes)?,
+            None if bytes <= limits::SMALL_BODY => {}
+            None => *taken = Some(self.account.take(Resource::Memory, bytes)?),
+        }
+        Ok(())
+    }
+
+    fn create_file(self) -> Result<(tokio::fs::File, Taken), Failure> {
+        let file = tempfile::tempfile_in(self.spool).map_err(no_room)?;
+        Ok((file.into(), self.account.take(Resource::Disk, 0)?))
+    }
+}
+
+async fn next_data(body: &mut Watched) -> Result<Option<Bytes>, Failure> {
+    while let Some(frame) = body.frame().await {
+        if let Ok(data) = frame.map_err(|_| Failure::BodyCut)?.into_data() {
+            return Ok(Some(data));
+        }
+    }
+    Ok(None)
+}
+
+fn in_memory(bytes: Vec<u8>, taken: Option<Taken>) -> Payload {
+    struct Counted {
+        bytes: Vec<u8>,
+        _taken: Option<Taken>,
+    }
+
+    impl AsRef<[u8]> for Counted {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+
+    Payload::Memory(Bytes::from_owner(Counted { bytes, _taken: taken }))
+}
+
+fn no_room(error: io::Error) -> Failure {
+    Failure::NoRoom(error.to_string())
+}

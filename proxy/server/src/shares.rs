@@ -1,0 +1,182 @@
+//! Divides among agents what all of them draw on.
+//!
+//! An agent may hold as much of a thing as is still free. So one alone can use half, two greedy ones
+//! a third each, and there is always some left for the next.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use dashmap::DashMap;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::answer::Failure;
+use crate::limits;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Resource {
+    /// Each request on an HTTP/2 connection counts as one more.
+    Connections,
+    Memory,
+    Disk,
+    Waiters,
+    Tickets,
+}
+
+type Amounts = [AtomicU64; 5];
+
+pub(crate) struct Shares {
+    free: Arc<Amounts>,
+    capacity: [u64; 5],
+    /// By metric label, of which there are only so many.
+    accounts: DashMap<String, Arc<Account>>,
+}
+
+impl Shares {
+    pub(crate) fn new(connections: u64) -> Self {
+        let capacity = [
+            connections,
+            limits::HELD_IN_MEMORY,
+            limits::HELD_ON_DISK,
+            limits::WAITERS,
+            limits::TICKETS,
+        ];
+        Self { free: Arc::new(capacity.map(AtomicU64::new)), capacity, accounts: DashMap::new() }
+    }
+
+    pub(crate) fn of(&self, agent: &str) -> Arc<Account> {
+        if let Some(known) = self.accounts.get(agent) {
+            return known.clone();
+        }
+        let account = Account {
+            agent: agent.to_owned(),
+            held: Amounts::default(),
+            free: self.free.clone(),
+            capacity: self.capacity,
+            records: AtomicU64::default(),
+            turns: Arc::new(Semaphore::new(limits::HEAVY_TURNS)),
+        };
+        self.accounts.entry(agent.to_owned()).or_insert(Arc::new(account)).clone()
+    }
+}
+
+/// What one agent holds.
+pub(crate) struct Account {
+    pub(crate) agent: String,
+    held: Amounts,
+    free: Arc<Amounts>,
+    capacity: [u64; 5],
+    /// What it may have added to the store since that became half full.
+    records: AtomicU64,
+    turns: Arc<Semaphore>,
+}
+
+impl Account {
+    pub(crate) fn take(
+        self: &Arc<Self>,
+        resource: Resource,
+        amount: u64,
+    ) -> Result<Taken, Failure> {
+        let mut taken = Taken { account: self.clone(), resource, amount: 0 };
+        taken.grow_to(amount).map(|()| taken)
+    }
+
+    /// Asked before a request that adds records. A record does not say whose it is or when it will
+    /// go, so the count is of requests, and starts when the store has `stored` half of its records.
+    pub(crate) fn may_store(&self, stored: usize) -> Result<(), Failure> {
+        let free = limits::RECORDS.saturating_sub(stored);
+        if free > stored {
+            self.records.store(0, Relaxed);
+            return Ok(());
+        }
+        let add = |own| Some(own + limits::RECORDS_A_REQUEST).filter(|own| *own <= free as u64);
+        let added = self.records.fetch_update(Relaxed, Relaxed, add);
+        added.map(drop).map_err(|_| self.is_past("records in the store"))
+    }
+
+    /// Leave to work through `bytes`. Heavy work queues behind the agent's own, and others' requests
+    /// run in between.
+    pub(crate) async fn turn(&self, bytes: u64) -> Option<OwnedSemaphorePermit> {
+        if bytes <= limits::LIGHT_WORK {
+            return None;
+        }
+        let turn = self.turns.clone().acquire_owned().await.ok();
+        tokio::task::yield_now().await;
+        turn
+    }
+
+    fn is_past(&self, what: &'static str) -> Failure {
+        Failure::PastShare { agent: self.agent.clone(), what }
+    }
+}
+
+/// Given back when it is dropped.
+pub(crate) struct Taken {
+    pub(crate) account: Arc<Account>,
+    resource: Resource,
+    amount: u64,
+}
+
+impl Taken {
+    pub(crate) fn grow_to(&mut self, amount: u64) -> Result<(), Failure> {
+        let (account, index) = (&self.account, self.resource as usize);
+        if amount > account.capacity[index] / 2 {
+            return Err(Failure::TooCostly);
+        }
+        let more = amount.saturating_sub(self.amount);
+        let own = account.held[index].fetch_add(more, Relaxed) + more;
+        let leave = |free: u64| free.checked_sub(more).filter(|left| *left >= own);
+        if account.free[index].fetch_update(Relaxed, Relaxed, leave).is_err() {
+            account.held[index].fetch_sub(more, Relaxed);
+            return Err(account.is_past(match self.resource {
+                Resource::Connections => "connections",
+                Resource::Memory => "memory for bodies",
+                Resource::Disk => "disk space for bodies",
+                Resource::Waiters => "places to wait",
+                Resource::Tickets => "unreported outcomes",
+            }));
+        }
+        self.amount += more;
+        Ok(())
+    }
+}
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        self.account.held[self.resource as usize].fetch_sub(self.amount, Relaxed);
+        self.account.free[self.resource as usize].fetch_add(self.amount, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::iter;
+
+    use super::*;
+
+    #[test]
+    fn each_greedy_agent_leaves_as_much_as_it_takes() {
+        let shares = Shares::new(1000);
+        let grab = |agent| {
+            let account = shares.of(agent);
+            iter::from_fn(|| account.take(Resource::Connections, 1).ok()).collect::<Vec<_>>()
+        };
+        let held = ["a", "b", "c", "a"].map(grab);
+        assert_eq!(held.each_ref().map(Vec::len), [500, 250, 125, 0]);
+        drop(held);
+        assert_eq!(grab("c").len(), 500);
+    }
+
+    #[test]
+    fn one_agent_cannot_fill_the_store() {
+        let shares = Shares::new(0);
+        let (greedy, mut stored) = (shares.of("greedy"), 0);
+        while greedy.may_store(stored).is_ok() {
+            stored += limits::RECORDS_A_REQUEST as usize;
+        }
+        assert_eq!(stored, limits::RECORDS / 4 * 3);
+        assert!(shares.of("other").may_store(stored).is_ok());
+
+        assert!(greedy.may_store(limits::RECORDS / 4).is_ok());
+        assert!(greedy.may_store(stored).is_ok());
+    }
+}
