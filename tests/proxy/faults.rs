@@ -163,7 +163,7 @@ async fn running_out_of_files_loses_no_message() {
     assert_eq!(channels.shown(), ["Hello"]);
 }
 
-/// The server runs on this thread, and panics wherever it logs a refusal.
+/// The server runs on this thread, and panics where it would log a card or a lost answer.
 #[tokio::test]
 async fn a_panic_costs_one_request() {
     struct Tripwire;
@@ -171,7 +171,7 @@ async fn a_panic_costs_one_request() {
     impl<S: tracing::Subscriber> Layer<S> for Tripwire {
         fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
             let logged = format!("{event:?}");
-            assert!(!logged.contains("pii.credit_card") && !logged.contains("base URL must"));
+            assert!(!logged.contains("pii.credit_card") && !logged.contains("no whole answer"));
         }
     }
 
@@ -187,7 +187,8 @@ async fn a_panic_costs_one_request() {
     let gate = channels.hold_next(None);
     let under_way = tokio::spawn(call(dial().await, send("a", "telegram", GROUP, "Before")));
     eventually("it is under way", async || channels.mock.received().len() == 1).await;
-    for request in [send("a", "telegram", GROUP, CARD), get("/nowhere")] {
+    channels.next(Fault::DropBeforeAccept);
+    for request in [send("a", "telegram", GROUP, CARD), get(&format!("/telegram{BOT}/getMe"))] {
         let reply = call(dial().await, request).await;
         assert_eq!((reply.status.as_u16(), reply.rule()), (500, Some("panic")));
     }

@@ -38,7 +38,7 @@ impl Traffic {
         let noted = taken.clone();
         let upstream = Mock::start(move |request| answer(noted.clone(), request)).await;
         let names = ["telegram", "discord", "slack", "whatsapp", "anthropic"];
-        let rules = "agent.scout.sandboxed = true\n".to_owned()
+        let rules = "length = 'split'\nagent.scout.sandboxed = true\n".to_owned()
             + &names.map(|name| upstream.serving(name)).concat();
         let (proxy, site) = (Proxy::start(&rules).await, Mock::answering(json!("hello")).await);
         Self { proxy, upstream, site, taken, steps: AtomicU64::new(0), books: Mutex::default() }
@@ -62,7 +62,7 @@ impl Traffic {
         };
         let sent = async |fate: &str, status: u16, outcome| {
             let reply = proxy.call(report(fate)).await;
-            assert_eq!(reply.status, status, "{fate}: {reply:?}");
+            assert_eq!(reply.status, status, "{fate:.20}: {reply:?}");
             vec![outcome]
         };
 
