@@ -7,8 +7,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use futures_util::future::join_all;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use http::{Request, Version};
+use http::Request;
 use http_body_util::Full;
+use hyper::client::conn::http2::{SendRequest, handshake};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
@@ -32,6 +33,18 @@ async fn start_limited(ulimit: &str) -> (Proxy, Channels) {
 
 fn with_body(path: &str, body: impl Into<Bytes>) -> Request<Bytes> {
     post(path, &json!({})).map(|_| body.into())
+}
+
+async fn http2(proxy: &Proxy) -> SendRequest<Full<Bytes>> {
+    let io = TokioIo::new(proxy.dial().await);
+    let (sender, connection) = handshake(TokioExecutor::new(), io).await.unwrap();
+    tokio::spawn(connection);
+    sender
+}
+
+fn over_http2(mut request: Request<Bytes>) -> Request<Full<Bytes>> {
+    *request.uri_mut() = format!("http://localhost{}", request.uri()).parse().unwrap();
+    request.map(Full::new)
 }
 
 async fn still_serves(proxy: &Proxy, agent: &str) {
@@ -151,17 +164,10 @@ async fn one_agent_cannot_take_all_connections() {
 async fn copies_that_wait_and_http2_streams_count_as_connections() {
     let (proxy, channels) = start_limited(FEW_FILES).await;
     let gate = channels.hold_next(None);
-    let http2 = hyper::client::conn::http2::handshake(
-        TokioExecutor::new(),
-        TokioIo::new(proxy.dial().await),
-    );
-    let (sender, connection) = http2.await.unwrap();
-    tokio::spawn(connection);
-    let mut copy = send("greedy", "telegram", GROUP, "Again and again");
-    *copy.uri_mut() = format!("http://localhost{}", copy.uri()).parse().unwrap();
-    *copy.version_mut() = Version::HTTP_2;
+    let sender = http2(&proxy).await;
+    let copy = over_http2(send("greedy", "telegram", GROUP, "Again and again"));
 
-    let copies = (0..100).map(|_| sender.clone().send_request(copy.clone().map(Full::new)));
+    let copies = (0..100).map(|_| sender.clone().send_request(copy.clone()));
     let mut copies: FuturesUnordered<_> = copies.collect();
     while copies.len() > 47 {
         assert_eq!(copies.next().await.unwrap().unwrap().status(), 503);
@@ -172,6 +178,28 @@ async fn copies_that_wait_and_http2_streams_count_as_connections() {
     let statuses: Vec<_> = copies.map(|reply| reply.unwrap().status().as_u16()).collect().await;
     assert!(!statuses.contains(&503), "{statuses:?}");
     assert_eq!(channels.shown(), ["Hello from other", "Again and again"]);
+}
+
+#[tokio::test]
+async fn one_agent_cannot_take_all_places_to_wait() {
+    let (proxy, _channels) = start("").await;
+    let mut senders = Vec::new();
+    for _ in 0..16 {
+        senders.push(http2(&proxy).await);
+    }
+    let claim = |agent: &str, topic: usize, wait: &str| {
+        let path = format!("/@{agent}/outwarden/v1/claims/{topic}?wait={wait}");
+        senders[topic % 16].clone().send_request(over_http2(post(&path, &json!({}))))
+    };
+    for held in join_all((0..2050).map(|topic| claim("holder", topic, "0"))).await {
+        assert_eq!(held.unwrap().status(), 200);
+    }
+
+    let mut waiting: FuturesUnordered<_> =
+        (0..2049).map(|topic| claim("greedy", topic, "10m")).collect();
+    assert_eq!(waiting.next().await.unwrap().unwrap().status(), 503);
+    assert_eq!(claim("other", 2049, "1s").await.unwrap().status(), 409);
+    assert_eq!(proxy.metric(&["failures_total", "limit"]).await, 1);
 }
 
 #[tokio::test]

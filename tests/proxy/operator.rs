@@ -47,6 +47,21 @@ fn every_rule_file_in_the_docs_is_valid() {
     }
 }
 
+#[test]
+fn every_promise_in_the_docs_is_a_test() {
+    let page = include_str!("../../docs/promises.md");
+    let promises = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+    let promises: Vec<_> = promises.collect();
+    let mut grep = std::process::Command::new("grep");
+    grep.args(["-rh", "-A2", "--include=*.rs", "test]$", "tests/proxy", "proxy", "rules"]);
+    let tests = grep.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap().stdout;
+    let tests = String::from_utf8(tests).unwrap();
+    assert!(!promises.is_empty());
+    for promise in promises {
+        assert!(tests.contains(&format!("fn {promise}()")), "{promise} has no test");
+    }
+}
+
 #[tokio::test]
 async fn the_state_folder_is_private_kept_across_restarts_and_not_shared() {
     let mut proxy = Proxy::start("").await;

@@ -19,6 +19,16 @@ fn a_lock_lasts_for_its_window_and_a_long_text_for_the_long_one() {
 }
 
 #[test]
+fn a_lock_from_the_future_blocks_nothing() {
+    let mut world = World::new("");
+    assert_eq!(world.after(3600).send("a", "Hi"), "sent");
+    world.now.0 -= 1000;
+    assert_eq!(world.send("b", "Hi"), BLOCKED);
+    world.now.0 -= 3_000_000;
+    assert_eq!([world.send("b", "Hi"), world.send("a", "Hi")], ["sent", BLOCKED]);
+}
+
+#[test]
 fn two_reply_targets_are_two_answers_and_one_alone_is_no_difference() {
     let mut world = World::new("");
     assert_eq!([world.send("a", "Yes"), world.reply("a", "Yes", "1")], ["sent", BLOCKED]);
