@@ -117,18 +117,18 @@ async fn one_agent_cannot_take_all_memory_or_disk() {
     let tool_call = |agent| {
         format!(
             "POST /@{agent}/tools HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n",
-            32 * MIB
+            4 * MIB
         )
     };
     let upload = head_of_a_send("greedy", 2048 * MIB);
-    for (head, sent, fit) in [(tool_call("greedy"), 24 * MIB, 8), (upload, MIB, 2)] {
+    for (head, sent, fit) in [(tool_call("greedy"), 3 * MIB, 96), (upload, MIB, 3)] {
         let (head, part) = (&head, &vec![b' '; sent]);
         let hold = async |_| {
             let mut caller = proxy.dial().await;
             let _ = caller.write_all(&[head.as_bytes(), part].concat()).await;
             read_head(&mut caller).await
         };
-        let mut held: FuturesUnordered<_> = (0..40).map(hold).collect();
+        let mut held: FuturesUnordered<_> = (0..250).map(hold).collect();
         while held.len() > fit {
             assert!(held.next().await.unwrap().starts_with("HTTP/1.1 503"));
         }
@@ -152,7 +152,7 @@ async fn one_agent_cannot_take_all_connections() {
             Err(refusal) => break refusal,
         }
     };
-    assert!(tunnels.len() == 48 && refusal.contains(" 503 "), "{}: {refusal}", tunnels.len());
+    assert!(tunnels.len() == 72 && refusal.contains(" 503 "), "{}: {refusal}", tunnels.len());
     still_serves(&proxy, "other").await;
 
     drop(tunnels);
@@ -169,7 +169,7 @@ async fn copies_that_wait_and_http2_streams_count_as_connections() {
 
     let copies = (0..100).map(|_| sender.clone().send_request(copy.clone()));
     let mut copies: FuturesUnordered<_> = copies.collect();
-    while copies.len() > 47 {
+    while copies.len() > 71 {
         assert_eq!(copies.next().await.unwrap().unwrap().status(), 503);
     }
     eventually("the first is under way", async || channels.mock.received().len() == 1).await;
@@ -191,14 +191,14 @@ async fn one_agent_cannot_take_all_places_to_wait() {
         let path = format!("/@{agent}/outwarden/v1/claims/{topic}?wait={wait}");
         senders[topic % 16].clone().send_request(over_http2(post(&path, &json!({}))))
     };
-    for held in join_all((0..2050).map(|topic| claim("holder", topic, "0"))).await {
+    for held in join_all((0..3074).map(|topic| claim("holder", topic, "0"))).await {
         assert_eq!(held.unwrap().status(), 200);
     }
 
     let mut waiting: FuturesUnordered<_> =
-        (0..2049).map(|topic| claim("greedy", topic, "10m")).collect();
+        (0..3073).map(|topic| claim("greedy", topic, "10m")).collect();
     assert_eq!(waiting.next().await.unwrap().unwrap().status(), 503);
-    assert_eq!(claim("other", 2049, "1s").await.unwrap().status(), 409);
+    assert_eq!(claim("other", 3073, "1s").await.unwrap().status(), 409);
     assert_eq!(proxy.metric(&["failures_total", "limit"]).await, 1);
 }
 

@@ -33,7 +33,7 @@ pub(crate) fn body_deadline(bytes: u64) -> Duration {
     BODY_IDLE + Duration::from_secs(bytes / SLOWEST_BODY_PER_SECOND)
 }
 
-// What agents share. One of them can use half.
+// What agents share. One of them can use three quarters.
 
 pub(crate) const HELD_IN_MEMORY: u64 = 512 * MIB as u64;
 pub(crate) const HELD_ON_DISK: u64 = 8192 * MIB as u64;

@@ -1,7 +1,7 @@
 //! Divides among agents what all of them draw on.
 //!
-//! An agent may hold as much of a thing as is still free. So one alone can use half, two greedy ones
-//! a third each, and there is always some left for the next.
+//! An agent may hold three times as much of a thing as is still free. So one alone can use three
+//! quarters, and however many are greedy there is some left for the next.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -21,6 +21,8 @@ pub(crate) enum Resource {
     Waiters,
     Tickets,
 }
+
+const TIMES_THE_FREE: u64 = 3;
 
 type Amounts = [AtomicU64; 5];
 
@@ -88,7 +90,9 @@ impl Account {
             self.records.store(0, Relaxed);
             return Ok(());
         }
-        let add = |own| Some(own + limits::RECORDS_A_REQUEST).filter(|own| *own <= free as u64);
+        let add = |own| {
+            Some(own + limits::RECORDS_A_REQUEST).filter(|own| *own <= free as u64 * TIMES_THE_FREE)
+        };
         let added = self.records.fetch_update(Relaxed, Relaxed, add);
         added.map(drop).map_err(|_| self.is_past("records in the store"))
     }
@@ -119,12 +123,12 @@ pub(crate) struct Taken {
 impl Taken {
     pub(crate) fn grow_to(&mut self, amount: u64) -> Result<(), Failure> {
         let (account, index) = (&self.account, self.resource as usize);
-        if amount > account.capacity[index] / 2 {
+        if amount > account.capacity[index] / (TIMES_THE_FREE + 1) * TIMES_THE_FREE {
             return Err(Failure::TooCostly);
         }
         let more = amount.saturating_sub(self.amount);
         let own = account.held[index].fetch_add(more, Relaxed) + more;
-        let leave = |free: u64| free.checked_sub(more).filter(|left| *left >= own);
+        let leave = |free: u64| free.checked_sub(more).filter(|left| own <= left * TIMES_THE_FREE);
         if account.free[index].fetch_update(Relaxed, Relaxed, leave).is_err() {
             account.held[index].fetch_sub(more, Relaxed);
             return Err(account.is_past(match self.resource {
@@ -154,16 +158,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_greedy_agent_leaves_as_much_as_it_takes() {
-        let shares = Shares::new(1000);
+    fn each_greedy_agent_leaves_a_quarter_of_what_it_found() {
+        let shares = Shares::new(1024);
         let grab = |agent| {
             let account = shares.of(agent);
             iter::from_fn(|| account.take(Resource::Connections, 1).ok()).collect::<Vec<_>>()
         };
         let held = ["a", "b", "c", "a"].map(grab);
-        assert_eq!(held.each_ref().map(Vec::len), [500, 250, 125, 0]);
+        assert_eq!(held.each_ref().map(Vec::len), [768, 192, 48, 0]);
         drop(held);
-        assert_eq!(grab("c").len(), 500);
+        assert_eq!(grab("c").len(), 768);
     }
 
     #[test]
@@ -173,7 +177,7 @@ mod tests {
         while greedy.may_store(stored).is_ok() {
             stored += limits::RECORDS_A_REQUEST as usize;
         }
-        assert_eq!(stored, limits::RECORDS / 4 * 3);
+        assert_eq!(stored, limits::RECORDS / 8 * 7);
         assert!(shares.of("other").may_store(stored).is_ok());
 
         assert!(greedy.may_store(limits::RECORDS / 4).is_ok());

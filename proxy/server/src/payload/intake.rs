@@ -1,5 +1,6 @@
 //! Takes a body in, within its agent's share of memory and disk.
 
+use std::error::Error;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
@@ -69,7 +70,7 @@ impl Intake<'_> {
                     file = Some(self.create_file()?);
                 } else {
                     self.make_room(&mut taken, room)?;
-                    memory.reserve_exact(room as usize - memory.len());
+                    memory.try_reserve_exact(room as usize - memory.len()).map_err(no_room)?;
                 }
             }
             memory.extend_from_slice(&data);
@@ -179,6 +180,6 @@ fn in_memory(bytes: Vec<u8>, taken: Option<Taken>) -> Payload {
     Payload::Memory(Bytes::from_owner(Counted { bytes, _taken: taken }))
 }
 
-fn no_room(error: io::Error) -> Failure {
+fn no_room(error: impl Error) -> Failure {
     Failure::NoRoom(error.to_string())
 }

@@ -23,8 +23,14 @@ pub(super) struct History<'a> {
 }
 
 impl<'a> History<'a> {
+    pub(super) const KEYS: &'static [&'static str] = &["messages", "contents", "input"];
+
+    pub(super) fn listing(entries: Vec<Object<'a>>) -> Self {
+        Self { entries, prompt: None }
+    }
+
     pub(super) fn of(body: &Object<'a>) -> Self {
-        let given = body.first_of(&["messages", "contents", "input"]);
+        let given = body.first_of(Self::KEYS);
         Self {
             entries: given.map(Json::objects).unwrap_or_default(),
             prompt: given.and_then(Json::string),

@@ -93,6 +93,17 @@ impl<'a> Object<'a> {
     }
 }
 
+/// A body of the usual shape, read in one pass: an object, and the list of objects that it has under
+/// just one of `keys`. Nearly all of a large body is in that list.
+pub(super) fn with_list<'a>(
+    body: &'a [u8],
+    keys: &[&str],
+) -> Option<(Object<'a>, Vec<Object<'a>>)> {
+    let mut input = serde_json::Deserializer::from_slice(body);
+    let read = input.deserialize_map(MembersAndList(keys)).ok()?;
+    input.end().ok().and(read)
+}
+
 #[derive(Clone, Deserialize)]
 #[serde(transparent)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -127,5 +138,27 @@ impl<'a> Visitor<'a> for Members {
             members.extend(value.map(|value| (key, value)));
         }
         Ok(Object(members))
+    }
+}
+
+struct MembersAndList<'k>(&'k [&'k str]);
+
+impl<'a> Visitor<'a> for MembersAndList<'_> {
+    type Value = Option<(Object<'a>, Vec<Object<'a>>)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        let (mut members, mut list) = (Vec::new(), None);
+        while let Some(key) = map.next_key::<Key>()? {
+            if !self.0.iter().any(|wanted| key.is(wanted)) {
+                members.extend(map.next_value::<Option<Json>>()?.map(|value| (key, value)));
+            } else if list.replace(map.next_value()?).is_some() {
+                return Ok(None);
+            }
+        }
+        Ok(list.map(|list| (Object(members), list)))
     }
 }

@@ -31,6 +31,11 @@ impl<'a> Request<'a> {
         if body.is_empty() {
             return Some(Self::default());
         }
+        if let Some((body, entries)) = json::with_list(body, History::KEYS)
+            && !body.has("request")
+        {
+            return Some(Self { body, history: History::listing(entries) });
+        }
         let mut body: Object = serde_json::from_slice(body).ok()?;
         // Gemini's Code Assist endpoint wraps the usual body.
         if !body.has("contents")
