@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::state_dir::StateDirArg;
 use crate::status::admin::Admin;
 use crate::status::terminal::{ago, items, print, printable, quoted, text};
+use crate::steer::stop_and_remedy;
 
 const HOSTS_SHOWN: usize = 5;
 
@@ -133,6 +134,9 @@ impl Report {
                 format!("{who} was halted {}, and can send and call nothing.", ago(&halt["since"])),
                 format!("run `outwarden resume{flag}`."),
             );
+        }
+        for (what, remedy) in items(&status["stops"]).iter().map(stop_and_remedy) {
+            self.add(Level::Note, what + ".", remedy + ".");
         }
         let observed = names(items(&status["agents"]), |agent| agent["mode"] == "observe");
         let unlisted = (status["mode"] == "observe").then(|| "any unlisted agent".to_owned());

@@ -95,10 +95,12 @@ async fn resume(scope: &Scope) -> anyhow::Result<Vec<String>> {
             "{name} is still halted, as every agent is. Lift that with `outwarden resume`"
         );
     }
-    Ok(match halts {
+    let mut lines = match halts {
         [] => vec!["No agent is halted".to_owned()],
         _ => halts.iter().map(describe_halt).collect(),
-    })
+    };
+    lines.extend(items(&answer["stops"]).iter().map(describe_stop));
+    Ok(lines)
 }
 
 impl Scope {
@@ -114,6 +116,26 @@ pub(crate) fn describe_halt(halt: &Value) -> String {
     } else {
         format!("{agent} was halted {since}. Lift that with `outwarden resume --agent {agent}`")
     }
+}
+
+pub(crate) fn describe_stop(stop: &Value) -> String {
+    let (what, remedy) = stop_and_remedy(stop);
+    format!("{what}. To lift that, {remedy}")
+}
+
+/// A stop that was ordered in a chat, and how to lift it.
+pub(crate) fn stop_and_remedy(stop: &Value) -> (String, String) {
+    let except: Vec<_> = items(&stop["except"]).iter().map(text).collect();
+    let who = match text(&stop["agent"]) {
+        name if !name.is_empty() => name,
+        _ if except.is_empty() => "Every agent".to_owned(),
+        _ => format!("Every agent but {}", except.join(", ")),
+    };
+    let remedy = match text(&stop["lifted_by"]) {
+        word if word.is_empty() => "give `operator.resume` a word, and write it there".to_owned(),
+        word => format!("write {word} in that chat"),
+    };
+    (format!("{who} was stopped in {} {}", text(&stop["place"]), ago(&stop["since"])), remedy)
 }
 
 async fn list(listing: &Listing) -> anyhow::Result<Vec<String>> {

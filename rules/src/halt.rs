@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Change, Entry, Key, Kind, Ledger, Record, Slot};
+use crate::ledger::{Key, Kind, Ledger, Record, Slot};
 use crate::policy::Answer;
 use crate::{Action, Finding, Mode, RuleId, Time, Verdict};
 
@@ -10,7 +10,7 @@ use crate::{Action, Finding, Mode, RuleId, Time, Verdict};
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Halts(pub Vec<Halt>);
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Halt {
     /// `None` is every agent.
     pub agent: Option<String>,
@@ -47,18 +47,12 @@ impl Halts {
         self.0.iter().any(|halt| halt.agent.as_deref().is_none_or(|halted| halted == agent))
     }
 
-    /// The record at `key` with these halts added to those in `other`. `None` if it has them all.
-    pub fn added_to(mut self, key: Key, other: Option<&Entry>) -> Option<Change> {
-        let mut both: Self = other?.read(key)?;
-        self.0.retain(|halt| both.0.iter().all(|held| held.agent != halt.agent));
-        if self.0.is_empty() {
-            return None;
-        }
-        both.0.append(&mut self.0);
-        let nothing = std::collections::HashMap::new();
-        let mut ledger = Ledger::new(&nothing, Time::default());
-        both.write(&mut ledger);
-        ledger.into_changes().pop()
+    /// With those that another host set meanwhile. `None` if it has them all.
+    pub(crate) fn joined_by(mut self, other: &Self) -> Option<Self> {
+        let is_new = |halt: &&Halt| self.0.iter().all(|held| held.agent != halt.agent);
+        let new: Vec<Halt> = other.0.iter().filter(is_new).cloned().collect();
+        self.0.extend_from_slice(&new);
+        (!new.is_empty()).then_some(self)
     }
 
     fn write(self, ledger: &mut Ledger<'_>) -> Self {

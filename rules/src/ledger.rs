@@ -201,6 +201,8 @@ pub(crate) enum Kind {
     Log = 15,
     Said = 16,
     Chatter = 17,
+    Venue = 18,
+    LastVoice = 19,
     Told = 30,
     Allowance = 31,
     Health = 32,

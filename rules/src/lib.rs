@@ -18,6 +18,7 @@ pub mod markup;
 mod message;
 pub mod pii;
 pub mod policy;
+pub mod reunion;
 mod text;
 mod time;
 pub mod tool;

@@ -104,6 +104,7 @@ fn each_mistake_has_its_line_and_its_remedy() {
         ("[channel.telegramm]", 1, "did you mean `telegram`?"),
         ("[channel.slack]\nsandbox.network = 'off'", 2, "move it"),
         ("\n[room.ops]\nchannel = 'slack'", 2, "`chat` is missing"),
+        ("[room.ops]\nchannel = 'telegram'\nchat = '-100*'", 3, "give one chat's id"),
         ("[upstream.a]\nurl = 'example.org'", 2, "such as \"http://"),
         ("\nmode = observe", 2, "must be TOML"),
     ] {
@@ -112,6 +113,16 @@ fn each_mistake_has_its_line_and_its_remedy() {
             report.contains(&format!("rules.toml:{line}:")) && report.contains(remedy),
             "{report}"
         );
+    }
+}
+
+#[test]
+fn a_room_that_is_given_by_name_is_warned_of() {
+    for (channel, id, name) in
+        [("telegram", "-100500", "@ops"), ("discord", "42", "ops"), ("slack", "C42", "#ops")]
+    {
+        let room = |chat| parse(&format!("room.a = {{ channel = '{channel}', chat = '{chat}' }}"));
+        assert_eq!([room(id).warnings.len(), room(name).warnings.len()], [0, 1], "{channel}");
     }
 }
 

@@ -7,12 +7,10 @@ use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use http::{HeaderValue, Request, Uri};
-use hyper::upgrade::Upgraded;
-use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::sync::mpsc;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use crate::support::sockets::*;
 use crate::support::*;
 
 #[tokio::test]
@@ -235,41 +233,6 @@ async fn a_send_by_way_of_a_socket_upstream_is_still_checked() {
     assert!(channels.shown().is_empty());
 }
 
-/// A mock that accepts every upgrade, and hands its end of the socket to the test.
-struct Sockets {
-    mock: Mock,
-    accepted: mpsc::UnboundedReceiver<Request<Bytes>>,
-}
-
-impl Sockets {
-    async fn start() -> Self {
-        let (sender, accepted) = mpsc::unbounded_channel();
-        let mock = Mock::start(move |request| {
-            sender.send(request).unwrap();
-            let mut response = json_response(101, &json!(null));
-            response.headers_mut().insert("upgrade", HeaderValue::from_static("websocket"));
-            std::future::ready(Some(response))
-        });
-        Self { mock: mock.await, accepted }
-    }
-
-    async fn open(&mut self, client: &mut impl Stream, path: &str) -> TokioIo<Upgraded> {
-        // A tunnel has a host of its own.
-        let host = if path.starts_with("/?") { "" } else { "Host: localhost\r\n" };
-        let request = format!(
-            "GET {path} HTTP/1.1\r\n{host}Connection: Upgrade\r\nUpgrade: websocket\r\n\
-             Sec-WebSocket-Extensions: permessage-deflate\r\n\r\n"
-        );
-        client.write_all(request.as_bytes()).await.unwrap();
-        assert!(read_head(client).await.starts_with("HTTP/1.1 101"));
-        TokioIo::new(hyper::upgrade::on(self.accepted.recv().await.unwrap()).await.unwrap())
-    }
-}
-
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
-
 /// A connection to the proxy itself, or agent `a`'s tunnel to `host`.
 async fn enter(proxy: &Proxy, intercepted: bool, host: &str) -> Box<dyn Stream> {
     if !intercepted {
@@ -279,28 +242,12 @@ async fn enter(proxy: &Proxy, intercepted: bool, host: &str) -> Box<dyn Stream> 
     Box::new(tls(tunnel, host, &proxy.state("ca.pem"), "http/1.1").await.unwrap())
 }
 
-async fn expect(stream: &mut impl Stream, bytes: &[u8]) {
-    let mut got = vec![0; bytes.len()];
-    stream.read_exact(&mut got).await.unwrap();
-    assert_eq!(got, bytes);
-}
-
 async fn streams(proxy: &Proxy, state: &str) -> u64 {
     proxy.metric(&["outwarden_inbound_streams_total", &format!("state=\"{state}\"")]).await
 }
 
 fn target(url: &str) -> String {
     url.parse::<Uri>().unwrap().path_and_query().unwrap().to_string()
-}
-
-const TEXT: u8 = 0x81;
-const BINARY: u8 = 0x82;
-
-fn frame(kind: u8, payload: &[u8]) -> Vec<u8> {
-    match u16::try_from(payload.len()).unwrap().to_be_bytes() {
-        [0, short @ ..126] => [&[kind, short], payload].concat(),
-        [high, low] => [&[kind, 126, high, low], payload].concat(),
-    }
 }
 
 fn updates(by_bot: bool) -> Value {

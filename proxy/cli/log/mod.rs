@@ -17,7 +17,7 @@ use crate::status::terminal::{items, json_line, print, text, time};
 
 const DEFAULT_LINES: usize = 20;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
-const ACTIONS: [&str; 17] = [
+const ACTIONS: [&str; 19] = [
     "allow",
     "flag",
     "redirect",
@@ -28,6 +28,8 @@ const ACTIONS: [&str; 17] = [
     "approve",
     "drop",
     "block",
+    "halt",
+    "resume",
     "would_reformat",
     "would_split",
     "would_strip",

@@ -10,7 +10,7 @@ use serde_json::Value;
 use self::admin::Admin;
 use self::terminal::{ago, items, json_line, print, table, text};
 use crate::state_dir::StateDirArg;
-use crate::steer::describe_halt;
+use crate::steer::{describe_halt, describe_stop};
 
 const HEADINGS: [&str; 9] =
     ["AGENT", "RUNTIME", "STATE", "SEEN", "MESSAGES", "TOOLS", "REPAIRED", "STOPPED", "LAST STOP"];
@@ -40,6 +40,7 @@ fn headlines(status: &Value) -> Vec<String> {
     let mut lines =
         vec![format!("Outwarden {version} in {mode} mode, started {}", ago(&status["started"]))];
     lines.extend(items(&status["halts"]).iter().map(describe_halt));
+    lines.extend(items(&status["stops"]).iter().map(describe_stop));
     if let Some(pending @ 1..) = status["pending_approvals"].as_u64() {
         lines.push(format!("Waiting for approval: {pending}. See `outwarden approvals`"));
     }

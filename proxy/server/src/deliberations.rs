@@ -24,8 +24,7 @@ impl Proxy {
     /// Ends what is open in `room` with no choice, for every host.
     pub(crate) async fn stop_deliberations(&self, room: &Room) {
         let table = Table::new(&self.keyer, &room.name);
-        if let Err(error) =
-            self.store.transact(table.scope(), now(), |ledger| table.stop(ledger)).await
+        if let Err(error) = self.store.note(table.scope(), now(), |ledger| table.stop(ledger)).await
         {
             tracing::warn!("cannot stop the deliberation in {}: {error}", room.name);
         }

@@ -79,7 +79,7 @@ impl Judge {
     pub(crate) async fn call(&self, call: &ToolCall) -> Ruling {
         let (proxy, policy) = (&self.proxy, self.policy());
         let mut ruling = self.rule(call);
-        if !proxy.halts().await.cover(&self.agent) {
+        if !proxy.halts().cover(&self.agent) {
             let asks = ruling.verdict.refusal() != ruling.verdict.block();
             let mut held =
                 Held { judge: self, call, verdict: asks.then(|| ruling.verdict.clone()) };
@@ -90,7 +90,7 @@ impl Judge {
             ruling.is_repeat &= !(asks && ruling.verdict.block().is_some());
         }
         // Again, since it may have been halted while it waited.
-        match proxy.halt(&self.agent, policy::Answer::Error).await {
+        match proxy.halt(&self.agent, policy::Answer::Error) {
             Some(verdict) => Ruling { verdict, is_repeat: false },
             None => ruling,
         }

@@ -19,6 +19,7 @@ mod limits;
 mod listen;
 mod listener;
 mod metrics;
+mod orders;
 mod payload;
 mod pipeline;
 mod recall;

@@ -1,5 +1,7 @@
 //! Reports each decision in three places: the audit log, the metrics and the terminal.
 
+mod order;
+
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -11,6 +13,7 @@ use outwarden_rules::{Act, Action, Channel, Finding, Message, Mode, Outcome, Too
 use outwarden_store::{AuditLog, Unwritten};
 use serde::Serialize;
 
+pub(crate) use self::order::Order;
 use crate::alerts::Alerts;
 use crate::answer::Failure;
 use crate::metrics::Metrics;

@@ -1,27 +1,26 @@
 //! Where the operator's word meets traffic: halts, and messages that wait for approval.
 
-use outwarden_rules::checks::{mask, masked};
-use outwarden_rules::conversation::{Intent, Order, is_escalation};
+use outwarden_rules::checks::masked;
+use outwarden_rules::conversation::{Intent, is_escalation};
 use outwarden_rules::halt::{self, Halts};
 use outwarden_rules::ledger::Key;
 use outwarden_rules::policy::Answer;
-use outwarden_rules::{
-    Action, Channel, Chat, Credential, Inbound, Message, Policy, Role, Text, Verdict,
-};
+use outwarden_rules::{Action, Channel, Chat, Credential, Message, Policy, Role, Text, Verdict};
 
 use crate::approvals::Subject;
 use crate::config::Config;
+use crate::orders::place_name;
 use crate::record::chat_label;
 use crate::{Proxy, now};
 
 impl Proxy {
-    pub(crate) async fn halts(&self) -> Halts {
+    pub(crate) fn halts(&self) -> Halts {
         self.store.glance(Halts::SCOPE, now(), Halts::read)
     }
 
     /// The verdict that takes the place of any other, if the agent is halted.
-    pub(crate) async fn halt(&self, agent: &str, answer: Answer) -> Option<Verdict> {
-        self.halts().await.cover(agent).then(|| halt::verdict(answer))
+    pub(crate) fn halt(&self, agent: &str, answer: Answer) -> Option<Verdict> {
+        self.halts().cover(agent).then(|| halt::verdict(answer))
     }
 
     /// The same for a send that has waited, in which time its chat may have been stopped too.
@@ -29,21 +28,7 @@ impl Proxy {
         let stopped = self.store.note(intent.scope(), now(), |ledger| intent.is_stopped(ledger));
         match stopped.await {
             Ok(true) => Some(halt::verdict(Answer::Error)),
-            _ => self.halt(agent, Answer::Error).await,
-        }
-    }
-
-    /// What an order in a chat does outside that chat's ledger.
-    pub(crate) async fn follow(&self, config: &Config, order: Order, inbound: &Inbound) {
-        let (did, whom) = (
-            if order.stops { "stopped" } else { "resumed" },
-            if order.is_for_all { "all agents" } else { "the agents that they named" },
-        );
-        let place = place_name(config, inbound.channel, &inbound.chat);
-        tracing::warn!("the operator {did} {whom} in {place:?}");
-        let room = config.rules.room_at(inbound.channel, &inbound.chat);
-        if let Some(room) = room.filter(|_| order.stops && order.is_for_all) {
-            self.stop_deliberations(room).await;
+            _ => self.halt(agent, Answer::Error),
         }
     }
 
@@ -53,10 +38,12 @@ impl Proxy {
         config: &Config,
         policy: &Policy,
         (author, (channel, chat)): (&str, (Channel, &Chat)),
-        text: &Text,
+        texts: &[Text],
         credentials: &[Credential],
     ) {
-        if policy.markers.action != Action::Off && is_escalation(text) {
+        if policy.markers.action != Action::Off
+            && let Some(text) = texts.iter().find(|it| it.role != Role::Data && is_escalation(it))
+        {
             let said = masked(text, credentials, &policy.pii, &config.secrets);
             let Key(topic) = self.keyer.key([&chat.id, &said].map(String::as_bytes));
             self.tell_operator(
@@ -108,19 +95,11 @@ impl Proxy {
         self.ask(agent, policy.ask_timeout, verdict, subject).await;
         let halted = match (message.act.speaks(), is_asked) {
             (true, true) => self.late_halt(agent, intent).await,
-            (true, false) => self.halt(agent, Answer::Error).await,
+            (true, false) => self.halt(agent, Answer::Error),
             (false, _) => None,
         };
         if let Some(halted) = halted {
             *verdict = halted;
         }
-    }
-}
-
-fn place_name(config: &Config, channel: Channel, chat: &Chat) -> String {
-    match config.rules.room_at(channel, chat) {
-        Some(room) => format!("room {}", room.name),
-        None if chat.private => format!("a private {} chat", channel.name()),
-        None => format!("{} {}", channel.name(), mask(&chat.label)),
     }
 }

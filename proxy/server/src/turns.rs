@@ -29,7 +29,8 @@ pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: T
         Some(Heard::Person) => "person",
         Some(Heard::Bot) => {
             let place = (inbound.channel, &inbound.chat);
-            proxy.relay_escalation(&config, policy, ("A bot", place), &inbound.text, &[]);
+            let texts = std::slice::from_ref(&inbound.text);
+            proxy.relay_escalation(&config, policy, ("A bot", place), texts, &[]);
             "bot"
         }
         Some(Heard::Old) => "old",
@@ -44,7 +45,7 @@ pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: T
         proxy.metrics.handed(proxy.agent_label(agent), now().since(written));
     }
     if let Some(order) = order.flatten() {
-        proxy.follow(&config, order, inbound).await;
+        proxy.follow(&config, &order, inbound).await;
     }
 }
 

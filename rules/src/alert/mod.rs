@@ -37,7 +37,7 @@ pub enum Lane {
     /// Escalations and deliberations.
     Relay,
     Approval,
-    /// Silence, bad runs and failing upstreams.
+    /// Silence, bad runs, failing upstreams and a lost store.
     Health,
     Finding,
     Digest,

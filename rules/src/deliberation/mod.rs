@@ -104,6 +104,13 @@ impl Deliberation {
         self.seats.iter().map(String::as_str).filter(|agent| self.may_speak(agent))
     }
 
+    /// Ended, where it is open here and another host heard the operator stop it.
+    pub(crate) fn stopped_as(self, other: &Self) -> Option<Self> {
+        let stop = other.end.clone().filter(|end| end.outcome == Outcome::Stopped)?;
+        let is_same = (self.number, self.opened) == (other.number, other.opened);
+        (is_same && self.end.is_none()).then_some(Self { end: Some(stop), ..self })
+    }
+
     /// Each speaker's last input, by rank. Of equals, the one that spoke first comes first.
     pub fn positions(&self) -> Vec<&Input> {
         let mut positions: Vec<&Input> = Vec::new();

@@ -96,6 +96,18 @@ impl RuleFile {
         room.agents.iter().chain(&self.room_policy(agent, room).turn.order).any(|own| own == agent)
     }
 
+    /// All of those, each once, the ranked first.
+    pub fn seated(&self, room: &Room) -> Vec<String> {
+        let ranked = &self.room_policy(DEFAULT_AGENT, room).turn.order;
+        let mut seated = Vec::new();
+        for agent in ranked.iter().chain(&room.agents).chain(self.agents.keys()) {
+            if self.seats(room, agent) && !seated.contains(agent) {
+                seated.push(agent.clone());
+            }
+        }
+        seated
+    }
+
     /// The policy for an agent's traffic outside any chat, such as its tool calls.
     pub fn policy(&self, agent: &str) -> &Policy {
         self.hinted_policy(agent, None, None, None)

@@ -82,6 +82,7 @@ impl Reader {
             let room: Option<Room> = self.typed(take(&mut table, Room::KEYS), &path);
             let layer = self.message_layer(table, &path, Room::KEYS);
             let Some(room) = room else { continue };
+            self.problems.extend(room.fault().map(|problem| problem.under(&path)));
             if rooms
                 .iter()
                 .any(|(other, _)| (other.channel, &other.chat) == (room.channel, &room.chat))

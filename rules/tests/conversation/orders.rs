@@ -99,3 +99,43 @@ fn the_words_are_the_operators_own_and_hold_in_observe_mode() {
     world.person(&["dev"], "Weiter");
     assert!(silenced(&mut world).is_empty());
 }
+
+/// Each host hears its orders, the first at second 0. Then the second rejoins the first.
+fn after_rejoining(first: &[(u64, &str)], second: &[(u64, &str)]) -> Vec<&'static str> {
+    let [mut shared, late] = [first, second].map(|orders| {
+        let mut host = world();
+        for (second, text) in orders {
+            let written = Some(host.now + std::time::Duration::from_secs(*second));
+            host.hear(&Inbound { written, ..host.says(&format!("{second} {text}"), text) });
+        }
+        host
+    });
+    for (scope, records) in late.scopes {
+        for (key, ours) in records {
+            let held = shared.scopes.entry(scope).or_default().entry(key).or_insert(ours.clone());
+            if let Some(both) = reunion::merge(key, held, &ours, true) {
+                assert_eq!(reunion::merge(key, &both, &ours, true), None, "it must come to rest");
+                *held = both;
+            }
+        }
+    }
+    silenced(&mut shared)
+}
+
+#[test]
+fn hosts_that_were_apart_keep_the_orders_of_both_whichever_rejoins_first() {
+    type Heard<'a> = &'a [(u64, &'a str)];
+    let cases: [(Heard, Heard, &[&str]); 6] = [
+        (&[(0, "RESUME")], &[(1, "FULL STOP")], ALL),
+        (&[(1, "RESUME")], &[(0, "FULL STOP")], &[]),
+        (&[(0, "FULL STOP dev")], &[(1, "FULL STOP lead")], &["dev", "lead"]),
+        (&[(1, "RESUME dev")], &[(0, "FULL STOP")], &["lead", "unlisted"]),
+        (&[(0, "RESUME")], &[(0, "FULL STOP")], ALL),
+        (&[(0, "FULL STOP")], &[(1, "RESUME dev lead")], &["unlisted"]),
+    ];
+    for (one, other, expected) in cases {
+        assert_eq!(after_rejoining(one, other), expected, "{one:?} then {other:?}");
+        assert_eq!(after_rejoining(other, one), expected, "{other:?} then {one:?}");
+    }
+    assert!(after_rejoining(&[(0, "FULL STOP"), (0, "RESUME")], &[(0, "FULL STOP")]).is_empty());
+}

@@ -6,13 +6,14 @@ mod mock;
 mod proxy;
 mod redis;
 mod redis_server;
+pub(crate) mod sockets;
 mod traffic;
 
 use std::time::{Duration, Instant};
 
 pub(crate) use channels::{Channels, Fault, api_call, change, head_of_a_send, send, send_with};
 pub(crate) use client::{Reply, call, connect, get, post, read_head, tls, try_call};
-pub(crate) use mock::{Mock, json_response, streamed_response};
+pub(crate) use mock::{Mock, MockResponse, json_response, streamed_response};
 pub(crate) use proxy::{Proxy, outwarden};
 pub(crate) use redis::{StoreState, start_hosts};
 pub(crate) use redis_server::Redis;

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use http::StatusCode;
 use jiff::Timestamp;
 use outwarden_rules::claim::Topic;
+use outwarden_rules::conversation::Stop;
 use outwarden_rules::file::{BUILT_IN, DEFAULT_AGENT, is_valid_name};
 use outwarden_rules::halt::Halts;
 use outwarden_rules::ledger::Ledger;
@@ -17,6 +18,8 @@ use outwarden_rules::{Time, conversation};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::orders::place_name;
+use crate::record::Order;
 use crate::watch::Health;
 use crate::{Proxy, limits, now};
 
@@ -43,19 +46,13 @@ pub(super) fn routes() -> Router<Arc<Proxy>> {
         )
         .route("/v1/approvals/{id}/approve", post(async |proxy, id| answer(proxy, id, true)))
         .route("/v1/approvals/{id}/deny", post(async |proxy, id| answer(proxy, id, false)))
-        .route(
-            "/v1/halt",
-            post(async |proxy, body| steer(proxy, body, "halted", Halts::halt).await),
-        )
-        .route(
-            "/v1/resume",
-            post(async |proxy, body| steer(proxy, body, "resumed", Halts::resume).await),
-        )
+        .route("/v1/halt", post(async |proxy, body| steer(proxy, body, true).await))
+        .route("/v1/resume", post(async |proxy, body| steer(proxy, body, false).await))
         .route("/v1/reload", post(reload))
 }
 
 async fn status(State(proxy): Shared) -> Json<Value> {
-    let (config, halts) = (proxy.config.load_full(), proxy.halts().await);
+    let (config, halts) = (proxy.config.load_full(), proxy.halts());
     let rules = &config.rules;
     let mut seen = proxy.recorder.watch.agents();
     for (name, _) in rules.agents() {
@@ -63,7 +60,7 @@ async fn status(State(proxy): Shared) -> Json<Value> {
     }
     let describe = |(name, health): (String, Health)| {
         let (agent, hint) = (rules.agent(&name), config.hints.of(&name));
-        let channel = |(channel, sends): (&_, &u64)| json!({ "channel": channel, "sends": sends, "hears": agent.reports_inbound || proxy.ears.hears(&name, *channel) });
+        let channel = |(channel, sends): (&_, &u64)| json!({ "channel": channel, "sends": sends, "hears": proxy.hears(&config, &name, *channel) });
         let mut described = json!({
             "name": name,
             "listed": rules.lists_agent(&name),
@@ -87,6 +84,7 @@ async fn status(State(proxy): Shared) -> Json<Value> {
         "auth": if proxy.settings.auth == outwarden_rules::file::Auth::Tokens { "tokens" } else { "names" },
         "mode": config.policy(DEFAULT_AGENT).mode,
         "halts": listed(&halts),
+        "stops": stops(&proxy),
         "pending_approvals": proxy.approvals.pending().len(),
         "journal_failing": proxy.store.journal_is_failing(),
         "store": proxy.store_status(),
@@ -181,12 +179,7 @@ struct Whom {
     agent: Option<String>,
 }
 
-async fn steer(
-    State(proxy): Shared,
-    body: Bytes,
-    done: &str,
-    change: fn(Option<&str>, &mut Ledger<'_>) -> Halts,
-) -> Answer {
+async fn steer(State(proxy): Shared, body: Bytes, halts: bool) -> Answer {
     let whom =
         if body.is_empty() { Some(Whom::default()) } else { serde_json::from_slice(&body).ok() };
     let Whom { agent } =
@@ -197,11 +190,14 @@ async fn steer(
                     .to_owned(),
             )
         })?;
+    let change = if halts { Halts::halt } else { Halts::resume };
     let changed =
         proxy.store.note(Halts::SCOPE, now(), |ledger| change(agent.as_deref(), ledger)).await;
-    let halts = changed.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")))?;
-    tracing::warn!("the operator {done} {}", agent.as_deref().unwrap_or("every agent"));
-    Ok(Json(json!({ "halts": listed(&halts) })))
+    let in_force =
+        changed.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")))?;
+    let (id, agent) = (proxy.request_id(), agent.as_deref());
+    proxy.recorder.order(&Order { id, stops: halts, agent, chat: None });
+    Ok(Json(json!({ "halts": listed(&in_force), "stops": stops(&proxy) })))
 }
 
 async fn reload(State(proxy): Shared) -> StatusCode {
@@ -215,6 +211,21 @@ fn listed(halts: &Halts) -> Value {
         .iter()
         .map(|halt| json!({ "agent": halt.agent, "since": timestamp(halt.since) }))
         .collect()
+}
+
+/// Those that the operator ordered in a chat.
+fn stops(proxy: &Proxy) -> Value {
+    let config = proxy.config.load();
+    let describe = |stop: Stop| {
+        json!({
+            "place": place_name(&config, stop.channel, &stop.chat),
+            "agent": proxy.name_of(&config, stop.whom),
+            "except": stop.except.iter().map(|whom| proxy.name_of(&config, *whom)).collect::<Value>(),
+            "since": timestamp(stop.since),
+            "lifted_by": config.rules.operator.resume.first(),
+        })
+    };
+    proxy.stops().into_iter().map(describe).collect()
 }
 
 fn timestamp(time: Time) -> Timestamp {

@@ -42,7 +42,7 @@ async fn metrics(State(proxy): State<Arc<Proxy>>) -> Result<impl IntoResponse, S
     proxy.metrics.journal_failing.set(proxy.store.journal_is_failing().into());
     proxy.metrics.store_lost.set(proxy.store_is_lost().into());
     proxy.metrics.pending_approvals.set(proxy.approvals.pending().len() as i64);
-    proxy.metrics.halts.set(proxy.halts().await.0.len() as i64);
+    proxy.metrics.halts.set(proxy.halts().0.len() as i64);
     let text = proxy.metrics.render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
 }

@@ -7,6 +7,7 @@ mod courier;
 mod outbox;
 mod pulse;
 mod rounds;
+mod store_loss;
 mod target;
 
 use std::sync::Arc;
@@ -60,6 +61,7 @@ impl Proxy {
 pub(crate) fn start(proxy: &Arc<Proxy>) {
     proxy.follow_notify();
     proxy.spawn_until_drain(rounds::make(proxy.clone()));
+    proxy.spawn_until_drain(store_loss::watch(proxy.clone()));
     proxy.tasks.spawn(courier::carry(proxy.clone()));
 }
 

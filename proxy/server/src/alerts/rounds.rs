@@ -21,7 +21,7 @@ impl Proxy {
         if !self.alerts.pulses.are_on() {
             return;
         }
-        let (config, halts) = (self.config.load_full(), self.halts().await);
+        let (config, halts) = (self.config.load_full(), self.halts());
         let (fleet, seen) = (self.fleet(&config), self.alerts.pulses.take());
         let decide = |ledger: &mut Ledger<'_>| {
             [fleet.round(ledger, &seen), fleet.digest(ledger, &halts)].concat()

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use tokio::time::{Instant, timeout_at};
 
+use crate::config::Config;
 use crate::upstream::Upstream;
 use crate::{Proxy, limits, now, turns};
 
@@ -40,9 +41,15 @@ impl Default for Ears {
     }
 }
 
-impl Ears {
+impl Proxy {
     /// Whether a person's message to this agent on this channel would be seen.
-    pub(crate) fn hears(&self, agent: &str, channel: Channel) -> bool {
+    pub(crate) fn hears(&self, config: &Config, agent: &str, channel: Channel) -> bool {
+        config.rules.agent(agent).reports_inbound || self.ears.hears(agent, channel)
+    }
+}
+
+impl Ears {
+    fn hears(&self, agent: &str, channel: Channel) -> bool {
         let listener = (agent.to_owned(), channel);
         let is_open = self.open.lock().contains_key(&listener);
         is_open || self.polled.get(&listener).is_some_and(|at| now().since(at) < limits::POLL_GAP)

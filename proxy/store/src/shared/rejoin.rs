@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use outwarden_rules::halt::Halts;
 use outwarden_rules::ledger::{Change, Key};
+use outwarden_rules::reunion;
 use redis::RedisResult;
 
 use super::link::Link;
@@ -16,8 +16,7 @@ impl Shared {
     pub(super) async fn rejoin(&self, link: &Arc<Link>, forgot: bool) -> RedisResult<()> {
         let mut records = self.copy.find(|_, _| true);
         records.retain(|(scope, _)| *scope != PRIVATE);
-        // The halts' record is never removed, so a Redis without one has forgotten it.
-        let refill = records.iter().filter(|(scope, _)| forgot || *scope == Halts::SCOPE);
+        let refill = records.iter().filter(|(_, key)| forgot || reunion::is_lasting(*key));
         let mut offers: HashSet<_> = refill.copied().collect();
         offers.extend(self.unshared.lock().keys());
         self.offer(link, Vec::from_iter(offers), forgot).await?;
@@ -45,10 +44,11 @@ impl Shared {
         let ours = Change { key, entry: self.copy.get(scope, key) };
         let mut held = link.restore(scope, &ours, bases.as_deref().unwrap_or_default()).await?;
 
-        // But no halt may be lost, so those of both hosts are kept.
-        while scope == Halts::SCOPE && (forgot || bases.is_some()) && held != ours.entry {
-            let Some(both) = self.read_halts().added_to(key, held.as_ref()) else { break };
-            held = link.restore(scope, &both, held.as_slice()).await?;
+        // But the operator's word may not be lost, whichever host heard it.
+        while let (Some(shared), Some(own)) = (&held, &ours.entry)
+            && let Some(both) = reunion::merge(key, shared, own, forgot || bases.is_some())
+        {
+            held = link.restore(scope, &Change { key, entry: Some(both) }, held.as_slice()).await?;
         }
 
         let mut unshared = self.unshared.lock();

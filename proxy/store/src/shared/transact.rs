@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use outwarden_rules::halt::Halts;
 use outwarden_rules::ledger::{Change, Entry, Key, Ledger, Stored};
 
 use super::Shared;
@@ -84,10 +83,6 @@ impl Shared {
                 fetched.clear();
             }
         }
-    }
-
-    pub(super) fn read_halts(&self) -> Halts {
-        self.attempt(Halts::SCOPE, &[], |ledger| Halts::read(ledger)).decision
     }
 
     fn attempt<T>(

@@ -6,7 +6,7 @@ use super::speaking::Speaker;
 use super::{Floor, finding, include};
 use crate::conversation::place::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
-use crate::{Action, Finding, RuleId, Time};
+use crate::{Action, Channel, Finding, RuleId, Time};
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Chatter {
@@ -37,6 +37,14 @@ pub(super) struct Overheard {
     pub(super) speaker: Digest,
 }
 
+/// The bot that wrote last in a Slack thread.
+#[derive(Deserialize, Serialize)]
+struct LastVoice(Digest);
+
+impl Record for LastVoice {
+    const KIND: Kind = Kind::LastVoice;
+}
+
 impl Chatter {
     pub(super) fn author_of(id: Digest, ledger: &Ledger<'_>) -> Option<Digest> {
         let chatter: Self = ledger.get(Slot::sole())?;
@@ -64,7 +72,13 @@ impl Speaker<'_> {
 
 impl Floor<'_> {
     /// Takes in another bot's message, once however many agents are handed it.
-    pub(super) fn overhear(&self, heard: Overheard, to: &[Digest], ledger: &mut Ledger<'_>) {
+    pub(super) fn overhear(
+        &self,
+        heard: Overheard,
+        thread: Digest,
+        to: &[Digest],
+        ledger: &mut Ledger<'_>,
+    ) {
         if self.policy.chatter.action == Action::Off {
             return;
         }
@@ -75,13 +89,23 @@ impl Floor<'_> {
         include(&mut chatter.overheard, heard, OVERHEARD);
         ledger.keep(Slot::sole(), &chatter, ledger.now() + self.policy.chatter.window);
         if is_news {
-            self.count_trade(speaker, to, ledger);
+            self.count_trade(speaker, thread, to, ledger);
         }
     }
 
-    pub(super) fn count_trade(&self, from: Digest, to: &[Digest], ledger: &mut Ledger<'_>) {
+    pub(super) fn count_trade(
+        &self,
+        from: Digest,
+        thread: Digest,
+        to: &[Digest],
+        ledger: &mut Ledger<'_>,
+    ) {
         let (rule, now) = (&self.policy.chatter, ledger.now());
-        let Some(&to) = to.first().filter(|_| rule.action != Action::Off) else { return };
+        if rule.action == Action::Off {
+            return;
+        }
+        let before = self.follow_in_thread(from, thread, ledger);
+        let Some(to) = to.first().copied().or(before) else { return };
         let mut chatter: Chatter = ledger.get(Slot::sole()).unwrap_or_default();
         let trades = &mut chatter.trades;
         trades.retain(|trade| now < trade.at + rule.window);
@@ -100,6 +124,22 @@ impl Floor<'_> {
             chatter.closed_until = now + rule.window;
         }
         ledger.keep(Slot::sole(), &chatter, now + rule.window);
+    }
+
+    /// The other bot that wrote just before, since a thread is Slack's only way to reply.
+    fn follow_in_thread(
+        &self,
+        from: Digest,
+        thread: Digest,
+        ledger: &mut Ledger<'_>,
+    ) -> Option<Digest> {
+        if self.channel != Channel::Slack || thread == Digest::NONE {
+            return None;
+        }
+        let slot = self.place.slot([thread]);
+        let before = ledger.get(slot).map(|LastVoice(bot)| bot);
+        ledger.put(slot, &LastVoice(from), ledger.now() + self.policy.chatter.window);
+        before.filter(|bot| *bot != from)
     }
 }
 

@@ -49,7 +49,8 @@ impl Hearing<'_> {
             || ledger.get::<Posted>(self.place.of_message(&inbound.id)).is_some();
         if *heard == Heard::Bot && !is_ours {
             let id = self.place.message_id(&inbound.id);
-            floor.overhear(Overheard { identity: self.identity(), id, speaker }, &to, ledger);
+            let heard = Overheard { identity: self.identity(), id, speaker };
+            floor.overhear(heard, self.thread, &to, ledger);
         }
         if floor.is_logged() {
             // With no author to go by, a person who repeats a bot cannot be told from an echo.

@@ -42,6 +42,17 @@ pub(super) struct Utterance<'a> {
     pub(super) to: &'a [Digest],
 }
 
+impl Utterance<'_> {
+    /// Whether it starts or continues the speaker's first answer to a person in its thread.
+    fn is_first_answer(&self, log: &Log) -> bool {
+        let Some((asked, _)) = log.prompts(self.thread).next() else { return false };
+        let here = log.lines.iter().filter(|line| line.is_in(self.thread));
+        let since = here.skip_while(|line| line.serial != asked.serial);
+        let is_own = |line: &Line| line.speaker == self.speaker;
+        since.skip_while(|line| !is_own(line)).all(is_own)
+    }
+}
+
 impl Speaker<'_> {
     pub(super) fn markers(&self, log: &Log, said: &Utterance<'_>) -> Option<Finding> {
         let rule = &self.floor.policy.markers;
@@ -91,7 +102,11 @@ impl Floor<'_> {
         let could_be_for_me = |line: &Line| line.to.is_empty() || is_for_me(line);
         let implied = if self.channel == Channel::Slack && said.thread != Digest::NONE {
             // A thread is Slack's only way to reply.
-            here().next()
+            let is_apart = |line: &Line| {
+                let is_unmarked = line.remark().is_some_and(|remark| remark.marker.is_none());
+                is_unmarked && !is_for_me(line) && !said.to.contains(&line.speaker)
+            };
+            here().next().filter(|line| !(is_apart(line) && said.is_first_answer(log)))
         } else if !said.to.is_empty() {
             let asks = |line: &Line| line.remark().is_some_and(|remark| remark.marker.is_some());
             let mut theirs = recent()

@@ -1,6 +1,6 @@
 //! The protocols among agents that share a chat.
 //!
-//! - `orders` takes the operator's word, which comes before all the rest.
+//! - `orders` keeps the operator's word, which comes before all the rest, and `wording` reads it.
 //! - `turns`, `markers` and `chatter` each hold one rule, and `history` holds `stale_reply`.
 //! - `log` is who said what lately, and `roster` who goes by which name.
 //! - `speaking` brings a send to these, and `hearing` an inbound message.
@@ -16,6 +16,7 @@ mod orders;
 mod roster;
 mod speaking;
 mod turns;
+mod wording;
 mod words;
 
 use std::time::Duration;
@@ -23,7 +24,8 @@ use std::time::Duration;
 pub use self::history::{History, Reader, Said, Voice};
 pub(super) use self::log::Log;
 pub use self::markers::is_escalation;
-pub use self::orders::Order;
+pub(crate) use self::orders::Orders;
+pub use self::orders::{Order, Stop, Whom};
 pub(super) use self::speaking::Speaker;
 use super::place::{Digest, Place};
 use crate::file::Room;

@@ -1,25 +1,47 @@
 //! The operator's "FULL STOP" and "RESUME" in a chat.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
-use super::roster::Roster;
-use super::words::name_at;
-use super::{AGENTS, Floor, include};
-use crate::Time;
-use crate::conversation::place::Digest;
+use super::{AGENTS, include};
+use crate::conversation::place::{Digest, Place};
 use crate::conversation::{Hearing, Intent};
-use crate::ledger::{Kind, Ledger, Record, Slot};
+use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
+use crate::{Channel, Chat, Time};
 
 /// An order that has just been taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Order {
     pub stops: bool,
-    pub is_for_all: bool,
+    pub whom: Vec<Whom>,
+}
+
+/// One agent, known by a hash of its name, or all of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Whom(Digest);
+
+impl Whom {
+    pub const ALL: Self = Self(Digest::NONE);
+
+    pub fn agent(name: &str, keyer: &Keyer) -> Self {
+        Self(Digest::of(keyer, [name.as_bytes()]))
+    }
+}
+
+/// A stop that is in force.
+pub struct Stop {
+    pub channel: Channel,
+    pub chat: Chat,
+    pub whom: Whom,
+    /// Those that have been resumed by name.
+    pub except: Vec<Whom>,
+    pub since: Time,
 }
 
 /// Agents are handed an order at different times, so it is the one written last that holds.
 #[derive(Default, Deserialize, Serialize)]
-struct Orders {
+pub(crate) struct Orders {
     given: Vec<Given>,
     /// The ids of the last few, for those written within one second.
     taken: Vec<Digest>,
@@ -30,7 +52,7 @@ impl Record for Orders {
 }
 
 /// For `side` and `agent`, `NONE` is all.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 struct Given {
     side: Digest,
     agent: Digest,
@@ -38,9 +60,43 @@ struct Given {
     written: Time,
 }
 
-impl Given {
-    fn covers(&self, side: Digest, agent: Digest) -> bool {
-        [Digest::NONE, side].contains(&self.side) && [Digest::NONE, agent].contains(&self.agent)
+/// The chat that orders were given in, since its scope is only a hash.
+#[derive(Deserialize, Serialize)]
+struct Venue {
+    channel: Channel,
+    id: String,
+    private: bool,
+}
+
+impl Record for Venue {
+    const KIND: Kind = Kind::Venue;
+}
+
+impl Hearing<'_> {
+    /// Takes the order that this message gives, if it is the operator's and changes anything.
+    pub fn obey(&self, ledger: &mut Ledger<'_>) -> Option<Order> {
+        if !self.is_operators() {
+            return None;
+        }
+        let (inbound, floor) = (self.inbound, self.floor());
+        let roster = floor.roster_for(inbound, self.agent, ledger);
+        let (stops, mut agents) = floor.order(inbound.text.raw(), &roster)?;
+        let (side, id) = (self.place.side, self.place.message_id(&inbound.id));
+        let written = inbound.written.unwrap_or(ledger.now());
+        let mut orders: Orders = ledger.get(Slot::sole()).unwrap_or_default();
+        if !inbound.id.is_empty() && orders.taken.contains(&id) {
+            return None;
+        }
+        include(&mut orders.taken, id, AGENTS);
+
+        if agents.is_empty() {
+            agents.push(Digest::NONE);
+        }
+        agents.retain(|&agent| orders.give(Given { side, agent, stops, written }));
+        let Chat { id, private, .. } = inbound.chat.clone();
+        ledger.put(Slot::sole(), &Venue { channel: inbound.channel, id, private }, FOR_EVER);
+        ledger.put(Slot::sole(), &orders, FOR_EVER);
+        (!agents.is_empty()).then(|| Order { stops, whom: agents.into_iter().map(Whom).collect() })
     }
 }
 
@@ -57,109 +113,68 @@ pub(super) fn is_stopped(ledger: &Ledger<'_>, side: Digest, agent: Digest) -> bo
     own.max_by_key(|order| order.written).is_some_and(|order| order.stops)
 }
 
-impl Hearing<'_> {
-    /// Takes the order that this message gives, if it is the operator's and a new one.
-    pub fn obey(&self, ledger: &mut Ledger<'_>) -> Option<Order> {
-        if !self.is_operators() {
-            return None;
-        }
-        let (stops, agents) = self.floor().order(self.inbound.text.raw(), &Roster::read(ledger))?;
-        let (side, id) = (self.place.side, self.place.message_id(&self.inbound.id));
-        let written = self.inbound.written.unwrap_or(ledger.now());
-        let mut orders: Orders = ledger.get(Slot::sole()).unwrap_or_default();
-        if !self.inbound.id.is_empty() && orders.taken.contains(&id) {
-            return None;
-        }
-        include(&mut orders.taken, id, AGENTS);
-
-        let is_for_all = agents.is_empty();
-        let mut is_in_time = false;
-        for agent in agents.into_iter().chain(is_for_all.then_some(Digest::NONE)) {
-            if orders.given.iter().all(|it| it.written <= written || !it.covers(side, agent)) {
-                let order = Given { side, agent, stops, written };
-                orders.given.retain(|it| it.written > written || !order.covers(it.side, it.agent));
-                orders.given.push(order);
-                is_in_time = true;
-            }
-        }
-        ledger.put(Slot::sole(), &orders, Time(u64::MAX));
-        is_in_time.then_some(Order { stops, is_for_all })
+impl Stop {
+    /// Whether the scope of the record at `key` may have any.
+    pub fn may_be_at(key: Key) -> bool {
+        Slot::<Venue>::at(key).is_some()
     }
-}
 
-/// What a message says around an order's phrase.
-#[derive(Default)]
-struct Rest {
-    mentioned: Vec<Digest>,
-    named: Vec<Digest>,
-    mentions_stranger: bool,
-    has_words_before: bool,
-    has_words_after: bool,
-    /// Whether the phrase is in capitals, both in the rule file and here.
-    is_shouted: bool,
-}
-
-impl Floor<'_> {
-    /// Whether it stops or resumes, and whom. In doubt it stops everyone, and resumes nobody.
-    fn order(&self, text: &str, roster: &Roster) -> Option<(bool, Vec<Digest>)> {
-        let operator = &self.book.rules.operator;
-        let is_alone = |rest: &Rest| !rest.has_words_before && !rest.has_words_after;
-        let find = |phrases: &[String]| {
-            let found = phrases.iter().filter_map(|phrase| self.around(phrase, text, roster));
-            found.filter(|rest| is_alone(rest) || rest.is_shouted).max_by_key(is_alone)
+    /// Those of one scope. An order that was taken under another fingerprint key stops nobody.
+    pub fn all_in(scope: Key, keyer: &Keyer, ledger: &Ledger<'_>) -> Vec<Self> {
+        let Some(Venue { channel, id, private }) = ledger.get(Slot::sole()) else {
+            return Vec::new();
         };
-        match (find(&operator.stop), find(&operator.resume)) {
-            (Some(stop), resume) if !resume.as_ref().is_some_and(is_alone) => {
-                let agents = match stop {
-                    Rest { mentions_stranger: true, .. } => Vec::new(),
-                    _ if is_alone(&stop) => [stop.mentioned, stop.named].concat(),
-                    _ => stop.mentioned,
-                };
-                Some((true, agents))
-            }
-            (_, Some(resume)) if !resume.has_words_before && !text.contains('?') => {
-                let agents = [resume.mentioned, resume.named].concat();
-                (!agents.is_empty() || !resume.mentions_stranger).then_some((false, agents))
-            }
-            _ => None,
+        let chat = Chat { private, ..Chat::shared(id) };
+        if Place::new(keyer, channel, Cow::Borrowed(&chat), "").scope != scope {
+            return Vec::new();
         }
-    }
-
-    fn around(&self, phrase: &str, text: &str, roster: &Roster) -> Option<Rest> {
-        let (phrase, text) = (words(phrase), words(text));
-        let lower = |words: &[&str]| words.join(" ").to_lowercase();
-        let windows = || text.windows(phrase.len().max(1));
-        let exact = windows().position(|window| window == phrase);
-        let at = exact.or_else(|| windows().position(|window| lower(window) == lower(&phrase)))?;
-
-        let is_shouted = exact.is_some() && !phrase.concat().contains(char::is_lowercase);
-        let mut rest = Rest { is_shouted, ..Rest::default() };
-        let others = text.iter().enumerate().filter(|(i, _)| !(at..at + phrase.len()).contains(i));
-        for (index, word) in others.take(LONGEST_ORDER) {
-            let mention = word.strip_prefix('@').map(|rest| name_at(rest.trim_start_matches('!')));
-            let agents = self.agents_called(mention.unwrap_or(word), roster);
-            let is_filler = FILLERS.contains(&&*word.trim_start_matches('@').to_lowercase());
-            match mention {
-                Some(_) if !agents.is_empty() => rest.mentioned.extend(agents),
-                None if !agents.is_empty() => rest.named.extend(agents),
-                _ if is_filler => {}
-                Some(_) => rest.mentions_stranger = true,
-                None if index < at => rest.has_words_before = true,
-                None => rest.has_words_after = true,
-            }
-        }
-        Some(rest)
+        let Orders { given, .. } = ledger.get(Slot::sole()).unwrap_or_default();
+        let describe = |stop: &Given| {
+            let lifts = |it: &&Given| {
+                !it.stops && it.written >= stop.written && stop.covers(it.side, it.agent)
+            };
+            let except = given.iter().filter(lifts).map(|it| Whom(it.agent)).collect();
+            let (whom, since) = (Whom(stop.agent), stop.written);
+            Self { channel, chat: chat.clone(), whom, except, since }
+        };
+        given.iter().filter(|order| order.stops).map(describe).collect()
     }
 }
 
-/// Without punctuation and markup, but with the `@` of a mention.
-fn words(text: &str) -> Vec<&str> {
-    let is_mark = |c: char| c.is_ascii_punctuation() && c != '@' || "。！…—–“”«»".contains(c);
-    let words = text.split(|c: char| c.is_whitespace() || ",:;".contains(c));
-    words.map(|word| word.trim_matches(is_mark)).filter(|word| !word.is_empty()).collect()
+impl Orders {
+    /// With those that another host took meanwhile. `None` if they change nothing.
+    pub(crate) fn joined_by(mut self, other: &Self) -> Option<Self> {
+        let is_ahead = other.taken.iter().any(|id| !self.taken.contains(id));
+        // Which of two within one second came last cannot be told here, so a stop holds.
+        let loses_tie = |order: &&Given| {
+            !(order.stops && is_ahead) && self.given.iter().any(|it| it.written == order.written)
+        };
+        let mut news: Vec<Given> =
+            other.given.iter().filter(|it| !loses_tie(it)).copied().collect();
+        news.retain(|order| self.give(*order));
+        other.taken.iter().for_each(|id| include(&mut self.taken, *id, AGENTS));
+        (!news.is_empty()).then_some(self)
+    }
+
+    /// False if it holds already, or a later one has overtaken it.
+    fn give(&mut self, order: Given) -> bool {
+        let Given { side, agent, written, .. } = order;
+        let is_replaced = |it: &Given| it.written <= written && order.covers(it.side, it.agent);
+        if self.given.iter().any(|it| it.written > written && it.covers(side, agent))
+            || self.given.iter().filter(|it| is_replaced(it)).eq([&order])
+        {
+            return false;
+        }
+        self.given.retain(|it| !is_replaced(it));
+        self.given.push(order);
+        true
+    }
 }
 
-const FILLERS: [&str; 10] =
-    ["please", "now", "all", "everyone", "everybody", "here", "agents", "bots", "and", "ok"];
-/// In words. Names further on than this are not looked for.
-const LONGEST_ORDER: usize = 64;
+impl Given {
+    fn covers(&self, side: Digest, agent: Digest) -> bool {
+        [Digest::NONE, side].contains(&self.side) && [Digest::NONE, agent].contains(&self.agent)
+    }
+}
+
+const FOR_EVER: Time = Time(u64::MAX);

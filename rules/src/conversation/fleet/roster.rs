@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Floor, include};
+use super::{AGENTS, Floor, include};
 use crate::conversation::place::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
-use crate::{Channel, User};
+use crate::{Channel, Inbound, User};
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 pub(super) struct Roster(Vec<Name>);
@@ -46,6 +46,29 @@ impl Floor<'_> {
         if roster != before || is_fading {
             ledger.put(Slot::sole(), &roster, ledger.now() + KEPT);
         }
+    }
+
+    /// With the ids that one message explains, since Slack and Discord mention an agent by id even
+    /// if it has never written here.
+    pub(super) fn roster_for(
+        &self,
+        inbound: &Inbound,
+        listener: &str,
+        ledger: &Ledger<'_>,
+    ) -> Roster {
+        let (mut roster, ties) = (Roster::read(ledger), &inbound.ties);
+        let mut explained =
+            Vec::from_iter(ties.listener_id.iter().map(|id| (id, self.agent(listener))));
+        for user in ties.addressees.iter().take(AGENTS).filter(|user| user.is_bot) {
+            let agents = user.name.iter().flat_map(|name| self.agents_called(name, &roster));
+            explained.extend(agents.map(|agent| (&user.id, agent)));
+        }
+        for (id, bot) in explained {
+            if self.owner_of(id, &roster).is_none() {
+                roster.0.push(Name { handle: self.handle(id), bot, is_agent: true });
+            }
+        }
+        roster
     }
 
     /// The agent whose account has this id.

@@ -111,7 +111,7 @@ impl<'a> Speaker<'a> {
     ) {
         let (floor, message) = (&self.floor, self.intent.message);
         if let Some(receipt) = receipt {
-            floor.count_trade(self.agent, &self.addressees(ledger), ledger);
+            floor.count_trade(self.agent, self.thread, &self.addressees(ledger), ledger);
             // Elsewhere a bot's names matter only once it talks to others.
             let is_social =
                 || self.reply_to.is_some() || self.texts().any(|it| it.raw().contains('@'));

@@ -122,13 +122,11 @@ impl Send {
         );
         let mut intent = Intent::new(&repair.message, chat, policy, &proxy.keyer, self);
 
-        if let Some(text) = message.texts.first() {
-            let author = (agent.as_str(), (message.channel, &message.chat));
-            proxy.relay_escalation(config, policy, author, text, &[]);
-        }
+        let author = (agent.as_str(), (message.channel, &message.chat));
+        proxy.relay_escalation(config, policy, author, &message.texts, &[]);
 
         let mut plan = None;
-        if let Some(halted) = proxy.halt(agent, policy.halt.answer).await {
+        if let Some(halted) = proxy.halt(agent, policy.halt.answer) {
             verdict = halted;
         } else if verdict.block().is_none() && !repair.is_empty {
             let decision = match proxy
@@ -228,7 +226,7 @@ impl Sender for Send {
     }
 
     fn hears(&self) -> bool {
-        self.call.config.rules.agent(self.agent()).reports_inbound
+        self.call.proxy.hears(&self.call.config, self.agent(), self.message.channel)
     }
 
     fn is_waiting(&self) -> bool {

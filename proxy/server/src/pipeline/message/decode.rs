@@ -77,7 +77,7 @@ impl Post {
             Some(channel) => config.chat_policy(agent, channel, None),
             None => config.policy(agent),
         };
-        let halted = self.exchange.proxy().halt(agent, Answer::Error).await;
+        let halted = self.exchange.proxy().halt(agent, Answer::Error);
         let verdict = halted.unwrap_or_else(|| judge_unreadable(reason, policy));
         let (outcome, response) = match verdict.refusal() {
             Some(refusal) => {

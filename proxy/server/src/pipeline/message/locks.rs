@@ -102,8 +102,7 @@ impl Sender for Origin<'_> {
 
     fn hears(&self) -> bool {
         let (exchange, channel) = (&self.post.exchange, self.request.envelope.message.channel);
-        exchange.config.rules.agent(self.agent()).reports_inbound
-            || exchange.proxy().ears.hears(self.agent(), channel)
+        exchange.proxy().hears(&exchange.config, self.agent(), channel)
     }
 
     fn is_waiting(&self) -> bool {

@@ -70,7 +70,7 @@ impl Post {
         judge::message(proxy, agent, message, policy, &mut verdict);
 
         if message.act.speaks()
-            && let Some(halted) = proxy.halt(agent, policy.halt.answer).await
+            && let Some(halted) = proxy.halt(agent, policy.halt.answer)
         {
             (verdict, repair.is_empty) = (halted, true);
         } else if message.act == Act::Draft && verdict.refusal() != verdict.block() {
@@ -96,9 +96,9 @@ impl Post {
         };
 
         // The operator hears of it even if a rule keeps it out of the chat.
-        if let (Act::Send | Act::Open, Some(text)) = (message.act, message.texts.first()) {
+        if matches!(message.act, Act::Send | Act::Open) {
             let author = (agent.as_str(), (message.channel, &message.chat));
-            proxy.relay_escalation(config, policy, author, text, &message.credentials);
+            proxy.relay_escalation(config, policy, author, &message.texts, &message.credentials);
         }
         if message.act != Act::Gesture || !verdict.findings.is_empty() {
             let excerpt =

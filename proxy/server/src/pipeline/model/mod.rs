@@ -74,7 +74,7 @@ async fn guard(
         return Ok(refusal);
     }
     if let Some(name) = reading.provider_tools.first()
-        && judge.proxy.halts().await.cover(agent)
+        && judge.proxy.halts().cover(agent)
     {
         let call = ToolCall::new(*name, json!({}));
         let ruling = judge.call(&call).await;

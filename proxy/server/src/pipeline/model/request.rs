@@ -33,7 +33,7 @@ impl Reading {
         payload: &Payload,
     ) -> Result<Self, Failure> {
         let is_restricted = exchange.config.policy(&exchange.agent).restricts_tools()
-            || exchange.proxy().halts().await.cover(&exchange.agent);
+            || exchange.proxy().halts().cover(&exchange.agent);
         let (body, memory) = plain(exchange, headers, payload).await?.unzip();
         let Exchange { config, agent, .. } = exchange;
         let is_known = config.rules.agent(agent).runtime.or(config.hints.of(agent)).is_some();

@@ -18,6 +18,13 @@ function haltNotice({ agent, since }) {
   return notice("stopped", title, text, agent !== null && html("button.small", resume, "Resume"));
 }
 
+function stopNotice({ agent, except, place, since, lifted_by: word }) {
+  const who = agent ?? ["Every agent", except.join(", ")].filter(Boolean).join(" but ");
+  const text = `The operator said so in that chat at ${minuteOf(since)}.`;
+  const remedy = word ? ` Write ${word} there to lift it.` : "";
+  return notice("stopped", `${who} is stopped in ${place}.`, text + remedy);
+}
+
 function observeNotice({ agents }) {
   const total = agents.reduce((sum, agent) => sum + agent.would_stop, 0);
   const text = `The rules would have stopped ${count(total, "request")} since the start.`;
@@ -42,6 +49,9 @@ export function showNotices(status) {
   show(
     "notices",
     status.halts.map(haltNotice),
+    status.stops.map(stopNotice),
+    status.store.lost &&
+      notice("stopped", "The shared store is lost.", "Other hosts learn nothing from this one."),
     rules.error &&
       notice(
         "stopped",

@@ -11,7 +11,7 @@ use http::{Method, Response, StatusCode};
 use outwarden_rules::Time;
 use outwarden_rules::conversation::Reader;
 use outwarden_rules::deliberation::{Deliberation, Motion, Refusal, Table};
-use outwarden_rules::file::{DEFAULT_AGENT, Room};
+use outwarden_rules::file::Room;
 use outwarden_rules::ledger::Ledger;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
@@ -73,14 +73,7 @@ impl<'a> Seat<'a> {
     fn take(call: &'a Call, room: &str) -> Result<Self, Failure> {
         let rules = &call.config.rules;
         let room = rules.room(room).ok_or(Failure::UnknownRoom)?;
-        let ranked = &rules.room_policy(DEFAULT_AGENT, room).turn.order;
-        let named = ranked.iter().chain(&room.agents).map(String::as_str);
-        let mut seated = Vec::<String>::new();
-        for agent in named.chain(rules.agents().map(|(name, _)| name)) {
-            if rules.seats(room, agent) && !seated.iter().any(|other| other == agent) {
-                seated.push(agent.to_owned());
-            }
-        }
+        let seated = rules.seated(room);
         if !seated.is_empty() && !seated.contains(&call.agent) {
             return Err(Failure::NotOfThisRoom);
         }
@@ -167,7 +160,7 @@ impl<'a> Seat<'a> {
     /// By a halt, or by the operator's word in the room's chat.
     async fn is_silenced(&self) -> Result<bool, Failure> {
         let (Call { proxy, config, agent }, room) = (self.call, self.room);
-        if proxy.halts().await.cover(agent) {
+        if proxy.halts().cover(agent) {
             return Ok(true);
         }
         let Some(to_room) = outwarden_wire::example(room.channel, &room.chat, "text", None) else {

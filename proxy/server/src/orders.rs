@@ -1,0 +1,61 @@
+//! The operator's orders in a chat, as the rest of the server and the operator learn of them.
+
+use std::collections::BTreeSet;
+
+use outwarden_rules::conversation::{Order, Stop, Whom};
+use outwarden_rules::{Channel, Chat, Inbound};
+
+use crate::config::Config;
+use crate::record::{self, label};
+use crate::{Proxy, now};
+
+impl Proxy {
+    /// What an order does outside its chat's ledger.
+    pub(crate) async fn follow(&self, config: &Config, order: &Order, inbound: &Inbound) {
+        let (channel, chat) = (inbound.channel, &inbound.chat);
+        for whom in &order.whom {
+            self.recorder.order(&record::Order {
+                id: self.request_id(),
+                stops: order.stops,
+                agent: self.name_of(config, *whom).as_deref(),
+                chat: Some((channel, &chat.label)),
+            });
+        }
+        let ends_all = order.stops && order.whom.contains(&Whom::ALL);
+        if let Some(room) = config.rules.room_at(channel, chat).filter(|_| ends_all) {
+            self.stop_deliberations(room).await;
+        }
+    }
+
+    /// Those in force in any chat, oldest first.
+    pub(crate) fn stops(&self) -> Vec<Stop> {
+        let mut stops = Vec::new();
+        for (scope, _) in self.store.find(|key, _| Stop::may_be_at(key)) {
+            stops
+                .extend(self.store.glance(scope, now(), |it| Stop::all_in(scope, &self.keyer, it)));
+        }
+        stops.sort_by_key(|stop| stop.since);
+        stops
+    }
+
+    /// `None` for all agents. The ledger holds hashes, so it is looked for among the names known here.
+    pub(crate) fn name_of(&self, config: &Config, whom: Whom) -> Option<String> {
+        if whom == Whom::ALL {
+            return None;
+        }
+        let rules = &config.rules;
+        let mut known: BTreeSet<String> = self.recorder.watch.agents().into_keys().collect();
+        known.extend(rules.agents().map(|(name, _)| name.to_owned()));
+        known.extend(rules.rooms().flat_map(|room| rules.seated(room)));
+        let found = known.into_iter().find(|name| Whom::agent(name, &self.keyer) == whom);
+        Some(found.unwrap_or_else(|| "an unlisted agent".to_owned()))
+    }
+}
+
+pub(crate) fn place_name(config: &Config, channel: Channel, chat: &Chat) -> String {
+    match config.rules.room_at(channel, chat) {
+        Some(room) => format!("room {}", room.name),
+        None if chat.private => format!("a private {} chat", channel.name()),
+        None => format!("{} {}", channel.name(), label(&chat.label)),
+    }
+}

@@ -1,0 +1,107 @@
+//! The operator's orders: where they show, and that no loss of the store loses one.
+
+use serde_json::{Value, json};
+
+use crate::support::StoreState::{Joined, Lost};
+use crate::support::*;
+
+const ROOM: &str = "operator.ids = ['telegram:7001']\n\
+                    room.ops = { channel = 'telegram', chat = -100500, agents = ['a', 'b'] }\n";
+
+async fn say(host: &Proxy, agent: &str) -> Reply {
+    host.call(send(agent, "telegram", GROUP, &format!("Post {}", fastrand::u32(..)))).await
+}
+
+async fn command(host: &Proxy, args: &[&str]) -> String {
+    let mut command = tokio::process::Command::from(outwarden(host.dir.path()));
+    String::from_utf8(command.args(args).output().await.unwrap().stdout).unwrap()
+}
+
+async fn deliberation(host: &Proxy) -> Value {
+    host.call(get("/@a/outwarden/v1/deliberations/ops/latest")).await.json()
+}
+
+#[tokio::test]
+async fn a_stop_shows_wherever_a_halt_does() {
+    let (mut proxy, channels) = start(ROOM).await;
+    channels.inbound(&proxy, GROUP, true, "FULL STOP").await;
+    channels.inbound(&proxy, GROUP, true, "RESUME b").await;
+    proxy.crash_and_restart().await;
+    command(&proxy, &["halt", "--agent", "c"]).await;
+    for name in ["status", "doctor", "resume"] {
+        let shown = command(&proxy, &[name]).await;
+        assert!(shown.contains("Every agent but b was stopped in room ops"), "{shown}");
+        assert!(shown.contains("write RESUME in that chat"), "{shown}");
+    }
+    channels.inbound(&proxy, GROUP, true, "RESUME").await;
+    assert!(!command(&proxy, &["status"]).await.contains("was stopped"));
+
+    let brief = |line: &Value| json!([line["kind"], line["action"], line["agent"], line["chat"]]);
+    assert_eq!(
+        proxy.audit().iter().map(brief).collect::<Value>(),
+        json!([
+            ["order", "halt", "*", GROUP],
+            ["order", "resume", "b", GROUP],
+            ["order", "halt", "c", null],
+            ["order", "resume", "*", null],
+            ["order", "resume", "*", GROUP],
+        ])
+    );
+    assert_eq!(command(&proxy, &["log", "--action", "halt"]).await.lines().count(), 2);
+}
+
+#[tokio::test]
+async fn a_stop_that_is_heard_without_the_store_holds_though_another_host_rejoins_first() {
+    for mode in ["local", "refuse"] {
+        let rules = format!("server.on_store_loss = '{mode}'\n{ROOM}");
+        let (mut redis, [first, last], channels) = start_hosts(&rules).await;
+        channels.inbound(&first, GROUP, true, "RESUME").await;
+        let question = json!({ "question": "Which?" });
+        first.call(post("/@a/outwarden/v1/deliberations/ops", &question)).await;
+        assert_eq!(deliberation(&last).await["state"], "open");
+
+        redis.kill();
+        tokio::join!(first.until_store_is(Lost), last.until_store_is(Lost));
+        channels.inbound(&first, GROUP, true, "FULL STOP a").await;
+        channels.inbound(&last, GROUP, true, "FULL STOP").await;
+        first.call(post("/@b/outwarden/v1/deliberations/ops/1", &json!({ "choice": "x" }))).await;
+        last.signal("STOP");
+        redis.restart().await;
+        first.until_store_is(Joined).await;
+        last.signal("CONT");
+        last.until_store_is(Joined).await;
+
+        for host in [&first, &last] {
+            assert_eq!(say(host, "b").await.rule(), Some("halt"), "{mode}");
+            assert_eq!(deliberation(host).await["state"], "stopped", "{mode}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stop_outlives_a_restart_of_its_host_while_the_store_is_lost() {
+    let (redis, [mut hearing, other], channels) = start_hosts(ROOM).await;
+    redis.stall(true);
+    hearing.until_store_is(Lost).await;
+    channels.inbound(&hearing, GROUP, true, "FULL STOP").await;
+    hearing.crash_and_restart().await;
+    redis.stall(false);
+    eventually("it holds on the other", async || say(&other, "b").await.rule() == Some("halt"))
+        .await;
+    assert!(command(&other, &["status"]).await.contains("Every agent was stopped in room ops"));
+}
+
+#[tokio::test]
+async fn the_operator_is_told_of_a_lost_store_and_of_its_return() {
+    let rules = "server.on_store_loss = 'refuse'\n\
+                 operator.notify = { channel = 'telegram', chat = 7001, token_env = 'SCOUT_TOKEN' }";
+    let (mut redis, [host], channels) = start_hosts(rules).await;
+    say(&host, "dev").await;
+    redis.kill();
+    eventually("the loss is told", async || channels.chat("7001").len() == 1).await;
+    redis.restart().await;
+    eventually("the return is told", async || channels.chat("7001").len() == 2).await;
+    let told = channels.chat("7001");
+    assert!(told[0].text.starts_with("The proxy of dev has lost the store"), "{told:?}");
+    assert!(told[0].text.contains("are refused") && told[1].text.contains("rejoined"), "{told:?}");
+}
