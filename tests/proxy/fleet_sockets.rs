@@ -208,7 +208,11 @@ async fn one_agent_answers_unless_another_is_called_on() {
 async fn bots_that_reply_to_each_other_without_a_mention_are_stopped() {
     for (channel, other) in CHANNELS.into_iter().flat_map(|it| [(it, "dev"), (it, "stranger")]) {
         let chat = Chat::start(channel, None).await;
-        let mut parent = (chat.say("lead", "Ready.", None).await.unwrap(), "lead");
+        let mut parent = (chat.write("guest", "Sort it out.", None).await, "guest");
+        let ready = chat.say("lead", "Ready.", Some((&parent.0, parent.1))).await.unwrap();
+        if channel == "discord" {
+            parent = (ready, "lead");
+        }
         for (n, author) in [other, "lead"].repeat(10).into_iter().enumerate() {
             let (text, to) = (format!("Back to you, {n}."), Some((&*parent.0, parent.1)));
             let id = match author {
