@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use toml::{Table, Value};
 
 use super::problem::{Problem, deserialize};
-use super::sections::{Agent, Runtime};
+use super::{Agent, Runtime};
 use crate::{Action, Policy, RuleId};
 
 /// The rule keys of one scope. A `Layer` has been checked, so any stack of them resolves.

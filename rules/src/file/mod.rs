@@ -1,27 +1,29 @@
 //! The rule file: read once, checked whole, and then asked which policy applies where.
 
+mod agent;
 mod layer;
 mod notify;
 mod operator;
 mod problem;
 mod read;
+mod room;
 pub mod schema;
-mod sections;
+mod server;
 mod test;
+mod upstream;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+pub use agent::{Agent, Runtime};
 pub use notify::{Notify, NotifyChannel};
 pub use operator::Operator;
 pub(crate) use operator::phrases;
 pub use problem::{Problem, Severity};
-pub use sections::{
-    Agent, Auth, Dialect, OnStoreLoss, Room, Runtime, SendRoute, Server, Upstream, UpstreamUrl,
-    chat_id,
-};
-
+pub use room::{Room, chat_id};
+pub use server::{Auth, OnStoreLoss, Server};
 pub use test::{Case, Test};
+pub use upstream::{Dialect, SendRoute, Upstream, UpstreamUrl};
 
 use self::layer::Layer;
 use crate::{Channel, Chat, Policy};
@@ -182,20 +184,6 @@ impl RuleFile {
 
     fn rules_of(&self, agent: &str) -> &AgentRules {
         self.agents.get(agent).or_else(|| self.agents.get(DEFAULT_AGENT)).unwrap_or(&self.unlisted)
-    }
-}
-
-impl Runtime {
-    const COUNT: usize = Self::Codex as usize + 1;
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::OpenClaw => "openclaw",
-            Self::Hermes => "hermes",
-            Self::ZeroClaw => "zeroclaw",
-            Self::ClaudeCode => "claude-code",
-            Self::Codex => "codex",
-        }
     }
 }
 

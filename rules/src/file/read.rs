@@ -7,8 +7,7 @@ use toml::{Table, Value};
 
 use super::layer::Layer;
 use super::problem::{Problem, Severity, deserialize};
-use super::sections::{Agent, Room};
-use super::{AgentRules, RuleFile, SecretSource, is_valid_name};
+use super::{Agent, AgentRules, Room, RuleFile, SecretSource, is_valid_name};
 use crate::Channel;
 
 pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {

@@ -5,8 +5,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::DEFAULT_AGENT;
+use super::chat_id;
 use super::schema::{OneOf, string_or_integer};
-use super::sections::chat_id;
 use crate::{Channel, RuleId};
 
 #[derive(Debug)]

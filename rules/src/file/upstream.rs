@@ -1,7 +1,6 @@
-//! The parts of the rule file that are not rules: the server, upstreams, agents and rooms.
+//! `[upstream.NAME]`: where a service is, and what it speaks.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use http::Method;
 use http::uri::{Authority, Scheme};
@@ -9,46 +8,8 @@ use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
-use super::Problem;
-use super::schema::{OneOf, string_or_integer, string_or_list};
-use crate::{Channel, Chat};
-
-/// `[server]`, which is read at start only.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Server {
-    #[schemars(with = "OneOf<Auth>")]
-    pub auth: Auth,
-    /// Names for this server that base URLs may use, besides `localhost` and addresses.
-    pub hosts: Vec<String>,
-    /// A company proxy that outbound connections go through.
-    #[serde(deserialize_with = "proxy_url")]
-    pub proxy: Option<String>,
-    /// Hosts and networks to reach without it.
-    pub no_proxy: Vec<String>,
-    /// What becomes of sends and claims while a shared store cannot be reached.
-    #[schemars(with = "OneOf<OnStoreLoss>")]
-    pub on_store_loss: OnStoreLoss,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum OnStoreLoss {
-    /// They go on, under locks that hold on this host alone.
-    #[default]
-    Local,
-    Refuse,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Auth {
-    /// Callers are who they say they are.
-    #[default]
-    Names,
-    /// Callers must be listed, and show their own token.
-    Tokens,
-}
+use super::schema::{OneOf, string_or_list};
+use crate::Channel;
 
 /// `[upstream.NAME]`: a new upstream, or changes to a built-in one.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -212,122 +173,5 @@ impl Dialect {
             Self::Http => Some(Channel::Http),
             Self::Mcp | Self::Model | Self::Opaque => None,
         }
-    }
-}
-
-/// What `[agent.NAME]` says besides rules.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Agent {
-    #[schemars(with = "OneOf<Runtime>")]
-    pub runtime: Option<Runtime>,
-    pub sandboxed: bool,
-    pub elevated: Option<bool>,
-    /// Whether it may tell the agent API of inbound messages, as an app that gets webhooks must.
-    pub reports_inbound: bool,
-    /// Agents with the same one write the same files, whatever paths they use.
-    pub workspace: Option<String>,
-    /// Words in a person's message that give it the turn.
-    #[serde(deserialize_with = "super::phrases")]
-    pub specialties: Vec<String>,
-    /// What people call it besides its name, such as `@dev_bot`. Receipts teach most of these.
-    #[serde(deserialize_with = "super::phrases")]
-    pub handles: Vec<String>,
-    /// The operator is told once it has been silent for longer, such as "3h".
-    #[serde(deserialize_with = "super::notify::expect_every")]
-    #[schemars(with = "Option<String>")]
-    pub expect_every: Option<Duration>,
-    pub token_env: Option<String>,
-    pub token_file: Option<PathBuf>,
-}
-
-impl Agent {
-    pub(super) const KEYS: &[&str] = &[
-        "runtime",
-        "sandboxed",
-        "elevated",
-        "reports_inbound",
-        "workspace",
-        "specialties",
-        "handles",
-        "expect_every",
-        "token_env",
-        "token_file",
-    ];
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Runtime {
-    OpenClaw,
-    Hermes,
-    ZeroClaw,
-    #[serde(rename = "claude-code")]
-    ClaudeCode,
-    Codex,
-}
-
-/// What `[room.NAME]` says besides rules: which chat it is.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Room {
-    #[serde(skip)]
-    pub name: String,
-    #[schemars(with = "OneOf<Channel>")]
-    pub channel: Channel,
-    #[serde(deserialize_with = "chat_id")]
-    #[schemars(schema_with = "string_or_integer")]
-    pub chat: String,
-    /// Its agents, besides those in `turn.order`.
-    #[serde(default)]
-    pub agents: Vec<String>,
-}
-
-impl Room {
-    pub(super) const KEYS: &[&str] = &["channel", "chat", "agents"];
-
-    pub(super) fn is(&self, channel: Channel, chat: &Chat) -> bool {
-        self.channel == channel && chat.is_called(&self.chat)
-    }
-
-    /// What is wrong with its `chat`. Inbound messages carry an id, and never a name.
-    pub(super) fn fault(&self) -> Option<Problem> {
-        let chat = self.chat.as_str();
-        if chat.is_empty() || chat.contains('*') {
-            let help = "give one chat's id. Rules for a whole channel go under `[channel.NAME]`";
-            return Some(Problem::error(&["chat"], "a room is exactly one chat").help(help));
-        }
-        let (is_id, example) = match self.channel {
-            Channel::Telegram => (chat.parse::<i64>().is_ok(), "-1001234567890"),
-            Channel::Discord => (chat.parse::<u64>().is_ok(), "1234567890123456789"),
-            Channel::Slack => {
-                let is_plain = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
-                (chat.starts_with(['C', 'D', 'G']) && chat.bytes().all(is_plain), "C0123456789")
-            }
-            Channel::WhatsApp | Channel::Http => return None,
-        };
-        let doubt = "this is no chat's id, so nothing is heard in this room, and its rules hold \
-                     only for sends that use this very name";
-        let help = format!(r#"give the id, such as "{example}""#);
-        (!is_id).then(|| Problem::warning(&["chat"], doubt).help(help))
-    }
-}
-
-/// A chat's id, written as a string or as a number.
-pub fn chat_id<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    match toml::Value::deserialize(input)? {
-        toml::Value::String(id) => Ok(id.trim().to_owned()),
-        toml::Value::Integer(id) => Ok(id.to_string()),
-        _ => Err(D::Error::custom(r#"expected a chat's id, such as "-100500""#)),
-    }
-}
-
-fn proxy_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    let url = String::deserialize(input)?;
-    match url.parse::<http::Uri>() {
-        Ok(uri) if uri.scheme() == Some(&Scheme::HTTP) => Ok(Some(url)),
-        _ => Err(D::Error::custom(
-            r#"expected a plain HTTP proxy, such as "http://proxy.example.org:3128""#,
-        )),
     }
 }

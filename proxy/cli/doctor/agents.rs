@@ -1,64 +1,15 @@
-//! `outwarden doctor`
-
-use std::process::ExitCode;
+//! Where an agent could slip past the rules.
 
 use outwarden_rules::file::DEFAULT_AGENT;
 use serde_json::Value;
 
-use crate::state_dir::StateDirArg;
-use crate::status::admin::Admin;
-use crate::status::terminal::{ago, items, print, printable, quoted, text};
-use crate::steer::stop_and_remedy;
+use super::{Level, Report};
+use crate::status::terminal::{items, printable, text};
 
 const HOSTS_SHOWN: usize = 5;
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    #[command(flatten)]
-    state_dir: StateDirArg,
-}
-
-#[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let folder = args.state_dir.path()?;
-    let mut report = Report::default();
-    match async { Admin::find(&folder)?.get("/v1/status").await }.await {
-        Ok(status) => report.examine(&status),
-        Err(error) => report.add(
-            Level::Problem,
-            "The server cannot be reached, so nothing is known to be enforced.",
-            format!("{error:#}."),
-        ),
-    }
-    print(&report.render())?;
-    Ok(ExitCode::from(u8::from(report.count(Level::Problem) > 0)))
-}
-
-#[derive(Default)]
-struct Report {
-    findings: Vec<Finding>,
-}
-
-struct Finding {
-    level: Level,
-    what: String,
-    remedy: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Level {
-    /// What is configured is not enforced.
-    Problem,
-    /// A gap that the operator may well intend.
-    Note,
-}
-
 impl Report {
-    fn examine(&mut self, status: &Value) {
-        self.rule_file(&status["rules"]);
-        self.storage(status);
-        self.steering(status);
-        self.alerts(&status["alerts"]);
+    pub(super) fn examine_agents(&mut self, status: &Value) {
         self.posing(status);
         let (seen, unseen): (Vec<_>, Vec<_>) =
             items(&status["agents"]).iter().partition(|agent| !agent["last_seen"].is_null());
@@ -68,106 +19,6 @@ impl Report {
             self.hearing(agent);
             self.unread_traffic(agent);
             self.user(agent, &status["uid"]);
-        }
-        self.findings.sort_by_key(|finding| finding.level);
-    }
-
-    fn rule_file(&mut self, rules: &Value) {
-        let path = text(&rules["path"]);
-        if rules["error"].is_string() {
-            let (loaded, report) = (ago(&rules["loaded"]), quoted(&rules["error"], "    "));
-            self.add(
-                Level::Problem,
-                format!("{path} is broken, so the rules loaded {loaded} are in force.\n{report}"),
-                "mend the file. It applies once it is saved.",
-            );
-        }
-        if rules["needs_restart"] == true {
-            self.add(
-                Level::Problem,
-                format!("[server] in {path} has changed, and is read at start only."),
-                "restart Outwarden.",
-            );
-        }
-        for warning in items(&rules["warnings"]) {
-            self.add(
-                Level::Note,
-                format!("{path} may not say what was meant.\n{}", quoted(warning, "    ")),
-                "edit the file, and try it with `outwarden check`.",
-            );
-        }
-    }
-
-    fn storage(&mut self, status: &Value) {
-        let store = &status["store"];
-        if store["lost"].is_string() {
-            let (address, cause) = (text(&store["address"]), text(&store["lost"]));
-            let effect = match store["refuses"] == true {
-                true => "sends and claims are refused",
-                false => "locks and halts hold on this host alone",
-            };
-            self.add(
-                Level::Problem,
-                format!("The store at {address} is lost ({cause}), so {effect}."),
-                "bring Redis back. Outwarden rejoins it by itself.",
-            );
-        }
-        for (flag, what) in [
-            ("journal_failing", "The journal cannot be written, so a restart would forget locks."),
-            ("audit_failing", "The audit log cannot be written, so traffic goes unrecorded."),
-        ] {
-            if status[flag] == true {
-                let remedy = "make room on the state folder's disk, and check its permissions.";
-                self.add(Level::Problem, what, remedy);
-            }
-        }
-    }
-
-    fn steering(&mut self, status: &Value) {
-        for halt in items(&status["halts"]) {
-            let (who, flag) = match text(&halt["agent"]) {
-                name if name.is_empty() => ("Every agent".to_owned(), name),
-                name => (name.clone(), format!(" --agent {name}")),
-            };
-            self.add(
-                Level::Note,
-                format!("{who} was halted {}, and can send and call nothing.", ago(&halt["since"])),
-                format!("run `outwarden resume{flag}`."),
-            );
-        }
-        for (what, remedy) in items(&status["stops"]).iter().map(stop_and_remedy) {
-            self.add(Level::Note, what + ".", remedy + ".");
-        }
-        let observed = names(items(&status["agents"]), |agent| agent["mode"] == "observe");
-        let unlisted = (status["mode"] == "observe").then(|| "any unlisted agent".to_owned());
-        if let Some(who) = observed.into_iter().chain(unlisted).reduce(|a, b| a + " and " + &b) {
-            self.add(
-                Level::Note,
-                format!("In observe mode, the rules stop nothing for {who}."),
-                "read `outwarden log --action would_block`, then set `mode = \"enforce\"`.",
-            );
-        }
-    }
-
-    fn alerts(&mut self, alerts: &Value) {
-        if alerts["configured"] != true {
-            if alerts["expects_agents"] == true {
-                let what = "`expect_every` is set, but a silent agent is only logged.";
-                self.add(Level::Note, what, "name a chat under [operator.notify].");
-            }
-        } else if alerts["has_token"] != true {
-            self.add(
-                Level::Problem,
-                "[operator.notify] has no usable token, so no alert is sent.",
-                "set its variable and restart Outwarden, or use `token_file`.",
-            );
-        } else if alerts["failure"].is_string() {
-            self.add(
-                Level::Problem,
-                format!("The last alert failed: {}.", text(&alerts["failure"])),
-                "check the token and the chat under [operator.notify], and that the bot may write \
-                 there.",
-            );
         }
     }
 
@@ -302,26 +153,9 @@ impl Report {
              agent as another that is not root.",
         );
     }
-
-    fn add(&mut self, level: Level, what: impl Into<String>, remedy: impl Into<String>) {
-        self.findings.push(Finding { level, what: what.into(), remedy: remedy.into() });
-    }
-
-    fn count(&self, level: Level) -> usize {
-        self.findings.iter().filter(|finding| finding.level == level).count()
-    }
-
-    fn render(&self) -> String {
-        let findings = self.findings.iter().map(|Finding { level, what, remedy }| {
-            let level = if *level == Level::Problem { "problem" } else { "note" };
-            format!("{level}: {what}\n  remedy: {remedy}\n\n")
-        });
-        let (problems, notes) = (self.count(Level::Problem), self.count(Level::Note));
-        findings.chain([format!("Problems: {problems}. Notes: {notes}.")]).collect()
-    }
 }
 
-fn names(agents: &[Value], wanted: impl Fn(&Value) -> bool) -> Option<String> {
+pub(super) fn names(agents: &[Value], wanted: impl Fn(&Value) -> bool) -> Option<String> {
     let found = agents.iter().filter(|agent| wanted(agent)).map(|agent| text(&agent["name"]));
     Some(found.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty())
 }

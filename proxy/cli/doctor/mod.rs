@@ -1,0 +1,78 @@
+//! `outwarden doctor`
+
+mod agents;
+mod server;
+
+use std::process::ExitCode;
+
+use serde_json::Value;
+
+use crate::state_dir::StateDirArg;
+use crate::status::admin::Admin;
+use crate::status::terminal::print;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    state_dir: StateDirArg,
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let folder = args.state_dir.path()?;
+    let mut report = Report::default();
+    match async { Admin::find(&folder)?.get("/v1/status").await }.await {
+        Ok(status) => report.examine(&status),
+        Err(error) => report.add(
+            Level::Problem,
+            "The server cannot be reached, so nothing is known to be enforced.",
+            format!("{error:#}."),
+        ),
+    }
+    print(&report.render())?;
+    Ok(ExitCode::from(u8::from(report.count(Level::Problem) > 0)))
+}
+
+#[derive(Default)]
+struct Report {
+    findings: Vec<Finding>,
+}
+
+struct Finding {
+    level: Level,
+    what: String,
+    remedy: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    /// What is configured is not enforced.
+    Problem,
+    /// A gap that the operator may well intend.
+    Note,
+}
+
+impl Report {
+    fn examine(&mut self, status: &Value) {
+        self.examine_server(status);
+        self.examine_agents(status);
+        self.findings.sort_by_key(|finding| finding.level);
+    }
+
+    fn add(&mut self, level: Level, what: impl Into<String>, remedy: impl Into<String>) {
+        self.findings.push(Finding { level, what: what.into(), remedy: remedy.into() });
+    }
+
+    fn count(&self, level: Level) -> usize {
+        self.findings.iter().filter(|finding| finding.level == level).count()
+    }
+
+    fn render(&self) -> String {
+        let findings = self.findings.iter().map(|Finding { level, what, remedy }| {
+            let level = if *level == Level::Problem { "problem" } else { "note" };
+            format!("{level}: {what}\n  remedy: {remedy}\n\n")
+        });
+        let (problems, notes) = (self.count(Level::Problem), self.count(Level::Note));
+        findings.chain([format!("Problems: {problems}. Notes: {notes}.")]).collect()
+    }
+}

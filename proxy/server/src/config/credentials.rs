@@ -1,0 +1,98 @@
+//! Reads the tokens and secrets that the rule file names, from variables and files.
+
+use std::fs;
+use std::path::Path;
+
+use outwarden_rules::file::{Agent, Problem, SecretSource};
+use outwarden_rules::pii::SHORTEST_SECRET;
+
+pub(super) fn token(name: &str, agent: &Agent, folder: &Path) -> Result<String, Problem> {
+    // A warning only, as `check` often runs without the service's variables.
+    let locked_out = |key, why: &str| {
+        Problem::warning(&["agent", name, key], format!("{why}, so `{name}` cannot sign in"))
+    };
+    let (key, token) = match (&agent.token_env, &agent.token_file) {
+        (Some(variable), None) => ("token_env", std::env::var(variable).unwrap_or_default()),
+        (None, Some(path)) => {
+            let token = fs::read_to_string(folder.join(path)).map_err(|cause| {
+                Problem::error(
+                    &["agent", name, "token_file"],
+                    format!("cannot read this file: {cause}"),
+                )
+                .help("a relative path starts at the rule file's folder")
+            })?;
+            ("token_file", token)
+        }
+        (Some(_), Some(_)) => {
+            return Err(Problem::error(
+                &["agent", name, "token_file"],
+                "this agent has two tokens",
+            )
+            .help("keep either `token_env` or `token_file`"));
+        }
+        (None, None) => {
+            return Err(locked_out("", "it has no token").help("add `token_env` or `token_file`"));
+        }
+    };
+    match token.trim_start_matches('\u{feff}').trim() {
+        "" => Err(locked_out(key, "this is empty or unset").help("put a long random token there")),
+        token => Ok(token.to_owned()),
+    }
+}
+
+/// A variable holds one value. A file holds one a line, bare or as `NAME=value`.
+pub(super) fn secret_values(source: &SecretSource, folder: &Path) -> Result<Vec<String>, Problem> {
+    let path: Vec<&str> = source.path.iter().map(String::as_str).collect();
+    let mut values = vec![std::env::var(&source.name).unwrap_or_default().trim().to_owned()];
+    if source.is_file {
+        let text = fs::read_to_string(folder.join(&source.name)).map_err(|cause| {
+            Problem::error(&path, format!("cannot read this file: {cause}"))
+                .help("a relative path starts at the rule file's folder")
+        })?;
+        values = text.trim_start_matches('\u{feff}').lines().filter_map(value_in_line).collect();
+    }
+    values.retain(|value| value.len() >= SHORTEST_SECRET);
+    if values.is_empty() {
+        return Err(Problem::warning(&path, "this holds no value to guard").help(format!(
+            "it must be set, and a value needs {SHORTEST_SECRET} characters or more"
+        )));
+    }
+    Ok(values)
+}
+
+fn value_in_line(line: &str) -> Option<String> {
+    let line = Some(line.trim()).filter(|line| !line.starts_with('#'))?;
+    let is_name = |name: &str| {
+        name.trim()
+            .trim_start_matches("export ")
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    // Base64 can end in `=` too.
+    let assigned = line.split_once('=').filter(|(name, value)| {
+        is_name(name)
+            && !value.starts_with('=')
+            && (!value.is_empty() || name.to_uppercase() == *name)
+    });
+    let value = assigned.map_or(line, |(_, value)| value.trim());
+    let quoted = value.strip_prefix(['"', '\'']).and_then(|rest| rest.split(&value[..1]).next());
+    Some(quoted.or(value.split(" #").next())?.trim().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_file_of_secrets_reads_bare_or_as_dotenv() {
+        for (line, value) in [
+            ("plain-value\r", Some("plain-value")),
+            ("export KEY = 'a # b' # note", Some("a # b")),
+            ("KEY=abc=def # note", Some("abc=def")),
+            ("c2VjcmV0cw==", Some("c2VjcmV0cw==")),
+            ("c2VjcmV0c3M=", Some("c2VjcmV0c3M=")),
+            ("UNSET_NAME=", Some("")),
+            ("# KEY=old", None),
+        ] {
+            assert_eq!(super::value_in_line(line).as_deref(), value);
+        }
+    }
+}

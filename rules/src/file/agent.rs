@@ -1,0 +1,75 @@
+//! `[agent.NAME]`: what an agent is, apart from its rules.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::schema::OneOf;
+
+/// What `[agent.NAME]` says besides rules.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Agent {
+    #[schemars(with = "OneOf<Runtime>")]
+    pub runtime: Option<Runtime>,
+    pub sandboxed: bool,
+    pub elevated: Option<bool>,
+    /// Whether it may tell the agent API of inbound messages, as an app that gets webhooks must.
+    pub reports_inbound: bool,
+    /// Agents with the same one write the same files, whatever paths they use.
+    pub workspace: Option<String>,
+    /// Words in a person's message that give it the turn.
+    #[serde(deserialize_with = "super::phrases")]
+    pub specialties: Vec<String>,
+    /// What people call it besides its name, such as `@dev_bot`. Receipts teach most of these.
+    #[serde(deserialize_with = "super::phrases")]
+    pub handles: Vec<String>,
+    /// The operator is told once it has been silent for longer, such as "3h".
+    #[serde(deserialize_with = "super::notify::expect_every")]
+    #[schemars(with = "Option<String>")]
+    pub expect_every: Option<Duration>,
+    pub token_env: Option<String>,
+    pub token_file: Option<PathBuf>,
+}
+
+impl Agent {
+    pub(super) const KEYS: &[&str] = &[
+        "runtime",
+        "sandboxed",
+        "elevated",
+        "reports_inbound",
+        "workspace",
+        "specialties",
+        "handles",
+        "expect_every",
+        "token_env",
+        "token_file",
+    ];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Runtime {
+    OpenClaw,
+    Hermes,
+    ZeroClaw,
+    #[serde(rename = "claude-code")]
+    ClaudeCode,
+    Codex,
+}
+
+impl Runtime {
+    pub(super) const COUNT: usize = Self::Codex as usize + 1;
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenClaw => "openclaw",
+            Self::Hermes => "hermes",
+            Self::ZeroClaw => "zeroclaw",
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+        }
+    }
+}

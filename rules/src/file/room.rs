@@ -1,0 +1,64 @@
+//! `[room.NAME]`: a chat that agents share.
+
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use super::Problem;
+use super::schema::{OneOf, string_or_integer};
+use crate::{Channel, Chat};
+
+/// What `[room.NAME]` says besides rules: which chat it is.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Room {
+    #[serde(skip)]
+    pub name: String,
+    #[schemars(with = "OneOf<Channel>")]
+    pub channel: Channel,
+    #[serde(deserialize_with = "chat_id")]
+    #[schemars(schema_with = "string_or_integer")]
+    pub chat: String,
+    /// Its agents, besides those in `turn.order`.
+    #[serde(default)]
+    pub agents: Vec<String>,
+}
+
+impl Room {
+    pub(super) const KEYS: &[&str] = &["channel", "chat", "agents"];
+
+    pub(super) fn is(&self, channel: Channel, chat: &Chat) -> bool {
+        self.channel == channel && chat.is_called(&self.chat)
+    }
+
+    /// What is wrong with its `chat`. Inbound messages carry an id, and never a name.
+    pub(super) fn fault(&self) -> Option<Problem> {
+        let chat = self.chat.as_str();
+        if chat.is_empty() || chat.contains('*') {
+            let help = "give one chat's id. Rules for a whole channel go under `[channel.NAME]`";
+            return Some(Problem::error(&["chat"], "a room is exactly one chat").help(help));
+        }
+        let (is_id, example) = match self.channel {
+            Channel::Telegram => (chat.parse::<i64>().is_ok(), "-1001234567890"),
+            Channel::Discord => (chat.parse::<u64>().is_ok(), "1234567890123456789"),
+            Channel::Slack => {
+                let is_plain = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
+                (chat.starts_with(['C', 'D', 'G']) && chat.bytes().all(is_plain), "C0123456789")
+            }
+            Channel::WhatsApp | Channel::Http => return None,
+        };
+        let doubt = "this is no chat's id, so nothing is heard in this room, and its rules hold \
+                     only for sends that use this very name";
+        let help = format!(r#"give the id, such as "{example}""#);
+        (!is_id).then(|| Problem::warning(&["chat"], doubt).help(help))
+    }
+}
+
+/// A chat's id, written as a string or as a number.
+pub fn chat_id<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    match toml::Value::deserialize(input)? {
+        toml::Value::String(id) => Ok(id.trim().to_owned()),
+        toml::Value::Integer(id) => Ok(id.to_string()),
+        _ => Err(D::Error::custom(r#"expected a chat's id, such as "-100500""#)),
+    }
+}
