@@ -3,6 +3,7 @@
 //! A decision is a plain function of a [`Ledger`]. A store runs it against one scope and applies
 //! its changes as a whole, so each decision is written once, whatever keeps the state.
 
+use std::collections::HashMap;
 use std::hash::Hasher;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -95,7 +96,22 @@ pub trait Stored {
     fn get(&self, key: Key) -> Option<Entry<&[u8]>>;
 }
 
-impl<S: std::hash::BuildHasher> Stored for std::collections::HashMap<Key, Entry, S> {
+/// Runs `decide` on records that no store keeps, and applies its changes.
+pub fn transact<T>(
+    records: &mut HashMap<Key, Entry>,
+    now: Time,
+    decide: impl FnOnce(&mut Ledger<'_>) -> T,
+) -> T {
+    let mut ledger = Ledger::new(records, now);
+    let decision = decide(&mut ledger);
+    for Change { key, entry } in ledger.into_changes() {
+        records.remove(&key);
+        records.extend(entry.map(|entry| (key, entry)));
+    }
+    decision
+}
+
+impl<S: std::hash::BuildHasher> Stored for HashMap<Key, Entry, S> {
     fn get(&self, key: Key) -> Option<Entry<&[u8]>> {
         self.get(&key).map(Entry::borrowed)
     }

@@ -146,7 +146,7 @@ impl Chat {
     }
 
     /// Whether an operator who writes `name` means this chat. A `*` is any run of characters.
-    pub fn is_called(&self, name: &str) -> bool {
+    pub(crate) fn is_called(&self, name: &str) -> bool {
         let bare = |name: &str| -> String {
             let name = name.trim_start_matches("whatsapp:");
             let is_kept = |c: &char| !name.starts_with('+') || c.is_ascii_digit() || *c == '*';

@@ -71,7 +71,7 @@ impl Policy {
     }
 
     /// The same, counting a quiet drop.
-    pub fn withholds(&self, action: Action) -> bool {
+    pub(crate) fn withholds(&self, action: Action) -> bool {
         self.stops(action) || action == Action::Drop && self.mode == Mode::Enforce
     }
 }

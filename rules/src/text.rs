@@ -48,7 +48,8 @@ impl Text {
         Self { limit: Some(Limit { max, unit }), ..self }
     }
 
-    pub fn pooled(self, pool: &'static str, max: usize, unit: Unit) -> Self {
+    #[cfg(test)]
+    pub(crate) fn pooled(self, pool: &'static str, max: usize, unit: Unit) -> Self {
         Self { pool: Some((pool, Limit { max, unit })), ..self }
     }
 

@@ -3,6 +3,7 @@
 use std::ops::Add;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -14,6 +15,12 @@ impl Time {
     /// Zero if `earlier` is in fact later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
+    }
+
+    /// The latest that can be written stands for any later one.
+    pub fn timestamp(self) -> Timestamp {
+        let moment = self.0.try_into().ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
+        moment.unwrap_or(Timestamp::MAX)
     }
 }
 

@@ -28,13 +28,6 @@ async fn report(proxy: &Proxy, agent: &str, params: Value) -> Reply {
     proxy.call(post(&format!("/@{agent}/outwarden/v1/report"), &params)).await
 }
 
-async fn command(proxy: &Proxy, args: &[&str]) -> (Option<i32>, String) {
-    let mut command = outwarden(proxy.dir.path());
-    command.args(args);
-    let output = tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();
-    (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-}
-
 async fn leak(proxy: &Proxy, agent: &str) {
     assert_eq!(proxy.call(send(agent, "telegram", GROUP, CARD)).await.status, 400);
 }
@@ -61,12 +54,12 @@ async fn three_bad_runs_are_told_masked_and_inert_on_each_channel_through_a_halt
         ("slack", format!("Bearer {TOKEN}")),
     ] {
         let (mut proxy, channels) = start(&notify(channel, "")).await;
-        assert_eq!(command(&proxy, &["halt"]).await.0, Some(0));
+        assert_eq!(proxy.command(&["halt"]).await.0, Some(0));
         let note = format!("@everyone {CARD} {TOKEN} {}", "long ".repeat(2000));
         for outcome in ["error", "empty", "error"] {
             proxy.crash_and_restart().await;
             let args = ["report", outcome, "--agent", "cron", "--job", "backup", "--note", &note];
-            assert_eq!(command(&proxy, &args).await, (Some(0), String::new()));
+            assert_eq!(proxy.command(&args).await, (Some(0), String::new()));
         }
         let alert = told(&channels, 1).await.remove(0);
         let said = "cron (backup) has had 3 failed or empty runs in a row. The last failed, and \
@@ -94,7 +87,7 @@ async fn claims_count_as_runs_and_a_bad_report_counts_as_none() {
     }
     assert_eq!(report(&proxy, "a", json!({ "outcome": "error" })).await.json()["streak"], 1);
     for day in ["mon", "tue", "wed"] {
-        command(&proxy, &["claim", day, "--agent", "a", "--", "/bin/sh", "-c", "exit 3"]).await;
+        proxy.command(&["claim", day, "--agent", "a", "--", "/bin/sh", "-c", "exit 3"]).await;
     }
     assert!(told(&channels, 1).await[0].starts_with("a (claimed jobs) has had 3"));
 }
@@ -129,7 +122,7 @@ async fn severe_findings_are_deduplicated_and_limited_and_an_approval_still_gets
         let alert = told(&channels, 11).await.remove(10);
         let id = &alert.split_once("outwarden approve ").unwrap().1[..6];
         assert!(alert.contains("review holds a message from shy") && !alert.contains("Private"));
-        assert_eq!(command(&proxy, &["approve", id]).await.0, Some(0));
+        assert_eq!(proxy.command(&["approve", id]).await.0, Some(0));
     };
     let (reply, ()) = tokio::join!(proxy.call(send("shy", "telegram", GROUP, "Private")), approve);
     assert_eq!(reply.status, 200);
@@ -154,7 +147,7 @@ async fn a_rate_limit_is_waited_out_and_a_refusal_shows_in_doctor() {
     channels.next(Fault::Reject(403));
     leak(&proxy, "a").await;
     counted(&proxy, "failed", 1).await;
-    let (code, output) = command(&proxy, &["doctor"]).await;
+    let (code, output) = proxy.command(&["doctor"]).await;
     assert_eq!(code, Some(1));
     assert!(output.contains("The last alert failed: telegram did not take it (status 403)."));
 
@@ -162,7 +155,7 @@ async fn a_rate_limit_is_waited_out_and_a_refusal_shows_in_doctor() {
     leak(&proxy, "a").await;
     counted(&proxy, "sent", 1).await;
     assert_eq!((channels.mock.received().len(), channels.shown().len()), (3, 1));
-    assert!(!command(&proxy, &["doctor"]).await.1.contains("alert"));
+    assert!(!proxy.command(&["doctor"]).await.1.contains("alert"));
 }
 
 #[tokio::test]
@@ -172,7 +165,7 @@ async fn without_a_chat_silence_is_logged_and_without_a_token_doctor_says_so() {
     assert!(channels.mock.received().is_empty());
 
     let (proxy, _channels) = start(&notify("slack", "").replace("SCOUT", "UNSET")).await;
-    assert!(command(&proxy, &["doctor"]).await.1.contains("has no usable token"));
+    assert!(proxy.command(&["doctor"]).await.1.contains("has no usable token"));
 }
 
 #[tokio::test]

@@ -22,11 +22,6 @@ async fn claim(host: &Proxy, agent: &str, query: &str) -> Reply {
     host.call(post(&format!("/@{agent}/outwarden/v1/claims/deploy{query}"), &json!({}))).await
 }
 
-async fn command(host: &Proxy, args: &[&str]) -> String {
-    let mut command = tokio::process::Command::from(outwarden(host.dir.path()));
-    String::from_utf8(command.args(args).output().await.unwrap().stdout).unwrap()
-}
-
 async fn until_halts(hosts: &[Proxy], count: u64) {
     for host in hosts {
         eventually("it has the halts", async || host.metric(&["outwarden_halts"]).await == count)
@@ -142,15 +137,15 @@ async fn a_halt_and_a_claim_hold_on_every_host_and_outlive_redis() {
     let (mut redis, hosts, channels) = start_hosts::<2>("").await;
     assert_eq!(claim(&hosts[0], "a", "").await.status, 200);
     assert_eq!(claim(&hosts[1], "b", "").await.json()["holder"], "a");
-    command(&hosts[0], &["halt", "--agent", "x"]).await;
+    hosts[0].printed_by(&["halt", "--agent", "x"]).await;
     until_halts(&hosts, 1).await;
     assert_eq!(say(&hosts[1], "x", "Halted").await.rule(), Some("halt"));
 
     redis.kill();
     until_all(&hosts, Lost).await;
     assert_eq!(say(&hosts[1], "x", "Halted").await.rule(), Some("halt"));
-    command(&hosts[0], &["halt", "--agent", "y"]).await;
-    command(&hosts[1], &["halt", "--agent", "z"]).await;
+    hosts[0].printed_by(&["halt", "--agent", "y"]).await;
+    hosts[1].printed_by(&["halt", "--agent", "z"]).await;
     redis.restart().await;
     until_all(&hosts, Joined).await;
     until_halts(&hosts, 3).await;
@@ -158,7 +153,7 @@ async fn a_halt_and_a_claim_hold_on_every_host_and_outlive_redis() {
     let newcomer = Proxy::start_on(&channels.upstreams(), &["--store", &redis.url()]).await;
     assert_eq!(say(&newcomer, "x", "Halted").await.rule(), Some("halt"));
     assert_eq!(claim(&newcomer, "b", "").await.json()["holder"], "a");
-    command(&newcomer, &["resume"]).await;
+    newcomer.printed_by(&["resume"]).await;
     until_halts(&hosts, 0).await;
 
     let mut release = post("/@a/outwarden/v1/claims/deploy", &json!({}));
@@ -176,8 +171,8 @@ async fn a_host_that_starts_without_redis_raises_the_alarm_and_takes_the_others_
     assert_eq!(say(&late, "b", "Alone").await.status, 200);
     assert_eq!(say(&late, "b", "Alone").await.rule(), Some("duplicate"));
     late.prints("lost the store").await;
-    assert!(command(&late, &["status"]).await.contains("store is lost"));
-    assert!(command(&late, &["doctor"]).await.contains("this host alone"));
+    assert!(late.printed_by(&["status"]).await.contains("store is lost"));
+    assert!(late.printed_by(&["doctor"]).await.contains("this host alone"));
 
     // The newcomer is first into the empty Redis, with a key of its own.
     first.until_store_is(Lost).await;
@@ -252,7 +247,7 @@ async fn tls_and_a_password_are_checked_and_the_password_is_never_shown() {
     let wary = Proxy::start_on(&rules, &["--store", &good, "--store-ca", other_ca]).await;
     wary.prints("certificate").await;
     let mut shown =
-        command(&wary, &["status", "--json"]).await + &command(&wary, &["doctor"]).await;
+        wary.printed_by(&["status", "--json"]).await + &wary.printed_by(&["doctor"]).await;
     shown += &(wary.output() + &hosts[0].output());
 
     for (url, args, says) in [

@@ -12,11 +12,6 @@ async fn say(host: &Proxy, agent: &str) -> Reply {
     host.call(send(agent, "telegram", GROUP, &format!("Post {}", fastrand::u32(..)))).await
 }
 
-async fn command(host: &Proxy, args: &[&str]) -> String {
-    let mut command = tokio::process::Command::from(outwarden(host.dir.path()));
-    String::from_utf8(command.args(args).output().await.unwrap().stdout).unwrap()
-}
-
 async fn deliberation(host: &Proxy) -> Value {
     host.call(get("/@a/outwarden/v1/deliberations/ops/latest")).await.json()
 }
@@ -27,14 +22,14 @@ async fn a_stop_shows_wherever_a_halt_does() {
     channels.inbound(&proxy, GROUP, true, "FULL STOP").await;
     channels.inbound(&proxy, GROUP, true, "RESUME b").await;
     proxy.crash_and_restart().await;
-    command(&proxy, &["halt", "--agent", "c"]).await;
+    proxy.printed_by(&["halt", "--agent", "c"]).await;
     for name in ["status", "doctor", "resume"] {
-        let shown = command(&proxy, &[name]).await;
+        let shown = proxy.printed_by(&[name]).await;
         assert!(shown.contains("Every agent but b was stopped in room ops"), "{shown}");
         assert!(shown.contains("write RESUME in that chat"), "{shown}");
     }
     channels.inbound(&proxy, GROUP, true, "RESUME").await;
-    assert!(!command(&proxy, &["status"]).await.contains("was stopped"));
+    assert!(!proxy.printed_by(&["status"]).await.contains("was stopped"));
 
     let brief = |line: &Value| json!([line["kind"], line["action"], line["agent"], line["chat"]]);
     assert_eq!(
@@ -47,7 +42,7 @@ async fn a_stop_shows_wherever_a_halt_does() {
             ["order", "resume", "*", GROUP],
         ])
     );
-    assert_eq!(command(&proxy, &["log", "--action", "halt"]).await.lines().count(), 2);
+    assert_eq!(proxy.printed_by(&["log", "--action", "halt"]).await.lines().count(), 2);
 }
 
 #[tokio::test]
@@ -88,7 +83,7 @@ async fn a_stop_outlives_a_restart_of_its_host_while_the_store_is_lost() {
     redis.stall(false);
     eventually("it holds on the other", async || say(&other, "b").await.rule() == Some("halt"))
         .await;
-    assert!(command(&other, &["status"]).await.contains("Every agent was stopped in room ops"));
+    assert!(other.printed_by(&["status"]).await.contains("Every agent was stopped in room ops"));
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use super::RunOutcome::{Empty, Error, Ok};
 use super::*;
 use crate::halt::{Halt, Halts};
-use crate::ledger::{Entry, Key, Keyer, Ledger};
+use crate::ledger::{Entry, Key, Keyer, Ledger, transact};
 use crate::{RuleFile, Time};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -23,14 +23,8 @@ impl World {
     }
 
     fn decide<T>(&mut self, decision: impl Fn(Fleet<'_>, &mut Ledger<'_>) -> T) -> T {
-        let mut ledger = Ledger::new(&self.records, self.now);
         let fleet = Fleet { keyer: &Keyer::new([7; 32]), rules: &self.rules };
-        let decided = decision(fleet, &mut ledger);
-        for change in ledger.into_changes() {
-            self.records.remove(&change.key);
-            self.records.extend(change.entry.map(|entry| (change.key, entry)));
-        }
-        decided
+        transact(&mut self.records, self.now, |ledger| decision(fleet, ledger))
     }
 
     /// Lets time pass, with a round each minute on a host that sees nobody.

@@ -52,7 +52,7 @@ impl ToolName {
     }
 
     /// The name in a call's id, such as `functions.exec:0`, which stands in for an empty one.
-    pub fn from_id(id: &str) -> Self {
+    pub(crate) fn from_id(id: &str) -> Self {
         Self::new(without_id_parts(id.trim()))
     }
 
@@ -103,14 +103,14 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn surely_names(&self, name: &ToolName) -> bool {
+    pub(crate) fn surely_names(&self, name: &ToolName) -> bool {
         let matches = |form: &str| self.matcher.matches(form);
         // `get_*` must not let `get_terminal` through to `terminal`.
         name.sure_forms().any(matches)
             && (self.is_whole() || name.lookalike.as_deref().is_none_or(matches))
     }
 
-    pub fn may_name(&self, name: &ToolName) -> bool {
+    pub(crate) fn may_name(&self, name: &ToolName) -> bool {
         let mut forms = name.sure.iter().map(String::as_str).chain(name.guesses());
         forms.any(|form| self.matcher.matches(form))
     }

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use super::*;
-use crate::ledger::{Change, Entry};
+use crate::ledger::{Entry, transact};
 
 const TOPIC: Topic = Topic(Key([7; 16]));
 const TTL: Duration = Duration::from_secs(3);
@@ -19,14 +19,11 @@ struct World {
 
 impl World {
     fn run<T>(&mut self, decide: impl FnOnce(&mut Ledger<'_>) -> T) -> T {
-        let mut ledger = Ledger::new(&self.stored, self.now);
-        let decision = decide(&mut ledger);
-        for Change { key, entry } in ledger.into_changes() {
-            self.writes += 1;
-            self.stored.remove(&key);
-            self.stored.extend(entry.map(|entry| (key, entry)));
-        }
-        decision
+        transact(&mut self.stored, self.now, |ledger| {
+            let decision = decide(ledger);
+            self.writes += ledger.draft().into_changes().len();
+            decision
+        })
     }
 
     fn claim(&mut self, claimant: Claimant) -> Answer {

@@ -1,7 +1,5 @@
 //! A deliberation in words: its notes, and what the operator is told.
 
-use jiff::Timestamp;
-
 use super::{Deliberation, Outcome, line, paragraphs};
 use crate::Time;
 
@@ -90,6 +88,5 @@ fn code_block(text: &str) -> String {
 }
 
 fn utc(time: Time, format: &str) -> String {
-    let moment = time.0.try_into().ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
-    moment.unwrap_or(Timestamp::MAX).strftime(format).to_string()
+    time.timestamp().strftime(format).to_string()
 }

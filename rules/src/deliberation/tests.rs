@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use super::*;
 use crate::RuleFile;
-use crate::ledger::{Change, Entry, Key, Keyer, Ledger};
+use crate::ledger::{Entry, Key, Keyer, Ledger, transact};
 
 /// 2026-03-04 05:06:00 UTC
 const START: Time = Time(1_772_600_760_000);
@@ -31,13 +31,8 @@ impl World {
     }
 
     fn run<T>(&mut self, decide: impl FnOnce(Table, &mut Ledger<'_>) -> T) -> T {
-        let mut ledger = Ledger::new(&self.stored, self.now);
-        let decision = decide(Table::new(&Keyer::new([7; 32]), "ops"), &mut ledger);
-        for Change { key, entry } in ledger.into_changes() {
-            self.stored.remove(&key);
-            self.stored.extend(entry.map(|entry| (key, entry)));
-        }
-        decision
+        let table = Table::new(&Keyer::new([7; 32]), "ops");
+        transact(&mut self.stored, self.now, |ledger| decide(table, ledger))
     }
 
     fn at(&mut self, ms: u64) -> &mut Self {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use outwarden_rules::conversation::*;
-use outwarden_rules::ledger::{Entry, Key, Keyer, Ledger};
+use outwarden_rules::ledger::{Entry, Key, Keyer, transact};
 use outwarden_rules::pii::Secrets;
 use outwarden_rules::*;
 
@@ -210,20 +210,6 @@ impl World {
             ties: Ties::default(),
         }
     }
-}
-
-fn transact<T>(
-    records: &mut HashMap<Key, Entry>,
-    now: Time,
-    decide: impl Fn(&mut Ledger<'_>) -> T,
-) -> T {
-    let mut ledger = Ledger::new(records, now);
-    let decision = decide(&mut ledger);
-    for change in ledger.into_changes() {
-        records.remove(&change.key);
-        records.extend(change.entry.map(|entry| (change.key, entry)));
-    }
-    decision
 }
 
 pub(crate) fn message(text: &str) -> Message {

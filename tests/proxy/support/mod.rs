@@ -2,6 +2,7 @@
 
 mod channels;
 mod client;
+mod command;
 mod mock;
 mod proxy;
 mod redis;

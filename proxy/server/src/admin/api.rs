@@ -8,13 +8,11 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
 use http::StatusCode;
-use jiff::Timestamp;
 use outwarden_rules::claim::Topic;
-use outwarden_rules::conversation::Stop;
+use outwarden_rules::conversation::{self, Stop};
 use outwarden_rules::file::{BUILT_IN, DEFAULT_AGENT, is_valid_name};
 use outwarden_rules::halt::Halts;
 use outwarden_rules::ledger::Ledger;
-use outwarden_rules::{Time, conversation};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -135,7 +133,7 @@ async fn held(State(proxy): Shared) -> Json<Value> {
         locks.extend(held);
         claims.extend(claim.map(|(holder, until, waiters)| {
             let topic = format!("{:08x}", u128::from_le_bytes(scope.0) as u32);
-            json!({ "topic": topic, "holder": holder, "until": timestamp(until), "waiters": waiters })
+            json!({ "topic": topic, "holder": holder, "until": until.timestamp(), "waiters": waiters })
         }));
     }
     locks.sort_by_key(|lock| std::cmp::Reverse(lock.since));
@@ -156,7 +154,7 @@ async fn held(State(proxy): Shared) -> Json<Value> {
         let record = records.get(&id).unwrap_or(&Value::Null);
         json!({
             "id": id, "agent": record["agent"], "chat": record["chat"], "channel": record["channel"],
-            "state": lock.state, "since": timestamp(lock.since), "until": timestamp(lock.until),
+            "state": lock.state, "since": lock.since.timestamp(), "until": lock.until.timestamp(),
         })
     };
     let newest: Value = locks.iter().take(limits::LISTED_LOCKS).map(describe).collect();
@@ -209,7 +207,7 @@ fn listed(halts: &Halts) -> Value {
     halts
         .0
         .iter()
-        .map(|halt| json!({ "agent": halt.agent, "since": timestamp(halt.since) }))
+        .map(|halt| json!({ "agent": halt.agent, "since": halt.since.timestamp() }))
         .collect()
 }
 
@@ -221,13 +219,9 @@ fn stops(proxy: &Proxy) -> Value {
             "place": place_name(&config, stop.channel, &stop.chat),
             "agent": proxy.name_of(&config, stop.whom),
             "except": stop.except.iter().map(|whom| proxy.name_of(&config, *whom)).collect::<Value>(),
-            "since": timestamp(stop.since),
+            "since": stop.since.timestamp(),
             "lifted_by": config.rules.operator.resume.first(),
         })
     };
     proxy.stops().into_iter().map(describe).collect()
-}
-
-fn timestamp(time: Time) -> Timestamp {
-    Timestamp::from_millisecond(time.0.try_into().unwrap_or(i64::MAX)).unwrap_or(Timestamp::MAX)
 }

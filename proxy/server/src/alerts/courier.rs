@@ -6,7 +6,7 @@ use std::sync::Arc;
 use outwarden_rules::Channel;
 use outwarden_rules::alert::{Admission, Alert, Gate};
 use outwarden_rules::file::DEFAULT_AGENT;
-use outwarden_rules::ledger::{Entry, Key, Ledger};
+use outwarden_rules::ledger::{self, Entry, Key, Ledger};
 use outwarden_wire::notice;
 use tokio::time::{Instant, sleep};
 
@@ -110,13 +110,7 @@ impl Courier<'_> {
         }
         let now = now();
         self.spare.retain(|_, entry| entry.expires > now);
-        let mut ledger = Ledger::new(&self.spare, now);
-        let decided = decision(&mut ledger);
-        for change in ledger.into_changes() {
-            self.spare.remove(&change.key);
-            self.spare.extend(change.entry.map(|entry| (change.key, entry)));
-        }
-        decided
+        ledger::transact(&mut self.spare, now, decision)
     }
 }
 

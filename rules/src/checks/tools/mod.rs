@@ -64,7 +64,7 @@ impl Policy {
 }
 
 /// Judges a call by the operator's lists, and then by the sandbox.
-pub fn judge_tool(tool: &Tool, policy: &Policy, verdict: &mut Verdict) {
+pub(crate) fn judge_tool(tool: &Tool, policy: &Policy, verdict: &mut Verdict) {
     let tools = &policy.tools;
     if tool.is_ambiguous {
         let reason =

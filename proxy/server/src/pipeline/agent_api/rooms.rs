@@ -1,6 +1,5 @@
 //! `GET /v1/rooms/NAME/messages`: what was said in a room, for an agent that has to catch up.
 
-use jiff::Timestamp;
 use outwarden_rules::conversation::{Reader, Said};
 use serde_json::{Value, json};
 
@@ -27,6 +26,6 @@ pub(super) async fn messages(call: &Call, name: &str) -> Result<Value, Failure> 
 }
 
 fn message(Said { time, voice, author, id, thread, text }: Said) -> Value {
-    let time = time.0.try_into().ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
+    let time = time.timestamp();
     json!({ "time": time, "from": voice, "author": author, "id": id, "thread": thread, "text": text })
 }

@@ -1,6 +1,5 @@
 //! A deliberation as the agent API shows it to one agent.
 
-use jiff::Timestamp;
 use outwarden_rules::Time;
 use outwarden_rules::deliberation::{Deliberation, Input, Outcome, ROUNDS};
 use serde_json::{Value, json};
@@ -22,8 +21,8 @@ pub(super) fn summary(shown: &Deliberation, room: &str, agent: &str, now: Time) 
         "choice": choice,
         "decided_by": decided_by,
         "opener": shown.opener,
-        "opened": timestamp(shown.opened),
-        "ended": shown.end.as_ref().map(|end| timestamp(end.at)),
+        "opened": shown.opened.timestamp(),
+        "ended": shown.end.as_ref().map(|end| end.at.timestamp()),
         "round": shown.round,
         "rounds": ROUNDS,
         "round_ends_in": seconds_to(shown.round_ends),
@@ -34,7 +33,7 @@ pub(super) fn summary(shown: &Deliberation, room: &str, agent: &str, now: Time) 
 
 pub(super) fn whole(shown: &Deliberation, room: &str, agent: &str, now: Time) -> Value {
     let input = |Input { agent, round, at, choice, text }: &Input| {
-        let time = timestamp(*at);
+        let time = at.timestamp();
         json!({ "agent": agent, "round": round, "time": time, "choice": choice, "text": text })
     };
     let mut whole = summary(shown, room, agent, now);
@@ -42,8 +41,4 @@ pub(super) fn whole(shown: &Deliberation, room: &str, agent: &str, now: Time) ->
     whole["waiting_for"] = shown.awaited().collect();
     whole["inputs"] = shown.inputs.iter().map(input).collect();
     whole
-}
-
-fn timestamp(time: Time) -> Option<Timestamp> {
-    Timestamp::from_millisecond(time.0.try_into().ok()?).ok()
 }
