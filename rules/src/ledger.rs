@@ -217,7 +217,7 @@ pub(crate) enum Kind {
     Log = 15,
     Said = 16,
     Chatter = 17,
-    Venue = 18,
+    Venues = 18,
     LastVoice = 19,
     Told = 30,
     Allowance = 31,

@@ -2,14 +2,16 @@
 //!
 //! As a rule the first change to be shared stands. But the operator's word is never lost so.
 
-use crate::conversation::{Orders, Stop};
+use crate::conversation::{Orders, Venues};
 use crate::deliberation::Deliberation;
 use crate::halt::Halts;
 use crate::ledger::{Entry, Key, Record, Slot};
 
 /// Whether the record at `key` is never removed, so that a store without it has forgotten it.
 pub fn is_lasting(key: Key) -> bool {
-    Slot::<Halts>::at(key).is_some() || Slot::<Orders>::at(key).is_some() || Stop::may_be_at(key)
+    Slot::<Halts>::at(key).is_some()
+        || Slot::<Orders>::at(key).is_some()
+        || Slot::<Venues>::at(key).is_some()
 }
 
 /// `shared`, with what it lacks of the operator's word in `ours`. `None` if it stands as it is.
@@ -18,7 +20,10 @@ pub fn merge(key: Key, shared: &Entry, ours: &Entry, is_news: bool) -> Option<En
     let pair = Pair { key, shared, ours };
     // A halt that was lifted leaves no trace, so an old copy would bring it back.
     let halts = pair.merge(Halts::joined_by).filter(|_| is_news);
-    halts.or_else(|| pair.merge(Orders::joined_by)).or_else(|| pair.merge(Deliberation::stopped_as))
+    halts
+        .or_else(|| pair.merge(Orders::joined_by))
+        .or_else(|| pair.merge(Venues::joined_by))
+        .or_else(|| pair.merge(Deliberation::stopped_as))
 }
 
 struct Pair<'a> {

@@ -1,6 +1,7 @@
 //! The operator's orders: where they show, and that no loss of the store loses one.
 
 use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
 
 use crate::support::StoreState::{Joined, Lost};
 use crate::support::*;
@@ -83,7 +84,29 @@ async fn a_stop_outlives_a_restart_of_its_host_while_the_store_is_lost() {
     redis.stall(false);
     eventually("it holds on the other", async || say(&other, "b").await.rule() == Some("halt"))
         .await;
-    assert!(other.printed_by(&["status"]).await.contains("Every agent was stopped in room ops"));
+    let is_listed = async || other.printed_by(&["status"]).await.contains("stopped in room ops");
+    eventually("it is listed there", is_listed).await;
+}
+
+#[tokio::test]
+async fn a_stop_holds_though_its_agent_hangs_up_while_the_store_is_slow() {
+    let stop = json!({ "update_id": 1, "message": {
+        "message_id": 1, "text": "FULL STOP", "from": { "id": 7001 },
+        "chat": { "id": -100_500, "type": "supergroup" },
+    }});
+    let telegram = Mock::answering(json!({ "ok": true, "result": [stop] })).await;
+    let redis = Redis::start().await;
+    let rules = format!("{ROOM}{}", telegram.serving("telegram"));
+    let host = Proxy::start_on(&rules, &["--store", &redis.url()]).await;
+
+    redis.stall(true);
+    let mut agent = host.dial().await;
+    let poll = format!("GET /@a/telegram{BOT}/getUpdates HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    agent.write_all(poll.as_bytes()).await.unwrap();
+    read_head(&mut agent).await;
+    drop(agent);
+    host.prints("the operator halted every agent").await;
+    assert_eq!(say(&host, "b").await.rule(), Some("halt"));
 }
 
 #[tokio::test]
@@ -94,6 +117,8 @@ async fn the_operator_is_told_of_a_lost_store_and_of_its_return() {
     say(&host, "dev").await;
     redis.kill();
     eventually("the loss is told", async || channels.chat("7001").len() == 1).await;
+    let report = post("/@dev/outwarden/v1/report", &json!({ "outcome": "error" }));
+    assert_eq!(host.call(report).await.json()["streak"], 1, "a run is still taken note of");
     redis.restart().await;
     eventually("the return is told", async || channels.chat("7001").len() == 2).await;
     let told = channels.chat("7001");

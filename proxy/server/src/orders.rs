@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use outwarden_rules::conversation::{Order, Stop, Whom};
+use outwarden_rules::conversation::{Order, Stop, Venue, Venues, Whom};
 use outwarden_rules::{Channel, Chat, Inbound};
 
 use crate::config::Config;
@@ -25,16 +25,22 @@ impl Proxy {
         if let Some(room) = config.rules.room_at(channel, chat).filter(|_| ends_all) {
             self.stop_deliberations(room).await;
         }
+        if order.stops {
+            let listed = self.store.note(Venues::SCOPE, now(), |it| Venues::add(channel, chat, it));
+            if let Err(error) = listed.await {
+                tracing::warn!("the stop holds, but `outwarden status` will not show it: {error}");
+            }
+        }
     }
 
     /// Those in force in any chat, oldest first.
-    pub(crate) fn stops(&self) -> Vec<Stop> {
+    pub(crate) fn stops(&self) -> Vec<(Venue, Stop)> {
         let mut stops = Vec::new();
-        for (scope, _) in self.store.find(|key, _| Stop::may_be_at(key)) {
-            stops
-                .extend(self.store.glance(scope, now(), |it| Stop::all_in(scope, &self.keyer, it)));
+        for venue in self.store.glance(Venues::SCOPE, now(), Venues::read).0 {
+            let here = self.store.glance(venue.scope(&self.keyer), now(), Stop::all);
+            stops.extend(here.into_iter().map(|stop| (venue.clone(), stop)));
         }
-        stops.sort_by_key(|stop| stop.since);
+        stops.sort_by_key(|(_, stop)| stop.since);
         stops
     }
 

@@ -33,7 +33,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::fleet::Orders;
 use self::fleet::Speaker;
-pub use self::fleet::{History, Order, Reader, Rulebook, Said, Stop, Voice, Whom, is_escalation};
+pub use self::fleet::{
+    History, Order, Reader, Rulebook, Said, Stop, Venue, Venues, Voice, Whom, is_escalation,
+};
 pub use self::inventory::{Held, held, lists_locks};
 pub use self::parts::PartState;
 pub use self::place::Alias;

@@ -9,7 +9,7 @@ use axum::{Json, Router};
 use bytes::Bytes;
 use http::StatusCode;
 use outwarden_rules::claim::Topic;
-use outwarden_rules::conversation::{self, Stop};
+use outwarden_rules::conversation::{self, Stop, Venue};
 use outwarden_rules::file::{BUILT_IN, DEFAULT_AGENT, is_valid_name};
 use outwarden_rules::halt::Halts;
 use outwarden_rules::ledger::Ledger;
@@ -214,9 +214,9 @@ fn listed(halts: &Halts) -> Value {
 /// Those that the operator ordered in a chat.
 fn stops(proxy: &Proxy) -> Value {
     let config = proxy.config.load();
-    let describe = |stop: Stop| {
+    let describe = |(venue, stop): (Venue, Stop)| {
         json!({
-            "place": place_name(&config, stop.channel, &stop.chat),
+            "place": place_name(&config, venue.channel, &venue.chat()),
             "agent": proxy.name_of(&config, stop.whom),
             "except": stop.except.iter().map(|whom| proxy.name_of(&config, *whom)).collect::<Value>(),
             "since": stop.since.timestamp(),

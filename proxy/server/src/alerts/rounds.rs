@@ -27,7 +27,7 @@ impl Proxy {
             [fleet.round(ledger, &seen), fleet.digest(ledger, &halts)].concat()
         };
         // A store that fails has an alarm of its own.
-        let alerts = self.store.transact(fleet.scope(), now(), decide).await.unwrap_or_default();
+        let alerts = self.store.note(fleet.scope(), now(), decide).await.unwrap_or_default();
         alerts.into_iter().for_each(|alert| self.alerts.outbox.push(alert));
     }
 
@@ -41,7 +41,7 @@ impl Proxy {
         let fleet = self.fleet(&config);
         let decide =
             |ledger: &mut Ledger<'_>| (fleet.round(ledger, &seen), fleet.report(ledger, run));
-        let (alerts, reported) = self.store.transact(fleet.scope(), now(), decide).await?;
+        let (alerts, reported) = self.store.note(fleet.scope(), now(), decide).await?;
         if reported.is_covered {
             self.metrics.alerted(Lane::Health, "suppressed");
         }

@@ -1,6 +1,5 @@
 //! The operator's chat: its token, and one attempt to post there.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use outwarden_rules::file::{Notify, NotifyChannel, Problem};
 use outwarden_wire::{Pause, notice};
 
 use crate::answer::Failure;
+use crate::config::read_file;
 use crate::upstream::{Clients, Upstreams};
 use crate::{body, limits};
 
@@ -36,13 +36,7 @@ impl Target {
         }
         let (key, token) = match (&notify.token_env, &notify.token_file) {
             (Some(variable), None) => ("token_env", std::env::var(variable).unwrap_or_default()),
-            (None, Some(path)) => {
-                let token = fs::read_to_string(folder.join(path)).map_err(|cause| {
-                    Problem::error(&at("token_file"), format!("cannot read this file: {cause}"))
-                        .help("a relative path starts at the rule file's folder")
-                })?;
-                ("token_file", token)
-            }
+            (None, Some(path)) => ("token_file", read_file(folder, path, &at("token_file"))?),
             _ => {
                 return Err(Problem::error(&["operator", "notify"], "alerts need one bot token")
                     .help("give either `token_env` or `token_file`"));

@@ -14,14 +14,7 @@ pub(super) fn token(name: &str, agent: &Agent, folder: &Path) -> Result<String, 
     let (key, token) = match (&agent.token_env, &agent.token_file) {
         (Some(variable), None) => ("token_env", std::env::var(variable).unwrap_or_default()),
         (None, Some(path)) => {
-            let token = fs::read_to_string(folder.join(path)).map_err(|cause| {
-                Problem::error(
-                    &["agent", name, "token_file"],
-                    format!("cannot read this file: {cause}"),
-                )
-                .help("a relative path starts at the rule file's folder")
-            })?;
-            ("token_file", token)
+            ("token_file", read_file(folder, path, &["agent", name, "token_file"])?)
         }
         (Some(_), Some(_)) => {
             return Err(Problem::error(
@@ -45,10 +38,7 @@ pub(super) fn secret_values(source: &SecretSource, folder: &Path) -> Result<Vec<
     let path: Vec<&str> = source.path.iter().map(String::as_str).collect();
     let mut values = vec![std::env::var(&source.name).unwrap_or_default().trim().to_owned()];
     if source.is_file {
-        let text = fs::read_to_string(folder.join(&source.name)).map_err(|cause| {
-            Problem::error(&path, format!("cannot read this file: {cause}"))
-                .help("a relative path starts at the rule file's folder")
-        })?;
+        let text = read_file(folder, Path::new(&source.name), &path)?;
         values = text.trim_start_matches('\u{feff}').lines().filter_map(value_in_line).collect();
     }
     values.retain(|value| value.len() >= SHORTEST_SECRET);
@@ -58,6 +48,14 @@ pub(super) fn secret_values(source: &SecretSource, folder: &Path) -> Result<Vec<
         )));
     }
     Ok(values)
+}
+
+/// `keys` lead to where the rule file names it.
+pub(crate) fn read_file(folder: &Path, path: &Path, keys: &[&str]) -> Result<String, Problem> {
+    fs::read_to_string(folder.join(path)).map_err(|cause| {
+        Problem::error(keys, format!("cannot read this file: {cause}"))
+            .help("a relative path starts at the rule file's folder")
+    })
 }
 
 fn value_in_line(line: &str) -> Option<String> {

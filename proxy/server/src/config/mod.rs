@@ -13,6 +13,7 @@ use outwarden_rules::file::{Auth, DEFAULT_AGENT, Problem, Severity};
 use outwarden_rules::pii::Secrets;
 use outwarden_rules::{Channel, Chat, Markup, Policy, Role, RuleFile, Text};
 
+pub(crate) use self::credentials::read_file;
 use self::credentials::{secret_values, token};
 pub use self::source::{InvalidRules, RuleSource};
 use crate::alerts::Target;

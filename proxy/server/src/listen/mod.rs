@@ -12,7 +12,7 @@ use outwarden_rules::{Channel, Time};
 use outwarden_wire::inbound::Event;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout;
 
 use crate::config::Config;
 use crate::upstream::Upstream;
@@ -103,23 +103,30 @@ impl Ear {
 
     /// To be awaited before the bytes behind `events` go on, so that no answer overtakes them.
     async fn take(&mut self, events: Vec<Event>, since: Time) {
-        let give_up = Instant::now() + limits::HEARING;
+        let mut messages = Vec::new();
         for event in events {
-            let (agent, channel) = &self.listener;
             match event {
-                Event::Message(inbound) => {
-                    let hearing = turns::hear(&self.proxy, agent, &inbound, since);
-                    if timeout_at(give_up, hearing).await.is_err() {
-                        tracing::warn!("the store was too slow to note a message for {agent}");
-                    }
-                }
+                Event::Message(inbound) => messages.push(inbound),
                 Event::Readable(readable) => {
                     if !std::mem::replace(&mut self.counted[usize::from(readable)], true) {
-                        self.proxy.metrics.listened(*channel, readable);
+                        self.proxy.metrics.listened(self.listener.1, readable);
                     }
                     self.set_open(readable);
                 }
             }
+        }
+        if messages.is_empty() {
+            return;
+        }
+        // In a task of its own, so that neither a slow store nor a hang-up loses an order.
+        let (proxy, agent) = (self.proxy.clone(), self.listener.0.clone());
+        let hearing = self.proxy.tasks.spawn(async move {
+            for inbound in messages {
+                turns::hear(&proxy, &agent, &inbound, since).await;
+            }
+        });
+        if timeout(limits::HEARING, hearing).await.is_err() {
+            tracing::warn!("{} is handed a message before the store has noted it", self.listener.0);
         }
     }
 

@@ -1,6 +1,7 @@
 //! The protocols among agents that share a chat.
 //!
 //! - `orders` keeps the operator's word, which comes before all the rest, and `wording` reads it.
+//! - `venues` lists the chats where it was given.
 //! - `turns`, `markers` and `chatter` each hold one rule, and `history` holds `stale_reply`.
 //! - `log` is who said what lately, and `roster` who goes by which name.
 //! - `speaking` brings a send to these, and `hearing` an inbound message.
@@ -16,6 +17,7 @@ mod orders;
 mod roster;
 mod speaking;
 mod turns;
+mod venues;
 mod wording;
 mod words;
 
@@ -27,6 +29,7 @@ pub use self::markers::is_escalation;
 pub(crate) use self::orders::Orders;
 pub use self::orders::{Order, Stop, Whom};
 pub(super) use self::speaking::Speaker;
+pub use self::venues::{Venue, Venues};
 use super::place::{Digest, Place};
 use crate::file::Room;
 use crate::pii::Secrets;

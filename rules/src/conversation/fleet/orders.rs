@@ -1,14 +1,12 @@
 //! The operator's "FULL STOP" and "RESUME" in a chat.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 
 use super::{AGENTS, include};
-use crate::conversation::place::{Digest, Place};
+use crate::Time;
+use crate::conversation::place::Digest;
 use crate::conversation::{Hearing, Intent};
-use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
-use crate::{Channel, Chat, Time};
+use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
 
 /// An order that has just been taken.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,8 +29,6 @@ impl Whom {
 
 /// A stop that is in force.
 pub struct Stop {
-    pub channel: Channel,
-    pub chat: Chat,
     pub whom: Whom,
     /// Those that have been resumed by name.
     pub except: Vec<Whom>,
@@ -60,18 +56,6 @@ struct Given {
     written: Time,
 }
 
-/// The chat that orders were given in, since its scope is only a hash.
-#[derive(Deserialize, Serialize)]
-struct Venue {
-    channel: Channel,
-    id: String,
-    private: bool,
-}
-
-impl Record for Venue {
-    const KIND: Kind = Kind::Venue;
-}
-
 impl Hearing<'_> {
     /// Takes the order that this message gives, if it is the operator's and changes anything.
     pub fn obey(&self, ledger: &mut Ledger<'_>) -> Option<Order> {
@@ -93,9 +77,7 @@ impl Hearing<'_> {
             agents.push(Digest::NONE);
         }
         agents.retain(|&agent| orders.give(Given { side, agent, stops, written }));
-        let Chat { id, private, .. } = inbound.chat.clone();
-        ledger.put(Slot::sole(), &Venue { channel: inbound.channel, id, private }, FOR_EVER);
-        ledger.put(Slot::sole(), &orders, FOR_EVER);
+        ledger.put(Slot::sole(), &orders, Time(u64::MAX));
         (!agents.is_empty()).then(|| Order { stops, whom: agents.into_iter().map(Whom).collect() })
     }
 }
@@ -114,28 +96,15 @@ pub(super) fn is_stopped(ledger: &Ledger<'_>, side: Digest, agent: Digest) -> bo
 }
 
 impl Stop {
-    /// Whether the scope of the record at `key` may have any.
-    pub fn may_be_at(key: Key) -> bool {
-        Slot::<Venue>::at(key).is_some()
-    }
-
-    /// Those of one scope. An order that was taken under another fingerprint key stops nobody.
-    pub fn all_in(scope: Key, keyer: &Keyer, ledger: &Ledger<'_>) -> Vec<Self> {
-        let Some(Venue { channel, id, private }) = ledger.get(Slot::sole()) else {
-            return Vec::new();
-        };
-        let chat = Chat { private, ..Chat::shared(id) };
-        if Place::new(keyer, channel, Cow::Borrowed(&chat), "").scope != scope {
-            return Vec::new();
-        }
+    /// Those of the ledger's chat.
+    pub fn all(ledger: &Ledger<'_>) -> Vec<Self> {
         let Orders { given, .. } = ledger.get(Slot::sole()).unwrap_or_default();
         let describe = |stop: &Given| {
             let lifts = |it: &&Given| {
                 !it.stops && it.written >= stop.written && stop.covers(it.side, it.agent)
             };
             let except = given.iter().filter(lifts).map(|it| Whom(it.agent)).collect();
-            let (whom, since) = (Whom(stop.agent), stop.written);
-            Self { channel, chat: chat.clone(), whom, except, since }
+            Self { whom: Whom(stop.agent), except, since: stop.written }
         };
         given.iter().filter(|order| order.stops).map(describe).collect()
     }
@@ -176,5 +145,3 @@ impl Given {
         [Digest::NONE, side].contains(&self.side) && [Digest::NONE, agent].contains(&self.agent)
     }
 }
-
-const FOR_EVER: Time = Time(u64::MAX);
