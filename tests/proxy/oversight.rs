@@ -261,3 +261,15 @@ async fn completions_know_the_commands_and_their_flags() {
         expect(&dir, &format!("completions {shell}"), 0, &["approvals", "blocked"]).await;
     }
 }
+
+#[tokio::test]
+async fn an_agent_that_has_only_listened_reported_or_asked_a_model_is_not_called_absent() {
+    let model = Mock::answering(json!({})).await;
+    let agents = "[agent.polls]\n[agent.reports]\n[agent.thinks]\n[agent.away]\n";
+    let (proxy, _channels) = start(&format!("{agents}{}", model.serving("openai"))).await;
+    proxy.call(get(&format!("/@polls/telegram{BOT}/getUpdates"))).await;
+    proxy.call(post("/@reports/outwarden/v1/report", &json!({ "outcome": "ok" }))).await;
+    proxy.call(post("/@thinks/openai/v1/chat/completions", &json!({ "messages": [] }))).await;
+    let report = expect(&proxy.dir, "doctor", 0, &["away is listed, but has not called"]).await;
+    assert_eq!(report.matches("has not called").count(), 1, "{report}");
+}

@@ -162,7 +162,7 @@ impl Proxy {
         };
         let subject = self.approvals.carry_over(subject());
         let (asked, wait) = (Timestamp::now(), wait.min(limits::LONGEST_ASK));
-        self.recorder.watch.saw(self.agent_label(agent));
+        self.saw(agent);
         let question = Question {
             id: format!("{:06x}", fastrand::u32(..1 << 24)),
             agent: agent.to_owned(),

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::limits;
+use crate::{Proxy, limits};
 
 #[derive(Default)]
 pub(crate) struct Watch(Mutex<Seen>);
@@ -74,6 +74,14 @@ pub(crate) struct Decision {
     pub(crate) outcome: &'static str,
 }
 
+impl Proxy {
+    /// For a request that may lead to no decision, so that its agent is not taken for absent.
+    pub(crate) fn saw(&self, agent: &str) {
+        let label = self.agent_label(agent);
+        self.recorder.watch.0.lock().agent(label, Timestamp::now());
+    }
+}
+
 impl Watch {
     pub(crate) fn decided(&self, agent: &str, decision: &Decision, record: String) {
         let Decision { time, kind, channel, rule, action, outcome } = *decision;
@@ -105,10 +113,6 @@ impl Watch {
             }
             _ => {}
         }
-    }
-
-    pub(crate) fn saw(&self, agent: &str) {
-        self.0.lock().agent(agent, Timestamp::now());
     }
 
     pub(crate) fn greeted(&self, agent: &str, uid: Option<u32>) {

@@ -95,6 +95,7 @@ pub(crate) struct Ear {
 
 impl Ear {
     pub(crate) fn open(proxy: Arc<Proxy>, agent: &str, channel: Channel) -> Self {
+        proxy.saw(agent);
         let listener = (agent.to_owned(), channel);
         let mut ear = Self { proxy, listener, is_open: false, counted: [false; 2] };
         ear.set_open(true);

@@ -1,6 +1,6 @@
 //! Puts the operator's own orders on record, beside the decisions that follow from them.
 
-use outwarden_rules::{Channel, RuleId};
+use outwarden_rules::Channel;
 use serde_json::json;
 
 use super::{Recorder, label};
@@ -23,7 +23,6 @@ impl Recorder {
             "agent": order.agent.unwrap_or("*"),
             "kind": "order",
             "action": action,
-            "rule": RuleId::Halt.name(),
         });
         let mut place = String::new();
         if let Some((channel, chat)) = order.chat {

@@ -42,6 +42,9 @@ pub(super) async fn serve(
     body: Incoming,
 ) -> Result<Response<Body>, Failure> {
     let (Call { proxy, config, agent }, path) = (call, head.uri.path());
+    if path != "/v1/whoami" {
+        proxy.saw(agent);
+    }
     let is_large = matches!(path, "/v1/check" | "/v1/result");
     let (body, _memory) =
         receive(call, body, if is_large { limits::CHECK_BODY } else { limits::API_BODY }).await?;

@@ -33,6 +33,7 @@ const UNREADABLE_REQUEST: &str = "The request cannot be checked, so send it as p
 const UNKNOWN_ENCODING: &str = "The answer is compressed in a way that cannot be checked.";
 
 pub(super) async fn handle(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {
+    exchange.proxy().saw(&exchange.agent);
     let policy = exchange.config.policy(&exchange.agent);
     let route = Route::of(&head.method, head.uri.path(), wants_websocket(&head.headers));
     let refusal = match route {
