@@ -15,6 +15,7 @@ mod egress;
 mod faults;
 mod fleet;
 mod fleet_sockets;
+mod framing;
 mod hosts;
 mod http_dialect;
 mod identity;

@@ -17,7 +17,10 @@ use crate::upstream::Upstream;
 pub(crate) enum Failure {
     #[error("This server needs the name and token of an agent that its rule file lists.")]
     NotSignedIn,
-    #[error("Give the agent's name as up to 64 letters, digits, dots, dashes and underscores.")]
+    #[error(
+        "Give the agent's name as up to 64 letters, digits, dots, dashes and underscores, with no \
+         token or personal data in it."
+    )]
     BadName,
     #[error(
         "This looks like a request from a web page. Call localhost with no Origin, or list the \
@@ -44,6 +47,13 @@ pub(crate) enum Failure {
     BadTarget,
     #[error("This tunnel is for another host. Open a new one for this host.")]
     WrongHost,
+    #[error(
+        "A tunnel began with TLS or HTTP whose host cannot be read, and was closed. Use TLS 1.2 or \
+         later, and a head of under {} KiB.", crate::limits::OPENING >> 10
+    )]
+    UnreadableOpening,
+    #[error("This path spells its way into or out of an upstream's `url`. Write it plainly.")]
+    RoundaboutPath,
     #[error("Outwarden does not forward to its own ports. Add its address to NO_PROXY.")]
     OwnPort,
     #[error("{0}")]
@@ -86,6 +96,7 @@ impl Failure {
             Self::FromWebPage => "server.hosts",
             Self::NoSuchUpstream(_) | Self::NoSuchRoute | Self::BadTarget => "route",
             Self::WrongHost | Self::OwnPort | Self::BadApiCall(_) => "route",
+            Self::UnreadableOpening | Self::RoundaboutPath => "route",
             Self::MayNotReport => "reports_inbound",
             Self::UnknownRoom | Self::NotOfThisRoom => "room",
             Self::Deliberation(..) => "deliberation",
@@ -167,6 +178,7 @@ impl Failure {
             Self::BadName | Self::BadTarget | Self::BadApiCall(_) | Self::BodyCut => {
                 StatusCode::BAD_REQUEST
             }
+            Self::UnreadableOpening | Self::RoundaboutPath => StatusCode::BAD_REQUEST,
             Self::Deliberation(status, _) => *status,
             Self::Halted => StatusCode::FORBIDDEN,
             Self::WrongHost => StatusCode::MISDIRECTED_REQUEST,

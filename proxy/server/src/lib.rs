@@ -20,6 +20,7 @@ mod listen;
 mod listener;
 mod metrics;
 mod orders;
+mod opening;
 mod payload;
 mod pipeline;
 mod recall;

@@ -102,6 +102,8 @@ pub(crate) const HTTP2_PING: Duration = Duration::from_secs(30);
 /// Silence in a stream, a long poll, a socket or a tunnel. A model may think for this long.
 pub(crate) const STREAM_IDLE: Duration = Duration::from_secs(15 * 60);
 pub(crate) const RELAY_BUFFER: usize = 16 * KIB;
+/// The ClientHello or the request's head that a blind tunnel begins with.
+pub(crate) const OPENING: usize = 64 * KIB;
 
 /// How long a channel has to take a message of `bytes` and answer.
 pub(crate) fn send_deadline(bytes: u64) -> Duration {

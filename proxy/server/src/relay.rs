@@ -81,7 +81,7 @@ async fn pump(
 }
 
 /// It waits with no buffer, since most tunnels are idle most of the time.
-async fn next_chunk(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
+pub(crate) async fn next_chunk(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
     poll_fn(|cx| {
         let mut space = [MaybeUninit::uninit(); limits::RELAY_BUFFER];
         let mut buffer = ReadBuf::uninit(&mut space);

@@ -8,10 +8,12 @@ use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{Uri, header};
 use outwarden_rules::file::{self, Auth, UpstreamUrl};
 use outwarden_rules::ledger::Keyer;
+use outwarden_wire::{climbs_out, is_below};
 
 use crate::answer::Failure;
 use crate::identity::Credentials;
 use crate::listen::links::{self, Base};
+use crate::opening;
 use crate::upstream::{AGENT_API, Upstream, Upstreams, default_port, host_and_port};
 
 /// The way that a request came in, with what it asked for.
@@ -52,7 +54,7 @@ impl<'a> WayIn<'a> {
         })
     }
 
-    pub(crate) fn at_listener(head: &'a Parts, settings: &file::Server) -> Result<Self, Failure> {
+    pub(crate) fn at_listener(head: &'a Parts, settings: &file::Server, upstreams: &Upstreams) -> Result<Self, Failure> {
         let path = path_and_query(head);
         if let Some(authority) = head.uri.authority().filter(|_| is_forward(head)) {
             let scheme = match head.uri.scheme_str() {
@@ -61,7 +63,8 @@ impl<'a> WayIn<'a> {
                 _ => return Err(Failure::BadTarget),
             };
             let credentials = Credentials::of_proxy_user(&head.headers);
-            return Ok(Self::Forward { credentials, scheme, authority: authority.clone(), path });
+            let authority = meant(&scheme, authority, head, upstreams);
+            return Ok(Self::Forward { credentials, scheme, authority, path });
         }
 
         if could_be_from_a_page(head, settings) {
@@ -117,7 +120,15 @@ impl<'a> WayIn<'a> {
                 (Destination::Upstream(route), path)
             }
         };
-        Ok((destination, origin_form(path)?))
+        let path = origin_form(path)?;
+        // The dialect would read one path, and the server another.
+        if let Destination::Upstream(route) = &destination
+            && !route.url.prefix().is_empty()
+            && climbs_out(path.path())
+        {
+            return Err(Failure::RoundaboutPath);
+        }
+        Ok((destination, path))
     }
 }
 
@@ -210,8 +221,26 @@ impl Route {
         let (upstream, prefix, rest) = direct
             .max_by_key(|(_, prefix, _)| prefix.len())
             .unwrap_or((&upstreams.unknown, "", path));
+        let bare = path.split('?').next().unwrap_or(path);
+        let is_nearer = |other: &str| other.len() > prefix.len() && is_below(bare, other);
+        if upstreams.served_at(scheme, &host, port).any(|(_, url)| is_nearer(url.prefix())) {
+            return Err(Failure::RoundaboutPath);
+        }
         Ok((Self::new(upstream, as_asked(prefix)?, rest), rest))
     }
+}
+
+/// A client that finds addresses by itself puts one in the URL, and the name in `Host`.
+fn meant(scheme: &Scheme, asked: &Authority, head: &Parts, upstreams: &Upstreams) -> Authority {
+    let (host, port) = host_and_port(scheme, asked);
+    let named = head.headers.get_all(header::HOST).into_iter();
+    let mut others = named.filter_map(|name| opening::host(name.as_bytes())).filter(|it| *it != host);
+    let is_known = || {
+        upstreams.owning(&host, port).is_some()
+            || upstreams.served_at(scheme, &host, port).next().is_some()
+    };
+    let called = others.find_map(|name| upstreams.called(&name, port)).filter(|_| !is_known());
+    called.map_or_else(|| asked.clone(), |(_, authority)| authority)
 }
 
 /// HTTP/2 gives every request an authority, so there only the proxy's credentials tell.

@@ -1,6 +1,6 @@
 //! CONNECT: interception for the hosts of known upstreams, and a blind tunnel for the rest.
 
-use std::io;
+use std::io::{self, Cursor};
 use std::sync::Arc;
 
 use http::Response;
@@ -8,8 +8,10 @@ use http::request::Parts;
 use http::uri::{Authority, Scheme};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use outwarden_rules::Channel;
 use rustls::AlertDescription;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader, join, split};
+use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
@@ -17,10 +19,10 @@ use crate::answer::Failure;
 use crate::body::Body;
 use crate::identity::Credentials;
 use crate::listener::Connection;
-use crate::record::label;
+use crate::opening::{Cut, Opening};
 use crate::route::Tunnel;
-use crate::upstream::host_and_port;
-use crate::{egress, limits, listen, relay};
+use crate::upstream::{Upstream, host_and_port};
+use crate::{Proxy, egress, limits, listen, relay};
 
 pub(crate) async fn open(
     connection: Arc<Connection>,
@@ -47,43 +49,30 @@ pub(crate) async fn open(
         Err(refusal @ Failure::Egress(_)) => return Ok(refusal.response(None)),
         admitted => admitted?,
     };
-    let listen_only = owner.and_then(|owner| listen::listen_only_channel(owner));
-    let given_up = listen_only.filter(|_| proxy.ears.is_distrusted(&agent, &host));
+    let given_up = owner.and_then(|owner| given_up(&proxy, &agent, owner, &host));
     let intercepted = known.is_some() && given_up.is_none();
+    let opener = Opener { connection, agent, credentials };
 
     if intercepted {
         proxy.tasks.spawn(async move {
-            let Err(error) = intercept(&connection, &agent, upgrade, credentials, authority).await
-            else {
-                return;
-            };
-            let proxy = &connection.proxy;
-            proxy.metrics.handshake_failures.inc();
-            proxy.recorder.watch.shook_hands(proxy.agent_label(&agent), &host, false);
-            if listen_only.is_none() || !rejects_certificate(&error) {
-                tracing::warn!(
-                    "TLS from {agent} for {host} failed ({error}). Does it trust ca.pem?"
-                );
-            } else if proxy.ears.note_distrust(&agent, &host) {
-                tracing::warn!(
-                    "{agent} does not trust ca.pem for {host}, so its sockets there will be \
-                     tunnelled unread, and people's messages on them will release no lock"
-                );
+            if let Ok(caller) = upgrade.await {
+                opener.intercept(TokioIo::new(caller), authority).await;
             }
         });
     } else {
         let redirect = owner.filter(|owner| owner.redirected).and_then(|owner| owner.url.as_ref());
-        let (host, port) =
+        let (host, real_port) =
             redirect.map_or((host, port), |url| host_and_port(&url.scheme, &url.authority));
-        let upstream = proxy.clients.dial(&host, port, pinned).await?;
-        proxy.alerts.pulses.beat(&agent, &config.rules, || given_up.is_some());
-        proxy.recorder.watch.tunnelled(proxy.agent_label(&agent), &label(&host));
+        let server = proxy.clients.dial(&host, real_port, pinned).await?;
+        let agent = &opener.agent;
+        proxy.alerts.pulses.beat(agent, &config.rules, || given_up.is_some());
+        proxy.recorder.watch.tunnelled(proxy.agent_label(agent), &config.host_label(agent, &host));
         if let Some(channel) = given_up {
             proxy.metrics.listened(channel, false);
         }
         proxy.tasks.spawn(async move {
             if let Ok(caller) = upgrade.await {
-                relay::both_ways(&connection.proxy, TokioIo::new(caller), upstream).await;
+                opener.relay(TokioIo::new(caller), server, port).await;
             }
         });
     }
@@ -91,19 +80,72 @@ pub(crate) async fn open(
     Ok(Response::default())
 }
 
-/// Whatever the caller speaks is served here or dropped. It is never passed on unread.
-async fn intercept(
-    outer: &Connection,
-    agent: &str,
-    upgrade: OnUpgrade,
+/// The channel of a host that is only listened to, if this agent will not have it read.
+fn given_up(proxy: &Proxy, agent: &str, owner: &Upstream, host: &str) -> Option<Channel> {
+    listen::listen_only_channel(owner).filter(|_| proxy.ears.is_distrusted(agent, host))
+}
+
+/// Who a tunnel is for.
+struct Opener {
+    connection: Arc<Connection>,
+    agent: String,
     credentials: Credentials,
-    authority: Authority,
-) -> io::Result<()> {
+}
+
+impl Opener {
+    /// A client that finds addresses by itself names the host only in what it says first.
+    async fn relay(&self, mut caller: impl Stream, mut server: TcpStream, port: u16) {
+        let (proxy, agent) = (&self.connection.proxy, &self.agent);
+        let mut opening = match Opening::read(proxy, &mut caller, &mut server).await {
+            Ok(opening) => opening,
+            Err(Cut::Closed) => return,
+            Err(Cut::Unreadable) => return proxy.recorder.turned_away(&Failure::UnreadableOpening),
+        };
+        let guarded = opening.hosts.iter().find_map(|host| {
+            let config = proxy.config.load();
+            let (owner, authority) = config.upstreams.called(host, port)?;
+            given_up(proxy, agent, owner, host).is_none().then_some(authority)
+        });
+        if let Some(authority) = guarded {
+            drop(server);
+            proxy.metrics.tunnel_opened(true);
+            let (from_caller, to_caller) = split(caller);
+            let caller = join(Cursor::new(opening.bytes).chain(from_caller), to_caller);
+            // Boxed, or every blind tunnel would keep room for a handshake.
+            Box::pin(self.intercept(caller, authority)).await;
+        } else if opening.pass_to(&mut server).await.is_ok() {
+            drop(opening);
+            relay::both_ways(proxy, caller, server).await;
+        }
+    }
+
+    async fn intercept(&self, caller: impl Stream, authority: Authority) {
+        let (proxy, agent) = (&self.connection.proxy, &self.agent);
+        let (host, port) = host_and_port(&Scheme::HTTPS, &authority);
+        let Err(error) = self.serve(caller, authority).await else { return };
+
+        let config = proxy.config.load();
+        let (owner, shown) = (config.upstreams.owning(&host, port), config.host_label(agent, &host));
+        let listen_only = owner.and_then(|owner| listen::listen_only_channel(owner));
+        proxy.metrics.handshake_failures.inc();
+        proxy.recorder.watch.shook_hands(proxy.agent_label(agent), &shown, false);
+        if listen_only.is_none() || !rejects_certificate(&error) {
+            tracing::warn!("TLS from {agent} for {shown} failed ({error}). Does it trust ca.pem?");
+        } else if proxy.ears.note_distrust(agent, &host) {
+            tracing::warn!(
+                "{agent} does not trust ca.pem for {shown}, so its sockets there will be \
+                 tunnelled unread, and people's messages on them will release no lock"
+            );
+        }
+    }
+
+/// Whatever the caller speaks is served here or dropped. It is never passed on unread.
+async fn serve(&self, caller: impl Stream, authority: Authority) -> io::Result<()> {
     const TLS_RECORD: u8 = 0x16;
 
+    let (outer, agent, credentials) = (&*self.connection, &self.agent, self.credentials.clone());
     let proxy = &outer.proxy;
-    let Ok(caller) = upgrade.await else { return Ok(()) };
-    let mut caller = BufReader::with_capacity(1, TokioIo::new(caller));
+    let mut caller = BufReader::with_capacity(1, caller);
     let first_byte =
         proxy.draining.run_until_cancelled(timeout(limits::REQUEST_HEAD, caller.fill_buf()));
     let scheme = match first_byte.await {
@@ -126,10 +168,16 @@ async fn intercept(
     }
     let tls = proxy.authority.server_config(&host).map_err(io::Error::other)?;
     let caller = timeout(limits::TLS_HANDSHAKE, TlsAcceptor::from(tls).accept(caller)).await??;
-    proxy.recorder.watch.shook_hands(proxy.agent_label(agent), &host, true);
+    let shown = proxy.config.load().host_label(agent, &host);
+    proxy.recorder.watch.shook_hands(proxy.agent_label(agent), &shown, true);
     inner.serve(caller).await;
     Ok(())
 }
+}
+
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
 
 /// Only a client that says so counts. A mere broken connection must not cost an agent its hearing.
 fn rejects_certificate(error: &io::Error) -> bool {

@@ -45,6 +45,7 @@ use outwarden_rules::{Act, Chat, Receipt, Time};
 pub use described::{HttpApi, HttpSend};
 pub use envelope::Envelope;
 pub use example::example;
+pub use path::{climbs_out, is_below};
 pub use pause::Pause;
 pub use rewrite::{Amendment, Part, Piece, Rewritten};
 pub use unreadable::Unreadable;

@@ -33,6 +33,21 @@ impl Path {
     }
 }
 
+/// Whether dot segments take a path above the place where it starts.
+pub fn climbs_out(encoded: &str) -> bool {
+    let depth = decoded(encoded).split('/').try_fold(0_usize, |depth, segment| match segment {
+        "" | "." => Some(depth),
+        ".." => depth.checked_sub(1),
+        _ => Some(depth + 1),
+    });
+    depth.is_none()
+}
+
+/// Whether some server would route a path to `prefix`, or below it.
+pub fn is_below(encoded: &str, prefix: &str) -> bool {
+    Path::folded(encoded).segments().starts_with(&Path::folded(prefix).segments())
+}
+
 pub(crate) fn decoded(path: &str) -> Cow<'_, str> {
     match path.contains('%') {
         true => percent_decode_str(path).decode_utf8_lossy(),

@@ -50,7 +50,7 @@ impl Url {
 }
 
 /// One spelling for each host: lower case, no final dot, and addresses in their usual form.
-pub(crate) fn canonical(host: &str) -> String {
+pub fn canonical(host: &str) -> String {
     let host = percent_decoded(host).nfkc().collect::<String>().to_lowercase().replace('。', ".");
     let host = host.trim_end_matches('.');
     match host.trim_matches(['[', ']']).parse::<Ipv6Addr>() {

@@ -7,6 +7,8 @@ mod reach;
 pub(crate) mod shell;
 mod unwrap;
 
+pub use self::host::canonical as canonical_host;
+
 use std::borrow::Cow;
 
 use serde_json::Value;

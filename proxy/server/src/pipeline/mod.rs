@@ -66,7 +66,7 @@ async fn serve(
 
     let way_in = match &connection.tunnel {
         Some(tunnel) => WayIn::in_tunnel(tunnel, &head)?,
-        None => WayIn::at_listener(&head, &proxy.settings)?,
+        None => WayIn::at_listener(&head, &proxy.settings, &config.upstreams)?,
     };
     let agent = way_in.credentials().verify(proxy.settings.auth, &config)?;
     let account = connection.admit(&agent)?;

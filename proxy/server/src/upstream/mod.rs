@@ -5,11 +5,13 @@ mod client;
 mod dial;
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 
 use http::uri::{Authority, Scheme};
 use outwarden_rules::file::{self, Dialect, Problem, UpstreamUrl};
+use outwarden_rules::tool::canonical_host;
 use outwarden_wire::{self as wire, ChatApi, HttpApi, HttpSend};
 
 use self::built_in::BUILT_IN;
@@ -161,6 +163,14 @@ impl Upstreams {
         matches.max_by_key(|(narrowness, _)| *narrowness).map(|(_, upstream)| upstream)
     }
 
+    /// The upstream that a `Host` or an SNI names, and where that is, if it is dialled at `port`.
+    /// An address or `localhost` there is no name of any one server.
+    pub(crate) fn called(&self, host: &str, port: u16) -> Option<(&Arc<Upstream>, Authority)> {
+        let is_name = !is_loopback(host) && host.parse::<IpAddr>().is_err();
+        let owner = self.owning(host, port).filter(|_| is_name)?;
+        Some((owner, format!("{host}:{port}").parse().ok()?))
+    }
+
     /// The upstreams whose own `url` is at this address, for a caller who goes there directly.
     pub(crate) fn served_at<'a>(
         &'a self,
@@ -180,14 +190,18 @@ impl Upstreams {
     }
 }
 
-/// One spelling for a host: lower case, with no trailing dot and no brackets round an address.
+/// One spelling for a host: lower case, with no trailing dot and an address in its usual form.
 pub(crate) fn host_and_port(scheme: &Scheme, authority: &Authority) -> (String, u16) {
     let host = authority.host().trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase();
+    let may_be_address = host.starts_with(|c: char| c.is_ascii_digit()) || host.contains(':');
+    let host = if may_be_address && !host.contains('%') { canonical_host(&host) } else { host };
     (host, authority.port_u16().unwrap_or(default_port(scheme)))
 }
 
 fn is_loopback(host: &str) -> bool {
-    matches!(host, "localhost" | "127.0.0.1" | "::1")
+    let address = host.split('%').next().and_then(|unscoped| unscoped.parse::<IpAddr>().ok());
+    host.rsplit('.').next() == Some("localhost")
+        || address.is_some_and(|ip| ip.to_canonical().is_loopback() || ip.is_unspecified())
 }
 
 pub(crate) fn default_port(scheme: &Scheme) -> u16 {
