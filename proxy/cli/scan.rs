@@ -87,7 +87,8 @@ impl Scan<'_> {
         let mut lines = Lines { rest: text, line: 1 };
         for value in Deserializer::from_str(text).into_iter::<&RawValue>() {
             let value = value.map_err(|error| {
-                anyhow!("{name}:{}: this is not JSON: {error}. {SHAPES}", error.line())
+                let remedy = remedy(text, &error);
+                anyhow!("{name}:{}: this is not JSON: {error}. {remedy}", error.line())
             })?;
             for session in serde_json::from_str(value.get()).unwrap_or_else(|_| vec![value]) {
                 let place = format!("{name}:{}", lines.reach(session.get()));
@@ -157,6 +158,22 @@ fn read(path: &Path, name: &str) -> anyhow::Result<String> {
         Err(error) => bail!(
             "cannot read {name}: {error}. Give the path of a JSON file, or - for standard input"
         ),
+    }
+}
+
+/// Names what people and their tools often put in JSON, which has no place for it.
+fn remedy(text: &str, error: &serde_json::Error) -> &'static str {
+    let line_start: usize =
+        text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let at = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
+    let (before, rest) = text.split_at(at);
+    let starts = |starts: &[&str]| starts.iter().any(|start| rest.starts_with(start));
+    match () {
+        () if starts(&["```"]) => "Remove the code fence",
+        () if starts(&["//", "/*", "#"]) => "Remove the comment",
+        () if starts(&["NaN", "Infinity"]) => "Write null in place of NaN or Infinity",
+        () if starts(&["}", "]"]) && before.trim_end().ends_with(',') => "Remove the last comma",
+        () => SHAPES,
     }
 }
 

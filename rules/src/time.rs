@@ -35,7 +35,8 @@ impl Add<Duration> for Time {
 /// Reads a length of time as people write one: `90s`, `2m`, `2 min`, `1h 30m`, `1d`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let length = |span: jiff::Span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours());
-    let signed = text.trim().to_lowercase().parse().and_then(length).ok();
+    let signed =
+        text.trim().replace(char::is_whitespace, " ").to_lowercase().parse().and_then(length).ok();
     signed.and_then(|signed| signed.try_into().ok()).ok_or_else(|| NOT_A_DURATION.to_owned())
 }
 

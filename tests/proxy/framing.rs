@@ -75,7 +75,8 @@ async fn a_length_beside_chunking_hides_nothing() {
         "Transfer-Encoding: chunked\r\nContent-Length: 2",
     ];
     for framing in framings {
-        let framed = |head, body: &str| format!("{head}{framing}\r\n\r\n{}0\r\n\r\n", chunked(body, 9, ""));
+        let framed =
+            |head, body: &str| format!("{head}{framing}\r\n\r\n{}0\r\n\r\n", chunked(body, 9, ""));
         let answer = exchange(proxy.dial().await, &framed(base_head(), &body(CARD))).await;
         assert!(answer.contains(BY_CARD_RULE), "{answer}");
 
@@ -84,7 +85,9 @@ async fn a_length_beside_chunking_hides_nothing() {
         let unread = head(&format!("/telegram{BOT}/getMe"), "localhost");
         exchange(proxy.dial().await, &framed(unread, &format!("{{}}{inner}"))).await;
         let arrived = channels.mock.received().pop().unwrap();
-        assert!(arrived.uri().path().ends_with("/getMe") && arrived.body().ends_with(inner.as_bytes()));
+        assert!(
+            arrived.uri().path().ends_with("/getMe") && arrived.body().ends_with(inner.as_bytes())
+        );
     }
     assert_eq!((channels.mock.received().len(), channels.shown().len()), (2, 0));
 }
@@ -116,7 +119,8 @@ async fn a_chunked_body_is_checked_whole() {
 async fn each_request_of_a_pipeline_is_checked() {
     let (proxy, channels) = start("").await;
     let first = with_body(&base_head().replace("Connection: close\r\n", ""), &body("Hello"));
-    let answer = exchange(proxy.dial().await, &(first + &with_body(&base_head(), &body(CARD)))).await;
+    let answer =
+        exchange(proxy.dial().await, &(first + &with_body(&base_head(), &body(CARD)))).await;
     assert!(answer.contains(BY_CARD_RULE), "{answer}");
     assert_eq!(channels.shown(), ["Hello"]);
 }
@@ -124,8 +128,10 @@ async fn each_request_of_a_pipeline_is_checked() {
 /// By an absolute URL, and by plain HTTP inside CONNECT.
 async fn assert_checked_at(proxy: &Proxy, target: &str, host: &str) {
     let path = format!("{BOT}/sendMessage");
-    let direct = exchange(proxy.dial().await, &card_to(&format!("http://{target}{path}"), host)).await;
-    let tunnelled = exchange(connect(proxy, target, None).await.unwrap(), &card_to(&path, host)).await;
+    let direct =
+        exchange(proxy.dial().await, &card_to(&format!("http://{target}{path}"), host)).await;
+    let tunnelled =
+        exchange(connect(proxy, target, None).await.unwrap(), &card_to(&path, host)).await;
     for answer in [direct, tunnelled] {
         assert!(answer.contains(BY_CARD_RULE), "{target} as {host}: {answer}");
     }
@@ -134,7 +140,12 @@ async fn assert_checked_at(proxy: &Proxy, target: &str, host: &str) {
 #[tokio::test]
 async fn a_guarded_host_is_checked_in_any_case_with_a_dot_and_on_any_port() {
     let (proxy, channels) = start("").await;
-    for target in ["API.Telegram.ORG:443", "api.telegram.org.:443", "api.telegram.org:80", "Api.Telegram.Org.:08443"] {
+    for target in [
+        "API.Telegram.ORG:443",
+        "api.telegram.org.:443",
+        "api.telegram.org:80",
+        "Api.Telegram.Org.:08443",
+    ] {
         assert_checked_at(&proxy, target, target).await;
         let tunnel = connect(&proxy, target, None).await.unwrap();
         let tunnel = tls(tunnel, "api.telegram.org", &proxy.state("ca.pem"), "http/1.1").await;
@@ -147,7 +158,8 @@ async fn a_guarded_host_is_checked_in_any_case_with_a_dot_and_on_any_port() {
 #[tokio::test]
 async fn a_guarded_address_is_checked_however_it_is_written() {
     let (proxy, channels) = start("").await;
-    for host in ["LOCALHOST.", "127.1", "2130706433", "0x7f.0.0.1", "[::ffff:127.0.0.1]", "0.0.0.0"] {
+    for host in ["LOCALHOST.", "127.1", "2130706433", "0x7f.0.0.1", "[::ffff:127.0.0.1]", "0.0.0.0"]
+    {
         let target = format!("{host}:{}", channels.mock.address.port());
         assert_checked_at(&proxy, &target, &target).await;
     }
@@ -162,7 +174,8 @@ async fn a_guarded_host_header_is_checked_at_any_address() {
     for host in ["api.telegram.org", "API.TELEGRAM.ORG.", &with_port] {
         assert_checked_at(&proxy, &address, host).await;
     }
-    let hello = with_body(&head(&format!("http://{address}{BOT}/sendMessage"), &with_port), &body("Hello"));
+    let hello =
+        with_body(&head(&format!("http://{address}{BOT}/sendMessage"), &with_port), &body("Hello"));
     exchange(proxy.dial().await, &hello).await;
     assert_eq!((channels.shown(), site.received().len()), (vec!["Hello".to_owned()], 0));
 }

@@ -48,6 +48,7 @@ pub(crate) async fn admit(
             agent,
             listed: config.rules.lists_agent(agent),
             upstream: &upstream.name,
+            config,
         };
         let outcome = if refusal.is_some() { Outcome::NotSent } else { Outcome::Unknown };
         proxy.recorder.decision(caller, Subject::Connection(host, port), &verdict, &outcome);

@@ -46,7 +46,9 @@ impl Credentials {
         match self.name.as_str() {
             _ if auth == Auth::Tokens && !own_token() => Err(Failure::NotSignedIn),
             "" => Ok(DEFAULT_AGENT.to_owned()),
-            name if is_valid_name(name) => Ok(name.to_owned()),
+            name if config.rules.lists_agent(name) => Ok(name.to_owned()),
+            // It stands in logs and metrics, and a token is easily put in its place.
+            name if is_valid_name(name) && !config.is_sensitive(name, name) => Ok(name.to_owned()),
             _ => Err(Failure::BadName),
         }
     }

@@ -14,7 +14,7 @@ use outwarden_rules::{
 use parking_lot::Mutex;
 
 use crate::config::Config;
-use crate::record::{Caller, Subject, label};
+use crate::record::{Caller, Subject};
 use crate::{Proxy, approvals, now};
 
 /// What the judge remembers. Locks are held for bookkeeping only, and taken in this order.
@@ -100,19 +100,20 @@ impl Judge {
         let tool = Tool::of(call, self.policy());
         let mut input = tool.input.into_owned();
         input.sort_all_objects();
-        let input = input.to_string();
+        let text = input.to_string();
         let server = (self.door == Door::Mcp).then(|| format!(" on {}", self.upstream));
         let folder = call.cwd.as_ref().map(|cwd| format!(" in {cwd}"));
         let place: String = server.into_iter().chain(folder).collect();
         let key = |place: &str| {
-            self.proxy.keyer.key([&*self.agent, &tool.name, &input, place].map(str::as_bytes))
+            self.proxy.keyer.key([&*self.agent, &tool.name, &text, place].map(str::as_bytes))
         };
         approvals::Subject {
             payload: key(&place),
             unplaced: Some(key("")),
             door: Some(self.door),
-            target: label(&call.name) + &self.config.masked(&place, self.policy()),
-            content: self.config.masked(&input, self.policy()),
+            target: self.config.label(&self.agent, &call.name, &[])
+                + &self.config.masked(&place, self.policy()),
+            content: self.config.masked_json(input, self.policy()),
         }
     }
 
@@ -157,7 +158,8 @@ impl Judge {
 
     fn caller(&self) -> Caller<'_> {
         let listed = self.config.rules.lists_agent(&self.agent);
-        Caller { id: fastrand::u64(..), agent: &self.agent, listed, upstream: &self.upstream }
+        let Self { agent, upstream, config, .. } = self;
+        Caller { id: fastrand::u64(..), agent, listed, upstream, config }
     }
 }
 

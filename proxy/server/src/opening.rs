@@ -121,7 +121,8 @@ impl Reader {
             [b' ' | b'\t', target @ ..] => target.trim_ascii_start(),
             _ => return Start::Other,
         };
-        let agrees = |start: &[u8]| target.iter().zip(start).all(|(a, b)| a.eq_ignore_ascii_case(b));
+        let agrees =
+            |start: &[u8]| target.iter().zip(start).all(|(a, b)| a.eq_ignore_ascii_case(b));
         match [&b"/"[..], b"http://", b"https://"].into_iter().find(|start| agrees(start)) {
             Some(start) if target.len() >= start.len() => known(None),
             Some(_) => Start::TooShort,

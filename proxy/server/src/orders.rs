@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use outwarden_rules::conversation::{Order, Stop, Venue, Venues, Whom};
+use outwarden_rules::file::DEFAULT_AGENT;
 use outwarden_rules::{Channel, Chat, Inbound};
 
 use crate::config::Config;
-use crate::record::{self, label};
+use crate::record;
 use crate::{Proxy, now};
 
 impl Proxy {
@@ -18,7 +19,7 @@ impl Proxy {
                 id: self.request_id(),
                 stops: order.stops,
                 agent: self.name_of(config, *whom).as_deref(),
-                chat: Some((channel, &chat.label)),
+                chat: Some((channel, &label(config, chat))),
             });
         }
         let ends_all = order.stops && order.whom.contains(&Whom::ALL);
@@ -62,6 +63,10 @@ pub(crate) fn place_name(config: &Config, channel: Channel, chat: &Chat) -> Stri
     match config.rules.room_at(channel, chat) {
         Some(room) => format!("room {}", room.name),
         None if chat.private => format!("a private {} chat", channel.name()),
-        None => format!("{} {}", channel.name(), label(&chat.label)),
+        None => format!("{} {}", channel.name(), label(config, chat)),
     }
+}
+
+fn label(config: &Config, chat: &Chat) -> String {
+    config.label(DEFAULT_AGENT, &chat.label, &[])
 }

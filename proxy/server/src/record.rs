@@ -6,7 +6,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use outwarden_rules::checks::mask;
 use outwarden_rules::conversation::{Late, Note};
 use outwarden_rules::detect::Detection;
 use outwarden_rules::{Act, Action, Channel, Finding, Message, Mode, Outcome, ToolCall, Verdict};
@@ -16,6 +15,7 @@ use serde::Serialize;
 pub(crate) use self::order::Order;
 use crate::alerts::Alerts;
 use crate::answer::Failure;
+use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::watch::{Decision, Watch};
 
@@ -33,6 +33,8 @@ pub(crate) struct Caller<'a> {
     pub(crate) agent: &'a str,
     pub(crate) listed: bool,
     pub(crate) upstream: &'a str,
+    /// What says which values to mask.
+    pub(crate) config: &'a Config,
 }
 
 pub(crate) enum Subject<'a> {
@@ -109,9 +111,10 @@ impl Recorder {
     }
 
     /// A second record, under the same id, or the only one for a send that a crash cut short.
-    pub(crate) fn late(&self, late: &Late, listed: bool) {
+    pub(crate) fn late(&self, late: &Late, config: &Config) {
         let Note { agent, upstream, channel, chat } = &late.note;
-        let caller = Caller { id: late.id, agent, listed, upstream };
+        let listed = config.rules.lists_agent(agent);
+        let caller = Caller { id: late.id, agent, listed, upstream, config };
         let record = Record {
             kind: "send",
             channel: Some(*channel),
@@ -237,7 +240,7 @@ impl<'a> Record<'a> {
         verdict: &'a Verdict,
         outcome: &'a Outcome,
     ) -> Self {
-        let strongest = verdict.strongest();
+        let (strongest, Caller { agent, config, .. }) = (verdict.strongest(), caller);
         let record = Self {
             action: strongest.map_or(ALLOW, |finding| action(finding, verdict.mode)),
             rule: strongest.map(|finding| finding.rule.name()),
@@ -250,16 +253,22 @@ impl<'a> Record<'a> {
             Subject::Message(message, excerpt) => Self {
                 kind: kind(message.act),
                 channel: Some(message.channel),
-                chat: Some(chat_label(message)),
-                thread: message.thread.as_deref().map(label),
+                chat: Some(config.chat_label(agent, message)),
+                thread: message
+                    .thread
+                    .as_deref()
+                    .map(|id| config.label(agent, id, &message.credentials)),
                 excerpt,
                 ..record
             },
-            Subject::ToolCall(call) => {
-                Self { kind: "tool_call", tool: Some(label(&call.name)), ..record }
-            }
+            Subject::ToolCall(call) => Self {
+                kind: "tool_call",
+                tool: Some(config.label(agent, &call.name, &[])),
+                ..record
+            },
             Subject::Connection(host, port) => {
-                Self { kind: "connection", host: Some(format!("{}:{port}", label(host))), ..record }
+                let host = format!("{}:{port}", config.host_label(agent, host));
+                Self { kind: "connection", host: Some(host), ..record }
             }
             Subject::Unreadable => Self { kind: "unreadable", ..record },
         }
@@ -308,22 +317,6 @@ fn kind(act: Act) -> &'static str {
         Act::Delete => "delete",
         Act::Gesture => "gesture",
     }
-}
-
-/// A WhatsApp chat is a person's phone number, so only its end is kept.
-pub(crate) fn chat_label(message: &Message) -> String {
-    let whole = &message.chat.label;
-    match whole.char_indices().nth_back(3) {
-        Some((start, _)) if message.channel == Channel::WhatsApp => format!("…{}", &whole[start..]),
-        _ => label(whole),
-    }
-}
-
-/// A name that a caller chose, made fit for a log.
-pub(crate) fn label(name: &str) -> String {
-    let mut label = mask(name);
-    label.truncate(label.floor_char_boundary(64));
-    label
 }
 
 const ALLOW: &str = "allow";

@@ -54,7 +54,11 @@ impl<'a> WayIn<'a> {
         })
     }
 
-    pub(crate) fn at_listener(head: &'a Parts, settings: &file::Server, upstreams: &Upstreams) -> Result<Self, Failure> {
+    pub(crate) fn at_listener(
+        head: &'a Parts,
+        settings: &file::Server,
+        upstreams: &Upstreams,
+    ) -> Result<Self, Failure> {
         let path = path_and_query(head);
         if let Some(authority) = head.uri.authority().filter(|_| is_forward(head)) {
             let scheme = match head.uri.scheme_str() {
@@ -234,7 +238,8 @@ impl Route {
 fn meant(scheme: &Scheme, asked: &Authority, head: &Parts, upstreams: &Upstreams) -> Authority {
     let (host, port) = host_and_port(scheme, asked);
     let named = head.headers.get_all(header::HOST).into_iter();
-    let mut others = named.filter_map(|name| opening::host(name.as_bytes())).filter(|it| *it != host);
+    let mut others =
+        named.filter_map(|name| opening::host(name.as_bytes())).filter(|it| *it != host);
     let is_known = || {
         upstreams.owning(&host, port).is_some()
             || upstreams.served_at(scheme, &host, port).next().is_some()

@@ -5,12 +5,13 @@ use outwarden_rules::conversation::{Intent, is_escalation};
 use outwarden_rules::halt::{self, Halts};
 use outwarden_rules::ledger::Key;
 use outwarden_rules::policy::Answer;
-use outwarden_rules::{Action, Channel, Chat, Credential, Message, Policy, Role, Text, Verdict};
+use outwarden_rules::{
+    Action, Channel, Chat, Credential, Markup, Message, Policy, Role, Text, Verdict,
+};
 
 use crate::approvals::Subject;
 use crate::config::Config;
 use crate::orders::place_name;
-use crate::record::chat_label;
 use crate::{Proxy, now};
 
 impl Proxy {
@@ -74,20 +75,23 @@ impl Proxy {
                 .into_iter()
                 .chain(place)
                 .chain(texts);
+            let plain = |text: &str| {
+                let text = Text::new("text", Role::Body, text, Markup::Plain);
+                masked(&text, &message.credentials, &policy.pii, &config.secrets)
+            };
             let shown = message.texts.iter().filter(|text| text.role != Role::Data);
             let shown = shown.flat_map(|text| {
-                let links =
-                    text.reading().links().iter().map(|link| config.masked(&link.target, policy));
+                let links = text.reading().links().iter().map(|link| plain(&link.target));
                 [masked(text, &message.credentials, &policy.pii, &config.secrets)]
                     .into_iter()
                     .chain(links)
             });
-            let media = message.media.iter().map(|item| config.masked(item, policy));
+            let media = message.media.iter().map(|item| plain(item));
             Subject {
                 payload: self.keyer.key(parts.map(str::as_bytes)),
                 unplaced: None,
                 door: None,
-                target: format!("{} {}", message.channel.name(), chat_label(message)),
+                target: format!("{} {}", message.channel.name(), config.chat_label(agent, message)),
                 content: shown.chain(media).collect::<Vec<_>>().join("\n"),
             }
         };

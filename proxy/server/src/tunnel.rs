@@ -125,7 +125,8 @@ impl Opener {
         let Err(error) = self.serve(caller, authority).await else { return };
 
         let config = proxy.config.load();
-        let (owner, shown) = (config.upstreams.owning(&host, port), config.host_label(agent, &host));
+        let (owner, shown) =
+            (config.upstreams.owning(&host, port), config.host_label(agent, &host));
         let listen_only = owner.and_then(|owner| listen::listen_only_channel(owner));
         proxy.metrics.handshake_failures.inc();
         proxy.recorder.watch.shook_hands(proxy.agent_label(agent), &shown, false);
@@ -139,40 +140,42 @@ impl Opener {
         }
     }
 
-/// Whatever the caller speaks is served here or dropped. It is never passed on unread.
-async fn serve(&self, caller: impl Stream, authority: Authority) -> io::Result<()> {
-    const TLS_RECORD: u8 = 0x16;
+    /// Whatever the caller speaks is served here or dropped. It is never passed on unread.
+    async fn serve(&self, caller: impl Stream, authority: Authority) -> io::Result<()> {
+        const TLS_RECORD: u8 = 0x16;
 
-    let (outer, agent, credentials) = (&*self.connection, &self.agent, self.credentials.clone());
-    let proxy = &outer.proxy;
-    let mut caller = BufReader::with_capacity(1, caller);
-    let first_byte =
-        proxy.draining.run_until_cancelled(timeout(limits::REQUEST_HEAD, caller.fill_buf()));
-    let scheme = match first_byte.await {
-        Some(Ok(Ok([TLS_RECORD]))) => Scheme::HTTPS,
-        Some(Ok(Ok([_]))) => Scheme::HTTP,
-        _ => return Ok(()),
-    };
+        let (outer, agent, credentials) =
+            (&*self.connection, &self.agent, self.credentials.clone());
+        let proxy = &outer.proxy;
+        let mut caller = BufReader::with_capacity(1, caller);
+        let first_byte =
+            proxy.draining.run_until_cancelled(timeout(limits::REQUEST_HEAD, caller.fill_buf()));
+        let scheme = match first_byte.await {
+            Some(Ok(Ok([TLS_RECORD]))) => Scheme::HTTPS,
+            Some(Ok(Ok([_]))) => Scheme::HTTP,
+            _ => return Ok(()),
+        };
 
-    let (host, _) = host_and_port(&scheme, &authority);
-    let tunnel = Tunnel { credentials, scheme: scheme.clone(), authority };
-    let inner = Connection {
-        proxy: proxy.clone(),
-        tunnel: Some(tunnel),
-        place: outer.place.clone(),
-        ..*outer
-    };
-    if scheme == Scheme::HTTP {
+        let (host, _) = host_and_port(&scheme, &authority);
+        let tunnel = Tunnel { credentials, scheme: scheme.clone(), authority };
+        let inner = Connection {
+            proxy: proxy.clone(),
+            tunnel: Some(tunnel),
+            place: outer.place.clone(),
+            ..*outer
+        };
+        if scheme == Scheme::HTTP {
+            inner.serve(caller).await;
+            return Ok(());
+        }
+        let tls = proxy.authority.server_config(&host).map_err(io::Error::other)?;
+        let caller =
+            timeout(limits::TLS_HANDSHAKE, TlsAcceptor::from(tls).accept(caller)).await??;
+        let shown = proxy.config.load().host_label(agent, &host);
+        proxy.recorder.watch.shook_hands(proxy.agent_label(agent), &shown, true);
         inner.serve(caller).await;
-        return Ok(());
+        Ok(())
     }
-    let tls = proxy.authority.server_config(&host).map_err(io::Error::other)?;
-    let caller = timeout(limits::TLS_HANDSHAKE, TlsAcceptor::from(tls).accept(caller)).await??;
-    let shown = proxy.config.load().host_label(agent, &host);
-    proxy.recorder.watch.shook_hands(proxy.agent_label(agent), &shown, true);
-    inner.serve(caller).await;
-    Ok(())
-}
 }
 
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}

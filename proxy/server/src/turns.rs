@@ -121,6 +121,6 @@ impl Proxy {
     }
 
     pub(crate) fn record_late(&self, late: &Late) {
-        self.recorder.late(late, self.config.load().rules.lists_agent(&late.note.agent));
+        self.recorder.late(late, &self.config.load());
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::file::slips::plain_id;
 use crate::{Action, Channel, Chat, RuleId, Verdict};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -33,7 +34,7 @@ impl TryFrom<String> for Address {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let (name, chat) = match text.split_once(':') {
-            Some((name, chat)) => (name.trim(), Some(chat.trim().to_owned())),
+            Some((name, chat)) => (name.trim(), Some(plain_id(chat)?)),
             None => (text.trim(), None),
         };
         match Channel::ALL.into_iter().find(|channel| channel.name().eq_ignore_ascii_case(name)) {

@@ -11,7 +11,8 @@ pub mod tools;
 use std::borrow::Cow;
 
 pub use self::length::Split;
-pub use self::pii::{excerpt, mask, masked};
+pub use self::pii::{excerpt, masked};
+pub(crate) use self::pii::{mask, starred};
 use crate::pii::Secrets;
 use crate::tool::Tool;
 use crate::{Chat, Message, Mode, Policy, RuleId, Text, ToolCall, Verdict, detect};

@@ -195,17 +195,29 @@ pub fn masked(text: &Text, credentials: &[Credential], rules: &Pii, secrets: &Se
 }
 
 /// A name that a caller chose, without personal data. A chat's id can look like a phone number.
-pub fn mask(name: &str) -> String {
+pub fn mask(name: &str, credentials: &[Credential], rules: &Pii, secrets: &Secrets) -> String {
     // Nearly every Telegram chat. Ten digits with no words round them can only be a phone number.
     let id = name.strip_prefix("-100").unwrap_or(name);
     if id.len() == 10 && id.bytes().all(|byte| byte.is_ascii_digit()) {
         return name.to_owned();
     }
+    let (patterns, allow) = (&rules.custom.patterns, &AllowList::default());
+    let wanted = &|kind| kind != Kind::Phone || name.contains('+');
+    replaced(name, &Scanner { wanted, secrets, credentials, patterns, allow }.scan(name), MASK)
+}
+
+/// The operator's own text, with a `*` for each byte of a value, so that places in it still hold.
+pub(crate) fn starred(text: &str) -> String {
     let (secrets, patterns, allow) =
         (&Secrets::default(), &Patterns::default(), &AllowList::default());
     let scanner =
         Scanner { wanted: &|kind| kind != Kind::Phone, secrets, credentials: &[], patterns, allow };
-    replaced(name, &scanner.scan(name), MASK)
+    let mut starred = text.to_owned();
+    for Hit { range, .. } in scanner.scan(text) {
+        let stars = text[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' });
+        starred.replace_range(range, &stars.collect::<String>());
+    }
+    starred
 }
 
 fn replaced(text: &str, hits: &[Hit], mask: &str) -> String {

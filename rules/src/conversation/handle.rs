@@ -62,9 +62,14 @@ impl Intent<'_> {
         let conversation = place.side.and(place.thread(thread.as_deref()));
         Face {
             lock: place.slot([conversation, print.words_digest, print.links, print.details, media]),
-            thread,
+            thread: self.fit_to_keep(thread),
             media,
         }
+    }
+
+    /// A caller can put anything where an id belongs.
+    fn fit_to_keep(&self, id: Option<String>) -> Option<String> {
+        id.filter(|id| self.sender.book().mask(id, &self.message.credentials, self.policy) == *id)
     }
 
     /// The message that `id` stands for. `None` for a stand-in whose original has no id.
@@ -132,7 +137,13 @@ impl Intent<'_> {
         let (face, reply_to) = (ticket.face.clone(), ticket.reply_to.clone());
         self.put_handle(
             id,
-            &Handle { messages, face, reply_to, moving_until: None, deleted: false },
+            &Handle {
+                messages,
+                face,
+                reply_to: self.fit_to_keep(reply_to),
+                moving_until: None,
+                deleted: false,
+            },
             ledger,
         );
         left

@@ -1,6 +1,7 @@
 //! A recorded session, as trace tools export it.
 
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use super::answer::reports_failure;
 use crate::{ToolCall, ToolResult};
@@ -59,7 +60,7 @@ impl Recording {
             id: fields.text(&["session_id"]),
             agent: fields.text(&["agent", "agent_name"]),
             parent: fields.text(&["parent_session_id"]),
-            channel: fields.text(&["channel"]),
+            channel: fields.channel(),
             sandboxed: fields.switch("sandbox_enabled")?,
             elevated: fields.switch("elevated_mode")?,
             events: known.collect::<Result<_, _>>()?,
@@ -85,7 +86,7 @@ impl Event {
             }
             Some("tool.result") => Self::Result(fields.result()),
             Some("message.sent" | "message.send") => Self::Message {
-                channel: fields.text(&["channel"]),
+                channel: fields.channel(),
                 recipient: fields.text(&["to", "recipient", "chat_id"]).unwrap_or_default(),
                 text: fields.get(&["content", "text", "message"]).map(spelt).unwrap_or_default(),
             },
@@ -130,6 +131,12 @@ impl<'a> Fields<'a> {
         self.text(&["depth"])
             .map(|depth| depth.trim_end_matches(".0").parse().map_err(|_| wrong()))
             .transpose()
+    }
+
+    /// In one spelling, since a channel that is not recognised would lose its limits.
+    fn channel(self) -> Option<String> {
+        let name: String = self.text(&["channel"])?.nfkc().collect();
+        Some(name.trim_matches(|c: char| !c.is_alphanumeric()).to_owned())
     }
 
     fn call_id(self) -> Option<String> {

@@ -9,6 +9,7 @@ mod read;
 mod room;
 pub mod schema;
 mod server;
+pub(crate) mod slips;
 mod test;
 mod upstream;
 

@@ -60,7 +60,7 @@ impl TryFrom<toml::Value> for OperatorId {
             user if user.starts_with('@') => {
                 Err("a user name can pass to someone else, so give the account's id")
             }
-            user => Ok(Self { channel, user: user.to_owned() }),
+            user => Ok(Self { channel, user: super::slips::plain_id(user)? }),
         }
     }
 }

@@ -7,6 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use toml::de::DeValue;
 
+use super::slips;
+use crate::checks::starred;
+
 #[derive(Clone, Debug)]
 pub struct Problem {
     pub severity: Severity,
@@ -59,16 +62,17 @@ impl Problem {
             Severity::Warning => Level::WARNING,
         };
         let place = AnnotationKind::Primary.span(self.span(source).unwrap_or_default());
-        let report = Group::with_title(level.primary_title(&self.message))
-            .element(Snippet::source(source).path(file_name).annotation(place))
+        // It goes to the log, and a token is easily put in the wrong place.
+        let report = Group::with_title(level.primary_title(starred(&self.message)))
+            .element(Snippet::source(starred(source)).path(file_name).annotation(place))
             .elements(self.help.iter().map(|help| Level::HELP.message(help)));
         Renderer::plain().render(&[report])
     }
 
-    pub(super) fn syntax(error: &toml::de::Error) -> Self {
+    pub(super) fn syntax(error: &toml::de::Error, source: &str) -> Self {
         let problem =
             Self { place: Place::Span(error.span()), ..Self::error(&[], error.message()) };
-        problem.help("the file must be TOML: `key = \"value\"` once each, under `[table]` headings")
+        problem.help(slips::remedy(error.message(), source, error.span().unwrap_or_default()))
     }
 
     pub(super) fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
@@ -127,6 +131,13 @@ pub(super) fn deserialize<T: DeserializeOwned>(
             }
             Some(key) if message.starts_with("missing field") => {
                 Problem::error(&[], format!("`{key}` is missing")).help("add it to this table")
+            }
+            _ if ["usize", "u32", "u64", "f32", "f64"].iter().any(|it| message.ends_with(it)) => {
+                let number = if message.contains("expected f") { "number" } else { "whole number" };
+                Problem::error(&[], format!("expected a {number} from 0 up, without quotes"))
+            }
+            Some(_) if message.ends_with("expected a string") => {
+                Problem::error(&[], message).help("put it in quotes")
             }
             _ => {
                 Problem::error(&[], message.replace("a sequence", "a list, such as [\"a\", \"b\"]"))

@@ -11,7 +11,7 @@ use super::{Agent, AgentRules, Room, RuleFile, SecretSource, is_valid_name};
 use crate::Channel;
 
 pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
-    let mut top: Table = source.parse().map_err(|error| vec![Problem::syntax(&error)])?;
+    let mut top: Table = source.parse().map_err(|error| vec![Problem::syntax(&error, source)])?;
     let mut reader = Reader::default();
 
     let server = top.remove("server").and_then(|table| reader.typed(table, &["server"]));

@@ -76,7 +76,8 @@ async fn a_tunnel_whose_sni_names_a_guarded_host_is_checked() {
 async fn tls_that_arrives_in_fragments_is_checked() {
     let ((proxy, channels), site) = (start("").await, Mock::answering(json!("hello")).await);
     let address = site.address.to_string();
-    let open = async |target, size| in_fragments(connect(&proxy, target, None).await.unwrap(), size).await;
+    let open =
+        async |target, size| in_fragments(connect(&proxy, target, None).await.unwrap(), size).await;
     let request = card_to(&format!("{BOT}/sendMessage"), "api.telegram.org");
     for size in [9, 500] {
         for target in ["api.telegram.org:443", &address] {
@@ -117,7 +118,8 @@ async fn plain_http_inside_connect_is_checked() {
 async fn a_tunnel_whose_host_cannot_be_read_is_closed() {
     let proxy = Proxy::start("").await;
     let endless = format!("GET / HTTP/1.1\r\nPadding: {}", "x".repeat(64 << 10));
-    let (no_hello, alert_first) = (b"\x16\x03\x01\x00\x04\x01\0\0\0", b"\x15\x03\x01\x00\x02\x01\x5a");
+    let (no_hello, alert_first) =
+        (b"\x16\x03\x01\x00\x04\x01\0\0\0", b"\x15\x03\x01\x00\x02\x01\x5a");
     for opening in [endless.as_bytes(), no_hello, alert_first] {
         let (mut caller, server) = blind_tunnel(&proxy).await;
         caller.write_all(opening).await.unwrap();

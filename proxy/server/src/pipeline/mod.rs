@@ -136,6 +136,7 @@ impl Exchange {
             agent: &self.agent,
             listed: self.config.rules.lists_agent(&self.agent),
             upstream: &self.route.upstream.name,
+            config: &self.config,
         }
     }
 

@@ -3,14 +3,14 @@
 use outwarden_rules::Channel;
 use serde_json::json;
 
-use super::{Recorder, label};
+use super::Recorder;
 
 pub(crate) struct Order<'a> {
     pub(crate) id: u64,
     pub(crate) stops: bool,
     /// `None` is every agent.
     pub(crate) agent: Option<&'a str>,
-    /// Where it was given, unless that was on the admin side.
+    /// Where it was given, by its label, unless that was on the admin side.
     pub(crate) chat: Option<(Channel, &'a str)>,
 }
 
@@ -26,8 +26,8 @@ impl Recorder {
         });
         let mut place = String::new();
         if let Some((channel, chat)) = order.chat {
-            place = format!(" in {} {:?}", channel.name(), label(chat));
-            (record["channel"], record["chat"]) = (json!(channel), json!(label(chat)));
+            place = format!(" in {} {:?}", channel.name(), chat);
+            (record["channel"], record["chat"]) = (json!(channel), json!(chat));
         }
         tracing::warn!("the operator {did} {}{place}", order.agent.unwrap_or("every agent"));
         self.audit.append(&record.to_string());

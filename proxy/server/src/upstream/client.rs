@@ -157,6 +157,21 @@ fn unreachable_because(error: &(dyn Error + 'static)) -> Failure {
     let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
     match cause.downcast_ref() {
         Some(DialError::OwnPort) => Failure::OwnPort,
+        _ if is_for_another_name(cause) => {
+            Failure::Unreachable("its certificate is for another name".into())
+        }
         _ => Failure::Unreachable(cause.to_string()),
+    }
+}
+
+/// rustls's own sentence quotes the name, which a caller chose.
+fn is_for_another_name(cause: &(dyn Error + 'static)) -> bool {
+    use rustls::CertificateError::NotValidForNameContext;
+    match cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref) {
+        Some(inner) => is_for_another_name(inner),
+        None => matches!(
+            cause.downcast_ref(),
+            Some(rustls::Error::InvalidCertificate(NotValidForNameContext { .. }))
+        ),
     }
 }

@@ -17,11 +17,8 @@ pub fn reported(body: &[u8]) -> Result<Inbound, String> {
     let report: Value = serde_json::from_slice(body).unwrap_or_default();
     let given =
         report.as_object().ok_or("The body must be a JSON object with `channel` and `chat`.")?;
-    if let Some(key) = given.keys().find(|key| !KEYS.contains(&key.as_str())) {
-        return Err(format!(
-            "`{key:.40}` is no key of a report. The keys are {}.",
-            KEYS.join(", ")
-        ));
+    if given.keys().any(|key| !KEYS.contains(&key.as_str())) {
+        return Err(format!("A key is unknown. Those of a report are {}.", KEYS.join(", ")));
     }
     let id = |key| optional(&report, key, "a string or a whole number", fields::id);
 

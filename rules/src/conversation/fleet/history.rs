@@ -134,7 +134,8 @@ impl Floor<'_> {
         if self.room.is_some() {
             let Said { time, voice, author, id, thread, text } = said();
             let short = |name: String| cut(name, NAME_CHARS);
-            let (author, id, thread) = (short(author), id.map(short), thread.map(short));
+            let safe = |id: String| short(self.book.mask(&id, &[], self.policy));
+            let (author, id, thread) = (short(author), id.map(safe), thread.map(safe));
             let said = Said { time, voice, author, id, thread, text: cut(text, TEXT_CHARS) };
             ledger.put(line.text_slot(), &said, ledger.now() + DAY);
         }

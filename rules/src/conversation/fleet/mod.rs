@@ -34,7 +34,7 @@ use super::place::{Digest, Place};
 use crate::file::Room;
 use crate::pii::Secrets;
 use crate::policy::Answer;
-use crate::{Action, Channel, Finding, Policy, RuleFile, RuleId};
+use crate::{Action, Channel, Credential, Finding, Policy, RuleFile, RuleId, checks};
 
 /// What the protocols need to know beyond one agent's policy.
 #[derive(Clone, Copy)]
@@ -42,6 +42,13 @@ pub struct Rulebook<'a> {
     pub rules: &'a RuleFile,
     /// The operator's own values, which a room's history masks.
     pub secrets: &'a Secrets,
+}
+
+impl Rulebook<'_> {
+    /// A name or an id that a caller chose, without tokens or personal data.
+    pub fn mask(self, name: &str, credentials: &[Credential], policy: &Policy) -> String {
+        checks::mask(name, credentials, &policy.pii, self.secrets)
+    }
 }
 
 /// Why a send cannot be decided yet.

@@ -142,7 +142,10 @@ impl<'a> Speaker<'a> {
                 voice: Voice::Agent,
                 author: self.name.to_owned(),
                 id: message_id.clone(),
-                thread: message.thread.clone(),
+                thread: message
+                    .thread
+                    .as_ref()
+                    .map(|id| floor.book.mask(id, &message.credentials, floor.policy)),
                 text: self.masked_text(),
             };
             floor.keep(line, said, ledger);

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use super::Call;
 use super::check::{answer, parse};
 use crate::answer::Failure;
-use crate::record::{Caller, Subject, chat_label};
+use crate::record::{Caller, Subject};
 use crate::shares::{Resource, Taken};
 use crate::upstream::AGENT_API;
 use crate::{limits, now};
@@ -83,8 +83,9 @@ pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Fai
 
 pub(super) async fn outcome(call: &Call, body: &[u8]) -> Result<Value, Failure> {
     let Report { ticket, outcome, message_id } = parse(serde_json::from_slice(body))?;
+    let message_id = id(message_id).filter(|id| !call.config.is_sensitive(&call.agent, id));
     let outcome = match outcome {
-        Ending::Delivered => Outcome::Delivered(Receipt::of(id(message_id))),
+        Ending::Delivered => Outcome::Delivered(Receipt::of(message_id)),
         Ending::Rejected => Outcome::Rejected,
         Ending::NotSent => Outcome::NotSent,
         Ending::Unknown => Outcome::Unknown,
@@ -166,6 +167,7 @@ impl Send {
                 agent,
                 listed: config.rules.lists_agent(agent),
                 upstream: AGENT_API,
+                config,
             };
             proxy.recorder.decision(caller, Subject::Message(message, excerpt), &verdict, outcome);
         };
@@ -216,7 +218,8 @@ impl Sender for Send {
     }
 
     fn note(&self) -> Note {
-        let (channel, chat) = (self.message.channel, chat_label(&self.message));
+        let chat = self.call.config.chat_label(self.agent(), &self.message);
+        let channel = self.message.channel;
         Note { agent: self.agent().into(), upstream: AGENT_API.into(), channel, chat }
     }
 

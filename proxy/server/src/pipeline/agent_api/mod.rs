@@ -107,7 +107,10 @@ async fn report_inbound(
     if !config.rules.agent(agent).reports_inbound {
         return Err(Failure::MayNotReport);
     }
-    let inbound = outwarden_wire::inbound::reported(body).map_err(Failure::BadApiCall)?;
+    let mut inbound = outwarden_wire::inbound::reported(body).map_err(Failure::BadApiCall)?;
+    if config.is_sensitive(agent, &inbound.id) {
+        inbound.id.clear();
+    }
     turns::hear(proxy, agent, &inbound, now()).await;
     Ok(answer::json(StatusCode::OK, &json!({ "heard": true })))
 }

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::Call;
 use super::params::Params;
 use crate::answer::Failure;
-use crate::record::label;
 
 pub(super) async fn report(call: &Call, params: &Params) -> Result<Value, Failure> {
     let outcome = params.get("outcome", "ok, error or empty", |text| match text {
@@ -20,7 +19,7 @@ pub(super) async fn report(call: &Call, params: &Params) -> Result<Value, Failur
         .ok_or_else(|| Failure::BadApiCall("Give an `outcome`: ok, error or empty.".into()))?;
     let job =
         params.get("job", "up to 64 letters, digits, dots, dashes and underscores", |name| {
-            is_valid_name(name).then(|| label(name))
+            is_valid_name(name).then(|| call.config.label(&call.agent, name, &[]))
         })?;
     let upstream = params.get("upstream", "the name of an upstream, such as openai", |name| {
         call.config.upstreams.named(name).map(|known| known.name.as_str())

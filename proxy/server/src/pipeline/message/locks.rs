@@ -11,7 +11,6 @@ use outwarden_rules::{Act, Outcome, Policy, Receipt};
 
 use super::{Post, Request};
 use crate::answer::Failure;
-use crate::record::chat_label;
 use crate::{limits, now};
 
 impl Post {
@@ -89,7 +88,7 @@ impl Sender for Origin<'_> {
             agent: self.agent().to_owned(),
             upstream,
             channel: message.channel,
-            chat: chat_label(message),
+            chat: self.post.exchange.config.chat_label(self.agent(), message),
         }
     }
 
