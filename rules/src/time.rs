@@ -53,7 +53,7 @@ mod tests {
 
     #[test]
     fn durations_read_as_people_write_them() {
-        for (text, ms) in [("2m", 120_000), ("2 min", 120_000), (" 2 Minutes", 120_000)] {
+        for (text, ms) in [("2m", 120_000), ("2 min", 120_000), (" 2\u{a0}Minutes", 120_000)] {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(ms)), "{text}");
         }
         for (text, ms) in [("1h 30m", 5_400_000), ("1d", 86_400_000), ("1.5s", 1500), ("0s", 0)] {

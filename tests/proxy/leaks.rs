@@ -45,9 +45,8 @@ agent.asks = { review = 'ask', tools.ask = ['*'], pii = { ssn = 'flag', credit_c
 struct Scene {
     proxy: Proxy,
     channels: Channels,
-    /// Stands for models, tools and other hosts. It answers with what a request gives as `answer`.
+    /// Stands for models, tools and a mail API. It answers with what a request gives as `answer`.
     _server: Mock,
-    address: String,
     leaks: BTreeSet<String>,
 }
 
@@ -59,7 +58,7 @@ impl Scene {
             Some(json_response(body["status"].as_u64().unwrap_or(200) as u16, &body["answer"]))
         })
         .await;
-        let (address, dir) = (server.address.to_string(), tempfile::tempdir().unwrap());
+        let dir = tempfile::tempdir().unwrap();
         let rules = format!(
             "{RULES}{rules}\n{}{}{}dialect = 'mcp'\n{}dialect = 'http'
              sends = [{{ path = '/emails/*', recipient = '/to', text = '/text' }}]",
@@ -68,12 +67,12 @@ impl Scene {
             server.serving("tools"),
             server.serving("mail"),
         );
-        for (name, text) in [("rules.toml", &*rules), ("secrets", SECRET), ("bot.token", TOKEN)] {
-            let text = if name == "bot.token" { format!("9:{text}-alerts") } else { text.into() };
+        let bot = format!("9:{TOKEN}-alerts");
+        for (name, text) in [("rules.toml", &*rules), ("secrets", SECRET), ("bot.token", &bot)] {
             fs::write(dir.path().join(name), text).unwrap();
         }
         let proxy = Proxy::start_in(dir).await;
-        Self { proxy, channels, _server: server, address, leaks: BTreeSet::new() }
+        Self { proxy, channels, _server: server, leaks: BTreeSet::new() }
     }
 
     /// What passes or is repaired is the caller's own traffic. Only our errors are searched.
@@ -253,10 +252,11 @@ async fn inbound_messages_are_kept_only_in_a_room_and_masked() {
 #[tokio::test]
 async fn no_tunnel_or_name_leaks_a_token_or_personal_data() {
     let mut scene = Scene::start("").await;
+    let site = Mock::answering(json!({})).await.address.to_string();
     let names = VALUES.into_iter().filter(|value| !value.contains(['@', '+']));
     for value in names {
         for user in [value.to_owned(), format!("{value}:{TOKEN}")] {
-            let refusal = connect(&scene.proxy, &scene.address, Some(&user)).await.unwrap_err();
+            let refusal = connect(&scene.proxy, &site, Some(&user)).await.unwrap_err();
             scene.search("an error", refusal.as_bytes());
             assert_eq!(
                 scene.call(send(&user, "slack", "C1", "Hello")).await.rule(),
@@ -271,7 +271,7 @@ async fn no_tunnel_or_name_leaks_a_token_or_personal_data() {
         assert!(tls(tunnel, &host, scene.channels.mock.ca.path(), "h2").await.is_err());
 
         let request = || post(&format!("/{value}?token={TOKEN}"), &json!(value));
-        let tunnel = connect(&scene.proxy, &scene.address, Some(&format!("a:{TOKEN}"))).await;
+        let tunnel = connect(&scene.proxy, &site, Some(&format!("a:{TOKEN}"))).await;
         call(tunnel.unwrap(), request()).await;
         let tunnel = connect(&scene.proxy, "slack.com:80", Some(&user)).await;
         scene.search("an error", &call(tunnel.unwrap(), request()).await.body);
@@ -303,4 +303,19 @@ async fn a_report_on_the_rule_file_quotes_no_token() {
     fs::write(scene.proxy.rules(), broken).unwrap();
     scene.proxy.prints("unknown key `token`").await;
     scene.assert_clean(&[]).await;
+}
+
+#[tokio::test]
+async fn a_thread_whose_id_is_not_kept_is_still_followed() {
+    let mut scene = Scene::start("").await;
+    let at = |route: &str| format!("/@strict/outwarden/v1/{route}");
+    let said = json!({ "channel": "slack", "chat": "C1", "thread": VALUES[3], "text": "Added." });
+    for _ in 0..2 {
+        let ticket = scene.call(post(&at("check"), &said)).await.json()["ticket"].take();
+        let outcome = json!({ "ticket": ticket, "outcome": "delivered", "message_id": 1 });
+        assert_eq!(scene.call(post(&at("outcome"), &outcome)).await.status, 200);
+        let person = json!({ "channel": "slack", "chat": "C1", "thread": VALUES[3] });
+        scene.call(post(&at("inbound"), &person)).await;
+    }
+    scene.assert_clean(&["person"]).await;
 }

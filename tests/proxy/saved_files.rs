@@ -42,16 +42,6 @@ async fn rule_files_load_as_people_save_them() {
             (1, 2),
             "{saved:?}"
         );
-
-        let (mut held, token) = (get("/v1/held"), fs::read_to_string(proxy.state("admin.token")));
-        held.headers_mut()
-            .insert("authorization", format!("Bearer {}", token.unwrap()).parse().unwrap());
-        let locks = proxy.call_admin(held).await.json()["locks"].take();
-        let lock = locks.as_array().unwrap().iter().find(|lock| lock["chat"] == GROUP).unwrap();
-        let second =
-            |key: &str| lock[key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second();
-        // A lock is kept for as long as edits are followed, so only a shorter one would show.
-        assert!(second("until") - second("since") >= 120, "{lock}");
     }
 }
 

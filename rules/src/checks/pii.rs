@@ -195,7 +195,12 @@ pub fn masked(text: &Text, credentials: &[Credential], rules: &Pii, secrets: &Se
 }
 
 /// A name that a caller chose, without personal data. A chat's id can look like a phone number.
-pub fn mask(name: &str, credentials: &[Credential], rules: &Pii, secrets: &Secrets) -> String {
+pub(crate) fn mask(
+    name: &str,
+    credentials: &[Credential],
+    rules: &Pii,
+    secrets: &Secrets,
+) -> String {
     // Nearly every Telegram chat. Ten digits with no words round them can only be a phone number.
     let id = name.strip_prefix("-100").unwrap_or(name);
     if id.len() == 10 && id.bytes().all(|byte| byte.is_ascii_digit()) {

@@ -16,7 +16,7 @@ use crate::Time;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 
 /// A real message that went through us.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Posted {
     #[serde(with = "postcard::fixint::le")]
     pub(super) owner: u64,
@@ -33,7 +33,7 @@ impl Record for Posted {
 }
 
 /// What an id means to its caller. A real id that still means its own message needs none.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Handle {
     /// Several for a text that joined them, and none where the channel gave no id.
     pub(super) messages: Vec<String>,
@@ -62,14 +62,14 @@ impl Intent<'_> {
         let conversation = place.side.and(place.thread(thread.as_deref()));
         Face {
             lock: place.slot([conversation, print.words_digest, print.links, print.details, media]),
-            thread: self.fit_to_keep(thread),
+            thread,
             media,
         }
     }
 
     /// A caller can put anything where an id belongs.
-    fn fit_to_keep(&self, id: Option<String>) -> Option<String> {
-        id.filter(|id| self.sender.book().mask(id, &self.message.credentials, self.policy) == *id)
+    fn is_unfit_to_keep(&self, id: &str) -> bool {
+        self.sender.book().mask(id, &self.message.credentials, self.policy) != id
     }
 
     /// The message that `id` stands for. `None` for a stand-in whose original has no id.
@@ -95,7 +95,10 @@ impl Intent<'_> {
     }
 
     pub(super) fn put_handle(&self, id: &str, handle: &Handle, ledger: &mut Ledger<'_>) {
-        ledger.put(self.place.of_message(id), handle, ledger.now() + DAY);
+        let mut handle = handle.clone();
+        handle.face.thread.take_if(|id| self.is_unfit_to_keep(id));
+        handle.reply_to.take_if(|id| self.is_unfit_to_keep(id));
+        ledger.put(self.place.of_message(id), &handle, ledger.now() + DAY);
     }
 
     pub(super) fn posted(&self, id: &str, ledger: &Ledger<'_>) -> Option<Posted> {
@@ -108,7 +111,9 @@ impl Intent<'_> {
         } else {
             FOLLOW_EDITS
         });
-        ledger.keep(self.place.of_message(id), posted, ledger.now() + life);
+        let mut posted = posted.clone();
+        posted.face.thread.take_if(|id| self.is_unfit_to_keep(id));
+        ledger.keep(self.place.of_message(id), &posted, ledger.now() + life);
     }
 
     pub(super) fn account(&self) -> Digest {
@@ -137,13 +142,7 @@ impl Intent<'_> {
         let (face, reply_to) = (ticket.face.clone(), ticket.reply_to.clone());
         self.put_handle(
             id,
-            &Handle {
-                messages,
-                face,
-                reply_to: self.fit_to_keep(reply_to),
-                moving_until: None,
-                deleted: false,
-            },
+            &Handle { messages, face, reply_to, moving_until: None, deleted: false },
             ledger,
         );
         left

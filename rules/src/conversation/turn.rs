@@ -179,7 +179,9 @@ impl<'a> Hearing<'a> {
             copy.busy_until.is_none().then_some(note)
         })??;
 
-        let face = Face { lock: sent.lock, thread: inbound.thread.clone(), media: Digest::NONE };
+        let thread =
+            inbound.thread.clone().filter(|id| self.book.mask(id, &[], self.policy) == *id);
+        let face = Face { lock: sent.lock, thread, media: Digest::NONE };
         let account = Digest::of_id(
             self.place.keyer,
             Some(&*inbound.account).filter(|known| !known.is_empty()),

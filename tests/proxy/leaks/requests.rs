@@ -48,6 +48,8 @@ pub(super) fn messages(agent: &str, value: &str) -> Vec<Request<Bytes>> {
     let escaped: String = value.chars().map(|c| format!("\\u{:04x}", u32::from(c))).collect();
     let link = format!("<a href=\"https://site.test/?q={value}\">it</a> <b>{value}</b>");
     let to = format!("whatsapp:{PHONE}");
+    // Read as a number, a phone number loses its sign, and is like any other id.
+    let number = if value == PHONE { "1" } else { value };
     let plain = format!("Plain {}", fastrand::u32(..));
     let in_thread = json!({ "channel": "C1", "text": plain, "thread_ts": value });
     let reply = json!({ "content": plain, "message_reference": { "message_id": value } });
@@ -115,7 +117,7 @@ pub(super) fn messages(agent: &str, value: &str) -> Vec<Request<Bytes>> {
         json(&bot("sendMessage"), json!({ "chat_id": value, "text": "Hello" })),
         json(
             &bot("sendMessage"),
-            json!({ "chat_id": GROUP, "text": plain, "message_thread_id": value }),
+            json!({ "chat_id": GROUP, "text": plain, "message_thread_id": number }),
         ),
         json(
             &bot("editMessageText"),

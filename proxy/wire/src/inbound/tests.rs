@@ -262,7 +262,7 @@ fn a_bad_report_is_explained() {
         (r#"{"channel":"irc","chat":1}"#, "`channel` must be one of telegram"),
         (r#"{"channel":"slack"}"#, "`chat` must name"),
         (r#"{"channel":"whatsapp","chat":"+"}"#, "`chat` is nothing"),
-        (r#"{"channel":"slack","chat":"C1","user":1}"#, "`user` is no key"),
+        (r#"{"channel":"slack","chat":"C1","user":1}"#, "A key is unknown"),
         (r#"{"channel":"slack","chat":"C1","from":"me"}"#, "`from` must be"),
         (r#"{"channel":"slack","chat":"C1","id":1.5}"#, "`id` must be"),
         (r#"{"channel":"slack","chat":"C1","time":1790000000000}"#, "Unix seconds"),
