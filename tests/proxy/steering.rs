@@ -63,12 +63,9 @@ async fn an_approved_message_is_delivered_once_although_its_caller_gave_up() {
         tokio::join!(proxy.call(send("a", "telegram", GROUP, "Hi")), decide(&proxy, "approve"));
     assert_eq!((retry.status.as_u16(), &question["content"]), (200, &json!("Hi")));
     assert_eq!(channels.mock.received().len(), 1);
-    assert!(
-        proxy
-            .audit()
-            .iter()
-            .any(|record| record["action"] == "approve" && record["outcome"] == "delivered")
-    );
+    // The retry is answered once the first is settled, which is before that is recorded.
+    let is_it = |record: &Value| record["action"] == "approve" && record["outcome"] == "delivered";
+    eventually("it is on record", async || proxy.audit().iter().any(is_it)).await;
 }
 
 #[tokio::test]
