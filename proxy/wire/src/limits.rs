@@ -12,6 +12,9 @@ pub(crate) const MAX_DEPTH: usize = 128;
 /// JSON in a string, in JSON in a string, and so on.
 pub(crate) const MAX_EMBEDDINGS: usize = 3;
 
+/// Tokens and keys in one request. Every text is searched for each of them.
+pub(crate) const MAX_CREDENTIALS: usize = 32;
+
 /// Files in one request. Their size is not limited, since only small ones are held.
 pub(crate) const MAX_UPLOADS: usize = 100;
 

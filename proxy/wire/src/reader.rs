@@ -5,9 +5,10 @@ use outwarden_rules::{Markup, Message, Role, Span, Text};
 
 use crate::credentials;
 use crate::envelope::{Envelope, Source};
+use crate::limits::MAX_CREDENTIALS;
 use crate::params::{Node, Params, Upload};
 use crate::shape::{Field, RichText, SHOWN_STRING, Shape, TextField, is_legible};
-use crate::unreadable::Result;
+use crate::unreadable::{Result, Unreadable};
 
 /// Completes `message` with what `read` finds in `params`.
 pub(crate) fn envelope(
@@ -17,6 +18,9 @@ pub(crate) fn envelope(
     read: impl FnOnce(&mut Reader<'_>, Node<'_>) -> Result<()>,
 ) -> Result<Envelope> {
     message.credentials.extend(credentials::of(head, params.root()));
+    if message.credentials.len() > MAX_CREDENTIALS {
+        return Err(Unreadable::Oversize);
+    }
     let mut reader =
         Reader { message, sources: Vec::new(), uploads: params.uploads(), attached: Vec::new() };
     read(&mut reader, params.root())?;

@@ -1,6 +1,6 @@
 //! The secrets that a request is sent under.
 
-use outwarden_wire::{SLACK, TELEGRAM};
+use outwarden_wire::{SLACK, TELEGRAM, Unreadable};
 
 use crate::described;
 use crate::request::*;
@@ -20,4 +20,11 @@ fn a_request_tells_its_own_secrets_as_written() {
         let found = request.message().credentials.into_iter().map(|credential| credential.0);
         assert_eq!(Vec::from_iter(found), *expected, "{request:?}");
     }
+}
+
+#[test]
+fn a_request_holds_at_most_32() {
+    let with = |tokens| Request::new(SLACK, "/api/chat.postMessage", &"token=a&".repeat(tokens));
+    assert_eq!(with(32).message().credentials.len(), 32);
+    assert_eq!(with(33).decode().err(), Some(Unreadable::Oversize));
 }

@@ -12,6 +12,7 @@ mod mcp;
 mod parts;
 mod pauses;
 mod repairs;
+mod repeats;
 mod request;
 mod rewriting;
 mod robustness;

@@ -81,7 +81,7 @@ fn only_what_changes_is_written_anew() {
         (
             telegram("editMessageText?message_id=3", r#"{ "message_id" : 3, "message_id":"3" }"#),
             edit,
-            r#"POST /bot7:SECRET/editMessageText?message_id=9 { "message_id" : 9, "message_id":"9" }"#,
+            r#"POST /bot7:SECRET/editMessageText?message_id=9 { "message_id" : 9 }"#,
         ),
         (
             telegram(

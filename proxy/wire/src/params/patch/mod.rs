@@ -49,14 +49,20 @@ impl<'a> Patch<'a> {
         self.touch(node.id().0);
     }
 
-    /// Replaces every member called `key`, and tells whether there was any.
+    /// Leaves no other value under `key`, and tells whether there was any.
     pub(crate) fn update(&mut self, object: Node<'_>, key: &str, value: impl Into<Value>) -> bool {
-        let value = value.into();
-        object.repeats(key).for_each(|member| self.replace(member, value.clone()));
-        object.repeats(key).next().is_some()
+        let (value, mut written) = (value.into(), BTreeSet::new());
+        for member in object.repeats(key) {
+            if written.insert(self.slot(member)) {
+                self.replace(member, value.clone());
+            } else {
+                self.discard(member);
+            }
+        }
+        !written.is_empty()
     }
 
-    /// Replaces every member called `key`, or adds one.
+    /// Updates `key`, or adds it.
     pub(crate) fn set(&mut self, object: Node<'_>, key: &'static str, value: impl Into<Value>) {
         let value = value.into();
         if !self.update(object, key, value.clone()) {
@@ -114,7 +120,7 @@ impl<'a> Patch<'a> {
         self.touch(node.parent().id().0);
     }
 
-    /// Makes every repeat of a changed member's key say the same, so that no old value survives.
+    /// Overwrites or drops every repeat of a changed member, so that no old value survives.
     pub(crate) fn overwrite_repeats(&mut self) {
         let params = self.params;
         let is_object = |index: &usize| params.entries[*index].kind == Kind::Object;
@@ -129,14 +135,28 @@ impl<'a> Patch<'a> {
     pub(crate) fn mirror(&mut self, object: Node<'_>, shadow: Node<'_>) {
         let mut changed = BTreeMap::new();
         for member in object.all_children().filter(|member| self.touched.contains(&member.id().0)) {
-            changed.entry(member.key()).or_insert(member.id().0);
+            changed.entry(member.key()).or_insert(member);
         }
-        for member in shadow.all_children() {
-            if let Some(&original) = changed.get(member.key())
-                && !self.touched.contains(&member.id().0)
-            {
-                self.copies.insert(member.id().0, original);
-                self.touch(member.id().0);
+        let must_agree = self.params.repeats == Repeats::MustAgree;
+        let stays = |member: Node<'_>, original: Node<'_>| match object.id() == shadow.id() {
+            // Repeats that must agree and do not are a list, such as Twilio's `MediaUrl`.
+            true => must_agree && member.text() != original.text(),
+            false => matches!(member.text(), Ok("" | "null")),
+        };
+        let (done, stale): (Vec<_>, Vec<_>) = shadow
+            .all_children()
+            .filter(|member| !self.removed.contains(&member.id().0))
+            .partition(|member| self.touched.contains(&member.id().0));
+        let mut written: BTreeSet<_> = done.into_iter().map(|member| self.slot(member)).collect();
+        for member in stale {
+            match changed.get(member.key()) {
+                None => {}
+                Some(&original) if stays(member, original) => {}
+                Some(original) if written.insert(self.slot(member)) => {
+                    self.copies.insert(member.id().0, original.id().0);
+                    self.touch(member.id().0);
+                }
+                Some(_) => self.discard(member),
             }
         }
     }
@@ -153,6 +173,12 @@ impl<'a> Patch<'a> {
 
     pub(crate) fn remove_uploads(&mut self) {
         self.keeps_uploads = false;
+    }
+
+    /// A new value is written once to the query and once to the body. A copy for each repeat would
+    /// multiply a request's size by their number, at every level of nesting.
+    fn slot<'n>(&self, member: Node<'n>) -> (&'n str, bool) {
+        (member.key(), member.id().0 < self.params.first_of_body)
     }
 
     fn touch(&mut self, mut index: usize) {

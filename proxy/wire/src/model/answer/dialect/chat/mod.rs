@@ -149,8 +149,13 @@ impl Outcome {
         if let Some(notice) = &self.notice {
             append_content(message, notice);
         }
+        // Apart from the message, whose members would be searched again for each call.
+        let mut calls = Json::Null;
         for (index, call) in (0..).zip(self.survivors) {
-            call.write_into(message, index);
+            call.write_into(&mut calls, index);
+        }
+        if let Json::Object(members) = calls {
+            members.into_iter().for_each(|(key, value)| message.set(&key, value));
         }
     }
 

@@ -132,10 +132,9 @@ impl<'a> Streamed<'a> {
         let copies: Vec<_> = self.added.iter().chain(&self.done).map(|it| item::read(it)).collect();
         let (added, done) = copies.split_at(self.added.len());
 
-        let parse = |text: &str| {
-            if item::is_custom(last) { Value::from(text) } else { parse_arguments(text) }
-        };
-        let recaps = self.recaps.iter().map(|recap| recap[item::input_key(last)].text());
+        let (is_custom, input_key) = (item::is_custom(last), item::input_key(last));
+        let parse = |text: &str| if is_custom { Value::from(text) } else { parse_arguments(text) };
+        let recaps = self.recaps.iter().map(|recap| recap[input_key].text());
         let streamed = recaps.chain([self.deltas.as_str()]).map(parse);
         let inputs = done.iter().map(|copy| copy.input.clone()).chain(streamed);
         let mut inputs = inputs.filter(|input| *input != json!({}) && input != "");
