@@ -48,3 +48,15 @@ proptest! {
         prop_assert!(VALUES.iter().all(|value| !shown.contains(value)), "{}", shown);
     }
 }
+
+#[test]
+fn a_value_that_reformatting_joins_is_found() {
+    let rules = RuleFile::parse("format.table = 'reformat'").unwrap();
+    let (secrets, chat) = (Secrets::default(), Chat::shared("1"));
+    let texts = vec![Text::new("text", Role::Body, "4242 **4242** 4242 4242", Markup::WhatsApp)];
+    let message = Message { texts, ..Message::new(Channel::WhatsApp, Act::Send, chat.clone()) };
+    let context = Context { chat: &chat, secrets: &secrets, earlier: "" };
+
+    let (verdict, _) = judge_message(&message, rules.policy("a"), context);
+    assert_eq!(verdict.refusal().map(|finding| finding.rule), Some(RuleId::CreditCard));
+}

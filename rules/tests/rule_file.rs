@@ -133,3 +133,9 @@ fn all_mistakes_are_reported_at_once_in_order() {
     let messages: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
     assert_eq!(messages, ["unknown key `lenght`", "unknown key `mod`", "unknown key `runtim`"]);
 }
+
+#[test]
+fn at_most_fifty_problems_are_reported() {
+    let source: String = (0..2000).map(|number| format!("key{number} = 1\n")).collect();
+    assert_eq!(RuleFile::parse(&source).err().map(|problems| problems.len()), Some(50));
+}

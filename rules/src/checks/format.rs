@@ -7,7 +7,9 @@ use crate::markup::{Link, Mark, MarkKind};
 use crate::policy::Format;
 use crate::{Action, Markup, Message, Role, RuleId, Splice, Text, Verdict};
 
-pub(super) fn check(message: &mut Cow<'_, Message>, rules: &Format, verdict: &mut Verdict) {
+/// Returns whether it changed a text.
+pub(super) fn check(message: &mut Cow<'_, Message>, rules: &Format, verdict: &mut Verdict) -> bool {
+    let mut is_changed = false;
     for index in 0..message.texts.len() {
         let text = &message.texts[index];
         if text.markup() == Markup::WhatsApp
@@ -15,8 +17,10 @@ pub(super) fn check(message: &mut Cow<'_, Message>, rules: &Format, verdict: &mu
             && let Cow::Owned(reformatted) = reformat(text, rules, verdict)
         {
             message.to_mut().texts[index] = reformatted;
+            is_changed = true;
         }
     }
+    is_changed
 }
 
 fn reformat<'a>(text: &'a Text, rules: &Format, verdict: &mut Verdict) -> Cow<'a, Text> {
@@ -124,6 +128,11 @@ fn marks(raw: &str) -> Vec<Splice> {
     let marks: Vec<Mark> = reading.marks(raw).collect();
     // A single star is italic in Markdown and bold in WhatsApp. Double ones tell which was meant.
     let is_markdown = marks.iter().any(|mark| &raw[mark.open.clone()] == "**");
+    let spaces: Vec<_> = memchr::memchr_iter(b' ', reading.text().as_bytes()).collect();
+    let has_space = |shown: &Range<usize>| {
+        let next = spaces.get(spaces.partition_point(|&space| space < shown.start));
+        next.is_some_and(|&space| space < shown.end)
+    };
     let mut splices = Vec::new();
     for Mark { mut open, close, shown, kind } in marks {
         let (before, after) = (&raw[..open.start], &raw[close.end..]);
@@ -132,7 +141,7 @@ fn marks(raw: &str) -> Vec<Splice> {
         let (opening, closing) = match (kind, &raw[open.clone()]) {
             // `2**3 + 4**2` and `__init__` are no Markdown.
             (MarkKind::Style, _) if in_word => continue,
-            (MarkKind::Style, "__") if !reading.text()[shown.clone()].contains(' ') => continue,
+            (MarkKind::Style, "__") if !has_space(&shown) => continue,
             (MarkKind::Style, "**" | "__") => ("*", "*".to_owned()),
             (MarkKind::Style, "~~") => ("~", "~".to_owned()),
             (MarkKind::Style, "*") if is_markdown => ("_", "_".to_owned()),

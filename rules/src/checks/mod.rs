@@ -69,7 +69,10 @@ pub fn judge_message<'a>(
     }
     repair.is_empty = internal::check(&mut repair.message, &policy.internal, &mut verdict);
     pii::check(&mut repair.message, &policy.pii, context, &mut verdict);
-    format::check(&mut repair.message, &policy.format, &mut verdict);
+    if format::check(&mut repair.message, &policy.format, &mut verdict) {
+        // Signs that have become marks no longer keep the halves of a value apart.
+        pii::check(&mut repair.message, &policy.pii, context, &mut verdict);
+    }
     repair.split = length::check(&repair.message, policy, &mut verdict);
     if message.act.speaks() && !repair.is_empty {
         verdict.add(

@@ -30,7 +30,9 @@ pub(super) fn check(
             repaired.push((index, clean));
         }
         if is_piece {
-            earlier.to_mut().push_str(text.reading().text());
+            let earlier = earlier.to_mut();
+            earlier.push_str(text.reading().text());
+            earlier.drain(..earlier.floor_char_boundary(earlier.len().saturating_sub(OVERLAP)));
         }
     }
 
@@ -190,8 +192,7 @@ pub fn masked(text: &Text, credentials: &[Credential], rules: &Pii, secrets: &Se
         &text,
         scanner.scan(text.raw()).into_iter().map(|hit| text.reading().shown_range(hit.range)),
     ));
-    let shown = text.reading().text();
-    replaced(shown, &scanner.scan(shown), MASK)
+    scrubbed(text.reading().text(), scanner)
 }
 
 /// A name that a caller chose, without personal data. A chat's id can look like a phone number.
@@ -225,6 +226,18 @@ pub(crate) fn starred(text: &str) -> String {
     starred
 }
 
+/// One mask can bring another value into view. If that does not end, all of `text` goes.
+fn scrubbed(text: &str, scanner: Scanner<'_>) -> String {
+    let mut text = text.to_owned();
+    for _ in 0..PASSES {
+        match &scanner.scan(&text)[..] {
+            [] => return text,
+            hits => text = replaced(&text, hits, MASK),
+        }
+    }
+    MASK.to_owned()
+}
+
 fn replaced(text: &str, hits: &[Hit], mask: &str) -> String {
     let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
     for hit in hits {
@@ -237,5 +250,7 @@ fn replaced(text: &str, hits: &[Hit], mask: &str) -> String {
 /// No markup gives these characters a meaning, so it can stand anywhere unescaped.
 const MASK: &str = "‹redacted›";
 const MASK_IN_URL: &str = "REDACTED";
+/// How much of a request's earlier pieces is scanned again with each further one. A private key fits.
+const OVERLAP: usize = 8 << 10;
 const PASSES: usize = 6;
 const EXCERPT_CHARS: usize = 80;

@@ -1,4 +1,4 @@
-//! From the text of a rule file to a [`RuleFile`], or to everything that is wrong with it.
+//! From the text of a rule file to a [`RuleFile`], or to what is wrong with it.
 
 use std::collections::BTreeMap;
 
@@ -35,6 +35,8 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
     let top = reader.layer(top, &[], SECTIONS);
 
     let Reader { mut problems, secrets } = reader;
+    problems.sort_by_key(|problem| problem.severity != Severity::Error);
+    problems.truncate(MOST_PROBLEMS);
     if problems.iter().any(|problem| problem.severity == Severity::Error) {
         problems.sort_by_cached_key(|problem| problem.span(source).map(|span| span.start));
         return Err(problems);
@@ -164,6 +166,8 @@ fn take(table: &mut Table, keys: &[&str]) -> Table {
     keys.iter().filter_map(|key| table.remove_entry(*key)).collect()
 }
 
+/// The file is parsed again to find the place of each.
+const MOST_PROBLEMS: usize = 50;
 const SECTIONS: &[&str] = &["server", "operator", "upstream", "channel", "agent", "room", "test"];
 pub(super) const TOOL_RULES: &[&str] = &[
     "tools",

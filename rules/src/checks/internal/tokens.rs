@@ -44,6 +44,7 @@ fn last_token<'a>(text: &'a str, tokens: &[String]) -> Option<(&'a str, &'a str)
 
 /// Whether a sentence that has got this far goes on with the name of something.
 fn leads_up_to_a_name(before: &str) -> bool {
+    let before = &before[before.floor_char_boundary(before.len().saturating_sub(SENTENCE))..];
     let sentence = before.rsplit(['\n', '!', '?']).next().unwrap_or(before);
     let words = sentence.split_whitespace().rev().take(CUE_REACH);
     let is_cue = |word: &str| {
@@ -75,6 +76,8 @@ fn is_blank(c: char) -> bool {
 
 /// No dressing makes a lone token longer than this.
 const SHORT: usize = 120;
+/// In bytes. Each token of a row looks back this far, so this keeps the work linear.
+const SENTENCE: usize = 512;
 const CUE_REACH: usize = 2;
 const CUES: &str = "a about and answer answered answers as be by called emit emits for get gets got in is \
     it just like literal means meaning named of on only or output outputs print prints printed replied \

@@ -113,14 +113,13 @@ fn code(text: &Text) -> Ranges {
 }
 
 fn blocks_that_fit(text: &Text, limit: Limit) -> Ranges {
-    let mut outer_end = 0;
-    let blocks = text.reading().marks(text.raw()).filter_map(|mark| {
-        (mark.kind == MarkKind::CodeBlock && mark.open.start >= outer_end).then(|| {
-            outer_end = mark.close.end;
-            (mark.open.start..mark.close.end, mark.shown)
-        })
-    });
-    let fitting = blocks.chain(code_spans(text)).filter(|(raw, _)| {
+    let marks = text.reading().marks(text.raw()).filter(|mark| mark.kind == MarkKind::CodeBlock);
+    let marks = marks.map(|mark| (mark.open.start..mark.close.end, mark.shown));
+    let mut blocks: Vec<_> = marks.chain(code_spans(text)).collect();
+    // Only the outermost are measured, so no byte is measured twice.
+    blocks.sort_by_key(|(raw, _)| raw.start);
+    blocks.dedup_by(|(next, _), (kept, _)| next.start < kept.end);
+    let fitting = blocks.into_iter().filter(|(raw, _)| {
         let mut alone = Text::new(text.field, text.role, &text.raw()[raw.clone()], text.markup());
         alone.pool = text.pool;
         alone.fits(limit)
