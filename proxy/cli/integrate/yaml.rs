@@ -2,6 +2,7 @@
 //!
 //! It understands block mappings, block lists and one-line `[lists]`, and refuses the rest.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::Obstacle;
@@ -31,6 +32,9 @@ impl Document {
     pub(super) fn read(text: &str) -> Result<Self, Obstacle> {
         let lines = text.split_inclusive('\n').map(str::to_owned).collect();
         let document = Self { lines, newline: if text.contains("\r\n") { "\r\n" } else { "\n" } };
+        if let Some(line) = document.lines.iter().position(|line| has_odd_break(line)) {
+            return Err(strange(line));
+        }
         document.entries(document.whole())?;
         Ok(document)
     }
@@ -75,19 +79,25 @@ impl Document {
         Ok(self.lines.concat())
     }
 
-    /// Keys that this leaves with no value go too.
+    /// Keys that this leaves with nothing below them go too.
     pub(super) fn without(mut self, path: ListPath, name: &str) -> Result<String, Obstacle> {
         if self.lists(path, name)?
             && let Some(outer) = self.find(self.whole(), path[0])?
             && let Some(inner) = self.child(&outer, path[1])?
         {
-            let mut gone = Vec::new();
+            let mut gone = BTreeSet::new();
             match self.list(&inner)? {
                 List::Block(lines) => {
                     gone.extend(lines.iter().filter(|&&line| self.item(line) == Some(name)));
                     for Entry { line, body } in [inner, outer] {
-                        if self.filled(body).all(|line| gone.contains(&line)) {
-                            gone.push(line);
+                        // A comment that lost its key could become part of a text above it.
+                        let next = (line + 1..self.lines.len()).find(|next| {
+                            !gone.contains(next) && !self.lines[*next].trim_ascii().is_empty()
+                        });
+                        if self.filled(body).all(|line| gone.contains(&line))
+                            && next.is_none_or(|next| self.indent(next) <= self.indent(line))
+                        {
+                            gone.insert(line);
                         }
                     }
                 }
@@ -145,11 +155,13 @@ impl Document {
     fn list(&self, entry: &Entry) -> Result<List, Obstacle> {
         let lines: Vec<_> = self.filled(entry.body.clone()).collect();
         let value = self.pair(entry.line).map_or("", |(_, value)| value);
-        if value.is_empty() && lines.iter().all(|&line| self.item(line).is_some_and(is_name)) {
+        let is_item = |&line: &usize| self.item(line).is_some_and(is_name);
+        let is_level = lines.windows(2).all(|two| self.indent(two[0]) == self.indent(two[1]));
+        if value.is_empty() && lines.iter().all(is_item) && is_level {
             return Ok(List::Block(lines));
         }
         let inside = value.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-        let items = inside.ok_or_else(|| strange(entry.line))?.split(',').map(str::trim);
+        let items = inside.ok_or_else(|| strange(entry.line))?.split(',').map(str::trim_ascii);
         let items: Vec<_> = items.filter(|item| !item.is_empty()).map(str::to_owned).collect();
         let is_plain = lines.is_empty() && items.iter().all(|item| is_name(unquoted(item)));
         is_plain.then_some(List::OneLine(items)).ok_or_else(|| strange(entry.line))
@@ -176,23 +188,31 @@ impl Document {
 
     fn pair(&self, line: usize) -> Option<(&str, &str)> {
         let (key, value) = self.content(line).split_once(':')?;
-        let key = unquoted(key.trim_end());
-        (is_name(key) && (value.is_empty() || value.starts_with(' '))).then(|| (key, value.trim()))
+        let key = unquoted(key.trim_ascii_end());
+        (is_name(key) && (value.is_empty() || value.starts_with(' ')))
+            .then(|| (key, value.trim_ascii()))
     }
 
     fn item(&self, line: usize) -> Option<&str> {
-        self.content(line).strip_prefix("- ").map(|item| unquoted(item.trim()))
+        self.content(line).strip_prefix("- ").map(|item| unquoted(item.trim_ascii()))
     }
 
     fn content(&self, line: usize) -> &str {
-        let text = self.lines[line].trim();
-        let text = text.split_once(" #").map_or(text, |(content, _)| content.trim_end());
-        if text.starts_with('#') { "" } else { text }
+        // To YAML, a no-break space is a letter. A tab is no indent, so it stays and spoils a key.
+        let text = self.lines[line].trim_start_matches(' ').trim_ascii_end();
+        let text = text.split_once(" #").map_or(text, |(content, _)| content.trim_ascii_end());
+        if text.trim_ascii_start().starts_with('#') { "" } else { text }
     }
 
     fn indent(&self, line: usize) -> usize {
         self.lines[line].bytes().take_while(|&byte| byte == b' ').count()
     }
+}
+
+/// Parsers differ on whether these end a line, or the file.
+fn has_odd_break(line: &str) -> bool {
+    let line = line.strip_suffix("\r\n").or(line.strip_suffix('\n')).unwrap_or(line);
+    line.contains(|c: char| c.is_control() && c != '\t' || matches!(c, '\u{2028}' | '\u{2029}'))
 }
 
 fn unquoted(text: &str) -> &str {
