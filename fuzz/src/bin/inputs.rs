@@ -1,0 +1,25 @@
+//! Writes each target's seeds to `target/corpus`, and each crowd in three sizes to `target/crowds`.
+
+use std::fs;
+
+use outwarden_fuzz::{Crowd, TARGETS};
+
+fn main() {
+    for target in &TARGETS {
+        for (number, seed) in (target.seeds)().iter().enumerate() {
+            write(&format!("corpus/{}", target.name), &format!("seed-{number}"), seed);
+        }
+    }
+    for crowd in Crowd::all() {
+        let folder = format!("crowds/{}/{}", crowd.target.name, crowd.name);
+        write(&folder, "small", &crowd.input(16 << 10));
+        write(&folder, "medium", &crowd.input(32 << 10));
+        write(&folder, "large", &crowd.input(64 << 10));
+    }
+}
+
+fn write(folder: &str, name: &str, input: &[u8]) {
+    let folder = format!("{}/../target/{folder}", env!("CARGO_MANIFEST_DIR"));
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(format!("{folder}/{name}"), input).unwrap();
+}

@@ -1,0 +1,49 @@
+//! Any bytes as a client's JSON-RPC body, as a server's, and as a stream of events.
+
+use outwarden_wire::mcp::{self, Event, Events, Tracker};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::chance::pieces;
+
+pub(crate) fn check(input: &[u8]) {
+    assert_eq!(events([input]), events(pieces(input)), "the pieces matter");
+    mcp::cancelled(input);
+    let is_json = |body: &[u8]| serde_json::from_slice::<&RawValue>(body).is_ok();
+    let Ok(found) = mcp::decode(input) else {
+        return assert!(is_json(mcp::rejection(input, "It is unreadable.").body()));
+    };
+    let calls = found.as_ref().map_or(&[][..], |found| found.calls());
+
+    // What is readable holds just the calls that a general parser finds.
+    if let Ok(json) = serde_json::from_slice::<Value>(input) {
+        let messages = json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
+        let expected = messages.iter().filter(|message| message["method"] == "tools/call");
+        let expected: Vec<_> = expected.map(|message| &message["params"]).collect();
+        assert_eq!(calls.len(), expected.len());
+        for (call, params) in calls.iter().zip(expected) {
+            assert_eq!(params["name"], call.tool.name);
+            assert!(params["arguments"].is_null() || params["arguments"] == call.tool.input);
+        }
+    }
+
+    let mut tracker = Tracker::new(1);
+    let ids: Vec<_> = calls.iter().map(|call| tracker.open(0, call).id).collect();
+    assert!(tracker.results(0, input).iter().all(|result| ids.contains(&result.id)));
+    if let Some(found) = &found {
+        let refusal = found.refusal(&[Some("No.".into())]);
+        assert!(refusal.body().is_empty() || is_json(refusal.body()));
+    }
+}
+
+fn events<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<Event> {
+    let (mut reader, mut events) = (Events::new(512), Vec::new());
+    for mut chunk in chunks {
+        while !chunk.is_empty() {
+            let (taken, event) = reader.read(chunk);
+            chunk = &chunk[taken..];
+            events.extend(event);
+        }
+    }
+    events
+}
