@@ -209,7 +209,7 @@ pub(crate) fn mask(
     }
     let (patterns, allow) = (&rules.custom.patterns, &AllowList::default());
     let wanted = &|kind| kind != Kind::Phone || name.contains('+');
-    replaced(name, &Scanner { wanted, secrets, credentials, patterns, allow }.scan(name), MASK)
+    scrubbed(name, Scanner { wanted, secrets, credentials, patterns, allow })
 }
 
 /// The operator's own text, with a `*` for each byte of a value, so that places in it still hold.
