@@ -1,4 +1,4 @@
-//! Writes each target's seeds to `target/corpus`, and each crowd in three sizes to `target/crowds`.
+//! Writes each target's seeds to `target/corpus`, and each crowd in five sizes to `target/crowds`.
 
 use std::fs;
 
@@ -12,9 +12,9 @@ fn main() {
     }
     for crowd in Crowd::all() {
         let folder = format!("crowds/{}/{}", crowd.target.name, crowd.name);
-        write(&folder, "small", &crowd.input(16 << 10));
-        write(&folder, "medium", &crowd.input(32 << 10));
-        write(&folder, "large", &crowd.input(64 << 10));
+        for kib in [16, 32, 64, 128, 256] {
+            write(&folder, &kib.to_string(), &crowd.input(kib << 10));
+        }
     }
 }
 

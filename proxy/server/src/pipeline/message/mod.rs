@@ -35,12 +35,13 @@ pub(super) async fn handle(exchange: Exchange, head: Parts, body: Incoming) -> R
     // hyper drops this future when the caller hangs up, and a send must be seen through.
     let (caller, answer) = oneshot::channel();
     let tasks = exchange.proxy().tasks.clone();
-    tasks.spawn(async move {
+    // Boxed, since spawning copies a future several times.
+    tasks.spawn(Box::pin(async move {
         let post = Post { exchange, caller };
         let response = AssertUnwindSafe(post.run(head, payload)).catch_unwind().await;
         let response = response.unwrap_or_else(|_| post.panicked());
         let _ = post.caller.send(response);
-    });
+    }));
     answer.await.unwrap_or_else(|_| Failure::Panicked.response(None))
 }
 
