@@ -11,7 +11,9 @@ pub(crate) fn of(input: &[u8]) -> Rng {
 /// `bytes`, cut as a network might cut them.
 pub(crate) fn pieces(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut chance = of(bytes);
-    let longest = [1, 7, 90][chance.usize(..3)] * (1 + bytes.len() / 4096).min(16);
+    // By the start alone, so that all sizes of a crowd are cut alike and their costs compare.
+    let grain = of(&bytes[..bytes.len().min(256)]).usize(..3);
+    let longest = [1, 7, 90][grain] * (1 + bytes.len() / 4096).min(16);
     std::iter::from_fn(move || {
         let length = chance.usize(1..=longest).min(bytes.len());
         bytes.split_off(..length).filter(|piece| !piece.is_empty())

@@ -95,6 +95,7 @@ impl Document {
                             !gone.contains(next) && !self.lines[*next].trim_ascii().is_empty()
                         });
                         if self.filled(body).all(|line| gone.contains(&line))
+                            && !(0..line).any(|above| self.keeps_blank_lines(above))
                             && next.is_none_or(|next| self.indent(next) <= self.indent(line))
                         {
                             gone.insert(line);
@@ -184,6 +185,13 @@ impl Document {
     /// Those of `lines` that hold more than a comment.
     fn filled(&self, lines: Range<usize>) -> impl Iterator<Item = usize> {
         lines.filter(|&line| !self.content(line).is_empty())
+    }
+
+    /// Whether it starts a text such as `|+`, which would take in the blank lines below a lost key.
+    fn keeps_blank_lines(&self, line: usize) -> bool {
+        let last =
+            self.content(line).split_ascii_whitespace().rfind(|word| word.starts_with(['|', '>']));
+        last.is_some_and(|header| header.contains('+'))
     }
 
     fn pair(&self, line: usize) -> Option<(&str, &str)> {

@@ -1,0 +1,159 @@
+//! A decision as the audit log and the terminal show it.
+
+use std::fmt;
+
+use outwarden_rules::conversation::Late;
+use outwarden_rules::detect::Detection;
+use outwarden_rules::{Act, Action, Channel, Finding, Mode, Outcome, Verdict};
+use serde::Serialize;
+
+use super::{Caller, Subject};
+
+/// One line of the audit log.
+#[derive(Default, Serialize)]
+pub(super) struct Record<'a> {
+    pub(super) time: jiff::Timestamp,
+    id: String,
+    agent: &'a str,
+    upstream: &'a str,
+    pub(super) kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) channel: Option<Channel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chat: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thread: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<String>,
+    pub(super) action: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) rule: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(flatten)]
+    detection: Option<&'a Detection>,
+    /// Every rule that spoke, where there was more than one.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    findings: &'a [Finding],
+    pub(super) outcome: &'static str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    late: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excerpt: Option<String>,
+}
+
+impl<'a> Record<'a> {
+    fn ended(caller: Caller<'a>, outcome: &'a Outcome) -> Self {
+        let (outcome, message_id) = match outcome {
+            Outcome::Delivered(receipt) => ("delivered", receipt.message_id.as_deref()),
+            Outcome::Rejected => ("rejected", None),
+            Outcome::NotSent => ("not_sent", None),
+            Outcome::Unknown => ("unknown", None),
+        };
+        Self {
+            time: jiff::Timestamp::now(),
+            id: format!("{:016x}", caller.id),
+            agent: caller.agent,
+            upstream: caller.upstream,
+            action: ALLOW,
+            outcome,
+            message_id,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn late(caller: Caller<'a>, Late { note, outcome, .. }: &'a Late) -> Self {
+        let (channel, chat) = (Some(note.channel), Some(note.chat.clone()));
+        Self { kind: "send", channel, chat, late: true, ..Self::ended(caller, outcome) }
+    }
+
+    pub(super) fn new(
+        caller: Caller<'a>,
+        subject: Subject<'_>,
+        verdict: &'a Verdict,
+        outcome: &'a Outcome,
+    ) -> Self {
+        let (strongest, Caller { agent, config, .. }) = (verdict.strongest(), caller);
+        let record = Self {
+            action: strongest.map_or(ALLOW, |finding| action(finding, verdict.mode)),
+            rule: strongest.map(|finding| finding.rule.name()),
+            reason: strongest.map(|finding| finding.reason.as_str()),
+            detection: strongest.and_then(|finding| finding.detection.as_deref()),
+            findings: if verdict.findings.len() > 1 { &verdict.findings } else { &[] },
+            ..Self::ended(caller, outcome)
+        };
+        match subject {
+            Subject::Message(message, excerpt) => Self {
+                kind: kind(message.act),
+                channel: Some(message.channel),
+                chat: Some(config.chat_label(agent, message)),
+                thread: message
+                    .thread
+                    .as_deref()
+                    .map(|id| config.label(agent, id, &message.credentials)),
+                excerpt,
+                ..record
+            },
+            Subject::ToolCall(call) => Self {
+                kind: "tool_call",
+                tool: Some(config.label(agent, &call.name, &[])),
+                ..record
+            },
+            Subject::Connection(host, port) => {
+                let host = format!("{}:{port}", config.host_label(agent, host));
+                Self { kind: "connection", host: Some(host), ..record }
+            }
+            Subject::Unreadable => Self { kind: "unreadable", ..record },
+        }
+    }
+}
+
+impl fmt::Display for Record<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} {}: {} from {} to {}",
+            self.action,
+            self.rule.unwrap_or("none"),
+            self.kind,
+            self.agent,
+            self.upstream
+        )?;
+        // Quoted and escaped, since the caller chose it.
+        if let Some(target) = self.chat.as_ref().or(self.tool.as_ref()).or(self.host.as_ref()) {
+            write!(f, " {target:?}")?;
+        }
+        write!(f, ". {}", self.reason.unwrap_or_default())
+    }
+}
+
+/// In observe mode nothing is claimed that did not happen.
+pub(super) fn action(finding: &Finding, mode: Mode) -> &'static str {
+    match (finding.action, mode) {
+        (Action::Reformat, Mode::Observe) => "would_reformat",
+        (Action::Split, Mode::Observe) => "would_split",
+        (Action::Strip, Mode::Observe) => "would_strip",
+        (Action::Redact, Mode::Observe) => "would_redact",
+        (Action::Drop, Mode::Observe) => "would_drop",
+        (Action::Ask, Mode::Observe) => "would_ask",
+        (Action::Block, Mode::Observe) => "would_block",
+        (action, _) => action.name(),
+    }
+}
+
+fn kind(act: Act) -> &'static str {
+    match act {
+        Act::Send | Act::Open => "send",
+        Act::Edit => "edit",
+        Act::Draft => "draft",
+        Act::Append => "append",
+        Act::Delete => "delete",
+        Act::Gesture => "gesture",
+    }
+}
+
+pub(super) const ALLOW: &str = "allow";
