@@ -74,7 +74,7 @@ async fn sigterm_under_load_answers_every_send_that_it_forwarded() {
     assert!(audit.len() == shown.len() && audit.iter().all(|it| it["outcome"] == "delivered"));
 }
 
-/// Locks live for two minutes, so what is held should stop growing well before the fifth.
+/// A send is remembered for five minutes, so what is held should stop growing by the sixth.
 #[cfg(target_os = "linux")]
 #[tokio::test]
 #[ignore = "takes ten minutes"]
@@ -94,6 +94,6 @@ async fn memory_levels_off_in_a_soak() {
         resident.push(megabytes);
     }
     println!("{} sends, all on record", traffic.balance().await);
-    let [middle, end] = [&resident[3..6], &resident[7..]].map(|part| *part.iter().max().unwrap());
-    assert!(end * 10 <= middle * 11, "memory went on growing: {resident:?}");
+    let [middle, end] = [&resident[5..7], &resident[8..]].map(|part| *part.iter().max().unwrap());
+    assert!(end * 100 <= middle * 105, "memory went on growing: {resident:?}");
 }

@@ -191,7 +191,7 @@ pub(crate) const ALERT_DRAIN: Duration = Duration::from_secs(5);
 pub(crate) const RECORDS: usize = 8_000_000;
 pub(crate) const RECORDS_A_REQUEST: u64 = 4;
 /// Answers that their callers hung up on, kept for the retry.
-pub(crate) const KEPT_ANSWERS: u64 = 16 * MIB as u64;
+pub(crate) const KEPT_ANSWERS: u64 = 4 * MIB as u64;
 /// What streamed messages say so far.
 pub(crate) const KEPT_STREAMS: u64 = 16 * MIB as u64;
 pub(crate) const KEPT_STREAM: usize = 64 * KIB;

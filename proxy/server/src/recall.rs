@@ -19,9 +19,15 @@ pub(crate) struct Recall {
 }
 
 impl Recall {
+    /// Copies every byte, since a mere clone would keep its connection's whole buffer alive.
     pub(crate) fn keep_answer(&self, request: u64, answer: &Response<Payload>) {
-        if let Payload::Memory(body) = answer.body() {
-            self.answers.insert(request, answer.clone().map(|_| Bytes::copy_from_slice(body)));
+        let Payload::Memory(body) = answer.body() else { return };
+        let mut kept = Response::builder().status(answer.status());
+        for (name, value) in answer.headers() {
+            kept = kept.header(name, value.as_bytes());
+        }
+        if let Ok(kept) = kept.body(Bytes::copy_from_slice(body)) {
+            self.answers.insert(request, kept);
         }
     }
 
@@ -110,7 +116,8 @@ struct ByBytes;
 
 impl Weighter<u64, Response<Bytes>> for ByBytes {
     fn weight(&self, _: &u64, answer: &Response<Bytes>) -> u64 {
-        (OVERHEAD + answer.body().len()) as u64
+        let headers = answer.headers().values().map(|value| OVERHEAD_OF_A_HEADER + value.len());
+        (OVERHEAD + answer.body().len() + headers.sum::<usize>()) as u64
     }
 }
 
@@ -121,3 +128,24 @@ impl Weighter<StreamId, Stream> for ByBytes {
 }
 
 const OVERHEAD: usize = 1024;
+const OVERHEAD_OF_A_HEADER: usize = 192;
+
+#[cfg(test)]
+mod tests {
+    use http::HeaderValue;
+
+    use super::*;
+
+    #[test]
+    fn a_kept_answer_lets_go_of_the_buffer_that_it_was_read_into() {
+        let (recall, buffer) = (Recall::default(), Bytes::from(vec![b'a'; 8192]));
+        let header = HeaderValue::from_maybe_shared(buffer.slice(..3)).unwrap();
+        let answer =
+            Response::builder().header("via", header).body(Payload::Memory(buffer.slice(..9)));
+        recall.keep_answer(1, &answer.unwrap());
+
+        assert!(buffer.is_unique());
+        let kept = recall.take_answer(1).unwrap();
+        assert_eq!((kept.headers()["via"].as_bytes(), kept.body().len()), (&b"aaa"[..], 9));
+    }
+}
