@@ -43,13 +43,7 @@ pub(crate) async fn admit(
 
     let refusal = verdict.refusal();
     if !verdict.findings.is_empty() {
-        let caller = Caller {
-            id: fastrand::u64(..),
-            agent,
-            listed: config.rules.lists_agent(agent),
-            upstream: &upstream.name,
-            config,
-        };
+        let caller = Caller { id: fastrand::u64(..), agent, upstream: &upstream.name, config };
         let outcome = if refusal.is_some() { Outcome::NotSent } else { Outcome::Unknown };
         proxy.recorder.decision(caller, Subject::Connection(host, port), &verdict, &outcome);
     }

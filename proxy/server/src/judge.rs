@@ -157,9 +157,8 @@ impl Judge {
     }
 
     fn caller(&self) -> Caller<'_> {
-        let listed = self.config.rules.lists_agent(&self.agent);
         let Self { agent, upstream, config, .. } = self;
-        Caller { id: fastrand::u64(..), agent, listed, upstream, config }
+        Caller { id: fastrand::u64(..), agent, upstream, config }
     }
 }
 

@@ -134,7 +134,6 @@ impl Exchange {
         Caller {
             id: self.id,
             agent: &self.agent,
-            listed: self.config.rules.lists_agent(&self.agent),
             upstream: &self.route.upstream.name,
             config: &self.config,
         }

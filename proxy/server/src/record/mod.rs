@@ -30,9 +30,8 @@ pub(crate) struct Recorder {
 pub(crate) struct Caller<'a> {
     pub(crate) id: u64,
     pub(crate) agent: &'a str,
-    pub(crate) listed: bool,
     pub(crate) upstream: &'a str,
-    /// What says which values to mask.
+    /// What says which agents are listed, and which values to mask.
     pub(crate) config: &'a Config,
 }
 
@@ -87,7 +86,7 @@ impl Recorder {
     fn note(&self, caller: Caller<'_>, subject: Subject<'_>, verdict: &Verdict, outcome: &Outcome) {
         let record = Record::new(caller, subject, verdict, outcome);
 
-        let agent = self.metrics.agent_label(caller.agent, caller.listed);
+        let agent = self.agent_label(caller);
         if verdict.findings.is_empty() {
             self.metrics.decided(agent, caller.upstream, "none", ALLOW);
         }
@@ -112,17 +111,15 @@ impl Recorder {
     /// A second record, under the same id, or the only one for a send that a crash cut short.
     pub(crate) fn late(&self, late: &Late, config: &Config) {
         let Note { agent, upstream, .. } = &late.note;
-        let listed = config.rules.lists_agent(agent);
-        let caller = Caller { id: late.id, agent, listed, upstream, config };
-        let record = Record::late(caller, late);
-        self.metrics.ended(
-            self.metrics.agent_label(agent, listed),
-            upstream,
-            record.kind,
-            record.outcome,
-        );
-        self.write(self.metrics.agent_label(agent, listed), &record);
+        let caller = Caller { id: late.id, agent, upstream, config };
+        let (label, record) = (self.agent_label(caller), Record::late(caller, late));
+        self.metrics.ended(label, upstream, record.kind, record.outcome);
+        self.write(label, &record);
         self.flush();
+    }
+
+    fn agent_label<'a>(&self, caller: Caller<'a>) -> &'a str {
+        self.metrics.agent_label(caller.agent, caller.config.rules.lists_agent(caller.agent))
     }
 
     fn write(&self, agent_label: &str, record: &Record<'_>) {

@@ -162,13 +162,7 @@ impl Send {
         let record = |outcome: &Outcome| {
             let excerpt =
                 verdict.objection().and_then(|_| excerpt(message, &policy.pii, &config.secrets));
-            let caller = Caller {
-                id: self.id,
-                agent,
-                listed: config.rules.lists_agent(agent),
-                upstream: AGENT_API,
-                config,
-            };
+            let caller = Caller { id: self.id, agent, upstream: AGENT_API, config };
             proxy.recorder.decision(caller, Subject::Message(message, excerpt), &verdict, outcome);
         };
         let mut answer = answer(plan.is_some(), &verdict);
