@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher24};
 
 use crate::Time;
@@ -197,6 +197,13 @@ pub(crate) trait Record: Serialize + DeserializeOwned {
     const KIND: Kind;
 }
 
+/// Reads a field that was added at the end of a record, and so is missing from an older release's.
+pub(crate) fn added<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    Ok(Option::deserialize(input).unwrap_or_default())
+}
+
 /// The first byte of a record's key. The numbers are part of the stored format.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
@@ -219,6 +226,8 @@ pub(crate) enum Kind {
     Chatter = 17,
     Venues = 18,
     LastVoice = 19,
+    IdempotencyKey = 20,
+    ShortTexts = 21,
     Told = 30,
     Allowance = 31,
     Health = 32,
@@ -243,6 +252,10 @@ impl<R: Record> Slot<R> {
 
     pub(crate) fn numbered(number: u64) -> Self {
         Key(u128::from(number).to_be_bytes()).into()
+    }
+
+    pub(crate) fn key(self) -> Key {
+        self.key
     }
 
     /// `None` if `key` is that of another type.

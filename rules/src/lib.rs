@@ -28,7 +28,7 @@ mod verdict;
 pub use file::RuleFile;
 pub use inbound::{Inbound, Ties};
 pub use markup::Markup;
-pub use message::{Act, Channel, Chat, Credential, Message, Outcome, Receipt, User};
+pub use message::{Act, Channel, Chat, Credential, Message, Outcome, Receipt, Replaces, User};
 pub use policy::{Mode, Policy};
 pub use text::{Limit, Role, Span, SpanKind, Splice, Text, Unit};
 pub use time::{Time, parse_duration};

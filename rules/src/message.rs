@@ -23,8 +23,14 @@ pub struct Message {
     pub texts: Vec<Text>,
     /// What the message shows besides text: file ids, hashes of uploads, a place, a template.
     pub media: Vec<String>,
+    /// A hash of the fields that nothing is known about. They make two messages different.
+    pub unlisted: Option<[u8; 32]>,
+    /// What an edit names. The rest of its message stays as it is.
+    pub replaces: Replaces,
     /// A key under which the channel itself takes this send once, however often it arrives.
     pub idempotency_key: Option<String>,
+    /// Whether the request could be given such a key, or another in place of its own.
+    pub takes_key: bool,
     /// The secrets that authorise this very request, which its text must not repeat.
     pub credentials: Vec<Credential>,
 }
@@ -42,10 +48,23 @@ impl Message {
             targets: Vec::new(),
             texts: Vec::new(),
             media: Vec::new(),
+            unlisted: None,
+            replaces: Replaces { text: true, details: true, media: false },
             idempotency_key: None,
+            takes_key: false,
             credentials: Vec::new(),
         }
     }
+}
+
+/// The parts of a message that an edit overwrites, if only with nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Replaces {
+    /// The body or the caption.
+    pub text: bool,
+    /// Buttons, embeds, blocks and attachments.
+    pub details: bool,
+    pub media: bool,
 }
 
 /// `texts`, less the targets that are also among `media`. Those are there only to be scanned.
@@ -162,12 +181,22 @@ impl Chat {
 pub enum Outcome {
     /// The channel gave its receipt.
     Delivered(Receipt),
-    /// The channel answered, and not with an acceptance.
+    /// The channel said that it did not take it.
     Rejected,
     /// Nothing left this host.
     NotSent,
-    /// It may have arrived: there was no answer, or one that proves nothing.
+    /// It may well have arrived: there was no whole answer, or a gateway gave up waiting for one.
     Unknown,
+    /// It may have arrived, though most such sends have not: the answer was a server error, or
+    /// made no sense. It is on record as unknown, and its retry goes out.
+    Inconclusive,
+}
+
+impl Outcome {
+    /// Whether the channel may have acted on the request without saying so.
+    pub fn is_in_doubt(&self) -> bool {
+        matches!(self, Self::Unknown | Self::Inconclusive)
+    }
 }
 
 /// What a channel says of a message that it accepted.
@@ -175,8 +204,12 @@ pub enum Outcome {
 pub struct Receipt {
     /// Absent where the channel gives none, as Slack's webhooks do.
     pub message_id: Option<String>,
+    /// A fixed name that later requests may call the message by, such as Discord's `@original`.
+    pub message_name: Option<String>,
     /// The chat that the message landed in, spelt as a send to its real id would spell it.
     pub chat: Option<Chat>,
+    /// Another id that later requests may give for that chat.
+    pub alias: Option<Chat>,
     /// The bot that the chat shows it as coming from.
     pub author: Option<User>,
 }

@@ -126,6 +126,7 @@ pub struct Span {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SpanKind {
     Style,
+    Strike,
     Code,
     /// A link, a mention or a custom emoji, which a split must not cut.
     Whole,

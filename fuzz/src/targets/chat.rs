@@ -145,6 +145,7 @@ fn as_sent(message: &Message) -> Amendment<'_> {
         thread: message.thread.as_deref(),
         texts: &message.texts,
         part: None,
+        idempotency_key: None,
     }
 }
 

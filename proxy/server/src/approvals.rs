@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use outwarden_rules::ledger::Key;
-use outwarden_rules::{Action, Door, Verdict};
+use outwarden_rules::{Action, Door, Finding, Verdict};
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
@@ -28,6 +28,8 @@ pub(crate) struct Subject {
     pub(crate) unplaced: Option<Key>,
     /// `None` for a message.
     pub(crate) door: Option<Door>,
+    /// A retry that was refused, and waits with no caller. These have a limit of their own.
+    pub(crate) is_retry: bool,
     pub(crate) target: String,
     /// Masked.
     pub(crate) content: String,
@@ -46,8 +48,18 @@ pub(crate) struct Question {
     expires: Timestamp,
 }
 
+/// A question that a request has raised or joined.
+pub(crate) struct Pending {
+    subject: Subject,
+    answer: watch::Receiver<Option<bool>>,
+    deadline: Instant,
+    /// Whether this request raised it.
+    pub(crate) is_new: bool,
+}
+
 struct Entry {
     question: Question,
+    is_retry: bool,
     answer: watch::Sender<Option<bool>>,
     /// For the answer to come, and then for it to stand.
     deadline: Instant,
@@ -84,35 +96,37 @@ impl Approvals {
     /// `None` if the agent, or all together, have as many questions as they may.
     fn join(
         &self,
-        subject: &Subject,
+        subject: Subject,
         question: Question,
         wait: Duration,
         alerts: &Alerts,
-    ) -> Option<(watch::Receiver<Option<bool>>, Instant)> {
+    ) -> Option<Pending> {
         let (mut entries, now) = (self.0.lock(), Instant::now());
         entries.retain(|_, entry| now < entry.deadline);
-        if entries.get(&subject.payload).is_none_or(|entry| entry.spent_at.contains(&subject.door))
-        {
-            let own = entries
-                .values()
-                .filter(|entry| entry.is_open() && entry.question.agent == question.agent);
-            if own.count() >= limits::QUESTIONS_PER_AGENT || entries.len() >= limits::QUESTIONS {
+        let (is_retry, earlier) = (subject.is_retry, entries.get(&subject.payload));
+        let is_new = earlier.is_none_or(|entry| entry.spent_at.contains(&subject.door));
+        if is_new {
+            let all = entries.values().filter(|entry| entry.is_retry == is_retry);
+            let own = all.clone().filter(|it| it.is_open() && it.question.agent == question.agent);
+            if own.count() >= limits::QUESTIONS_PER_AGENT || all.count() >= limits::QUESTIONS {
                 return None;
             }
             let Question { id, kind, agent, target, rule, .. } = &question;
             tracing::warn!(
                 "ask {rule}: {kind} from {agent} to {target:?} waits for `outwarden approve {id}`"
             );
-            let what =
-                format!("{rule} holds a {} from {agent} to {target:?}", kind.replace('_', " "));
+            let why = if is_retry { ", whose first try may or may not have arrived" } else { "" };
+            let kind = kind.replace('_', " ");
+            let what = format!("{rule} holds a {kind} from {agent} to {target:?}{why}");
             alerts.asked(id, &what, wait);
             let (answer, deadline) = (watch::Sender::new(None), now + wait);
             entries.insert(
                 subject.payload,
-                Entry { question, answer, deadline, spent_at: Vec::new() },
+                Entry { question, is_retry, answer, deadline, spent_at: Vec::new() },
             );
         }
-        entries.get(&subject.payload).map(|entry| (entry.answer.subscribe(), entry.deadline))
+        let Entry { answer, deadline, .. } = entries.get(&subject.payload)?;
+        Some(Pending { answer: answer.subscribe(), deadline: *deadline, is_new, subject })
     }
 
     /// A call that was approved as the model made it is not asked about again where it runs.
@@ -126,14 +140,27 @@ impl Approvals {
         subject
     }
 
-    fn spend(&self, subject: &Subject) -> bool {
+    /// Uses up the approval of `payload` at this door. False if there is none to use.
+    pub(crate) fn take(&self, payload: Key, door: Option<Door>) -> bool {
         let mut entries = self.0.lock();
+        let stands = |entry: &&mut Entry| entry.is_unspent(door) && Instant::now() < entry.deadline;
+        entries.get_mut(&payload).filter(stands).map(|entry| entry.spent_at.push(door)).is_some()
+    }
 
-        entries
-            .get_mut(&subject.payload)
-            .filter(|entry| entry.is_unspent(subject.door))
-            .map(|entry| entry.spent_at.push(subject.door))
-            .is_some()
+    /// The same, with the result in the place of the verdict's question.
+    pub(crate) fn spend(&self, approval: &Pending, verdict: &mut Verdict) {
+        match self.take(approval.subject.payload, approval.subject.door) {
+            true => verdict.answer(Action::Approve, APPROVED),
+            false => verdict.answer(
+                Action::Block,
+                "The operator approved this once, and it has gone ahead, so do not repeat it.",
+            ),
+        }
+    }
+
+    /// Takes back a question that no longer needs an answer.
+    pub(crate) fn withdraw(&self, payload: Key) {
+        self.0.lock().remove(&payload);
     }
 }
 
@@ -156,11 +183,41 @@ impl Proxy {
         verdict: &mut Verdict,
         subject: impl FnOnce() -> Subject,
     ) {
-        let Some(finding) = verdict.refusal().filter(|finding| finding.action == Action::Ask)
-        else {
-            return;
+        if let Some(approval) = self.await_approval(agent, wait, verdict, subject).await {
+            self.approvals.spend(&approval, verdict);
+        }
+    }
+
+    /// The same, except that an approval is returned, to be spent when its request goes ahead.
+    pub(crate) async fn await_approval(
+        &self,
+        agent: &str,
+        wait: Duration,
+        verdict: &mut Verdict,
+        subject: impl FnOnce() -> Subject,
+    ) -> Option<Pending> {
+        let finding = verdict.refusal().filter(|finding| finding.action == Action::Ask)?;
+        let refusal = match self.raise(agent, finding, wait, subject()) {
+            None => "Too much is waiting for the operator already, so do without this.",
+            Some(mut pending) => match self.answer_to(&mut pending).await {
+                Some(true) => return Some(pending),
+                Some(false) => "The operator denied this, so do not try it again.",
+                None => "The operator did not approve this in time, so do without it.",
+            },
         };
-        let subject = self.approvals.carry_over(subject());
+        verdict.answer(Action::Block, refusal);
+        None
+    }
+
+    /// `None` if too many questions are open.
+    pub(crate) fn raise(
+        &self,
+        agent: &str,
+        finding: &Finding,
+        wait: Duration,
+        subject: Subject,
+    ) -> Option<Pending> {
+        let subject = self.approvals.carry_over(subject);
         let (asked, wait) = (Timestamp::now(), wait.min(limits::LONGEST_ASK));
         self.saw(agent);
         let question = Question {
@@ -174,36 +231,17 @@ impl Proxy {
             asked,
             expires: asked.checked_add(wait).unwrap_or(asked),
         };
-        let Some((mut answer, deadline)) =
-            self.approvals.join(&subject, question, wait, &self.alerts)
-        else {
-            return verdict.answer(
-                Action::Block,
-                "Too much is waiting for the operator already, so do without this.",
-            );
-        };
+        self.approvals.join(subject, question, wait, &self.alerts)
+    }
 
-        let answered = async {
-            timeout_at(deadline, answer.wait_for(Option::is_some))
-                .await
-                .ok()?
-                .ok()
-                .and_then(|answer| *answer)
-        };
-        let (action, reason) = match self.draining.run_until_cancelled(answered).await.flatten() {
-            Some(true) if self.approvals.spend(&subject) => {
-                (Action::Approve, "The operator approved it.")
-            }
-            Some(true) => (
-                Action::Block,
-                "The operator approved this once, and it has gone ahead, so do not repeat it.",
-            ),
-            Some(false) => (Action::Block, "The operator denied this, so do not try it again."),
-            None => (Action::Block, "The operator did not approve this in time, so do without it."),
-        };
-        verdict.answer(action, reason);
+    /// `None` if none comes in time, or before a drain.
+    pub(crate) async fn answer_to(&self, pending: &mut Pending) -> Option<bool> {
+        let answered = timeout_at(pending.deadline, pending.answer.wait_for(Option::is_some));
+        *self.draining.run_until_cancelled(answered).await?.ok()?.ok()?
     }
 }
+
+pub(crate) const APPROVED: &str = "The operator approved it.";
 
 /// An approval covers all of a payload, so the operator must know if some is not shown.
 fn shortened(content: &str) -> String {

@@ -111,6 +111,7 @@ impl Judge {
             payload: key(&place),
             unplaced: Some(key("")),
             door: Some(self.door),
+            is_retry: false,
             target: self.config.label(&self.agent, &call.name, &[])
                 + &self.config.masked(&place, self.policy()),
             content: self.config.masked_json(input, self.policy()),

@@ -3,6 +3,7 @@
 //! Start reading at `pipeline`, which shows the path of one request.
 
 mod admin;
+mod admission;
 mod alerts;
 mod answer;
 mod approvals;

@@ -119,6 +119,14 @@ pub(crate) const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 /// How long a copy waits for the outcome of the first.
 pub(crate) const COPY_WAIT: Duration = Duration::from_secs(65);
 
+/// How long our own delete or edit is tried again, and the pauses between its tries.
+pub(crate) const CLEANUP: Duration = Duration::from_secs(15 * 60);
+pub(crate) const CLEANUP_FIRST_PAUSE: Duration = Duration::from_millis(250);
+pub(crate) const CLEANUP_LONGEST_PAUSE: Duration = Duration::from_secs(60);
+pub(crate) const CLEANUP_IN_DRAIN: Duration = Duration::from_secs(5);
+/// How long the sender of a preview has to finish it, once its final text was dropped as a copy.
+pub(crate) const PREVIEW_GRACE: Duration = Duration::from_secs(1);
+
 // Listening
 
 /// An answer that names a URL, which is held so that the URL can be rewritten.
@@ -192,6 +200,8 @@ pub(crate) const RECORDS: usize = 8_000_000;
 pub(crate) const RECORDS_A_REQUEST: u64 = 4;
 /// Answers that their callers hung up on, kept for the retry.
 pub(crate) const KEPT_ANSWERS: u64 = 4 * MIB as u64;
+/// Deletes that wait for the last holder of their message.
+pub(crate) const KEPT_DELETES: u64 = 16 * MIB as u64;
 /// What streamed messages say so far.
 pub(crate) const KEPT_STREAMS: u64 = 16 * MIB as u64;
 pub(crate) const KEPT_STREAM: usize = 64 * KIB;

@@ -1,9 +1,11 @@
-//! What is worth remembering but holds text, and so is kept in memory only and may be forgotten.
+//! What is worth remembering but holds text or a token, and so is kept in memory only and may be forgotten.
 
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use http::Response;
+use http::request::Parts;
+use http::{HeaderMap, Request, Response};
+use outwarden_rules::ledger::Key;
 use outwarden_rules::{Act, Message, Outcome, Role, Text};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
@@ -16,6 +18,8 @@ pub(crate) struct Recall {
     answers: Cache<u64, Response<Bytes>, ByBytes>,
     /// What each streamed message says so far, by message id.
     streams: Cache<StreamId, Stream, ByBytes>,
+    /// The deletes of messages that their author has let go of and others hold, by upstream.
+    deletes: Cache<(String, Key), Request<Bytes>, ByBytes>,
 }
 
 impl Recall {
@@ -33,6 +37,23 @@ impl Recall {
 
     pub(crate) fn take_answer(&self, request: u64) -> Option<Response<Payload>> {
         self.answers.remove(&request).map(|(_, answer)| answer.map(Payload::Memory))
+    }
+
+    /// Copies every byte, as [`keep_answer`](Self::keep_answer) does.
+    pub(crate) fn keep_delete(&self, upstream: &str, message: Key, (head, body): (Parts, Payload)) {
+        let Payload::Memory(body) = body else { return };
+        let mut kept = Request::builder().method(head.method).uri(head.uri.to_string());
+        for (name, value) in &head.headers {
+            kept = kept.header(name, value.as_bytes());
+        }
+        if let Ok(kept) = kept.body(Bytes::copy_from_slice(&body)) {
+            self.deletes.insert((upstream.to_owned(), message), kept);
+        }
+    }
+
+    pub(crate) fn take_delete(&self, upstream: &str, message: Key) -> Option<(Parts, Payload)> {
+        let (_, delete) = self.deletes.remove(&(upstream.to_owned(), message))?;
+        Some(delete.map(Payload::Memory).into_parts())
     }
 
     /// What `message` adds to, which is nothing unless it is an append.
@@ -100,6 +121,7 @@ impl Default for Recall {
         Self {
             answers: Cache::with_weighter(64, limits::KEPT_ANSWERS, ByBytes),
             streams: Cache::with_weighter(64, limits::KEPT_STREAMS, ByBytes),
+            deletes: Cache::with_weighter(64, limits::KEPT_DELETES, ByBytes),
         }
     }
 }
@@ -116,8 +138,13 @@ struct ByBytes;
 
 impl Weighter<u64, Response<Bytes>> for ByBytes {
     fn weight(&self, _: &u64, answer: &Response<Bytes>) -> u64 {
-        let headers = answer.headers().values().map(|value| OVERHEAD_OF_A_HEADER + value.len());
-        (OVERHEAD + answer.body().len() + headers.sum::<usize>()) as u64
+        weight(answer.headers(), answer.body().len())
+    }
+}
+
+impl Weighter<(String, Key), Request<Bytes>> for ByBytes {
+    fn weight(&self, _: &(String, Key), delete: &Request<Bytes>) -> u64 {
+        weight(delete.headers(), delete.uri().to_string().len() + delete.body().len())
     }
 }
 
@@ -125,6 +152,11 @@ impl Weighter<StreamId, Stream> for ByBytes {
     fn weight(&self, (_, id): &StreamId, stream: &Stream) -> u64 {
         (OVERHEAD + id.len() + stream.raw.len() + stream.unmasked_end.len()) as u64
     }
+}
+
+fn weight(headers: &HeaderMap, rest: usize) -> u64 {
+    let headers = headers.values().map(|value| OVERHEAD_OF_A_HEADER + value.len());
+    (OVERHEAD + rest + headers.sum::<usize>()) as u64
 }
 
 const OVERHEAD: usize = 1024;

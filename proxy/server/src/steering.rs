@@ -1,15 +1,12 @@
-//! Where the operator's word meets traffic: halts, and messages that wait for approval.
+//! Applies halts to messages, and passes escalations on to the operator.
 
 use outwarden_rules::checks::masked;
 use outwarden_rules::conversation::{Intent, is_escalation};
 use outwarden_rules::halt::{self, Halts};
 use outwarden_rules::ledger::Key;
 use outwarden_rules::policy::Answer;
-use outwarden_rules::{
-    Action, Channel, Chat, Credential, Markup, Message, Policy, Role, Text, Verdict,
-};
+use outwarden_rules::{Action, Channel, Chat, Credential, Policy, Role, Text, Verdict};
 
-use crate::approvals::Subject;
 use crate::config::Config;
 use crate::orders::place_name;
 use crate::{Proxy, now};
@@ -51,59 +48,6 @@ impl Proxy {
                 format!("escalation {:032x}", u128::from_le_bytes(topic)),
                 format!("{author} escalates in {}: {said}", place_name(config, channel, chat)),
             );
-        }
-    }
-
-    /// The last word on a message that holds its lock: the operator's, if asked, and then a halt's.
-    pub(crate) async fn clear(
-        &self,
-        config: &Config,
-        agent: &str,
-        (message, intent): (&Message, &Intent<'_>),
-        verdict: &mut Verdict,
-    ) {
-        let policy = intent.policy();
-        let subject = || {
-            let texts = message
-                .texts
-                .iter()
-                .map(Text::raw)
-                .chain(message.media.iter().chain(&message.targets).map(String::as_str));
-            let place = [message.thread.as_deref(), message.reply_to.as_deref()]
-                .map(Option::unwrap_or_default);
-            let parts = [agent, message.channel.name(), &message.chat.id, &message.account]
-                .into_iter()
-                .chain(place)
-                .chain(texts);
-            let plain = |text: &str| {
-                let text = Text::new("text", Role::Body, text, Markup::Plain);
-                masked(&text, &message.credentials, &policy.pii, &config.secrets)
-            };
-            let shown = message.texts.iter().filter(|text| text.role != Role::Data);
-            let shown = shown.flat_map(|text| {
-                let links = text.reading().links().iter().map(|link| plain(&link.target));
-                [masked(text, &message.credentials, &policy.pii, &config.secrets)]
-                    .into_iter()
-                    .chain(links)
-            });
-            let media = message.media.iter().map(|item| plain(item));
-            Subject {
-                payload: self.keyer.key(parts.map(str::as_bytes)),
-                unplaced: None,
-                door: None,
-                target: format!("{} {}", message.channel.name(), config.chat_label(agent, message)),
-                content: shown.chain(media).collect::<Vec<_>>().join("\n"),
-            }
-        };
-        let is_asked = verdict.refusal().is_some();
-        self.ask(agent, policy.ask_timeout, verdict, subject).await;
-        let halted = match (message.act.speaks(), is_asked) {
-            (true, true) => self.late_halt(agent, intent).await,
-            (true, false) => self.halt(agent, Answer::Error),
-            (false, _) => None,
-        };
-        if let Some(halted) = halted {
-            *verdict = halted;
         }
     }
 }

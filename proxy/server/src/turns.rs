@@ -1,17 +1,11 @@
-//! The locks, as all ways in share them: a send asks for one, a message comes in, the process starts.
+//! The locks, as all ways in share them: a chat is named, a message comes in, the process starts.
 
 use std::borrow::Cow;
-use std::time::Duration;
 
-use outwarden_rules::conversation::{
-    self, Alias, Decision, Heard, Hearing, Intent, Late, Listener, Step,
-};
+use outwarden_rules::conversation::{self, Alias, Heard, Hearing, Late, Listener};
 use outwarden_rules::ledger::Ledger;
 use outwarden_rules::{Chat, Inbound, Message, Time};
-use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::answer::Failure;
-use crate::shares::Account;
 use crate::{Proxy, clock, now};
 
 /// `since` is when this agent last had news from the channel, or now if it follows it live.
@@ -74,7 +68,7 @@ pub(crate) async fn recover(proxy: &Proxy) {
 impl Proxy {
     /// The real chat, where the message gives a name that a receipt has explained.
     pub(crate) async fn real_chat<'a>(&self, message: &'a Message) -> Cow<'a, Chat> {
-        let real = match Alias::of(message, &self.keyer) {
+        let real = match Alias::of(message.channel, &message.chat, &message.account, &self.keyer) {
             Some(alias) => self
                 .store
                 .transact(alias.scope(), now(), |ledger| alias.resolve(ledger))
@@ -84,40 +78,6 @@ impl Proxy {
             None => None,
         };
         real.map_or(Cow::Borrowed(&message.chat), Cow::Owned)
-    }
-
-    /// Decides, waiting if that depends on the outcome of another request.
-    pub(crate) async fn reserve(
-        &self,
-        intent: &mut Intent<'_>,
-        account: &Account,
-        wait: Duration,
-    ) -> Result<Decision, Failure> {
-        account.may_store(self.store.records())?;
-        let (mut give_up, mut may_wait) = (Instant::now() + wait, true);
-        loop {
-            let changed = self.store.changed(intent.scope());
-            match self
-                .store
-                .transact(intent.scope(), now(), |ledger| intent.reserve(ledger, may_wait))
-                .await?
-            {
-                Step::Decided(decision) => return Ok(decision),
-                Step::Moved(chat) => intent.move_to(chat),
-                Step::Hold(pause) => {
-                    let _ = timeout(pause, changed).await;
-                    give_up = Instant::now() + wait;
-                }
-                Step::Wait => {
-                    // The outcome of another host's send cannot be learnt without the store.
-                    if self.store_is_lost() {
-                        give_up = give_up.min(Instant::now() + crate::limits::STORE.gone);
-                    }
-                    may_wait =
-                        timeout_at(give_up, changed).await.is_ok() && Instant::now() < give_up
-                }
-            }
-        }
     }
 
     pub(crate) fn record_late(&self, late: &Late) {

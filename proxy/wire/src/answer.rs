@@ -6,6 +6,8 @@ use http::{HeaderValue, Response, StatusCode};
 use outwarden_rules::Time;
 use serde_json::Value;
 
+use crate::params::Params;
+
 /// The sentence, under a heading that tells the proxy's errors from the channel's.
 pub(crate) fn reason(status: Option<StatusCode>, rule: &str, sentence: &str) -> String {
     format!("Proxy {} ({rule}): {sentence}", verb(status))
@@ -14,6 +16,14 @@ pub(crate) fn reason(status: Option<StatusCode>, rule: &str, sentence: &str) -> 
 /// A failure is not called a refusal, since the message may have arrived.
 pub(crate) fn verb(status: Option<StatusCode>) -> &'static str {
     if status.is_some_and(|status| status.is_server_error()) { "failed" } else { "refused" }
+}
+
+/// Whether a channel's answer is JSON that reports an error.
+pub(crate) fn is_error(body: &[u8]) -> bool {
+    Params::of_answer(body).is_some_and(|answer| {
+        let root = answer.root();
+        root.text_at("ok") == Ok(Some("false")) || matches!(root.get("error"), Ok(Some(_)))
+    })
 }
 
 /// Names no charset, because discord.py compares the whole content type.

@@ -12,6 +12,8 @@ pub struct Envelope {
     pub(crate) sources: Vec<Source>,
     /// Where the answer will have the message's id, if the rule file and not the dialect says so.
     pub(crate) id_pointer: Option<String>,
+    /// Whether it gives an interaction's first answer, which has a fixed name besides its id.
+    pub(crate) is_first_answer: bool,
 }
 
 impl Envelope {

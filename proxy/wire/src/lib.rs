@@ -31,6 +31,7 @@ mod spelling;
 mod telegram;
 mod texts;
 mod twilio;
+mod unlisted;
 mod unreadable;
 mod upload;
 mod whatsapp;
@@ -40,7 +41,7 @@ use std::io::Read;
 use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, Response, StatusCode};
-use outwarden_rules::{Act, Chat, Receipt, Time};
+use outwarden_rules::{Act, Chat, Outcome, Receipt, Time};
 
 pub use described::{HttpApi, HttpSend};
 pub use envelope::Envelope;
@@ -81,10 +82,27 @@ pub trait ChatApi: Send + Sync {
     /// The acceptance in the channel's whole, decompressed answer to `sent`, if it holds one.
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt>;
 
+    /// Whether an answer with a success status says that the request was not taken.
+    fn declines(&self, body: &[u8]) -> bool {
+        answer::is_error(body)
+    }
+
+    /// What the channel's whole, decompressed answer to `sent` proves.
+    fn outcome(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Outcome {
+        match (self.receipt(sent, status, body), status.as_u16()) {
+            (Some(receipt), _) => Outcome::Delivered(receipt),
+            // A gateway gave up waiting, and what is behind it may well go on. 524 is Cloudflare's.
+            (None, 504 | 524) => Outcome::Unknown,
+            (None, 500..) => Outcome::Inconclusive,
+            (None, 200..300) if !self.declines(body) => Outcome::Inconclusive,
+            (None, _) => Outcome::Rejected,
+        }
+    }
+
     /// The request of `sent`, whose head is `head`, amended. None if the channel cannot express it.
     ///
-    /// An act may keep its kind, and an edit may become a send or a delete. [`Self::receipt`] reads
-    /// the answer with the same `sent`, also for each part of a split.
+    /// An act may keep its kind, an edit may become a send or a delete, and a send an edit.
+    /// [`Self::receipt`] reads the answer with the same `sent`, also for each part of a split.
     fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten>;
 
     /// The success that the channel would answer `sent` with, for a request that is not forwarded.

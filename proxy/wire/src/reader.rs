@@ -1,14 +1,14 @@
 //! The one walk that turns parameters into a message's texts and media.
 
 use http::request::Parts;
-use outwarden_rules::{Markup, Message, Role, Span, Text};
+use outwarden_rules::{Act, Markup, Message, Replaces, Role, Span, Text};
 
-use crate::credentials;
 use crate::envelope::{Envelope, Source};
 use crate::limits::MAX_CREDENTIALS;
 use crate::params::{Node, Params, Upload};
 use crate::shape::{Field, RichText, SHOWN_STRING, Shape, TextField, is_legible};
 use crate::unreadable::{Result, Unreadable};
+use crate::{credentials, unlisted};
 
 /// Completes `message` with what `read` finds in `params`.
 pub(crate) fn envelope(
@@ -21,11 +21,18 @@ pub(crate) fn envelope(
     if message.credentials.len() > MAX_CREDENTIALS {
         return Err(Unreadable::Oversize);
     }
-    let mut reader =
-        Reader { message, sources: Vec::new(), uploads: params.uploads(), attached: Vec::new() };
+    let (sources, attached, unlisted) = Default::default();
+    let mut reader = Reader { message, sources, uploads: params.uploads(), attached, unlisted };
+    // An edit replaces the text if it brings one. A dialect knows of those that do so otherwise.
+    reader.message.replaces.text = !matches!(reader.message.act, Act::Edit | Act::Append);
     read(&mut reader, params.root())?;
-    let Reader { message, sources, .. } = reader;
-    Ok(Envelope { message, params, sources, id_pointer: None })
+
+    let Reader { mut message, sources, mut unlisted, .. } = reader;
+    let is_main = |text: &Text| matches!(text.role, Role::Body | Role::Caption);
+    message.replaces.text |= message.texts.iter().any(is_main);
+    unlisted.sort_unstable();
+    message.unlisted = (!unlisted.is_empty()).then(|| blake3::hash(unlisted.as_flattened()).into());
+    Ok(Envelope { message, params, sources, id_pointer: None, is_first_answer: false })
 }
 
 pub(crate) struct Reader<'a> {
@@ -34,6 +41,7 @@ pub(crate) struct Reader<'a> {
     uploads: &'a [Upload],
     /// The uploads that parameters have referred to, in that order.
     attached: Vec<usize>,
+    unlisted: Vec<[u8; 32]>,
 }
 
 impl Reader<'_> {
@@ -45,13 +53,13 @@ impl Reader<'_> {
                 self.field(member, field)?;
             }
         }
-        if !matches!(shape.rest, Field::Hidden) {
-            let is_unlisted = |key: &str| shape.fields.iter().all(|(listed, _)| *listed != key);
-            for member in object.members(is_unlisted)? {
-                self.field(member, &shape.rest)?;
-            }
+        let is_unlisted = |key: &str| shape.fields.iter().all(|(listed, _)| *listed != key);
+        if matches!(shape.rest, Field::CountsBut(_)) {
+            // Repeats that disagree are no reason to refuse a request over what is merely counted.
+            let mut rest = object.children().filter(|it| is_unlisted(it.key()) && !it.is_misread());
+            return rest.try_for_each(|member| self.field(member, &shape.rest));
         }
-        Ok(())
+        object.members(is_unlisted)?.into_iter().try_for_each(|it| self.field(it, &shape.rest))
     }
 
     pub(crate) fn field(&mut self, node: Node<'_>, field: &Field) -> Result<()> {
@@ -77,7 +85,11 @@ impl Reader<'_> {
                 self.message.media.push(node.key().to_owned());
                 Ok(())
             }
-            Field::Flag | Field::Hidden => Ok(()),
+            Field::CountsBut(known) if !known.contains(&node.key()) => {
+                self.count(node);
+                Ok(())
+            }
+            Field::CountsBut(_) | Field::Flag | Field::Hidden => Ok(()),
             Field::Custom(read) => read(self, node),
         }
     }
@@ -85,6 +97,24 @@ impl Reader<'_> {
     /// Records something that the message shows besides text.
     pub(crate) fn show(&mut self, name: &str, value: &str) {
         self.message.media.push(format!("{name}={value}"));
+    }
+
+    /// Makes a value count towards what tells this message from another, along with its place.
+    pub(crate) fn count(&mut self, node: Node<'_>) {
+        if let Some(value) = unlisted::hash(node) {
+            let place = self.message.texts.len().to_le_bytes();
+            self.unlisted.push(blake3::keyed_hash(value.as_bytes(), &place).into());
+        }
+    }
+
+    /// Notes what an edit of `object` replaces, for a channel that leaves alone what is not named.
+    /// A key names its part of the message even if it is null or empty.
+    pub(crate) fn replaces(&mut self, object: Node<'_>, text: &[&str], details: &[&str]) {
+        let names = |keys: &[&str]| keys.iter().any(|key| object.repeats(key).next().is_some());
+        if matches!(self.message.act, Act::Edit | Act::Append) {
+            let details = names(details);
+            self.message.replaces = Replaces { text: names(text), details, media: details };
+        }
     }
 
     /// Reads a text that is media too: an edit keeps it, and its message is more than its words.

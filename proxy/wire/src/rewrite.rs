@@ -22,6 +22,8 @@ pub struct Amendment<'a> {
     /// Index for index with the texts that were sent. Those that differ are written.
     pub texts: &'a [Text],
     pub part: Option<Part<'a>>,
+    /// Takes the place of the request's own, where its message `takes_key`.
+    pub idempotency_key: Option<&'a str>,
 }
 
 /// One message of a split.
@@ -52,6 +54,7 @@ impl<'a> Amendment<'a> {
         match (sent.act, self.act) {
             (Act::Edit, Act::Send) => Some(Plan::Repost),
             (Act::Edit, Act::Delete) => Some(Plan::Delete),
+            (Act::Send, Act::Edit) => self.target.map(Plan::Overwrite),
             (from, to) if from != to => None,
             _ if sent.targets.iter().map(String::as_str).eq(self.target) => Some(Plan::Keep),
             _ if sent.targets.is_empty() => None,
@@ -78,6 +81,8 @@ pub(crate) enum Plan<'a> {
     Retarget(&'a str),
     /// What an edit says, as a new message.
     Repost,
+    /// What a send says, as an edit of this message.
+    Overwrite(&'a str),
     /// A delete in place of an edit.
     Delete,
 }

@@ -10,8 +10,8 @@ use crate::unreadable::Result;
 pub(crate) struct Shape {
     /// In reading order.
     pub(crate) fields: &'static [(&'static str, Field)],
-    /// What any other member is. Where a channel keeps adding things to see, this is
-    /// [`Field::Shown`], so that two messages never pass for copies over a field that is new.
+    /// What any other member is. It is never [`Field::Hidden`], so that two messages never pass
+    /// for copies over a field that is new.
     pub(crate) rest: Field,
 }
 
@@ -30,6 +30,8 @@ pub(crate) enum Field {
     /// Seen, so it goes to the message's media. Objects within it have the shape. A string that
     /// [is legible](is_legible) is a target too, so that it is scanned and can be masked.
     Shown(&'static Shape),
+    /// Makes two messages different, unless its key is one of these, which are known not to.
+    CountsBut(&'static [&'static str]),
     /// Shown if true. SDKs differ in whether they spell out `false`.
     Flag,
     /// Depends on more than its key.
@@ -117,6 +119,7 @@ pub(crate) const fn data(name: &'static str) -> TextField {
     TextField::new(name, Role::Data)
 }
 
+pub(crate) const COUNTS: Field = Field::CountsBut(&[]);
 pub(crate) const LINK: Field = Field::Text(target("link"));
 pub(crate) const FILE_NAME: TextField = target("file name");
 pub(crate) const SHOWN_STRING: TextField = target("name or link");

@@ -13,7 +13,7 @@ use crate::params::{Node, Params, Patch, Repeats};
 use crate::path::{self, Path};
 use crate::reader::{self, Reader};
 use crate::rewrite::Plan;
-use crate::shape::Field::{Custom, Hidden, Nested, Text};
+use crate::shape::Field::{CountsBut, Custom, Nested, Text};
 use crate::shape::{MEDIA, Shape, body, detail};
 use crate::unreadable::Result;
 use crate::{Amendment, ChatApi, Envelope, Interest, Rewritten, answer, spelling, texts};
@@ -29,19 +29,28 @@ impl ChatApi for Twilio {
         let Some(route) = Route::of(head) else { return Ok(None) };
         let params = Params::read(head, body, Repeats::MustAgree)?;
         let root = params.root();
-        let chat = match route.conversation {
-            Some(sid) => Chat::shared(sid),
-            None => root.text_at("To")?.map(person).unwrap_or_default(),
+        let chat = match (&route.conversation, &route.target) {
+            (Some(sid), _) => Chat::shared(sid),
+            (None, Some(sid)) if root.text_at("Status")? == Some("canceled") => scheduled(sid),
+            (None, Some(_)) => return Ok(None),
+            (None, None) => root.text_at("To")?.map(person).unwrap_or_default(),
         };
 
         let mut message = Message::new(Channel::WhatsApp, route.act, chat);
         let sender = root.first_text(&["From", "MessagingServiceSid", "Author"])?;
-        message.account = sender.map(address).unwrap_or_default();
+        // A cancellation names no sender, so what is scheduled is kept by Twilio account.
+        let is_scheduled = message.chat.alias || root.text_at("SendAt")?.is_some();
+        let account = route.account.filter(|_| is_scheduled);
+        message
+            .media
+            .extend(account.as_ref().and(sender).map(|from| format!("from {}", address(from))));
+        message.account = account.or(sender.map(address)).unwrap_or_default();
         message.targets.extend(route.target.or(root.text_at("messageId")?.map(str::to_owned)));
         // A template has no text to split, and scheduled messages keep no order.
         let can_split =
             route.act == Act::Send && root.first_text(&["ContentSid", "SendAt"])?.is_none();
         let mut envelope = reader::envelope(head, params, message, |reader, root| {
+            reader.replaces(root, &["Body"], &["Subject"]);
             reader.object(root, &MESSAGE)?;
             let mut repeatable = root.children().filter(|param| REPEATABLE.contains(&param.key()));
             repeatable.try_for_each(|param| reader.field(param, &MEDIA))
@@ -64,7 +73,7 @@ impl ChatApi for Twilio {
         answer::json(status, error)
     }
 
-    fn receipt(&self, _: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
+    fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
         if !status.is_success() {
             return None;
         }
@@ -78,15 +87,16 @@ impl ChatApi for Twilio {
             return Some(Receipt::of(Some(sid.to_owned())));
         };
         let root = answer.root();
-        if matches!(root.text_at("status").ok()?, Some("failed" | "undelivered")) {
-            return None;
-        }
-        let sid = root.text_at("sid").ok()??;
+        let sid = root.text_at("sid").ok()?.filter(|_| !has_failed(root))?;
         Some(Receipt {
-            message_id: Some(sid.to_owned()),
             chat: root.text_at("to").ok()?.map(person),
-            author: None,
+            alias: sent.param("SendAt").map(|_| scheduled(sid)),
+            ..Receipt::of(Some(sid.to_owned()))
         })
+    }
+
+    fn declines(&self, body: &[u8]) -> bool {
+        Params::of_answer(body).is_some_and(|answer| has_failed(answer.root()))
     }
 
     fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {
@@ -102,7 +112,11 @@ impl ChatApi for Twilio {
                 patch.update(sent.params.root(), "messageId", target);
                 written.to_owned()
             }
+            Plan::Retarget(target) if written.ends_with(".json") => {
+                path_to(&[&format!("{target}.json")])
+            }
             Plan::Retarget(target) => path_to(&[target]),
+            Plan::Overwrite(_) => return None,
             Plan::Repost => sent.param("Body").map(|_| path_to(&[]))?,
             Plan::Delete => return Rewritten::delete(head, &path_to(&[to.target?]), &[]),
         };
@@ -128,7 +142,8 @@ impl ChatApi for Twilio {
         let status =
             if sent.message.act == Act::Send { StatusCode::CREATED } else { StatusCode::OK };
         match (sent.message.act, Route::of(head).and_then(|route| route.conversation)) {
-            (Act::Delete, _) => answer::empty(StatusCode::NO_CONTENT),
+            (Act::Delete, None) => answer::json(status, json!({"sid": sid, "status": "canceled"})),
+            (Act::Delete, Some(_)) => answer::empty(StatusCode::NO_CONTENT),
             (Act::Gesture, _) => answer::json(status, json!({"success": true})),
             (_, Some(conversation)) => {
                 answer::json(status, in_conversation(sent, &conversation, &sid, now))
@@ -157,6 +172,7 @@ struct Route {
     /// Absent where a parameter names the recipient.
     conversation: Option<String>,
     target: Option<String>,
+    account: Option<String>,
 }
 
 impl Route {
@@ -177,10 +193,14 @@ impl Route {
                 (Act::Delete, from_end(3), from_end(1))
             }
             (&Method::POST, [.., "messages"]) => (Act::Send, None, None),
+            (&Method::POST, [.., "accounts", _, "messages", _]) => {
+                (Act::Delete, None, from_end(1)?.split('.').next().map(str::to_owned))
+            }
             (&Method::POST, [.., "indicators", "typing"]) => (Act::Gesture, None, None),
             _ => return None,
         };
-        Some(Self { act, conversation, target })
+        let account = segments.windows(2).find(|pair| pair[0] == "accounts");
+        Some(Self { act, conversation, target, account: account.map(|pair| pair[1].to_owned()) })
     }
 }
 
@@ -236,9 +256,20 @@ fn person(label: &str) -> Chat {
     Chat { label: label.to_owned(), id: address(label), private: true, alias: false }
 }
 
-/// Keeps a prefix such as `whatsapp:`, since a number's WhatsApp and its SMS are two chats.
+/// Stands for the chat of a scheduled message, in a request that names the message alone.
+fn scheduled(sid: &str) -> Chat {
+    Chat { label: String::new(), id: format!("scheduled/{sid}"), private: true, alias: true }
+}
+
+fn has_failed(message: Node<'_>) -> bool {
+    matches!(message.text_at("status"), Ok(Some("failed" | "undelivered")))
+}
+
+/// Keeps a prefix such as `whatsapp:`, since a number's WhatsApp and its SMS are two chats. Its RCS
+/// and its SMS are one.
 fn address(written: &str) -> String {
     match written.trim().split_once(':') {
+        Some((network, rest)) if network.eq_ignore_ascii_case("rcs") => spelling::address(rest),
         Some((network, rest)) => format!("{}:{}", network.to_lowercase(), spelling::address(rest)),
         None => spelling::address(written),
     }
@@ -261,8 +292,17 @@ static MESSAGE: Shape = Shape {
         ("SendAt", MEDIA),
         ("Author", MEDIA),
     ],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
+
+/// Where a message goes and how it gets there, and the [`REPEATABLE`] keys, which are read apart.
+#[rustfmt::skip]
+const DELIVERY: &[&str] = &[
+    "AddressRetention", "ApplicationSid", "Attempt", "ContentRetention", "DateCreated",
+    "DateUpdated", "ForceDelivery", "From", "MaxPrice", "MediaUrl", "MessagingServiceSid",
+    "PersistentAction", "ProvideFeedback", "RiskCheck", "ScheduleType", "SendAsMms", "ShortenUrls",
+    "SmartEncoded", "StatusCallback", "To", "TrafficType", "ValidityPeriod",
+];
 
 static VARIABLES: Shape = Shape { fields: &[], rest: Custom(variable) };
 

@@ -10,6 +10,16 @@ pub struct Split {
     pub parts: Vec<Text>,
 }
 
+impl Split {
+    /// The part whose id the caller is given: the one with the media, or else with the buttons.
+    pub fn main(&self) -> usize {
+        match self.parts.first() {
+            Some(first) if first.role == Role::Caption => 0,
+            _ => self.parts.len().saturating_sub(1),
+        }
+    }
+}
+
 pub(super) fn check(message: &Message, policy: &Policy, verdict: &mut Verdict) -> Option<Split> {
     let (rule, readable) = (&policy.length, &policy.format.readable_length);
     let texts = &message.texts;

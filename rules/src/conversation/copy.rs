@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::handle::Face;
 use super::place::Digest;
+use super::send::Ticket;
 use super::{DAY, Intent, Note};
 use crate::Time;
 use crate::ledger::{Kind, Ledger, Record, Slot};
@@ -39,9 +40,37 @@ pub(super) enum State {
     Unproven { note: Note, idempotency_key: Digest },
     /// `answered` is false until its sender has been given the receipt.
     Delivered { id: Option<String>, answered: bool },
+    /// It blocks nothing. It is kept so that an echo, or a retry under its key, can settle it.
+    Inconclusive { note: Note, idempotency_key: Digest },
+}
+
+impl State {
+    /// The note and the idempotency key of a send that is not known to have arrived.
+    pub(super) fn doubt(&self) -> Option<(&Note, Digest)> {
+        match self {
+            Self::Unproven { note, idempotency_key }
+            | Self::Inconclusive { note, idempotency_key } => Some((note, *idempotency_key)),
+            Self::Delivered { .. } => None,
+        }
+    }
+}
+
+impl Copy {
+    pub(super) fn is_busy(&self, now: Time) -> bool {
+        self.busy_until.is_some_and(|deadline| deadline > now)
+    }
+
+    /// Two different reply targets make two answers. One alone is no difference.
+    pub(super) fn answers(&self, reply_to: Digest) -> bool {
+        reply_to == self.reply_to || [reply_to, self.reply_to].contains(&Digest::NONE)
+    }
 }
 
 impl Lock {
+    pub(super) fn find(ledger: &Ledger<'_>, slot: Slot<Self>, owner: u64) -> Option<Copy> {
+        ledger.get(slot)?.0.into_iter().find(|copy| copy.owner == owner)
+    }
+
     /// Changes one copy, if it is still there.
     pub(super) fn update<T>(
         ledger: &mut Ledger<'_>,
@@ -82,7 +111,7 @@ pub(super) struct Sent {
     pub(super) side: Digest,
     pub(super) lock: Slot<Lock>,
     pub(super) words: Digest,
-    links: Digest,
+    extras: Digest,
     /// In bytes of its words, or zero if it shows more than words and so joins with nothing.
     len: usize,
 }
@@ -93,24 +122,38 @@ pub(super) type Originals = Vec<(Slot<Lock>, Copy)>;
 impl Intent<'_> {
     pub(super) fn originals(
         &self,
-        face: &Face,
-        reply_to: Digest,
-        turn: Digest,
+        ticket: &Ticket,
         ledger: &Ledger<'_>,
+        may_wait: bool,
     ) -> Originals {
-        let is_rival = |copy: &Copy| {
-            let same_question =
-                reply_to == copy.reply_to || [reply_to, copy.reply_to].contains(&Digest::NONE);
-            same_question && self.is_live(copy, turn, ledger.now())
+        let (face, reply_to, now) = (&ticket.face, self.reply_digest(ticket), ledger.now());
+        let is_rival =
+            |copy: &Copy| copy.answers(reply_to) && self.is_live(copy, ticket.turn.id, now);
+        let best = |lock: Slot<Lock>| {
+            let stands = |copy: &Copy| copy.is_busy(now) || !self.is_superseded(copy, face, ledger);
+            // What is certain says more than what is under way, and that more than what is unknown.
+            let certainty = |copy: &Copy| match (&copy.state, copy.busy_until) {
+                (State::Delivered { .. }, None) => 4,
+                (State::Delivered { .. }, Some(_)) => 3,
+                (State::Unproven { .. }, Some(_)) => 2,
+                (State::Unproven { .. }, None) => 1,
+                (State::Inconclusive { .. }, _) => 0,
+            };
+            let rivals = ledger.get(lock)?.0.into_iter().filter(is_rival).filter(stands);
+            let best = rivals.max_by_key(|copy| (certainty(copy), copy.reply_to == reply_to));
+            best.map(|copy| (lock, copy))
         };
-        let copies = ledger.get(face.lock).unwrap_or_default().0.into_iter();
-        // What is certain says more than what is under way, and that more than what is unknown.
-        let best = copies.filter(is_rival).max_by_key(|copy| {
-            let delivered = matches!(copy.state, State::Delivered { .. });
-            (delivered, delivered != copy.busy_until.is_some(), copy.reply_to == reply_to)
-        });
-        match best {
-            Some(copy) => vec![(face.lock, copy)],
+        // A preview is a copy of its finished text. That is a copy of the preview only if we can
+        // finish the preview, or else the chat could end in a cursor.
+        let twin = || {
+            best(self.twin(face).lock).filter(|(_, copy)| {
+                self.print.has_cursor
+                    || may_wait && copy.is_busy(now)
+                    || self.unfinished(copy, ledger).is_some()
+            })
+        };
+        match best(face.lock).or_else(twin) {
+            Some(original) => vec![original],
             None => self.joined(face, is_rival, ledger).unwrap_or_default(),
         }
     }
@@ -123,22 +166,27 @@ impl Intent<'_> {
         ledger: &Ledger<'_>,
     ) -> Option<Originals> {
         let recent = ledger.get(self.recent(face)).filter(|_| self.print.is_only_words())?;
-        let (mut rest, mut links, mut parts) =
+        let (mut rest, mut extras, mut parts) =
             (self.print.words.as_bytes(), Digest::NONE, Vec::new());
         for sent in recent.0.iter().rev().filter(|sent| sent.side == self.place.side) {
             let (before, part) = rest.split_at(rest.len().checked_sub(sent.len)?);
             if sent.len == 0 || Digest::of(self.place.keyer, [part]) != sent.words {
                 return None;
             }
-            let copy = ledger.get(sent.lock)?.0.into_iter().find(|copy| copy.owner == sent.owner);
-            parts.insert(0, (sent.lock, copy.filter(&is_rival)?));
-            links = links.and(sent.links);
+            parts.insert(
+                0,
+                (sent.lock, Lock::find(ledger, sent.lock, sent.owner).filter(&is_rival)?),
+            );
+            extras = extras.and(sent.extras);
             // "-" and "5" do not make "-5", nor "Now" and "here" "Nowhere".
             let ends_sentence =
                 before.last().is_some_and(|byte| b".!?:".contains(byte) || !byte.is_ascii());
             let may_touch = before.len() >= LONG_PART || ends_sentence && !part[0].is_ascii_digit();
             rest = match before {
-                [] => return (links == self.print.links).then_some(parts),
+                [] => {
+                    let is_whole = parts.len() > 1 && extras == self.print.content().extras();
+                    return is_whole.then_some(parts);
+                }
                 [rest @ .., b' '] => rest,
                 _ if may_touch => before,
                 _ => return None,
@@ -152,7 +200,7 @@ impl Intent<'_> {
         let age = now.since(copy.at).max(copy.at.since(now));
         let in_time = match (&copy.state, copy.busy_until) {
             (State::Unproven { .. }, Some(deadline)) => now < deadline + self.window(),
-            (State::Unproven { .. }, None) => age < self.window(),
+            (State::Unproven { .. }, None) | (State::Inconclusive { .. }, _) => age < self.window(),
             // An edit or a delete that never reported back may have taken the text away.
             (State::Delivered { .. }, Some(deadline)) if deadline <= now => false,
             (State::Delivered { answered, .. }, _) => {
@@ -202,7 +250,7 @@ impl Intent<'_> {
             side: self.place.side,
             lock: face.lock,
             words: print.words_digest,
-            links: print.links,
+            extras: print.content().extras(),
             len,
         };
         let mut recent = ledger.get(slot).unwrap_or_default();
@@ -212,6 +260,7 @@ impl Intent<'_> {
         }
         recent.0.drain(..recent.0.len().saturating_sub(RECENT));
         ledger.keep(slot, &recent, ledger.now() + self.window());
+        self.note_short_text(owner, face, ledger);
     }
 
     /// Releases the lock of a message that the chat does not show.

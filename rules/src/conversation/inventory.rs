@@ -1,6 +1,6 @@
 //! The locks as an operator is shown them.
 
-use super::copy::{Recent, State};
+use super::copy::{Lock, Recent, State};
 use crate::Time;
 use crate::ledger::{Key, Ledger, Slot};
 
@@ -21,11 +21,12 @@ pub fn lists_locks(key: Key) -> bool {
 pub fn held(key: Key, ledger: &Ledger<'_>) -> Vec<Held> {
     let recent: Recent = Slot::at(key).and_then(|slot| ledger.get(slot)).unwrap_or_default();
     let locks = recent.0.into_iter().filter_map(|sent| {
-        let copy = ledger.get(sent.lock)?.0.into_iter().find(|copy| copy.owner == sent.owner)?;
+        let copy = Lock::find(ledger, sent.lock, sent.owner)?;
         let state = match copy.state {
             State::Delivered { .. } => "delivered",
             State::Unproven { .. } if copy.busy_until.is_some() => "in_flight",
             State::Unproven { .. } => "unknown",
+            State::Inconclusive { .. } => return None,
         };
         Some(Held {
             owner: copy.owner,

@@ -4,16 +4,20 @@
 //! copies. An [`Intent`] is reserved before it is forwarded and settled afterwards, each in one
 //! transaction on its chat's ledger.
 //!
-//! - `print` says when two messages are the same, and `copy` finds a live one.
-//! - `send` locks new messages, and `change` follows edits and deletes.
+//! - `print` and `spelling` say when two messages are the same, and `copy` finds a live one.
+//! - `supersede` says when a short text is news again, and `alias` when two chats are one.
+//! - `send` locks new messages, and `retry` deals with those that may have arrived.
+//! - `edit` and `delete` follow what becomes of them, and `preview` finishes a streamed one.
 //! - `handle` keeps the books on stand-in ids, where several callers share one real message.
 //! - `parts` follows a message that goes out in several.
 //! - `pace` and `likeness` hold the rules that are off unless set.
 //! - `fleet` holds the protocols among agents that share a chat.
 //! - `turn` takes in what the chat says, and `recovery` what a crash left behind.
 
-mod change;
+mod alias;
 mod copy;
+mod delete;
+mod edit;
 mod fleet;
 mod handle;
 mod inventory;
@@ -21,9 +25,13 @@ mod likeness;
 mod pace;
 mod parts;
 mod place;
+mod preview;
 mod print;
 mod recovery;
+mod retry;
 mod send;
+mod spelling;
+mod supersede;
 mod turn;
 
 use std::borrow::Cow;
@@ -31,22 +39,26 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::alias::Alias;
 pub(crate) use self::fleet::Orders;
 use self::fleet::Speaker;
 pub use self::fleet::{
     History, Order, Reader, Rulebook, Said, Stop, Venue, Venues, Voice, Whom, is_escalation,
 };
+pub use self::handle::Cleanup;
 pub use self::inventory::{Held, held, lists_locks};
 pub use self::parts::PartState;
-pub use self::place::Alias;
 use self::place::{Digest, Place};
+pub use self::preview::Unfinished;
 use self::print::Print;
 pub use self::recovery::{is_unsettled, recover, recover_sends};
+pub use self::retry::Retry;
 pub use self::turn::{Heard, Hearing, Listener};
 use crate::checks::Repair;
 use crate::ledger::{Key, Keyer, Ledger};
 use crate::{
-    Act, Action, Channel, Chat, Finding, Message, Outcome, Policy, Receipt, RuleId, Time, halt,
+    Act, Action, Channel, Chat, Finding, Message, Mode, Outcome, Policy, Receipt, RuleId, Time,
+    halt,
 };
 
 /// A request to change what a chat shows.
@@ -60,6 +72,18 @@ pub struct Intent<'a> {
     agent: Digest,
     cut: Option<parts::Cut>,
     is_empty: bool,
+    pub approval: Approval,
+}
+
+/// Where a request stands with the operator.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Approval {
+    /// No rule has asked for it so far.
+    Unasked,
+    Needed,
+    Given,
+    /// Given for a message that may have arrived already.
+    Resend,
 }
 
 /// What is known of a request besides its message.
@@ -77,6 +101,8 @@ pub trait Sender: Sync {
     fn is_waiting(&self) -> bool;
     /// Whether this edit says enough to be posted as a message of its own.
     fn can_post(&self) -> bool;
+    /// Whether this request could be written as an edit of the message `id`.
+    fn can_edit(&self, id: &str) -> bool;
     /// Makes up a message id.
     fn stand_in(&self) -> String;
 }
@@ -106,14 +132,20 @@ pub enum Step {
     Wait,
     /// It is not this agent's turn. Ask again after this long, or once the scope has changed.
     Hold(Duration),
+    /// It would go out if the operator agreed. It holds no lock meanwhile, so it blocks nothing,
+    /// and no crash can leave it in doubt.
+    Ask(Vec<Finding>),
     Decided(Decision),
 }
 
 pub struct Decision {
     pub course: Course,
     pub findings: Vec<Finding>,
-    /// Messages that no caller holds any more, and that should now be deleted.
-    pub orphans: Vec<String>,
+    pub cleanup: Cleanup,
+    /// A preview that this request's text should be written into.
+    pub unfinished: Option<Unfinished>,
+    /// Set if the message, or a part of it, is kept back because an earlier try may have arrived.
+    pub retry: Option<Retry>,
 }
 
 pub enum Course {
@@ -138,13 +170,16 @@ pub struct Plan {
     pub thread: Option<String>,
     /// For a split message, what an earlier try has done with each part.
     pub parts: Vec<PartState>,
+    /// The key to send it under, where that is not the caller's own.
+    pub idempotency_key: Option<String>,
     ticket: Ticket,
 }
 
 enum Ticket {
     None,
     Send(send::Ticket),
-    Edit(handle::Face),
+    Edit,
+    Finish,
     Delete,
 }
 
@@ -154,7 +189,7 @@ pub struct Settled {
     /// The chat echoed a send whose answer was lost, so it did arrive.
     pub echoed: Option<Receipt>,
     pub late: Vec<Late>,
-    pub orphans: Vec<String>,
+    pub cleanup: Cleanup,
 }
 
 impl<'a> Intent<'a> {
@@ -167,14 +202,15 @@ impl<'a> Intent<'a> {
         sender: &'a dyn Sender,
     ) -> Self {
         let place = Place::new(keyer, message.channel, chat, &message.account);
-        let print = Print::of(&message.texts, &message.media, keyer);
+        let print = Print::of_message(message, keyer);
         let agent = Digest::of(keyer, [sender.agent().as_bytes()]);
-        Self { message, policy, sender, place, print, agent, cut: None, is_empty: false }
+        let approval = Approval::Unasked;
+        Self { message, policy, sender, place, print, agent, cut: None, is_empty: false, approval }
     }
 
     /// Takes note of a repair that splits the message, or leaves nothing of it.
     pub fn repaired(self, repair: &Repair<'_>) -> Self {
-        let cut = repair.split.as_ref().map(|split| parts::Cut::of(&split.parts, self.place.keyer));
+        let cut = repair.split.as_ref().map(|split| parts::Cut::of(split, self.place.keyer));
         Self { cut, is_empty: repair.is_empty, ..self }
     }
 
@@ -205,9 +241,36 @@ impl<'a> Intent<'a> {
 
     /// With `may_wait` false, a request that is still under way counts as having no answer.
     pub fn reserve(&self, ledger: &mut Ledger<'_>, may_wait: bool) -> Step {
-        if let Some(real) = self.place.real_chat(ledger) {
+        let Message { channel, chat, account, .. } = self.message;
+        let alias = Alias::of(*channel, chat, account, self.place.keyer);
+        if let Some(real) = alias.filter(|_| self.chat() == chat).and_then(|it| it.resolve(ledger))
+            && real != *chat
+        {
             return Step::Moved(real);
         }
+
+        let untouched = ledger.draft();
+        match self.decide(ledger, may_wait) {
+            Step::Decided(Decision { course: Course::Forward(_), findings, .. })
+                if self.needs_approval(&findings) =>
+            {
+                *ledger = untouched;
+                Step::Ask(findings)
+            }
+            step => step,
+        }
+    }
+
+    fn needs_approval(&self, findings: &[Finding]) -> bool {
+        let asks = || findings.iter().any(|finding| finding.action == Action::Ask);
+        match self.approval {
+            Approval::Unasked => self.policy.mode == Mode::Enforce && asks(),
+            Approval::Needed => true,
+            Approval::Given | Approval::Resend => false,
+        }
+    }
+
+    fn decide(&self, ledger: &mut Ledger<'_>, may_wait: bool) -> Step {
         match self.message.act {
             _ if self.is_empty => Step::decided(self.pretend(ledger), Vec::new()),
             act if act.speaks() && self.is_stopped(ledger) => {
@@ -225,17 +288,23 @@ impl<'a> Intent<'a> {
         if let (Outcome::Delivered(_), Some(target)) = (outcome, plan.targets.first()) {
             let speaker = Speaker::new(self, (None, None), ledger.now());
             match plan.act {
-                Act::Edit | Act::Append => speaker.reword(target, ledger),
+                Act::Edit | Act::Append if self.message.replaces.text => {
+                    speaker.reword(target, ledger)
+                }
                 Act::Delete => speaker.retract(&plan.targets, ledger),
                 _ => {}
             }
         }
         match &plan.ticket {
             Ticket::Send(ticket) => self.settle_send(ticket, outcome, ledger),
-            Ticket::Edit(face) => Settled {
-                orphans: self.settle_edit(plan, face, outcome, ledger),
-                ..Settled::default()
-            },
+            Ticket::Edit => {
+                let orphans = self.settle_edit(plan, outcome, ledger);
+                Settled { cleanup: Cleanup { orphans, left: Vec::new() }, ..Settled::default() }
+            }
+            Ticket::Finish => {
+                self.settle_finish(plan, outcome, ledger);
+                Settled::default()
+            }
             Ticket::Delete => {
                 self.settle_delete(plan, outcome, ledger);
                 Settled::default()
@@ -290,12 +359,20 @@ impl<'a> Intent<'a> {
             reply_to: self.message.reply_to.as_ref().and_then(real),
             thread: self.message.thread.as_ref().and_then(real),
             parts: Vec::new(),
+            idempotency_key: None,
             ticket: Ticket::None,
         }
     }
 
     fn deadline(&self, ledger: &Ledger<'_>) -> Time {
         ledger.now() + self.sender.patience()
+    }
+}
+
+impl From<Course> for Decision {
+    fn from(course: Course) -> Self {
+        let (findings, cleanup) = Default::default();
+        Self { course, findings, cleanup, unfinished: None, retry: None }
     }
 }
 
@@ -308,7 +385,20 @@ impl Plan {
 
 impl Step {
     fn decided(course: Course, findings: Vec<Finding>) -> Self {
-        Self::Decided(Decision { course, findings, orphans: Vec::new() })
+        Self::Decided(Decision { findings, ..course.into() })
+    }
+
+    fn with(mut self, add: impl FnOnce(&mut Decision)) -> Self {
+        if let Self::Decided(decision) = &mut self {
+            add(decision);
+        }
+        self
+    }
+
+    /// Forwards nothing, and answers with a success that gives `id`.
+    fn absorb(id: Option<&String>, reason: &str) -> Self {
+        let dropped = Finding::new(RuleId::Duplicate, Action::Drop, reason);
+        Self::decided(Course::Answer { id: id.cloned() }, vec![dropped])
     }
 
     fn refuse(reason: &str) -> Self {

@@ -105,7 +105,7 @@ impl Intent<'_> {
         if actions == [Action::Off; 3] || ticket.for_handle.is_some() {
             return Vec::new();
         }
-        let conversation = place.side.and(place.thread(ticket.face.thread.as_deref()));
+        let conversation = place.conversation(ticket.face.thread.as_deref());
         let slot =
             |name: &str, part: Digest| place.slot([Digest::of_id(place.keyer, Some(name)), part]);
         let prompted = ticket.reply_to.is_some() || ticket.turn.is_fresh;

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::place::Digest;
 use super::print::Print;
 use super::{Intent, Plan, Ticket, send};
-use crate::Text;
+use crate::checks::Split;
 use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
-use crate::policy::OnUnknown;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub enum PartState {
@@ -32,12 +31,18 @@ impl Record for Progress {
 pub(super) struct Cut {
     parts: usize,
     digest: Digest,
+    /// The words of the part whose id the caller is given.
+    pub(super) main: Digest,
 }
 
 impl Cut {
-    pub(super) fn of(parts: &[Text], keyer: &Keyer) -> Self {
-        let print = Print::of(parts, &[], keyer);
-        Self { parts: parts.len(), digest: print.words_digest.and(print.details) }
+    pub(super) fn of(split: &Split, keyer: &Keyer) -> Self {
+        let print = Print::of(&split.parts, &[], keyer);
+        Self {
+            parts: split.parts.len(),
+            digest: print.words_digest.and(print.details.texts),
+            main: Print::of(&split.parts[split.main()..][..1], &[], keyer).words_digest,
+        }
     }
 }
 
@@ -52,14 +57,17 @@ impl Intent<'_> {
     }
 
     /// Where an earlier try got to. It is empty for a message that is not split.
-    pub(super) fn parts(&self, ticket: &send::Ticket, ledger: &Ledger<'_>) -> Vec<PartState> {
+    pub(super) fn parts(
+        &self,
+        ticket: &send::Ticket,
+        may_resend: bool,
+        ledger: &Ledger<'_>,
+    ) -> Vec<PartState> {
         let mut parts = self.noted_parts(ticket, ledger);
         let all_tried = !parts.contains(&PartState::Missing);
         for part in &mut parts {
-            let risk = *part == PartState::Unproven
-                && self.policy.duplicate.on_unknown == OnUnknown::Forward;
             // With nothing missing it is the lock that refuses a copy, and only while that lasts.
-            if risk || all_tried && self.policy.duplicate.on_unknown == OnUnknown::Block {
+            if may_resend && *part == PartState::Unproven || !may_resend && all_tried {
                 *part = PartState::Missing;
             }
         }
@@ -103,11 +111,10 @@ impl Intent<'_> {
 
     fn progress(&self, ticket: &send::Ticket) -> Option<Slot<Progress>> {
         let (cut, place) = (self.cut?, &self.place);
-        let conversation = place.side.and(place.thread(ticket.face.thread.as_deref()));
         Some(place.slot([
-            conversation,
+            place.conversation(ticket.face.thread.as_deref()),
             cut.digest,
-            self.print.links,
+            self.print.content().extras(),
             self.print.media,
             ticket.turn.id,
         ]))

@@ -1,12 +1,11 @@
-//! Where in the ledger a chat's records are, and which chat a name stands for.
+//! Where in the ledger a chat's records are.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::DAY;
-use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
-use crate::{Channel, Chat, Message};
+use crate::ledger::{Key, Keyer, Record, Slot};
+use crate::{Channel, Chat};
 
 /// A chat, as one account sees it.
 ///
@@ -46,59 +45,52 @@ impl<'a> Place<'a> {
         Digest::of_id(self.keyer, thread.filter(|thread| *thread != self.chat.id))
     }
 
+    /// One thread of the chat, as this account sees it.
+    pub(super) fn conversation(&self, thread: Option<&str>) -> Digest {
+        self.side.and(self.thread(thread))
+    }
+
     pub(super) fn message_id(&self, id: &str) -> Digest {
-        Digest::of(self.keyer, [&self.numbering.bytes(), id.as_bytes()])
+        let (numbering, id) = self.numbered(id);
+        Digest::of(self.keyer, [&numbering.bytes(), id.as_bytes()])
     }
 
     /// A record that is about one message.
     pub(super) fn of_message<R: Record>(&self, id: &str) -> Slot<R> {
-        self.keyer.slot([&self.numbering.bytes(), id.as_bytes()])
+        let (numbering, id) = self.numbered(id);
+        self.keyer.slot([&numbering.bytes(), id.as_bytes()])
+    }
+
+    /// `id` in a form that names the same message for every account.
+    pub(super) fn qualified(&self, id: &str) -> String {
+        self.beside(id, self.numbered(id).1)
+    }
+
+    /// The qualified form of `id`, which is from the same account as `other`.
+    pub(super) fn beside(&self, other: &str, id: &str) -> String {
+        match self.numbering == self.side {
+            true => id.to_owned(),
+            false => format!("{:016x}/{id}", self.numbered(other).0.0),
+        }
+    }
+
+    /// What this account calls the message. `None` if it has no id for it.
+    pub(super) fn local<'i>(&self, id: &'i str) -> Option<&'i str> {
+        let (numbering, id) = self.numbered(id);
+        (numbering == self.numbering).then_some(id)
+    }
+
+    fn numbered<'i>(&self, id: &'i str) -> (Digest, &'i str) {
+        let qualified = || {
+            let (numbering, id) = id.split_once('/').filter(|_| self.numbering != self.side)?;
+            Some((Digest(u64::from_str_radix(numbering, 16).ok()?), id))
+        };
+        qualified().unwrap_or((self.numbering, id))
     }
 
     pub(super) fn slot<R: Record, const N: usize>(&self, parts: [Digest; N]) -> Slot<R> {
         self.keyer.slot([parts.map(Digest::bytes).as_flattened()])
     }
-
-    /// The chat that this one is a name for, if a receipt has said.
-    pub(super) fn real_chat(&self, ledger: &Ledger<'_>) -> Option<Chat> {
-        let slot = self.chat.alias.then(|| self.slot([self.side]))?;
-        let RealChat { id, private } = ledger.get(slot)?;
-        Some(Chat { label: self.chat.label.clone(), id, private, alias: false })
-    }
-}
-
-/// A chat that a message gave by name, such as `@news`, `#general` or a webhook.
-pub struct Alias<'a>(Place<'a>);
-
-impl<'a> Alias<'a> {
-    pub fn of(message: &'a Message, keyer: &'a Keyer) -> Option<Self> {
-        let place =
-            || Place::new(keyer, message.channel, Cow::Borrowed(&message.chat), &message.account);
-        message.chat.alias.then(|| Self(place()))
-    }
-
-    pub fn scope(&self) -> Key {
-        self.0.scope
-    }
-
-    pub fn resolve(&self, ledger: &Ledger<'_>) -> Option<Chat> {
-        self.0.real_chat(ledger)
-    }
-
-    pub fn learn(&self, real: &Chat, ledger: &mut Ledger<'_>) {
-        let record = RealChat { id: real.id.clone(), private: real.private };
-        ledger.put(self.0.slot([self.0.side]), &record, ledger.now() + DAY);
-    }
-}
-
-#[derive(Deserialize, Serialize)]
-struct RealChat {
-    id: String,
-    private: bool,
-}
-
-impl Record for RealChat {
-    const KIND: Kind = Kind::Alias;
 }
 
 /// A short keyed hash. It is only ever compared within one chat.

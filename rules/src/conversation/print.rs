@@ -1,16 +1,14 @@
-//! What counts as the same message: what a reader would see, and nothing about how it was sent.
+//! What counts as the same message: all that a request carries, but for what is known not to show.
 
-use std::borrow::Cow;
-
-use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
+use serde::{Deserialize, Serialize};
 
 use super::place::Digest;
+use super::spelling::Spelling;
 use crate::ledger::Keyer;
-use crate::markup::{self, Reading};
 use crate::message::apart_from_media;
-use crate::{Role, Text};
+use crate::{Message, Role, Text};
 
-/// A message's fingerprint, in the parts that an edit or a join treats differently.
+/// A message's fingerprint, with what the rules need of its text.
 #[derive(Clone)]
 pub(super) struct Print {
     /// The main text, in one spelling.
@@ -18,47 +16,69 @@ pub(super) struct Print {
     pub(super) words_digest: Digest,
     /// Where its links lead, wherever the request put them.
     pub(super) targets: Vec<String>,
-    pub(super) links: Digest,
-    /// Buttons, embeds and every other text.
-    pub(super) details: Digest,
+    /// Whether it is a streaming preview.
+    pub(super) has_cursor: bool,
+    formatting: Digest,
+    pub(super) details: Details,
     pub(super) media: Digest,
 }
 
 impl Print {
+    pub(super) fn of_message(message: &Message, keyer: &Keyer) -> Self {
+        let mut print = Self::of(&message.texts, &message.media, keyer);
+        if let Some(unlisted) = &message.unlisted {
+            print.details.extras = print.details.extras.and(Digest::of(keyer, [&unlisted[..]]));
+        }
+        print
+    }
+
     pub(super) fn of(texts: &[Text], media: &[String], keyer: &Keyer) -> Self {
+        let in_order = |parts: &[String]| match parts {
+            [] => Digest::NONE,
+            parts => Digest::of(keyer, parts.iter().map(String::as_bytes)),
+        };
+        let in_any_order =
+            |parts: &[String]| parts.chunks(1).map(in_order).fold(Digest::NONE, Digest::and);
+
         let (mut main, mut details, mut targets) = (None, Vec::new(), Vec::new());
         for text in apart_from_media(texts, media) {
             match text.role {
-                Role::Body | Role::Caption if main.is_none() => {
-                    main = Some(spelling(text, &mut targets))
-                }
+                Role::Body | Role::Caption if main.is_none() => main = Some(Spelling::of(text)),
                 Role::Body | Role::Caption | Role::Detail => {
-                    details.push(spelling(text, &mut targets))
+                    let detail = Spelling::of(text);
+                    details.push(detail.words);
+                    details.extend(detail.formatting);
+                    targets.extend(detail.targets);
                 }
                 Role::Target => targets.push(text.raw().to_owned()),
                 Role::Data => details.push(text.raw().to_owned()),
                 Role::Attachment => {}
             }
         }
-        let words = main.unwrap_or_default();
-        let digest = |parts: &[String]| match parts {
-            [] => Digest::NONE,
-            parts => Digest::of(keyer, parts.iter().map(String::as_bytes)),
-        };
-        let links = targets.chunks(1).map(digest).fold(Digest::NONE, Digest::and);
-        let words_digest = Digest::of(keyer, [words.as_bytes()]);
+        let main = main.unwrap_or_default();
         Self {
-            words,
-            words_digest,
-            targets,
-            links,
-            details: digest(&details),
-            media: digest(media),
+            words_digest: Digest::of(keyer, [main.words.as_bytes()]),
+            words: main.words,
+            has_cursor: main.has_cursor,
+            formatting: in_any_order(&main.targets).and(in_any_order(&main.formatting)),
+            details: Details { texts: in_order(&details), extras: in_any_order(&targets) },
+            targets: [main.targets, targets].concat(),
+            media: in_order(media),
         }
     }
 
+    pub(super) fn content(&self) -> Content {
+        self.content_with(self.has_cursor)
+    }
+
+    /// The content of its preview, or of the finished text.
+    pub(super) fn content_with(&self, cursor: bool) -> Content {
+        let formatting = if cursor { self.formatting.and(CURSOR) } else { self.formatting };
+        Content { words: self.words_digest, formatting, details: self.details }
+    }
+
     pub(super) fn is_only_words(&self) -> bool {
-        !self.words.is_empty() && (self.details, self.media) == (Digest::NONE, Digest::NONE)
+        !self.words.is_empty() && (self.details.texts, self.media) == (Digest::NONE, Digest::NONE)
     }
 
     /// Short enough to be said again in earnest, as "Done." is.
@@ -71,106 +91,32 @@ impl Print {
     }
 }
 
-/// One spelling for everything that reads the same. Link targets go to `targets`.
-fn spelling(text: &Text, targets: &mut Vec<String>) -> String {
-    let mut shown = Cow::Borrowed(text.reading().text());
-    targets.extend(hidden_targets(text.reading()));
-    // A runtime's plain-text fallback leaves its Markdown in. The second pass is for marks that the
-    // first found in code, since a channel that parses markup has had one pass already.
-    for _ in 0..2 {
-        let Some(unmarked) = markup::without_marks(&shown) else { break };
-        targets.extend(hidden_targets(&unmarked));
-        shown = Cow::Owned(unmarked.text().to_owned());
-    }
-    let shown = without_cursor(without_banners(&shown));
-    if shown.is_ascii()
-        || is_nfc_quick(shown.chars()) == IsNormalized::Yes && !shown.contains(is_invisible)
-    {
-        return collapsed(shown);
-    }
-    collapsed(&shown.chars().filter(|c| !is_invisible(*c)).nfc().collect::<String>())
+/// A message less its media, in the pieces that an edit can replace one at a time.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+pub(super) struct Content {
+    pub(super) words: Digest,
+    /// The links, code, strike-through and cursor of the main text.
+    pub(super) formatting: Digest,
+    pub(super) details: Details,
 }
 
-/// A link that shows its own target, as an automatic one does, adds nothing.
-fn hidden_targets(reading: &Reading) -> impl Iterator<Item = String> {
-    fn bare(url: &str) -> &str {
-        let schemes = ["https://", "http://", "mailto:", "tel:"];
-        schemes
-            .iter()
-            .find_map(|scheme| url.strip_prefix(scheme))
-            .unwrap_or(url)
-            .trim_end_matches('/')
-    }
-    let links = reading.links().iter();
-    let hidden =
-        links.filter(|link| bare(&link.target) != bare(&reading.text()[link.label.clone()]));
-    hidden.map(|link| link.target.clone())
-}
-
-/// Runtimes put these in front of a message that they are sending again.
-fn without_banners(mut text: &str) -> &str {
-    for _ in 0..2 {
-        let start = text.trim_start();
-        let recovered =
-            start.strip_prefix('♻').map(|rest| rest.trim_start_matches(['\u{fe0f}', ' ']));
-        let rest = match recovered.and_then(|rest| rest.strip_prefix("Recovered reply")) {
-            Some(rest) => match rest.split_once('\n') {
-                Some((line, body)) if line.trim_end().ends_with(':') && !line.starts_with(':') => {
-                    body
-                }
-                _ => rest.trim_start_matches([':', ' ', '—', '-']),
-            },
-            None => {
-                start.strip_prefix("(Response formatting failed, plain text:)").unwrap_or(start)
-            }
-        };
-        if !rest.trim().is_empty() {
-            text = rest;
-        }
-    }
-    text
-}
-
-/// A streaming preview ends in one block. More than one is a progress bar, which counts.
-fn without_cursor(text: &str) -> &str {
-    let is_block = |c: char| ('▀'..='▟').contains(&c);
-    let text = text.trim_end();
-    match text.strip_suffix(|c| ('█'..='▏').contains(&c)) {
-        Some(rest) if !rest.trim().is_empty() && !rest.ends_with(is_block) => rest,
-        _ => text,
+impl Content {
+    /// All that has no order, and so adds up when texts are joined.
+    pub(super) fn extras(&self) -> Digest {
+        self.formatting.and(self.details.extras)
     }
 }
 
-/// Joiners are left in, since they change how emoji and some scripts look.
-fn is_invisible(c: char) -> bool {
-    matches!(
-        c,
-        '\u{ad}'
-            | '\u{200b}'
-            | '\u{200e}'
-            | '\u{200f}'
-            | '\u{2060}'
-            | '\u{fe0e}'
-            | '\u{fe0f}'
-            | '\u{feff}'
-    )
+/// What a message has besides its main text and its media.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+pub(super) struct Details {
+    /// Buttons, embeds and every other text.
+    pub(super) texts: Digest,
+    /// Their links, and the fields that nothing is known about.
+    extras: Digest,
 }
 
-fn collapsed(text: &str) -> String {
-    // Most text has nothing but single spaces, which is told without a branch for each byte.
-    let bytes = text.as_bytes();
-    let is_odd = |(a, b): (&u8, &u8)| !(b' '..=b'~').contains(a) | (*a == b' ') & (*b == b' ');
-    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
-    if !pairs.fold(false, |odd, pair| odd | is_odd(pair)) {
-        return text.trim().to_owned();
-    }
-    let mut collapsed = String::with_capacity(text.len());
-    for word in text.split_whitespace() {
-        collapsed.extend([word, " "]);
-    }
-    collapsed.pop();
-    collapsed
-}
+const CURSOR: Digest = Digest(1);
 
 #[cfg(test)]
 mod tests {
@@ -180,7 +126,7 @@ mod tests {
     fn print((markup, raw): (Markup, &str)) -> (String, Digest) {
         let print =
             Print::of(&[Text::new("text", Role::Body, raw, markup)], &[], &Keyer::new([7; 32]));
-        (print.words, print.links)
+        (print.words.clone(), print.content_with(false).extras())
     }
 
     #[test]
@@ -198,7 +144,13 @@ mod tests {
             ),
             ((TelegramHtml, r#"<a href="mailto:a@b.example">a@b.example</a>"#), "a@b.example"),
             ((Slack, "**Done** <https://a.example/>"), "Done https://a.example/"),
-            ((Discord, "`**x**` ~~y~~"), "`**x**` y"),
+            ((Discord, "`**x**` ~~y~~"), "`**x**` ~~y~~"),
+            ((Slack, "Due ~Monday~ Friday"), "Due ~~Monday~~ Friday"),
+            ((TelegramHtml, "Due  <s>Monday</s> Friday"), "Due ~~Monday~~ Friday"),
+            ((TelegramHtml, "Run <code>make all_tests</code>"), "Run make all_tests"),
+            ((TelegramHtml, "<pre><code>a:\r\n  b: 1\n</code></pre>"), "```yaml\na:\n  b: 1\n```"),
+            ((TelegramHtml, r#"<span class="tg-spoiler">Hi</span>"#), "||Hi||"),
+            ((Discord, "~~old~~ new"), "♻️ Recovered reply\n\n~~old~~ new"),
             ((Plain, "cafe\u{301}\u{200b} ✔\u{fe0f}"), "café ✔"),
             ((Plain, "  one\r\n\r\ntwo\u{a0}three \n"), "one two three"),
             ((Plain, "**Forecast** dry ▌"), "Forecast dry"),
@@ -225,8 +177,29 @@ mod tests {
             ("Upload ██", "Upload ███"),
             ("[report](https://a.example/1)", "[report](https://a.example/2)"),
             ("👩‍👧", "👩👧"),
+            ("Use `init`", "Use `__init__`"),
+            ("`*a` or `b*`", "`a` or `b`"),
+            ("```\nif a:\n  b\nc\n```", "```\nif a:\n  b\n  c\n```"),
+            ("`a  b`", "`a b`"),
+            ("~~Buy milk~~", "Buy milk"),
+            ("~~test~~ test", "test ~~test~~"),
         ] {
             assert_ne!(print((Plain, one)), print((Plain, other)), "{one}");
+        }
+    }
+
+    #[test]
+    fn tags_and_attributes_that_are_not_mere_style_do() {
+        for (markup, one, other) in [
+            (Html, "x<sup>2</sup>", "x2"),
+            (Html, "<ol start=3><li>a</li></ol>", "<ol><li>a</li></ol>"),
+            (Html, "<ul><li value='1'>a</ul>", "<ul><li value='2'>a</ul>"),
+            (Html, "<img src='a' alt='cat'>", "<img src='a' alt='dog'>"),
+            (Html, "<tg-new a=1>b</tg-new>", "<tg-new a=2>b</tg-new>"),
+            (TelegramHtml, "<tg-time unix=1>then</tg-time>", "<tg-time unix=2>then</tg-time>"),
+            (TelegramMarkdownV2, "![👍](tg://emoji?id=1)", "![👍](tg://emoji?id=2)"),
+        ] {
+            assert_ne!(print((markup, one)), print((markup, other)), "{one}");
         }
     }
 }

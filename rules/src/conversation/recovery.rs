@@ -23,7 +23,7 @@ pub fn recover(key: Key, ledger: &mut Ledger<'_>) -> Vec<Late> {
     let mut late = Vec::new();
     change(key, ledger, |lock: &mut Lock| {
         lock.0.retain_mut(|copy| match (copy.busy_until.take(), &copy.state) {
-            (None, _) => true,
+            (None, _) | (_, State::Inconclusive { .. }) => true,
             (Some(_), State::Unproven { note, .. }) => {
                 late.push(Late { id: copy.owner, note: note.clone(), outcome: Outcome::Unknown });
                 true
@@ -58,7 +58,7 @@ pub fn recover_sends(
                     note: note.clone(),
                     outcome: Outcome::Unknown,
                 }),
-                State::Delivered { answered: false, .. } => {}
+                State::Delivered { answered: false, .. } | State::Inconclusive { .. } => {}
                 State::Delivered { answered: true, .. } => continue,
             }
             copy.busy_until = None;

@@ -2,12 +2,12 @@
 
 use super::copy::{Copy, Lock, Originals, State};
 use super::fleet::{Delay, Speaker};
-use super::handle::{Face, Posted};
+use super::handle::Face;
 use super::place::Digest;
 use super::turn::Turn;
-use super::{Course, Decision, Intent, Late, PartState, Plan, Settled, Step};
+use super::{Approval, Course, Intent, PartState, Plan, Settled, Step};
 use crate::ledger::Ledger;
-use crate::policy::{Answer, OnUnknown};
+use crate::policy::Answer;
 use crate::{Act, Action, Finding, Outcome, Receipt, RuleId};
 
 pub(super) struct Ticket {
@@ -16,6 +16,7 @@ pub(super) struct Ticket {
     pub(super) turn: Turn,
     /// The id whose edit this send carries out, and that will stand for it.
     pub(super) for_handle: Option<String>,
+    pub(super) idempotency_key: Option<String>,
 }
 
 impl Intent<'_> {
@@ -44,37 +45,48 @@ impl Intent<'_> {
     pub(super) fn post(
         &self,
         plan: Plan,
-        ticket: Ticket,
+        mut ticket: Ticket,
         ledger: &mut Ledger<'_>,
         may_wait: bool,
     ) -> Step {
-        let rule = &self.policy.duplicate;
+        let (rule, now) = (&self.policy.duplicate, ledger.now());
         let enforced = self.policy.stops(rule.action);
         let mut findings = Vec::new();
 
         // The first piece of a stream says too little to be a copy of anything.
         let originals = match rule.action != Action::Off && self.message.act != Act::Open {
-            true => {
-                self.originals(&ticket.face, self.reply_digest(&ticket), ticket.turn.id, ledger)
-            }
+            true => self.originals(&ticket, ledger, may_wait),
             false => Vec::new(),
         };
-        let is_busy = |copy: &Copy| copy.busy_until.is_some_and(|deadline| deadline > ledger.now());
-        let busy = originals.iter().any(|(_, copy)| is_busy(copy));
-        let unproven =
-            originals.iter().any(|(_, copy)| matches!(copy.state, State::Unproven { .. }));
-        let parts = self.parts(&ticket, ledger);
+        let busy = originals.iter().any(|(_, copy)| copy.is_busy(now));
+        let states = || originals.iter().map(|(_, copy)| &copy.state);
+        let unproven = states().any(|state| matches!(state, State::Unproven { .. }));
+        let is_shown = !originals.is_empty() && states().all(|state| state.doubt().is_none());
+
+        ticket.idempotency_key = self.choose_key(&originals, ledger);
+        let may_resend = self.may_resend(&ticket, &originals);
+        let parts = self.parts(&ticket, may_resend, ledger);
         let resumes = !busy && parts.iter().any(|part| *part != PartState::Missing);
         if busy && enforced && may_wait {
             return Step::Wait;
-        } else if unproven {
+        } else if unproven && !resumes && !may_resend {
             // Whether it is a copy is not known, so it is never dropped as if it were.
-            if !resumes && !self.may_risk_a_copy(&originals) {
-                findings.push(Finding::new(RuleId::Duplicate, rule.action, MAY_HAVE_ARRIVED));
-            }
-        } else if !originals.is_empty() && !busy {
             if enforced {
-                return self.drop_copy(originals, ticket, ledger);
+                let retry = self.retry(&ticket, &originals, now);
+                return Step::refuse(MAY_HAVE_ARRIVED).with(|it| it.retry = Some(retry));
+            }
+            findings.push(Finding::new(RuleId::Duplicate, rule.action, MAY_HAVE_ARRIVED));
+        } else if is_shown && !busy {
+            if enforced {
+                let unfinished = match &originals[..] {
+                    [(lock, preview)] if *lock != ticket.face.lock && !self.print.has_cursor => {
+                        self.unfinished(preview, ledger)
+                    }
+                    _ => None,
+                };
+                return self
+                    .drop_copy(originals, ticket, ledger)
+                    .with(|it| it.unfinished = unfinished);
             }
             let quiet = rule.action == Action::Block && rule.answer == Answer::Quiet;
             findings.push(Finding::new(
@@ -86,16 +98,18 @@ impl Intent<'_> {
             findings.extend(self.likeness(&ticket, ledger));
         }
 
+        // These rules have already let the first try through, or been overruled by the operator.
+        let is_cleared = resumes || matches!(self.approval, Approval::Given | Approval::Resend);
         let is_withheld =
             |findings: &[Finding]| findings.iter().any(|found| self.policy.withholds(found.action));
-        if !is_withheld(&findings) && !resumes {
+        if !is_withheld(&findings) && !is_cleared {
             match self.speaker(&ticket, ledger).objections(ledger, may_wait) {
                 Ok(objections) => findings.extend(objections),
                 Err(Delay::Hold(pause)) => return Step::Hold(pause),
                 Err(Delay::Wait) => return Step::Wait,
             }
         }
-        if !is_withheld(&findings) && !resumes {
+        if !(is_withheld(&findings) || is_cleared || unproven && may_resend) {
             let Some(objections) = self.pace(&ticket, ledger, may_wait) else { return Step::Wait };
             findings.extend(objections);
         }
@@ -104,7 +118,14 @@ impl Intent<'_> {
         }
         self.take_lock(&ticket, ledger);
         self.start_parts(&ticket, &parts, ledger);
-        Step::go(Plan { parts, ticket: super::Ticket::Send(ticket), ..plan }, findings)
+        let retry =
+            parts.contains(&PartState::Unproven).then(|| self.retry(&ticket, &originals, now));
+        let idempotency_key = ticket
+            .idempotency_key
+            .clone()
+            .filter(|key| Some(key) != self.message.idempotency_key.as_ref());
+        let plan = Plan { parts, idempotency_key, ticket: super::Ticket::Send(ticket), ..plan };
+        Step::go(plan, findings).with(|it| it.retry = retry)
     }
 
     pub(super) fn settle_send(
@@ -114,54 +135,47 @@ impl Intent<'_> {
         ledger: &mut Ledger<'_>,
     ) -> Settled {
         let (owner, face) = (self.sender.id(), &ticket.face);
-        let held = ledger
-            .get(face.lock)
-            .and_then(|lock| lock.0.into_iter().find(|copy| copy.owner == owner));
+        let Lock(mut others) = ledger.get(face.lock).unwrap_or_default();
+        let held = others.iter().position(|copy| copy.owner == owner).map(|at| others.remove(at));
         let mut copy = held.unwrap_or_else(|| self.copy_in_flight(ticket, ledger));
         (copy.at, copy.busy_until) = (ledger.now(), None);
 
         let mut settled = Settled::default();
-        if let (Outcome::Unknown, State::Delivered { id, .. }) = (outcome, &copy.state) {
+        if let (true, State::Delivered { id, .. }) = (outcome.is_in_doubt(), &copy.state) {
             settled.echoed = Some(Receipt::of(id.clone()));
         }
         let receipt = match outcome {
             Outcome::Delivered(receipt) => Some(receipt),
             _ => settled.echoed.as_ref(),
         };
-        let may_show = receipt.is_some() || *outcome == Outcome::Unknown;
-        self.settle_pace(ticket, may_show, ledger);
+        self.settle_pace(ticket, receipt.is_some() || *outcome == Outcome::Unknown, ledger);
         if let Some(id) = &ticket.for_handle {
             self.set_moving(id, None, ledger);
         }
 
-        let mut other_parts =
-            receipt.map(|_| self.finish_parts(ticket, ledger)).unwrap_or_default();
+        let other_parts = receipt.map(|_| self.finish_parts(ticket, ledger)).unwrap_or_default();
         self.speaker(ticket, ledger).end(receipt, &other_parts, ledger);
-        if let Some(receipt) = receipt {
-            settled.late = self.settle_earlier_tries(face, receipt, ledger);
-            let id = receipt.message_id.clone();
-            if let Some(id) = &id {
-                other_parts.retain(|part| part != id);
-                let posted = Posted {
-                    owner,
-                    account: self.account(),
-                    face: face.clone(),
-                    holders: 1,
-                    other_parts,
-                };
-                self.put_posted(id, &posted, ledger);
+        copy.state = match (receipt, outcome, copy.state) {
+            (Some(receipt), ..) => {
+                settled.late = self.settle_earlier_tries(ticket, others, receipt, ledger);
+                let id = self.put_new(receipt, face, other_parts, ledger);
+                if let Some(handle) = &ticket.for_handle {
+                    settled.cleanup =
+                        self.point(handle, Vec::from_iter(id.clone()), ticket, ledger);
+                }
+                let answered = self.sender.is_waiting() || ticket.for_handle.is_some();
+                State::Delivered { id: id.map(|id| self.place.qualified(&id)), answered }
             }
-            if let Some(handle) = &ticket.for_handle {
-                settled.orphans = self.point(handle, Vec::from_iter(id.clone()), ticket, ledger);
+            (None, Outcome::Unknown, state) => state,
+            (None, Outcome::Inconclusive, State::Unproven { note, idempotency_key }) => {
+                State::Inconclusive { note, idempotency_key }
             }
-            let answered = self.sender.is_waiting() || ticket.for_handle.is_some();
-            copy.state = State::Delivered { id, answered };
-        }
-        if may_show {
-            self.hold(face.lock, copy, ledger)
-        } else {
-            self.forget(owner, face, ledger)
-        }
+            _ => {
+                self.forget(owner, face, ledger);
+                return settled;
+            }
+        };
+        self.hold(face.lock, copy, ledger);
         settled
     }
 
@@ -171,7 +185,6 @@ impl Intent<'_> {
         if !self.sender.is_waiting() && ticket.for_handle.is_none() {
             return Step::refuse(COPY);
         }
-        let dropped = |reason| vec![Finding::new(RuleId::Duplicate, Action::Drop, reason)];
         if let [(lock, first)] = &originals[..] {
             // It has now served as this answer, so it cannot also serve as the answer to another.
             if first.reply_to == Digest::NONE && ticket.reply_to.is_some() {
@@ -185,10 +198,9 @@ impl Intent<'_> {
             {
                 let answered = State::Delivered { id: id.clone(), answered: true };
                 Lock::update(ledger, *lock, first.owner, |copy| copy.state = answered);
-                return Step::decided(
-                    Course::Replay { id: id.clone(), first: first.owner },
-                    dropped(REPLAYED),
-                );
+                let id = id.as_ref().and_then(|id| self.local_id(id)).map(str::to_owned);
+                let dropped = Finding::new(RuleId::Duplicate, Action::Drop, REPLAYED);
+                return Step::decided(Course::Replay { id, first: first.owner }, vec![dropped]);
             }
         }
         if self.policy.duplicate.answer == Answer::Error && ticket.for_handle.is_none() {
@@ -196,60 +208,33 @@ impl Intent<'_> {
         }
 
         let id = ticket.for_handle.clone().unwrap_or_else(|| self.unused_id(ledger));
-        let messages = originals.into_iter().filter_map(|(_, copy)| match copy.state {
-            // Where ids are each bot's own, another bot's would name the wrong message.
-            State::Delivered { id, .. } => id.filter(|id| {
-                self.posted(id, ledger).is_some_and(|posted| posted.owner == copy.owner)
-            }),
-            State::Unproven { .. } => None,
+        let messages = originals.into_iter().filter_map(|(_, copy)| {
+            let State::Delivered { id: Some(id), .. } = copy.state else { return None };
+            self.posted(&id, ledger).filter(|posted| posted.owner == copy.owner)?;
+            Some(self.local_id(&id).unwrap_or(&id).to_owned())
         });
         let messages: Vec<String> = messages.collect();
         messages.iter().for_each(|message| self.share(message, ledger));
-        let orphans = self.point(&id, messages, &ticket, ledger);
-        Step::Decided(Decision {
-            course: Course::Answer { id: Some(id) },
-            findings: dropped(DROPPED),
-            orphans,
-        })
-    }
-
-    fn may_risk_a_copy(&self, originals: &Originals) -> bool {
-        self.policy.duplicate.on_unknown == OnUnknown::Forward
-            || matches!(&originals[..], [(_, copy)] if self.is_retry_of(copy))
-    }
-
-    /// Whether the channel itself will take only one of `copy` and this send.
-    fn is_retry_of(&self, copy: &Copy) -> bool {
-        matches!(copy.state, State::Unproven { idempotency_key, .. }
-            if idempotency_key != Digest::NONE && idempotency_key == self.idempotency_key())
-    }
-
-    fn settle_earlier_tries(
-        &self,
-        face: &Face,
-        receipt: &Receipt,
-        ledger: &mut Ledger<'_>,
-    ) -> Vec<Late> {
-        let lock = self.message.idempotency_key.as_ref().and_then(|_| ledger.get(face.lock));
-        let copies = lock.unwrap_or_default().0.into_iter();
-        let tries = copies.filter(|copy| copy.busy_until.is_none() && self.is_retry_of(copy));
-        let settle = |copy: Copy| {
-            self.forget(copy.owner, face, ledger);
-            let State::Unproven { note, .. } = copy.state else { return None };
-            Some(Late { id: copy.owner, note, outcome: Outcome::Delivered(receipt.clone()) })
-        };
-        tries.filter_map(settle).collect()
+        let cleanup = self.point(&id, messages, &ticket, ledger);
+        Step::absorb(Some(&id), DROPPED).with(|decision| decision.cleanup = cleanup)
     }
 
     fn ticket(&self, plan: &Plan, ledger: &Ledger<'_>) -> Ticket {
-        let face = self.face(plan.thread.clone(), self.print.media);
+        let face = self.face(self.print.content(), plan.thread.clone(), self.print.media);
         let turn = Turn::current(&self.place, face.thread.as_deref(), ledger);
-        Ticket { face, reply_to: plan.reply_to.clone(), turn, for_handle: None }
+        Ticket {
+            face,
+            reply_to: plan.reply_to.clone(),
+            turn,
+            for_handle: None,
+            idempotency_key: None,
+        }
     }
 
     fn take_lock(&self, ticket: &Ticket, ledger: &mut Ledger<'_>) {
         self.hold(ticket.face.lock, self.copy_in_flight(ticket, ledger), ledger);
         self.remember(self.sender.id(), &ticket.face, ledger);
+        self.keep_key(ticket, ledger);
         self.mark_pace(ticket, ledger);
         self.speaker(ticket, ledger).begin(self.deadline(ledger), ledger);
         if let Some(id) = &ticket.for_handle {
@@ -275,21 +260,13 @@ impl Intent<'_> {
             busy_until: Some(self.deadline(ledger)),
             state: State::Unproven {
                 note: self.sender.note(),
-                idempotency_key: self.idempotency_key(),
+                idempotency_key: self.key_digest(ticket.idempotency_key.as_ref()),
             },
         }
     }
 
-    fn reply_digest(&self, ticket: &Ticket) -> Digest {
+    pub(super) fn reply_digest(&self, ticket: &Ticket) -> Digest {
         Digest::of_id(self.place.keyer, ticket.reply_to.as_deref())
-    }
-
-    /// A channel honours such a key for one author only.
-    fn idempotency_key(&self) -> Digest {
-        let of = |key: &String| {
-            Digest::of(self.place.keyer, [&self.message.account, key].map(String::as_bytes))
-        };
-        self.message.idempotency_key.as_ref().map_or(Digest::NONE, of)
     }
 }
 

@@ -174,7 +174,7 @@ impl<'a> Hearing<'a> {
         }
         let id = Some(inbound.id.clone());
         let note = Lock::update(ledger, sent.lock, sent.owner, |copy| {
-            let State::Unproven { note, .. } = copy.state.clone() else { return None };
+            let note = copy.state.doubt()?.0.clone();
             copy.state = State::Delivered { id: id.clone(), answered: false };
             copy.busy_until.is_none().then_some(note)
         })??;
@@ -188,8 +188,15 @@ impl<'a> Hearing<'a> {
         );
         let life =
             FOLLOW_EDITS.max(self.policy.duplicate.window).max(self.policy.duplicate.long_window);
-        let posted =
-            Posted { owner: sent.owner, account, face, holders: 1, other_parts: Vec::new() };
+        let posted = Posted {
+            owner: sent.owner,
+            account,
+            face,
+            holders: 1,
+            other_parts: Vec::new(),
+            content: None,
+            part: None,
+        };
         ledger.put(self.place.of_message(&inbound.id), &posted, ledger.now() + life);
         Some(Late { id: sent.owner, note, outcome: Outcome::Delivered(Receipt::of(id)) })
     }

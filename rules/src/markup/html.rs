@@ -82,6 +82,21 @@ pub(super) fn opens(mark: &str, names: &[&str]) -> bool {
     Tag::parse(mark, 0).is_some_and(|tag| tag.is_among(names))
 }
 
+/// Whether an opening tag shows something besides style, layout and a link's target.
+pub(super) fn has_meaning(mark: &str) -> bool {
+    let Some(tag) = Tag::parse(mark, 0).filter(|tag| !tag.closing) else { return false };
+    let attributes = mark["<".len() + tag.name.len()..].trim_end_matches(['>', '/']).trim();
+    let is_one_value = |value: &str| match value.strip_prefix(['"', '\'']) {
+        Some(quoted) => quoted.find(&value[..1]).is_some_and(|end| end + 1 == quoted.len()),
+        None => !value.contains(char::is_whitespace),
+    };
+    let is_plain = match attributes.split_once('=') {
+        Some((name, value)) => matches!(name, "href" | "src" | "class") && is_one_value(value),
+        None => matches!(attributes, "" | "expandable"),
+    };
+    !is_plain || ![TELEGRAM_TAGS, BLOCK_TAGS, &["img"]].iter().any(|known| tag.is_among(known))
+}
+
 struct Tag<'a> {
     name: &'a str,
     closing: bool,

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::html;
 use super::reading::{Kind, Reading};
+use super::{Markup, html};
 
 /// An opening mark and its closing mark.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +15,14 @@ pub struct Mark {
     /// What lies between them, in [`Reading::text`].
     pub shown: Range<usize>,
     pub kind: MarkKind,
+}
+
+impl Mark {
+    /// `raw` is the string that was read.
+    pub(crate) fn strikes_through(&self, raw: &str) -> bool {
+        let mark = &raw[self.open.clone()];
+        mark.starts_with('~') || html::opens(mark, &["s", "strike", "del"])
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +48,7 @@ impl MarkKind {
         }
     }
 
-    pub(super) fn is_code(self) -> bool {
+    pub(crate) fn is_code(self) -> bool {
         matches!(self, Self::Code | Self::CodeBlock)
     }
 }
@@ -60,6 +68,24 @@ impl Reading {
             }
             let shown = open.shown.end..close.shown.start;
             Some(Mark { open: open.raw.clone(), close: close.raw.clone(), shown, kind })
+        })
+    }
+
+    /// The markup that shows more than its text does, such as a button, a map or a custom emoji,
+    /// each with its place in the text.
+    pub(crate) fn elements<'r>(&self, raw: &'r str) -> impl Iterator<Item = (usize, &'r str)> {
+        self.pieces.iter().filter_map(|piece| {
+            let element = match (piece.kind, &raw[piece.raw.clone()]) {
+                (Kind::Open { close }, "![") => &raw[self.pieces[close].raw.clone()],
+                (Kind::Open { .. } | Kind::Link { .. } | Kind::Hidden, tag)
+                    if matches!(self.markup, Markup::Html | Markup::TelegramHtml)
+                        && html::has_meaning(tag) =>
+                {
+                    tag
+                }
+                _ => return None,
+            };
+            Some((piece.shown.start, element))
         })
     }
 }

@@ -56,6 +56,9 @@ impl Sender for Caller<'_> {
     fn can_post(&self) -> bool {
         true
     }
+    fn can_edit(&self, _: &str) -> bool {
+        true
+    }
     fn stand_in(&self) -> String {
         format!("stand-in {}", self.0)
     }

@@ -52,7 +52,7 @@ impl<'a> Record<'a> {
             Outcome::Delivered(receipt) => ("delivered", receipt.message_id.as_deref()),
             Outcome::Rejected => ("rejected", None),
             Outcome::NotSent => ("not_sent", None),
-            Outcome::Unknown => ("unknown", None),
+            Outcome::Unknown | Outcome::Inconclusive => ("unknown", None),
         };
         Self {
             time: jiff::Timestamp::now(),

@@ -6,7 +6,7 @@ use http::{Response, StatusCode};
 use outwarden_rules::{Act, Chat, Role, Text, Time};
 use serde_json::{Value, json};
 
-use super::{Address, CALLBACK_EDIT, CALLBACK_SEND, Route, number_at, payload};
+use super::{Address, CALLBACK_EDIT, CALLBACK_SEND, Route, is_interaction, number_at, payload};
 use crate::path::Path;
 use crate::{Envelope, answer};
 
@@ -24,8 +24,8 @@ pub(super) fn with_content(
     let id = id.or(sent.target()).filter(|id| is_snowflake(id)).unwrap_or(UNKNOWN);
     let channel = if is_snowflake(&chat.id) { &chat.id } else { UNKNOWN };
     let is_set = |key| sent.params.root().is_true_at(key) == Ok(true);
-    // An interaction's follow-up always waits, and only its token tells it from a webhook's post.
-    let waits = |token: &str| is_set("wait") || token.starts_with(INTERACTION_TOKEN);
+    // An interaction's follow-up always waits.
+    let waits = |token: &str| is_set("wait") || is_interaction(token);
 
     let (status, body) = match (route.address, act, &segments[..]) {
         (Address::Interaction { id: interaction, .. }, ..) if is_set("with_response") => {
@@ -115,7 +115,5 @@ fn is_snowflake(id: &str) -> bool {
 
 /// For an id that the request does not tell.
 const UNKNOWN: &str = "0";
-/// "interaction:" in Base64, in the lower case of a folded path.
-const INTERACTION_TOKEN: &str = "aw50zxjhy3rpb246";
 const COMMAND: u8 = 2;
 const PUBLIC_THREAD: u8 = 11;

@@ -56,22 +56,28 @@ impl ChatApi for Discord {
                 (Chat::shared(id), account.unwrap_or_default())
             }
             Address::Webhook { id, token } | Address::Interaction { id, token } => {
-                let chat = match thread {
-                    Some(thread) => Chat { label: id.to_owned(), ..Chat::shared(thread) },
-                    None => spelling::secret_url(id.to_owned(), token),
-                };
                 // The token stands for one interaction, and so for the person who started it.
                 let receiver = is_ephemeral(payload)?.then_some("invoker");
-                (spelling::seen_by(chat, receiver), id.to_owned())
+                // An interaction's callback has another id in its path than the requests after it.
+                // Those do not say if it was ephemeral, so such a callback stays a chat of its own.
+                let is_apart = receiver.is_some() && route.is_callback();
+                let owner = if is_interaction(token) && !is_apart { INTERACTION } else { id };
+                let chat = match thread {
+                    Some(thread) => Chat::shared(thread),
+                    None => spelling::secret_url(owner.to_owned(), token),
+                };
+                let chat = Chat { label: id.to_owned(), ..chat };
+                (spelling::seen_by(chat, receiver), owner.to_owned())
             }
         };
         let mut message = Message::new(Channel::Discord, act, chat);
         message.account = account;
         message.thread = thread.map(str::to_owned);
-        if matches!(path.segments()[..], [.., "channels", _, "messages"])
-            && payload.is_true_at("enforce_nonce")?
-        {
-            message.idempotency_key = payload.text_at("nonce")?.map(str::to_owned);
+        if matches!(path.segments()[..], [.., "channels", _, "messages"]) {
+            let (nonce, is_enforced) = (payload.text_at(NONCE)?, payload.is_true_at(ENFORCE)?);
+            message.idempotency_key = nonce.filter(|_| is_enforced).map(str::to_owned);
+            // One that is not enforced is how its caller knows the echo, and may be used again.
+            message.takes_key = is_enforced || nonce.is_none();
         }
         if number_at(payload, "message_reference.type")? != Some(FORWARD) {
             message.reply_to = payload.text_at("message_reference.message_id")?.map(str::to_owned);
@@ -93,6 +99,13 @@ impl ChatApi for Discord {
             if let (Act::Send, Some(source)) = (act, route.target) {
                 reader.show("source", source);
             }
+            let payload = root.get(PAYLOAD)?.unwrap_or(root).object().unwrap_or(root);
+            let fields = payload.get("data")?.filter(|_| route.is_callback()).unwrap_or(payload);
+            reader.replaces(
+                fields,
+                &["content"],
+                &["embeds", "embed", "components", "attachments"],
+            );
             if let Some(payload) = root.get(PAYLOAD)? {
                 reader.field(payload, &Field::Nested(shape))?;
             }
@@ -103,6 +116,10 @@ impl ChatApi for Discord {
         if can_split {
             envelope.allow_parts();
         }
+        envelope.is_first_answer = match act {
+            Act::Send => route.is_callback(),
+            _ => act == Act::Edit && route.target == Some(ORIGINAL),
+        };
         Ok(Some(envelope))
     }
 
@@ -122,8 +139,9 @@ impl ChatApi for Discord {
 
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
         // A webhook that is not asked to wait has no body, and its Slack form says "ok".
+        let name = || sent.is_first_answer.then(|| ORIGINAL.to_owned());
         if status == StatusCode::NO_CONTENT || (status.is_success() && body == b"ok") {
-            return Some(Receipt::default());
+            return Some(Receipt { message_name: name(), ..Receipt::default() });
         }
         let answer = Params::of_answer(body).filter(|_| status.is_success())?;
         let root = answer.root();
@@ -135,8 +153,10 @@ impl ChatApi for Discord {
         // Each interaction is a question of its own, so its answers are no copies of another's.
         let answers_command =
             root.get("interaction").ok()?.or(message.get("interaction_metadata").ok()?).is_some();
-        let names_chat =
-            !answers_command && !is_ephemeral(message).ok()? && lands_in_plain_view(sent).ok()?;
+        let names_chat = !answers_command
+            && sent.message.account != INTERACTION
+            && !is_ephemeral(message).ok()?
+            && lands_in_plain_view(sent).ok()?;
         Some(Receipt {
             author: message
                 .at("author")
@@ -144,7 +164,9 @@ impl ChatApi for Discord {
                 .flatten()
                 .and_then(|author| author::bot(author, "id")),
             message_id: Some(id.to_owned()),
+            message_name: name().filter(|_| is_ephemeral(message) == Ok(false)),
             chat: channel.filter(|_| names_chat).map(Chat::shared),
+            alias: None,
         })
     }
 
@@ -216,6 +238,10 @@ impl<'a> Route<'a> {
         Some(Self { address, act, target, shape })
     }
 
+    fn is_callback(&self) -> bool {
+        matches!(self.address, Address::Interaction { .. })
+    }
+
     /// Whether this sends an ordinary message, and so could send another.
     fn posts_message(&self) -> bool {
         self.act == Act::Send && self.shape.is_some_and(|shape| ptr::eq(shape, &shapes::MESSAGE))
@@ -243,6 +269,12 @@ fn payload(sent: &Envelope) -> Option<Node<'_>> {
     root.get(PAYLOAD).ok()?.unwrap_or(root).object()
 }
 
+/// Only its token tells an interaction's follow-up from a webhook's post. That starts with
+/// "interaction:" in Base64, here in the lower case of a folded path.
+fn is_interaction(token: &str) -> bool {
+    token.starts_with("aw50zxjhy3rpb246")
+}
+
 fn is_ephemeral(message: Node<'_>) -> Result<bool> {
     let flags = number_at(message, "flags")?.or(number_at(message, "data.flags")?);
     Ok(flags.is_some_and(|flags| flags & EPHEMERAL != 0))
@@ -265,6 +297,12 @@ fn lands_in_plain_view(sent: &Envelope) -> Result<bool> {
 
 /// The parameter that holds the JSON body beside uploads.
 const PAYLOAD: &str = "payload_json";
+const NONCE: &str = "nonce";
+const ENFORCE: &str = "enforce_nonce";
+/// What an interaction's first answer is called.
+const ORIGINAL: &str = "@original";
+/// The account of all that answer an interaction, whose chat is its token's alone.
+const INTERACTION: &str = "interaction";
 const CALLBACK_SEND: u64 = 4;
 const CALLBACK_EDIT: u64 = 7;
 /// The type of a `message_reference` that is no reply.

@@ -5,7 +5,7 @@ use http::request::Parts;
 use outwarden_rules::Act;
 use serde_json::json;
 
-use super::{Address, CALLBACK_SEND, Route, number_at, payload};
+use super::{Address, CALLBACK_SEND, ENFORCE, NONCE, Route, number_at, payload};
 use crate::params::{Node, Patch};
 use crate::path::{self, Path};
 use crate::rewrite::Plan;
@@ -16,7 +16,7 @@ pub(super) fn rewrite(sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Opti
     let route = Route::of(head, &folded)?;
     let (root, payload) = (sent.params.root(), payload(sent)?);
     let is_webhook = matches!(route.address, Address::Webhook { .. });
-    let is_callback = matches!(route.address, Address::Interaction { .. });
+    let is_callback = route.is_callback();
     // Anywhere else, a thread is a channel of its own.
     let thread = to.thread.filter(|_| is_webhook);
     let delete = |id| {
@@ -30,6 +30,12 @@ pub(super) fn rewrite(sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Opti
         Plan::Keep => (head.method.clone(), written.to_owned()),
         Plan::Retarget(id) if to.act == Act::Delete => return delete(id),
         Plan::Retarget(id) => (head.method.clone(), retargeted(written, route.target?, id)?),
+        Plan::Overwrite(_) if !route.posts_message() => return None,
+        Plan::Overwrite(id) => {
+            [REFERENCE, NONCE, ENFORCE].iter().for_each(|key| patch.remove(payload, key));
+            let tail: &[&str] = if is_webhook { &["messages", id] } else { &[id] };
+            (Method::PATCH, path::with_tail(written, 0, tail))
+        }
         Plan::Delete if is_callback => return None,
         Plan::Delete => return delete(to.target?),
         Plan::Repost if is_callback => {
@@ -47,6 +53,22 @@ pub(super) fn rewrite(sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Opti
     };
     if to.act == Act::Send && to.reply() != sent.message.reply_to.as_deref() {
         reply(&mut patch, payload, to.reply());
+    }
+    let key = to.idempotency_key.filter(|_| sent.message.takes_key && to.act == Act::Send);
+    if key.is_some() {
+        patch.set(payload, ENFORCE, true);
+    }
+    // Under one nonce, Discord would answer every part with the first.
+    let nonce = match to.part.filter(|part| !part.is_first()) {
+        Some(part) => {
+            let whole = key.or(payload.text_at(NONCE).ok()?);
+            whole.map(|whole| format!("{}-{}", spelling::digest(whole), part.index))
+        }
+        None => key.map(str::to_owned),
+    };
+    if let Some(nonce) = nonce {
+        patch.set(payload, NONCE, nonce.as_str());
+        patch.update(root, NONCE, nonce);
     }
     if let Some(part) = to.part {
         trim(&mut patch, root, payload, part);
@@ -69,14 +91,6 @@ fn trim(patch: &mut Patch<'_>, root: Node<'_>, payload: Node<'_>, part: Part<'_>
         }
         if !part.is_first() {
             patch.remove(message, REFERENCE);
-            // Under one nonce, Discord would answer every part with the first.
-            if let Ok(Some(nonce)) = message.text_at("nonce") {
-                patch.update(
-                    message,
-                    "nonce",
-                    format!("{}-{}", spelling::digest(nonce), part.index),
-                );
-            }
         }
     }
 }

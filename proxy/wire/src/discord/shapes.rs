@@ -6,7 +6,7 @@ use outwarden_rules::Unit::{Chars, TrimmedChars};
 use super::{FORWARD, number_at};
 use crate::params::Node;
 use crate::reader::Reader;
-use crate::shape::Field::{Custom, Flag, Hidden, Nested, Shown, Text, TextOr};
+use crate::shape::Field::{CountsBut, Custom, Flag, Hidden, Nested, Shown, Text, TextOr};
 use crate::shape::{FILE_NAME, LINK, MEDIA, Shape, TextField, body, data, detail};
 use crate::unreadable::Result;
 
@@ -26,10 +26,18 @@ pub(super) static MESSAGE: Shape = Shape {
         ("applied_tags", MEDIA),
         ("shared_client_theme", MEDIA),
     ],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
 
-pub(super) static CALLBACK: Shape = Shape { fields: &[("data", Nested(&MESSAGE))], rest: Hidden };
+pub(super) static CALLBACK: Shape =
+    Shape { fields: &[("data", Nested(&MESSAGE)), ("type", Hidden)], rest: CountsBut(DELIVERY) };
+
+/// Where a message goes, and how it gets there.
+#[rustfmt::skip]
+const DELIVERY: &[&str] = &[
+    "allowed_mentions", "enforce_nonce", "flags", "nonce", "payload_json", "thread_id", "tts",
+    "wait", "with_components", "with_response",
+];
 
 /// A new thread. Older API versions take a forum post's message unnested.
 pub(super) static THREAD: Shape = Shape {
@@ -39,8 +47,10 @@ pub(super) static THREAD: Shape = Shape {
         ("content", Text(CONTENT)),
         ("embeds", Nested(&EMBED)),
         ("applied_tags", MEDIA),
+        ("auto_archive_duration", Hidden),
+        ("rate_limit_per_user", Hidden),
     ],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
 
 /// A GitHub event, which Discord words itself.
@@ -84,7 +94,8 @@ static EMBED_FIELD: Shape = Shape {
     rest: MEDIA,
 };
 
-static EMBED_IMAGE: Shape = Shape { fields: &[("url", LINK)], rest: Hidden };
+static EMBED_IMAGE: Shape =
+    Shape { fields: &[("url", LINK)], rest: CountsBut(&["height", "proxy_url", "width"]) };
 
 static EMBED_FOOTER: Shape = Shape {
     fields: &[("text", Text(in_embed("embed footer", 2048))), ("icon_url", LINK)],

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::{Entry, Kind, NodeId, Params, Repeats};
+use super::{Entry, Kind, Layout, NodeId, Params, Repeats};
 use crate::unreadable::{Result, Unreadable};
 
 /// One value of the tree.
@@ -55,6 +55,12 @@ impl<'a> Node<'a> {
     pub(super) fn all_children(self) -> impl Iterator<Item = Self> {
         let within = move |index| (index < self.entry().end).then_some(Self { index, ..self });
         iter::successors(within(self.index + 1), move |child| within(child.entry().end))
+    }
+
+    /// Whether this comes of reading as a form a body that is really JSON.
+    pub(crate) fn is_misread(self) -> bool {
+        let Layout::Json { first, .. } = self.params.layout else { return false };
+        (self.params.first_of_body..first).contains(&self.index)
     }
 
     /// The members or items that are not null, repeated keys included.

@@ -68,6 +68,10 @@ impl ChatApi for Hooks {
         (status.is_success() && says_ok).then(Receipt::default)
     }
 
+    fn declines(&self, body: &[u8]) -> bool {
+        answer::is_error(body) && !super::is_own_fault(body)
+    }
+
     fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {
         let (root, mut patch) = (sent.params.root(), texts::patch(sent, to)?);
         let payload = root.get(PAYLOAD).ok()?.unwrap_or(root).object()?;
@@ -76,7 +80,7 @@ impl ChatApi for Hooks {
             Plan::Keep => {}
             Plan::Repost => patch.set(payload, "replace_original", false),
             // A URL is tied to its one message, and cannot name another.
-            Plan::Retarget(_) | Plan::Delete => return None,
+            Plan::Retarget(_) | Plan::Overwrite(_) | Plan::Delete => return None,
         }
         super::trim(&mut patch, payload, to);
         super::place(&mut patch, payload, sent, to);

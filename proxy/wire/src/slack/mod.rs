@@ -5,18 +5,38 @@ mod shapes;
 mod web_api;
 
 use http::StatusCode;
-use outwarden_rules::Time;
+use outwarden_rules::{Act, Message, Time};
 
 pub(crate) use self::hooks::Hooks;
 pub(crate) use self::shapes::MESSAGE;
 pub(crate) use self::web_api::WebApi;
-use crate::params::{Node, Patch};
+use crate::params::{Node, Params, Patch};
+use crate::reader::Reader;
 use crate::{Amendment, Envelope, answer};
 
 /// An error code with the sentence in it, since the Node SDK puts nothing else in its exception.
 fn error_code(status: Option<StatusCode>, rule: &str, sentence: &str) -> String {
     let rule = rule.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     format!("proxy_{}_{rule}: {sentence}", answer::verb(status))
+}
+
+/// Slack may have posted the message before it ran into one of these.
+fn is_own_fault(body: &[u8]) -> bool {
+    let faults = ["internal_error", "fatal_error", "service_unavailable"];
+    let answer = Params::of_answer(body);
+    let error = answer.as_ref().and_then(|answer| answer.root().text_at("error").ok()?);
+    error.is_some_and(|error| faults.contains(&error))
+}
+
+/// Notes what an edit replaces. Blocks take the place of the text, which then only notifies.
+fn note_replaced(reader: &mut Reader<'_>, edit: Node<'_>) {
+    reader.replaces(edit, &["text", "markdown_text"], &["blocks", "attachments", "file_ids"]);
+    let Message { act, replaces, .. } = &mut reader.message;
+    if *act == Act::Edit {
+        replaces.text |= has_blocks(edit);
+        // A new text with no blocks takes the old ones away.
+        replaces.details |= replaces.text;
+    }
 }
 
 /// A `ts` of this moment.
@@ -26,8 +46,12 @@ fn stand_in_id(now: Time, random: u64) -> String {
 
 /// Whether more messages could carry on the text. Beside blocks it is only the notification.
 fn can_split(message: Node<'_>) -> bool {
+    !has_blocks(message)
+}
+
+fn has_blocks(message: Node<'_>) -> bool {
     let blocks = message.get("blocks").ok().flatten().and_then(Node::structure);
-    blocks.is_none_or(|blocks| blocks.children().next().is_none())
+    blocks.is_some_and(|blocks| blocks.children().next().is_some())
 }
 
 /// Takes out of `message` what belongs to another part.

@@ -5,7 +5,9 @@ use outwarden_rules::{Markup, SpanKind};
 
 use crate::params::Node;
 use crate::reader::Reader;
-use crate::shape::Field::{Custom, Flag, Hidden, Nested, Rich, Shown, Text, TextOr};
+use crate::shape::Field::{
+    self, CountsBut, Custom, Flag, Hidden, Nested, Rich, Shown, Text, TextOr,
+};
 use crate::shape::{
     FILE_NAME, LINK, MEDIA, RichText, Shape, TextField, body, caption, data, detail,
 };
@@ -24,9 +26,23 @@ pub(crate) static MESSAGE: Shape = Shape {
         ("icon_url", MEDIA),
         ("reply_broadcast", Flag),
         ("response_type", Custom(audience)),
+        ("metadata", Custom(metadata)),
     ],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
+
+/// Who sends a message, where it goes, and how it gets there. The last two are for Discord's
+/// webhooks, which take Slack's messages too.
+#[rustfmt::skip]
+const DELIVERY: &[&str] = &[
+    "as_user", "channel", "channel_id", "channels", "client_msg_id", "delete_original",
+    "link_names", "mrkdwn", "parse", "payload", "recipient_team_id", "recipient_user_id",
+    "replace_original", "team_id", "thread_ts", "token", "ts", "unfurl_links", "unfurl_media",
+    "user", "thread_id", "wait",
+];
+
+/// An event is for other programs, and runtimes put the id of each try there. Entities are shown.
+static METADATA: Shape = Shape { fields: &[], rest: CountsBut(&["event_payload", "event_type"]) };
 
 pub(super) static UPDATE: Shape = Shape {
     fields: &[
@@ -35,8 +51,9 @@ pub(super) static UPDATE: Shape = Shape {
         ("blocks", Nested(&BLOCK)),
         ("attachments", Nested(&ATTACHMENT)),
         ("file_ids", MEDIA),
+        ("metadata", Custom(metadata)),
     ],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
 
 /// Shared files, or one of them.
@@ -50,7 +67,7 @@ pub(super) static FILES: Shape = Shape {
         ("filename", Text(FILE_NAME)),
         ("id", MEDIA),
     ],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
 
 pub(super) static UNFURLS: Shape = Shape {
@@ -59,7 +76,7 @@ pub(super) static UNFURLS: Shape = Shape {
         ("user_auth_message", Text(mrkdwn("sign-in prompt"))),
         ("user_auth_blocks", Nested(&BLOCK)),
     ],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
 
 static ATTACHMENTS_BY_URL: Shape = Shape { fields: &[], rest: Nested(&ATTACHMENT) };
@@ -88,7 +105,7 @@ static ATTACHMENT_FIELD: Shape = Shape {
         ("title", Text(mrkdwn("attachment field title"))),
         ("value", Text(mrkdwn("attachment field value"))),
     ],
-    rest: Hidden,
+    rest: CountsBut(&["short"]),
 };
 
 /// Any block, element, text object or stream chunk. New types keep arriving, so text is found by
@@ -120,19 +137,22 @@ static BLOCK: Shape = Shape {
 };
 
 static SECTION_TEXT: Shape =
-    Shape { fields: &[("text", Text(typed("section text").limited(3000, Chars)))], rest: Hidden };
+    Shape { fields: &[("text", Text(typed("section text").limited(3000, Chars)))], rest: STYLE };
 
 static SECTION_FIELD: Shape =
-    Shape { fields: &[("text", Text(typed("section field").limited(2000, Chars)))], rest: Hidden };
+    Shape { fields: &[("text", Text(typed("section field").limited(2000, Chars)))], rest: STYLE };
 
 static HEADER_TEXT: Shape =
-    Shape { fields: &[("text", Text(typed("header").limited(150, Chars)))], rest: Hidden };
+    Shape { fields: &[("text", Text(typed("header").limited(150, Chars)))], rest: STYLE };
+
+/// What a text object has besides its text.
+const STYLE: Field = CountsBut(&["emoji", "type", "verbatim"]);
 
 static RICH_TEXT: RichText =
     RichText { text: detail("rich text"), kind: run_kind, wrapper: &RUN, element: &BLOCK };
 
 static RUN: Shape = Shape {
-    fields: &[("url", LINK), ("text", Hidden), ("type", Hidden), ("style", Hidden)],
+    fields: &[("url", LINK), ("text", Hidden), ("type", Hidden), ("style", Custom(style))],
     rest: MEDIA,
 };
 
@@ -177,6 +197,18 @@ fn run_kind(text: Node<'_>) -> Result<SpanKind> {
     } else {
         SpanKind::Style
     })
+}
+
+/// Of all styles, only strike-through changes what a text means.
+fn style(reader: &mut Reader<'_>, style: Node<'_>) -> Result<()> {
+    if style.is_true_at("strike") == Ok(true) {
+        reader.count(style.parent());
+    }
+    Ok(())
+}
+
+fn metadata(reader: &mut Reader<'_>, metadata: Node<'_>) -> Result<()> {
+    metadata.object().map_or(Ok(()), |metadata| reader.object(metadata, &METADATA))
 }
 
 /// An answer to a command is for its author alone, unless it says otherwise.

@@ -61,6 +61,7 @@ impl ChatApi for WebApi {
             && super::can_split(root);
         let mut envelope = reader::envelope(head, params, message, |reader, root| {
             let Some(shape) = method.shape else { return Ok(()) };
+            super::note_replaced(reader, root);
             reader.object(root, shape)?;
             reader.uploads(FileNames::Shown);
             Ok(())
@@ -115,7 +116,12 @@ impl ChatApi for WebApi {
             author: message.and_then(|message| author::bot(message, "user")),
             message_id: id.map(str::to_owned),
             chat: landed.map(|id| spelling::seen_by(chat(id), receiver)),
+            ..Receipt::default()
         })
+    }
+
+    fn declines(&self, body: &[u8]) -> bool {
+        answer::is_error(body) && !super::is_own_fault(body)
     }
 
     fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {
@@ -133,6 +139,12 @@ impl ChatApi for WebApi {
             Plan::Repost => {
                 patch.remove(root, "ts");
                 path = path_to("chat.postMessage");
+            }
+            Plan::Overwrite(_) if Method::of(head)?.name != "chat.postMessage" => return None,
+            Plan::Overwrite(target) => {
+                patch.remove(root, "thread_ts");
+                patch.set(root, "ts", target);
+                path = path_to("chat.update");
             }
             Plan::Delete => {
                 let [token, channel, as_user] =

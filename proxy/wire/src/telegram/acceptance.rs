@@ -4,7 +4,7 @@ use outwarden_rules::{Act, Chat, Role, Time};
 use serde_json::{Value, json};
 
 use super::{TEST_REALM, integer};
-use crate::{Envelope, answer};
+use crate::{Envelope, answer, spelling};
 
 pub(super) fn result(
     sent: &Envelope,
@@ -52,6 +52,7 @@ fn message(sent: &Envelope, chat: &Chat, id: i64, now: Time) -> Value {
     let bot = leading_id(&sent.message.account).unwrap_or_default();
     answer::without_nulls(json!({
         "message_id": id,
+        "ephemeral_message_id": spelling::receiver_of(chat).map(|_| id),
         "message_thread_id": thread,
         "from": {"id": bot, "is_bot": true, "first_name": "Bot"},
         "chat": described(chat),

@@ -63,6 +63,7 @@ fn span(index: usize, entity: Node<'_>, offsets: &Offsets) -> Option<Span> {
 pub(super) fn kind(name: &str) -> SpanKind {
     match name {
         "code" | "pre" => SpanKind::Code,
+        "strikethrough" => SpanKind::Strike,
         "bank_card_number" | "bot_command" | "cashtag" | "custom_emoji" | "date_time" | "email"
         | "email_address" | "hashtag" | "mention" | "phone_number" | "text_link"
         | "text_mention" | "url" => SpanKind::Whole,

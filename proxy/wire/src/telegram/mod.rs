@@ -96,7 +96,8 @@ impl ChatApi for Telegram {
         }
         let realm = if sent.message.chat.id.starts_with(TEST_REALM) { TEST_REALM } else { "" };
         let receiver = spelling::receiver_of(&sent.message.chat);
-        let inline_id = result.text_at("inline_message_id").ok()?.map(str::to_owned);
+        let other_id = result.first_text(&["inline_message_id", "ephemeral_message_id"]).ok()?;
+        let other_id = other_id.map(str::to_owned);
         let landed = result.text_at("chat.id").ok()?;
         // A business message is shown as its owner's, and a channel's post as the channel's.
         let from = result.at("from").ok().flatten().filter(|from| {
@@ -105,8 +106,9 @@ impl ChatApi for Telegram {
         });
         Some(Receipt {
             author: from.and_then(|from| author::bot(from, "id")),
-            message_id: id_at(result, "message_id").ok()?.or(inline_id),
+            message_id: id_at(result, "message_id").ok()?.or(other_id),
             chat: landed.map(|id| spelling::seen_by(chat(id, realm), receiver)),
+            ..Receipt::default()
         })
     }
 
@@ -206,6 +208,10 @@ fn act_of(method: &str) -> Option<Act> {
 
 fn content(reader: &mut Reader<'_>, root: Node<'_>, method: &str) -> Result<()> {
     let act = reader.message.act;
+    // An edit that is named for the text replaces it, if only with nothing. Any edit that leaves
+    // the keyboard out takes it away.
+    reader.message.replaces.text |=
+        ["text", "caption", "media"].iter().any(|it| method.ends_with(it));
     let shape = match method {
         _ if Interest::in_act(act) == Interest::Aside => return Ok(()),
         "sendmessage" | "sendrichmessage" | "sendmessagedraft" | "editmessagetext" => {

@@ -8,7 +8,7 @@ use super::{Route, entities, id_value, method_of, parts};
 use crate::params::{Node, Patch};
 use crate::path::{self, Path};
 use crate::rewrite::Plan;
-use crate::{Amendment, Envelope, Rewritten, texts};
+use crate::{Amendment, Envelope, Rewritten, spelling, texts};
 
 pub(super) fn rewrite(sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {
     let (root, method) = (sent.params.root(), method_of(sent, head)?);
@@ -18,6 +18,7 @@ pub(super) fn rewrite(sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Opti
         Plan::Keep => None,
         Plan::Retarget(target) => retarget(&mut patch, root, &method, target),
         Plan::Repost => Some(repost(&mut patch, sent, &method, to.target)?),
+        Plan::Overwrite(target) => Some(overwrite(&mut patch, sent, &method, target)?),
         Plan::Delete => return delete(sent, head, to.target?),
     };
     if let Some(part) = to.part {
@@ -52,7 +53,7 @@ fn retarget(
         return Some("deleteMessage");
     }
     patch.update(root, "message_ids", [id_value(target)]);
-    for key in ["message_id", "ephemeral_message_id", "story_id"] {
+    for key in ["message_id", EPHEMERAL, "story_id"] {
         patch.update(root, key, id_value(target));
     }
     patch.update(root, "inline_message_id", target);
@@ -85,8 +86,28 @@ fn repost(
     }
 }
 
+/// Gives the method that writes what the send says over `target`.
+fn overwrite(
+    patch: &mut Patch<'_>,
+    sent: &Envelope,
+    method: &str,
+    target: &str,
+) -> Option<&'static str> {
+    let is_plain = matches!(method, "sendmessage" | "sendrichmessage");
+    (is_plain && spelling::receiver_of(&sent.message.chat).is_none()).then_some(())?;
+    let root = sent.params.root();
+    [REPLY, OLDER_REPLY, THREAD, DIRECT_TOPIC].iter().for_each(|key| patch.remove(root, key));
+    patch.set(root, "message_id", id_value(target));
+    Some("editMessageText")
+}
+
 fn delete(sent: &Envelope, head: &Parts, target: &str) -> Option<Rewritten> {
-    // Inline and ephemeral messages and stories have ids of other kinds.
+    if sent.param(EPHEMERAL).is_some() {
+        let [chat, receiver] = ["chat_id", "receiver_user_id"].map(|key| (key, sent.param(key)));
+        let path = path_to(head, "deleteEphemeralMessage")?;
+        return Rewritten::form(head, &path, &[chat, receiver, (EPHEMERAL, Some(target))]);
+    }
+    // Inline messages and stories have ids of other kinds.
     sent.param("message_id")?;
     let list = Value::from([id_value(target)]).to_string();
     let (method, fields) = match sent.param(BUSINESS) {
@@ -122,6 +143,7 @@ pub(super) fn path_to(head: &Parts, method: &str) -> Option<String> {
 }
 
 pub(super) const BUSINESS: &str = "business_connection_id";
+const EPHEMERAL: &str = "ephemeral_message_id";
 const THREAD: &str = "message_thread_id";
 const DIRECT_TOPIC: &str = "direct_messages_topic_id";
 const REPLY: &str = "reply_parameters";

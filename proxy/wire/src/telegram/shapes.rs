@@ -6,8 +6,12 @@ use outwarden_rules::{Markup, SpanKind};
 use super::entities;
 use crate::params::Node;
 use crate::reader::Reader;
-use crate::shape::Field::{self, Custom, Flag, Hidden, Nested, Rich, Shown, Text, TextOr};
-use crate::shape::{LINK, MEDIA, RichText, Shape, TextField, body, caption, data, detail, target};
+use crate::shape::Field::{
+    self, CountsBut, Custom, Flag, Hidden, Nested, Rich, Shown, Text, TextOr,
+};
+use crate::shape::{
+    COUNTS, LINK, MEDIA, RichText, Shape, TextField, body, caption, data, detail, target,
+};
 use crate::unreadable::Result;
 
 /// The methods that carry text alone. They are the hot path, and their parameters are few.
@@ -21,7 +25,7 @@ pub(super) static TEXT_MESSAGE: Shape = Shape {
         ("link_preview_options", Nested(&PREVIEW)),
         ("suggested_post_parameters", MEDIA),
     ],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
 
 /// Every other method, known or not, and what nests in one: an album's items, inline results.
@@ -62,42 +66,25 @@ pub(super) static CONTENT: Shape = Shape {
         ("has_spoiler", Flag),
         ("show_caption_above_media", Flag),
         ("allows_multiple_answers", Flag),
-        // Where the message goes.
-        ("business_connection_id", Hidden),
-        ("chat_id", Hidden),
-        ("direct_messages_topic_id", Hidden),
-        ("draft_id", Hidden),
-        ("ephemeral_message_id", Hidden),
-        ("ephemeral_message_parameters", Hidden),
-        ("inline_message_id", Hidden),
-        ("message_id", Hidden),
-        ("message_ids", Hidden),
-        ("message_thread_id", Hidden),
-        ("method", Hidden),
-        ("receiver_user_id", Hidden),
-        ("reply_to_message_id", Hidden),
-        // How it gets there.
-        ("allow_paid_broadcast", Hidden),
-        ("allow_sending_without_reply", Hidden),
-        ("description_parse_mode", Hidden),
-        ("disable_content_type_detection", Hidden),
-        ("disable_notification", Hidden),
-        ("disable_web_page_preview", Hidden),
-        ("explanation_parse_mode", Hidden),
-        ("message_effect_id", Hidden),
-        ("parse_mode", Hidden),
-        ("protect_content", Hidden),
-        ("provider_token", Hidden),
-        ("question_parse_mode", Hidden),
-        ("supports_streaming", Hidden),
-        ("text_parse_mode", Hidden),
     ],
-    rest: Shown(&CONTENT),
+    rest: Custom(shown_unless_delivery),
 };
+
+/// Where a message goes, and how it gets there.
+#[rustfmt::skip]
+const DELIVERY: &[&str] = &[
+    "allow_paid_broadcast", "allow_sending_without_reply", "business_connection_id",
+    "callback_query_id", "chat_id", "description_parse_mode", "direct_messages_topic_id",
+    "disable_content_type_detection", "disable_notification", "disable_web_page_preview",
+    "draft_id", "ephemeral_message_id", "ephemeral_message_parameters", "explanation_parse_mode",
+    "inline_message_id", "message_effect_id", "message_id", "message_ids", "message_thread_id",
+    "method", "parse_mode", "protect_content", "provider_token", "question_parse_mode",
+    "receiver_user_id", "reply_to_message_id", "supports_streaming", "text_parse_mode",
+];
 
 pub(super) static CALLBACK_ANSWER: Shape = Shape {
     fields: &[("text", Text(body("callback answer").limited(200, ShownChars))), ("url", LINK)],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
 
 /// A story's caption may be longer than a message's.
@@ -108,17 +95,35 @@ pub(super) static STORY: Shape = Shape {
         ("content", Nested(&CONTENT)),
         ("areas", Nested(&CONTENT)),
     ],
-    rest: Hidden,
+    rest: CountsBut(DELIVERY),
 };
 
-static REPLY: Shape = Shape { fields: &[("quote", Custom(quote))], rest: Hidden };
+/// A task, a poll option or another chat makes it an answer to something else.
+static REPLY: Shape = Shape {
+    fields: &[("quote", Custom(quote)), ("chat_id", Custom(other_chat))],
+    rest: CountsBut(&[
+        "allow_sending_without_reply",
+        "message_id",
+        "quote_entities",
+        "quote_parse_mode",
+        "quote_position",
+    ]),
+};
 
-static PREVIEW: Shape = Shape { fields: &[("url", LINK)], rest: Hidden };
+static PREVIEW: Shape = Shape {
+    fields: &[("url", LINK)],
+    rest: CountsBut(&[
+        "is_disabled",
+        "prefer_large_media",
+        "prefer_small_media",
+        "show_above_text",
+    ]),
+};
 
-/// Styling makes no difference, but where an entity leads does.
+/// Its place and type are read as a span of its text.
 static ENTITY: Shape = Shape {
     fields: &[("url", LINK), ("user", MEDIA), ("custom_emoji_id", MEDIA), ("unix_time", MEDIA)],
-    rest: Hidden,
+    rest: CountsBut(&["language", "length", "offset", "type"]),
 };
 
 /// A keyboard, or one of its buttons.
@@ -198,7 +203,7 @@ static RICH_TEXT_WRAPPER: Shape = Shape {
         ("phone_number", LINK),
         ("bank_card_number", LINK),
         ("text", Hidden),
-        ("type", Hidden),
+        ("type", Custom(style)),
     ],
     rest: Shown(&BLOCK),
 };
@@ -208,6 +213,24 @@ fn run_kind(run: Node<'_>) -> Result<SpanKind> {
     let wrapper = if run.parent().is_array() { run.parent().parent() } else { run.parent() };
     let name = wrapper.get("type")?.map(Node::text).transpose()?;
     Ok(entities::kind(name.unwrap_or_default()))
+}
+
+/// Of all styles, only strike-through changes what a text means.
+fn style(reader: &mut Reader<'_>, name: Node<'_>) -> Result<()> {
+    if entities::kind(name.text()?) == SpanKind::Strike {
+        reader.count(name.parent());
+    }
+    Ok(())
+}
+
+fn shown_unless_delivery(reader: &mut Reader<'_>, member: Node<'_>) -> Result<()> {
+    reader.field(member, &if DELIVERY.contains(&member.key()) { Hidden } else { Shown(&CONTENT) })
+}
+
+/// Some SDKs name the chat of a reply even if it is the message's own.
+fn other_chat(reader: &mut Reader<'_>, chat: Node<'_>) -> Result<()> {
+    let is_own = chat.text()? == reader.message.chat.label;
+    reader.field(chat, &if is_own { Hidden } else { COUNTS })
 }
 
 fn quote(reader: &mut Reader<'_>, quote: Node<'_>) -> Result<()> {

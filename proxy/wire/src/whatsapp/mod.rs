@@ -69,9 +69,15 @@ impl ChatApi for WhatsApp {
         }
         let answer = Params::of_answer(body).filter(|_| status.is_success())?;
         let id = answer.root().text_at("messages.id").ok()??;
-        let contact = answer.root().first_text(&["contacts.wa_id", "contacts.user_id"]).ok()?;
-        let chat = contact.filter(|_| sent.message.chat.private).map(person);
-        Some(Receipt { message_id: Some(id.to_owned()), chat, author: None })
+        let ids = ["contacts.wa_id", "contacts.user_id"]
+            .into_iter()
+            .filter(|_| sent.message.chat.private);
+        let mut chats = ids.filter_map(|path| answer.root().text_at(path).ok()?).map(person);
+        Some(Receipt {
+            chat: chats.next(),
+            alias: chats.next(),
+            ..Receipt::of(Some(id.to_owned()))
+        })
     }
 
     fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {

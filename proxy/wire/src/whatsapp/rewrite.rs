@@ -35,7 +35,7 @@ pub(super) fn rewrite(sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Opti
                 patch.update(gesture, "message_id", target);
             }
         }
-        Plan::Repost | Plan::Delete => return None,
+        Plan::Repost | Plan::Overwrite(_) | Plan::Delete => return None,
     }
     if let Some(part) = to.part.filter(|&part| is_text_alone(sent, part)) {
         return text_message(sent, head, part.content.raw(), to.reply());

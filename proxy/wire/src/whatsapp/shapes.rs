@@ -3,8 +3,8 @@
 use outwarden_rules::Markup;
 use outwarden_rules::Unit::Chars;
 
-use crate::shape::Field::{Hidden, Nested, Shown, Text, TextOr};
-use crate::shape::{FILE_NAME, LINK, MEDIA, Shape, TextField, body, caption, data, detail};
+use crate::shape::Field::{CountsBut, Hidden, Nested, Shown, Text, TextOr};
+use crate::shape::{COUNTS, FILE_NAME, LINK, MEDIA, Shape, TextField, body, caption, data, detail};
 
 /// The content stands under the name of its type, so a new type is a new key.
 pub(super) static MESSAGE: Shape = Shape {
@@ -36,7 +36,8 @@ pub(super) static MESSAGE: Shape = Shape {
     rest: Shown(&PART),
 };
 
-static TEXT: Shape = Shape { fields: &[("body", Text(TEXT_BODY))], rest: Hidden };
+static TEXT: Shape =
+    Shape { fields: &[("body", Text(TEXT_BODY))], rest: CountsBut(&["preview_url"]) };
 
 /// A file, or any part of a message that has no table of its own.
 static PART: Shape = Shape {
@@ -68,11 +69,11 @@ static HEADER: Shape =
     Shape { fields: &[("text", Text(detail("header").limited(60, Chars)))], rest: Shown(&PART) };
 
 static BODY: Shape =
-    Shape { fields: &[("text", Text(TEXT_BODY.limited(1024, Chars)))], rest: Hidden };
+    Shape { fields: &[("text", Text(TEXT_BODY.limited(1024, Chars)))], rest: COUNTS };
 
 static FOOTER: Shape = Shape {
     fields: &[("text", Text(detail("footer").marked(Markup::WhatsApp).limited(60, Chars)))],
-    rest: Hidden,
+    rest: COUNTS,
 };
 
 static ACTION: Shape = Shape {

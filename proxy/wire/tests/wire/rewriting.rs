@@ -68,6 +68,7 @@ fn only_what_changes_is_written_anew() {
         thread,
         texts: &[],
         part: None,
+        idempotency_key: None,
     };
     let reply = |reply_to| Amendment { target: None, ..to(Act::Send, reply_to, None) };
     let (edit, delete) = (to(Act::Edit, None, None), to(Act::Delete, None, None));
@@ -162,6 +163,7 @@ fn parts_come_and_go_around_an_upload() {
         thread: Some("5"),
         texts: &[],
         part: None,
+        idempotency_key: None,
     };
     let expected = telegram("sendPhoto", "").parts(&[photo, (r#"name="message_thread_id""#, "5")]);
     assert_eq!(rewritten(&request, &to).unwrap().body, expected.body);
@@ -182,6 +184,7 @@ pub(crate) fn as_sent(sent: &Message) -> Amendment<'_> {
         thread: sent.thread.as_deref(),
         texts: &sent.texts,
         part: None,
+        idempotency_key: None,
     }
 }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use dashmap::DashMap;
 use outwarden_rules::checks::{Context, excerpt, judge_message};
-use outwarden_rules::conversation::{Course, Intent, Note, Rulebook, Sender};
+use outwarden_rules::conversation::{Approval, Course, Intent, Note, Rulebook, Sender};
 use outwarden_rules::file::chat_id;
-use outwarden_rules::{Action, Channel, Message, Mode, Outcome, Receipt, Text};
+use outwarden_rules::{Channel, Message, Outcome, Receipt, Text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use super::Call;
 use super::check::{answer, parse};
+use crate::admission::Admission;
 use crate::answer::Failure;
 use crate::record::{Caller, Subject};
 use crate::shares::{Resource, Taken};
@@ -101,8 +102,6 @@ pub(super) async fn outcome(call: &Call, body: &[u8]) -> Result<Value, Failure> 
     Ok(json!({ "noted": true }))
 }
 
-const ABANDONED: &str = "Its caller left before the operator answered.";
-
 struct Send {
     call: Call,
     place: Taken,
@@ -130,34 +129,35 @@ impl Send {
         if let Some(halted) = proxy.halt(agent, policy.halt.answer) {
             verdict = halted;
         } else if verdict.block().is_none() && !repair.is_empty {
-            let decision = match proxy
-                .reserve(&mut intent, &self.place.account, limits::CHECKED_COPY_WAIT)
-                .await
-            {
-                Ok(decision) => decision,
-                Err(failure) => return drop(caller.send(Err(failure))),
+            let admission = Admission {
+                proxy,
+                config,
+                agent,
+                account: &self.place.account,
+                message: &repair.message,
+                copy_wait: limits::CHECKED_COPY_WAIT,
             };
-            verdict.extend(decision.findings);
-            if let Course::Forward(go) = decision.course {
+            let judged = verdict.clone();
+            plan = loop {
                 // Only the caller can send, so one that has left must not spend an approval.
-                tokio::select! {
-                    biased;
-                    () = proxy.clear(config, agent, (&repair.message, &intent), &mut verdict) => {}
-                    () = caller.closed() => verdict.answer(Action::Block, ABANDONED),
+                let decision =
+                    match admission.decide(&mut intent, &mut verdict, caller.closed()).await {
+                        Ok(decision) => decision,
+                        Err(failure) => return drop(caller.send(Err(failure))),
+                    };
+                match (decision.course, decision.retry) {
+                    (Course::Forward(plan), _) => break Some(plan),
+                    // For the same reason, the operator's approval is for the caller's next try.
+                    (_, Some(retry)) if proxy.approvals.take(retry.key, None) => {
+                        (intent.approval, verdict) = (Approval::Resend, judged.clone());
+                    }
+                    (_, Some(retry)) => {
+                        admission.ask_to_resend(&intent, &retry, policy.ask_timeout);
+                        break None;
+                    }
+                    (_, None) => break None,
                 }
-                plan = Some(go);
-            }
-            verdict
-                .findings
-                .retain(|finding| finding.action != Action::Ask || verdict.mode == Mode::Observe);
-            if let Some(refused) = plan.take_if(|_| verdict.block().is_some()) {
-                let _ = proxy
-                    .store
-                    .note(intent.scope(), now(), |ledger| {
-                        intent.settle(&refused, &Outcome::NotSent, ledger)
-                    })
-                    .await;
-            }
+            };
         }
         let record = |outcome: &Outcome| {
             let excerpt =
@@ -219,7 +219,6 @@ impl Sender for Send {
 
     fn patience(&self) -> Duration {
         limits::send_deadline(0)
-            + self.call.config.policy(self.agent()).ask_timeout.min(limits::LONGEST_ASK)
     }
 
     fn hears(&self) -> bool {
@@ -231,6 +230,10 @@ impl Sender for Send {
     }
 
     fn can_post(&self) -> bool {
+        false
+    }
+
+    fn can_edit(&self, _: &str) -> bool {
         false
     }
 

@@ -1,11 +1,14 @@
 //! Forwards a message, and reads its outcome from the channel's answer.
 
+use std::time::Duration;
+
 use http::request::Parts;
-use http::{HeaderValue, Response, StatusCode, header};
+use http::{HeaderValue, Response, header};
 use outwarden_rules::checks::Repair;
 use outwarden_rules::conversation::{Intent, Plan};
+use outwarden_rules::ledger::Ledger;
 use outwarden_rules::{Act, Chat, Outcome};
-use outwarden_wire::{Amendment, Rewritten};
+use outwarden_wire::{Amendment, Pause, Rewritten};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Post, Request};
@@ -31,47 +34,52 @@ impl Post {
         (intent, plan): (&Intent<'_>, &Plan),
     ) -> Result<Delivery, Unwritable> {
         let as_it_is = || self.deliver(request, request.head.clone(), request.payload.clone());
-        if !repair.changes_anything() && !plan.differs_from(&request.envelope.message) {
+        let is_changed = repair.changes_anything() || plan.differs_from(&request.envelope.message);
+        if !is_changed && plan.idempotency_key.is_none() {
             return Ok(as_it_is().await);
         }
-        let mut targets = plan.targets.iter().map(String::as_str);
-        let (reply_to, thread) = (plan.reply_to.as_deref(), plan.thread.as_deref());
-        let texts = &repair.message.texts;
-        let mut to = Amendment {
-            act: plan.act,
-            target: targets.next(),
-            reply_to,
-            thread,
-            texts,
-            part: None,
-        };
+        let mut to = amendment(plan, repair);
         if let Some(split) = &repair.split {
             return Box::pin(self.deliver_parts(request, to, split, (intent, plan))).await;
         }
 
         // A delete is sent once for each message that it has come to stand for.
+        let mut index = 0;
         loop {
             let delivery = match self.rewritten(request, &to) {
                 Ok((head, payload)) => self.deliver(request, head, payload).await,
                 Err(Unwritable) if repair.changes_anything() => return Err(Unwritable),
-                Err(Unwritable) => return Ok(as_it_is().await),
+                Err(Unwritable) => return Ok(Box::pin(as_it_is()).await),
             };
-            to.target = targets.next().filter(|_| plan.act == Act::Delete);
-            if to.target.is_none() || !matches!(delivery.outcome, Outcome::Delivered(_)) {
+            to.target = plan.targets.get(index + 1).map(String::as_str);
+            // One that is refused for good, as one that is gone already is, holds up no other.
+            if plan.act != Act::Delete
+                || to.target.is_none()
+                || self.setback(&delivery).await.is_some()
+            {
                 return Ok(delivery);
             }
+            if matches!(delivery.outcome, Outcome::Delivered(_)) {
+                let note = |ledger: &mut Ledger<'_>| intent.note_deleted(plan, index, ledger);
+                let _ = Box::pin(self.transact(intent.scope(), note)).await;
+            }
+            index += 1;
         }
     }
 
-    /// Removes messages that nobody holds any more. If that fails they stay, which loses nothing.
-    pub(super) async fn delete(&self, request: &Request, orphans: &[String]) {
-        for orphan in orphans {
-            if let Ok((head, payload)) =
-                self.rewritten(request, &request.amended(Act::Delete, Some(orphan)))
-            {
-                Box::pin(self.deliver(request, head, payload)).await;
-            }
+    /// The least wait before another try, if the request failed for a reason that may pass.
+    pub(super) async fn setback(&self, delivery: &Delivery) -> Option<Duration> {
+        match (&delivery.outcome, Box::pin(self.pause(&delivery.response)).await) {
+            (_, Some(Pause::Retry(pause))) => Some(pause),
+            (Outcome::Delivered(_) | Outcome::Rejected, _) => None,
+            _ => Some(Duration::ZERO),
         }
+    }
+
+    pub(super) async fn pause(&self, answer: &Response<Payload>) -> Option<Pause> {
+        let body =
+            self.exchange.readable(answer.body(), answer.headers()).await.unwrap_or_default();
+        self.api().pause(answer.status(), answer.headers(), &body)
     }
 
     /// A success of our own making.
@@ -118,21 +126,16 @@ impl Post {
             Err(failure) => return self.failed(&failure),
         };
 
-        // A gateway that gave up waiting says nothing of what happened behind it.
-        let refused = !head.status.is_success() && head.status != StatusCode::GATEWAY_TIMEOUT;
-        let unproven = if refused { Outcome::Rejected } else { Outcome::Unknown };
+        let outcome = |body: &[u8]| self.api().outcome(&request.envelope, head.status, body);
         let Ok(Ok(answer)) =
             timeout_at(deadline, self.exchange.intake().receive(body, limits::RECEIPT)).await
         else {
-            return Delivery { outcome: unproven, ..self.failed(&Failure::NoAnswer) };
+            // The caller is told that it may have arrived, which a success makes likely.
+            let outcome = if head.status.is_success() { Outcome::Unknown } else { outcome(b"") };
+            return Delivery { outcome, ..self.failed(&Failure::NoAnswer) };
         };
-        let outcome = match self.exchange.readable(&answer, &head.headers).await {
-            Some(body) if head.status.is_success() => {
-                let receipt = self.api().receipt(&request.envelope, head.status, &body);
-                receipt.map_or(Outcome::Rejected, Outcome::Delivered)
-            }
-            _ => unproven,
-        };
+        let outcome =
+            outcome(&self.exchange.readable(&answer, &head.headers).await.unwrap_or_default());
         Delivery { outcome, response: Response::from_parts(head, answer) }
     }
 }
@@ -148,6 +151,20 @@ impl Request {
             thread: message.thread.as_deref(),
             texts: &message.texts,
             part: None,
+            idempotency_key: None,
         }
+    }
+}
+
+/// The request as the plan and the repair have it, for the plan's first target.
+pub(super) fn amendment<'a>(plan: &'a Plan, repair: &'a Repair<'_>) -> Amendment<'a> {
+    Amendment {
+        act: plan.act,
+        target: plan.targets.first().map(String::as_str),
+        reply_to: plan.reply_to.as_deref(),
+        thread: plan.thread.as_deref(),
+        texts: &repair.message.texts,
+        part: None,
+        idempotency_key: plan.idempotency_key.as_deref(),
     }
 }

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
+use http::Response;
 use outwarden_rules::checks::Repair;
 use outwarden_rules::conversation::{
     Alias, Intent, Note, PartState, Plan, Rulebook, Sender, Settled,
 };
 use outwarden_rules::ledger::{Key, Ledger};
-use outwarden_rules::{Act, Outcome, Policy, Receipt};
+use outwarden_rules::{Act, Outcome, Receipt};
 
 use super::{Post, Request};
 use crate::answer::Failure;
+use crate::payload::Payload;
 use crate::{limits, now};
 
 impl Post {
@@ -22,22 +24,49 @@ impl Post {
         outcome: &Outcome,
     ) -> Settled {
         let proxy = self.exchange.proxy();
-        if let Outcome::Delivered(Receipt { chat: Some(real), .. }) = outcome
-            && let Some(alias) = Alias::of(intent.message(), &proxy.keyer).filter(|_| !real.alias)
-        {
-            // In this order, so that a copy that is sent on to the real chat finds the lock there.
-            if real.id != intent.chat().id {
-                let mut there = intent.clone();
-                there.move_to(real.clone());
-                let _ = self.transact(there.scope(), |ledger| there.adopt(outcome, ledger)).await;
-            }
-            let _ = self.transact(alias.scope(), |ledger| alias.learn(real, ledger)).await;
+        if let Outcome::Delivered(receipt) = outcome {
+            self.learn_chat(intent, receipt).await;
         }
         let settled =
             self.transact(intent.scope(), |ledger| intent.settle(plan, outcome, ledger)).await;
         let settled = settled.unwrap_or_default();
         settled.late.iter().for_each(|late| proxy.record_late(late));
         settled
+    }
+
+    /// Notes which ids a receipt shows to mean one chat.
+    async fn learn_chat(&self, intent: &Intent<'_>, receipt: &Receipt) {
+        let (message, assumed) = (intent.message(), intent.chat());
+        let keyer = &self.exchange.proxy().keyer;
+        let alias = |chat| Alias::of(message.channel, chat, &message.account, keyer);
+        let named = receipt.chat.as_ref().filter(|real| !real.alias);
+        let real = named.unwrap_or(assumed);
+
+        let is_other = named.is_some() && (real.id != message.chat.id || real.id != assumed.id);
+        let given = alias(&message.chat).filter(|_| is_other);
+        // First, so that a copy that is sent on to the real chat finds the lock there.
+        if given.is_some() && real.id != assumed.id {
+            let (mut there, outcome) = (intent.clone(), Outcome::Delivered(receipt.clone()));
+            there.move_to(real.clone());
+            let _ = self.transact(there.scope(), |ledger| there.adopt(&outcome, ledger)).await;
+        }
+        for alias in [given, receipt.alias.as_ref().and_then(alias)].into_iter().flatten() {
+            let _ = self.transact(alias.scope(), |ledger| alias.learn(real, ledger)).await;
+        }
+    }
+
+    /// A request that names a stand-in and no chat must find the chat as one for a real id would.
+    pub(super) async fn learn_stand_in(
+        &self,
+        request: &Request,
+        intent: &Intent<'_>,
+        answer: &Response<Payload>,
+    ) {
+        let Payload::Memory(body) = answer.body() else { return };
+        let receipt = self.api().receipt(&request.envelope, answer.status(), body);
+        if let Some(alias) = receipt.and_then(|receipt| receipt.alias) {
+            self.learn_chat(intent, &Receipt { alias: Some(alias), ..Receipt::default() }).await;
+        }
     }
 
     pub(super) async fn note_part(
@@ -52,7 +81,7 @@ impl Post {
             .await;
     }
 
-    async fn transact<T>(
+    pub(super) async fn transact<T>(
         &self,
         scope: Key,
         decide: impl Fn(&mut Ledger<'_>) -> T,
@@ -65,7 +94,6 @@ pub(super) struct Origin<'a> {
     pub(super) post: &'a Post,
     pub(super) request: &'a Request,
     pub(super) repair: &'a Repair<'a>,
-    pub(super) policy: &'a Policy,
 }
 
 impl Sender for Origin<'_> {
@@ -94,9 +122,7 @@ impl Sender for Origin<'_> {
 
     fn patience(&self) -> Duration {
         let parts = if self.repair.split.is_some() { limits::SPLIT } else { Duration::ZERO };
-        limits::send_deadline(self.request.payload.len())
-            + parts
-            + self.policy.ask_timeout.min(limits::LONGEST_ASK)
+        limits::send_deadline(self.request.payload.len()) + parts
     }
 
     fn hears(&self) -> bool {
@@ -105,12 +131,16 @@ impl Sender for Origin<'_> {
     }
 
     fn is_waiting(&self) -> bool {
-        !self.post.caller.is_closed()
+        self.post.is_awaited()
     }
 
     fn can_post(&self) -> bool {
         let target = self.request.envelope.message.targets.first().map(String::as_str);
         self.post.rewritten(self.request, &self.request.amended(Act::Send, target)).is_ok()
+    }
+
+    fn can_edit(&self, id: &str) -> bool {
+        self.post.rewritten(self.request, &self.request.amended(Act::Edit, Some(id))).is_ok()
     }
 
     fn stand_in(&self) -> String {

@@ -1,9 +1,8 @@
 //! Sends the parts of a split message, in order and at the channel's pace.
 
-use http::Response;
 use outwarden_rules::checks::Split;
 use outwarden_rules::conversation::{Intent, PartState, Plan};
-use outwarden_rules::{Outcome, Receipt, Role, Verdict};
+use outwarden_rules::{Outcome, Receipt, Verdict};
 use outwarden_wire::{Amendment, Part, Pause};
 use tokio::time::{Instant, sleep};
 
@@ -11,7 +10,6 @@ use super::deliver::{Delivery, Unwritable};
 use super::{Post, Request};
 use crate::answer::Failure;
 use crate::limits;
-use crate::payload::Payload;
 
 impl Post {
     /// Stops at the first part that fails, whose answer the caller then gets.
@@ -30,8 +28,7 @@ impl Post {
         // All are written before any is sent, so that one that cannot be leaves nothing behind.
         let requests =
             amendments.map(|part| self.rewritten(request, &part)).collect::<Result<Vec<_>, _>>()?;
-        // The caller is given the part that holds the media, or else the one that holds the buttons.
-        let main = if whole.texts[split.text].role == Role::Caption { 0 } else { count - 1 };
+        let main = split.main();
 
         let give_up = Instant::now() + limits::SPLIT;
         let (mut states, mut main_delivery) = (plan.parts.clone(), None);
@@ -46,7 +43,9 @@ impl Post {
                 states[index] = match &delivery.outcome {
                     Outcome::Delivered(receipt) => PartState::Delivered(receipt.message_id.clone()),
                     Outcome::Unknown => return Ok(delivery),
-                    Outcome::Rejected | Outcome::NotSent => PartState::Missing,
+                    Outcome::Rejected | Outcome::NotSent | Outcome::Inconclusive => {
+                        PartState::Missing
+                    }
                 };
                 self.note_part(intent, plan, index, &states[index]).await;
 
@@ -77,11 +76,5 @@ impl Post {
             }
             _ => self.failed(&Failure::PartUnknown),
         })
-    }
-
-    async fn pause(&self, answer: &Response<Payload>) -> Option<Pause> {
-        let body =
-            self.exchange.readable(answer.body(), answer.headers()).await.unwrap_or_default();
-        self.api().pause(answer.status(), answer.headers(), &body)
     }
 }

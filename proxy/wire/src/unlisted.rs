@@ -1,0 +1,26 @@
+//! A hash of the fields that no table explains.
+
+use blake3::{Hash, Hasher};
+
+use crate::params::Node;
+
+/// The same for every encoding and order of keys. `None` if the value is false or empty, since
+/// SDKs differ in whether they spell such a value out.
+pub(crate) fn hash(node: Node<'_>) -> Option<Hash> {
+    let mut hasher = Hasher::new();
+    hasher.update(&node.key().len().to_le_bytes()).update(node.key().as_bytes());
+    let Some(structure) = node.structure() else {
+        let value = match node.text().unwrap_or("\u{fffd}") {
+            "" | "false" | "False" | "null" => return None,
+            "True" => "true",
+            value => value,
+        };
+        return Some(hasher.update(value.as_bytes()).finalize());
+    };
+    let mut children: Vec<_> = structure.children().collect();
+    children.sort_by_key(|child| child.key());
+    let mut hashes = children.into_iter().filter_map(hash).peekable();
+    hashes.peek()?;
+    hashes.for_each(|child| _ = hasher.update(child.as_bytes()));
+    Some(hasher.finalize())
+}

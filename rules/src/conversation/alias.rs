@@ -1,0 +1,55 @@
+//! Which chat an id stands for, where a chat has more than one.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::DAY;
+use super::place::{Digest, Place};
+use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
+use crate::{Channel, Chat};
+
+/// An id that a receipt may show to be another name for a chat: `@news`, `#general`, a webhook,
+/// or a phone number that WhatsApp spells differently.
+pub struct Alias<'a>(Place<'a>);
+
+impl<'a> Alias<'a> {
+    pub fn of(channel: Channel, chat: &'a Chat, account: &str, keyer: &'a Keyer) -> Option<Self> {
+        may_be_alias(channel, chat)
+            .then(|| Self(Place::new(keyer, channel, Cow::Borrowed(chat), account)))
+    }
+
+    pub fn scope(&self) -> Key {
+        self.0.scope
+    }
+
+    /// The real chat, if a receipt has said.
+    pub fn resolve(&self, ledger: &Ledger<'_>) -> Option<Chat> {
+        let RealChat { id, private } = ledger.get(self.slot())?;
+        Some(Chat { label: self.0.chat.label.clone(), id, private, alias: false })
+    }
+
+    pub fn learn(&self, real: &Chat, ledger: &mut Ledger<'_>) {
+        let record = RealChat { id: real.id.clone(), private: real.private };
+        ledger.put(self.slot(), &record, ledger.now() + DAY);
+    }
+
+    /// A name can mean another chat to each account. A phone number is the same to all.
+    fn slot(&self) -> Slot<RealChat> {
+        self.0.slot([if self.0.chat.alias { self.0.side } else { Digest::NONE }])
+    }
+}
+
+fn may_be_alias(channel: Channel, chat: &Chat) -> bool {
+    chat.alias || channel == Channel::WhatsApp && chat.private
+}
+
+#[derive(Deserialize, Serialize)]
+struct RealChat {
+    id: String,
+    private: bool,
+}
+
+impl Record for RealChat {
+    const KIND: Kind = Kind::Alias;
+}
