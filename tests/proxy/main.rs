@@ -7,6 +7,7 @@ mod alerts;
 mod check_api;
 mod checks;
 mod claims;
+mod connections;
 mod console;
 mod deliberation;
 mod detectors;

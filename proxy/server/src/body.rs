@@ -1,5 +1,6 @@
 //! Bodies that pass through as they come.
 
+use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -17,21 +18,30 @@ pub(crate) fn full(bytes: Bytes) -> Body {
     Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
 }
 
+/// A body that comes off the network: a caller's request, or an upstream's answer.
+pub(crate) trait Source:
+    hyper::body::Body<Data = Bytes, Error: Error + Send + Sync + 'static> + Unpin
+{
+}
+
+impl Source for Incoming {}
+impl Source for Body {}
+
 /// A body that fails once it has been silent for `idle`, however long it has run.
-pub(crate) struct Watched {
-    inner: Incoming,
+pub(crate) struct Watched<B = Body> {
+    inner: B,
     idle: Duration,
     /// Made only when there is a wait, which most bodies never have.
     timer: Option<Pin<Box<Sleep>>>,
 }
 
-impl Watched {
-    pub(crate) fn new(inner: Incoming, idle: Duration) -> Self {
+impl<B> Watched<B> {
+    pub(crate) fn new(inner: B, idle: Duration) -> Self {
         Self { inner, idle, timer: None }
     }
 }
 
-impl hyper::body::Body for Watched {
+impl<B: Source> hyper::body::Body for Watched<B> {
     type Data = Bytes;
     type Error = io::Error;
 

@@ -90,20 +90,48 @@ pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 // Upstreams
 
-/// Name lookup, TCP and TLS together.
+/// Name lookup, TCP, TLS and the first HTTP/2 PING together.
 pub(crate) const CONNECT: Duration = Duration::from_secs(10);
 /// The head start that each of a host's addresses has over the next.
 pub(crate) const NEXT_ADDRESS: Duration = Duration::from_millis(100);
-/// Short, since an upstream that closes an idle connection as we write leaves a send unknown.
-pub(crate) const POOL_IDLE: Duration = Duration::from_secs(20);
-pub(crate) const POOLS: usize = 512;
-pub(crate) const POOL_PER_HOST: usize = 256;
+pub(crate) const POOLS: usize = 1024;
+/// How often connections that are past their idle life are closed.
+pub(crate) const POOL_SWEEP: Duration = Duration::from_secs(5);
+/// Short, since HTTP/1 has no PING, and an upstream that closes an idle connection as we write
+/// leaves a send unknown. Common servers close theirs after 2 s or more.
+pub(crate) const HTTP1_IDLE: Duration = Duration::from_secs(1);
+pub(crate) const HTTP1_IDLE_PER_POOL: usize = 256;
+pub(crate) const HTTP2_IDLE: Duration = Duration::from_secs(20);
+/// On one connection, however many its server allows.
+pub(crate) const HTTP2_STREAMS: usize = 100;
+/// What may wait unread in one answer, and in all those of a connection.
+pub(crate) const HTTP2_STREAM_WINDOW: u32 = 2 * MIB as u32;
+pub(crate) const HTTP2_CONNECTION_WINDOW: u32 = 5 * MIB as u32;
+pub(crate) const HTTP2_ANSWER_HEAD: u32 = 16 * KIB as u32;
+/// After this much silence, a connection must answer a PING before it takes a request.
+pub(crate) const HTTP2_QUIET: Duration = Duration::from_millis(500);
+/// How long a request waits for that answer before it goes to a new connection.
+pub(crate) const HTTP2_PONG: Duration = Duration::from_secs(1);
+/// A connection that has owed an answer for this long, and given none, takes no more messages.
+pub(crate) const HTTP2_UNANSWERED: Duration = Duration::from_secs(2);
+/// Between the PINGs that find a dead connection under a poll or a stream.
 pub(crate) const HTTP2_PING: Duration = Duration::from_secs(30);
+/// Silence after a PING that ends a connection, and every request on it.
+pub(crate) const HTTP2_DEAD: Duration = Duration::from_secs(20);
+/// For a request that its upstream provably did not process.
+pub(crate) const ATTEMPTS: u32 = 10;
+/// What is kept of a streamed request, so that it can be sent again.
+pub(crate) const REPLAY_BUFFER: usize = 256 * KIB;
 /// Silence in a stream, a long poll, a socket or a tunnel. A model may think for this long.
 pub(crate) const STREAM_IDLE: Duration = Duration::from_secs(15 * 60);
 pub(crate) const RELAY_BUFFER: usize = 16 * KIB;
 /// The ClientHello or the request's head that a blind tunnel begins with.
 pub(crate) const OPENING: usize = 64 * KIB;
+
+/// Nothing after the first attempt, since a GOAWAY is routine, and about 2 s over all of them.
+pub(crate) fn pause_after(attempts: u32) -> Duration {
+    Duration::from_millis(10) * attempts.saturating_sub(1).pow(2)
+}
 
 /// How long a channel has to take a message of `bytes` and answer.
 pub(crate) fn send_deadline(bytes: u64) -> Duration {

@@ -8,11 +8,13 @@ use http_body_util::{BodyExt, Limited};
 use outwarden_rules::Credential;
 use outwarden_rules::file::{Notify, NotifyChannel, Problem};
 use outwarden_wire::{Pause, notice};
+use tokio::time::{Instant, timeout_at};
 
 use crate::answer::Failure;
 use crate::config::read_file;
-use crate::upstream::{Clients, Upstreams};
-use crate::{body, limits};
+use crate::limits;
+use crate::payload::Payload;
+use crate::upstream::{Clients, ReplayBody, Traffic, Upstreams};
 
 pub(crate) struct Target {
     channel: NotifyChannel,
@@ -72,18 +74,21 @@ impl Target {
             let uri = Uri::builder().scheme(url.scheme.clone()).authority(url.authority.clone());
             let path = format!("{}{}", url.prefix(), request.uri());
             *request.uri_mut() = uri.path_and_query(path).build().ok()?;
-            Some((upstream, request.map(body::full)))
+            Some((upstream, request.map(|body| ReplayBody::held(Payload::Memory(body)))))
         };
         let (upstream, request) =
             build().ok_or_else(|| Undelivered::for_good(format!("{name} has no usable `url`")))?;
 
+        let deadline = Instant::now() + limits::ALERT_SEND;
         let exchange = async {
-            let (head, body) = clients.send(upstream, &None, request).await?.into_parts();
-            let body = Limited::new(body, limits::ALERT_ANSWER).collect().await;
-            Ok((head, body.map_err(|_| Failure::NoAnswer)?.to_bytes()))
+            let sending = clients.send(upstream, &None, Traffic::Messages, request, deadline);
+            let (head, body) = sending.await?.into_parts();
+            match timeout_at(deadline, Limited::new(body, limits::ALERT_ANSWER).collect()).await {
+                Ok(Ok(body)) => Ok((head, body.to_bytes())),
+                _ => Err(Failure::NoAnswer),
+            }
         };
-        let answer = tokio::time::timeout(limits::ALERT_SEND, exchange).await;
-        let (head, body) = answer.unwrap_or(Err(Failure::NoAnswer)).map_err(|why| match why {
+        let (head, body) = exchange.await.map_err(|why| match why {
             Failure::Unreachable(cause) => Undelivered {
                 cause: format!("{name} could not be reached ({cause})"),
                 retry_after: Some(Duration::ZERO),

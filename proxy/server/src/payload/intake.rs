@@ -10,14 +10,14 @@ use bytes::Bytes;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::{HeaderMap, header};
 use http_body_util::BodyExt;
-use hyper::body::{Body as _, Incoming};
+use hyper::body::Body as _;
 use tempfile::SpooledData;
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 
 use super::{Payload, Spool};
 use crate::answer::Failure;
-use crate::body::Watched;
+use crate::body::{Source, Watched};
 use crate::limits::{self, BodyCap};
 use crate::shares::{Account, Resource, Taken};
 
@@ -31,7 +31,7 @@ pub(crate) const UNKNOWN_COMPRESSION: &str =
     "The body is compressed in a way that cannot be checked, so send it uncompressed.";
 
 impl Intake<'_> {
-    pub(crate) async fn receive(self, body: Incoming, cap: BodyCap) -> Result<Payload, Failure> {
+    pub(crate) async fn receive(self, body: impl Source, cap: BodyCap) -> Result<Payload, Failure> {
         let promised = body.size_hint().lower();
         if promised > cap.bytes {
             return Err(Failure::TooLarge(cap.bytes));
@@ -50,7 +50,7 @@ impl Intake<'_> {
     async fn gather(
         self,
         first: Bytes,
-        mut body: Watched,
+        mut body: Watched<impl Source>,
         promised: u64,
         cap: BodyCap,
     ) -> Result<Payload, Failure> {
@@ -156,7 +156,7 @@ impl Intake<'_> {
     }
 }
 
-async fn next_data(body: &mut Watched) -> Result<Option<Bytes>, Failure> {
+async fn next_data(body: &mut Watched<impl Source>) -> Result<Option<Bytes>, Failure> {
     while let Some(frame) = body.frame().await {
         if let Ok(data) = frame.map_err(|_| Failure::BodyCut)?.into_data() {
             return Ok(Some(data));

@@ -12,12 +12,14 @@ use hyper_util::rt::TokioIo;
 use outwarden_rules::Channel;
 use outwarden_rules::file::Dialect;
 use outwarden_wire::inbound::{Link, Poll, Relink, Socket};
+use tokio::time::Instant;
 
 use super::Exchange;
 use crate::answer::Failure;
 use crate::body::{self, Body, Watched};
 use crate::listen::{self, Ear};
 use crate::payload::Payload;
+use crate::upstream::{ReplayBody, Traffic};
 use crate::{limits, relay};
 
 impl Exchange {
@@ -26,7 +28,7 @@ impl Exchange {
         let upgrade =
             head.extensions.remove::<OnUpgrade>().filter(|_| wants_websocket(&head.headers));
         strip_hop(&mut head.headers);
-        let body = Watched::new(body, limits::STREAM_IDLE).boxed_unsync();
+        let body = ReplayBody::streamed(Watched::new(body, limits::STREAM_IDLE).boxed_unsync());
 
         let (dialect, path) = (self.route.upstream.dialect, head.uri.path());
         let passed = if let Some(caller) = upgrade {
@@ -40,7 +42,7 @@ impl Exchange {
         {
             self.fetch_link(head, body, link, &relink).await
         } else {
-            self.send(head, body, limits::STREAM_IDLE).await.map(streamed)
+            self.send_streamed(head, body).await.map(streamed)
         };
         passed.unwrap_or_else(|failure| self.fail(&failure))
     }
@@ -51,18 +53,20 @@ impl Exchange {
         mut head: Parts,
         payload: Payload,
         deadline: Duration,
-    ) -> Result<Response<Incoming>, Failure> {
+    ) -> Result<Response<Body>, Failure> {
         strip_hop(&mut head.headers);
         if payload.len() > 0 {
             head.headers.insert(header::CONTENT_LENGTH, payload.len().into());
         }
-        self.send(head, payload.into_body(), deadline).await
+        let is_channel = self.route.upstream.chat_api().is_some();
+        let traffic = if is_channel { Traffic::Messages } else { Traffic::Streams };
+        self.send(head, ReplayBody::held(payload), traffic, deadline).await
     }
 
     async fn open_socket(
         &self,
         mut head: Parts,
-        body: Body,
+        body: ReplayBody,
         caller: OnUpgrade,
     ) -> Result<Response<Body>, Failure> {
         let channel = listen::socket_channel(&self.route.upstream);
@@ -72,7 +76,7 @@ impl Exchange {
             head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
         }
         mark_upgrade(&mut head.headers);
-        let mut response = self.send(head, body, limits::STREAM_IDLE).await?;
+        let mut response = self.send_streamed(head, body).await?;
         if response.status() != StatusCode::SWITCHING_PROTOCOLS {
             return Ok(streamed(response));
         }
@@ -99,12 +103,12 @@ impl Exchange {
     async fn poll(
         &self,
         mut head: Parts,
-        body: Body,
+        body: ReplayBody,
         poll: Poll,
     ) -> Result<Response<Body>, Failure> {
         let ear = self.ear(Channel::Telegram);
         decline_compression(&mut head.headers);
-        let response = streamed(self.send(head, body, limits::STREAM_IDLE).await?);
+        let response = streamed(self.send_streamed(head, body).await?);
         Ok(match response.status() {
             StatusCode::OK => response.map(|answer| listen::poll::overhear(ear, poll, answer)),
             _ => response,
@@ -114,12 +118,12 @@ impl Exchange {
     async fn fetch_link(
         &self,
         mut head: Parts,
-        body: Body,
+        body: ReplayBody,
         link: Link,
         relink: &Relink,
     ) -> Result<Response<Body>, Failure> {
         decline_compression(&mut head.headers);
-        let (mut head, body) = self.send(head, body, limits::STREAM_IDLE).await?.into_parts();
+        let (mut head, body) = self.send_streamed(head, body).await?.into_parts();
         let answer = self.intake().receive(body, limits::LINKED_ANSWER).await;
         let answer = answer.map_err(|_| Failure::NoAnswer)?;
         let json = self.readable(&answer, &head.headers).await;
@@ -142,24 +146,31 @@ impl Exchange {
         Some(self.base.clone()?.relink(self.connection.proxy.clone(), self.route.upstream.clone()))
     }
 
+    async fn send_streamed(
+        &self,
+        head: Parts,
+        body: ReplayBody,
+    ) -> Result<Response<Body>, Failure> {
+        let is_upgrade = head.headers.contains_key(header::UPGRADE);
+        let traffic = if is_upgrade { Traffic::Sockets } else { Traffic::Streams };
+        self.send(head, body, traffic, limits::STREAM_IDLE).await
+    }
+
     async fn send(
         &self,
         mut head: Parts,
-        body: Body,
+        body: ReplayBody,
+        traffic: Traffic,
         deadline: Duration,
-    ) -> Result<Response<Incoming>, Failure> {
+    ) -> Result<Response<Body>, Failure> {
         head.uri = self.route.uri(&head.uri)?;
         // The client picks the version, and writes the host in that version's way.
         head.version = Version::HTTP_11;
         head.headers.remove(header::HOST);
 
-        let sending = self.proxy().clients.send(
-            &self.route.upstream,
-            &self.pinned,
-            Request::from_parts(head, body),
-        );
-        let answer =
-            tokio::time::timeout(deadline, sending).await.unwrap_or(Err(Failure::NoAnswer));
+        let (request, deadline) = (Request::from_parts(head, body), Instant::now() + deadline);
+        let (clients, upstream) = (&self.proxy().clients, &self.route.upstream);
+        let answer = clients.send(upstream, &self.pinned, traffic, request, deadline).await;
         let status = answer.as_ref().map(Response::status);
         self.proxy().alerts.answered(&self.agent, &self.route.upstream, status);
         let mut response = answer?;
@@ -169,7 +180,7 @@ impl Exchange {
     }
 }
 
-pub(super) fn streamed(response: Response<Incoming>) -> Response<Body> {
+pub(super) fn streamed(response: Response<Body>) -> Response<Body> {
     response.map(|body| Watched::new(body, limits::STREAM_IDLE).boxed_unsync())
 }
 

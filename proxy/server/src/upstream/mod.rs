@@ -2,7 +2,13 @@
 
 mod built_in;
 mod client;
+mod connect;
 mod dial;
+mod http1;
+mod http2;
+mod pool;
+mod replay;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -15,8 +21,10 @@ use outwarden_rules::tool::canonical_host;
 use outwarden_wire::{self as wire, ChatApi, HttpApi, HttpSend};
 
 use self::built_in::BUILT_IN;
-use self::client::Trust;
-pub(crate) use self::client::{Clients, public_roots};
+pub(crate) use self::client::{Clients, Traffic};
+pub(crate) use self::replay::ReplayBody;
+use self::trust::Trust;
+pub(crate) use self::trust::public_roots;
 
 pub(crate) struct Upstream {
     pub(crate) name: String,

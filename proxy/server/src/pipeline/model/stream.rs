@@ -8,7 +8,7 @@ use futures_util::TryStreamExt;
 use futures_util::stream::poll_fn;
 use http::Response;
 use http_body_util::{BodyDataStream, BodyExt, StreamBody};
-use hyper::body::{Frame, Incoming};
+use hyper::body::Frame;
 use outwarden_wire::model::answer::Broken;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -21,7 +21,7 @@ use crate::{Proxy, judge, limits};
 
 pub(super) fn check(
     proxy: &Proxy,
-    response: Response<Incoming>,
+    response: Response<Body>,
     decoder: Decoder,
     screen: Screen,
 ) -> Response<Body> {

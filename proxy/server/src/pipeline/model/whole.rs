@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{Response, header};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
-use hyper::body::{Frame, Incoming};
+use hyper::body::Frame;
 use outwarden_wire::model::answer::Broken;
 
 use super::decoder::Decoder;
@@ -15,7 +15,7 @@ use crate::body::{self, Body, Watched};
 use crate::limits;
 
 pub(super) async fn check(
-    response: Response<Incoming>,
+    response: Response<Body>,
     decoder: Decoder,
     mut screen: Screen,
 ) -> Result<Response<Body>, Failure> {

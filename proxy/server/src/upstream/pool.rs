@@ -1,0 +1,138 @@
+//! The connections to one origin. A request gets one that is alive and has room, or else a new
+//! one, and so never waits for another request to end.
+
+use std::sync::{Arc, Weak};
+
+use http::Request;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::connect::{ConnectError, Connection, Connector};
+use super::replay::{Attempt, ReplayBody};
+use super::{http1, http2};
+use crate::limits;
+
+pub(super) struct Pool {
+    connector: Connector,
+    /// Whether a late answer is a bad sign. For a poll or a model it is not.
+    expects_prompt_answers: bool,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The idle ones, with the most recently used last.
+    http1: Vec<http1::Connection>,
+    http2: Vec<http2::Connection>,
+    /// The newest connection that is being opened. Each request that waits for it holds it.
+    opening: Weak<Opening>,
+    /// How many requests a new connection should take, going by the last one.
+    capacity: usize,
+}
+
+type Opening = OnceCell<Result<(), ConnectError>>;
+
+/// Room for one request.
+pub(super) enum Lease {
+    Http1(http1::Connection),
+    Http2(http2::Slot),
+}
+
+impl Pool {
+    pub(super) fn new(connector: Connector, expects_prompt_answers: bool) -> Self {
+        let capacity = if connector.offers_http2() { limits::HTTP2_STREAMS } else { 1 };
+        let state = State { http1: Vec::new(), http2: Vec::new(), opening: Weak::new(), capacity };
+        Self { connector, expects_prompt_answers, state: Mutex::new(state) }
+    }
+
+    pub(super) async fn checkout(&self) -> Result<Lease, ConnectError> {
+        loop {
+            match self.lease_or_opening() {
+                Ok(Lease::Http2(slot)) if !slot.is_alive().await => {
+                    // What silenced one has probably silenced the rest, and each would cost a wait.
+                    slot.retire();
+                    self.state.lock().http2.retain(|connection| !connection.is_quiet());
+                }
+                Ok(lease) => return Ok(lease),
+                // Boxed, since a handshake's state is large and most requests need none.
+                Err(opening) => {
+                    if let Some(lease) = Box::pin(self.open(&opening)).await? {
+                        return Ok(lease);
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) async fn send(
+        self: &Arc<Self>,
+        lease: Lease,
+        request: Request<ReplayBody>,
+    ) -> Attempt {
+        match lease {
+            Lease::Http1(connection) => {
+                let pool = self.clone();
+                connection.send(request, move |idle| pool.put_back(idle)).await
+            }
+            // Boxed, so that a request on HTTP/1 does not carry its state.
+            Lease::Http2(slot) => Box::pin(slot.send(request)).await,
+        }
+    }
+
+    /// A connection that leaves the pool closes once its requests have ended.
+    pub(super) fn close_idle(&self) {
+        let mut state = self.state.lock();
+        state.http1.retain(|connection| !connection.is_expired());
+        state.http2.retain_mut(|connection| connection.is_open() && !connection.is_expired());
+    }
+
+    fn lease_or_opening(&self) -> Result<Lease, Arc<Opening>> {
+        let mut state = self.state.lock();
+        if let Some(newest) = state.http1.iter().rposition(http1::Connection::is_ready) {
+            return Ok(Lease::Http1(state.http1.remove(newest)));
+        }
+        state.http2.retain_mut(http2::Connection::is_open);
+        let mut usable = (state.http2.iter())
+            .filter(|connection| !(self.expects_prompt_answers && connection.is_stalled()));
+        if let Some(slot) = usable.find_map(http2::Connection::reserve) {
+            return Ok(Lease::Http2(slot));
+        }
+
+        let has_room = state.opening.strong_count() < state.capacity;
+        let shared = state.opening.upgrade().filter(|opening| has_room && !opening.initialized());
+        let opening = shared.unwrap_or_default();
+        state.opening = Arc::downgrade(&opening);
+        Err(opening)
+    }
+
+    /// One of the requests that wait connects, and gets a lease. The rest look in the pool again.
+    async fn open(&self, opening: &Opening) -> Result<Option<Lease>, ConnectError> {
+        let mut lease = None;
+        let connect = async || {
+            let connection = self.connector.connect().await?;
+            let mut state = self.state.lock();
+            lease = Some(match connection {
+                Connection::Http1(connection) => {
+                    state.capacity = 1;
+                    Lease::Http1(connection)
+                }
+                Connection::Http2(connection) => {
+                    let slot = connection.reserve().ok_or(ConnectError::Closed)?;
+                    state.capacity = connection.capacity();
+                    state.http2.push(connection);
+                    Lease::Http2(slot)
+                }
+            });
+            Ok(())
+        };
+        opening.get_or_init(connect).await.clone()?;
+        Ok(lease)
+    }
+
+    fn put_back(&self, connection: http1::Connection) {
+        let idle = &mut self.state.lock().http1;
+        if idle.len() == limits::HTTP1_IDLE_PER_POOL {
+            idle.remove(0);
+        }
+        idle.push(connection);
+    }
+}
