@@ -103,27 +103,7 @@ def open_files():
 
 @pytest.mark.usefixtures("open_files")
 def test_no_send_is_lost_or_doubled(tmp_path):
-    channel, agent, network = asyncio.run(play(tmp_path))
-
-    observed = {
-        "lost": sum(text(number) not in channel.texts for number in range(SENDS)),
-        "doubled": sum(count > 1 for count in channel.texts.values()),
-        "answers to sends": agent.sends,
-        "answers to polls": agent.polls,
-        "open polls": channel.open_polls,
-    }
-    assert observed == {
-        "lost": 0,
-        "doubled": 0,
-        "answers to sends": {200: SENDS},
-        "answers to polls": {200: POLLS},
-        "open polls": POLLS,
-    }
-
-    assert channel.seen("Protocol") == {"HTTP/2.0": SENDS}
-    assert channel.seen("Requests")[str(KEEPALIVE_REQUESTS)] >= ROUNDS, "too little recycling"
-    assert len(channel.seen("Worker")) >= ROUNDS, "a reload did not happen"
-    assert any(link.dropped_from_client for link in network.links.values()), "no silence was met"
+    asyncio.run(play(tmp_path))
 
 
 async def play(folder):
@@ -139,10 +119,7 @@ async def play(folder):
             url = "https://127.0.0.1:{network.port}"
             ca_file = "{nginx.certificate}"
         """
-        # On a thread, since the proxy's drain may need the network.
-        serving = serve(rules, folder)
-        proxy = await asyncio.to_thread(serving.__enter__)
-        stack.push_async_callback(asyncio.to_thread, serving.__exit__, None, None, None)
+        proxy = stack.enter_context(serve(rules, folder))
         session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()
         )
@@ -160,7 +137,7 @@ async def play(folder):
         channel.polls_may_end.set()
         with suppress(TimeoutError):
             await asyncio.wait_for(polls, POLLS_DEADLINE_SECONDS)
-    return channel, agent, network
+        judge(channel, agent, network)
 
 
 async def send_through_faults(agent, channel, nginx, network):
@@ -182,3 +159,26 @@ async def send_through_faults(agent, channel, nginx, network):
             for port in {hop["Nginx-Peer-Port"] for hop in channel.hops[-size:]}:
                 network.links[int(port)].is_blackholed = True
             await asyncio.sleep(IDLE_SECONDS)
+
+
+def judge(channel, agent, network):
+    observed = {
+        "lost": sum(text(number) not in channel.texts for number in range(SENDS)),
+        "doubled": sum(count > 1 for count in channel.texts.values()),
+        "answers to sends": agent.sends,
+        "answers to polls": agent.polls,
+        "open polls": channel.open_polls,
+    }
+    print(observed)
+    assert observed == {
+        "lost": 0,
+        "doubled": 0,
+        "answers to sends": {200: SENDS},
+        "answers to polls": {200: POLLS},
+        "open polls": POLLS,
+    }
+
+    assert channel.seen("Protocol") == {"HTTP/2.0": SENDS}
+    assert channel.seen("Requests")[str(KEEPALIVE_REQUESTS)] >= ROUNDS, "too little recycling"
+    assert len(channel.seen("Worker")) >= ROUNDS, "a reload did not happen"
+    assert any(link.dropped_from_client for link in network.links.values()), "no silence was met"

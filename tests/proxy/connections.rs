@@ -5,8 +5,10 @@ mod server;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::Request;
+use http::{Request, Response, Version};
+use http_body_util::{BodyExt, Full};
 use serde_json::json;
+use tokio::io::AsyncWriteExt;
 use tokio::time::{sleep, timeout};
 
 use self::server::Step::*;
@@ -175,6 +177,35 @@ async fn nothing_queues_behind_open_polls_or_sends() {
     assert_eq!(say(&proxy, "Hello").await.status, 200);
     let (polls, sends) = (server.received("Poll"), server.received("chat_id"));
     assert!(sends.iter().all(|connection| !polls.contains(connection)), "{polls:?} {sends:?}");
+}
+
+#[tokio::test]
+async fn bodies_larger_than_an_http2_window_pass_whole_both_ways() {
+    let echo = Mock::start(async |request: Request<Bytes>| {
+        Some(Response::new(Full::new(request.into_body()).boxed()))
+    })
+    .await;
+    let (address, ca) = (echo.address, echo.ca.path());
+    let rules = format!("[upstream.telegram]\nurl = 'https://{address}'\nca_file = {ca:?}");
+    let proxy = Proxy::start(&rules).await;
+    let request = post("/@a/telegram/file/echo", &json!("0123456789".repeat(600_000)));
+    let reply = call_in_time(&proxy, request.clone()).await;
+    assert!(reply.body == request.body(), "{} with {} bytes", reply.status, reply.body.len());
+    assert_eq!(echo.received()[0].version(), Version::HTTP_2);
+}
+
+#[tokio::test]
+async fn an_upload_goes_on_after_its_answer_has_begun() {
+    let (proxy, server) = start_http2(128, "").await;
+    server.answer_before_the_body();
+    server.next(&[]);
+    let mut caller = proxy.dial().await;
+    let start =
+        "POST /@a/telegram/file HTTP/1.1\r\nHost: localhost\r\nContent-Length: 6\r\n\r\nOne";
+    caller.write_all(start.as_bytes()).await.unwrap();
+    assert!(read_head(&mut caller).await.starts_with("HTTP/1.1 200"));
+    caller.write_all(b"Two").await.unwrap();
+    eventually("all of it has arrived", async || server.received("OneTwo") == [0]).await;
 }
 
 #[tokio::test]

@@ -51,6 +51,7 @@ struct State {
     silent_below: usize,
     /// New connections that are closed before their TLS handshake.
     to_hang_up: usize,
+    answers_early: bool,
 }
 
 impl Server {
@@ -101,6 +102,11 @@ impl Server {
         self.state.lock().unwrap().to_hang_up = connections;
     }
 
+    /// Sends each answer's head as soon as it has the request's.
+    pub(super) fn answer_before_the_body(&self) {
+        self.state.lock().unwrap().answers_early = true;
+    }
+
     /// The connection of each request whose body held `text`.
     pub(super) fn received(&self, text: &str) -> Vec<usize> {
         let state = self.state.lock().unwrap();
@@ -133,6 +139,9 @@ async fn serve(
         match kind {
             SETTINGS if flags & ACK == 0 => io.write_all(&frame(SETTINGS, ACK, 0, &[])).await?,
             PING if flags & ACK == 0 => io.write_all(&frame(PING, ACK, 0, &payload)).await?,
+            HEADERS if state.lock().unwrap().answers_early => {
+                io.write_all(&frame(HEADERS, END_HEADERS, stream, &[STATUS_200])).await?;
+            }
             DATA if length > 0 => {
                 bodies.entry(stream).or_default().extend(payload);
                 for id in [0, stream] {
