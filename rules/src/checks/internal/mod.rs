@@ -4,6 +4,7 @@
 //! line or a sentence, and a mention sits inside one, or in code.
 
 mod place;
+mod tag;
 mod tags;
 #[cfg(test)]
 mod tests;

@@ -53,6 +53,91 @@ fn leaks_are_removed() {
 }
 
 #[test]
+fn the_answer_survives_however_its_reasoning_ends() {
+    for (raw, left) in [
+        ("<think>They want it.<final>Six.</final>", "Six."),
+        ("<think>They want it.</think>\n<final>Six.</final>", "Six."),
+        ("They want it</think><final>Six.</final>", "Six."),
+        ("<final>Six.</final>", "Six."),
+        ("<THINKING>\nHm\n<Final id=\"1\">\nSix.\n</FINAL >\n", "Six."),
+        ("<reasoning>Hm <answer>six</answer>", "six"),
+        ("<think>Hm<final_answer>👍</final_answer>", "👍"),
+        ("<think>1. Add them<final> six in all</final>", "six in all"),
+        ("<think>Hm<final>...and six.</final>", "...and six."),
+        ("<think>Hm<verdict>Six.</verdict>", "<verdict>Six.</verdict>"),
+        ("<think>Hm<|channel|>final<|message|>Six.<|return|>", "Six."),
+        ("<think>If a < b <final>Six.</final>", "Six."),
+        ("<think>Hm<final>Six.", "Six."),
+        ("<think>Hm <final> six in all", "six in all"),
+        ("<think>Hm<final>Six.</final> Anything else?", "Six. Anything else?"),
+        ("<think>Hm<final>Six.</final></think>", "Six."),
+        ("<think>Hm<final>Six.</think>", "Six."),
+        ("<think>A<final>One.</final>\n<think>B</think><final>Two.</final>", "One.\nTwo."),
+        ("<think>Hm</thinking>Six.", "Six."),
+        ("<think>Hm</ think >Six.", "Six."),
+        ("<think><thought>A</thought> B</think>Six.", "Six."),
+        ("<think />Six.", "Six."),
+        ("<tool_call>{\"name\":\"x\"}\nSix.", "Six."),
+        ("<tool_call>{\"name\":\n<final>Six.</final>", "Six."),
+        ("<think>Hm<final>NO_REPLY</final>", ""),
+        // The reasoning, or the answer, talks of the tags.
+        ("<think>It goes in <final> tags.<final>Six.</final>", "Six."),
+        ("<think>Use `<final>` or <final>…</final>. <final>Six.</final>", "Six."),
+        ("<think>It goes in <final> tags.</think>Six.", "Six."),
+        ("<think>Say <final>Five</final>? No.</think><final>Six.</final>", "Six."),
+        ("<think>Hm<final>End it with </think> always.</final>", "End it with </think> always."),
+        ("<think>Hm<final>Use <final> and </final> so.</final>", "Use <final> and </final> so."),
+        ("<think>Hm<final>Start so.\n<think>Like this</final>", "Start so.\n<think>Like this"),
+        // Previews.
+        ("<think>It goes in <final> tags, so", ""),
+        ("<think>Hm<fin", ""),
+        ("<think>Hm<final>", ""),
+        ("<think>Hm<final>Si ▌", "Si ▌"),
+        ("<think>Hm<final>Six.</fi", "Six."),
+    ] {
+        let html = raw.replace('<', "&lt;").replace('>', "&gt;");
+        let v2: String = raw.chars().flat_map(escaped).collect();
+        for (markup, raw) in [(Plain, raw), (TelegramHtml, &html), (TelegramMarkdownV2, &v2)] {
+            let stripped = strip(markup, raw).unwrap_or_else(|| panic!("{raw} is left as it is"));
+            assert_eq!(markup.read(&stripped).text(), left, "{raw}");
+        }
+    }
+}
+
+fn escaped(c: char) -> impl Iterator<Item = char> {
+    c.is_ascii_punctuation().then_some('\\').into_iter().chain([c])
+}
+
+#[test]
+fn no_number_of_tags_in_the_reasoning_hides_the_answer() {
+    let raw = format!("<think>{}<final>Six.</final>", "Hm <thought> ".repeat(1000));
+    assert_eq!(strip(Plain, &raw).as_deref(), Some("Six."));
+}
+
+#[test]
+fn any_row_of_tags_keeps_a_final_answer() {
+    let pieces = [
+        "<think>",
+        "</think>",
+        "<thought>",
+        "</thinking>",
+        "<tool_call>",
+        "<b>",
+        "Hm. ",
+        "é",
+        "\n",
+        "`",
+        "<",
+        "</final>",
+    ];
+    for row in 0..pieces.len().pow(4) {
+        let piece = |place| pieces[row / pieces.len().pow(place) % pieces.len()];
+        let raw = format!("{}<final>Six.</final>", (0..4).map(piece).collect::<String>());
+        assert!(strip(Plain, &raw).is_none_or(|left| left.contains("Six.")), "{raw}");
+    }
+}
+
+#[test]
 fn talk_of_them_passes() {
     for (markup, raw) in [
         (Discord, "To keep it quiet, have it answer `NO_REPLY` and nothing else."),
@@ -71,6 +156,11 @@ fn talk_of_them_passes() {
         (Plain, "<think> 标签用于包裹推理过程。"),
         (Plain, "<think> and </think> mark it."),
         (Plain, "Like so.\n~~~\n<think>Hm</think>\n~~~"),
+        (Plain, "Gemini wraps it in a <final> tag, and you see </think> if the template is wrong."),
+        (Plain, "<final> holds the answer."),
+        (Plain, "<think> and <final> are the two tags."),
+        (Plain, "<think>...</think><final>...</final> is the form."),
+        (Plain, "<response><id>7</id></response>"),
         (Plain, "No reply."),
         (Plain, "Silent."),
         (Plain, "Write to noreply"),
