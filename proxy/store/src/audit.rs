@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -56,8 +56,17 @@ impl AuditLog {
 
     fn write(&self, current: &mut Current, lines: &mut Vec<u8>) -> io::Result<()> {
         if current.len >= self.rotation.bytes {
-            self.rotate()?;
-            *current = Current::open(&self.path)?;
+            // A file that grows too long is better than lines that are lost.
+            match self.rotate(current) {
+                Ok(next) => *current = next,
+                Err(error) if !std::mem::replace(&mut current.is_overdue, true) => {
+                    tracing::warn!(
+                        "cannot rotate {}: {error}. The full file grows until that is mended",
+                        self.path.display()
+                    );
+                }
+                Err(_) => {}
+            }
         }
         if current.ends_mid_line {
             lines.insert(0, b'\n');
@@ -72,18 +81,21 @@ impl AuditLog {
         Ok(())
     }
 
-    fn rotate(&self) -> io::Result<()> {
+    /// Can be tried again after a failure at any step. Files move up only as far as the first free
+    /// number, and a move leaves one free, so no second file is ever written over.
+    fn rotate(&self, current: &Current) -> io::Result<Current> {
         let numbered = |n: usize| match n {
             0 => self.path.clone(),
             n => self.path.with_added_extension(n.to_string()),
         };
-        for n in (0..self.rotation.keep).rev() {
-            match fs::rename(numbered(n), numbered(n + 1)) {
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-                _ => {}
+        if current.is_at(&self.path)? {
+            let mut free = self.rotation.keep.min(1);
+            while free < self.rotation.keep && fs::exists(numbered(free))? {
+                free += 1;
             }
+            (0..free).rev().try_for_each(|n| fs::rename(numbered(n), numbered(n + 1)))?;
         }
-        Ok(())
+        Current::open(&self.path)
     }
 }
 
@@ -92,6 +104,8 @@ struct Current {
     len: u64,
     /// Left for the next record to mend, so that opening works on a full disk.
     ends_mid_line: bool,
+    /// Whether rotating it has failed, which is logged once.
+    is_overdue: bool,
 }
 
 impl Current {
@@ -99,7 +113,14 @@ impl Current {
         let file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
         let (len, mut last) = (file.metadata()?.len(), [b'\n']);
         file.read_at(&mut last, len.saturating_sub(1))?;
-        Ok(Self { file, len, ends_mid_line: last != [b'\n'] })
+        Ok(Self { file, len, ends_mid_line: last != [b'\n'], is_overdue: false })
+    }
+
+    fn is_at(&self, path: &Path) -> io::Result<bool> {
+        match fs::metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            there => Ok(there?.ino() == self.file.metadata()?.ino()),
+        }
     }
 }
 
