@@ -4,8 +4,6 @@
 //! agent that gives a false one gains nothing.
 
 use dashmap::DashMap;
-use http::HeaderMap;
-use memchr::memmem;
 use outwarden_rules::file::{DEFAULT_AGENT, Runtime};
 
 use crate::limits;
@@ -26,29 +24,3 @@ impl Hints {
         }
     }
 }
-
-/// From a model request: its headers, or else how its prompt introduces the runtime.
-pub(crate) fn recognise(headers: &HeaderMap, body: &[u8]) -> Option<Runtime> {
-    let by_header = HEADERS.iter().find(|(name, _)| headers.contains_key(*name));
-    by_header.map(|(_, runtime)| *runtime).or_else(|| {
-        let start = &body[..body.len().min(limits::PROMPT_START)];
-        let found = PHRASES.iter().filter_map(|(phrase, runtime)| {
-            Some((memmem::find(start, phrase.as_bytes())?, *runtime))
-        });
-        found.min_by_key(|(at, _)| *at).map(|(_, runtime)| runtime)
-    })
-}
-
-const HEADERS: [(&str, Runtime); 3] = [
-    ("x-claude-code-session-id", Runtime::ClaudeCode),
-    ("x-codex-turn-metadata", Runtime::Codex),
-    ("x-openclaw-session-id", Runtime::OpenClaw),
-];
-const PHRASES: [(&str, Runtime); 6] = [
-    ("running inside OpenClaw", Runtime::OpenClaw),
-    ("Runtime: agent=", Runtime::OpenClaw),
-    ("BEGIN_OPENCLAW_INTERNAL_CONTEXT", Runtime::OpenClaw),
-    ("You are Hermes", Runtime::Hermes),
-    ("You run on Hermes Agent", Runtime::Hermes),
-    ("You are ZeroClaw", Runtime::ZeroClaw),
-];

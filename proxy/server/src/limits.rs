@@ -168,8 +168,8 @@ pub(crate) const LISTED_LOCKS: usize = 200;
 pub(crate) const HOSTS_PER_AGENT: usize = 32;
 /// Unlisted agents whose runtime is remembered.
 pub(crate) const HINTS: usize = 1024;
-/// How much of a model request is searched for the name of its runtime.
-pub(crate) const PROMPT_START: usize = 256 * KIB;
+/// How long a halt or a stop waits to be on the disk, before the operator is told that it is not.
+pub(crate) const SAVE_ORDER: Duration = Duration::from_secs(4);
 
 // Alerts
 

@@ -8,10 +8,10 @@ use outwarden_wire::model::request::Request;
 use tokio::task::spawn_blocking;
 
 use crate::answer::Failure;
+use crate::limits;
 use crate::payload::Payload;
 use crate::pipeline::Exchange;
 use crate::shares::Taken;
-use crate::{hints, limits};
 
 #[derive(Default)]
 pub(super) struct Reading {
@@ -37,11 +37,6 @@ impl Reading {
         let (body, memory) = plain(exchange, headers, payload).await?.unzip();
         let Exchange { config, agent, .. } = exchange;
         let is_known = config.rules.agent(agent).runtime.or(config.hints.of(agent)).is_some();
-        let hint =
-            body.as_ref().filter(|_| !is_known).and_then(|body| hints::recognise(headers, body));
-        hint.into_iter().for_each(|runtime| {
-            config.hints.remember(agent, runtime, config.rules.lists_agent(agent))
-        });
 
         let reading = match body {
             Some(body) if body.len() > limits::PARSED_IN_PLACE => {
@@ -49,11 +44,11 @@ impl Reading {
                     (headers.clone(), exchange.account.turn(body.len() as u64).await);
                 let parsing = spawn_blocking(move || {
                     let _held = (memory, turn);
-                    Self::parse(&headers, &body, is_restricted)
+                    Self::parse(&headers, &body, is_restricted, is_known)
                 });
                 parsing.await.ok().flatten()
             }
-            Some(body) => Self::parse(headers, &body, is_restricted),
+            Some(body) => Self::parse(headers, &body, is_restricted, is_known),
             None => None,
         };
         let unreadable = || Self {
@@ -61,10 +56,19 @@ impl Reading {
             is_unreadable: true,
             ..Self::default()
         };
-        Ok(Self { hint, ..reading.unwrap_or_else(unreadable) })
+        let reading = reading.unwrap_or_else(unreadable);
+        if let Some(runtime) = reading.hint {
+            config.hints.remember(agent, runtime, config.rules.lists_agent(agent));
+        }
+        Ok(reading)
     }
 
-    fn parse(headers: &HeaderMap, body: &[u8], is_restricted: bool) -> Option<Self> {
+    fn parse(
+        headers: &HeaderMap,
+        body: &[u8],
+        is_restricted: bool,
+        is_known: bool,
+    ) -> Option<Self> {
         let request = Request::parse(body)?;
         Some(Self {
             session: request.session(headers),
@@ -72,7 +76,8 @@ impl Reading {
             provider_tools: if is_restricted { request.provider_tools() } else { Vec::new() },
             is_history_held: request.is_history_held(),
             asks_for_stream: request.asks_for_stream(),
-            ..Self::default()
+            is_unreadable: false,
+            hint: if is_known { None } else { request.runtime(headers) },
         })
     }
 }

@@ -7,14 +7,16 @@ mod history;
 mod json;
 mod provider_tools;
 mod route;
+mod runtime;
 mod session;
 #[cfg(test)]
 mod tests;
 
 use http::HeaderMap;
+use outwarden_rules::file::Runtime;
 use outwarden_rules::{SessionInfo, ToolResult};
 
-use self::history::History;
+use self::history::{History, text};
 use self::json::{Json, Object};
 pub use self::route::Route;
 
@@ -51,6 +53,10 @@ impl<'a> Request<'a> {
         SessionInfo { turn, ..session::identify(self, headers) }
     }
 
+    pub fn runtime(&self, headers: &HeaderMap) -> Option<Runtime> {
+        runtime::recognise(self, headers, &self.system_prompt())
+    }
+
     /// The results that came since the model last spoke, oldest first.
     pub fn new_results(&self) -> Vec<ToolResult> {
         if self.is_agent_step() { self.history.new_results() } else { Vec::new() }
@@ -79,6 +85,12 @@ impl<'a> Request<'a> {
         // These two name a stored set of tools.
         let may_offer_unseen = self.body.has("cached_content") || self.body.has("prompt");
         self.tool_lists().any(|list| !list.is_empty()) || may_offer_unseen || self.is_history_held()
+    }
+
+    fn system_prompt(&self) -> String {
+        let gemini = || self.body.object("system_instruction")?.get("parts");
+        let apart = self.body.first_of(&["system", "instructions"]).or_else(gemini).map(text);
+        apart.into_iter().chain(self.history.preamble()).collect::<Vec<_>>().join("\n")
     }
 
     fn tool_lists(&self) -> impl Iterator<Item = Json<'a>> {

@@ -2,17 +2,17 @@
 
 use http::HeaderMap;
 use outwarden_rules::SessionInfo;
+use outwarden_rules::file::Runtime;
 use serde_json::Value;
 
-use super::Request;
-use super::history::text;
+use super::{Request, runtime};
 
 /// A longer marker is cut, since the judge keeps it.
 const MARKER_CHARS: usize = 256;
 
 pub(super) fn identify(request: &Request<'_>, headers: &HeaderMap) -> SessionInfo {
     claude_code(request, headers).or_else(|| codex(headers)).unwrap_or_else(|| {
-        let opening = Opening::of(request);
+        let opening = Opening::of(request, headers);
         openclaw(request, headers, &opening).unwrap_or_else(|| unmarked(request, &opening))
     })
 }
@@ -44,7 +44,7 @@ fn codex(headers: &HeaderMap) -> Option<SessionInfo> {
 }
 
 fn openclaw(request: &Request<'_>, headers: &HeaderMap, opening: &Opening) -> Option<SessionInfo> {
-    let line = opening.lines().find(|line| line.starts_with("Runtime: agent="));
+    let line = opening.openclaws_lines().find(|line| line.starts_with("Runtime: agent="));
     let field = |name| marker(line?.split('|').find_map(|field| field.trim().strip_prefix(name))?);
     let in_metadata = || marker(&request.body.object("metadata")?.string("openclaw_session_id")?);
     // The header comes first because it stays when the server holds the history, and the line goes.
@@ -76,29 +76,37 @@ fn unmarked(request: &Request<'_>, opening: &Opening) -> SessionInfo {
     let hermes_source = opening.system.lines().find_map(|line| {
         marker(&line.strip_prefix("**Source:**")?.split_whitespace().next()?.to_lowercase())
     });
-    SessionInfo { channel: hermes_source, ..session_of(id.unwrap_or_default(), None) }
+    let channel = hermes_source.filter(|_| opening.runtime == Some(Runtime::Hermes));
+    SessionInfo { channel, ..session_of(id.unwrap_or_default(), None) }
 }
 
 /// The part of a conversation that every later request repeats.
 struct Opening {
     system: String,
     first_words: String,
+    runtime: Option<Runtime>,
 }
 
 impl Opening {
-    fn of(request: &Request<'_>) -> Self {
-        let Request { body, history } = request;
-        let gemini = || body.object("system_instruction")?.get("parts");
-        let system = body.first_of(&["system", "instructions"]).or_else(gemini).map(text);
+    fn of(request: &Request<'_>, headers: &HeaderMap) -> Self {
+        let system = request.system_prompt();
         Self {
-            system: system.into_iter().chain(history.preamble()).collect::<Vec<_>>().join("\n"),
-            first_words: history.speeches().next().map(|(_, words)| words).unwrap_or_default(),
+            runtime: runtime::recognise(request, headers, &system),
+            first_words: request
+                .history
+                .speeches()
+                .next()
+                .map(|(_, words)| words)
+                .unwrap_or_default(),
+            system,
         }
     }
 
-    /// The runtime's own lines first: it writes the system text, and appends to a person's.
-    fn lines(&self) -> impl Iterator<Item = &str> {
-        self.system.lines().rev().chain(self.first_words.lines().rev())
+    /// Its own lines first: it writes the system text, and appends to a person's. In another
+    /// runtime's request, any such line is a user's or a tool's.
+    fn openclaws_lines(&self) -> impl Iterator<Item = &str> {
+        let lines = self.system.lines().rev().chain(self.first_words.lines().rev());
+        lines.take_while(|_| self.runtime == Some(Runtime::OpenClaw))
     }
 }
 
