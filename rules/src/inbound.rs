@@ -1,8 +1,10 @@
 //! A message that an agent is handed, whichever way it came.
 
+use std::time::Duration;
+
 use crate::{Channel, Chat, Text, Time, User};
 
-/// A new message in a chat. Edits, reactions and button presses are none.
+/// A new message in a chat, or a press. Edits, reactions and service messages are neither.
 #[derive(Clone, Debug)]
 pub struct Inbound {
     pub channel: Channel,
@@ -20,11 +22,28 @@ pub struct Inbound {
     pub by_person: bool,
     /// By the channel's clock.
     pub written: Option<Time>,
+    /// When the agent was handed it, by the channel's clock too.
+    pub handed: Option<Time>,
     /// Its main text or caption, which may be empty.
     pub text: Text,
     /// Told by an agent and not read off the wire, so it never carries the operator's authority.
     pub reported: bool,
     pub ties: Ties,
+    pub press: Option<Press>,
+}
+
+impl Inbound {
+    /// How long it waited for the agent. Our own clock has no part in that, as it may be wrong.
+    pub fn age(&self) -> Option<Duration> {
+        Some(self.handed?.since(self.written?))
+    }
+}
+
+/// A button, a form or a command: a person asks for an answer, and says nothing in the chat.
+#[derive(Clone, Debug, Default)]
+pub struct Press {
+    /// Where an answer goes that this person alone is shown, if that counts as another chat.
+    pub ephemeral: Option<Chat>,
 }
 
 /// Whom a message is from and for, as far as the channel says so outside its text.

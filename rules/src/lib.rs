@@ -26,7 +26,7 @@ mod tool_call;
 mod verdict;
 
 pub use file::RuleFile;
-pub use inbound::{Inbound, Ties};
+pub use inbound::{Inbound, Press, Ties};
 pub use markup::Markup;
 pub use message::{Act, Channel, Chat, Credential, Message, Outcome, Receipt, User};
 pub use policy::{Mode, Policy};

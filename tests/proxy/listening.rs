@@ -96,6 +96,85 @@ async fn a_socket_message_from_a_person_releases_the_lock() {
     }
 }
 
+/// A Telegram whose clock is `behind` seconds, and which answers a poll with that poll's own body.
+async fn telegram(behind: i64) -> Mock {
+    Mock::start(move |request: Request<Bytes>| async move {
+        let result = match request.uri().path().ends_with("getUpdates") {
+            true => serde_json::from_slice(request.body()).unwrap(),
+            false => json!({ "message_id": fastrand::u32(1..) }),
+        };
+        Some(dated(json_response(200, &json!({ "ok": true, "result": result })), behind))
+    })
+    .await
+}
+
+async fn poll(proxy: &Proxy, update: &Value) {
+    proxy.call(post(&format!("/@a/telegram{BOT}/getUpdates"), &json!([update]))).await;
+}
+
+#[tokio::test]
+async fn a_press_starts_a_turn_once_and_a_service_message_never() {
+    let telegram = telegram(0).await;
+    let proxy = Proxy::start(&telegram.serving("telegram")).await;
+    let done = async |extra| proxy.call(send_with("a", "telegram", GROUP, "Done.", &extra)).await;
+    let (chat, from) = (json!({ "id": -100_500 }), json!({ "id": 7 }));
+    let press = |id| {
+        let message = json!({ "message_id": 1, "date": 1, "chat": chat, "text": "Done." });
+        json!({ "callback_query": { "id": id, "from": from, "message": message } })
+    };
+    let call = json!({ "message": { "message_id": 2, "chat": chat, "from": from, "video_chat_started": {} } });
+    let duplicate = Some("duplicate");
+    for (update, rule) in
+        [(press("1"), None), (call, duplicate), (press("1"), duplicate), (press("2"), None)]
+    {
+        poll(&proxy, &update).await;
+        assert_eq!(done(json!({})).await.rule(), rule, "{update}");
+        assert_eq!(done(json!({ "receiver_user_id": 7 })).await.rule(), rule, "{update}");
+    }
+}
+
+#[tokio::test]
+async fn a_message_is_new_or_old_by_the_channels_clock_alone() {
+    for behind in [45, 86_400, -86_400] {
+        let (telegram, mut sockets) = (telegram(behind).await, Sockets::behind(behind).await);
+        let channels = Channels::start().await;
+        let rules = [
+            "agent.a.reports_inbound = true\n".to_owned(),
+            telegram.serving("telegram"),
+            channels.mock.serving("slack"),
+            sockets.mock.serving("slack-socket"),
+        ];
+        let proxy = Proxy::start(&rules.concat()).await;
+        let mut client = proxy.dial().await;
+        let mut server = sockets.open(&mut client, "/@a/slack-socket/").await;
+        let added = async |channel, chat| proxy.call(send("a", channel, chat, "Added.")).await;
+        added("telegram", GROUP).await;
+        added("slack", "C42").await;
+
+        for (age, rule) in [(600, Some("duplicate")), (0, None)] {
+            let date = unix_time() as i64 - behind - age;
+            let mut update = updates(false)[0].take();
+            (update["message"]["date"], update["message"]["message_id"]) =
+                (json!(date), json!(date));
+            poll(&proxy, &update).await;
+            assert_eq!(added("telegram", GROUP).await.rule(), rule, "{behind}");
+
+            let mut event = socket_event("slack", "C42", false);
+            event["payload"]["event"]["ts"] = json!(format!("{date}.000100"));
+            let bytes = frame(TEXT, event.to_string().as_bytes());
+            server.write_all(&bytes).await.unwrap();
+            expect(&mut client, &bytes).await;
+            assert_eq!(added("slack", "C42").await.rule(), rule, "{behind}");
+
+            // A report may go by the agent's clock, so the earlier of the two counts.
+            let report =
+                json!({ "channel": "telegram", "chat": GROUP, "time": date + behind.min(0) });
+            proxy.call(post("/@a/outwarden/v1/inbound", &report)).await;
+            assert_eq!(added("telegram", GROUP).await.rule(), rule, "{behind}");
+        }
+    }
+}
+
 #[tokio::test]
 async fn a_socket_that_cannot_be_read_is_relayed_and_counted() {
     for query in ["encoding=etf", "compress=zlib-stream", "v=10"] {

@@ -32,9 +32,11 @@ fn hear(author: &str, text: &str) -> Option<Order> {
         author: author.into(),
         by_person: author == OPERATOR,
         written: Some(now),
+        handed: Some(now),
         text: Text::new("text", Role::Body, text, Markup::Discord),
         reported: false,
         ties: Ties::default(),
+        press: None,
     };
     let book = Rulebook { rules: &RULES, secrets: &Secrets::default() };
     let policy = RULES.chat_policy("dev", inbound.channel, Some(&inbound.chat));

@@ -17,14 +17,6 @@ pub(crate) fn now() -> Time {
     }
 }
 
-/// What the system's clock, and so a channel's, would call `time`.
-pub(crate) fn by_the_wall(time: Time) -> Time {
-    match hosts::CLOCK.get() {
-        Some(_) => time,
-        None => Time(time.0.saturating_sub(now().0.saturating_sub(wall().0))),
-    }
-}
-
 fn wall() -> Time {
     Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }

@@ -1,6 +1,7 @@
 //! The locks, as all ways in share them: a send asks for one, a message comes in, the process starts.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use outwarden_rules::conversation::{
@@ -12,18 +13,30 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::answer::Failure;
 use crate::shares::Account;
-use crate::{Proxy, clock, now};
+use crate::{Proxy, now};
 
 /// `since` is when this agent last had news from the channel, or now if it follows it live.
-pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: Time) {
+pub(crate) async fn hear(proxy: &Arc<Proxy>, agent: &str, inbound: &Inbound, since: Time) {
     let config = proxy.config.load_full();
     let policy = config.chat_policy(agent, inbound.channel, Some(&inbound.chat));
-    let listener =
-        Listener { agent, policy, book: config.book(), since: clock::by_the_wall(since) };
+    let listener = Listener { agent, policy, book: config.book(), since };
     let hearing = Hearing::new(inbound, listener, &proxy.keyer);
     let take_in = |ledger: &mut Ledger<'_>| (hearing.obey(ledger), hearing.hear(ledger));
-    let taken = proxy.store.note(hearing.scope(), now(), take_in).await;
-    let (order, heard) = taken.ok().unzip();
+    let (order, heard) = match proxy.store.note(hearing.scope(), now(), take_in).await {
+        Ok((order, heard)) => (order, Some(heard)),
+        // A store that is full still takes an order.
+        Err(_) => {
+            let obeyed = proxy.store.note(hearing.scope(), now(), |ledger| hearing.obey(ledger));
+            (obeyed.await.ok().flatten(), None)
+        }
+    };
+    if heard == Some(Heard::Person)
+        && let Some(chat) = inbound.press.as_ref().and_then(|press| press.ephemeral.clone())
+    {
+        let there = Inbound { chat, ..inbound.clone() };
+        let hearing = Hearing::new(&there, listener, &proxy.keyer);
+        let _ = proxy.store.note(hearing.scope(), now(), |ledger| hearing.hear(ledger)).await;
+    }
 
     let kind = match heard {
         Some(Heard::Person) => "person",
@@ -42,9 +55,10 @@ pub(crate) async fn hear(proxy: &Proxy, agent: &str, inbound: &Inbound, since: T
     };
     proxy.metrics.heard(inbound.channel, kind);
     if let Some(written) = inbound.written {
-        proxy.metrics.handed(proxy.agent_label(agent), now().since(written));
+        let delay = inbound.age().unwrap_or_else(|| now().since(written));
+        proxy.metrics.handed(proxy.agent_label(agent), delay);
     }
-    if let Some(order) = order.flatten() {
+    if let Some(order) = order {
         proxy.follow(&config, &order, inbound).await;
     }
 }

@@ -1,4 +1,4 @@
-//! What the chat says back. A person's new message starts a turn, which releases the locks.
+//! What the chat says back. A person's message or press starts a turn, which releases the locks.
 
 use std::borrow::Cow;
 use std::slice;
@@ -90,7 +90,13 @@ impl<'a> Hearing<'a> {
         heard
     }
 
-    /// Starts a turn, if this is a person's new message.
+    /// When it was written, by our clock. In doubt that is now.
+    pub(super) fn written(&self, now: Time) -> Time {
+        let age = self.inbound.age().unwrap_or_default();
+        Time(now.since(Time::default() + age).as_millis() as u64)
+    }
+
+    /// Starts a turn, if this is a person's new message or press.
     fn start_turn(&self, ledger: &mut Ledger<'_>) -> Heard {
         let (inbound, place, now) = (self.inbound, &self.place, ledger.now());
         let by_person = self.is_by_person(ledger);
@@ -102,7 +108,7 @@ impl<'a> Hearing<'a> {
         // What follows our last send is no backlog, even if it waited for us to come back.
         let last_send = sends.clone().next().and_then(|sent| ledger.get(sent.lock)?.0.pop());
         let since = last_send.map_or(now, |copy| copy.at).min(self.since);
-        if inbound.written.is_some_and(|written| written + DELIVERY_LAG < since) {
+        if self.written(now) + DELIVERY_LAG < since {
             return Heard::Old;
         }
         // A person may well say "Yes" too, so a short text is an echo of the very last send only.
@@ -161,7 +167,9 @@ impl<'a> Hearing<'a> {
         let is_news = seen.0.iter().all(|(other, _)| count(*other) <= count(listener));
         seen.0.push((listener, id));
         seen.0.truncate(SIGHTINGS);
-        ledger.put(slot, &seen, ledger.now() + REMEMBER_FOR);
+        // A press has no date to tell a backlog by, and Telegram offers one again for a day.
+        let life = if inbound.press.is_some() { DAY } else { REMEMBER_FOR };
+        ledger.put(slot, &seen, ledger.now() + life);
         is_news
     }
 
@@ -214,7 +222,7 @@ impl Record for Seen {
     const KIND: Kind = Kind::Seen;
 }
 
-/// Allows for the channel's delay, and for the difference between its clock and ours.
+/// Allows for the channel's delay.
 const DELIVERY_LAG: Duration = Duration::from_secs(30);
 /// How late a second agent may be handed a message without its being taken for a new one.
 const REMEMBER_FOR: Duration = Duration::from_secs(60 * 60);

@@ -1,3 +1,4 @@
+use outwarden_rules::conversation::Heard;
 use outwarden_rules::*;
 
 use crate::world::*;
@@ -170,4 +171,35 @@ fn an_answer_that_a_crash_cut_short_holds_nobody_up() {
     world.ending(None).send("lead", "Me.");
     world.restart();
     assert_eq!(world.after(10).send("dev", "I can."), "sent");
+}
+
+#[test]
+fn a_press_lets_its_agent_answer_and_holds_no_other_back() {
+    let mut world = room("stale_reply = 'block'\noperator.ids = ['telegram:7001']");
+    world.hears = true;
+    world.person(ALL, "Can we ship?");
+    assert_eq!([world.send("lead", "Yes."), world.send("dev", "Done.")], ["sent", "block turn"]);
+
+    let press = Inbound { press: Some(Press::default()), ..world.says("press 1", "FULL STOP") };
+    assert_eq!([world.hand("dev", &press), world.hand("dev", &press)], [Heard::Person, Heard::Old]);
+    assert_eq!([world.send("dev", "Done."), world.send("lead", "Good.")], ["sent", "sent"]);
+    assert_eq!(world.after(7200).hand("dev", &press), Heard::Old);
+}
+
+#[test]
+fn our_clock_neither_hides_a_message_nor_makes_a_backlog_new() {
+    for lead in [-86_400, -45, 0, 45, 86_400] {
+        let mut world = World::new(ROOM);
+        world.lead = lead;
+        let backlog = world.says("90", "Hello?");
+        world.after(60).send("a", "Added.");
+        let new = world.after(3).says("91", "Add eggs");
+        assert_eq!([world.hear(&backlog), world.hear(&new)], [Heard::Old, Heard::Person], "{lead}");
+        let said = world.history("a").unwrap().messages;
+        let texts: Vec<_> = said.iter().map(|said| &*said.text).collect();
+        assert_eq!(texts, ["Hello?", "Added.", "Add eggs"], "{lead}");
+
+        let in_doubt = Inbound { id: "92".into(), handed: None, ..backlog };
+        assert_eq!(world.hear(&in_doubt), Heard::Person);
+    }
 }

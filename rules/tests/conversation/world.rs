@@ -18,6 +18,8 @@ pub(crate) struct World {
     keyer: Keyer,
     pub(crate) scopes: HashMap<Key, HashMap<Key, Entry>>,
     pub(crate) now: Time,
+    /// How many seconds the channel's clock is behind ours.
+    pub(crate) lead: i64,
     pub(crate) requests: u64,
     pub(crate) hears: bool,
     /// How the channel answers the next send that reaches it. `None` leaves it in flight.
@@ -71,6 +73,7 @@ impl World {
             keyer,
             scopes: HashMap::new(),
             now,
+            lead: 0,
             requests: 0,
             hears: false,
             next: None,
@@ -80,6 +83,10 @@ impl World {
     pub(crate) fn after(&mut self, seconds: u64) -> &mut Self {
         self.now = self.now + Duration::from_secs(seconds);
         self
+    }
+
+    fn channel_time(&self) -> Time {
+        Time(self.now.0.strict_add_signed(-1000 * self.lead))
     }
 
     pub(crate) fn ending(&mut self, outcome: Option<Outcome>) -> &mut Self {
@@ -143,6 +150,8 @@ impl World {
     pub(crate) fn hand_since(&mut self, agent: &str, inbound: &Inbound, since: Time) -> Heard {
         let book = Rulebook { rules: &self.rules, secrets: &self.secrets };
         let policy = self.rules.chat_policy(agent, inbound.channel, Some(&inbound.chat));
+        let inbound =
+            &Inbound { handed: inbound.handed.map(|_| self.channel_time()), ..inbound.clone() };
         let hearing = Hearing::new(inbound, Listener { agent, policy, book, since }, &self.keyer);
         transact(self.scopes.entry(hearing.scope()).or_default(), self.now, |ledger| {
             hearing.obey(ledger);
@@ -204,10 +213,12 @@ impl World {
             id_is_local: false,
             author: "7001".into(),
             by_person: true,
-            written: Some(self.now),
+            written: Some(self.channel_time()),
+            handed: Some(self.channel_time()),
             text: Text::new("text", Role::Body, text, Markup::Plain),
             reported: false,
             ties: Ties::default(),
+            press: None,
         }
     }
 }

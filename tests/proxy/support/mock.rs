@@ -111,6 +111,14 @@ pub(crate) fn json_response(status: u16, body: &Value) -> MockResponse {
     response.body(Full::from(body.to_string()).boxed()).unwrap()
 }
 
+/// As from a server whose clock is `behind` seconds.
+pub(crate) fn dated(mut response: MockResponse, behind: i64) -> MockResponse {
+    let time = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(behind);
+    let date = time.strftime("%a, %d %b %Y %T GMT").to_string();
+    response.headers_mut().insert("date", date.parse().unwrap());
+    response
+}
+
 /// A response that goes on until the sender is dropped.
 pub(crate) fn streamed_response() -> (mpsc::UnboundedSender<&'static str>, MockResponse) {
     let (sender, mut receiver) = mpsc::unbounded_channel::<&'static str>();

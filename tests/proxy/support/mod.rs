@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use channels::{Channels, Fault, api_call, change, head_of_a_send, send, send_with};
 pub(crate) use client::{Reply, call, connect, get, post, read_head, tls, try_call};
-pub(crate) use mock::{Mock, MockResponse, json_response, streamed_response};
+pub(crate) use mock::{Mock, MockResponse, dated, json_response, streamed_response};
 pub(crate) use proxy::{Proxy, outwarden};
 pub(crate) use redis::{StoreState, start_hosts};
 pub(crate) use redis_server::Redis;

@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
-use super::{Mock, json_response, read_head};
+use super::{Mock, dated, json_response, read_head};
 
 /// A mock that accepts every upgrade, and hands its end of the socket to the test.
 pub(crate) struct Sockets {
@@ -18,12 +18,17 @@ pub(crate) struct Sockets {
 
 impl Sockets {
     pub(crate) async fn start() -> Self {
+        Self::behind(0).await
+    }
+
+    /// With a clock that is so many seconds behind ours.
+    pub(crate) async fn behind(seconds: i64) -> Self {
         let (sender, accepted) = mpsc::unbounded_channel();
         let mock = Mock::start(move |request| {
             sender.send(request).unwrap();
             let mut response = json_response(101, &json!(null));
             response.headers_mut().insert("upgrade", HeaderValue::from_static("websocket"));
-            std::future::ready(Some(response))
+            std::future::ready(Some(dated(response, seconds)))
         });
         Self { mock: mock.await, accepted }
     }

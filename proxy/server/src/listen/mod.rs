@@ -1,5 +1,6 @@
 //! Listens to what the channels tell agents, without changing or delaying it.
 
+mod channel_clock;
 pub(crate) mod links;
 pub(crate) mod poll;
 pub(crate) mod socket;
@@ -7,6 +8,7 @@ pub(crate) mod socket;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use http::HeaderMap;
 use outwarden_rules::file::Dialect;
 use outwarden_rules::{Channel, Time};
 use outwarden_wire::inbound::Event;
@@ -14,6 +16,7 @@ use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use tokio::time::timeout;
 
+use self::channel_clock::ChannelClock;
 use crate::config::Config;
 use crate::upstream::Upstream;
 use crate::{Proxy, limits, now, turns};
@@ -24,6 +27,8 @@ pub(crate) struct Ears {
     open: Mutex<HashMap<Listener, usize>>,
     /// When the last poll was answered.
     polled: Cache<Listener, Time>,
+    /// As of the last answer, for agents whose messages come by webhook.
+    clocks: Cache<Listener, ChannelClock>,
     /// The agents that reject our certificate for a socket host, each with that host.
     distrusting: Cache<(String, String), ()>,
 }
@@ -36,6 +41,7 @@ impl Default for Ears {
         Self {
             open: Mutex::default(),
             polled: Cache::new(limits::LISTENERS),
+            clocks: Cache::new(limits::LISTENERS),
             distrusting: Cache::new(limits::LISTENERS),
         }
     }
@@ -46,6 +52,16 @@ impl Proxy {
     pub(crate) fn hears(&self, config: &Config, agent: &str, channel: Channel) -> bool {
         config.rules.agent(agent).reports_inbound || self.ears.hears(agent, channel)
     }
+
+    /// A report has no `Date` of the channel's, so that of any answer to its agent stands in.
+    pub(crate) fn note_date(&self, agent: &str, upstream: &Upstream, answer: &HeaderMap) {
+        if self.config.load().rules.agent(agent).reports_inbound
+            && let Some(channel) = upstream.dialect.channel()
+            && let Some(clock) = ChannelClock::of(answer)
+        {
+            self.ears.clocks.insert((agent.to_owned(), channel), clock);
+        }
+    }
 }
 
 impl Ears {
@@ -53,6 +69,12 @@ impl Ears {
         let listener = (agent.to_owned(), channel);
         let is_open = self.open.lock().contains_key(&listener);
         is_open || self.polled.get(&listener).is_some_and(|at| now().since(at) < limits::POLL_GAP)
+    }
+
+    /// When a report is made. Its `time` may be the channel's or the agent's own, so the clock that
+    /// makes it newer counts.
+    pub(crate) fn time_of_report(&self, agent: &str, channel: Channel) -> Option<Time> {
+        Some(self.clocks.get(&(agent.to_owned(), channel))?.now().min(now()))
     }
 
     pub(crate) fn is_distrusted(&self, agent: &str, host: &str) -> bool {
@@ -88,6 +110,7 @@ pub(crate) fn listen_only_channel(upstream: &Upstream) -> Option<Channel> {
 pub(crate) struct Ear {
     proxy: Arc<Proxy>,
     listener: Listener,
+    clock: Option<ChannelClock>,
     is_open: bool,
     /// Whether it has been counted as unread, and as read.
     counted: [bool; 2],
@@ -97,9 +120,15 @@ impl Ear {
     pub(crate) fn open(proxy: Arc<Proxy>, agent: &str, channel: Channel) -> Self {
         proxy.saw(agent);
         let listener = (agent.to_owned(), channel);
-        let mut ear = Self { proxy, listener, is_open: false, counted: [false; 2] };
+        let mut ear = Self { proxy, listener, clock: None, is_open: false, counted: [false; 2] };
         ear.set_open(true);
         ear
+    }
+
+    /// Takes the channel's time from the head of its answer to the poll or the upgrade.
+    pub(crate) fn dated(mut self, answer: &HeaderMap) -> Self {
+        self.clock = ChannelClock::of(answer);
+        self
     }
 
     /// To be awaited before the bytes behind `events` go on, so that no answer overtakes them.
@@ -120,9 +149,10 @@ impl Ear {
             return;
         }
         // In a task of its own, so that neither a slow store nor a hang-up loses an order.
-        let (proxy, agent) = (self.proxy.clone(), self.listener.0.clone());
+        let (proxy, agent, clock) = (self.proxy.clone(), self.listener.0.clone(), self.clock);
         let hearing = self.proxy.tasks.spawn(async move {
-            for inbound in messages {
+            for mut inbound in messages {
+                inbound.handed = clock.map(ChannelClock::now);
                 turns::hear(&proxy, &agent, &inbound, since).await;
             }
         });

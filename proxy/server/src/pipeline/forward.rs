@@ -80,7 +80,8 @@ impl Exchange {
         if let (Some(channel), None) = (channel, &socket) {
             self.proxy().metrics.listened(channel, false);
         }
-        let reading = channel.zip(socket).map(|(channel, socket)| (self.ear(channel), socket));
+        let ear = |channel| self.ear(channel).dated(response.headers());
+        let reading = channel.zip(socket).map(|(channel, socket)| (ear(channel), socket));
         let (connection, upstream) = (self.connection.clone(), hyper::upgrade::on(&mut response));
         self.proxy().tasks.spawn(async move {
             let Ok((caller, upstream)) = tokio::try_join!(caller, upstream) else { return };
@@ -105,6 +106,7 @@ impl Exchange {
         let ear = self.ear(Channel::Telegram);
         decline_compression(&mut head.headers);
         let response = streamed(self.send(head, body, limits::STREAM_IDLE).await?);
+        let ear = ear.dated(response.headers());
         Ok(match response.status() {
             StatusCode::OK => response.map(|answer| listen::poll::overhear(ear, poll, answer)),
             _ => response,
@@ -163,6 +165,7 @@ impl Exchange {
         let status = answer.as_ref().map(Response::status);
         self.proxy().alerts.answered(&self.agent, &self.route.upstream, status);
         let mut response = answer?;
+        self.proxy().note_date(&self.agent, &self.route.upstream, response.headers());
         *response.version_mut() = Version::HTTP_11;
         strip_hop(response.headers_mut());
         Ok(response)

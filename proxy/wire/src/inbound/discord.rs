@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::fields;
+use super::{fields, service};
 use crate::spelling;
 
 /// Its data is parsed only on demand, since most payloads are large and of no interest.
@@ -31,33 +31,49 @@ impl Payload<'_> {
         self.data()?["token"].as_str()?.split_whitespace().next_back().map(spelling::digest)
     }
 
-    pub(super) fn message(&self, account: &str) -> Option<Inbound> {
-        if self.event.as_deref() != Some("MESSAGE_CREATE") {
-            return None;
-        }
-        let message = self.data()?;
-        if message["type"].as_u64().is_some_and(|kind| !SPEECH.contains(&kind)) {
-            return None;
-        }
-        let author = &message["author"];
-        let is_automatic =
-            author["bot"] == true || author["system"] == true || !message["webhook_id"].is_null();
-        Some(Inbound {
-            account: account.to_owned(),
-            id: fields::id(&message["id"]).unwrap_or_default(),
-            author: fields::id(&author["id"]).unwrap_or_default(),
-            by_person: !is_automatic,
-            written: message["timestamp"].as_str().and_then(time),
-            text: fields::text(message["content"].as_str(), Markup::Discord),
-            ties: ties(&message),
-            // A thread is a channel of its own.
-            ..fields::blank(Channel::Discord, Chat::shared(fields::id(&message["channel_id"])?))
-        })
+    pub(super) fn inbound(&self, account: &str) -> Option<Inbound> {
+        let inbound = match self.event.as_deref()? {
+            "MESSAGE_CREATE" => message(&self.data()?)?,
+            "INTERACTION_CREATE" => press(&self.data()?)?,
+            _ => return None,
+        };
+        Some(Inbound { account: account.to_owned(), ..inbound })
     }
 
     fn data(&self) -> Option<Value> {
         serde_json::from_str(self.data?.get()).ok()
     }
+}
+
+fn message(message: &Value) -> Option<Inbound> {
+    let author = &message["author"];
+    let is_automatic =
+        author["bot"] == true || author["system"] == true || !message["webhook_id"].is_null();
+    let inbound = Inbound {
+        id: fields::id(&message["id"]).unwrap_or_default(),
+        author: fields::id(&author["id"]).unwrap_or_default(),
+        by_person: !is_automatic,
+        written: message["timestamp"].as_str().and_then(time),
+        text: fields::text(message["content"].as_str(), Markup::Discord),
+        ties: ties(message),
+        // A thread is a channel of its own.
+        ..fields::blank(Channel::Discord, Chat::shared(fields::id(&message["channel_id"])?))
+    };
+    match message["type"].as_u64().filter(|kind| !SPEECH.contains(kind)) {
+        None => Some(inbound),
+        Some(kind) if service::is_known(Channel::Discord, &kind.to_string()) => None,
+        Some(_) => fields::of_unknown_kind(inbound),
+    }
+}
+
+fn press(interaction: &Value) -> Option<Inbound> {
+    if interaction["type"] == AUTOCOMPLETE {
+        return None;
+    }
+    let first = |paths: [&str; 2]| paths.iter().find_map(|at| fields::id(interaction.pointer(at)?));
+    let chat = Chat::shared(first(["/channel_id", "/channel/id"])?);
+    let author = first(["/member/user/id", "/user/id"]).unwrap_or_default();
+    Some(fields::press(Channel::Discord, chat, fields::id(&interaction["id"]), author))
 }
 
 fn ties(message: &Value) -> Ties {
@@ -75,5 +91,7 @@ fn time(written: &str) -> Option<Time> {
     written.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok().map(Time)
 }
 
-/// A plain message, a reply, and the answers to the two kinds of command. The rest are notices.
+/// A plain message, a reply, and the answers to the two kinds of command.
 const SPEECH: [u64; 4] = [0, 19, 20, 23];
+/// The interaction that comes while a person is still typing.
+const AUTOCOMPLETE: u64 = 4;

@@ -1,10 +1,12 @@
 //! What the decoders share: lenient access to JSON, and the spelling of chats.
 
 use http::Request;
-use outwarden_rules::{Channel, Chat, Inbound, Markup, Message, Role, Text, Ties, Time, User};
+use outwarden_rules::{
+    Channel, Chat, Inbound, Markup, Message, Press, Role, Text, Ties, Time, User,
+};
 use serde_json::Value;
 
-use crate::ChatApi;
+use crate::{ChatApi, spelling};
 
 /// A message with nothing known but its chat, for a decoder to fill.
 pub(super) fn blank(channel: Channel, chat: Chat) -> Inbound {
@@ -19,10 +21,32 @@ pub(super) fn blank(channel: Channel, chat: Chat) -> Inbound {
         author: String::new(),
         by_person: false,
         written: None,
+        handed: None,
         text: text(None, Markup::Plain),
         reported: false,
         ties: Ties::default(),
+        press: None,
     }
+}
+
+/// A press by `author`. Its id is kept apart from those of messages.
+pub(super) fn press(channel: Channel, chat: Chat, id: Option<String>, author: String) -> Inbound {
+    let has_ephemeral = channel != Channel::Discord && !author.is_empty();
+    let ephemeral = has_ephemeral.then(|| spelling::seen_by(chat.clone(), Some(&author)));
+    Inbound {
+        id: id.map(|id| format!("press {id}")).unwrap_or_default(),
+        author,
+        by_person: true,
+        press: Some(Press { ephemeral }),
+        ..blank(channel, chat)
+    }
+}
+
+/// For a message of an unknown kind. It may ask for an answer, but its text may be the channel's
+/// own, and so is taken for no order and no echo.
+pub(super) fn of_unknown_kind(message: Inbound) -> Option<Inbound> {
+    let (text, press) = (text(None, Markup::Plain), Some(Press::default()));
+    (message.by_person && !message.author.is_empty()).then_some(Inbound { text, press, ..message })
 }
 
 /// What a send of `body` to `path` would be addressed as. Asking the decoder of sends keeps the two

@@ -9,6 +9,7 @@ mod frames;
 mod inflate;
 mod links;
 mod reported;
+mod service;
 mod slack;
 mod socket;
 mod telegram;

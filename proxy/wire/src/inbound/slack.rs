@@ -3,26 +3,33 @@
 use outwarden_rules::{Channel, Chat, Inbound, Markup, Ties, User};
 use serde_json::{Value, json};
 
-use super::fields;
+use super::{fields, service};
 use crate::SLACK;
 
 /// The account stays empty: a send's is its bot token, which no socket ever sees.
-pub(super) fn message(envelope: &Value) -> Option<Inbound> {
+pub(super) fn inbound(envelope: &Value) -> Option<Inbound> {
+    match envelope["type"].as_str() {
+        Some("interactive" | "slash_commands") => press(envelope),
+        _ => message(envelope),
+    }
+}
+
+fn message(envelope: &Value) -> Option<Inbound> {
     // The older RTM socket, on the same hosts, sends events bare.
     let event = envelope.pointer("/payload/event").unwrap_or(envelope);
     let subtype = event["subtype"].as_str();
     let is_new = match event["type"].as_str()? {
-        "message" => subtype.is_none_or(|subtype| SPEECH.contains(&subtype)),
+        "message" => event["hidden"] != true,
         "app_mention" => event["edited"].is_null(),
         _ => false,
     };
-    if !is_new {
+    if !is_new || subtype.is_some_and(|subtype| service::is_known(Channel::Slack, subtype)) {
         return None;
     }
     // Not `event_id`, which differs between a mention's two events.
     let id = fields::id(&event["ts"]).unwrap_or_default();
     let bot = fields::id(&event["bot_id"]);
-    Some(Inbound {
+    let inbound = Inbound {
         thread: fields::id(&event["thread_ts"]).filter(|parent| *parent != id),
         by_person: bot.is_none() && subtype != Some("bot_message") && event["user"] != "USLACKBOT",
         author: fields::id(&event["user"]).or(bot).unwrap_or_default(),
@@ -31,7 +38,37 @@ pub(super) fn message(envelope: &Value) -> Option<Inbound> {
         id,
         ties: ties(envelope, event),
         ..fields::blank(Channel::Slack, chat(event["channel"].as_str()?)?)
-    })
+    };
+    match subtype.is_none_or(|subtype| SPEECH.contains(&subtype)) {
+        true => Some(inbound),
+        false => fields::of_unknown_kind(inbound),
+    }
+}
+
+/// A button, a shortcut, a command, or a form that names a chat.
+fn press(envelope: &Value) -> Option<Inbound> {
+    let payload = &envelope["payload"];
+    // These come while a person is still typing in a menu.
+    if payload["type"].as_str().is_some_and(|kind| kind.ends_with("_suggestion")) {
+        return None;
+    }
+    let first = |paths: &[&str]| paths.iter().find_map(|at| fields::id(payload.pointer(at)?));
+    let places =
+        ["/channel/id", "/container/channel_id", "/channel_id", "/response_urls/0/channel_id"];
+    let chat = chat(&first(&places)?)?;
+    // An envelope that is sent again may have a new id, but what it holds does not.
+    let id = match [first(&["/trigger_id"]), first(&["/actions/0/action_ts", "/action_ts"])] {
+        [None, None] => fields::id(&envelope["envelope_id"]),
+        parts => Some(parts.map(Option::unwrap_or_default).join(" ")),
+    };
+    let author = first(&["/user/id", "/user_id"]).unwrap_or_default();
+
+    let message = first(&["/container/message_ts", "/message/ts", "/message_ts"]);
+    let thread = first(&["/container/thread_ts", "/message/thread_ts", "/thread_ts"]);
+    let thread = thread.filter(|parent| Some(parent) != message.as_ref());
+    // The answer may start a thread under the message with the button.
+    let loose_thread = message.filter(|_| thread.is_none());
+    Some(Inbound { thread, loose_thread, ..fields::press(Channel::Slack, chat, id, author) })
 }
 
 fn ties(envelope: &Value, event: &Value) -> Ties {

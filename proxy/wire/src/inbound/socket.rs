@@ -121,7 +121,7 @@ impl Socket {
     fn read(&mut self, json: &[u8]) -> serde_json::Result<Option<Inbound>> {
         if self.channel == Channel::Slack {
             self.replace(Link::SlackResponse, json);
-            return Ok(slack::message(&serde_json::from_slice(json)?));
+            return Ok(slack::inbound(&serde_json::from_slice(json)?));
         }
         let payload: discord::Payload = serde_json::from_slice(json)?;
         if payload.is_ready() {
@@ -130,7 +130,7 @@ impl Socket {
         if payload.is_ready() || payload.is_resumed() {
             self.relink = None;
         }
-        Ok(payload.message(&self.account))
+        Ok(payload.inbound(&self.account))
     }
 
     fn replace(&mut self, link: Link, json: &[u8]) {

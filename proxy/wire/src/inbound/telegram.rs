@@ -3,7 +3,7 @@
 use outwarden_rules::{Channel, Inbound, Markup, Ties};
 use serde_json::{Value, json};
 
-use super::{Event, Lost, MAX_PAYLOAD_BYTES, fields};
+use super::{Event, Lost, MAX_PAYLOAD_BYTES, fields, service};
 use crate::TELEGRAM;
 use crate::path::Path;
 
@@ -79,7 +79,7 @@ impl Poll {
         if before > UPDATES_DEPTH && self.depth == UPDATES_DEPTH {
             let update = serde_json::from_slice(&self.update).map_err(|_| Lost)?;
             self.update.clear();
-            events.extend(self.message(&update).map(Box::new).map(Event::Message));
+            events.extend(self.read(&update).map(Box::new).map(Event::Message));
         } else if before > 0 && self.depth == 0 {
             self.place = Place::Done;
             events.push(Event::Readable(true));
@@ -87,11 +87,27 @@ impl Poll {
         Ok(())
     }
 
-    fn message(&self, update: &Value) -> Option<Inbound> {
-        let (kind, message) = NEW.iter().find_map(|kind| Some((*kind, update.get(kind)?)))?;
-        if NOTICES.iter().any(|notice| message.get(notice).is_some()) {
-            return None;
+    fn read(&self, update: &Value) -> Option<Inbound> {
+        if let Some(query) = update.get("callback_query") {
+            return self.press(query);
         }
+        let (kind, message) = NEW.iter().find_map(|kind| Some((*kind, update.get(kind)?)))?;
+        let has_words = message["text"].is_string() || message["caption"].is_string();
+        let is_service =
+            message.as_object()?.keys().any(|key| service::is_known(Channel::Telegram, key));
+        self.message(kind, message).filter(|_| has_words || !is_service)
+    }
+
+    /// It is where the message with the button is. One that was sent inline names no chat.
+    fn press(&self, query: &Value) -> Option<Inbound> {
+        let Inbound { chat, account, thread, loose_thread, .. } =
+            self.message("message", &query["message"])?;
+        let author = fields::id(&query["from"]["id"]).unwrap_or_default();
+        let press = fields::press(Channel::Telegram, chat, fields::id(&query["id"]), author);
+        Some(Inbound { account, thread, loose_thread, ..press })
+    }
+
+    fn message(&self, kind: &str, message: &Value) -> Option<Inbound> {
         let chat = fields::id(&message["chat"]["id"])?;
         let send = json!({
             "chat_id": chat,
@@ -151,16 +167,3 @@ pub(super) fn looks_like_basic_group(chat: &str) -> bool {
 }
 
 const NEW: [&str; 4] = ["message", "channel_post", "business_message", "guest_message"];
-
-/// What Telegram writes in a person's name, though that person said nothing.
-const NOTICES: [&str; 9] = [
-    "new_chat_members",
-    "left_chat_member",
-    "new_chat_title",
-    "new_chat_photo",
-    "delete_chat_photo",
-    "pinned_message",
-    "forum_topic_created",
-    "forum_topic_edited",
-    "message_auto_delete_timer_changed",
-];

@@ -317,3 +317,88 @@ fn replies_and_mentions_by_id_are_read() {
     let heard = messages(relay(Channel::Slack, "", false, &text(&slack)).1).remove(0);
     assert_eq!(ties(heard), (None, vec![("U9".into(), false)], Some("U1".into())));
 }
+
+/// What is heard of a person's message of `kind`, whose text is "RESUME" where it can have one.
+fn of_kind(channel: &str, kind: &str) -> Option<Inbound> {
+    let (channel, event) = match channel {
+        "telegram" => return update("message", json!({ kind: {} })),
+        "discord" => {
+            let mut event = created("RESUME");
+            event["d"]["type"] = kind.parse().unwrap();
+            (Channel::Discord, event)
+        }
+        _ => {
+            let event = json!({
+                "type": "message", "subtype": kind, "channel": "C1", "user": "U1", "text": "RESUME",
+            });
+            (Channel::Slack, event)
+        }
+    };
+    on_socket(channel, &event)
+}
+
+fn on_socket(channel: Channel, event: &Value) -> Option<Inbound> {
+    messages(relay(channel, "", false, &text(event)).1).pop()
+}
+
+#[test]
+fn a_service_message_is_not_heard_and_an_unknown_kind_is_heard_without_its_words() {
+    assert!(service::listed().any(|listed| listed == ("telegram", "video_chat_started")));
+    for (channel, kind) in service::listed() {
+        assert!(of_kind(channel, kind).is_none(), "{channel} {kind}");
+    }
+    for (channel, kind) in [
+        ("telegram", "hologram"),
+        ("telegram", "web_app_data"),
+        ("discord", "99"),
+        ("slack", "hologram"),
+    ] {
+        let heard = of_kind(channel, kind).unwrap();
+        assert_eq!((heard.by_person, heard.text.raw()), (true, ""), "{channel} {kind}");
+    }
+}
+
+#[test]
+fn a_press_is_a_persons_and_is_where_its_answer_will_be() {
+    let outline = |heard: Option<Inbound>| {
+        let Inbound { chat, thread, loose_thread, id, author, .. } = heard.inspect(|heard| {
+            assert!(heard.by_person && heard.press.is_some() && heard.text.raw().is_empty());
+            assert!(heard.written.is_none() && !heard.id_is_local);
+        })?;
+        Some(json!([chat.label, thread, loose_thread, id, author]))
+    };
+    let message = json!({
+        "message_id": 5, "date": 1, "text": "Sure?", "from": { "id": 1, "is_bot": true },
+        "chat": { "id": -5, "type": "group" }, "is_topic_message": true, "message_thread_id": 3,
+    });
+    let query = update("callback_query", json!({ "id": "5", "message": message, "data": "yes" }));
+    assert_eq!(outline(query), Some(json!(["-5", "3", null, "press 5", "7"])));
+    assert_eq!(outline(update("callback_query", json!({ "inline_message_id": "A" }))), None);
+
+    for (kind, is_heard) in [(2, true), (3, true), (4, false), (5, true), (99, true)] {
+        let event = json!({ "t": "INTERACTION_CREATE", "d": {
+            "id": "8", "type": kind, "channel": { "id": "42" }, "member": { "user": { "id": "7" } },
+        }});
+        let expected = is_heard.then(|| json!(["42", null, null, "press 8", "7"]));
+        assert_eq!(outline(on_socket(Channel::Discord, &event)), expected);
+    }
+
+    let button = |thread: &str| {
+        json!({ "type": "block_actions", "container": { "channel_id": "C1", "message_ts": "2.0" },
+                "message": { "thread_ts": thread } })
+    };
+    let form = json!({ "type": "view_submission", "response_urls": [{ "channel_id": "C1" }] });
+    for (kind, mut payload, place) in [
+        ("interactive", button("1.0"), Some([Some("1.0"), None])),
+        ("interactive", button("2.0"), Some([None, Some("2.0")])),
+        ("interactive", form, Some([None, None])),
+        ("slash_commands", json!({ "channel_id": "C1", "text": "RESUME" }), Some([None, None])),
+        ("interactive", json!({ "type": "block_suggestion", "channel": { "id": "C1" } }), None),
+        ("interactive", json!({ "type": "view_submission" }), None),
+    ] {
+        (payload["trigger_id"], payload["user"]) = (json!("t"), json!({ "id": "U7" }));
+        let heard = on_socket(Channel::Slack, &json!({ "type": kind, "payload": payload }));
+        let expected = place.map(|[thread, loose]| json!(["C1", thread, loose, "press t ", "U7"]));
+        assert_eq!(outline(heard), expected);
+    }
+}

@@ -29,6 +29,8 @@ impl Hearing<'_> {
         }
         if *heard != Heard::Bot && !floor.is_logged() {
             return;
+        } else if inbound.press.is_some() {
+            return self.call_on_listener(heard, &floor, ledger);
         }
 
         if let Some(id) = inbound.ties.listener_id.clone().filter(|_| floor.is_logged()) {
@@ -72,7 +74,22 @@ impl Hearing<'_> {
         let inbound = self.inbound;
         inbound.by_person
             && !inbound.reported
+            && inbound.press.is_none()
             && self.book.rules.operator.is(inbound.channel, &inbound.author)
+    }
+
+    /// A press lets its agent answer out of turn. It is no line of the log: the other agents are
+    /// never handed it, and would be held back for that.
+    fn call_on_listener(&self, heard: &Heard, floor: &Floor<'_>, ledger: &mut Ledger<'_>) {
+        let mut log = Log::read(ledger);
+        let is_question = |line: &&mut Line| line.is_in(self.thread) && line.prompt().is_some();
+        if *heard == Heard::Person
+            && let Some(line) = log.lines.iter_mut().rfind(is_question)
+            && let Speech::Person(prompt) = &mut line.speech
+        {
+            include(&mut prompt.specialists, floor.agent(self.agent), AGENTS);
+            floor.write(log, ledger);
+        }
     }
 
     fn log(&self, floor: &Floor<'_>, author: Author, mut to: Vec<Digest>, ledger: &mut Ledger<'_>) {
@@ -118,7 +135,7 @@ impl Hearing<'_> {
             speech,
         };
         let said = || Said {
-            time: inbound.written.unwrap_or(now),
+            time: self.written(now),
             voice: if author.by_person { Voice::Human } else { Voice::Bot },
             author: self.masked_author(floor),
             id: id.map(|_| inbound.id.clone()),
@@ -126,8 +143,21 @@ impl Hearing<'_> {
             text: floor.masked(&inbound.text, &[]),
         };
         floor.keep(&line, said, ledger);
-        log.insert(line);
+        self.insert(line, &mut log);
         floor.write(log, ledger);
+    }
+
+    /// Puts a line in its place in time. An agent may be handed a message long after it was written.
+    fn insert(&self, line: Line, log: &mut Log) {
+        let is_later = |other: &&Line| match (line.written, other.written) {
+            (Some(written), Some(other)) => other > written,
+            // An agent's send is timed by our clock, and Telegram's dates are whole seconds.
+            (Some(_), None) => other.at.since(self.written(line.at)).as_secs() >= 2,
+            (None, _) => false,
+        };
+        let later = log.lines.iter().rev().take_while(is_later).count();
+        log.next += 1;
+        log.lines.insert(log.lines.len() - later, line);
     }
 
     /// Whether the log has this message already: from a peer that was handed it, or from its sender.

@@ -99,7 +99,7 @@ fn hello(Call { proxy, config, agent }: &Call, body: &[u8]) -> Result<Value, Fai
 }
 
 async fn report_inbound(
-    proxy: &Proxy,
+    proxy: &Arc<Proxy>,
     agent: &str,
     config: &Config,
     body: &[u8],
@@ -111,6 +111,7 @@ async fn report_inbound(
     if config.is_sensitive(agent, &inbound.id) {
         inbound.id.clear();
     }
+    inbound.handed = proxy.ears.time_of_report(agent, inbound.channel);
     turns::hear(proxy, agent, &inbound, now()).await;
     Ok(answer::json(StatusCode::OK, &json!({ "heard": true })))
 }
