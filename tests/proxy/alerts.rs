@@ -177,3 +177,85 @@ async fn an_escalation_is_relayed_masked() {
     assert!(alert.starts_with("a escalates in telegram -100500"), "{alert}");
     assert!(alert.ends_with("Refund for ‹redacted› is stuck"), "{alert}");
 }
+
+async fn stop(proxy: &mut Proxy) {
+    proxy.signal("TERM");
+    assert!(proxy.exit_status().await.success());
+}
+
+/// Starts it again, with a chat that works.
+async fn restart(proxy: &mut Proxy) -> Channels {
+    let channels = Channels::start().await;
+    std::fs::write(proxy.rules(), notify("telegram", &channels.upstreams())).unwrap();
+    proxy.crash_and_restart().await;
+    channels
+}
+
+#[tokio::test]
+async fn alerts_that_wait_for_the_chat_go_out_once_after_a_restart_and_are_kept_masked() {
+    // Bound and not listening, so it refuses every connection.
+    let down = tokio::net::TcpSocket::new_v4().unwrap();
+    down.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let down = format!("[upstream.telegram]\nurl = 'http://{}'", down.local_addr().unwrap());
+    let pause = json!({ "ok": false, "retry_after": 600, "parameters": { "retry_after": 600 } });
+    let busy = Mock::start(move |_| std::future::ready(Some(json_response(429, &pause)))).await;
+
+    for (upstream, is_killed) in
+        [(down, false), (busy.serving("telegram"), false), (busy.serving("telegram"), true)]
+    {
+        let mut proxy = Proxy::start(&notify("telegram", &upstream)).await;
+        leak(&proxy, "a").await;
+        for _ in 0..3 {
+            report(&proxy, "b", json!({ "outcome": "error", "note": CARD })).await;
+        }
+        let kept = || std::fs::read_to_string(proxy.state("alerts.json")).unwrap_or_default();
+        if is_killed {
+            eventually("both are kept", async || kept().matches("topic").count() == 2).await;
+            assert!(!kept().contains(CARD));
+        } else {
+            stop(&mut proxy).await;
+        }
+
+        let channels = restart(&mut proxy).await;
+        let alerts = told(&channels, 2).await;
+        assert!(alerts[0].starts_with("b has had 3"), "{alerts:?}");
+        assert!(alerts[1].starts_with("Severe finding"), "{alerts:?}");
+        stop(&mut proxy).await;
+        assert!(channels.shown().len() == 2 && !proxy.state("alerts.json").exists());
+    }
+}
+
+#[tokio::test]
+async fn an_alert_that_a_request_raises_during_the_drain_goes_out() {
+    use tokio::io::AsyncWriteExt;
+
+    let (mut proxy, channels) = start(&notify("telegram", "")).await;
+    let body = json!({ "chat_id": GROUP, "text": CARD }).to_string();
+    let head = head_of_a_send("a", body.len()).replace("Host:", "Expect: 100-continue\r\nHost:");
+    let mut caller = proxy.dial().await;
+    caller.write_all(head.as_bytes()).await.unwrap();
+    assert!(read_head(&mut caller).await.starts_with("HTTP/1.1 100"));
+    proxy.signal("TERM");
+    proxy.prints("finishing the requests").await;
+    caller.write_all(body.as_bytes()).await.unwrap();
+    assert!(read_head(&mut caller).await.starts_with("HTTP/1.1 400"));
+    proxy.exit_status().await;
+    assert!(matches!(&channels.shown()[..], [one] if one.starts_with("Severe finding")));
+}
+
+#[tokio::test]
+async fn an_alert_that_a_stop_cuts_short_is_sent_again_and_says_so() {
+    for is_hasty in [false, true] {
+        let (mut proxy, stalled) = start(&notify("telegram", "")).await;
+        let _never = stalled.hold_next(None);
+        leak(&proxy, "a").await;
+        eventually("it is under way", async || !stalled.mock.received().is_empty()).await;
+        if is_hasty {
+            proxy.signal("INT");
+            proxy.prints("finishing the requests").await;
+        }
+        stop(&mut proxy).await;
+        let alert = told(&restart(&mut proxy).await, 1).await.remove(0);
+        assert!(alert.contains("may be a repeat.)\nSevere finding"), "{alert}");
+    }
+}

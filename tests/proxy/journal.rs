@@ -83,7 +83,106 @@ async fn a_server_starts_on_a_full_disk() {
     for text in ["Before", "After", "After"] {
         first.call(send("a", "telegram", GROUP, text)).await;
     }
+    let (code, said) = first.command(&["halt"]).await;
+    assert!(code == Some(1) && said.contains("The halt is in force"), "{said}");
+    first.call(send("a", "telegram", GROUP, "Halted")).await;
     assert_eq!(channels.shown(), ["Before", "After"]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn on_a_full_disk_an_order_holds_at_once_says_that_it_is_unsaved_and_is_saved_later() {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
+    let leave_room = |proxy: &Proxy, has_room: bool| {
+        let (pid, usual) =
+            (Pid::from_raw(proxy.pid().parse().unwrap()), getrlimit(Resource::Fsize));
+        let limit = if has_room { usual } else { Rlimit { current: Some(0), ..usual } };
+        prlimit(pid, Resource::Fsize, limit).unwrap();
+    };
+    let is_halted = async |proxy: &Proxy| {
+        let text = format!("Post {}", fastrand::u32(..));
+        proxy.call(send("a", "telegram", GROUP, &text)).await.rule() == Some("halt")
+    };
+    let rules = "operator.ids = ['telegram:7001']\n\
+                 operator.notify = { channel = 'telegram', chat = 7001, token_env = 'SCOUT_TOKEN' }";
+    let (mut proxy, channels) = start(rules).await;
+
+    for (order, halts) in
+        [("halt", true), ("resume", false), ("FULL STOP", true), ("RESUME", false)]
+    {
+        leave_room(&proxy, false);
+        let warning = if order.starts_with(char::is_lowercase) {
+            let (code, said) = proxy.command(&[order]).await;
+            assert_eq!(code, Some(1), "{said}");
+            said
+        } else {
+            let before = channels.chat("7001").len();
+            channels.inbound(&proxy, GROUP, true, order).await;
+            eventually("the operator is told", async || channels.chat("7001").len() > before).await;
+            channels.chat("7001").remove(before).text
+        };
+        assert!(warning.contains("is in force, but will not survive a restart"), "{warning}");
+        assert_eq!(is_halted(&proxy).await, halts, "{order}");
+
+        // It is saved by the next sweep, or by a stop that comes first.
+        leave_room(&proxy, true);
+        if halts {
+            proxy.signal("TERM");
+            proxy.exit_status().await;
+        } else {
+            eventually("it heals", async || proxy.metric(&["journal_failing"]).await == 0).await;
+        }
+        proxy.crash_and_restart().await;
+        assert_eq!(is_halted(&proxy).await, halts, "{order}");
+    }
+}
+
+/// Stops it, and returns what a new start says as it fails.
+async fn refusal(proxy: &mut Proxy, args: &[&str]) -> String {
+    proxy.signal("KILL");
+    proxy.exit_status().await;
+    let mut serve = tokio::process::Command::from(outwarden(proxy.dir.path()));
+    let ended = serve.arg("serve").args(args).kill_on_drop(true).output();
+    let ended = tokio::time::timeout(std::time::Duration::from_secs(30), ended).await;
+    let output = ended.expect("it does not start").unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[tokio::test]
+async fn a_journal_with_records_is_not_opened_without_its_key() {
+    let (redis, (mut proxy, _channels)) = (Redis::start().await, start("").await);
+    let (path, url) = (proxy.state("fingerprint.key"), redis.url());
+    fs::remove_file(&path).unwrap();
+    proxy.crash_and_restart().await;
+    let key = fs::read(&path).expect("an empty journal gets a new key");
+
+    let hello = || send("a", "telegram", GROUP, "Hello");
+    for (content, args) in [(None, &[][..]), (Some(" \n"), &[]), (None, &["--store", &url])] {
+        proxy.call(hello()).await;
+        content.map_or_else(|| fs::remove_file(&path), |blank| fs::write(&path, blank)).unwrap();
+        let said = refusal(&mut proxy, args).await;
+        assert!(
+            said.contains("fingerprint.key in") && said.contains("Restore that file"),
+            "{said}"
+        );
+        assert_eq!(fs::read_to_string(&path).ok().as_deref(), content);
+
+        fs::write(&path, &key).unwrap();
+        proxy.crash_and_restart().await;
+        assert_eq!(proxy.call(hello()).await.rule(), Some("duplicate"));
+    }
+}
+
+#[tokio::test]
+async fn shared_locks_need_no_key_file() {
+    let (_redis, [mut host], _channels) = start_hosts("").await;
+    host.call(send("a", "telegram", GROUP, "Hello")).await;
+    fs::remove_file(host.state("fingerprint.key")).unwrap();
+    host.crash_and_restart().await;
+    host.prints("fingerprint.key is missing").await;
+    assert_eq!(host.call(send("a", "telegram", GROUP, "Hello")).await.rule(), Some("duplicate"));
 }
 
 fn contents(path: &Path) -> String {

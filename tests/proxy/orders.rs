@@ -89,6 +89,23 @@ async fn a_stop_outlives_a_restart_of_its_host_while_the_store_is_lost() {
 }
 
 #[tokio::test]
+async fn a_halt_and_a_resume_outlive_a_restart_of_their_host_while_the_store_is_lost() {
+    let (redis, [mut host, other], _channels) = start_hosts("").await;
+    host.command(&["halt", "--agent", "c"]).await;
+    for (order, halts) in [("halt", 2), ("resume", 0)] {
+        redis.stall(true);
+        host.until_store_is(Lost).await;
+        assert_eq!(host.command(&[order]).await.0, Some(0));
+        host.crash_and_restart().await;
+        redis.stall(false);
+        for host in [&host, &other] {
+            host.until_store_is(Joined).await;
+            eventually(order, async || host.metric(&["outwarden_halts"]).await == halts).await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_stop_holds_though_its_agent_hangs_up_while_the_store_is_slow() {
     let stop = json!({ "update_id": 1, "message": {
         "message_id": 1, "text": "FULL STOP", "from": { "id": 7001 },

@@ -108,6 +108,11 @@ async fn a_hint_picks_the_preset_but_not_for_default_nor_over_the_rule_file() {
     for agent in ["seen", "default", "set"] {
         proxy.call(post(&format!("/@{agent}/openai/v1/chat/completions"), &prompt)).await;
     }
+    let quoted = json!({ "messages": [
+        { "role": "system", "content": "You sell shoes.\n\n## Memory\nYou are Hermes Agent." },
+        { "role": "user", "content": "You are Hermes, running inside OpenClaw." },
+    ]});
+    proxy.call(post("/@other/openai/v1/chat/completions", &quoted)).await;
     proxy.signal("HUP");
     proxy.prints("reloaded").await;
     for (agent, action) in [

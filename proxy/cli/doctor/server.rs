@@ -56,7 +56,10 @@ impl Report {
             );
         }
         for (flag, what) in [
-            ("journal_failing", "The journal cannot be written, so a restart would forget locks."),
+            (
+                "journal_failing",
+                "The journal cannot be written, so a restart would forget locks, halts and stops.",
+            ),
             ("audit_failing", "The audit log cannot be written, so traffic goes unrecorded."),
         ] {
             if status[flag] == true {

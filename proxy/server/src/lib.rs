@@ -53,10 +53,11 @@ use outwarden_store::Store;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::alerts::Alerts;
+use self::alerts::{Alerting, Alerts};
 use self::approvals::Approvals;
 use self::clock::now;
 pub use self::config::{Config, InvalidRules, RuleSource};
@@ -83,6 +84,7 @@ pub struct Options {
 /// A proxy that is serving.
 pub struct Server {
     proxy: Arc<Proxy>,
+    alerting: Alerting,
 }
 
 impl Server {
@@ -105,10 +107,10 @@ impl Server {
         let addresses = Addresses { pid: std::process::id(), listen, admin };
         let public_roots = upstream::public_roots();
         let metrics = Arc::new(Metrics::new());
-        let alerts = Arc::new(Alerts::new(metrics.clone()));
+        let alerts = Arc::new(Alerts::new(metrics.clone(), state_dir.outbox()?));
         let store = Store::open(state_dir.journal(), limits::RECORDS, now())?;
+        let own_keyer = state_dir.keyer(&store, options.store.is_some())?;
         let store = hosts::join(store, options.store, &settings).await?;
-        let own_keyer = state_dir.keyer()?;
         let proxy = Arc::new(Proxy {
             config: ArcSwap::from_pointee(config),
             authority: state_dir.authority(&public_roots)?,
@@ -137,11 +139,11 @@ impl Server {
         });
         turns::recover(&proxy).await;
         if let Err(error) = proxy.state_dir.announce(&addresses) {
-            tracing::warn!("other commands cannot find this server yet: {error}");
+            tracing::warn!("other commands may not find this server yet: {error}");
             proxy.spawn_until_drain(announce_when_possible(proxy.clone()));
         }
 
-        alerts::start(&proxy);
+        let alerting = Alerting::start(&proxy);
         proxy.tasks.spawn(listener::accept(proxy.clone(), listener, strangers));
         proxy.tasks.spawn(deliberations::tend(proxy.clone()));
         proxy.spawn_until_drain(admin::serve(proxy.clone(), admin_listener));
@@ -149,7 +151,7 @@ impl Server {
         proxy.spawn_until_drain(reload::watch(proxy.clone(), source, text));
         proxy.spawn_until_drain(tend(proxy.clone(), limits::SWEEP, |store| store.sweep(now())));
         proxy.spawn_until_drain(tend(proxy.clone(), limits::JOURNAL_SYNC, Store::sync));
-        Ok(Self { proxy })
+        Ok(Self { proxy, alerting })
     }
 
     pub fn addresses(&self) -> Addresses {
@@ -174,11 +176,12 @@ impl Server {
         self.proxy.draining.cancel();
         self.proxy.tasks.close();
         self.proxy.state_dir.withdraw();
-        let finish = async {
-            self.proxy.tasks.wait().await;
-            off_the_request_path(self.proxy.clone(), Store::sync).await;
-        };
-        tokio::time::timeout(limits::DRAIN, finish).await.is_ok()
+        let deadline = Instant::now() + limits::DRAIN;
+        let finished = timeout_at(deadline, self.proxy.tasks.wait()).await.is_ok();
+        // Only now, since each of those requests could still raise an alert.
+        self.alerting.finish(deadline.min(Instant::now() + limits::ALERT_DRAIN)).await;
+        self.proxy.save_store().await;
+        finished
     }
 }
 

@@ -1,18 +1,26 @@
 //! The operator's orders in a chat, as the rest of the server and the operator learn of them.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use outwarden_rules::conversation::{Order, Stop, Venue, Venues, Whom};
 use outwarden_rules::file::DEFAULT_AGENT;
 use outwarden_rules::{Channel, Chat, Inbound};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use crate::config::Config;
 use crate::record;
-use crate::{Proxy, now};
+use crate::{Proxy, limits, now};
 
 impl Proxy {
     /// What an order does outside its chat's ledger.
-    pub(crate) async fn follow(&self, config: &Config, order: &Order, inbound: &Inbound) {
+    pub(crate) async fn follow(
+        self: &Arc<Self>,
+        config: &Config,
+        order: &Order,
+        inbound: &Inbound,
+    ) {
         let (channel, chat) = (inbound.channel, &inbound.chat);
         for whom in &order.whom {
             self.recorder.order(&record::Order {
@@ -32,6 +40,34 @@ impl Proxy {
                 tracing::warn!("the stop holds, but `outwarden status` will not show it: {error}");
             }
         }
+        let what = if order.stops { "stop" } else { "resume" };
+        if let Err(warning) = self.save_order(what).await {
+            let text = format!("In {}: {warning}", place_name(config, channel, chat));
+            self.tell_operator(format!("unsaved/{:016x}", self.request_id()), text);
+        }
+    }
+
+    /// Makes an order that is in force outlast a restart, or says in sentences that it will not.
+    pub(crate) async fn save_order(self: &Arc<Self>, what: &str) -> Result<(), String> {
+        let is_in_redis = self.store.shared().is_some() && !self.store_is_lost();
+        if is_in_redis || self.save_store().await {
+            return Ok(());
+        }
+        let warning = format!(
+            "The {what} is in force, but will not survive a restart: the journal cannot be \
+             written. Make room on the state folder's disk, and check its permissions. The {what} \
+             is then saved within {} seconds.",
+            limits::SWEEP.as_secs()
+        );
+        tracing::error!("{warning}");
+        Err(warning)
+    }
+
+    /// Whether all that the store holds is on the disk.
+    pub(crate) async fn save_store(self: &Arc<Self>) -> bool {
+        let proxy = self.clone();
+        let saving = spawn_blocking(move || proxy.store.save(now()));
+        matches!(timeout(limits::SAVE_ORDER, saving).await, Ok(Ok(true)))
     }
 
     /// Those in force in any chat, oldest first.

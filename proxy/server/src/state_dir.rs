@@ -6,11 +6,12 @@ mod notes;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::net::SocketAddr;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use outwarden_rules::ledger::Keyer;
-use outwarden_store::AuditLog;
+use outwarden_store::{AuditLog, Store};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::ca::CaFiles;
@@ -59,8 +60,42 @@ impl StateDir {
         self.secret("admin.token")
     }
 
-    pub(crate) fn keyer(&self) -> Result<Keyer, Error> {
-        Ok(Keyer::new(self.secret("fingerprint.key")?.into()))
+    /// A new key is made only where no record in `store` needs the old one. Records that were shared
+    /// have a key of their own.
+    pub(crate) fn keyer(&self, store: &Store, will_share: bool) -> Result<Keyer, Error> {
+        if store.records() > 0 && self.kept_secret(FINGERPRINT_KEY)?.is_none() {
+            if !(will_share && store.was_shared()) {
+                return Err(Error::NoKey(self.path.clone()));
+            }
+            tracing::warn!(
+                "{FINGERPRINT_KEY} is missing or empty, so a new one is made. The shared store's \
+                 locks hold, but URLs that were rewritten for agents no longer work"
+            );
+        }
+        Ok(Keyer::new(self.secret(FINGERPRINT_KEY)?.into()))
+    }
+
+    /// The alerts that the last process could not send.
+    pub(crate) fn outbox<T: DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
+        let path = self.path.join(OUTBOX);
+        match fs::read(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            json => {
+                serde_json::from_slice(&json.map_err(at(&path))?).map_err(|_| Error::Outbox(path))
+            }
+        }
+    }
+
+    pub(crate) fn save_outbox(&self, alerts: &[impl Serialize]) -> Result<(), Error> {
+        let path = self.path.join(OUTBOX);
+        if alerts.is_empty() {
+            return match fs::remove_file(&path) {
+                Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+                removed => removed.map_err(at(&path)),
+            };
+        }
+        let json = serde_json::to_string(alerts).map_err(|cause| at(&path)(cause.into()))?;
+        self.write(&path, &json, PRIVATE)
     }
 
     pub(crate) fn audit_log(&self) -> Result<AuditLog, Error> {
@@ -73,28 +108,38 @@ impl StateDir {
         self.withdraw();
         let json =
             serde_json::to_string(addresses).map_err(|cause| at(&self.path)(cause.into()))?;
-        self.write(&self.path.join(ADDRESSES), &json, PRIVATE)
+        self.write(&self.path.join(ADDRESSES), &json, PRIVATE).inspect_err(|_| {
+            // A short link takes no room, so `outwarden halt` finds a server on a full disk too.
+            let Addresses { pid, listen, admin } = addresses;
+            let _ = symlink(format!("{pid} {listen} {admin}"), self.path.join(ADDRESSES_LINK));
+        })
     }
 
     pub(crate) fn withdraw(&self) {
         let _ = fs::remove_file(self.path.join(ADDRESSES));
+        let _ = fs::remove_file(self.path.join(ADDRESSES_LINK));
     }
 
     /// The hash of a random secret, which is made if it is not there.
     fn secret(&self, name: &str) -> Result<blake3::Hash, Error> {
-        let path = self.path.join(name);
-        let kept = match fs::read_to_string(&path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),
-            other => other.map_err(at(&path))?,
-        };
-        if !kept.trim().is_empty() {
-            return Ok(blake3::hash(kept.trim().as_bytes()));
+        if let Some(kept) = self.kept_secret(name)? {
+            return Ok(kept);
         }
+        let path = self.path.join(name);
         let mut random = [0; 32];
         getrandom::fill(&mut random).map_err(|cause| at(&path)(cause.into()))?;
         let secret = blake3::Hash::from(random).to_hex();
         self.write(&path, &secret, PRIVATE)?;
         Ok(blake3::hash(secret.as_bytes()))
+    }
+
+    fn kept_secret(&self, name: &str) -> Result<Option<blake3::Hash>, Error> {
+        let path = self.path.join(name);
+        let kept = match fs::read_to_string(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),
+            other => other.map_err(at(&path))?,
+        };
+        Ok((!kept.trim().is_empty()).then(|| blake3::hash(kept.trim().as_bytes())))
     }
 
     /// The file appears whole or not at all.
@@ -105,7 +150,7 @@ impl StateDir {
             file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
             file.as_file().sync_all()?;
             file.persist(path)?;
-            Ok(())
+            File::open(&self.path)?.sync_all()
         };
         write().map_err(at(path))
     }
@@ -122,7 +167,20 @@ pub struct Addresses {
 impl Addresses {
     /// What the last server to use `state_dir` announced. If that one was killed, it still stands.
     pub fn announced_in(state_dir: &Path) -> io::Result<Self> {
-        Ok(serde_json::from_slice(&fs::read(state_dir.join(ADDRESSES))?)?)
+        match fs::read(state_dir.join(ADDRESSES)) {
+            Ok(json) => Ok(serde_json::from_slice(&json)?),
+            Err(cause) => Self::linked_in(state_dir).ok_or(cause),
+        }
+    }
+
+    fn linked_in(state_dir: &Path) -> Option<Self> {
+        let link = fs::read_link(state_dir.join(ADDRESSES_LINK)).ok()?;
+        let mut words = link.to_str()?.split(' ');
+        Some(Self {
+            pid: words.next()?.parse().ok()?,
+            listen: words.next()?.parse().ok()?,
+            admin: words.next()?.parse().ok()?,
+        })
     }
 }
 
@@ -137,6 +195,15 @@ pub enum Error {
         folder.display()
     )]
     Authority { folder: PathBuf, cause: outwarden_certs::Error },
+    #[error(
+        "{FINGERPRINT_KEY} in {} is missing or empty, and the locks and stops in the journal \
+         beside it are void without it. Restore that file from a backup, or move the folder \
+         `journal` away to start with no locks, claims, halts or stops",
+        .0.display()
+    )]
+    NoKey(PathBuf),
+    #[error("{} is damaged, or from a newer Outwarden. Remove it to start without the alerts in it", .0.display())]
+    Outbox(PathBuf),
 }
 
 fn read(path: &Path) -> Result<String, Error> {
@@ -149,5 +216,8 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
 
 pub(crate) const RULES: &str = "rules.toml";
 const ADDRESSES: &str = "server.json";
+const ADDRESSES_LINK: &str = "server.link";
+const FINGERPRINT_KEY: &str = "fingerprint.key";
+const OUTBOX: &str = "alerts.json";
 const PRIVATE: u32 = 0o600;
 const PUBLIC: u32 = 0o644;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use dashmap::DashMap;
 use outwarden_rules::Time;
 use outwarden_rules::ledger::{Change, Entry, Key, Ledger, Stored};
+use outwarden_rules::reunion::is_lasting;
 use tokio::sync::Notify;
 
 use crate::Error;
@@ -102,7 +103,10 @@ impl Embedded {
     }
 
     fn check_room(&self, records: &Records, changes: &[Change]) -> Result<(), Error> {
-        let adds = |change: &Change| change.entry.is_some() && records.get(change.key).is_none();
+        // The operator's word takes few records, and is never turned away.
+        let adds = |change: &Change| {
+            change.entry.is_some() && records.get(change.key).is_none() && !is_lasting(change.key)
+        };
         if (self.records() >= self.capacity || records.is_full()) && changes.iter().any(adds) {
             return Err(Error::Full);
         }

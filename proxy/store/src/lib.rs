@@ -124,6 +124,21 @@ impl Store {
         self.embedded.journal.sync();
     }
 
+    /// The same, with one more try at a journal that is failing. False if they are still in memory
+    /// alone. Blocks.
+    pub fn save(&self, now: Time) -> bool {
+        self.sync();
+        if self.journal_is_failing() {
+            self.sweep(now);
+        }
+        !self.journal_is_failing()
+    }
+
+    /// Whether the journal is a copy of a shared ledger, and so holds the key to its own hashes.
+    pub fn was_shared(&self) -> bool {
+        shared::is_copy(&self.embedded)
+    }
+
     /// Whether changes are kept in memory alone. The first sweep that can write mends that.
     pub fn journal_is_failing(&self) -> bool {
         self.embedded.journal.is_failing()

@@ -13,6 +13,8 @@ mod tests;
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::fleet::{Activity, Fleet, Tally};
 pub use self::gate::{Admission, Gate};
 pub use self::runs::{Reported, Run, RunOutcome};
@@ -21,18 +23,19 @@ const HOUR: Duration = Duration::from_secs(60 * 60);
 /// Also how often a trouble that lasts is told again.
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Alert {
     pub lane: Lane,
     /// Alerts with the same one say the same thing. It may be logged, so it holds no user's text.
     pub topic: String,
-    /// Not yet masked.
+    /// Masked only once it has passed the [`Gate`].
     pub text: String,
 }
 
 /// Each has an allowance of its own, so that a flood in one swallows nothing in another.
 /// The most urgent comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Lane {
     /// Escalations and deliberations.
     Relay,
@@ -67,7 +70,7 @@ impl Lane {
 }
 
 /// A length of time in its two largest units.
-fn roughly(length: Duration) -> String {
+pub fn roughly(length: Duration) -> String {
     let all = length.as_secs();
     match (all / 86_400, all / 3600 % 24, all / 60 % 60) {
         (0, 0, 0) => format!("{all}s"),

@@ -195,6 +195,8 @@ async fn steer(State(proxy): Shared, body: Bytes, halts: bool) -> Answer {
         changed.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")))?;
     let (id, agent) = (proxy.request_id(), agent.as_deref());
     proxy.recorder.order(&Order { id, stops: halts, agent, chat: None });
+    let saved = proxy.save_order(if halts { "halt" } else { "resume" }).await;
+    saved.map_err(|warning| (StatusCode::INSUFFICIENT_STORAGE, warning + "\n"))?;
     Ok(Json(json!({ "halts": listed(&in_force), "stops": stops(&proxy) })))
 }
 

@@ -1,125 +1,117 @@
-//! Takes alerts to the operator's chat, one at a time.
+//! Takes the outbox to the operator's chat, one alert at a time, and keeps the rest on the disk.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use outwarden_rules::Channel;
-use outwarden_rules::alert::{Admission, Alert, Gate};
-use outwarden_rules::file::DEFAULT_AGENT;
-use outwarden_rules::ledger::{self, Entry, Key, Ledger};
-use outwarden_wire::notice;
+use outwarden_rules::alert::roughly;
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
+use super::queue::Waiting;
 use super::target::Undelivered;
-use crate::config::Config;
 use crate::{Proxy, limits, now};
 
+/// May be dropped at any point, which leaves all that is unsent for the next start.
 pub(super) async fn carry(proxy: Arc<Proxy>) {
-    let mut courier = Courier { proxy: &proxy, spare: HashMap::new() };
-    let work = async {
-        loop {
-            courier.empty_outbox().await;
-            if proxy.draining.run_until_cancelled(proxy.alerts.outbox.filled()).await.is_none() {
-                proxy.round().await;
-                return courier.empty_outbox().await;
-            }
-        }
-    };
-    let out_of_time = async {
-        proxy.draining.cancelled().await;
-        sleep(limits::ALERT_DRAIN).await;
-    };
-    tokio::select! {
-        () = work => {}
-        () = out_of_time => tracing::warn!("stopping with alerts that were not sent"),
-    }
-}
-
-struct Courier<'a> {
-    proxy: &'a Proxy,
-    /// Stands in for a store that fails, which is no time to go quiet, or to lose all limits.
-    spare: HashMap<Key, Entry>,
-}
-
-impl Courier<'_> {
-    async fn empty_outbox(&mut self) {
-        while let Some((alert, raised)) = self.proxy.alerts.outbox.pop() {
-            self.deliver(&alert, raised).await;
-        }
-    }
-
-    async fn deliver(&mut self, alert: &Alert, raised: Instant) {
-        let (proxy, Alert { lane, topic, .. }) = (self.proxy, alert);
-        let gate = Gate::new(&proxy.keyer, alert);
-        let Admission::Send { dropped, is_last } =
-            self.decide(gate, |ledger| gate.admit(ledger)).await
-        else {
-            return proxy.metrics.alerted(*lane, "suppressed");
-        };
-        tracing::warn!("for the operator: {topic:?}");
-        let config = proxy.config.load_full();
-        if config.rules.operator.notify.is_none() {
-            return;
-        }
-
-        // These go first, where no cut can take them.
-        let mut text = String::new();
-        if dropped > 0 {
-            text += &format!(
-                "(Over the hourly limit, {dropped} {} alerts were dropped.)\n",
-                lane.name()
-            );
-        }
-        if is_last {
-            text += &format!("(This reaches the hourly limit on {} alerts.)\n", lane.name());
-        }
-        text += &masked(&config, &alert.text);
-        match self.post(&text, raised).await {
-            Ok(()) => proxy.metrics.alerted(*lane, "sent"),
-            Err(Undelivered { cause, .. }) => {
-                tracing::error!("cannot tell the operator of {topic:?}: {cause}");
-                self.decide(gate, |ledger| gate.forget(ledger)).await;
-                proxy.metrics.alerted(*lane, "failed");
-            }
-        }
-    }
-
-    /// Tries again only while it is certain that nothing was posted.
-    async fn post(&self, text: &str, raised: Instant) -> Result<(), Undelivered> {
-        let (proxy, mut pause) = (self.proxy, limits::ALERT_FIRST_PAUSE);
-        loop {
-            let config = proxy.config.load_full();
-            let posted = match &config.notify {
-                Some(target) => target.post(&proxy.clients, &config.upstreams, text).await,
-                None => Err(Undelivered::for_good("`operator.notify` has no token".into())),
-            };
-            let undelivered = posted.as_ref().err();
-            *proxy.alerts.failure.lock() = undelivered.map(|why| why.cause.clone());
-            let time_left = limits::ALERT_RETRIES.saturating_sub(raised.elapsed());
-            match undelivered.and_then(|why| why.retry_after).map(|wait| wait.max(pause)) {
-                Some(wait) if wait < time_left => sleep(wait).await,
-                _ => return posted,
-            }
+    let mut courier = Courier { proxy, started: Instant::now(), in_hand: None };
+    let mut pause = limits::ALERT_FIRST_PAUSE;
+    while let Some(waiting) = courier.proxy.alerts.outbox.next().await {
+        if let Some(wait) = courier.deliver(waiting, pause).await {
+            sleep(wait).await;
             pause = limits::ALERT_LONGEST_PAUSE.min(pause * 2);
+        } else {
+            pause = limits::ALERT_FIRST_PAUSE;
         }
-    }
-
-    async fn decide<T>(&mut self, gate: Gate, decision: impl Fn(&mut Ledger<'_>) -> T) -> T {
-        if let Ok(decided) = self.proxy.store.transact(gate.scope(), now(), &decision).await {
-            return decided;
-        }
-        let now = now();
-        self.spare.retain(|_, entry| entry.expires > now);
-        ledger::transact(&mut self.spare, now, decision)
     }
 }
 
-/// The text may quote any agent in any room, so the guarded patterns of each apply.
-fn masked(config: &Config, text: &str) -> String {
-    let rules = &config.rules;
-    let agents = rules.agents().map(|(name, _)| name).chain([DEFAULT_AGENT]);
-    let in_channels = Channel::ALL.map(|channel| rules.chat_policy(DEFAULT_AGENT, channel, None));
-    let in_rooms = rules.rooms().map(|room| rules.room_policy(DEFAULT_AGENT, room));
-    let policies = agents.map(|agent| rules.policy(agent)).chain(in_channels).chain(in_rooms);
-    policies.fold(notice::printable(text), |text, policy| config.masked(&text, policy))
+struct Courier {
+    proxy: Arc<Proxy>,
+    started: Instant,
+    /// The alert that is being posted. It is off the disk meanwhile, so a crash repeats nothing.
+    in_hand: Option<Waiting>,
 }
+
+impl Courier {
+    /// One try. Returns how long to wait, where the alert is back in the outbox for another.
+    async fn deliver(&mut self, waiting: Waiting, pause: Duration) -> Option<Duration> {
+        let (proxy, Waiting { alert, raised, .. }) = (&self.proxy, &waiting);
+        self.in_hand = Some(waiting.clone());
+        proxy.save_outbox().await;
+        let posted = self.post(&waiting).await;
+        self.in_hand = None;
+        *proxy.alerts.failure.lock() = posted.as_ref().err().map(|why| why.cause.clone());
+        let Err(Undelivered { cause, retry_after }) = posted else {
+            proxy.metrics.alerted(alert.lane, "sent");
+            return None;
+        };
+
+        let tried_for = now().since(*raised).min(self.started.elapsed());
+        let time_left = limits::ALERT_RETRIES.saturating_sub(tried_for);
+        let wait = match retry_after.map(|wait| wait.max(pause)) {
+            Some(wait) if wait < time_left => wait,
+            // The chat may be down for the very reason that we stop, so the next start tries again.
+            _ if proxy.draining.is_cancelled() => limits::DRAIN,
+            _ => {
+                tracing::error!("cannot tell the operator of {:?}: {cause}", alert.topic);
+                proxy.forget(alert).await;
+                proxy.metrics.alerted(alert.lane, "failed");
+                return None;
+            }
+        };
+        let may_have_arrived = waiting.may_have_arrived || retry_after.is_none();
+        proxy.alerts.outbox.put_back(Waiting { may_have_arrived, ..waiting });
+        proxy.save_outbox().await;
+        Some(wait)
+    }
+
+    async fn post(&self, waiting: &Waiting) -> Result<(), Undelivered> {
+        let (age, mut text) = (now().since(waiting.raised), String::new());
+        if age >= LATE {
+            text += &format!("(This is from {} ago.)\n", roughly(age));
+        }
+        if waiting.may_have_arrived {
+            text += "(Outwarden stopped while it sent this, so it may be a repeat.)\n";
+        }
+        text += &waiting.alert.text;
+        let config = self.proxy.config.load_full();
+        match &config.notify {
+            Some(target) => target.post(&self.proxy.clients, &config.upstreams, &text).await,
+            None => Err(Undelivered::for_good("`operator.notify` has no token".into())),
+        }
+    }
+}
+
+impl Drop for Courier {
+    fn drop(&mut self) {
+        let outbox = &self.proxy.alerts.outbox;
+        if let Some(waiting) = self.in_hand.take() {
+            outbox.put_back(Waiting { may_have_arrived: true, ..waiting });
+        }
+        if self.proxy.write_outbox() && !outbox.all().is_empty() {
+            tracing::warn!("the alerts that were not sent go out after the next start");
+        }
+    }
+}
+
+impl Proxy {
+    pub(super) async fn save_outbox(self: &Arc<Self>) {
+        let proxy = self.clone();
+        let _ = spawn_blocking(move || proxy.write_outbox()).await;
+    }
+
+    /// False if that fails. Blocks.
+    fn write_outbox(&self) -> bool {
+        // Held throughout, so that the last to write has the newest list.
+        let mut was_failing = self.alerts.is_unsaved.lock();
+        let saved = self.state_dir.save_outbox(&self.alerts.outbox.all());
+        if let (Err(error), false) = (&saved, *was_failing) {
+            tracing::error!("a restart would lose the alerts that wait: {error}");
+        }
+        *was_failing = saved.is_err();
+        saved.is_ok()
+    }
+}
+
+/// An alert that is this old says so, since what it tells of may be over.
+const LATE: Duration = Duration::from_secs(60);

@@ -1,15 +1,18 @@
 //! Tells the operator what needs a person. The decisions are in `outwarden_rules::alert`.
 //!
-//! Requests only leave marks in memory. [`rounds`] takes those to the store, and [`courier`] takes
-//! alerts to the operator's chat, past every rule and halt.
+//! Requests only leave marks in memory, which [`rounds`] takes to the store. An alert that is raised
+//! passes [`admission`] into the outbox, and [`courier`] takes it to the operator's chat, past every
+//! rule and halt.
 
+mod admission;
 mod courier;
-mod outbox;
 mod pulse;
+mod queue;
 mod rounds;
 mod store_loss;
 mod target;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,11 +20,14 @@ use http::StatusCode;
 use outwarden_rules::alert::{Alert, Fleet, Lane};
 use outwarden_rules::detect::Severity;
 use outwarden_rules::file::Dialect;
+use outwarden_rules::ledger::{Entry, Key};
 use outwarden_rules::{Finding, Verdict};
 use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout_at};
 
-use self::outbox::Outbox;
 use self::pulse::Pulses;
+use self::queue::{Queue, Waiting};
 pub(crate) use self::target::Target;
 use crate::Proxy;
 use crate::answer::Failure;
@@ -32,7 +38,13 @@ use crate::upstream::Upstream;
 
 pub(crate) struct Alerts {
     pub(crate) pulses: Pulses,
-    outbox: Outbox,
+    raised: Queue,
+    /// Those that are admitted and masked. They outlast a restart.
+    outbox: Queue,
+    /// Whether the last try to save the outbox failed.
+    is_unsaved: Mutex<bool>,
+    /// Stands in for a store that fails, which is no time to go quiet, or to lose all limits.
+    spare: Mutex<HashMap<Key, Entry>>,
     /// Why the last alert did not arrive, until one does.
     pub(crate) failure: Mutex<Option<String>>,
 }
@@ -41,7 +53,7 @@ impl Proxy {
     /// Queues `text` for the operator's chat, and never waits. Of calls with one `topic`, on any
     /// host, only the first within an hour is sent. A topic may be logged, so it holds no user's text.
     pub(crate) fn tell_operator(&self, topic: impl Into<String>, text: impl Into<String>) {
-        self.alerts.outbox.push(Alert {
+        self.alerts.raised.push(Alert {
             lane: Lane::Relay,
             topic: topic.into(),
             text: text.into(),
@@ -58,16 +70,50 @@ impl Proxy {
     }
 }
 
-pub(crate) fn start(proxy: &Arc<Proxy>) {
-    proxy.follow_notify();
-    proxy.spawn_until_drain(rounds::make(proxy.clone()));
-    proxy.spawn_until_drain(store_loss::watch(proxy.clone()));
-    proxy.tasks.spawn(courier::carry(proxy.clone()));
+/// The tasks that send alerts. They outlast the requests of a drain, which may raise more.
+pub(crate) struct Alerting {
+    proxy: Arc<Proxy>,
+    admission: JoinHandle<()>,
+    courier: JoinHandle<()>,
+}
+
+impl Alerting {
+    pub(crate) fn start(proxy: &Arc<Proxy>) -> Self {
+        proxy.follow_notify();
+        proxy.tasks.spawn(rounds::make(proxy.clone()));
+        proxy.spawn_until_drain(store_loss::watch(proxy.clone()));
+        Self {
+            proxy: proxy.clone(),
+            admission: tokio::spawn(admission::admit_all(proxy.clone())),
+            courier: tokio::spawn(courier::carry(proxy.clone())),
+        }
+    }
+
+    /// Sends what it can by `deadline`, and leaves the rest for the next start.
+    pub(crate) async fn finish(mut self, deadline: Instant) {
+        self.proxy.round().await;
+        self.proxy.alerts.raised.close();
+        let _ = self.admission.await;
+        if timeout_at(deadline, &mut self.courier).await.is_err() {
+            self.courier.abort();
+            let _ = self.courier.await;
+        }
+    }
 }
 
 impl Alerts {
-    pub(crate) fn new(metrics: Arc<Metrics>) -> Self {
-        Self { pulses: Pulses::default(), outbox: Outbox::new(metrics), failure: Mutex::default() }
+    /// `unsent` is what the last process left in its outbox.
+    pub(crate) fn new(metrics: Arc<Metrics>, unsent: Vec<Waiting>) -> Self {
+        let outbox = Queue::new(metrics.clone());
+        unsent.into_iter().rev().for_each(|waiting| outbox.put_back(waiting));
+        Self {
+            pulses: Pulses::default(),
+            raised: Queue::new(metrics),
+            outbox,
+            is_unsaved: Mutex::default(),
+            spare: Mutex::default(),
+            failure: Mutex::default(),
+        }
     }
 
     /// `kind` is the audit log's, and `did` names what was done about a finding.
@@ -88,7 +134,7 @@ impl Alerts {
         };
         for finding in verdict.findings.iter().filter(is_severe) {
             let (rule, action, kind) = (finding.rule, did(finding), kind.replace('_', " "));
-            self.outbox.push(Alert {
+            self.raised.push(Alert {
                 lane: Lane::Finding,
                 topic: format!("finding/{agent}/{rule}"),
                 text: format!(
@@ -102,7 +148,7 @@ impl Alerts {
     /// `what` names the request, and holds none of its content.
     pub(crate) fn asked(&self, id: &str, what: &str, wait: Duration) {
         if self.pulses.are_on() {
-            self.outbox.push(Alert {
+            self.raised.push(Alert {
                 lane: Lane::Approval,
                 topic: format!("approval/{id}"),
                 text: format!(

@@ -9,9 +9,9 @@ use crate::answer::Failure;
 use crate::{Proxy, now};
 
 pub(super) async fn make(proxy: Arc<Proxy>) {
-    loop {
-        let pause = proxy.fleet(&proxy.config.load()).round_every();
-        tokio::time::sleep(pause).await;
+    let pause = || tokio::time::sleep(proxy.fleet(&proxy.config.load()).round_every());
+    // Only the pause gives way to a drain, since an alert that is decided must be raised.
+    while proxy.draining.run_until_cancelled(pause()).await.is_some() {
         proxy.round().await;
     }
 }
@@ -28,7 +28,7 @@ impl Proxy {
         };
         // A store that fails has an alarm of its own.
         let alerts = self.store.note(fleet.scope(), now(), decide).await.unwrap_or_default();
-        alerts.into_iter().for_each(|alert| self.alerts.outbox.push(alert));
+        alerts.into_iter().for_each(|alert| self.alerts.raised.push(alert));
     }
 
     /// Returns how many bad runs there have been in a row, or `None` if nothing is watched.
@@ -45,7 +45,7 @@ impl Proxy {
         if reported.is_covered {
             self.metrics.alerted(Lane::Health, "suppressed");
         }
-        alerts.into_iter().chain(reported.alerts).for_each(|alert| self.alerts.outbox.push(alert));
+        alerts.into_iter().chain(reported.alerts).for_each(|alert| self.alerts.raised.push(alert));
         Ok(Some(reported.streak))
     }
 }

@@ -21,7 +21,7 @@ pub(super) async fn watch(proxy: Arc<Proxy>) {
         let tell = |event: &str, text: String| {
             if proxy.alerts.pulses.are_on() {
                 let topic = format!("store/{loss:016x}/{event}");
-                proxy.alerts.outbox.push(Alert { lane: Lane::Health, topic, text });
+                proxy.alerts.raised.push(Alert { lane: Lane::Health, topic, text });
             }
         };
         let host = this_host(&proxy);

@@ -176,7 +176,7 @@ impl Tail {
         if !std::mem::replace(&mut self.failing, true) {
             tracing::error!(
                 "cannot write the journal: {error}. Traffic goes on from memory, but until the \
-                 disk takes writes again a restart would forget new locks"
+                 disk takes writes again a restart would forget new locks, halts and stops"
             );
         }
     }

@@ -22,6 +22,7 @@ use std::time::Duration;
 
 use outwarden_rules::Time;
 use outwarden_rules::ledger::{Change, Entry, Key, Keyer};
+use outwarden_rules::reunion::is_lasting;
 use parking_lot::Mutex;
 use redis::RedisError;
 use tokio::sync::{Notify, RwLock, watch};
@@ -81,11 +82,13 @@ pub struct Shared {
     /// Held for each try at a transaction, and held alone for the last step of rejoining.
     deciding: RwLock<()>,
     /// The records changed without Redis, each with the values in Redis that it may replace.
-    unshared: Mutex<HashMap<(Key, Key), Vec<Entry>>>,
+    unshared: Mutex<Unshared>,
     /// This host's writers to one scope take turns, so that only hosts can collide.
     turns: Box<[tokio::sync::Mutex<()>]>,
     gone: watch::Sender<Vec<Host>>,
 }
+
+type Unshared = HashMap<(Key, Key), Vec<Entry>>;
 
 impl Shared {
     fn new(copy: Arc<Embedded>, settings: Sharing, now: Time) -> Result<Self, JoinError> {
@@ -93,6 +96,8 @@ impl Shared {
         getrandom::fill(&mut secret)?;
         let host = Host(getrandom::u32()? >> (Host::ID_BITS - 32));
         let previous = copy.get(PRIVATE, LAST_HOST).and_then(|last| (*last.value).try_into().ok());
+        let orders = copy.get(PRIVATE, UNSHARED_ORDERS);
+        let unshared = orders.and_then(|kept| postcard::from_bytes(&kept.value).ok());
         let shared = Self {
             settings,
             copy,
@@ -103,7 +108,7 @@ impl Shared {
             link: Mutex::new(Err("it has not been reached yet".into())),
             broken: Notify::new(),
             deciding: RwLock::default(),
-            unshared: Mutex::default(),
+            unshared: Mutex::new(unshared.unwrap_or_default()),
             turns: (0..1024).map(|_| Default::default()).collect(),
             gone: watch::Sender::default(),
         };
@@ -176,10 +181,24 @@ impl Shared {
         self.copy.set(scope, changes, |key, _| !unshared.contains_key(&(scope, key)));
     }
 
+    /// After a change to `key`. A restart would otherwise take a halt or a resume that Redis has
+    /// yet to be given for an old copy, and drop it.
+    fn keep_unshared(&self, key: Key, unshared: &Unshared) {
+        if is_lasting(key) {
+            let orders: Vec<_> = unshared.iter().filter(|((_, key), _)| is_lasting(*key)).collect();
+            let value = postcard::to_stdvec(&orders).expect("entries are plain data");
+            self.keep_private(UNSHARED_ORDERS, &value);
+        }
+    }
+
     fn keep_private(&self, key: Key, value: &[u8]) {
         let entry = Some(Entry { expires: Time(u64::MAX), value: value.into() });
         self.copy.set(PRIVATE, [Change { key, entry }], |_, _| true);
     }
+}
+
+pub(crate) fn is_copy(store: &Embedded) -> bool {
+    store.get(PRIVATE, LAST_HOST).is_some()
 }
 
 fn late() -> RedisError {
@@ -190,5 +209,6 @@ fn late() -> RedisError {
 const PRIVATE: Key = Key([0xff; 16]);
 const LAST_HOST: Key = Key([0xff; 16]);
 const FINGERPRINT_KEY: Key = Key([0xfe; 16]);
+const UNSHARED_ORDERS: Key = Key([0xfd; 16]);
 /// How many records are read or restored at once.
 const BATCH: usize = 500;

@@ -58,6 +58,9 @@ impl Shared {
         } else {
             unshared.entry(record).or_default().extend(ours.entry);
         }
+        if bases.is_some() {
+            self.keep_unshared(key, &unshared);
+        }
         Ok(())
     }
 

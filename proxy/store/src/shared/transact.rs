@@ -115,6 +115,7 @@ impl Shared {
         for Change { key, .. } in &writes {
             let base = || Vec::from_iter(find(&copied, *key).flatten().map(Entry::owned));
             unshared.entry((scope, *key)).or_insert_with(base);
+            self.keep_unshared(*key, &unshared);
         }
         self.copy.set(scope, writes, |_, _| true);
         Ok(decision)
@@ -133,6 +134,7 @@ impl Shared {
         let mut unshared = self.unshared.lock();
         for Change { key, entry } in copied.iter().chain(&writes) {
             unshared.entry((scope, *key)).or_default().extend(entry.clone());
+            self.keep_unshared(*key, &unshared);
         }
         self.copy.set(scope, if refuses { copied } else { writes }, |_, _| true);
         if refuses { Err(Error::Lost) } else { Ok(()) }

@@ -124,3 +124,14 @@ async fn compacting_under_load_loses_nothing_and_revives_nothing() {
     assert!(bytes < 2 << 20, "{bytes} bytes");
     assert_eq!(held(&open(dir.path()), 3 * EACH), (0..3 * EACH).step_by(100).collect::<Vec<_>>());
 }
+
+#[tokio::test]
+async fn a_full_store_still_takes_a_halt() {
+    use outwarden_rules::halt::Halts;
+
+    let dir = tempdir().unwrap();
+    let store = Store::open(dir.path().into(), 0, NOW).unwrap();
+    assert!(take(&store, 0).await.is_err());
+    store.note(Halts::SCOPE, NOW, |ledger| Halts::halt(None, ledger)).await.unwrap();
+    assert!(store.glance(Halts::SCOPE, NOW, Halts::read).cover("scout"));
+}

@@ -60,7 +60,11 @@ export function showNotices(status) {
         html("pre", rules.error),
       ),
     status.journal_failing &&
-      notice("stopped", "The journal cannot be written.", "A restart would forget new locks."),
+      notice(
+        "stopped",
+        "The journal cannot be written.",
+        "A restart would forget new locks, halts and stops.",
+      ),
     status.audit_failing &&
       notice("stopped", "The audit log cannot be written.", "Decisions are going unrecorded."),
     rules.needs_restart &&
