@@ -27,7 +27,7 @@ pub(super) fn tagged_blocks(text: &Text) -> Vec<Range<usize>> {
             scan.visit(tag, &tags[..index], &tags[index + 1..]);
         }
     }
-    scan.remove_half_a_closer();
+    scan.remove_last_closer();
     scan.blocks
 }
 
@@ -193,7 +193,7 @@ impl<'a> Scan<'a> {
             (&self.shown[self.done()..tag.range.start], self.between(tag, closer));
         // "<think> and </think> mark it" uses them as words, and "<think>…</think>" is a pattern.
         let as_words = !starts_anew(content)
-            && content.ends_with(' ')
+            && (content.ends_with(' ') || self.code.holds(closer.range.start))
             && !content.starts_with(char::is_alphabetic);
         let is_pattern = !content.trim().is_empty() && !content.contains(char::is_alphanumeric);
         let names_tool = tag.kind == Kind::ToolCall
@@ -223,12 +223,13 @@ impl<'a> Scan<'a> {
         self.answer = Some(tag);
     }
 
-    /// A streamed preview can end in the middle of the answer's closing tag.
-    fn remove_half_a_closer(&mut self) {
+    /// A streamed preview can end in the middle of the answer's closing tag, and a code fence that
+    /// was left open can hide it.
+    fn remove_last_closer(&mut self) {
         let Some(answer) = self.answer.filter(|answer| answer.kind == Kind::Answer) else { return };
         let Some(start) = self.shown.rfind("</").filter(|at| *at >= self.done()) else { return };
         let begun = self.shown[start + 2..].trim_end_matches([' ', '▌']);
-        if answer.name.starts_with(&begun.replace('_', "").to_ascii_lowercase()) {
+        if answer.name.starts_with(&begun.replace(['_', '>'], "").to_ascii_lowercase()) {
             self.remove(start..start + 2 + begun.len());
         }
     }

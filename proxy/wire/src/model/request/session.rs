@@ -44,7 +44,8 @@ fn codex(headers: &HeaderMap) -> Option<SessionInfo> {
 }
 
 fn openclaw(request: &Request<'_>, headers: &HeaderMap, opening: &Opening) -> Option<SessionInfo> {
-    let line = opening.openclaws_lines().find(|line| line.starts_with("Runtime: agent="));
+    let is_runtimes = |line: &&str| line.starts_with("Runtime: ") && line.contains(" agent=");
+    let line = opening.openclaws_lines().find(is_runtimes);
     let field = |name| marker(line?.split('|').find_map(|field| field.trim().strip_prefix(name))?);
     let in_metadata = || marker(&request.body.object("metadata")?.string("openclaw_session_id")?);
     // The header comes first because it stays when the server holds the history, and the line goes.
@@ -56,9 +57,11 @@ fn openclaw(request: &Request<'_>, headers: &HeaderMap, opening: &Opening) -> Op
     let parent = opening.system.lines().find_map(|line| {
         marker(line.split_once("Requester session:")?.1.trim().trim_end_matches('.'))
     });
+    // Only a sub-agent's first words are the runtime's.
     let depth = opening
         .first_words
         .split_once("[Subagent Context]")
+        .filter(|_| parent.is_some() || id.contains(":subagent:"))
         .and_then(|(_, context)| context.split_once("(depth ")?.1.split_once('/')?.0.parse().ok());
     Some(SessionInfo { depth, channel: field("channel="), ..session_of(id, parent) })
 }
