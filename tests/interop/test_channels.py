@@ -72,6 +72,18 @@ def test_upload_has_its_caption_checked_and_arrives_whole(sdk, way, proxy, chann
     assert proxy.blocks() == {(AGENT, mock.upstream, "pii.credit_card"): 1}
 
 
+@pytest.mark.parametrize("status", [502, 504])
+@each(sdk for sdk in SDKS if sdk.channel.upstream == "discord")
+def test_an_sdks_own_retry_on_discord_gets_the_first_message(sdk, status, proxy, channels):
+    mock = channels["discord"]
+    mock.failures = [status]
+
+    results = sdk.send([{"text": GREETING}], WAYS[0](proxy, mock.upstream))
+
+    assert not mock.failures
+    assert results == [{"id": delivery.id} for delivery in mock.deliveries]
+
+
 @each(SDKS)
 def test_without_the_proxy_everything_arrives(sdk, channels, document):
     """The control: neither the SDK nor the mock stops what the proxy is credited with."""

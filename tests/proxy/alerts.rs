@@ -159,6 +159,15 @@ async fn a_rate_limit_is_waited_out_and_a_refusal_shows_in_doctor() {
 }
 
 #[tokio::test]
+async fn an_alert_that_meets_a_failing_channel_is_tried_again_as_a_possible_repeat() {
+    let (proxy, channels) = start(&notify("telegram", "[agent.a]\nreview = 'ask'")).await;
+    channels.next(Fault::Reject(502));
+    tokio::spawn(try_call(proxy.dial().await, send("a", "telegram", GROUP, "Hi")));
+    let alert = told(&channels, 1).await.remove(0);
+    assert!(alert.contains("may be a repeat"), "{alert}");
+}
+
+#[tokio::test]
 async fn without_a_chat_silence_is_logged_and_without_a_token_doctor_says_so() {
     let (proxy, channels) = start("agent.a.expect_every = '1s'").await;
     proxy.prints("for the operator: \"silent/a/").await;

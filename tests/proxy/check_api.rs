@@ -60,12 +60,14 @@ async fn a_message_is_repaired_locked_and_settled_by_its_report() {
 }
 
 #[tokio::test]
-async fn a_message_whose_outcome_is_not_reported_holds_its_lock() {
+async fn a_message_whose_outcome_is_not_reported_holds_its_lock_until_the_operator_approves() {
     let proxy = Proxy::start("").await;
     assert_eq!(check_text(&proxy, "Hello").await["allow"], true);
     assert!(
         check_text(&proxy, "Hello").await["reason"].as_str().unwrap().contains("may have arrived")
     );
+    proxy.decide("approve").await;
+    assert_eq!(check_text(&proxy, "Hello").await["allow"], true);
 }
 
 #[tokio::test]

@@ -120,15 +120,15 @@ async fn a_copy_stops_waiting_for_another_hosts_send_when_redis_stays_away() {
 async fn a_restart_settles_its_own_sends_and_no_peers() {
     let (_redis, [mut restarted, peer], channels) = start_hosts("").await;
     let gates = [channels.hold_next(None), channels.hold_next(None)];
-    tokio::spawn(try_call(restarted.dial().await, send("own", "telegram", GROUP, "Mine")));
-    let theirs = tokio::spawn(call(peer.dial().await, send("peer", "telegram", GROUP, "Theirs")));
+    tokio::spawn(try_call(restarted.dial().await, send("own", "telegram", GROUP, "Order 1")));
+    let theirs = tokio::spawn(call(peer.dial().await, send("peer", "telegram", GROUP, "Order 2")));
     eventually("both are in flight", async || channels.mock.received().len() == 2).await;
 
     restarted.crash_and_restart().await;
     let settled: Vec<_> = restarted.audit().iter().map(|line| line["agent"].clone()).collect();
     assert_eq!(settled, ["own"]);
     gates.iter().for_each(|gate| gate.add_permits(1));
-    assert!(say(&restarted, "own", "Theirs").await.text().contains("already has"));
+    assert!(say(&restarted, "own", "Order 2").await.text().contains("already has"));
     assert_eq!(theirs.await.unwrap().status, 200);
 }
 

@@ -4,6 +4,7 @@ mod support;
 
 mod adapters;
 mod alerts;
+mod channel_cases;
 mod check_api;
 mod checks;
 mod claims;
@@ -12,6 +13,7 @@ mod console;
 mod deliberation;
 mod detectors;
 mod duplicates;
+mod edits;
 mod egress;
 mod faults;
 mod fleet;

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use serde_json::json;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::RwLock;
 
@@ -16,14 +15,8 @@ use crate::support::*;
 async fn a_caller_that_hangs_up_gets_the_real_receipt_on_its_retry() {
     let (proxy, channels) = start("").await;
     let gate = channels.hold_next(None);
-    let mut caller = proxy.dial().await;
-    let request = format!(
-        "GET /@a/telegram{BOT}/sendMessage?chat_id={GROUP}&text=Hi HTTP/1.1\r\nHost: localhost\r\n\r\n"
-    );
-    caller.write_all(request.as_bytes()).await.unwrap();
-    eventually("it is under way", async || channels.mock.received().len() == 1).await;
-    caller.shutdown().await.unwrap();
-    assert_eq!(caller.read(&mut [0]).await.unwrap(), 0);
+    let is_under_way = async || channels.mock.received().len() == 1;
+    proxy.abandon(send("a", "telegram", GROUP, "Hi"), is_under_way).await;
     gate.add_permits(1);
 
     assert_eq!(proxy.call(send("b", "telegram", GROUP, "Hi")).await.status, 400);
@@ -35,22 +28,98 @@ async fn a_caller_that_hangs_up_gets_the_real_receipt_on_its_retry() {
 }
 
 #[tokio::test]
-async fn an_enforced_nonce_makes_a_retry_safe_and_settles_the_first_try() {
+async fn a_failure_of_the_channel_is_an_unknown_outcome() {
     let (proxy, channels) = start("").await;
-    let with_nonce = |nonce| {
-        send_with("a", "discord", "1300", "Hi", &json!({ "nonce": nonce, "enforce_nonce": true }))
-    };
-    channels.next(Fault::DropBeforeAccept);
-    proxy.call(with_nonce("one")).await;
-    assert_eq!(proxy.call(with_nonce("two")).await.rule(), Some("duplicate"));
-    assert_eq!(proxy.call(with_nonce("one")).await.rule(), None);
+    let cases = [
+        ("telegram", 400, "{}", "rejected", true),
+        ("telegram", 429, "{}", "rejected", true),
+        ("slack", 200, r#"{"ok":false,"error":"channel_not_found"}"#, "rejected", true),
+        ("telegram", 500, "{}", "unknown", true),
+        ("whatsapp", 502, "Bad Gateway", "unknown", true),
+        ("slack", 503, "", "unknown", true),
+        ("slack", 200, r#"{"ok":false,"error":"internal_error"}"#, "unknown", true),
+        ("slack", 200, r#"{"ok":false,"error":"fatal_error"}"#, "unknown", true),
+        ("telegram", 200, "<html>Welcome</html>", "unknown", true),
+        ("telegram", 504, "", "unknown", false),
+        ("telegram", 524, "", "unknown", false),
+    ];
+    for (number, (channel, status, body, outcome, retry_goes_out)) in cases.into_iter().enumerate()
+    {
+        let chat = format!("1555010{number}");
+        channels.next(Fault::Answer(status, body));
+        assert_eq!(proxy.call(send("a", channel, &chat, "Hi")).await.status, status);
+        assert_eq!(proxy.audit().last().unwrap()["outcome"], outcome, "{status} {body}");
+        proxy.call(send("a", channel, &chat, "Hi")).await;
+        assert_eq!(channels.chat(&chat).len(), usize::from(retry_goes_out), "{status} {body}");
+    }
+}
 
-    let audit = proxy.audit();
-    let first = audit.iter().filter(|record| record["id"] == audit[0]["id"]);
-    assert_eq!(
-        first.map(|record| record["outcome"].clone()).collect::<Vec<_>>(),
-        ["unknown", "delivered"]
-    );
+#[tokio::test]
+async fn a_retry_on_discord_goes_out_under_the_first_nonce_and_settles_the_first_try() {
+    let own = |nonce| json!({ "nonce": nonce, "enforce_nonce": true });
+    for fault in [Fault::DropBeforeAccept, Fault::DropAfterAccept, Fault::Reject(502)] {
+        for [first, second] in [[json!({}), json!({})], [own("one"), own("two")]] {
+            let (mut proxy, channels) = start("").await;
+            channels.next(fault.clone());
+            proxy.call(send_with("a", "discord", "1300", "Hi", &first)).await;
+            let nonce = channels.last_body()["nonce"].take();
+            proxy.crash_and_restart().await;
+            let retry = proxy.call(send_with("a", "discord", "1300", "Hi", &second)).await;
+            assert_eq!((retry.status.as_u16(), retry.rule()), (200, None));
+            assert_eq!((&channels.last_body()["nonce"], channels.shown().len()), (&nonce, 1));
+
+            let audit = proxy.audit();
+            let first = audit.iter().filter(|record| record["id"] == audit[0]["id"]);
+            let outcomes: Vec<_> = first.map(|record| &record["outcome"]).collect();
+            assert_eq!(outcomes, ["unknown", "delivered"]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_retry_that_may_have_arrived_waits_for_the_operator() {
+    for (answer, copies) in [("approve", 1), ("deny", 0)] {
+        let (mut proxy, channels) = start("agent.a.runtime = 'hermes'").await;
+        channels.next(Fault::DropBeforeAccept);
+        for status in [502, 400, 400] {
+            assert_eq!(proxy.call(send("a", "telegram", GROUP, "Hi")).await.status, status);
+        }
+        let question = proxy.decide(answer).await;
+        assert_eq!(json!([question["rule"], question["content"]]), json!(["duplicate", "Hi"]));
+        eventually("it is decided", async || channels.shown().len() == copies).await;
+        proxy.signal("TERM");
+        proxy.exit_status().await;
+        assert_eq!(channels.shown().len(), copies);
+    }
+}
+
+#[tokio::test]
+async fn the_question_about_a_retry_is_withdrawn_once_the_chat_shows_the_message() {
+    let (proxy, channels) = start("agent.b.duplicate.on_unknown = 'forward'").await;
+    channels.next(Fault::DropBeforeAccept);
+    for status in [502, 400] {
+        assert_eq!(proxy.call(send("a", "telegram", GROUP, "Hi")).await.status, status);
+    }
+    proxy.asks(1).await;
+    assert_eq!(proxy.call(send("b", "telegram", GROUP, "Hi")).await.status, 200);
+    proxy.asks(0).await;
+    assert_eq!(channels.shown(), ["Hi"]);
+}
+
+#[tokio::test]
+async fn a_message_that_only_waited_for_approval_is_never_in_doubt() {
+    let (mut proxy, channels) = start("agent.a.review = 'ask'").await;
+    for (text, crashes) in [("Order 1", false), ("Order 2", true)] {
+        let questions = proxy.metric(&["pending_approvals"]).await;
+        let is_held = async || proxy.metric(&["pending_approvals"]).await > questions;
+        proxy.abandon(send("a", "telegram", GROUP, text), is_held).await;
+        if crashes {
+            proxy.crash_and_restart().await;
+        }
+        assert_eq!(proxy.call(send("b", "telegram", GROUP, text)).await.rule(), None);
+    }
+    assert_eq!(channels.shown(), ["Order 1", "Order 2"]);
+    assert!(proxy.audit().iter().all(|record| record["outcome"] != "unknown"));
 }
 
 #[tokio::test]
@@ -102,6 +171,21 @@ async fn a_reported_message_from_a_person_releases_the_locks() {
         assert_eq!(proxy.call(post("/@a/outwarden/v1/inbound", &report)).await.status, 200);
         proxy.call(send("a", "whatsapp", "15555550123", "Added.")).await;
         assert_eq!(channels.shown().len(), shown);
+    }
+}
+
+#[tokio::test]
+async fn a_person_is_heard_under_either_spelling_of_their_number() {
+    let (proxy, channels) = start("agent.a.reports_inbound = true").await;
+    let receipt = r#"{"contacts":[{"wa_id":"551187650001"}],"messages":[{"id":"wamid.0"}]}"#;
+    channels.next(Fault::Answer(200, receipt));
+    let added = async || proxy.call(send("a", "whatsapp", "5511987650001", "Added.")).await.status;
+    assert_eq!(added().await, 200);
+    for chat in ["5511987650001", "551187650001"] {
+        assert_eq!(added().await, 400);
+        let report = json!({ "channel": "whatsapp", "chat": chat, "text": "Add eggs" });
+        proxy.call(post("/@a/outwarden/v1/inbound", &report)).await;
+        assert_eq!(added().await, 200);
     }
 }
 

@@ -70,24 +70,35 @@ async fn the_reply_goes_on_the_first_part_and_the_buttons_on_the_last() {
 
 #[tokio::test]
 async fn a_retry_sends_only_the_parts_that_are_missing() {
-    for (fault, retry_status) in [(Fault::Reject(503), 200), (Fault::DropAfterAccept, 400)] {
+    for fault in [Fault::Reject(503), Fault::DropBeforeAccept, Fault::DropAfterAccept] {
         let (mut proxy, channels) = start("length = 'split'").await;
         let parts = paragraphs(5);
         let request = || send("a", "discord", "1300", &parts.join("\n\n"));
-        (0..2).for_each(|_| channels.hold_next(None).add_permits(1));
+        channels.pass(2);
         channels.next(fault);
         assert!(proxy.call(request()).await.status.is_server_error());
 
         proxy.crash_and_restart().await;
-        let retry = proxy.call(request()).await;
-        assert!(
-            retry.status == retry_status
-                && (retry_status == 200 || retry.text().contains("may have arrived")),
-            "{retry:?}"
-        );
+        assert_eq!(proxy.call(request()).await.status, 200);
         assert_eq!(proxy.call(request()).await.rule(), Some("duplicate"));
         assert_eq!(channels.shown(), parts);
     }
+}
+
+#[tokio::test]
+async fn a_part_that_may_have_arrived_is_left_to_the_operator() {
+    let (proxy, channels) = start("length = 'split'").await;
+    let request = || send("a", "telegram", GROUP, &paragraphs(6).join("\n\n"));
+    channels.pass(1);
+    channels.next(Fault::DropBeforeAccept);
+    assert_eq!(proxy.call(request()).await.status, 502);
+    assert!(proxy.call(request()).await.text().contains("may have arrived"));
+    assert_eq!(channels.shown().len(), 2);
+
+    proxy.decide("approve").await;
+    eventually("the part arrives", async || channels.shown().len() == 3).await;
+    let shown = channels.shown().concat();
+    assert!(paragraphs(6).iter().all(|paragraph| shown.matches(paragraph).count() == 1));
 }
 
 #[tokio::test]

@@ -1,28 +1,9 @@
 //! Halts, approvals and runtime hints.
 
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 
 use crate::support::*;
-
-async fn admin(proxy: &Proxy, path: &str, body: Option<Value>) -> Reply {
-    let mut request = body.map_or_else(|| get(path), |body| post(path, &body));
-    let token = std::fs::read_to_string(proxy.state("admin.token")).unwrap();
-    request.headers_mut().insert("authorization", format!("Bearer {token}").parse().unwrap());
-    proxy.call_admin(request).await
-}
-
-/// Waits for the one pending question, answers it, and returns it.
-async fn decide(proxy: &Proxy, answer: &str) -> Value {
-    eventually("it asks", async || proxy.metric(&["pending_approvals"]).await > 0).await;
-    let pending = admin(proxy, "/v1/approvals", None).await.json()["approvals"].take();
-    assert_eq!(pending.as_array().unwrap().len(), 1);
-    let path = format!("/v1/approvals/{}/{answer}", pending[0]["id"].as_str().unwrap());
-    for status in [200, 404] {
-        assert_eq!(admin(proxy, &path, Some(json!({}))).await.status, status);
-    }
-    pending[0].clone()
-}
 
 async fn check(proxy: &Proxy, agent: &str, input: Value) -> Value {
     let call = json!({ "tool": "deploy", "input": input });
@@ -32,16 +13,16 @@ async fn check(proxy: &Proxy, agent: &str, input: Value) -> Value {
 #[tokio::test]
 async fn a_halt_stops_sends_and_tool_calls_even_in_observe_mode_and_survives_a_restart() {
     let (mut proxy, channels) = start("mode = 'observe'\nagent.quiet.runtime = 'hermes'").await;
-    admin(&proxy, "/v1/halt", Some(json!({ "agent": "a" }))).await;
+    proxy.operate("/v1/halt", Some(json!({ "agent": "a" }))).await;
     proxy.crash_and_restart().await;
     assert_eq!(proxy.call(send("a", "telegram", GROUP, "Stopped")).await.status, 400);
     assert_eq!(check(&proxy, "a", json!({})).await["rule"], "halt");
     proxy.call(send("b", "telegram", GROUP, "Other")).await;
 
-    admin(&proxy, "/v1/halt", Some(json!({}))).await;
+    proxy.operate("/v1/halt", Some(json!({}))).await;
     let quiet = proxy.call(send("quiet", "telegram", GROUP, "Dropped")).await;
     assert_eq!((quiet.status.as_u16(), quiet.rule()), (200, Some("halt")));
-    admin(&proxy, "/v1/resume", Some(json!({}))).await;
+    proxy.operate("/v1/resume", Some(json!({}))).await;
     proxy.call(send("a", "telegram", GROUP, "Stopped")).await;
     assert_eq!(channels.shown(), ["Other", "Stopped"]);
 }
@@ -49,18 +30,12 @@ async fn a_halt_stops_sends_and_tool_calls_even_in_observe_mode_and_survives_a_r
 #[tokio::test]
 async fn an_approved_message_is_delivered_once_although_its_caller_gave_up() {
     let (proxy, channels) = start("review = 'ask'").await;
-    let mut caller = proxy.dial().await;
-    let request = format!(
-        "GET /@a/telegram{BOT}/sendMessage?chat_id={GROUP}&text=Hi HTTP/1.1\r\nHost: localhost\r\n\r\n"
-    );
-    caller.write_all(request.as_bytes()).await.unwrap();
-    eventually("it asks", async || proxy.metric(&["pending_approvals"]).await == 1).await;
-    caller.shutdown().await.unwrap();
-    assert_eq!(caller.read(&mut [0]).await.unwrap(), 0);
+    let is_held = async || proxy.metric(&["pending_approvals"]).await == 1;
+    proxy.abandon(send("a", "telegram", GROUP, "Hi"), is_held).await;
     assert!(channels.mock.received().is_empty());
 
     let (retry, question) =
-        tokio::join!(proxy.call(send("a", "telegram", GROUP, "Hi")), decide(&proxy, "approve"));
+        tokio::join!(proxy.call(send("a", "telegram", GROUP, "Hi")), proxy.decide("approve"));
     assert_eq!((retry.status.as_u16(), &question["content"]), (200, &json!("Hi")));
     assert_eq!(channels.mock.received().len(), 1);
     // The retry is answered once the first is settled, which is before that is recorded.
@@ -73,7 +48,7 @@ async fn a_denial_and_silence_both_refuse_and_hold_no_lock() {
     let (proxy, channels) =
         start("pii.credit_card = 'ask'\nagent.hasty.ask_timeout = '50ms'").await;
     let (reply, question) =
-        tokio::join!(proxy.call(send("a", "telegram", GROUP, CARD)), decide(&proxy, "deny"));
+        tokio::join!(proxy.call(send("a", "telegram", GROUP, CARD)), proxy.decide("deny"));
     assert!(reply.text().contains("denied") && question["content"] == "‹redacted›", "{reply:?}");
     let retry = proxy.call(send("a", "telegram", GROUP, CARD)).await;
     assert!(retry.text().contains("denied"), "{retry:?}");
@@ -90,7 +65,7 @@ async fn an_approval_covers_one_call_with_those_very_arguments() {
         (json!({ "to": "live" }), "deny"),
     ] {
         let (verdict, question) =
-            tokio::join!(check(&proxy, "a", input.clone()), decide(&proxy, answer));
+            tokio::join!(check(&proxy, "a", input.clone()), proxy.decide(answer));
         assert_eq!(
             (&verdict["allow"], &question["content"]),
             (&json!(answer == "approve"), &json!(input.to_string()))
@@ -135,17 +110,17 @@ async fn the_operator_sees_locks_claims_and_each_agents_last_stop() {
     }
     proxy.call(post("/@a/outwarden/v1/claims/job", &json!({}))).await;
 
-    let held = admin(&proxy, "/v1/held", None).await.json();
+    let held = proxy.operate("/v1/held", None).await.json();
     assert_eq!(
         json!([held["locks"][0]["chat"], held["locks"][0]["state"], held["claims"][0]["holder"]]),
         json!([GROUP, "delivered", "a"])
     );
-    let agent = admin(&proxy, "/v1/status", None).await.json()["agents"][0].take();
+    let agent = proxy.operate("/v1/status", None).await.json()["agents"][0].take();
     assert_eq!(
         json!([agent["messages"], agent["stopped"], agent["last_stop"]["rule"]]),
         json!([2, 1, "duplicate"])
     );
-    let later = admin(&proxy, "/v1/decisions?after=1", None).await.json();
+    let later = proxy.operate("/v1/decisions?after=1", None).await.json();
     assert_eq!((&later["next"], &later["decisions"][0]["action"]), (&json!(2), &json!("block")));
 }
 
@@ -155,10 +130,10 @@ async fn an_approval_in_one_folder_does_not_cover_another() {
     let call = |cwd| json!({ "tool": "deploy", "input": {}, "cwd": cwd });
     hang_up_on(&proxy, &call("/test")).await;
     eventually("it is on record", async || proxy.audit().len() == 1).await;
-    assert_eq!(decide(&proxy, "approve").await["target"], "deploy in /test");
+    assert_eq!(proxy.decide("approve").await["target"], "deploy in /test");
 
     let check = async |cwd| proxy.call(post("/@a/outwarden/v1/check", &call(cwd))).await.json();
-    let (elsewhere, _) = tokio::join!(check("/live"), decide(&proxy, "deny"));
+    let (elsewhere, _) = tokio::join!(check("/live"), proxy.decide("deny"));
     assert_eq!(json!([elsewhere["allow"], check("/test").await["allow"]]), json!([false, true]));
 }
 
@@ -168,7 +143,7 @@ async fn a_check_whose_caller_left_leaves_the_approval_for_its_retry() {
     let message = json!({ "channel": "whatsapp", "chat": "15550100", "text": "Hi" });
     hang_up_on(&proxy, &message).await;
     eventually("it is on record", async || proxy.audit().len() == 1).await;
-    decide(&proxy, "approve").await;
+    proxy.decide("approve").await;
     assert_eq!(proxy.call(post("/@a/outwarden/v1/check", &message)).await.json()["allow"], true);
 }
 
@@ -178,7 +153,7 @@ async fn a_halt_or_an_ask_stops_a_tool_that_the_provider_would_run() {
     let rules =
         format!("agent.asks.sandbox.code_execution = 'ask'\n{}", model.serving("anthropic"));
     let proxy = Proxy::start(&rules).await;
-    admin(&proxy, "/v1/halt", Some(json!({ "agent": "halted" }))).await;
+    proxy.operate("/v1/halt", Some(json!({ "agent": "halted" }))).await;
     let tool = json!({ "type": "code_execution_20250522", "name": "code_execution" });
     let request = json!({ "messages": [], "tools": [tool] });
     for (agent, status) in [("asks", 400), ("halted", 400), ("free", 200)] {

@@ -21,7 +21,7 @@ async fn allowed_traffic_arrives_byte_for_byte() {
     .await;
     let proxy =
         Proxy::start(&format!("upstream.discord.url = 'http://{}/base/'", upstream.address)).await;
-    let body = "{ \"content\" : \"caf\\u00e9\",\n\"n\":1.50 }";
+    let body = "{ \"content\" : \"caf\\u00e9\",\n\"n\":1.50, \"nonce\":7 }";
     let request = Request::post("/@a/discord/api/v10/channels/1/messages?x=%2f&x=+")
         .header("host", "localhost")
         .header("content-type", "application/json")

@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use outwarden_rules::conversation::{self, Alias, Heard, Hearing, Late, Listener};
 use outwarden_rules::ledger::Ledger;
-use outwarden_rules::{Chat, Inbound, Message, Time};
+use outwarden_rules::{Channel, Chat, Inbound, Time};
 
 use crate::{Proxy, now};
 
 /// `since` is when this agent last had news from the channel, or now if it follows it live.
 pub(crate) async fn hear(proxy: &Arc<Proxy>, agent: &str, inbound: &Inbound, since: Time) {
-    let config = proxy.config.load_full();
+    let (config, moved) = (proxy.config.load_full(), &mut None);
+    let inbound = match proxy.real_chat(inbound.channel, &inbound.chat, &inbound.account).await {
+        Cow::Owned(chat) => moved.insert(Inbound { chat, ..inbound.clone() }),
+        Cow::Borrowed(_) => inbound,
+    };
     let policy = config.chat_policy(agent, inbound.channel, Some(&inbound.chat));
     let listener = Listener { agent, policy, book: config.book(), since };
     let hearing = Hearing::new(inbound, listener, &proxy.keyer);
@@ -80,9 +84,14 @@ pub(crate) async fn recover(proxy: &Proxy) {
 }
 
 impl Proxy {
-    /// The real chat, where the message gives a name that a receipt has explained.
-    pub(crate) async fn real_chat<'a>(&self, message: &'a Message) -> Cow<'a, Chat> {
-        let real = match Alias::of(message.channel, &message.chat, &message.account, &self.keyer) {
+    /// The real chat, where `chat` is a name that a receipt has explained.
+    pub(crate) async fn real_chat<'a>(
+        &self,
+        channel: Channel,
+        chat: &'a Chat,
+        account: &str,
+    ) -> Cow<'a, Chat> {
+        let real = match Alias::of(channel, chat, account, &self.keyer) {
             Some(alias) => self
                 .store
                 .transact(alias.scope(), now(), |ledger| alias.resolve(ledger))
@@ -91,7 +100,7 @@ impl Proxy {
                 .flatten(),
             None => None,
         };
-        real.map_or(Cow::Borrowed(&message.chat), Cow::Owned)
+        real.map_or(Cow::Borrowed(chat), Cow::Owned)
     }
 
     pub(crate) fn record_late(&self, late: &Late) {

@@ -29,6 +29,39 @@ fn a_lock_from_the_future_blocks_nothing() {
 }
 
 #[test]
+fn a_short_text_is_news_again_once_it_has_been_superseded() {
+    let long = "and so on ".repeat(12);
+    for (first, (agent, second), expected) in [
+        ("db1 is DOWN", ("a", "db1 is UP"), "sent"),
+        ("db1 is DOWN", ("a", "db1 is up again"), "sent"),
+        ("Backup: ✅", ("a", "Backup: ❌"), "sent"),
+        ("Dienst läuft", ("a", "Dienst steht"), "sent"),
+        ("车库门已打开", ("a", "车库门已关闭"), "sent"),
+        ("db1 is DOWN", ("b", "db1 is UP"), BLOCKED),
+        ("db1 is DOWN", ("a", "db2 is DOWN"), BLOCKED),
+        ("db1 is DOWN", ("a", "db2 is UP"), BLOCKED),
+        ("Sort the boxes by room.", ("a", "Then call the movers."), BLOCKED),
+        (&format!("{long}DOWN"), ("a", &format!("{long}UP")), BLOCKED),
+    ] {
+        let mut world = World::new("");
+        assert_eq!([world.send("a", first), world.send(agent, second)], ["sent"; 2]);
+        assert_eq!(
+            [world.send("a", first), world.send("a", first)],
+            [expected, BLOCKED],
+            "{second}"
+        );
+    }
+}
+
+#[test]
+fn a_text_that_never_arrived_supersedes_nothing() {
+    let mut world = World::new("");
+    world.send("a", "db1 is DOWN");
+    world.ending(Some(Outcome::Rejected)).send("a", "db1 is UP");
+    assert_eq!(world.send("a", "db1 is DOWN"), BLOCKED);
+}
+
+#[test]
 fn two_reply_targets_are_two_answers_and_one_alone_is_no_difference() {
     let mut world = World::new("");
     assert_eq!([world.send("a", "Yes"), world.reply("a", "Yes", "1")], ["sent", BLOCKED]);

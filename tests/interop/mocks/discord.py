@@ -49,6 +49,12 @@ class Discord(Channel):
     token = "made-up"
     text_limit = 2000
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.nonces: dict[str, str] = {}
+        self.failures: list[int] = []
+        """Statuses for the next sends, each of which is posted all the same."""
+
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/v10/users/@me", self.current_user),
@@ -76,7 +82,12 @@ class Discord(Channel):
         if "payload_json" in fields:
             fields |= json.loads(fields["payload_json"])
         text, file = fields["content"], fields.get("files[0]")
-        message_id = self.deliver(text, file, id_format="910000000000000{:03}")
+        nonce = str(fields.get("nonce"))
+        known = self.nonces.get(nonce) if fields.get("enforce_nonce") else None
+        message_id = known or self.deliver(text, file, id_format="910000000000000{:03}")
+        self.nonces[nonce] = message_id
+        if self.failures:
+            return json_reply({"message": "Bad Gateway"}, status=self.failures.pop(0))
         return json_reply(message(message_id, request.match_info["channel"], BOT, text))
 
     async def find_gateway(self, _request: web.Request) -> web.Response:

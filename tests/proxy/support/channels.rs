@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use http::{HeaderValue, Request};
+use http::{HeaderValue, Request, Response};
+use http_body_util::{BodyExt, Full};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
@@ -78,6 +79,46 @@ pub(crate) fn change(
     request
 }
 
+/// An edit that leaves the text alone.
+pub(crate) fn change_buttons(
+    agent: &str,
+    channel: &str,
+    chat: &str,
+    id: &str,
+    label: &str,
+) -> Request<Bytes> {
+    let (path, body) = match channel {
+        "telegram" => {
+            let keyboard =
+                json!({ "inline_keyboard": [[{ "text": label, "callback_data": "1" }]] });
+            let body = json!({ "chat_id": chat, "message_id": id, "reply_markup": keyboard });
+            (format!("{BOT}/editMessageReplyMarkup"), body)
+        }
+        "slack" => {
+            let unfurls = json!({ "https://a.example": { "text": label } });
+            ("/api/chat.unfurl".into(), json!({ "channel": chat, "ts": id, "unfurls": unfurls }))
+        }
+        _ => {
+            let row = json!({ "type": 1, "components": [{ "type": 2, "label": label }] });
+            (format!("/api/v10/channels/{chat}/messages/{id}"), json!({ "components": [row] }))
+        }
+    };
+    let mut request = api_call(agent, channel, &path, &body);
+    if channel == "discord" {
+        *request.method_mut() = http::Method::PATCH;
+    }
+    request
+}
+
+/// The same request under another bot's token.
+pub(crate) fn by_second_bot(mut request: Request<Bytes>) -> Request<Bytes> {
+    *request.uri_mut() = request.uri().to_string().replace(BOT, SECOND_BOT).parse().unwrap();
+    request.headers_mut().insert("authorization", HeaderValue::from_static("Bearer second-token"));
+    request
+}
+
+const SECOND_BOT: &str = "/bot654321:second-token";
+
 pub(crate) fn api_call(agent: &str, channel: &str, path: &str, body: &Value) -> Request<Bytes> {
     let mut request = post(&format!("/@{agent}/{channel}{path}"), body);
     request.headers_mut().insert("authorization", HeaderValue::from_static("Bearer made-up-token"));
@@ -94,6 +135,8 @@ pub(crate) struct Channels {
 pub(crate) enum Fault {
     /// Not taken, with this status. For Slack, 200 is its `ok: false`.
     Reject(u16),
+    /// Not taken, with this status and body.
+    Answer(u16, &'static str),
     DropBeforeAccept,
     DropAfterAccept,
     /// Waits for a permit, and then suffers the inner fault, if any.
@@ -108,6 +151,8 @@ pub(crate) struct Shown {
     pub(crate) text: String,
     /// The id of the last inbound message when it came to say this.
     pub(crate) turn: u64,
+    by_second_bot: bool,
+    nonce: Option<String>,
 }
 
 #[derive(Default)]
@@ -133,6 +178,11 @@ impl Channels {
 
     pub(crate) fn next(&self, fault: Fault) {
         self.state.lock().unwrap().faults.push_back(fault);
+    }
+
+    /// Lets `count` requests pass before the next fault.
+    pub(crate) fn pass(&self, count: usize) {
+        (0..count).for_each(|_| self.hold_next(None).add_permits(1));
     }
 
     /// Drops the faults that no request has met, and says whether there were any.
@@ -183,7 +233,7 @@ impl Channels {
             let message = json!({
                 "message_id": state.last_id,
                 "date": SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs(),
-                "chat": { "id": chat.parse::<i64>().unwrap(), "type": "supergroup" },
+                "chat": { "id": chat.parse::<i64>().unwrap(), "type": if chat.starts_with("-100") { "supergroup" } else { "group" } },
                 "from": { "id": if by_person { 7001 } else { 9001 }, "is_bot": !by_person },
                 "text": text,
             });
@@ -206,6 +256,9 @@ async fn answer(state: Arc<Mutex<State>>, request: Request<Bytes>) -> Option<Moc
             status,
             &json!({ "ok": false, "error": "not_now", "retry_after": 0.1 }),
         )),
+        Some(Fault::Answer(status, body)) => {
+            Response::builder().status(status).body(Full::from(body).boxed()).ok()
+        }
         Some(Fault::DropBeforeAccept) => None,
         _ => Some(state.lock().unwrap().serve(&request)).filter(|_| fault.is_none()),
     }
@@ -241,13 +294,23 @@ impl State {
         };
         let deletes =
             request.method() == "DELETE" || matches!(method, "deleteMessage" | "chat.delete");
-        let edits =
-            request.method() == "PATCH" || matches!(method, "editMessageText" | "chat.update");
-        let id = match field(&["/message_id", "/ts"]).or(in_path(6)) {
+        let edits = request.method() == "PATCH"
+            || method.starts_with("editMessage")
+            || matches!(method, "chat.update" | "chat.unfurl");
+        let by_second_bot = request.uri().path().starts_with(SECOND_BOT)
+            || request.headers().get("authorization").is_some_and(|it| it == "Bearer second-token");
+        let nonce = field(&["/nonce"]).filter(|_| body["enforce_nonce"] == true);
+        let has_nonce = |shown: &&Shown| {
+            nonce.is_some() && (&shown.nonce, shown.by_second_bot) == (&nonce, by_second_bot)
+        };
+        let repeated = self.shown.iter().find(has_nonce).map(|shown| shown.id.clone());
+        let id = match field(&["/message_id", "/ts"]).or(in_path(6)).or(repeated) {
             Some(id) if edits || deletes => {
-                let Some(index) =
-                    self.shown.iter().position(|shown| (&shown.id, &shown.chat) == (&id, &chat))
-                else {
+                // A bot can change its own messages only.
+                let is_it = |shown: &Shown| {
+                    (&shown.id, &shown.chat, shown.by_second_bot) == (&id, &chat, by_second_bot)
+                };
+                let Some(index) = self.shown.iter().position(is_it) else {
                     return json_response(400, &json!({ "ok": false, "error": "no such message" }));
                 };
                 match text {
@@ -255,7 +318,8 @@ impl State {
                     Some(text) => {
                         (self.shown[index].text, self.shown[index].turn) = (text, self.turn)
                     }
-                    None => drop(self.shown.remove(index)),
+                    None if deletes => drop(self.shown.remove(index)),
+                    None => {}
                 }
                 id
             }
@@ -265,13 +329,17 @@ impl State {
                 let id = if is_slack {
                     format!("1790000000.{:06}", self.last_id)
                 } else {
-                    self.last_id.to_string()
+                    // In a basic group each bot counts for itself, so one id means two messages.
+                    let is_basic_group = chat.starts_with('-') && !chat.starts_with("-100");
+                    (self.last_id + u64::from(is_basic_group && by_second_bot)).to_string()
                 };
                 self.shown.extend(text.map(|text| Shown {
                     id: id.clone(),
                     chat: chat.clone(),
                     text,
                     turn: self.turn,
+                    by_second_bot,
+                    nonce,
                 }));
                 id
             }

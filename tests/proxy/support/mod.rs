@@ -12,7 +12,10 @@ mod traffic;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use channels::{Channels, Fault, api_call, change, head_of_a_send, send, send_with};
+pub(crate) use channels::{
+    Channels, Fault, api_call, by_second_bot, change, change_buttons, head_of_a_send, send,
+    send_with,
+};
 pub(crate) use client::{Reply, call, connect, get, post, read_head, tls, try_call};
 pub(crate) use mock::{Mock, MockResponse, dated, json_response, streamed_response};
 pub(crate) use proxy::{Proxy, outwarden};

@@ -8,11 +8,12 @@ use std::process::{Child, Command, ExitStatus};
 use bytes::Bytes;
 use http::Request;
 use outwarden_server::Addresses;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::{Reply, call, eventually, get};
+use super::{Reply, call, eventually, get, post};
 
 pub(crate) struct Proxy {
     pub(crate) listen: SocketAddr,
@@ -51,6 +52,48 @@ impl Proxy {
 
     pub(crate) async fn call_admin(&self, request: Request<Bytes>) -> Reply {
         call(TcpStream::connect(self.admin).await.unwrap(), request).await
+    }
+
+    /// A GET, or with a body a POST, under the admin token.
+    pub(crate) async fn operate(&self, path: &str, body: Option<Value>) -> Reply {
+        let mut request = body.map_or_else(|| get(path), |body| post(path, &body));
+        let token = fs::read_to_string(self.state("admin.token")).unwrap();
+        request.headers_mut().insert("authorization", format!("Bearer {token}").parse().unwrap());
+        self.call_admin(request).await
+    }
+
+    pub(crate) async fn asks(&self, questions: u64) {
+        let has_them = async || self.metric(&["pending_approvals"]).await == questions;
+        eventually(&format!("it has {questions} questions"), has_them).await;
+    }
+
+    /// Waits for the one pending question, answers it, and returns it.
+    pub(crate) async fn decide(&self, answer: &str) -> Value {
+        self.asks(1).await;
+        let question = self.operate("/v1/approvals", None).await.json()["approvals"][0].take();
+        let path = format!("/v1/approvals/{}/{answer}", question["id"].as_str().unwrap());
+        for status in [200, 404] {
+            assert_eq!(self.operate(&path, Some(json!({}))).await.status, status);
+        }
+        question
+    }
+
+    /// Sends a request, and hangs up once `has_begun`.
+    pub(crate) async fn abandon(
+        &self,
+        request: Request<Bytes>,
+        has_begun: impl AsyncFnMut() -> bool,
+    ) {
+        let (mut caller, length) = (self.dial().await, request.body().len());
+        let mut head = format!("{} {} HTTP/1.1\r\n", request.method(), request.uri());
+        for (name, value) in request.headers() {
+            head += &format!("{name}: {}\r\n", value.to_str().unwrap());
+        }
+        head += &format!("content-length: {length}\r\n\r\n");
+        caller.write_all(&[head.as_bytes(), request.body()].concat()).await.unwrap();
+        eventually("it has begun", has_begun).await;
+        caller.shutdown().await.unwrap();
+        caller.read_to_end(&mut Vec::new()).await.unwrap();
     }
 
     /// The sum of the series whose line holds every one of `parts`.

@@ -41,7 +41,7 @@ impl Courier {
         let posted = self.post(&waiting).await;
         self.in_hand = None;
         *proxy.alerts.failure.lock() = posted.as_ref().err().map(|why| why.cause.clone());
-        let Err(Undelivered { cause, retry_after }) = posted else {
+        let Err(Undelivered { cause, retry_after, may_have_arrived }) = posted else {
             proxy.metrics.alerted(alert.lane, "sent");
             return None;
         };
@@ -59,7 +59,7 @@ impl Courier {
                 return None;
             }
         };
-        let may_have_arrived = waiting.may_have_arrived || retry_after.is_none();
+        let may_have_arrived = waiting.may_have_arrived || may_have_arrived;
         proxy.alerts.outbox.put_back(Waiting { may_have_arrived, ..waiting });
         proxy.save_outbox().await;
         Some(wait)
@@ -71,7 +71,7 @@ impl Courier {
             text += &format!("(This is from {} ago.)\n", roughly(age));
         }
         if waiting.may_have_arrived {
-            text += "(Outwarden stopped while it sent this, so it may be a repeat.)\n";
+            text += "(An earlier try got no receipt, so this may be a repeat.)\n";
         }
         text += &waiting.alert.text;
         let config = self.proxy.config.load_full();

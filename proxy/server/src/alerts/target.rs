@@ -25,8 +25,9 @@ pub(crate) struct Target {
 /// An alert that is not known to have arrived.
 pub(super) struct Undelivered {
     pub(super) cause: String,
-    /// The least wait before another try, where it is certain that nothing was posted.
+    /// The least wait before another try, where one may help.
     pub(super) retry_after: Option<Duration>,
+    pub(super) may_have_arrived: bool,
 }
 
 impl Target {
@@ -92,6 +93,7 @@ impl Target {
             Failure::Unreachable(cause) => Undelivered {
                 cause: format!("{name} could not be reached ({cause})"),
                 retry_after: Some(Duration::ZERO),
+                may_have_arrived: false,
             },
             _ => Undelivered::for_good(format!("{name} gave no whole answer")),
         })?;
@@ -102,13 +104,17 @@ impl Target {
             upstream.chat_api().and_then(|api| api.pause(head.status, &head.headers, &body));
         Err(Undelivered {
             cause: format!("{name} did not take it (status {})", head.status.as_u16()),
-            retry_after: if let Some(Pause::Retry(wait)) = pause { Some(wait) } else { None },
+            retry_after: match pause {
+                Some(Pause::Retry(wait)) => Some(wait),
+                _ => head.status.is_server_error().then_some(Duration::ZERO),
+            },
+            may_have_arrived: !head.status.is_client_error(),
         })
     }
 }
 
 impl Undelivered {
     pub(super) fn for_good(cause: String) -> Self {
-        Self { cause, retry_after: None }
+        Self { cause, retry_after: None, may_have_arrived: true }
     }
 }

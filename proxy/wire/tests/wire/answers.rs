@@ -129,7 +129,9 @@ fn a_receipt_gives_the_id_and_the_chat_as_a_direct_send_spells_it() {
     ];
     for (request, status, body, id, direct) in cases {
         let chat = direct.map(|direct| direct.message().chat);
-        let expected = Receipt { message_id: id.map(str::to_owned), chat, ..Receipt::default() };
+        let message_name = body.contains("resource").then(|| "@original".to_owned());
+        let expected =
+            Receipt { message_id: id.map(str::to_owned), message_name, chat, ..Receipt::default() };
         assert_eq!(receipt(&request, status, body), Some(expected), "{request:?}");
     }
 }

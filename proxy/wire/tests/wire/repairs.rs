@@ -37,7 +37,7 @@ proptest! {
             let ends: Vec<_> = later.chain([text.raw().len()]).collect();
             text.edit(&[Splice::new(start..*to.get(&ends), with)]);
         }
-        // An emptied link takes its target along, and two equal file names are one text.
+        // An emptied link takes its target along, and a file name that repeats another target is none.
         let loses_link = |text: &Text| {
             text.spans.iter().any(|span| span.range.is_empty() && span.kind == SpanKind::Whole)
         };
@@ -46,7 +46,7 @@ proptest! {
             kept.map(|text| (text.role, text.raw().to_owned(), spanned(text))).collect()
         };
         let skips_targets = texts.iter().any(loses_link)
-            || texts.iter().filter(|text| text.field == "file name" && text.raw() == with).count() > 1;
+            || texts.iter().filter(|text| text.role == Role::Target && text.raw() == with).count() > 1;
 
         let to = Amendment { texts: &texts, ..as_sent(&sent) };
         let found = rewritten(request, &to).unwrap().message();

@@ -88,17 +88,9 @@ impl Log {
         log
     }
 
-    /// Puts a line in its place in time. An agent may be handed a message long after it was written.
-    pub(super) fn insert(&mut self, line: Line) {
-        let is_later = |other: &&Line| match (line.written, other.written) {
-            (Some(written), Some(other)) => other > written,
-            // Telegram's dates are whole seconds.
-            (Some(written), None) => other.at.since(written).as_secs() >= 2,
-            (None, _) => false,
-        };
-        let later = self.lines.iter().rev().take_while(is_later).count();
+    pub(super) fn push(&mut self, line: Line) {
         self.next += 1;
-        self.lines.insert(self.lines.len() - later, line);
+        self.lines.push(line);
     }
 
     pub(in crate::conversation) fn has_sends_under_way(&self) -> bool {

@@ -86,7 +86,7 @@ impl<'a> Speaker<'a> {
             answers: self.answered(&log),
         };
         self.leave_queue(&mut log);
-        log.insert(Line {
+        log.push(Line {
             serial: log.next,
             at: self.now,
             written: None,

@@ -113,7 +113,7 @@ struct Send {
 impl Send {
     async fn see_through(&self, mut caller: oneshot::Sender<Result<Value, Failure>>) {
         let (Call { proxy, config, agent }, message) = (&self.call, &self.message);
-        let chat = proxy.real_chat(message).await;
+        let chat = proxy.real_chat(message.channel, &message.chat, &message.account).await;
         let policy = config.chat_policy(agent, message.channel, Some(&chat));
         let (mut verdict, repair) = judge_message(
             message,

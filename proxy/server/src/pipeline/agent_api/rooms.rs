@@ -16,7 +16,7 @@ pub(super) async fn messages(call: &Call, name: &str) -> Result<Value, Failure> 
     let room = config.rules.room(name).ok_or(Failure::UnknownRoom)?;
     let to_room = outwarden_wire::example(room.channel, &room.chat, "text", None);
     let to_room = to_room.ok_or(Failure::UnknownRoom)?;
-    let chat = proxy.real_chat(&to_room).await;
+    let chat = proxy.real_chat(to_room.channel, &to_room.chat, &to_room.account).await;
 
     let reader = Reader::new(agent, (room, &chat), config.book(), &proxy.keyer);
     let history = proxy.store.transact(reader.scope(), now(), |ledger| reader.read(ledger)).await?;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderValue, Response, header};
 use outwarden_rules::checks::Repair;
@@ -121,7 +122,7 @@ impl Post {
         }
         let patience = limits::send_deadline(payload.len());
         let deadline = Instant::now() + patience;
-        let (head, body) = match self.exchange.forward(head, payload, patience).await {
+        let (mut head, body) = match self.exchange.forward(head, payload, patience).await {
             Ok(response) => response.into_parts(),
             Err(failure) => return self.failed(&failure),
         };
@@ -130,9 +131,15 @@ impl Post {
         let Ok(Ok(answer)) =
             timeout_at(deadline, self.exchange.intake().receive(body, limits::RECEIPT)).await
         else {
-            // The caller is told that it may have arrived, which a success makes likely.
-            let outcome = if head.status.is_success() { Outcome::Unknown } else { outcome(b"") };
-            return Delivery { outcome, ..self.failed(&Failure::NoAnswer) };
+            if head.status.is_success() {
+                return self.failed(&Failure::NoAnswer);
+            }
+            // The status is all that a failure needs to say.
+            let outcome = outcome(b"");
+            head.headers.remove(header::CONTENT_LENGTH);
+            head.headers.remove(header::CONTENT_ENCODING);
+            let response = Response::from_parts(head, Payload::Memory(Bytes::new()));
+            return Delivery { outcome, response };
         };
         let outcome =
             outcome(&self.exchange.readable(&answer, &head.headers).await.unwrap_or_default());

@@ -82,7 +82,7 @@ impl Post {
         let (proxy, Exchange { config, agent, .. }) = (self.exchange.proxy(), &self.exchange);
         let message = &request.envelope.message;
 
-        let chat = proxy.real_chat(message).await;
+        let chat = proxy.real_chat(message.channel, &message.chat, &message.account).await;
         let policy = config.chat_policy(agent, message.channel, Some(&chat));
         let stream = proxy.recall.stream(message);
         let context =

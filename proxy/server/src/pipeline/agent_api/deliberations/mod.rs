@@ -166,7 +166,7 @@ impl<'a> Seat<'a> {
         let Some(to_room) = outwarden_wire::example(room.channel, &room.chat, "text", None) else {
             return Ok(false);
         };
-        let chat = proxy.real_chat(&to_room).await;
+        let chat = proxy.real_chat(to_room.channel, &to_room.chat, &to_room.account).await;
         let reader = Reader::new(agent, (room, &chat), config.book(), &proxy.keyer);
         Ok(proxy.store.transact(reader.scope(), now(), |ledger| reader.is_stopped(ledger)).await?)
     }
