@@ -209,7 +209,7 @@ pub struct Receipt {
     /// The chat that the message landed in, spelt as a send to its real id would spell it.
     pub chat: Option<Chat>,
     /// Another id that later requests may give for that chat.
-    pub alias: Option<Chat>,
+    pub alias: Option<Box<Chat>>,
     /// The bot that the chat shows it as coming from.
     pub author: Option<User>,
 }

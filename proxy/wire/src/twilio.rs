@@ -90,7 +90,7 @@ impl ChatApi for Twilio {
         let sid = root.text_at("sid").ok()?.filter(|_| !has_failed(root))?;
         Some(Receipt {
             chat: root.text_at("to").ok()?.map(person),
-            alias: sent.param("SendAt").map(|_| scheduled(sid)),
+            alias: sent.param("SendAt").map(|_| Box::new(scheduled(sid))),
             ..Receipt::of(Some(sid.to_owned()))
         })
     }

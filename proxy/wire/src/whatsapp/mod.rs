@@ -75,7 +75,7 @@ impl ChatApi for WhatsApp {
         let mut chats = ids.filter_map(|path| answer.root().text_at(path).ok()?).map(person);
         Some(Receipt {
             chat: chats.next(),
-            alias: chats.next(),
+            alias: chats.next().map(Box::new),
             ..Receipt::of(Some(id.to_owned()))
         })
     }

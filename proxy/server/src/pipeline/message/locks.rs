@@ -50,7 +50,7 @@ impl Post {
             there.move_to(real.clone());
             let _ = self.transact(there.scope(), |ledger| there.adopt(&outcome, ledger)).await;
         }
-        for alias in [given, receipt.alias.as_ref().and_then(alias)].into_iter().flatten() {
+        for alias in [given, receipt.alias.as_deref().and_then(alias)].into_iter().flatten() {
             let _ = self.transact(alias.scope(), |ledger| alias.learn(real, ledger)).await;
         }
     }
