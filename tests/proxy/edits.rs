@@ -1,6 +1,7 @@
 //! Edits and deletes take nothing from a chat that their caller did not name.
 
-use serde_json::json;
+use http::Method;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -81,13 +82,99 @@ async fn a_stream_that_was_held_does_not_end_in_its_cursor() {
 }
 
 #[tokio::test]
+async fn a_final_text_is_posted_if_its_preview_cannot_be_edited() {
+    let (proxy, channels) = start(HERMES).await;
+    proxy.call(send("a", "telegram", GROUP, "The answer ▌")).await;
+    channels.next(Fault::Reject(400));
+    assert_eq!(proxy.call(send("a", "telegram", GROUP, "The answer")).await.status, 200);
+    eventually("it is posted", async || channels.shown() == ["The answer ▌", "The answer"]).await;
+}
+
+#[tokio::test]
+async fn an_edit_that_proves_to_have_been_applied_removes_the_parts_that_it_replaced() {
+    let (proxy, channels) = start("length = 'split'").await;
+    let id = proxy.call(send("a", "telegram", GROUP, &long_text())).await.message_id();
+    let unchanged = r#"{"ok":false,"description":"Bad Request: message is not modified"}"#;
+    for fault in [Fault::DropAfterAccept, Fault::Answer(400, unchanged)] {
+        channels.next(fault);
+        proxy.call(change("a", "telegram", GROUP, &id, Some("Short"))).await;
+    }
+    assert_eq!(channels.shown(), ["Short"]);
+}
+
+#[tokio::test]
+async fn an_edit_of_half_a_shared_message_is_not_posted_without_the_other_half() {
+    let (proxy, channels) = start(HERMES).await;
+    let embed = |title| json!({ "embeds": [{ "title": title }] });
+    let report = |agent| send_with(agent, "discord", "1300", "The report", &embed("Old"));
+    let id = proxy.call(report("a")).await.message_id();
+    proxy.call(by_second_bot(report("b"))).await;
+    for half in [embed("New"), json!({ "content": "Another report" })] {
+        let path = format!("/api/v10/channels/1300/messages/{id}");
+        assert!(
+            discord(&proxy, Method::PATCH, &path, &half).await.text().contains("send a new one")
+        );
+    }
+    assert_eq!(channels.mock.received().len(), 1);
+}
+
+async fn discord(proxy: &Proxy, method: Method, path: &str, body: &Value) -> Reply {
+    let mut request = api_call("a", "discord", path, body);
+    *request.method_mut() = method;
+    proxy.call(request).await
+}
+
+const FOLLOW_UP: &str = "/api/v10/webhooks/222/aW50ZXJhY3Rpb246bWFkZS11cA";
+
+/// Answers an interaction, and returns the same content for a follow-up.
+async fn answer_command(proxy: &Proxy, channels: &Channels) -> Value {
+    let content = json!({ "content": "The nightly report is ready, and is attached below." });
+    let path = "/api/v10/interactions/111/aW50ZXJhY3Rpb246bWFkZS11cA/callback";
+    channels.next(Fault::Answer(204, ""));
+    discord(proxy, Method::POST, path, &json!({ "type": 4, "data": content })).await;
+    content
+}
+
+#[tokio::test]
+async fn an_interactions_answer_stays_for_a_follow_up_that_was_its_copy() {
+    let (proxy, channels) = start(HERMES).await;
+    let content = answer_command(&proxy, &channels).await;
+    assert_eq!(discord(&proxy, Method::POST, FOLLOW_UP, &content).await.rule(), Some("duplicate"));
+    let original = format!("{FOLLOW_UP}/messages/@original");
+    discord(&proxy, Method::PATCH, &original, &json!({ "content": "Other" })).await;
+    let methods = Vec::from_iter(channels.mock.received().iter().map(|it| it.method().clone()));
+    assert_eq!(methods, [Method::POST, Method::POST]);
+}
+
+#[tokio::test]
+async fn an_interactions_answer_that_is_deleted_by_an_id_we_never_saw_holds_no_lock() {
+    for route in ["/api/v10/channels/1300", FOLLOW_UP] {
+        let (proxy, channels) = start(HERMES).await;
+        let content = answer_command(&proxy, &channels).await;
+        channels.next(Fault::Answer(204, ""));
+        discord(&proxy, Method::DELETE, &format!("{route}/messages/101"), &json!({})).await;
+        assert_eq!(discord(&proxy, Method::POST, FOLLOW_UP, &content).await.rule(), None);
+    }
+}
+
+#[tokio::test]
+async fn a_state_that_is_repeated_in_blocks_is_superseded_too() {
+    let (proxy, _channels) = start("").await;
+    for text in ["Garage door open", "Garage door closed", "Garage door open"] {
+        let section = json!({ "type": "section", "text": { "type": "mrkdwn", "text": text } });
+        let alert = send_with("a", "slack", "C01", text, &json!({ "blocks": [section] }));
+        assert_eq!(proxy.call(alert).await.rule(), None);
+    }
+}
+
+#[tokio::test]
 async fn a_field_that_nothing_knows_of_tells_two_messages_apart() {
     let (proxy, _channels) = start("").await;
     for (channel, chat) in
         [("telegram", GROUP), ("discord", "1300"), ("slack", "C01"), ("whatsapp", "15555550123")]
     {
-        for (ticket, rule) in [(1, None), (2, None), (2, Some("duplicate"))] {
-            let extra = json!({ "hologram": { "ticket": ticket } });
+        for (first, rule) in [(true, None), (false, None), (false, Some("duplicate"))] {
+            let extra = json!({ "hologram": { "ticked": [first, !first] } });
             assert_eq!(proxy.call(send_with("a", channel, chat, "Hi", &extra)).await.rule(), rule);
         }
     }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, Request, Response};
 use outwarden_rules::ledger::Key;
-use outwarden_rules::{Act, Message, Outcome, Role, Text};
+use outwarden_rules::{Act, Channel, Message, Outcome, Role, Text, Time};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
@@ -20,6 +20,8 @@ pub(crate) struct Recall {
     streams: Cache<StreamId, Stream, ByBytes>,
     /// The deletes of messages that their author has let go of and others hold, by upstream.
     deletes: Cache<(String, Key), Request<Bytes>, ByBytes>,
+    /// When each agent last edited or deleted a message that we did not know.
+    pub(crate) unknown_changes: Cache<(String, Channel), Time>,
 }
 
 impl Recall {
@@ -122,6 +124,7 @@ impl Default for Recall {
             answers: Cache::with_weighter(64, limits::KEPT_ANSWERS, ByBytes),
             streams: Cache::with_weighter(64, limits::KEPT_STREAMS, ByBytes),
             deletes: Cache::with_weighter(64, limits::KEPT_DELETES, ByBytes),
+            unknown_changes: Cache::new(limits::LISTENERS),
         }
     }
 }

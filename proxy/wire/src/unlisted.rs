@@ -19,8 +19,11 @@ pub(crate) fn hash(node: Node<'_>) -> Option<Hash> {
     };
     let mut children: Vec<_> = structure.children().collect();
     children.sort_by_key(|child| child.key());
-    let mut hashes = children.into_iter().filter_map(hash).peekable();
-    hashes.peek()?;
-    hashes.for_each(|child| _ = hasher.update(child.as_bytes()));
+    let hashes: Vec<_> = children.into_iter().map(hash).collect();
+    hashes.iter().flatten().next()?;
+    // An empty item of an array still holds its place.
+    for child in hashes.iter().filter(|child| child.is_some() || structure.is_array()) {
+        hasher.update(child.as_ref().map_or(&[0; 32], Hash::as_bytes));
+    }
     Some(hasher.finalize())
 }

@@ -210,7 +210,10 @@ impl Intent<'_> {
                 let routine = self.print.is_only_words() && self.print.is_short();
                 let silent = self.policy.duplicate.answer == Answer::Quiet;
                 let brief = routine && silent && *answered && copy.agent == self.agent;
-                age < self.window() && !(brief && age >= BRIEF_LOCK && deaf())
+                // In a chat that we know by a name alone, that may have been this very message.
+                let may_be_changed = self.place.chat.alias
+                    && self.sender.last_unknown_change().is_some_and(|at| at > copy.at);
+                age < self.window() && !may_be_changed && !(brief && age >= BRIEF_LOCK && deaf())
             }
         };
         in_time && copy.turn == turn

@@ -56,6 +56,9 @@ impl Intent<'_> {
         } else if !keeps_text && (same || is_twin && self.print.has_cursor) {
             Step::absorb(Some(id), "The chat already shows this, so the edit was dropped.")
         } else if can_post() {
+            if !posted.as_ref().is_none_or(|posted| self.replaces_all(posted)) {
+                return Step::refuse(MERGED);
+            }
             let face = self.face_over(&handle.face);
             let (thread, reply_to) = (face.thread.clone(), handle.reply_to);
             let turn = Turn::current(&self.place, thread.as_deref(), ledger);
@@ -73,7 +76,7 @@ impl Intent<'_> {
         } else if keeps_text && (handle.messages.is_empty() || !self.message.replaces.details) {
             Step::absorb(Some(id), "Its message was dropped, and so was this edit.")
         } else {
-            Step::refuse("That message was merged with a copy, so send a new one instead.")
+            Step::refuse(MERGED)
         }
     }
 
@@ -174,6 +177,16 @@ impl Intent<'_> {
             && posted.is_none_or(|posted| posted.part != Some(self.print.words_digest))
     }
 
+    /// Whether the edit, posted by itself, would show all that the edited message should.
+    fn replaces_all(&self, posted: &Posted) -> bool {
+        let (replaces, no_words) =
+            (self.message.replaces, Digest::of(self.place.keyer, [&b""[..]]));
+        posted.content.is_none_or(|old| {
+            (replaces.text || old.words == no_words)
+                && (replaces.details || old.details.texts == Digest::NONE)
+        })
+    }
+
     /// What the message will say after this edit. `None` if too little is known of it.
     fn edited(&self, posted: &Posted) -> Option<(Face, Option<Content>)> {
         let (replaces, new) = (self.message.replaces, self.print.content());
@@ -203,3 +216,5 @@ impl Intent<'_> {
         if is_kept { old.media } else { self.print.media }
     }
 }
+
+const MERGED: &str = "That message was merged with a copy, so send a new one instead.";

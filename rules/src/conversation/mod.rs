@@ -97,6 +97,8 @@ pub trait Sender: Sync {
     fn patience(&self) -> Duration;
     /// Whether a person's message to this agent would be seen.
     fn hears(&self) -> bool;
+    /// When this agent last edited or deleted a message on this channel that we did not know.
+    fn last_unknown_change(&self) -> Option<Time>;
     /// Whether the caller is still there to get the answer.
     fn is_waiting(&self) -> bool;
     /// Whether this edit says enough to be posted as a message of its own.
@@ -189,6 +191,8 @@ pub struct Settled {
     /// The chat echoed a send whose answer was lost, so it did arrive.
     pub echoed: Option<Receipt>,
     pub late: Vec<Late>,
+    /// Set if it may have edited or deleted a message that we know by another id, or not at all.
+    pub unknown_change: Option<Time>,
     pub cleanup: Cleanup,
 }
 
@@ -295,7 +299,9 @@ impl<'a> Intent<'a> {
                 _ => {}
             }
         }
-        match &plan.ticket {
+        let is_unknown = matches!(plan.ticket, Ticket::Edit | Ticket::Delete)
+            && plan.targets.last().is_some_and(|id| self.posted(id, ledger).is_none());
+        let settled = match &plan.ticket {
             Ticket::Send(ticket) => self.settle_send(ticket, outcome, ledger),
             Ticket::Edit => {
                 let orphans = self.settle_edit(plan, outcome, ledger);
@@ -310,7 +316,8 @@ impl<'a> Intent<'a> {
                 Settled::default()
             }
             Ticket::None => Settled::default(),
-        }
+        };
+        Settled { unknown_change: is_unknown.then(|| ledger.now()), ..settled }
     }
 
     /// A preview cannot wait, so it is dropped where its message would be held or stopped.

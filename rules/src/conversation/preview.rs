@@ -25,7 +25,13 @@ impl Intent<'_> {
         }
         self.set_moving(&preview.id, Some(self.deadline(ledger)), ledger);
         let (act, targets) = (Act::Edit, vec![preview.id.clone()]);
-        Some(Plan { act, targets, ticket: Ticket::Finish, ..self.plan(ledger) })
+        Some(Plan {
+            act,
+            targets,
+            thread: posted.face.thread,
+            ticket: Ticket::Finish,
+            ..self.plan(ledger)
+        })
     }
 
     pub(super) fn settle_finish(&self, plan: &Plan, outcome: &Outcome, ledger: &mut Ledger<'_>) {

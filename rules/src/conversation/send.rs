@@ -158,7 +158,10 @@ impl Intent<'_> {
         copy.state = match (receipt, outcome, copy.state) {
             (Some(receipt), ..) => {
                 settled.late = self.settle_earlier_tries(ticket, others, receipt, ledger);
-                let id = self.put_new(receipt, face, other_parts, ledger);
+                // The name that an edit went by stays with the message that it has left.
+                let mut receipt = receipt.clone();
+                receipt.message_name.take_if(|_| ticket.for_handle.is_some());
+                let id = self.put_new(&receipt, face, other_parts, ledger);
                 if let Some(handle) = &ticket.for_handle {
                     settled.cleanup =
                         self.point(handle, Vec::from_iter(id.clone()), ticket, ledger);

@@ -1,7 +1,8 @@
 //! A short text is news again once its author has superseded it.
 //!
 //! "db1 is DOWN", "db1 is UP", "db1 is DOWN" must not end on UP. Texts that differ in a number are
-//! items of a batch and not states of one thing, so each set of numbers has a list of its own.
+//! items of a batch and not states of one thing, so each set of numbers has a list of its own. A text
+//! with several is also listed under its first, since "db1 is UP after 30s" is still about db1.
 
 use serde::{Deserialize, Serialize};
 
@@ -32,97 +33,114 @@ struct ShortText {
 impl Intent<'_> {
     /// Notes that the message of `owner` has just come to say this text.
     pub(super) fn note_short_text(&self, owner: u64, face: &Face, ledger: &mut Ledger<'_>) {
-        let Some((slot, words)) = self.short_text(face) else { return };
-        let mut texts = ledger.get(slot).unwrap_or_default();
-        texts.0.retain(|text| text.owner != owner);
-        texts.0.push(ShortText { owner, agent: self.agent, lock: face.lock, words });
-        texts.0.drain(..texts.0.len().saturating_sub(TEXTS));
-        ledger.keep(slot, &texts, ledger.now() + self.window());
+        let Some((slots, words)) = self.short_text(face) else { return };
+        for slot in slots {
+            let mut texts = ledger.get(slot).unwrap_or_default();
+            texts.0.retain(|text| text.owner != owner);
+            let (agent, lock, words) = (self.agent, face.lock, words.clone());
+            texts.0.push(ShortText { owner, agent, lock, words });
+            texts.0.drain(..texts.0.len().saturating_sub(TEXTS));
+            ledger.keep(slot, &texts, ledger.now() + self.window());
+        }
     }
 
     /// Whether the author of `copy`, or this agent, has since said otherwise.
     pub(super) fn is_superseded(&self, copy: &Copy, face: &Face, ledger: &Ledger<'_>) -> bool {
-        let Some((slot, words)) = self.short_text(face) else { return false };
-        let ShortTexts(texts) = ledger.get(slot).unwrap_or_default();
-        // So much has been said since that it cannot be told, and then a copy is the lesser harm.
-        let Some(index) = texts.iter().position(|text| text.owner == copy.owner) else {
-            return texts.len() == TEXTS;
-        };
-        texts[index + 1..].iter().any(|later| {
-            [copy.agent, self.agent].contains(&later.agent)
-                && words.differ_in_a_word(&later.words)
-                && Lock::find(ledger, later.lock, later.owner).is_some()
+        let Some((slots, words)) = self.short_text(face) else { return false };
+        slots.iter().any(|slot| {
+            let (ShortTexts(texts), is_own) =
+                (ledger.get(*slot).unwrap_or_default(), *slot == slots[0]);
+            // So much has been said since that it cannot be told, and then a copy is the lesser harm.
+            let Some(index) = texts.iter().position(|text| text.owner == copy.owner) else {
+                return is_own && texts.len() == TEXTS;
+            };
+            texts[index + 1..].iter().any(|later| {
+                [copy.agent, self.agent].contains(&later.agent)
+                    && (is_own || later.words.numbers == 1)
+                    && words.differ_in_a_word(&later.words)
+                    && Lock::find(ledger, later.lock, later.owner).is_some()
+            })
         })
     }
 
-    /// Embeds and blocks count as text, since that is where many alerts have theirs.
-    fn short_text(&self, face: &Face) -> Option<(Slot<ShortTexts>, Words)> {
+    /// The lists that it belongs in, its own first. Embeds and blocks count as text, since that is
+    /// where many alerts have theirs.
+    fn short_text(&self, face: &Face) -> Option<(Vec<Slot<ShortTexts>>, Words)> {
         let details = self.message.texts.iter().filter(|text| text.role == Role::Detail);
         let texts =
             [self.print.words.as_str()].into_iter().chain(details.map(|it| it.reading().text()));
-        texts.clone().flat_map(str::chars).nth(SHORT).is_none().then(|| {
-            let (words, numbers) = Words::of(texts, self.place.keyer);
-            (self.place.slot([self.place.conversation(face.thread.as_deref()), numbers]), words)
-        })
+        if texts.clone().flat_map(str::chars).nth(SHORT).is_some() {
+            return None;
+        }
+        let (words, numbers) = Words::of(texts, self.place.keyer);
+        let all = numbers.iter().copied().fold(Digest::NONE, Digest::and);
+        let lists = [all].into_iter().chain(numbers.first().copied().filter(|first| *first != all));
+        let conversation = self.place.conversation(face.thread.as_deref());
+        Some((lists.map(|numbers| self.place.slot([conversation, numbers])).collect(), words))
     }
 }
 
-/// A text's words as short hashes, in any order and case.
-#[derive(Default, Deserialize, Serialize)]
+/// A text's words as short hashes, in any order and case, and each once.
+#[derive(Clone, Default, Deserialize, Serialize)]
 struct Words {
     words: Vec<[u8; 2]>,
     /// Of scripts that run words together.
     letters: Vec<[u8; 2]>,
     /// Emoji and other signs, all together.
     signs: Digest,
+    /// How many words have a digit, as "db1" does.
+    numbers: u8,
 }
 
 impl Words {
-    /// Also gives the numbers: every word that has a digit, as "db1" does.
-    fn of<'a>(texts: impl Iterator<Item = &'a str>, keyer: &Keyer) -> (Self, Digest) {
-        let (mut all, mut numbers) = (Self::default(), Digest::NONE);
+    /// Also gives the numbers, in order.
+    fn of<'a>(texts: impl Iterator<Item = &'a str>, keyer: &Keyer) -> (Self, Vec<Digest>) {
+        fn add<T: PartialEq>(set: &mut Vec<T>, member: T) {
+            if !set.contains(&member) {
+                set.push(member);
+            }
+        }
+        let (mut all, mut numbers) = (Self::default(), Vec::new());
         let digest = |word: &str| Digest::of(keyer, [word.as_bytes()]);
         let short = |word: &str| (digest(word).0 as u16).to_le_bytes();
         for text in texts.map(str::to_lowercase) {
-            for word in text.split(|c: char| !c.is_alphanumeric() || runs_together(c)) {
+            for word in text.split(|c: char| !c.is_alphanumeric() && c != '_' || runs_together(c)) {
                 match word {
                     "" => {}
-                    _ if word.contains(char::is_numeric) => numbers = numbers.and(digest(word)),
-                    _ => all.words.push(short(word)),
+                    _ if word.contains(char::is_numeric) => add(&mut numbers, digest(word)),
+                    _ => add(&mut all.words, short(word)),
                 }
             }
-            all.letters.extend(text.matches(runs_together).map(short));
+            text.matches(runs_together).for_each(|letter| add(&mut all.letters, short(letter)));
             let signs = text.matches(|c: char| !c.is_ascii() && !c.is_alphanumeric());
             all.signs = signs.map(digest).fold(all.signs, Digest::and);
         }
-        (all, numbers)
+        (Self { numbers: numbers.len() as u8, ..all }, numbers)
     }
 
-    /// Whether one word has given way to another, or to a few in a text that is otherwise the same.
+    /// Whether the two say different things of one subject. A number that they share names that
+    /// subject. With none, at most one more word may differ than they share.
     fn differ_in_a_word(&self, other: &Self) -> bool {
         let (gone, new) = (self.length_without(other), other.length_without(self));
         let shared = self.length_without(&Self::default()) - gone;
         match gone + new {
             0 => self.signs != other.signs,
-            _ => gone.min(new) <= LETTERS_A_WORD && gone.max(new) <= shared + LETTERS_A_WORD,
+            _ => self.numbers > 0 || gone.max(new) <= shared + LETTERS_A_WORD,
         }
     }
 
     /// How much of this text is not in `other`, in letters.
     fn length_without(&self, other: &Self) -> usize {
         let missing = |ours: &[[u8; 2]], theirs: &[[u8; 2]]| {
-            let mut theirs = theirs.to_vec();
-            let mut take =
-                |word| theirs.iter().position(|it| it == word).map(|at| theirs.swap_remove(at));
-            ours.iter().filter(|word| take(*word).is_none()).count()
+            ours.iter().filter(|word| !theirs.contains(word)).count()
         };
         missing(&self.words, &other.words) * LETTERS_A_WORD + missing(&self.letters, &other.letters)
     }
 }
 
-/// Thai, Lao, Burmese, Khmer, kana and Han.
+/// Thai, Lao, Burmese, Khmer, kana and Han, and Hangul, which joins endings to its words.
 fn runs_together(c: char) -> bool {
-    matches!(c, '\u{e01}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3041}'..='\u{9fff}')
+    matches!(c, '\u{e01}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3041}'..='\u{d7a3}')
         && !c.is_numeric()
 }
 

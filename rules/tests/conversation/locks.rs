@@ -34,6 +34,13 @@ fn a_short_text_is_news_again_once_it_has_been_superseded() {
     for (first, (agent, second), expected) in [
         ("db1 is DOWN", ("a", "db1 is UP"), "sent"),
         ("db1 is DOWN", ("a", "db1 is up again"), "sent"),
+        ("ALERT: db1 is DOWN", ("a", "RESOLVED: db1 is UP"), "sent"),
+        ("db1 is DOWN", ("a", "db1 is UP (after 30s)"), "sent"),
+        ("db1 is DOWN (code 5)", ("a", "db1 is UP"), "sent"),
+        ("Server went down", ("a", "Server came back"), "sent"),
+        ("Backup :x:", ("a", "Backup :white_check_mark:"), "sent"),
+        ("db1다운", ("a", "db1복구"), "sent"),
+        ("Build 7: step 1 is done", ("a", "Build 7: step 2 has begun"), BLOCKED),
         ("Backup: ✅", ("a", "Backup: ❌"), "sent"),
         ("Dienst läuft", ("a", "Dienst steht"), "sent"),
         ("车库门已打开", ("a", "车库门已关闭"), "sent"),

@@ -52,6 +52,9 @@ impl Sender for Caller<'_> {
     fn hears(&self) -> bool {
         self.2
     }
+    fn last_unknown_change(&self) -> Option<Time> {
+        None
+    }
     fn is_waiting(&self) -> bool {
         true
     }

@@ -86,7 +86,13 @@ impl ChatApi for Telegram {
     }
 
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
-        let answer = Params::of_answer(body).filter(|_| status.is_success())?;
+        let answer = Params::of_answer(body)?;
+        if !status.is_success() {
+            // This proves that the message says what the edit would make it say.
+            let why = answer.root().text_at("description").ok()??;
+            let is_done = sent.message.act == Act::Edit && why.contains("message is not modified");
+            return is_done.then(Receipt::default);
+        }
         let result = answer.root().get("result").ok()??;
         if !answer.root().is_true_at("ok").ok()? {
             return None;

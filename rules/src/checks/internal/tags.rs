@@ -180,7 +180,11 @@ impl<'a> Scan<'a> {
         let is_pattern = next.is_some_and(|next| {
             next.closes(tag) && self.between(tag, next).trim_matches([' ', '.', '…']).is_empty()
         });
-        goes_on || is_pattern || after.starts_with(['.', ',', ':', ';', ')'])
+        // ".env is missing" and ":) sure" end no sentence.
+        let ends_clause = after
+            .strip_prefix(['.', ',', ':', ';', ')'])
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace));
+        goes_on || is_pattern || ends_clause
     }
 
     /// Whether the text ends with this tag's closer.

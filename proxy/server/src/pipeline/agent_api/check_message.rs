@@ -7,7 +7,7 @@ use dashmap::DashMap;
 use outwarden_rules::checks::{Context, excerpt, judge_message};
 use outwarden_rules::conversation::{Approval, Course, Intent, Note, Rulebook, Sender};
 use outwarden_rules::file::chat_id;
-use outwarden_rules::{Channel, Message, Outcome, Receipt, Text};
+use outwarden_rules::{Channel, Message, Outcome, Receipt, Text, Time};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -223,6 +223,10 @@ impl Sender for Send {
 
     fn hears(&self) -> bool {
         self.call.proxy.hears(&self.call.config, self.agent(), self.message.channel)
+    }
+
+    fn last_unknown_change(&self) -> Option<Time> {
+        None
     }
 
     fn is_waiting(&self) -> bool {

@@ -6,10 +6,10 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use http::request::Parts;
-use outwarden_rules::Act;
 use outwarden_rules::checks::Repair;
 use outwarden_rules::conversation::{Cleanup, Intent, Unfinished};
 use outwarden_rules::ledger::Ledger;
+use outwarden_rules::{Act, Outcome};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -112,12 +112,21 @@ impl Post {
             return None;
         }
         let reserve = |ledger: &mut Ledger<'_>| intent.reserve_finish(preview, ledger);
-        let plan = self.transact(intent.scope(), reserve).await.ok()??;
+        let mut plan = self.transact(intent.scope(), reserve).await.ok()??;
         let (head, payload) = self.rewritten(request, &amendment(&plan, repair)).ok()?;
         let delivery = self.deliver(request, head, payload).await;
         let settle = |ledger: &mut Ledger<'_>| intent.settle(&plan, &delivery.outcome, ledger);
         let _ = self.transact(intent.scope(), settle).await;
-        self.setback(&delivery).await
+        let setback = self.setback(&delivery).await;
+        if delivery.outcome == Outcome::Rejected && setback.is_none() {
+            let (agent, upstream) = (&self.exchange.agent, &self.exchange.route.upstream.name);
+            tracing::warn!(
+                "{upstream} refused to finish a preview, so {agent}'s text is posted anew"
+            );
+            (plan.act, plan.targets) = (Act::Send, request.envelope.message.targets.clone());
+            let _ = self.carry_out(request, repair, (intent, &plan)).await;
+        }
+        setback
     }
 }
 

@@ -8,7 +8,7 @@ use outwarden_rules::conversation::{
     Alias, Intent, Note, PartState, Plan, Rulebook, Sender, Settled,
 };
 use outwarden_rules::ledger::{Key, Ledger};
-use outwarden_rules::{Act, Outcome, Receipt};
+use outwarden_rules::{Act, Outcome, Receipt, Time};
 
 use super::{Post, Request};
 use crate::answer::Failure;
@@ -30,6 +30,10 @@ impl Post {
         let settled =
             self.transact(intent.scope(), |ledger| intent.settle(plan, outcome, ledger)).await;
         let settled = settled.unwrap_or_default();
+        if let Some(at) = settled.unknown_change {
+            let whose = (self.exchange.agent.clone(), intent.message().channel);
+            proxy.recall.unknown_changes.insert(whose, at);
+        }
         settled.late.iter().for_each(|late| proxy.record_late(late));
         settled
     }
@@ -128,6 +132,11 @@ impl Sender for Origin<'_> {
     fn hears(&self) -> bool {
         let (exchange, channel) = (&self.post.exchange, self.request.envelope.message.channel);
         exchange.proxy().hears(&exchange.config, self.agent(), channel)
+    }
+
+    fn last_unknown_change(&self) -> Option<Time> {
+        let whose = (self.agent().to_owned(), self.request.envelope.message.channel);
+        self.post.exchange.proxy().recall.unknown_changes.get(&whose)
     }
 
     fn is_waiting(&self) -> bool {
