@@ -23,7 +23,7 @@ pub(crate) fn hash(node: Node<'_>) -> Option<Hash> {
     hashes.iter().flatten().next()?;
     // An empty item of an array still holds its place.
     for child in hashes.iter().filter(|child| child.is_some() || structure.is_array()) {
-        hasher.update(child.as_ref().map_or(&[0; 32], Hash::as_bytes));
+        hasher.update(child.unwrap_or(Hash::from([0; 32])).as_bytes());
     }
     Some(hasher.finalize())
 }
