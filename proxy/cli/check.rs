@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use outwarden_server::{Config, RuleSource};
+use outwarden_server::{RuleSource, load_rules};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -14,7 +14,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let source = RuleSource::required(args.file.clone());
-    let config = Config::load(&source, &source.read()?)?;
+    let config = load_rules(&source, &source.read()?)?;
     for warning in config.warnings().iter().chain(config.test_failures()) {
         eprintln!("{warning}\n");
     }

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use outwarden_rules::file::{Auth, is_valid_name};
-use outwarden_server::{CaFiles, Config, RuleSource};
+use outwarden_server::{CaFiles, RuleSource, load_rules};
 
 pub(crate) use self::format::Format;
 pub(crate) use self::route::Route;
@@ -56,7 +56,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn token_in_rules(agent: &str, source: &RuleSource) -> anyhow::Result<Option<String>> {
-    let config = Config::load(source, &source.read()?)?;
+    let config = load_rules(source, &source.read()?)?;
     let token = config.token_of(agent, source);
     ensure!(
         token.is_some() || config.rules.server.auth != Auth::Tokens,

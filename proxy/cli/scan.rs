@@ -9,7 +9,7 @@ use anyhow::{anyhow, bail, ensure};
 use outwarden_rules::detect::{Detection, Recording, Scanner};
 use outwarden_rules::file::{Case, STRICT};
 use outwarden_rules::{Channel, Finding};
-use outwarden_server::{Config, RuleSource};
+use outwarden_server::{Config, Rehearsal, RuleSource};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value, json};
 
@@ -63,7 +63,7 @@ fn load_rules(args: &Args) -> anyhow::Result<Config> {
         None if args.strict => STRICT.to_owned(),
         None => String::new(),
     };
-    Ok(Config::load(&source, &text)?)
+    Ok(outwarden_server::load_rules(&source, &text)?)
 }
 
 struct Scan<'a> {
@@ -130,7 +130,9 @@ impl Scan<'_> {
             input: None,
             cwd: None,
         };
-        self.config.rehearse(&case).map(|rehearsal| rehearsal.verdict.findings).unwrap_or_default()
+        Rehearsal::of(&self.config, &case)
+            .map(|rehearsal| rehearsal.verdict.findings)
+            .unwrap_or_default()
     }
 
     fn complain(&mut self, error: &anyhow::Error) {

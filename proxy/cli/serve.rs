@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
+use clap::builder::FalseyValueParser;
 use outwarden_rules::file::Auth;
 use outwarden_server::{Options, Server, StoreAddress};
 use rustix::process::Signal;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
 use tracing_appender::non_blocking::NonBlockingBuilder;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::client::reachable;
 use crate::env::{Format, Route};
@@ -25,6 +29,9 @@ pub(crate) const STORE_VARIABLE: &str = "OUTWARDEN_STORE";
 pub(crate) struct Args {
     #[command(flatten)]
     server: ServerArgs,
+    /// Log each step of each request, under its id in the audit log. No token or text is shown
+    #[arg(long, env = "OUTWARDEN_DEBUG", value_parser = FalseyValueParser::new())]
+    debug: bool,
 }
 
 /// What `serve` and `run` start a server with.
@@ -86,7 +93,11 @@ async fn serve(args: Args) -> anyhow::Result<ExitCode> {
     // Lines are dropped rather than let a stalled terminal stall the proxy.
     let (log, _flush_on_exit) =
         NonBlockingBuilder::default().buffered_lines_limit(4096).finish(io::stderr());
-    tracing_subscriber::fmt().with_writer(log).with_target(false).init();
+    // The libraries' own debug lines would show headers and paths, and so tokens.
+    let own_level = if args.debug { Level::DEBUG } else { Level::INFO };
+    let levels = Targets::new().with_default(Level::INFO).with_target("outwarden", own_level);
+    let lines = tracing_subscriber::fmt::layer().with_writer(log).with_target(false);
+    tracing_subscriber::registry().with(lines).with(levels).init();
 
     log_panics();
     survive_file_size_limit()?;

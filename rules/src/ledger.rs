@@ -224,7 +224,7 @@ pub(crate) enum Kind {
     Log = 15,
     Said = 16,
     Chatter = 17,
-    Venues = 18,
+    StoppedChats = 18,
     LastVoice = 19,
     IdempotencyKey = 20,
     ShortTexts = 21,

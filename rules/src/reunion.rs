@@ -2,7 +2,7 @@
 //!
 //! As a rule the first change to be shared stands. But the operator's word is never lost so.
 
-use crate::conversation::{Orders, Venues};
+use crate::conversation::{Orders, StoppedChats};
 use crate::deliberation::Deliberation;
 use crate::halt::Halts;
 use crate::ledger::{Entry, Key, Record, Slot};
@@ -11,7 +11,7 @@ use crate::ledger::{Entry, Key, Record, Slot};
 pub fn is_lasting(key: Key) -> bool {
     Slot::<Halts>::at(key).is_some()
         || Slot::<Orders>::at(key).is_some()
-        || Slot::<Venues>::at(key).is_some()
+        || Slot::<StoppedChats>::at(key).is_some()
 }
 
 /// `shared`, with what it lacks of the operator's word in `ours`. `None` if it stands as it is.
@@ -22,7 +22,7 @@ pub fn merge(key: Key, shared: &Entry, ours: &Entry, is_news: bool) -> Option<En
     let halts = pair.merge(Halts::joined_by).filter(|_| is_news);
     halts
         .or_else(|| pair.merge(Orders::joined_by))
-        .or_else(|| pair.merge(Venues::joined_by))
+        .or_else(|| pair.merge(StoppedChats::joined_by))
         .or_else(|| pair.merge(Deliberation::stopped_as))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use outwarden_rules::conversation::{Hearing, Listener, Order, Rulebook};
+use outwarden_rules::conversation::{Observation, Order, Recipient, Rulebook};
 use outwarden_rules::ledger::{Entry, Key, Keyer, Ledger};
 use outwarden_rules::pii::Secrets;
 use outwarden_rules::{Channel, Chat, Inbound, Markup, Role, RuleFile, Text, Ties, Time};
@@ -42,11 +42,11 @@ fn hear(author: &str, text: &str) -> Option<Order> {
     let policy = RULES.chat_policy("dev", inbound.channel, Some(&inbound.chat));
     let keyer = Keyer::new([7; 32]);
     let hearing =
-        Hearing::new(&inbound, Listener { agent: "dev", policy, book, since: now }, &keyer);
+        Observation::new(&inbound, Recipient { agent: "dev", policy, book, since: now }, &keyer);
     let stored = HashMap::<Key, Entry>::new();
     let mut ledger = Ledger::new(&stored, now);
     let order = hearing.obey(&mut ledger);
-    hearing.hear(&mut ledger);
+    hearing.observe(&mut ledger);
     order
 }
 

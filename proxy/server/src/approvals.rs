@@ -4,6 +4,7 @@
 //! answers. An identical request joins it, and an approval is spent once at each door.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -14,12 +15,18 @@ use serde::Serialize;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
+use crate::agents::Agents;
 use crate::alerts::Alerts;
-use crate::{Proxy, limits};
+use crate::limits;
+use crate::shutdown::Shutdown;
 
-/// By the keyed hash of the agent and the exact payload.
-#[derive(Default)]
-pub(crate) struct Approvals(Mutex<HashMap<Key, Entry>>);
+pub(crate) struct Approvals {
+    /// By the keyed hash of the agent and the exact payload.
+    entries: Mutex<HashMap<Key, Entry>>,
+    alerts: Arc<Alerts>,
+    agents: Arc<Agents>,
+    shutdown: Shutdown,
+}
 
 /// What the operator is asked about.
 pub(crate) struct Subject {
@@ -67,114 +74,10 @@ struct Entry {
 }
 
 impl Approvals {
-    /// Oldest first.
-    pub(crate) fn pending(&self) -> Vec<Question> {
-        let entries = self.0.lock();
-        let mut open: Vec<_> = entries
-            .values()
-            .filter(|entry| entry.is_open())
-            .map(|entry| entry.question.clone())
-            .collect();
-        open.sort_by_key(|question| question.asked);
-        open
+    pub(crate) fn new(alerts: Arc<Alerts>, agents: Arc<Agents>, shutdown: Shutdown) -> Self {
+        Self { entries: Mutex::default(), alerts, agents, shutdown }
     }
 
-    /// False if no such question is open.
-    pub(crate) fn answer(&self, id: &str, approved: bool) -> bool {
-        let mut entries = self.0.lock();
-        let Some(entry) =
-            entries.values_mut().find(|entry| entry.is_open() && entry.question.id == id)
-        else {
-            return false;
-        };
-        let lasts = if approved { limits::APPROVAL_LASTS } else { limits::DENIAL_LASTS };
-        entry.deadline = Instant::now() + lasts;
-        entry.answer.send_replace(Some(approved));
-        true
-    }
-
-    /// `None` if the agent, or all together, have as many questions as they may.
-    fn join(
-        &self,
-        subject: Subject,
-        question: Question,
-        wait: Duration,
-        alerts: &Alerts,
-    ) -> Option<Pending> {
-        let (mut entries, now) = (self.0.lock(), Instant::now());
-        entries.retain(|_, entry| now < entry.deadline);
-        let (is_retry, earlier) = (subject.is_retry, entries.get(&subject.payload));
-        let is_new = earlier.is_none_or(|entry| entry.spent_at.contains(&subject.door));
-        if is_new {
-            let all = entries.values().filter(|entry| entry.is_retry == is_retry);
-            let own = all.clone().filter(|it| it.is_open() && it.question.agent == question.agent);
-            if own.count() >= limits::QUESTIONS_PER_AGENT || all.count() >= limits::QUESTIONS {
-                return None;
-            }
-            let Question { id, kind, agent, target, rule, .. } = &question;
-            tracing::warn!(
-                "ask {rule}: {kind} from {agent} to {target:?} waits for `outwarden approve {id}`"
-            );
-            let why = if is_retry { ", whose first try may or may not have arrived" } else { "" };
-            let kind = kind.replace('_', " ");
-            let what = format!("{rule} holds a {kind} from {agent} to {target:?}{why}");
-            alerts.asked(id, &what, wait);
-            let (answer, deadline) = (watch::Sender::new(None), now + wait);
-            entries.insert(
-                subject.payload,
-                Entry { question, is_retry, answer, deadline, spent_at: Vec::new() },
-            );
-        }
-        let Entry { answer, deadline, .. } = entries.get(&subject.payload)?;
-        Some(Pending { answer: answer.subscribe(), deadline: *deadline, is_new, subject })
-    }
-
-    /// A call that was approved as the model made it is not asked about again where it runs.
-    fn carry_over(&self, mut subject: Subject) -> Subject {
-        let entries = self.0.lock();
-        let stands =
-            |entry: &Entry| entry.is_unspent(subject.door) && Instant::now() < entry.deadline;
-        if let Some(key) = subject.unplaced.filter(|key| entries.get(key).is_some_and(stands)) {
-            subject.payload = key;
-        }
-        subject
-    }
-
-    /// Uses up the approval of `payload` at this door. False if there is none to use.
-    pub(crate) fn take(&self, payload: Key, door: Option<Door>) -> bool {
-        let mut entries = self.0.lock();
-        let stands = |entry: &&mut Entry| entry.is_unspent(door) && Instant::now() < entry.deadline;
-        entries.get_mut(&payload).filter(stands).map(|entry| entry.spent_at.push(door)).is_some()
-    }
-
-    /// The same, with the result in the place of the verdict's question.
-    pub(crate) fn spend(&self, approval: &Pending, verdict: &mut Verdict) {
-        match self.take(approval.subject.payload, approval.subject.door) {
-            true => verdict.answer(Action::Approve, APPROVED),
-            false => verdict.answer(
-                Action::Block,
-                "The operator approved this once, and it has gone ahead, so do not repeat it.",
-            ),
-        }
-    }
-
-    /// Takes back a question that no longer needs an answer.
-    pub(crate) fn withdraw(&self, payload: Key) {
-        self.0.lock().remove(&payload);
-    }
-}
-
-impl Entry {
-    fn is_unspent(&self, door: Option<Door>) -> bool {
-        *self.answer.borrow() == Some(true) && !self.spent_at.contains(&door)
-    }
-
-    fn is_open(&self) -> bool {
-        self.answer.borrow().is_none() && Instant::now() < self.deadline
-    }
-}
-
-impl Proxy {
     /// If the verdict is to ask, waits for the operator and puts the answer in its place.
     pub(crate) async fn ask(
         &self,
@@ -184,7 +87,7 @@ impl Proxy {
         subject: impl FnOnce() -> Subject,
     ) {
         if let Some(approval) = self.await_approval(agent, wait, verdict, subject).await {
-            self.approvals.spend(&approval, verdict);
+            self.spend(&approval, verdict);
         }
     }
 
@@ -217,9 +120,9 @@ impl Proxy {
         wait: Duration,
         subject: Subject,
     ) -> Option<Pending> {
-        let subject = self.approvals.carry_over(subject);
+        let subject = self.carry_over(subject);
         let (asked, wait) = (Timestamp::now(), wait.min(limits::LONGEST_ASK));
-        self.saw(agent);
+        self.agents.saw(agent);
         let question = Question {
             id: format!("{:06x}", fastrand::u32(..1 << 24)),
             agent: agent.to_owned(),
@@ -231,13 +134,113 @@ impl Proxy {
             asked,
             expires: asked.checked_add(wait).unwrap_or(asked),
         };
-        self.approvals.join(subject, question, wait, &self.alerts)
+        self.join(subject, question, wait)
     }
 
     /// `None` if none comes in time, or before a drain.
     pub(crate) async fn answer_to(&self, pending: &mut Pending) -> Option<bool> {
         let answered = timeout_at(pending.deadline, pending.answer.wait_for(Option::is_some));
-        *self.draining.run_until_cancelled(answered).await?.ok()?.ok()?
+        *self.shutdown.until_drain(answered).await?.ok()?.ok()?
+    }
+
+    /// Oldest first.
+    pub(crate) fn pending(&self) -> Vec<Question> {
+        let entries = self.entries.lock();
+        let mut open: Vec<_> = entries
+            .values()
+            .filter(|entry| entry.is_open())
+            .map(|entry| entry.question.clone())
+            .collect();
+        open.sort_by_key(|question| question.asked);
+        open
+    }
+
+    /// False if no such question is open.
+    pub(crate) fn answer(&self, id: &str, approved: bool) -> bool {
+        let mut entries = self.entries.lock();
+        let Some(entry) =
+            entries.values_mut().find(|entry| entry.is_open() && entry.question.id == id)
+        else {
+            return false;
+        };
+        let lasts = if approved { limits::APPROVAL_LASTS } else { limits::DENIAL_LASTS };
+        entry.deadline = Instant::now() + lasts;
+        entry.answer.send_replace(Some(approved));
+        true
+    }
+
+    /// `None` if the agent, or all together, have as many questions as they may.
+    fn join(&self, subject: Subject, question: Question, wait: Duration) -> Option<Pending> {
+        let (mut entries, now) = (self.entries.lock(), Instant::now());
+        entries.retain(|_, entry| now < entry.deadline);
+        let (is_retry, earlier) = (subject.is_retry, entries.get(&subject.payload));
+        let is_new = earlier.is_none_or(|entry| entry.spent_at.contains(&subject.door));
+        if is_new {
+            let all = entries.values().filter(|entry| entry.is_retry == is_retry);
+            let own = all.clone().filter(|it| it.is_open() && it.question.agent == question.agent);
+            if own.count() >= limits::QUESTIONS_PER_AGENT || all.count() >= limits::QUESTIONS {
+                return None;
+            }
+            let Question { id, kind, agent, target, rule, .. } = &question;
+            tracing::warn!(
+                "ask {rule}: {kind} from {agent} to {target:?} waits for `outwarden approve {id}`"
+            );
+            let why = if is_retry { ", whose first try may or may not have arrived" } else { "" };
+            let kind = kind.replace('_', " ");
+            let what = format!("{rule} holds a {kind} from {agent} to {target:?}{why}");
+            self.alerts.asked(id, &what, wait);
+            let (answer, deadline) = (watch::Sender::new(None), now + wait);
+            entries.insert(
+                subject.payload,
+                Entry { question, is_retry, answer, deadline, spent_at: Vec::new() },
+            );
+        }
+        let Entry { answer, deadline, .. } = entries.get(&subject.payload)?;
+        Some(Pending { answer: answer.subscribe(), deadline: *deadline, is_new, subject })
+    }
+
+    /// A call that was approved as the model made it is not asked about again where it runs.
+    fn carry_over(&self, mut subject: Subject) -> Subject {
+        let entries = self.entries.lock();
+        let stands =
+            |entry: &Entry| entry.is_unspent(subject.door) && Instant::now() < entry.deadline;
+        if let Some(key) = subject.unplaced.filter(|key| entries.get(key).is_some_and(stands)) {
+            subject.payload = key;
+        }
+        subject
+    }
+
+    /// Uses up the approval of `payload` at this door. False if there is none to use.
+    pub(crate) fn take(&self, payload: Key, door: Option<Door>) -> bool {
+        let mut entries = self.entries.lock();
+        let stands = |entry: &&mut Entry| entry.is_unspent(door) && Instant::now() < entry.deadline;
+        entries.get_mut(&payload).filter(stands).map(|entry| entry.spent_at.push(door)).is_some()
+    }
+
+    /// The same, with the result in the place of the verdict's question.
+    pub(crate) fn spend(&self, approval: &Pending, verdict: &mut Verdict) {
+        match self.take(approval.subject.payload, approval.subject.door) {
+            true => verdict.answer(Action::Approve, APPROVED),
+            false => verdict.answer(
+                Action::Block,
+                "The operator approved this once, and it has gone ahead, so do not repeat it.",
+            ),
+        }
+    }
+
+    /// Takes back a question that no longer needs an answer.
+    pub(crate) fn withdraw(&self, payload: Key) {
+        self.entries.lock().remove(&payload);
+    }
+}
+
+impl Entry {
+    fn is_unspent(&self, door: Option<Door>) -> bool {
+        *self.answer.borrow() == Some(true) && !self.spent_at.contains(&door)
+    }
+
+    fn is_open(&self) -> bool {
+        self.answer.borrow().is_none() && Instant::now() < self.deadline
     }
 }
 

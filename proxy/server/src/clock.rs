@@ -1,17 +1,19 @@
 //! The time that rules go by.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use outwarden_rules::Time;
 
-use crate::hosts;
+/// Set once a store is shared. All of the process then goes by it, so no time of this host's own
+/// can be compared with one from the ledger.
+pub(crate) static SHARED: OnceLock<Arc<outwarden_store::Clock>> = OnceLock::new();
 
 /// The one place that reads the clock for the rules.
 pub(crate) fn now() -> Time {
     static OWN: LazyLock<(Clock, Instant)> = LazyLock::new(|| (Clock::default(), Instant::now()));
-    match hosts::CLOCK.get() {
+    match SHARED.get() {
         Some(shared) => shared.now(),
         None => OWN.0.read(wall(), OWN.1.elapsed()),
     }

@@ -7,33 +7,45 @@ use std::sync::Arc;
 use outwarden_rules::deliberation::{Deliberation, Notice, Table};
 use outwarden_rules::file::Room;
 
-use crate::{Proxy, limits, now};
+use crate::alerts::Alerts;
+use crate::config::LiveConfig;
+use crate::limits;
+use crate::shutdown::Shutdown;
+use crate::state_dir::StateDir;
+use crate::storage::Storage;
 
-/// Finishes the deliberations whose time runs out while nobody is asking.
-pub(crate) async fn tend(proxy: Arc<Proxy>) {
-    let pause = || tokio::time::sleep(limits::DELIBERATION_POLL);
-    // Only the pause gives way to a drain, since a notice that is taken must be told.
-    while proxy.draining.run_until_cancelled(pause()).await.is_some() {
-        for room in proxy.config.load_full().rules.rooms() {
-            proxy.announce_deliberations(&room.name).await;
-        }
-    }
+pub(crate) struct Deliberations {
+    pub(crate) storage: Arc<Storage>,
+    pub(crate) alerts: Arc<Alerts>,
+    pub(crate) state_dir: Arc<StateDir>,
 }
 
-impl Proxy {
+impl Deliberations {
+    /// Finishes the deliberations whose time runs out while nobody is asking.
+    pub(crate) async fn watch(self: Arc<Self>, config: Arc<LiveConfig>, shutdown: Shutdown) {
+        let pause = || tokio::time::sleep(limits::DELIBERATION_POLL);
+        // Only the pause gives way to a drain, since a notice that is taken must be told.
+        while shutdown.until_drain(pause()).await.is_some() {
+            for room in config.snapshot().rules.rooms() {
+                self.announce(&room.name).await;
+            }
+        }
+    }
+
     /// Ends what is open in `room` with no choice, for every host.
-    pub(crate) async fn stop_deliberations(&self, room: &Room) {
-        let table = Table::new(&self.keyer, &room.name);
-        if let Err(error) = self.store.note(table.scope(), now(), |ledger| table.stop(ledger)).await
+    pub(crate) async fn stop(&self, room: &Room) {
+        let table = Table::new(&self.storage.keyer, &room.name);
+        if let Err(error) =
+            self.storage.transact_degraded(table.scope(), |ledger| table.stop(ledger)).await
         {
             tracing::warn!("cannot stop the deliberation in {}: {error}", room.name);
         }
-        self.announce_deliberations(&room.name).await;
+        self.announce(&room.name).await;
     }
 
-    pub(crate) async fn announce_deliberations(&self, room: &str) {
-        let table = Table::new(&self.keyer, room);
-        let taken = self.store.transact(table.scope(), now(), |ledger| table.take_notices(ledger));
+    pub(crate) async fn announce(&self, room: &str) {
+        let table = Table::new(&self.storage.keyer, room);
+        let taken = self.storage.transact(table.scope(), |ledger| table.take_notices(ledger));
         // What a failing store did not hand out is still there for the next poll.
         for notice in taken.await.unwrap_or_default() {
             let (deliberation, event, text) = match &notice {
@@ -48,7 +60,7 @@ impl Proxy {
             let Deliberation { number, opened, .. } = deliberation;
             // With the time, as a store that was emptied counts from 1 again.
             let topic = format!("deliberation/{room}/{number}/{}/{event}", opened.0);
-            self.tell_operator(topic, text);
+            self.alerts.tell_operator(topic, text);
             tracing::info!("the {event} of deliberation {number} in {room} is announced");
         }
     }

@@ -6,8 +6,8 @@ use http::{HeaderMap, header};
 use outwarden_rules::file::{Auth, DEFAULT_AGENT, is_valid_name};
 use percent_encoding::percent_decode_str;
 
-use crate::answer::Failure;
 use crate::config::Config;
+use crate::failure::Failure;
 
 /// What a caller says of itself.
 #[derive(Clone, Default)]

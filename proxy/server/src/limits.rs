@@ -17,7 +17,7 @@ pub(crate) fn connections(open_files: u64) -> (u64, usize) {
 
 pub(crate) const CONNECTIONS: usize = 16_384;
 pub(crate) const OPEN_FILES: u64 = 65_536;
-pub(crate) const LOBBY_ROUND: Duration = Duration::from_secs(1);
+pub(crate) const PENDING_SWEEP: Duration = Duration::from_secs(1);
 pub(crate) const ADMIN_CONNECTIONS: usize = 64;
 /// Twice the longest URL, which a Telegram send by GET can come near.
 pub(crate) const HEAD_BYTES: usize = 128 * KIB;
@@ -42,7 +42,7 @@ pub(crate) const WAITERS: u64 = 4096;
 /// Checked messages whose outcome is still to be reported.
 pub(crate) const TICKETS: u64 = 10_000;
 /// Bodies of more than [`LIGHT_WORK`] that one agent has worked on at a time.
-pub(crate) const HEAVY_TURNS: usize = 2;
+pub(crate) const CPU_PERMITS: usize = 2;
 pub(crate) const LIGHT_WORK: u64 = 256 * KIB as u64;
 pub(crate) const SMALL_BODY: u64 = 16 * KIB as u64;
 /// What JSON takes once it is read: an object, and any other value.
@@ -160,7 +160,7 @@ pub(crate) const PREVIEW_GRACE: Duration = Duration::from_secs(1);
 /// An answer that names a URL, which is held so that the URL can be rewritten.
 pub(crate) const LINKED_ANSWER: BodyCap = BodyCap::whole(MIB);
 /// How long inbound bytes may wait for the store to note their messages.
-pub(crate) const HEARING: Duration = Duration::from_secs(5);
+pub(crate) const OBSERVING: Duration = Duration::from_secs(5);
 /// An agent still hears for this long after a poll, since some poll only between turns.
 pub(crate) const POLL_GAP: Duration = Duration::from_secs(3 * 60);
 /// Agents whose last poll is remembered, and likewise those that reject our certificate.

@@ -1,17 +1,13 @@
 //! Every Prometheus metric. No label takes a value that a caller can vary without bound.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use outwarden_rules::Channel;
 use outwarden_rules::alert::Lane;
-use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
 };
-
-use crate::limits;
 
 pub(crate) struct Metrics {
     registry: Registry,
@@ -33,7 +29,6 @@ pub(crate) struct Metrics {
     pub(crate) halts: IntGauge,
     pub(crate) journal_failing: IntGauge,
     pub(crate) store_lost: IntGauge,
-    unlisted_agents: Mutex<HashSet<String>>,
 }
 
 impl Metrics {
@@ -123,7 +118,6 @@ impl Metrics {
             ),
             halts: gauge("outwarden_halts", "Halts in force."),
             records: gauge("outwarden_store_records", "Locks and other records in the store."),
-            unlisted_agents: Mutex::default(),
             registry,
         };
         metrics.rules_valid.set(1);
@@ -139,16 +133,6 @@ impl Metrics {
 
     pub(crate) fn render(&self) -> prometheus::Result<String> {
         TextEncoder::new().encode_to_string(&self.registry.gather())
-    }
-
-    pub(crate) fn agent_label<'a>(&self, agent: &'a str, listed: bool) -> &'a str {
-        if listed {
-            return agent;
-        }
-        let mut known = self.unlisted_agents.lock();
-        let has_label = known.contains(agent)
-            || known.len() < limits::UNLISTED_AGENT_LABELS && known.insert(agent.to_owned());
-        if has_label { agent } else { "other" }
     }
 
     pub(crate) fn decided(&self, agent: &str, upstream: &str, rule: &str, action: &str) {

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf, split};
 
-use crate::{Proxy, limits};
+use crate::limits;
+use crate::shutdown::Shutdown;
 
 /// Sees each chunk of one direction before it goes on, and may change it or hold part of it back.
 pub(crate) trait Tap {
@@ -25,18 +26,18 @@ struct Blind;
 impl Tap for Blind {}
 
 pub(crate) async fn both_ways(
-    proxy: &Proxy,
+    shutdown: &Shutdown,
     caller: impl AsyncRead + AsyncWrite,
     upstream: impl AsyncRead + AsyncWrite,
 ) {
-    tapped(proxy, (caller, Blind), (upstream, Blind)).await;
+    tapped(shutdown, (caller, Blind), (upstream, Blind)).await;
 }
 
 /// Each side comes with the tap on what it sends.
 ///
 /// Ends when both sides have closed, one fails, or both have been silent too long.
 pub(crate) async fn tapped(
-    proxy: &Proxy,
+    shutdown: &Shutdown,
     (caller, on_caller): (impl AsyncRead + AsyncWrite, impl Tap),
     (upstream, on_upstream): (impl AsyncRead + AsyncWrite, impl Tap),
 ) {
@@ -50,8 +51,7 @@ pub(crate) async fn tapped(
         )
     };
     let idle = async {
-        if proxy.draining.run_until_cancelled(silence(limits::STREAM_IDLE, &active)).await.is_none()
-        {
+        if shutdown.until_drain(silence(limits::STREAM_IDLE, &active)).await.is_none() {
             active.store(false, Relaxed);
             silence(limits::DRAIN_IDLE, &active).await;
         }

@@ -8,46 +8,56 @@ use std::sync::Arc;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::config::{Config, InvalidRules, RuleSource};
-use crate::{Proxy, limits};
+use crate::alerts::Alerts;
+use crate::config::{InvalidRules, LiveConfig, RuleSource};
+use crate::limits;
+use crate::metrics::Metrics;
+use crate::rehearsal::load_rules;
 
-pub(crate) async fn watch(proxy: Arc<Proxy>, source: RuleSource, loaded: String) {
-    let mut tried = Ok(loaded);
-    let (mut last_poll, mut same_for) = (tried.clone(), 0_u32);
-    loop {
-        let asked = timeout(limits::RULES_POLL, proxy.reload.notified()).await.is_ok();
-        let reader = source.clone();
-        let Ok(text) = spawn_blocking(move || reader.read()).await else { return };
-        same_for = if text == last_poll { same_for.saturating_add(1) } else { 0 };
-        // `generate > rules.toml` leaves the file empty for a while, which would lift every rule.
-        let needed = if text.as_deref() == Ok("") { limits::EMPTY_RULES_POLLS } else { 1 };
-        if asked || text != tried && same_for >= needed {
-            tried = text.clone();
-            let (proxy, source, text) = (proxy.clone(), source.clone(), text.clone());
-            let _ = spawn_blocking(move || apply(&proxy, &source, text)).await;
-        }
-        last_poll = text;
-    }
+pub(crate) struct Reloader {
+    pub(crate) source: RuleSource,
+    pub(crate) config: Arc<LiveConfig>,
+    pub(crate) alerts: Arc<Alerts>,
+    pub(crate) metrics: Arc<Metrics>,
 }
 
-fn apply(proxy: &Proxy, source: &RuleSource, text: Result<String, InvalidRules>) {
-    match text.and_then(|text| Config::load(source, &text)) {
-        Ok(mut config) => {
-            config.hints = proxy.config.load().hints.clone();
-            *proxy.reload_error.lock() = None;
-            config.log_doubts();
-            if config.rules.server != proxy.settings {
-                tracing::warn!("[server] is read at start only. Restart to apply its changes");
+impl Reloader {
+    pub(crate) async fn watch(self: Arc<Self>) {
+        let mut tried = Ok(self.config.load().text.clone());
+        let (mut last_poll, mut same_for) = (tried.clone(), 0_u32);
+        loop {
+            let asked = timeout(limits::RULES_POLL, self.config.reload.notified()).await.is_ok();
+            let reader = self.source.clone();
+            let Ok(text) = spawn_blocking(move || reader.read()).await else { return };
+            same_for = if text == last_poll { same_for.saturating_add(1) } else { 0 };
+            // `generate > rules.toml` leaves the file empty for a while, which would lift every rule.
+            let needed = if text.as_deref() == Ok("") { limits::EMPTY_RULES_POLLS } else { 1 };
+            if asked || text != tried && same_for >= needed {
+                tried = text.clone();
+                let (reloader, text) = (self.clone(), text.clone());
+                let _ = spawn_blocking(move || reloader.apply(text)).await;
             }
-            proxy.config.store(Arc::new(config));
-            proxy.follow_notify();
-            proxy.metrics.reloaded(true);
-            tracing::info!("reloaded {}", source.path.display());
+            last_poll = text;
         }
-        Err(report) => {
-            *proxy.reload_error.lock() = Some(report.to_string());
-            proxy.metrics.reloaded(false);
-            tracing::error!("the last good rules stay in force\n{report}");
+    }
+
+    fn apply(&self, text: Result<String, InvalidRules>) {
+        match text.and_then(|text| load_rules(&self.source, &text)) {
+            Ok(config) => {
+                config.log_doubts();
+                if config.rules.server != self.config.settings {
+                    tracing::warn!("[server] is read at start only. Restart to apply its changes");
+                }
+                self.config.replace(config);
+                self.alerts.follow_config();
+                self.metrics.reloaded(true);
+                tracing::info!("reloaded {}", self.source.path.display());
+            }
+            Err(report) => {
+                *self.config.error.lock() = Some(report.to_string());
+                self.metrics.reloaded(false);
+                tracing::error!("the last good rules stay in force\n{report}");
+            }
         }
     }
 }

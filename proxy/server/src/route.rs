@@ -10,10 +10,9 @@ use outwarden_rules::file::{self, Auth, UpstreamUrl};
 use outwarden_rules::ledger::Keyer;
 use outwarden_wire::{climbs_out, is_below};
 
-use crate::answer::Failure;
+use crate::failure::Failure;
 use crate::identity::Credentials;
-use crate::listen::links::{self, Base};
-use crate::opening;
+use crate::links::{self, Base};
 use crate::upstream::{AGENT_API, Upstream, Upstreams, default_port, host_and_port};
 
 /// The way that a request came in, with what it asked for.
@@ -234,12 +233,16 @@ impl Route {
     }
 }
 
+/// The host of `name[:port]`, as upstreams are looked up by.
+pub(crate) fn host_in(authority: &[u8]) -> Option<String> {
+    Some(host_and_port(&Scheme::HTTP, &Authority::try_from(authority).ok()?).0)
+}
+
 /// A client that finds addresses by itself puts one in the URL, and the name in `Host`.
 fn meant(scheme: &Scheme, asked: &Authority, head: &Parts, upstreams: &Upstreams) -> Authority {
     let (host, port) = host_and_port(scheme, asked);
     let named = head.headers.get_all(header::HOST).into_iter();
-    let mut others =
-        named.filter_map(|name| opening::host(name.as_bytes())).filter(|it| *it != host);
+    let mut others = named.filter_map(|name| host_in(name.as_bytes())).filter(|it| *it != host);
     let is_known = || {
         upstreams.owning(&host, port).is_some()
             || upstreams.served_at(scheme, &host, port).next().is_some()

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use dashmap::DashMap;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::answer::Failure;
+use crate::failure::Failure;
 use crate::limits;
 
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +55,7 @@ impl Shares {
             free: self.free.clone(),
             capacity: self.capacity,
             records: AtomicU64::default(),
-            turns: Arc::new(Semaphore::new(limits::HEAVY_TURNS)),
+            cpu: Arc::new(Semaphore::new(limits::CPU_PERMITS)),
         };
         self.accounts.entry(agent.to_owned()).or_insert(Arc::new(account)).clone()
     }
@@ -69,7 +69,7 @@ pub(crate) struct Account {
     capacity: [u64; 5],
     /// What it may have added to the store since that became half full.
     records: AtomicU64,
-    turns: Arc<Semaphore>,
+    cpu: Arc<Semaphore>,
 }
 
 impl Account {
@@ -97,15 +97,15 @@ impl Account {
         added.map(drop).map_err(|_| self.is_past("records in the store"))
     }
 
-    /// Leave to work through `bytes`. Heavy work queues behind the agent's own, and others' requests
-    /// run in between.
-    pub(crate) async fn turn(&self, bytes: u64) -> Option<OwnedSemaphorePermit> {
+    /// Acquires this agent's CPU permit for a large body. Its heavy work queues behind its own, so
+    /// that other agents' requests run in between.
+    pub(crate) async fn cpu_permit(&self, bytes: u64) -> Option<OwnedSemaphorePermit> {
         if bytes <= limits::LIGHT_WORK {
             return None;
         }
-        let turn = self.turns.clone().acquire_owned().await.ok();
+        let permit = self.cpu.clone().acquire_owned().await.ok();
         tokio::task::yield_now().await;
-        turn
+        permit
     }
 
     fn is_past(&self, what: &'static str) -> Failure {

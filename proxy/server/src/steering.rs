@@ -1,53 +1,134 @@
-//! Applies halts to messages, and passes escalations on to the operator.
+//! The operator's halts, and stops ordered in a chat: who they cover, and what giving one entails.
 
-use outwarden_rules::checks::masked;
-use outwarden_rules::conversation::{Intent, is_escalation};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use outwarden_rules::conversation::{Intent, Order, Stop, StoppedChat, StoppedChats, Whom};
+use outwarden_rules::file::DEFAULT_AGENT;
 use outwarden_rules::halt::{self, Halts};
-use outwarden_rules::ledger::Key;
 use outwarden_rules::policy::Answer;
-use outwarden_rules::{Action, Channel, Chat, Credential, Policy, Role, Text, Verdict};
+use outwarden_rules::{Inbound, Verdict};
 
+use crate::agents::Agents;
+use crate::alerts::Alerts;
 use crate::config::Config;
-use crate::orders::place_name;
-use crate::{Proxy, now};
+use crate::deliberations::Deliberations;
+use crate::limits;
+use crate::record::{self, Recorder};
+use crate::storage::Storage;
 
-impl Proxy {
+pub(crate) struct Steering {
+    pub(crate) storage: Arc<Storage>,
+    pub(crate) agents: Arc<Agents>,
+    pub(crate) recorder: Arc<Recorder>,
+    pub(crate) alerts: Arc<Alerts>,
+    pub(crate) deliberations: Arc<Deliberations>,
+}
+
+impl Steering {
     pub(crate) fn halts(&self) -> Halts {
-        self.store.glance(Halts::SCOPE, now(), Halts::read)
+        self.storage.read_local(Halts::SCOPE, Halts::read)
     }
 
     /// The verdict that takes the place of any other, if the agent is halted.
-    pub(crate) fn halt(&self, agent: &str, answer: Answer) -> Option<Verdict> {
+    pub(crate) fn verdict(&self, agent: &str, answer: Answer) -> Option<Verdict> {
         self.halts().cover(agent).then(|| halt::verdict(answer))
     }
 
     /// The same for a send that has waited, in which time its chat may have been stopped too.
-    pub(crate) async fn late_halt(&self, agent: &str, intent: &Intent<'_>) -> Option<Verdict> {
-        let stopped = self.store.note(intent.scope(), now(), |ledger| intent.is_stopped(ledger));
+    pub(crate) async fn recheck(&self, agent: &str, intent: &Intent<'_>) -> Option<Verdict> {
+        let stopped =
+            self.storage.transact_degraded(intent.scope(), |ledger| intent.is_stopped(ledger));
         match stopped.await {
             Ok(true) => Some(halt::verdict(Answer::Error)),
-            _ => self.halt(agent, Answer::Error),
+            _ => self.verdict(agent, Answer::Error),
         }
     }
 
-    /// Passes an `[ESCALATION_NOTICE]` on, where markers are in use.
-    pub(crate) fn relay_escalation(
+    /// Halts or resumes `agent`, or with none every agent. Returns the halts that are then in force.
+    pub(crate) async fn set_halt(
         &self,
-        config: &Config,
-        policy: &Policy,
-        (author, (channel, chat)): (&str, (Channel, &Chat)),
-        texts: &[Text],
-        credentials: &[Credential],
-    ) {
-        if policy.markers.action != Action::Off
-            && let Some(text) = texts.iter().find(|it| it.role != Role::Data && is_escalation(it))
-        {
-            let said = masked(text, credentials, &policy.pii, &config.secrets);
-            let Key(topic) = self.keyer.key([&chat.id, &said].map(String::as_bytes));
-            self.tell_operator(
-                format!("escalation {:032x}", u128::from_le_bytes(topic)),
-                format!("{author} escalates in {}: {said}", place_name(config, channel, chat)),
-            );
+        agent: Option<&str>,
+        stops: bool,
+    ) -> Result<Halts, outwarden_store::Error> {
+        let change = if stops { Halts::halt } else { Halts::resume };
+        let in_force = self.storage.transact_degraded(Halts::SCOPE, |it| change(agent, it)).await?;
+        self.recorder.order(&record::Order {
+            id: self.storage.request_id(),
+            stops,
+            agent,
+            chat: None,
+        });
+        Ok(in_force)
+    }
+
+    /// What an order does outside its chat's ledger.
+    pub(crate) async fn follow(&self, config: &Config, order: &Order, inbound: &Inbound) {
+        let (channel, chat) = (inbound.channel, &inbound.chat);
+        for whom in &order.whom {
+            self.recorder.order(&record::Order {
+                id: self.storage.request_id(),
+                stops: order.stops,
+                agent: self.name_of(config, *whom).as_deref(),
+                chat: Some((channel, &config.label(DEFAULT_AGENT, &chat.label, &[]))),
+            });
         }
+        let ends_all = order.stops && order.whom.contains(&Whom::ALL);
+        if let Some(room) = config.rules.room_at(channel, chat).filter(|_| ends_all) {
+            self.deliberations.stop(room).await;
+        }
+        if order.stops {
+            let listed = self
+                .storage
+                .transact_degraded(StoppedChats::SCOPE, |it| StoppedChats::add(channel, chat, it));
+            if let Err(error) = listed.await {
+                tracing::warn!("the stop holds, but `outwarden status` will not show it: {error}");
+            }
+        }
+        let what = if order.stops { "stop" } else { "resume" };
+        if let Err(warning) = self.save_order(what).await {
+            let text = format!("In {}: {warning}", config.chat_name(channel, chat));
+            self.alerts.tell_operator(format!("unsaved/{:016x}", self.storage.request_id()), text);
+        }
+    }
+
+    /// Makes an order that is in force outlast a restart, or says in sentences that it will not.
+    pub(crate) async fn save_order(&self, what: &str) -> Result<(), String> {
+        let is_in_redis = self.storage.store.shared().is_some() && !self.storage.is_lost();
+        if is_in_redis || self.storage.clone().save().await {
+            return Ok(());
+        }
+        let warning = format!(
+            "The {what} is in force, but will not survive a restart: the journal cannot be \
+             written. Make room on the state folder's disk, and check its permissions. The {what} \
+             is then saved within {} seconds.",
+            limits::SWEEP.as_secs()
+        );
+        tracing::error!("{warning}");
+        Err(warning)
+    }
+
+    /// Those in force in any chat, oldest first.
+    pub(crate) fn stops(&self) -> Vec<(StoppedChat, Stop)> {
+        let mut stops = Vec::new();
+        for chat in self.storage.read_local(StoppedChats::SCOPE, StoppedChats::read).0 {
+            let here = self.storage.read_local(chat.scope(&self.storage.keyer), Stop::all);
+            stops.extend(here.into_iter().map(|stop| (chat.clone(), stop)));
+        }
+        stops.sort_by_key(|(_, stop)| stop.since);
+        stops
+    }
+
+    /// `None` for all agents. The ledger holds hashes, so it is looked for among the names known here.
+    pub(crate) fn name_of(&self, config: &Config, whom: Whom) -> Option<String> {
+        if whom == Whom::ALL {
+            return None;
+        }
+        let rules = &config.rules;
+        let mut known: BTreeSet<String> = self.agents.activity.agents().into_keys().collect();
+        known.extend(rules.agents().map(|(name, _)| name.to_owned()));
+        known.extend(rules.rooms().flat_map(|room| rules.seated(room)));
+        let found = known.into_iter().find(|name| Whom::agent(name, &self.storage.keyer) == whom);
+        Some(found.unwrap_or_else(|| "an unlisted agent".to_owned()))
     }
 }

@@ -5,22 +5,22 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::DAY;
-use super::place::{Digest, Place};
+use super::scope::{ChatScope, Digest};
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 use crate::{Channel, Chat};
 
 /// An id that a receipt may show to be another name for a chat: `@news`, `#general`, a webhook,
 /// or a phone number that WhatsApp spells differently.
-pub struct Alias<'a>(Place<'a>);
+pub struct Alias<'a>(ChatScope<'a>);
 
 impl<'a> Alias<'a> {
     pub fn of(channel: Channel, chat: &'a Chat, account: &str, keyer: &'a Keyer) -> Option<Self> {
         may_be_alias(channel, chat)
-            .then(|| Self(Place::new(keyer, channel, Cow::Borrowed(chat), account)))
+            .then(|| Self(ChatScope::new(keyer, channel, Cow::Borrowed(chat), account)))
     }
 
     pub fn scope(&self) -> Key {
-        self.0.scope
+        self.0.key
     }
 
     /// The real chat, if a receipt has said.

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::copy::Lock;
-use super::place::Digest;
-use super::print::Content;
+use super::fingerprint::Content;
+use super::lock;
+use super::lock::Lock;
+use super::scope::Digest;
 use super::send::Ticket;
 use super::{DAY, Intent};
-use crate::ledger::{self, Key, Kind, Ledger, Record, Slot};
+use crate::ledger::{self, Kind, Ledger, Record, Slot};
 use crate::{Receipt, Time};
 
 /// A real message that went through us.
@@ -23,7 +24,7 @@ pub(super) struct Posted {
     pub(super) owner: u64,
     /// `NONE` where only an echo told of it, and that did not say.
     pub(super) account: Digest,
-    pub(super) face: Face,
+    pub(super) content_key: ContentKey,
     pub(super) holders: u32,
     /// The rest of a split message, which its caller does not know of.
     pub(super) other_parts: Vec<String>,
@@ -45,7 +46,7 @@ pub(super) struct Handle {
     /// Several for a text that joined them, and none where the channel gave no id. Those that only
     /// another account has an id for are qualified.
     pub(super) messages: Vec<String>,
-    pub(super) face: Face,
+    pub(super) content_key: ContentKey,
     pub(super) reply_to: Option<String>,
     /// The deadline of a request of ours that is carrying out its edit.
     pub(super) moving_until: Option<Time>,
@@ -58,7 +59,7 @@ impl Record for Handle {
 
 /// What a message says and where, with the parts that an edit does not repeat.
 #[derive(Clone, Deserialize, Serialize)]
-pub(super) struct Face {
+pub(super) struct ContentKey {
     pub(super) lock: Slot<Lock>,
     pub(super) thread: Option<String>,
     pub(super) media: Digest,
@@ -74,198 +75,190 @@ pub struct Cleanup {
     pub left: Vec<String>,
 }
 
-impl Intent<'_> {
-    pub(super) fn face(&self, content: Content, thread: Option<String>, media: Digest) -> Face {
-        let conversation = self.place.conversation(thread.as_deref());
-        let parts = [conversation, content.words, content.extras(), content.details.texts, media];
-        Face { lock: self.place.slot(parts), thread, media }
+impl Cleanup {
+    pub fn extend(&mut self, other: Self) {
+        self.orphans.extend(other.orphans);
+        self.left.extend(other.left);
     }
+}
 
-    /// A caller can put anything where an id belongs.
-    pub(super) fn is_unfit_to_keep(&self, id: &str) -> bool {
-        self.sender.book().mask(id, &self.message.credentials, self.policy) != id
+/// The message that `id` stands for. `None` for a stand-in whose original has no id here.
+pub(super) fn real_id(intent: &Intent<'_>, id: &str, ledger: &Ledger<'_>) -> Option<String> {
+    match ledger.get::<Handle>(intent.scope.of_message(id)) {
+        Some(handle) => intent.local_id(handle.messages.first()?).map(str::to_owned),
+        None => Some(id.to_owned()),
     }
+}
 
-    /// The message that `id` stands for. `None` for a stand-in whose original has no id here.
-    pub(super) fn real_id(&self, id: &str, ledger: &Ledger<'_>) -> Option<String> {
-        match ledger.get::<Handle>(self.place.of_message(id)) {
-            Some(handle) => self.local_id(handle.messages.first()?).map(str::to_owned),
-            None => Some(id.to_owned()),
-        }
-    }
-
-    /// `None` for an id that we know nothing of.
-    pub(super) fn handle(&self, id: &str, ledger: &Ledger<'_>) -> Option<Handle> {
-        ledger.get(self.place.of_message(id)).or_else(|| {
-            let Posted { face, .. } = self.posted(id, ledger)?;
-            Some(Handle {
-                messages: vec![id.to_owned()],
-                face,
-                reply_to: None,
-                moving_until: None,
-                deleted: false,
-            })
+/// `None` for an id that we know nothing of.
+pub(super) fn get(intent: &Intent<'_>, id: &str, ledger: &Ledger<'_>) -> Option<Handle> {
+    ledger.get(intent.scope.of_message(id)).or_else(|| {
+        let Posted { content_key, .. } = get_posted(intent, id, ledger)?;
+        Some(Handle {
+            messages: vec![id.to_owned()],
+            content_key,
+            reply_to: None,
+            moving_until: None,
+            deleted: false,
         })
-    }
+    })
+}
 
-    pub(super) fn put_handle(&self, id: &str, handle: &Handle, ledger: &mut Ledger<'_>) {
-        let mut handle = handle.clone();
-        handle.face.thread.take_if(|id| self.is_unfit_to_keep(id));
-        handle.reply_to.take_if(|id| self.is_unfit_to_keep(id));
-        ledger.put(self.place.of_message(id), &handle, ledger.now() + DAY);
-    }
+pub(super) fn put(intent: &Intent<'_>, id: &str, handle: &Handle, ledger: &mut Ledger<'_>) {
+    let mut handle = handle.clone();
+    handle.content_key.thread.take_if(|id| intent.is_sensitive(id));
+    handle.reply_to.take_if(|id| intent.is_sensitive(id));
+    ledger.put(intent.scope.of_message(id), &handle, ledger.now() + DAY);
+}
 
-    pub(super) fn posted(&self, id: &str, ledger: &Ledger<'_>) -> Option<Posted> {
-        ledger.get(self.place.of_message(id))
-    }
+pub(super) fn get_posted(intent: &Intent<'_>, id: &str, ledger: &Ledger<'_>) -> Option<Posted> {
+    ledger.get(intent.scope.of_message(id))
+}
 
-    /// Notes the message that this request has posted, and returns the id that it is noted under.
-    pub(super) fn put_new(
-        &self,
-        receipt: &Receipt,
-        face: &Face,
-        mut other_parts: Vec<String>,
-        ledger: &mut Ledger<'_>,
-    ) -> Option<String> {
-        let id = receipt.message_name.as_ref().or(receipt.message_id.as_ref())?;
-        other_parts.retain(|part| part != id);
-        let posted = Posted {
-            owner: self.sender.id(),
-            account: self.account(),
-            face: face.clone(),
-            holders: 1,
-            other_parts,
-            content: Some(self.print.content()),
-            part: self.cut.map(|cut| cut.main),
-        };
-        self.put_posted(id, &posted, ledger);
-        if let Some(other) = receipt.message_id.as_ref().filter(|other| *other != id)
-            && let Some(handle) = self.handle(id, ledger)
-        {
-            self.put_handle(other, &handle, ledger);
+/// Notes the message that this request has posted, and returns the id that it is noted under.
+pub(super) fn put_new(
+    intent: &Intent<'_>,
+    receipt: &Receipt,
+    content_key: &ContentKey,
+    mut other_parts: Vec<String>,
+    ledger: &mut Ledger<'_>,
+) -> Option<String> {
+    let id = receipt.message_name.as_ref().or(receipt.message_id.as_ref())?;
+    other_parts.retain(|part| part != id);
+    let posted = Posted {
+        owner: intent.sender.id,
+        account: intent.account(),
+        content_key: content_key.clone(),
+        holders: 1,
+        other_parts,
+        content: Some(intent.fingerprint.content()),
+        part: intent.cut.map(|cut| cut.main),
+    };
+    put_posted(intent, id, &posted, ledger);
+    if let Some(other) = receipt.message_id.as_ref().filter(|other| *other != id)
+        && let Some(handle) = get(intent, id, ledger)
+    {
+        put(intent, other, &handle, ledger);
+    }
+    Some(id.clone())
+}
+
+pub(super) fn put_posted(intent: &Intent<'_>, id: &str, posted: &Posted, ledger: &mut Ledger<'_>) {
+    let life = intent.window().max(if posted.holders > 1 || !posted.other_parts.is_empty() {
+        DAY
+    } else {
+        FOLLOW_EDITS
+    });
+    let mut posted = posted.clone();
+    posted.content_key.thread.take_if(|id| intent.is_sensitive(id));
+    ledger.keep(intent.scope.of_message(id), &posted, ledger.now() + life);
+}
+
+/// Whether this account posted the message, as far as is known. A bot cannot edit another's.
+pub(super) fn is_author(intent: &Intent<'_>, message: &str, ledger: &Ledger<'_>) -> bool {
+    let is_ours = |posted: Posted| [Digest::NONE, intent.account()].contains(&posted.account);
+    intent.local_id(message).is_some() && get_posted(intent, message, ledger).is_none_or(is_ours)
+}
+
+pub(super) fn unused_id(intent: &Intent<'_>, ledger: &Ledger<'_>) -> String {
+    let [first, second] = &intent.sender.stand_ins;
+    if get(intent, first, ledger).is_none() { first.clone() } else { second.clone() }
+}
+
+/// Makes `id` stand for `messages`, and no longer for what it stood for before.
+pub(super) fn point(
+    intent: &Intent<'_>,
+    id: &str,
+    messages: Vec<String>,
+    ticket: &Ticket,
+    ledger: &mut Ledger<'_>,
+) -> Cleanup {
+    let mut cleanup = Cleanup::default();
+    for message in get(intent, id, ledger).map(|handle| handle.messages).unwrap_or_default() {
+        if !leave(intent, &message, &mut cleanup, ledger) {
+            orphan(intent, &message, &mut cleanup, ledger);
         }
-        Some(id.clone())
     }
+    let (content_key, reply_to) = (ticket.content_key.clone(), ticket.reply_to.clone());
+    put(
+        intent,
+        id,
+        &Handle { messages, content_key, reply_to, moving_until: None, deleted: false },
+        ledger,
+    );
+    cleanup
+}
 
-    pub(super) fn put_posted(&self, id: &str, posted: &Posted, ledger: &mut Ledger<'_>) {
-        let life = self.window().max(if posted.holders > 1 || !posted.other_parts.is_empty() {
-            DAY
-        } else {
-            FOLLOW_EDITS
-        });
-        let mut posted = posted.clone();
-        posted.face.thread.take_if(|id| self.is_unfit_to_keep(id));
-        ledger.keep(self.place.of_message(id), &posted, ledger.now() + life);
+pub(super) fn is_moving(intent: &Intent<'_>, id: &str, ledger: &Ledger<'_>) -> bool {
+    let handle = ledger.get::<Handle>(intent.scope.of_message(id));
+    handle.and_then(|handle| handle.moving_until).is_some_and(|until| until > ledger.now())
+}
+
+pub(super) fn set_moving(
+    intent: &Intent<'_>,
+    id: &str,
+    until: Option<Time>,
+    ledger: &mut Ledger<'_>,
+) {
+    if let Some(handle) = get(intent, id, ledger) {
+        put(intent, id, &Handle { moving_until: until, ..handle }, ledger);
     }
+}
 
-    /// Whether this account posted the message, as far as is known. A bot cannot edit another's.
-    pub(super) fn is_author(&self, message: &str, ledger: &Ledger<'_>) -> bool {
-        let is_ours = |posted: Posted| [Digest::NONE, self.account()].contains(&posted.account);
-        self.local_id(message).is_some() && self.posted(message, ledger).is_none_or(is_ours)
-    }
-
-    /// What this account calls a message in a [`Cleanup`], if it has an id for it.
-    pub fn local_id<'i>(&self, message: &'i str) -> Option<&'i str> {
-        self.place.local(message)
-    }
-
-    /// What every account calls it.
-    pub fn message_key(&self, message: &str) -> Key {
-        let id = self.place.message_id(message).0.to_le_bytes();
-        self.place.keyer.key([&self.place.scope.0[..], &id])
-    }
-
-    pub(super) fn account(&self) -> Digest {
-        Digest::of(self.place.keyer, [self.message.account.as_bytes()])
-    }
-
-    pub(super) fn unused_id(&self, ledger: &Ledger<'_>) -> String {
-        let candidates = std::iter::repeat_with(|| self.sender.stand_in()).take(8);
-        let mut unused = candidates.filter(|id| self.handle(id, ledger).is_none());
-        unused.next().unwrap_or_else(|| self.sender.stand_in())
-    }
-
-    /// Makes `id` stand for `messages`, and no longer for what it stood for before.
-    pub(super) fn point(
-        &self,
-        id: &str,
-        messages: Vec<String>,
-        ticket: &Ticket,
-        ledger: &mut Ledger<'_>,
-    ) -> Cleanup {
-        let mut cleanup = Cleanup::default();
-        for message in self.handle(id, ledger).map(|handle| handle.messages).unwrap_or_default() {
-            if !self.leave(&message, &mut cleanup, ledger) {
-                self.orphan(&message, &mut cleanup, ledger);
-            }
-        }
-        let (face, reply_to) = (ticket.face.clone(), ticket.reply_to.clone());
-        self.put_handle(
-            id,
-            &Handle { messages, face, reply_to, moving_until: None, deleted: false },
+pub(super) fn share(intent: &Intent<'_>, message: &str, ledger: &mut Ledger<'_>) {
+    if let Some(posted) = get_posted(intent, message, ledger) {
+        put_posted(
+            intent,
+            message,
+            &Posted { holders: posted.holders.saturating_add(1), ..posted },
             ledger,
         );
-        cleanup
     }
+}
 
-    pub(super) fn is_moving(&self, id: &str, ledger: &Ledger<'_>) -> bool {
-        let handle = ledger.get::<Handle>(self.place.of_message(id));
-        handle.and_then(|handle| handle.moving_until).is_some_and(|until| until > ledger.now())
+/// Gives up one hold on a message that others hold too. False, and no change, for the last one.
+pub(super) fn leave(
+    intent: &Intent<'_>,
+    message: &str,
+    cleanup: &mut Cleanup,
+    ledger: &mut Ledger<'_>,
+) -> bool {
+    let Some(posted) = get_posted(intent, message, ledger).filter(|posted| posted.holders > 1)
+    else {
+        return false;
+    };
+    if is_author(intent, message, ledger) {
+        cleanup.left.extend(all_parts(intent, message, ledger));
     }
+    put_posted(intent, message, &Posted { holders: posted.holders - 1, ..posted }, ledger);
+    true
+}
 
-    pub(super) fn set_moving(&self, id: &str, until: Option<Time>, ledger: &mut Ledger<'_>) {
-        if let Some(handle) = self.handle(id, ledger) {
-            self.put_handle(id, &Handle { moving_until: until, ..handle }, ledger);
-        }
-    }
+/// Hands over a message that nobody holds, to be deleted.
+pub(super) fn orphan(
+    intent: &Intent<'_>,
+    message: &str,
+    cleanup: &mut Cleanup,
+    ledger: &mut Ledger<'_>,
+) {
+    cleanup.orphans.extend(all_parts(intent, message, ledger));
+    erase(intent, message, ledger);
+}
 
-    pub(super) fn share(&self, message: &str, ledger: &mut Ledger<'_>) {
-        if let Some(posted) = self.posted(message, ledger) {
-            self.put_posted(
-                message,
-                &Posted { holders: posted.holders.saturating_add(1), ..posted },
-                ledger,
-            );
-        }
-    }
+/// The message itself comes last, so that it is there for as long as any other part is.
+pub(super) fn all_parts(intent: &Intent<'_>, message: &str, ledger: &Ledger<'_>) -> Vec<String> {
+    let others =
+        get_posted(intent, message, ledger).into_iter().flat_map(|posted| posted.other_parts);
+    let is_local = intent.local_id(message).is_some();
+    let named = |part: String| if is_local { part } else { intent.scope.beside(message, &part) };
+    others.map(named).chain([message.to_owned()]).collect()
+}
 
-    /// Gives up one hold on a message that others hold too. False, and no change, for the last one.
-    pub(super) fn leave(
-        &self,
-        message: &str,
-        cleanup: &mut Cleanup,
-        ledger: &mut Ledger<'_>,
-    ) -> bool {
-        let Some(posted) = self.posted(message, ledger).filter(|posted| posted.holders > 1) else {
-            return false;
-        };
-        if self.is_author(message, ledger) {
-            cleanup.left.extend(self.all_parts(message, ledger));
-        }
-        self.put_posted(message, &Posted { holders: posted.holders - 1, ..posted }, ledger);
-        true
-    }
-
-    /// Hands over a message that nobody holds, to be deleted.
-    pub(super) fn orphan(&self, message: &str, cleanup: &mut Cleanup, ledger: &mut Ledger<'_>) {
-        cleanup.orphans.extend(self.all_parts(message, ledger));
-        self.erase(message, ledger);
-    }
-
-    /// The message itself comes last, so that it is there for as long as any other part is.
-    pub(super) fn all_parts(&self, message: &str, ledger: &Ledger<'_>) -> Vec<String> {
-        let others = self.posted(message, ledger).into_iter().flat_map(|posted| posted.other_parts);
-        let is_local = self.local_id(message).is_some();
-        let named = |part: String| if is_local { part } else { self.place.beside(message, &part) };
-        others.map(named).chain([message.to_owned()]).collect()
-    }
-
-    /// Forgets a message that is gone from the chat.
-    pub(super) fn erase(&self, message: &str, ledger: &mut Ledger<'_>) {
-        if let Some(posted) = self.posted(message, ledger) {
-            self.forget(posted.owner, &posted.face, ledger);
-            ledger.remove::<Posted>(self.place.of_message(message));
-        }
+/// Forgets a message that is gone from the chat.
+pub(super) fn erase(intent: &Intent<'_>, message: &str, ledger: &mut Ledger<'_>) {
+    if let Some(posted) = get_posted(intent, message, ledger) {
+        lock::forget(intent, posted.owner, &posted.content_key, ledger);
+        ledger.remove::<Posted>(intent.scope.of_message(message));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The locks as an operator is shown them.
 
-use super::copy::{Lock, Recent, State};
+use super::lock::{Lock, Recent, State};
 use crate::Time;
 use crate::ledger::{Key, Ledger, Slot};
 

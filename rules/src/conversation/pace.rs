@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Intent;
-use super::place::Digest;
+use super::scope::Digest;
 use super::send::Ticket;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 use crate::{Action, Finding, RuleId, Time};
@@ -46,127 +46,128 @@ enum Counts {
     Nobody,
 }
 
-impl Intent<'_> {
-    /// `None` if it depends on the outcome of a send that is under way.
-    pub(super) fn pace(
-        &self,
-        ticket: &Ticket,
-        ledger: &Ledger<'_>,
-        may_wait: bool,
-    ) -> Option<Vec<Finding>> {
-        let (now, mut findings) = (ledger.now(), Vec::new());
-        for tally in self.tallies(ticket) {
-            let mut marks = ledger.get(tally.slot).unwrap_or_default().0;
-            marks.retain(|mark| {
-                let counted = tally.counts == Counts::All
-                    || tally.counts == Counts::OtherAgents && mark.agent != self.agent;
-                counted && now < mark.at + tally.window
-            });
-            if marks.len() < tally.limit {
-                continue;
-            }
-            let settled =
-                marks.iter().filter(|mark| mark.busy_until.is_none_or(|deadline| deadline <= now));
-            if settled.count() < tally.limit && may_wait && self.policy.stops(tally.action) {
-                return None;
-            }
-            findings.push(Finding::new(tally.rule, tally.action, tally.reason));
+/// `None` if it depends on the outcome of a send that is under way.
+pub(super) fn check(
+    intent: &Intent<'_>,
+    ticket: &Ticket,
+    ledger: &Ledger<'_>,
+    may_wait: bool,
+) -> Option<Vec<Finding>> {
+    let (now, mut findings) = (ledger.now(), Vec::new());
+    for tally in tallies_for(intent, ticket) {
+        let mut marks = ledger.get(tally.slot).unwrap_or_default().0;
+        marks.retain(|mark| {
+            let counted = tally.counts == Counts::All
+                || tally.counts == Counts::OtherAgents && mark.agent != intent.agent;
+            counted && now < mark.at + tally.window
+        });
+        if marks.len() < tally.limit {
+            continue;
         }
-        Some(findings)
-    }
-
-    pub(super) fn mark_pace(&self, ticket: &Ticket, ledger: &mut Ledger<'_>) {
-        let (now, busy_until) = (ledger.now(), Some(self.deadline(ledger)));
-        for tally in self.tallies(ticket) {
-            let mut marks = ledger.get(tally.slot).unwrap_or_default();
-            marks.0.push(Mark { owner: self.sender.id(), agent: self.agent, at: now, busy_until });
-            marks.0.drain(..marks.0.len().saturating_sub(tally.limit.saturating_add(SPARE_MARKS)));
-            ledger.keep(tally.slot, &marks, now + tally.window);
+        let settled =
+            marks.iter().filter(|mark| mark.busy_until.is_none_or(|deadline| deadline <= now));
+        if settled.count() < tally.limit && may_wait && intent.policy.stops(tally.action) {
+            return None;
         }
+        findings.push(Finding::new(tally.rule, tally.action, tally.reason));
     }
+    Some(findings)
+}
 
-    pub(super) fn settle_pace(&self, ticket: &Ticket, may_show: bool, ledger: &mut Ledger<'_>) {
-        for tally in self.tallies(ticket) {
-            let Some(mut marks) = ledger.get(tally.slot) else { continue };
-            marks.0.retain_mut(|mark| {
-                let own = mark.owner == self.sender.id();
-                mark.busy_until.take_if(|_| own);
-                may_show || !own
-            });
-            ledger.update(tally.slot, &marks);
-        }
+pub(super) fn mark(intent: &Intent<'_>, ticket: &Ticket, ledger: &mut Ledger<'_>) {
+    let (now, busy_until) = (ledger.now(), Some(intent.deadline(ledger)));
+    for tally in tallies_for(intent, ticket) {
+        let mut marks = ledger.get(tally.slot).unwrap_or_default();
+        marks.0.push(Mark { owner: intent.sender.id, agent: intent.agent, at: now, busy_until });
+        marks.0.drain(..marks.0.len().saturating_sub(tally.limit.saturating_add(SPARE_MARKS)));
+        ledger.keep(tally.slot, &marks, now + tally.window);
     }
+}
 
-    fn tallies(&self, ticket: &Ticket) -> Vec<Tally> {
-        let (policy, place) = (self.policy, &self.place);
-        let actions =
-            [policy.recipient_lock.action, policy.cadence.action, policy.send_budget.action];
-        // To its caller, a send that carries out an edit is no send.
-        if actions == [Action::Off; 3] || ticket.for_handle.is_some() {
-            return Vec::new();
-        }
-        let conversation = place.conversation(ticket.face.thread.as_deref());
-        let slot =
-            |name: &str, part: Digest| place.slot([Digest::of_id(place.keyer, Some(name)), part]);
-        let prompted = ticket.reply_to.is_some() || ticket.turn.is_fresh;
-
-        let cadence = |slot, window, reason| {
-            let (rule, action) = (RuleId::Cadence, policy.cadence.action);
-            Tally { rule, action, slot, window, limit: 1, counts: Counts::All, reason }
-        };
-        let mut tallies = vec![
-            Tally {
-                rule: RuleId::RecipientLock,
-                action: policy.recipient_lock.action,
-                slot: slot("recipient", Digest::NONE),
-                window: policy.recipient_lock.window,
-                limit: 1,
-                counts: if prompted { Counts::Nobody } else { Counts::OtherAgents },
-                reason: "Another agent has just written to this recipient, so leave it to them.",
-            },
-            match prompted {
-                true => cadence(slot("reply", conversation), policy.cadence.reply_window, TOO_SOON),
-                false => cadence(slot("broadcast", conversation), policy.cadence.window, TOO_SOON),
-            },
-            Tally {
-                rule: RuleId::SendBudget,
-                action: policy.send_budget.action,
-                slot: slot("budget", conversation.and(self.agent).and(ticket.turn.id)),
-                window: policy.send_budget.window,
-                limit: policy.send_budget.limit,
-                counts: Counts::All,
-                reason: "This agent has used up its messages here, so wait until a person writes.",
-            },
-        ];
-        if !prompted && !policy.cadence.link_window.is_zero() {
-            tallies.extend(self.links().into_iter().map(|link| {
-                let reason = "This link was already posted here, so do not post it again.";
-                cadence(slot(link, conversation), policy.cadence.link_window, reason)
-            }));
-        }
-        tallies.retain(|tally| tally.action != Action::Off && !tally.window.is_zero());
-        tallies
+pub(super) fn settle(
+    intent: &Intent<'_>,
+    ticket: &Ticket,
+    may_show: bool,
+    ledger: &mut Ledger<'_>,
+) {
+    for tally in tallies_for(intent, ticket) {
+        let Some(mut marks) = ledger.get(tally.slot) else { continue };
+        marks.0.retain_mut(|mark| {
+            let own = mark.owner == intent.sender.id;
+            mark.busy_until.take_if(|_| own);
+            may_show || !own
+        });
+        ledger.update(tally.slot, &marks);
     }
+}
 
-    /// Without scheme, fragment or the punctuation that follows a link in a sentence.
-    fn links(&self) -> Vec<&str> {
-        let words =
-            self.print.words.split(' ').chain(self.print.targets.iter().map(String::as_str));
-        let urls =
-            words.filter_map(|word| word.split_once("https://").or(word.split_once("http://")));
-        let mut links: Vec<&str> = urls
-            .map(|(_, url)| {
-                url.split('#')
-                    .next()
-                    .unwrap_or(url)
-                    .trim_end_matches(|c| "/.,;:!?)>\"'".contains(c))
-            })
-            .take(LINKS)
-            .collect();
-        links.sort_unstable();
-        links.dedup();
-        links
+fn tallies_for(intent: &Intent<'_>, ticket: &Ticket) -> Vec<Tally> {
+    let (policy, scope) = (intent.policy, &intent.scope);
+    let actions = [policy.recipient_lock.action, policy.cadence.action, policy.send_budget.action];
+    // To its caller, a send that carries out an edit is no send.
+    if actions == [Action::Off; 3] || ticket.for_handle.is_some() {
+        return Vec::new();
     }
+    let conversation = scope.conversation(ticket.content_key.thread.as_deref());
+    let slot =
+        |name: &str, part: Digest| scope.slot([Digest::of_id(scope.keyer, Some(name)), part]);
+    let prompted = ticket.reply_to.is_some() || ticket.turn.is_fresh;
+
+    let cadence = |slot, window, reason| {
+        let (rule, action) = (RuleId::Cadence, policy.cadence.action);
+        Tally { rule, action, slot, window, limit: 1, counts: Counts::All, reason }
+    };
+    let mut tallies = vec![
+        Tally {
+            rule: RuleId::RecipientLock,
+            action: policy.recipient_lock.action,
+            slot: slot("recipient", Digest::NONE),
+            window: policy.recipient_lock.window,
+            limit: 1,
+            counts: if prompted { Counts::Nobody } else { Counts::OtherAgents },
+            reason: "Another agent has just written to this recipient, so leave it to them.",
+        },
+        match prompted {
+            true => cadence(slot("reply", conversation), policy.cadence.reply_window, TOO_SOON),
+            false => cadence(slot("broadcast", conversation), policy.cadence.window, TOO_SOON),
+        },
+        Tally {
+            rule: RuleId::SendBudget,
+            action: policy.send_budget.action,
+            slot: slot("budget", conversation.and(intent.agent).and(ticket.turn.id)),
+            window: policy.send_budget.window,
+            limit: policy.send_budget.limit,
+            counts: Counts::All,
+            reason: "This agent has used up its messages here, so wait until a person writes.",
+        },
+    ];
+    if !prompted && !policy.cadence.link_window.is_zero() {
+        tallies.extend(links_in(intent).into_iter().map(|link| {
+            let reason = "This link was already posted here, so do not post it again.";
+            cadence(slot(link, conversation), policy.cadence.link_window, reason)
+        }));
+    }
+    tallies.retain(|tally| tally.action != Action::Off && !tally.window.is_zero());
+    tallies
+}
+
+/// Without scheme, fragment or the punctuation that follows a link in a sentence.
+fn links_in<'a>(intent: &'a Intent<'_>) -> Vec<&'a str> {
+    let words = intent
+        .fingerprint
+        .words
+        .split(' ')
+        .chain(intent.fingerprint.targets.iter().map(String::as_str));
+    let urls = words.filter_map(|word| word.split_once("https://").or(word.split_once("http://")));
+    let mut links: Vec<&str> = urls
+        .map(|(_, url)| {
+            url.split('#').next().unwrap_or(url).trim_end_matches(|c| "/.,;:!?)>\"'".contains(c))
+        })
+        .take(LINKS)
+        .collect();
+    links.sort_unstable();
+    links.dedup();
+    links
 }
 
 const TOO_SOON: &str = "This chat had a post only a short while ago, so save this for later.";

@@ -1,9 +1,9 @@
 //! Settles what was under way when the process died.
 
-use super::Late;
-use super::copy::{Lock, State};
+use super::LateOutcome;
 use super::fleet::Log;
 use super::handle::Handle;
+use super::lock::{Lock, State};
 use super::pace::Marks;
 use crate::Outcome;
 use crate::ledger::{Entry, Key, Ledger, Record, Slot};
@@ -19,13 +19,17 @@ pub fn is_unsettled(key: Key, entry: Entry<&[u8]>) -> bool {
 }
 
 /// Ends the requests that hold the record at `key`, and returns the sends among them.
-pub fn recover(key: Key, ledger: &mut Ledger<'_>) -> Vec<Late> {
+pub fn recover(key: Key, ledger: &mut Ledger<'_>) -> Vec<LateOutcome> {
     let mut late = Vec::new();
     change(key, ledger, |lock: &mut Lock| {
         lock.0.retain_mut(|copy| match (copy.busy_until.take(), &copy.state) {
             (None, _) | (_, State::Inconclusive { .. }) => true,
             (Some(_), State::Unproven { note, .. }) => {
-                late.push(Late { id: copy.owner, note: note.clone(), outcome: Outcome::Unknown });
+                late.push(LateOutcome {
+                    id: copy.owner,
+                    note: note.clone(),
+                    outcome: Outcome::Unknown,
+                });
                 true
             }
             // Its echo had come, or else it was being edited or deleted, and may be gone.
@@ -46,14 +50,14 @@ pub fn recover_sends(
     key: Key,
     is_dead: &impl Fn(u64) -> bool,
     ledger: &mut Ledger<'_>,
-) -> Vec<Late> {
+) -> Vec<LateOutcome> {
     let mut late = Vec::new();
     change(key, ledger, |lock: &mut Lock| {
         for copy in
             lock.0.iter_mut().filter(|copy| copy.busy_until.is_some() && is_dead(copy.owner))
         {
             match &copy.state {
-                State::Unproven { note, .. } => late.push(Late {
+                State::Unproven { note, .. } => late.push(LateOutcome {
                     id: copy.owner,
                     note: note.clone(),
                     outcome: Outcome::Unknown,

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::copy::{Copy, Lock, Originals, State};
-use super::place::Digest;
+use super::lock::{Copy, Lock, Originals, State};
+use super::scope::Digest;
 use super::send::Ticket;
-use super::{Approval, Intent, Late};
+use super::{Approval, Intent, LateOutcome};
+use super::{lock, send};
 use crate::ledger::{Key, Kind, Ledger, Record, Slot};
 use crate::policy::OnUnknown;
 use crate::{Outcome, Receipt, Time};
@@ -45,89 +46,92 @@ impl Record for IdempotencyKey {
     const KIND: Kind = Kind::IdempotencyKey;
 }
 
-impl Intent<'_> {
-    /// That of an earlier try, or else the caller's own, or else a new one.
-    pub(super) fn choose_key(&self, originals: &Originals, ledger: &Ledger<'_>) -> Option<String> {
-        let own = self.message.idempotency_key.clone();
-        if !self.message.takes_key || !self.policy.stops(self.policy.duplicate.action) {
-            return own;
+/// That of an earlier try, or else the caller's own, or else a new one.
+pub(super) fn choose_key(
+    intent: &Intent<'_>,
+    originals: &Originals,
+    ledger: &Ledger<'_>,
+) -> Option<String> {
+    let own = intent.message.idempotency_key.clone();
+    if !intent.message.takes_key || !intent.policy.stops(intent.policy.duplicate.action) {
+        return own;
+    }
+    let earlier = || {
+        let [(_, copy)] = &originals[..] else { return None };
+        let (_, digest) = copy.state.doubt()?;
+        let IdempotencyKey(key) = ledger.get(intent.scope.slot([digest]))?;
+        (key_digest(intent, Some(&key)) == digest).then_some(key)
+    };
+    earlier().or(own).or_else(|| Some(format!("{:016x}", intent.sender.id)))
+}
+
+/// Notes the key for a retry, for as long as the channel would honour it.
+pub(super) fn keep_key(intent: &Intent<'_>, ticket: &Ticket, ledger: &mut Ledger<'_>) {
+    let Some(key) = &ticket.idempotency_key else { return };
+    let slot = intent.scope.slot([key_digest(intent, Some(key))]);
+    let is_callers = intent.message.idempotency_key.as_ref() == Some(key);
+    let is_unfit = is_callers && (key.len() > KEY_BYTES || intent.is_sensitive(key));
+    if !is_unfit && ledger.expiry(slot).is_none() {
+        ledger.put(slot, &IdempotencyKey(key.clone()), ledger.now() + KEY_LASTS);
+    }
+}
+
+/// Whether what may have arrived can be sent again.
+pub(super) fn may_resend(intent: &Intent<'_>, ticket: &Ticket, originals: &Originals) -> bool {
+    intent.approval == Approval::Resend
+        || intent.policy.duplicate.on_unknown == OnUnknown::Forward
+        || matches!(&originals[..], [(_, copy)] if has_key_of(intent, ticket, copy))
+}
+
+pub(super) fn of(intent: &Intent<'_>, ticket: &Ticket, originals: &Originals, now: Time) -> Retry {
+    let (scope, lock, reply_to) =
+        (intent.scope(), ticket.content_key.lock, send::reply_digest(intent, ticket));
+    let whose = intent.agent.and(reply_to).0.to_le_bytes();
+    Retry {
+        scope,
+        key: intent.scope.keyer.key([&scope.0[..], &lock.key().0, &whose]),
+        lock,
+        reply_to,
+        first_tried: originals.iter().map(|(_, copy)| copy.at).min().unwrap_or(now),
+    }
+}
+
+/// Ends the doubt that this send's receipt removes: under one key, all tries are one message.
+pub(super) fn settle_earlier_tries(
+    intent: &Intent<'_>,
+    ticket: &Ticket,
+    tries: Vec<Copy>,
+    receipt: &Receipt,
+    ledger: &mut Ledger<'_>,
+) -> Vec<LateOutcome> {
+    if let Some(key) = &ticket.idempotency_key {
+        ledger.remove::<IdempotencyKey>(intent.scope.slot([key_digest(intent, Some(key))]));
+    }
+    let mut late = Vec::new();
+    for copy in tries.into_iter().filter(|copy| copy.busy_until.is_none()) {
+        let is_same = has_key_of(intent, ticket, &copy);
+        if is_same || matches!(copy.state, State::Inconclusive { .. }) {
+            lock::forget(intent, copy.owner, &ticket.content_key, ledger);
         }
-        let earlier = || {
-            let [(_, copy)] = &originals[..] else { return None };
-            let (_, digest) = copy.state.doubt()?;
-            let IdempotencyKey(key) = ledger.get(self.place.slot([digest]))?;
-            (self.key_digest(Some(&key)) == digest).then_some(key)
-        };
-        earlier().or(own).or_else(|| Some(format!("{:016x}", self.sender.id())))
-    }
-
-    /// Notes the key for a retry, for as long as the channel would honour it.
-    pub(super) fn keep_key(&self, ticket: &Ticket, ledger: &mut Ledger<'_>) {
-        let Some(key) = &ticket.idempotency_key else { return };
-        let slot = self.place.slot([self.key_digest(Some(key))]);
-        let is_callers = self.message.idempotency_key.as_ref() == Some(key);
-        let is_unfit = is_callers && (key.len() > KEY_BYTES || self.is_unfit_to_keep(key));
-        if !is_unfit && ledger.expiry(slot).is_none() {
-            ledger.put(slot, &IdempotencyKey(key.clone()), ledger.now() + KEY_LASTS);
+        if let Some((note, _)) = copy.state.doubt().filter(|_| is_same) {
+            let outcome = Outcome::Delivered(receipt.clone());
+            late.push(LateOutcome { id: copy.owner, note: note.clone(), outcome });
         }
     }
+    late
+}
 
-    /// Whether what may have arrived can be sent again.
-    pub(super) fn may_resend(&self, ticket: &Ticket, originals: &Originals) -> bool {
-        self.approval == Approval::Resend
-            || self.policy.duplicate.on_unknown == OnUnknown::Forward
-            || matches!(&originals[..], [(_, copy)] if self.has_key_of(ticket, copy))
-    }
+/// A channel honours a key for one author only.
+pub(super) fn key_digest(intent: &Intent<'_>, key: Option<&String>) -> Digest {
+    let of =
+        |key| Digest::of(intent.scope.keyer, [&intent.message.account, key].map(String::as_bytes));
+    key.map_or(Digest::NONE, of)
+}
 
-    pub(super) fn retry(&self, ticket: &Ticket, originals: &Originals, now: Time) -> Retry {
-        let (scope, lock, reply_to) = (self.scope(), ticket.face.lock, self.reply_digest(ticket));
-        let whose = self.agent.and(reply_to).0.to_le_bytes();
-        Retry {
-            scope,
-            key: self.place.keyer.key([&scope.0[..], &lock.key().0, &whose]),
-            lock,
-            reply_to,
-            first_tried: originals.iter().map(|(_, copy)| copy.at).min().unwrap_or(now),
-        }
-    }
-
-    /// Ends the doubt that this send's receipt removes: under one key, all tries are one message.
-    pub(super) fn settle_earlier_tries(
-        &self,
-        ticket: &Ticket,
-        tries: Vec<Copy>,
-        receipt: &Receipt,
-        ledger: &mut Ledger<'_>,
-    ) -> Vec<Late> {
-        if let Some(key) = &ticket.idempotency_key {
-            ledger.remove::<IdempotencyKey>(self.place.slot([self.key_digest(Some(key))]));
-        }
-        let mut late = Vec::new();
-        for copy in tries.into_iter().filter(|copy| copy.busy_until.is_none()) {
-            let is_same = self.has_key_of(ticket, &copy);
-            if is_same || matches!(copy.state, State::Inconclusive { .. }) {
-                self.forget(copy.owner, &ticket.face, ledger);
-            }
-            if let Some((note, _)) = copy.state.doubt().filter(|_| is_same) {
-                let outcome = Outcome::Delivered(receipt.clone());
-                late.push(Late { id: copy.owner, note: note.clone(), outcome });
-            }
-        }
-        late
-    }
-
-    /// A channel honours a key for one author only.
-    pub(super) fn key_digest(&self, key: Option<&String>) -> Digest {
-        let of =
-            |key| Digest::of(self.place.keyer, [&self.message.account, key].map(String::as_bytes));
-        key.map_or(Digest::NONE, of)
-    }
-
-    /// Whether the channel itself will take only one of `copy` and this send.
-    fn has_key_of(&self, ticket: &Ticket, copy: &Copy) -> bool {
-        let own = self.key_digest(ticket.idempotency_key.as_ref());
-        own != Digest::NONE && copy.state.doubt().is_some_and(|(_, key)| key == own)
-    }
+/// Whether the channel itself will take only one of `copy` and this send.
+fn has_key_of(intent: &Intent<'_>, ticket: &Ticket, copy: &Copy) -> bool {
+    let own = key_digest(intent, ticket.idempotency_key.as_ref());
+    own != Digest::NONE && copy.state.doubt().is_some_and(|(_, key)| key == own)
 }
 
 /// Discord says "a few minutes".

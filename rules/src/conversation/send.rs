@@ -1,17 +1,18 @@
 //! A new message: it takes the lock, waits for it, or turns out to be a copy.
 
-use super::copy::{Copy, Lock, Originals, State};
 use super::fleet::{Delay, Speaker};
-use super::handle::Face;
-use super::place::Digest;
+use super::handle::ContentKey;
+use super::lock::{Copy, Lock, Originals, State};
+use super::scope::Digest;
 use super::turn::Turn;
-use super::{Approval, Course, Intent, PartState, Plan, Settled, Step};
+use super::{Approval, Disposition, Intent, PartState, Plan, Settled, Step};
+use super::{handle, lock, near_duplicate, pace, parts, preview, retry};
 use crate::ledger::Ledger;
 use crate::policy::Answer;
 use crate::{Act, Action, Finding, Outcome, Receipt, RuleId};
 
 pub(super) struct Ticket {
-    pub(super) face: Face,
+    pub(super) content_key: ContentKey,
     pub(super) reply_to: Option<String>,
     pub(super) turn: Turn,
     /// The id whose edit this send carries out, and that will stand for it.
@@ -19,258 +20,273 @@ pub(super) struct Ticket {
     pub(super) idempotency_key: Option<String>,
 }
 
-impl Intent<'_> {
-    pub(super) fn reserve_send(&self, ledger: &mut Ledger<'_>, may_wait: bool) -> Step {
-        let plan = self.plan(ledger);
-        let ticket = self.ticket(&plan, ledger);
-        self.post(plan, ticket, ledger, may_wait)
+pub(super) fn reserve(intent: &Intent<'_>, ledger: &mut Ledger<'_>, may_wait: bool) -> Step {
+    let plan = intent.plan(ledger);
+    let ticket = new_ticket(intent, &plan, ledger);
+    post(intent, plan, ticket, ledger, may_wait)
+}
+
+/// Gives the sender of a message that is not sent an id that it can go on with.
+pub(super) fn stand_in_for_nothing(intent: &Intent<'_>, ledger: &mut Ledger<'_>) -> String {
+    let (id, ticket) =
+        (handle::unused_id(intent, ledger), new_ticket(intent, &intent.plan(ledger), ledger));
+    handle::point(intent, &id, Vec::new(), &ticket, ledger);
+    id
+}
+
+pub(super) fn adopt(intent: &Intent<'_>, outcome: &Outcome, ledger: &mut Ledger<'_>) {
+    if matches!(intent.message.act, Act::Send | Act::Open) {
+        let ticket = new_ticket(intent, &intent.plan(ledger), ledger);
+        take_lock(intent, &ticket, ledger);
+        settle(intent, &ticket, outcome, ledger);
+    }
+}
+
+pub(super) fn post(
+    intent: &Intent<'_>,
+    plan: Plan,
+    mut ticket: Ticket,
+    ledger: &mut Ledger<'_>,
+    may_wait: bool,
+) -> Step {
+    let (rule, now) = (&intent.policy.duplicate, ledger.now());
+    let enforced = intent.policy.stops(rule.action);
+    let mut findings = Vec::new();
+    let has_preview =
+        || ledger.expiry(preview::twin_of(intent, &ticket.content_key).lock).is_some();
+    if intent.sender.rewrites.is_none() && has_preview() {
+        return Step::NeedsRewrites;
     }
 
-    /// Gives the sender of a message that is not sent an id that it can go on with.
-    pub(super) fn stand_in_for_nothing(&self, ledger: &mut Ledger<'_>) -> String {
-        let (id, ticket) = (self.unused_id(ledger), self.ticket(&self.plan(ledger), ledger));
-        self.point(&id, Vec::new(), &ticket, ledger);
-        id
-    }
+    // The first piece of a stream says too little to be a copy of anything.
+    let originals = match rule.action != Action::Off && intent.message.act != Act::Open {
+        true => lock::originals(intent, &ticket, ledger, may_wait),
+        false => Vec::new(),
+    };
+    let busy = originals.iter().any(|(_, copy)| copy.is_busy(now));
+    let states = || originals.iter().map(|(_, copy)| &copy.state);
+    let unproven = states().any(|state| matches!(state, State::Unproven { .. }));
+    let is_shown = !originals.is_empty() && states().all(|state| state.doubt().is_none());
 
-    /// Takes the lock in this chat for a send that was delivered here under another name.
-    pub fn adopt(&self, outcome: &Outcome, ledger: &mut Ledger<'_>) {
-        if matches!(self.message.act, Act::Send | Act::Open) {
-            let ticket = self.ticket(&self.plan(ledger), ledger);
-            self.take_lock(&ticket, ledger);
-            self.settle_send(&ticket, outcome, ledger);
+    ticket.idempotency_key = retry::choose_key(intent, &originals, ledger);
+    let may_resend = retry::may_resend(intent, &ticket, &originals);
+    let parts = parts::progress(intent, &ticket, may_resend, ledger);
+    let resumes = !busy && parts.iter().any(|part| *part != PartState::Missing);
+    if busy && enforced && may_wait {
+        return Step::Wait;
+    } else if unproven && !resumes && !may_resend {
+        // Whether it is a copy is not known, so it is never dropped as if it were.
+        if enforced {
+            let retry = retry::of(intent, &ticket, &originals, now);
+            return Step::refuse(MAY_HAVE_ARRIVED).with(|it| it.retry = Some(retry));
         }
-    }
-
-    pub(super) fn post(
-        &self,
-        plan: Plan,
-        mut ticket: Ticket,
-        ledger: &mut Ledger<'_>,
-        may_wait: bool,
-    ) -> Step {
-        let (rule, now) = (&self.policy.duplicate, ledger.now());
-        let enforced = self.policy.stops(rule.action);
-        let mut findings = Vec::new();
-
-        // The first piece of a stream says too little to be a copy of anything.
-        let originals = match rule.action != Action::Off && self.message.act != Act::Open {
-            true => self.originals(&ticket, ledger, may_wait),
-            false => Vec::new(),
-        };
-        let busy = originals.iter().any(|(_, copy)| copy.is_busy(now));
-        let states = || originals.iter().map(|(_, copy)| &copy.state);
-        let unproven = states().any(|state| matches!(state, State::Unproven { .. }));
-        let is_shown = !originals.is_empty() && states().all(|state| state.doubt().is_none());
-
-        ticket.idempotency_key = self.choose_key(&originals, ledger);
-        let may_resend = self.may_resend(&ticket, &originals);
-        let parts = self.parts(&ticket, may_resend, ledger);
-        let resumes = !busy && parts.iter().any(|part| *part != PartState::Missing);
-        if busy && enforced && may_wait {
-            return Step::Wait;
-        } else if unproven && !resumes && !may_resend {
-            // Whether it is a copy is not known, so it is never dropped as if it were.
-            if enforced {
-                let retry = self.retry(&ticket, &originals, now);
-                return Step::refuse(MAY_HAVE_ARRIVED).with(|it| it.retry = Some(retry));
-            }
-            findings.push(Finding::new(RuleId::Duplicate, rule.action, MAY_HAVE_ARRIVED));
-        } else if is_shown && !busy {
-            if enforced {
-                let unfinished = match &originals[..] {
-                    [(lock, preview)] if *lock != ticket.face.lock && !self.print.has_cursor => {
-                        self.unfinished(preview, ledger)
-                    }
-                    _ => None,
-                };
-                return self
-                    .drop_copy(originals, ticket, ledger)
-                    .with(|it| it.unfinished = unfinished);
-            }
-            let quiet = rule.action == Action::Block && rule.answer == Answer::Quiet;
-            findings.push(Finding::new(
-                RuleId::Duplicate,
-                if quiet { Action::Drop } else { rule.action },
-                COPY,
-            ));
-        } else {
-            findings.extend(self.likeness(&ticket, ledger));
-        }
-
-        // These rules have already let the first try through, or been overruled by the operator.
-        let is_cleared = resumes || matches!(self.approval, Approval::Given | Approval::Resend);
-        let is_withheld =
-            |findings: &[Finding]| findings.iter().any(|found| self.policy.withholds(found.action));
-        if !is_withheld(&findings) && !is_cleared {
-            match self.speaker(&ticket, ledger).objections(ledger, may_wait) {
-                Ok(objections) => findings.extend(objections),
-                Err(Delay::Hold(pause)) => return Step::Hold(pause),
-                Err(Delay::Wait) => return Step::Wait,
-            }
-        }
-        if !(is_withheld(&findings) || is_cleared || unproven && may_resend) {
-            let Some(objections) = self.pace(&ticket, ledger, may_wait) else { return Step::Wait };
-            findings.extend(objections);
-        }
-        if is_withheld(&findings) {
-            return self.withhold(findings, ledger);
-        }
-        self.take_lock(&ticket, ledger);
-        self.start_parts(&ticket, &parts, ledger);
-        let retry =
-            parts.contains(&PartState::Unproven).then(|| self.retry(&ticket, &originals, now));
-        let idempotency_key = ticket
-            .idempotency_key
-            .clone()
-            .filter(|key| Some(key) != self.message.idempotency_key.as_ref());
-        let plan = Plan { parts, idempotency_key, ticket: super::Ticket::Send(ticket), ..plan };
-        Step::go(plan, findings).with(|it| it.retry = retry)
-    }
-
-    pub(super) fn settle_send(
-        &self,
-        ticket: &Ticket,
-        outcome: &Outcome,
-        ledger: &mut Ledger<'_>,
-    ) -> Settled {
-        let (owner, face) = (self.sender.id(), &ticket.face);
-        let Lock(mut others) = ledger.get(face.lock).unwrap_or_default();
-        let held = others.iter().position(|copy| copy.owner == owner).map(|at| others.remove(at));
-        let mut copy = held.unwrap_or_else(|| self.copy_in_flight(ticket, ledger));
-        (copy.at, copy.busy_until) = (ledger.now(), None);
-
-        let mut settled = Settled::default();
-        if let (true, State::Delivered { id, .. }) = (outcome.is_in_doubt(), &copy.state) {
-            settled.echoed = Some(Receipt::of(id.clone()));
-        }
-        let receipt = match outcome {
-            Outcome::Delivered(receipt) => Some(receipt),
-            _ => settled.echoed.as_ref(),
-        };
-        self.settle_pace(ticket, receipt.is_some() || *outcome == Outcome::Unknown, ledger);
-        if let Some(id) = &ticket.for_handle {
-            self.set_moving(id, None, ledger);
-        }
-
-        let other_parts = receipt.map(|_| self.finish_parts(ticket, ledger)).unwrap_or_default();
-        self.speaker(ticket, ledger).end(receipt, &other_parts, ledger);
-        copy.state = match (receipt, outcome, copy.state) {
-            (Some(receipt), ..) => {
-                settled.late = self.settle_earlier_tries(ticket, others, receipt, ledger);
-                // The name that an edit went by stays with the message that it has left.
-                let mut receipt = receipt.clone();
-                receipt.message_name.take_if(|_| ticket.for_handle.is_some());
-                let id = self.put_new(&receipt, face, other_parts, ledger);
-                if let Some(handle) = &ticket.for_handle {
-                    settled.cleanup =
-                        self.point(handle, Vec::from_iter(id.clone()), ticket, ledger);
+        findings.push(Finding::new(RuleId::Duplicate, rule.action, MAY_HAVE_ARRIVED));
+    } else if is_shown && !busy {
+        if enforced {
+            let unfinished = match &originals[..] {
+                [(lock, preview)]
+                    if *lock != ticket.content_key.lock && !intent.fingerprint.has_cursor =>
+                {
+                    preview::unfinished(intent, preview, ledger)
                 }
-                let answered = self.sender.is_waiting() || ticket.for_handle.is_some();
-                State::Delivered { id: id.map(|id| self.place.qualified(&id)), answered }
-            }
-            (None, Outcome::Unknown, state) => state,
-            (None, Outcome::Inconclusive, State::Unproven { note, idempotency_key }) => {
-                State::Inconclusive { note, idempotency_key }
-            }
-            _ => {
-                self.forget(owner, face, ledger);
-                return settled;
-            }
+                _ => None,
+            };
+            return drop_copy(intent, originals, ticket, ledger)
+                .with(|it| it.unfinished = unfinished);
+        }
+        let quiet = rule.action == Action::Block && rule.answer == Answer::Quiet;
+        findings.push(Finding::new(
+            RuleId::Duplicate,
+            if quiet { Action::Drop } else { rule.action },
+            COPY,
+        ));
+    } else {
+        findings.extend(near_duplicate::check(intent, &ticket, ledger));
+    }
+
+    // These rules have already let the first try through, or been overruled by the operator.
+    let is_cleared = resumes || matches!(intent.approval, Approval::Given | Approval::Resend);
+    let is_withheld =
+        |findings: &[Finding]| findings.iter().any(|found| intent.policy.withholds(found.action));
+    if !is_withheld(&findings) && !is_cleared {
+        match speaker(intent, &ticket, ledger).objections(ledger, may_wait) {
+            Ok(objections) => findings.extend(objections),
+            Err(Delay::Hold(pause)) => return Step::Hold(pause),
+            Err(Delay::Wait) => return Step::Wait,
+        }
+    }
+    if !(is_withheld(&findings) || is_cleared || unproven && may_resend) {
+        let Some(objections) = pace::check(intent, &ticket, ledger, may_wait) else {
+            return Step::Wait;
         };
-        self.hold(face.lock, copy, ledger);
-        settled
+        findings.extend(objections);
+    }
+    if is_withheld(&findings) {
+        return intent.withhold(findings, ledger);
+    }
+    take_lock(intent, &ticket, ledger);
+    parts::start(intent, &ticket, &parts, ledger);
+    let retry =
+        parts.contains(&PartState::Unproven).then(|| retry::of(intent, &ticket, &originals, now));
+    let idempotency_key = ticket
+        .idempotency_key
+        .clone()
+        .filter(|key| Some(key) != intent.message.idempotency_key.as_ref());
+    let plan = Plan { parts, idempotency_key, ticket: super::Ticket::Send(ticket), ..plan };
+    Step::go(plan, findings).with(|it| it.retry = retry)
+}
+
+pub(super) fn settle(
+    intent: &Intent<'_>,
+    ticket: &Ticket,
+    outcome: &Outcome,
+    ledger: &mut Ledger<'_>,
+) -> Settled {
+    let (owner, content_key) = (intent.sender.id, &ticket.content_key);
+    let Lock(mut others) = ledger.get(content_key.lock).unwrap_or_default();
+    let held = others.iter().position(|copy| copy.owner == owner).map(|at| others.remove(at));
+    let mut copy = held.unwrap_or_else(|| copy_in_flight(intent, ticket, ledger));
+    (copy.at, copy.busy_until) = (ledger.now(), None);
+
+    let mut settled = Settled::default();
+    if let (true, State::Delivered { id, .. }) = (outcome.is_in_doubt(), &copy.state) {
+        settled.echoed = Some(Receipt::of(id.clone()));
+    }
+    let receipt = match outcome {
+        Outcome::Delivered(receipt) => Some(receipt),
+        _ => settled.echoed.as_ref(),
+    };
+    pace::settle(intent, ticket, receipt.is_some() || *outcome == Outcome::Unknown, ledger);
+    if let Some(id) = &ticket.for_handle {
+        handle::set_moving(intent, id, None, ledger);
     }
 
-    /// Answers a copy of what the chat is known to show.
-    fn drop_copy(&self, originals: Originals, ticket: Ticket, ledger: &mut Ledger<'_>) -> Step {
-        // A receipt or a stand-in would be wasted on a caller that has gone.
-        if !self.sender.is_waiting() && ticket.for_handle.is_none() {
-            return Step::refuse(COPY);
-        }
-        if let [(lock, first)] = &originals[..] {
-            // It has now served as this answer, so it cannot also serve as the answer to another.
-            if first.reply_to == Digest::NONE && ticket.reply_to.is_some() {
-                Lock::update(ledger, *lock, first.owner, |copy| {
-                    copy.reply_to = self.reply_digest(&ticket)
-                });
+    let other_parts = receipt.map(|_| parts::finish(intent, ticket, ledger)).unwrap_or_default();
+    speaker(intent, ticket, ledger).end(receipt, &other_parts, ledger);
+    copy.state = match (receipt, outcome, copy.state) {
+        (Some(receipt), ..) => {
+            settled.late = retry::settle_earlier_tries(intent, ticket, others, receipt, ledger);
+            // The name that an edit went by stays with the message that it has left.
+            let mut receipt = receipt.clone();
+            receipt.message_name.take_if(|_| ticket.for_handle.is_some());
+            let id = handle::put_new(intent, &receipt, content_key, other_parts, ledger);
+            if let Some(handle) = &ticket.for_handle {
+                settled.cleanup =
+                    handle::point(intent, handle, Vec::from_iter(id.clone()), ticket, ledger);
             }
-            if let State::Delivered { id, answered: false } = &first.state
-                && first.agent == self.agent
-                && ticket.for_handle.is_none()
-            {
-                let answered = State::Delivered { id: id.clone(), answered: true };
-                Lock::update(ledger, *lock, first.owner, |copy| copy.state = answered);
-                let id = id.as_ref().and_then(|id| self.local_id(id)).map(str::to_owned);
-                let dropped = Finding::new(RuleId::Duplicate, Action::Drop, REPLAYED);
-                return Step::decided(Course::Replay { id, first: first.owner }, vec![dropped]);
-            }
+            let answered = intent.sender.is_waiting || ticket.for_handle.is_some();
+            State::Delivered { id: id.map(|id| intent.scope.qualified(&id)), answered }
         }
-        if self.policy.duplicate.answer == Answer::Error && ticket.for_handle.is_none() {
-            return Step::refuse(COPY);
+        (None, Outcome::Unknown, state) => state,
+        (None, Outcome::Inconclusive, State::Unproven { note, idempotency_key }) => {
+            State::Inconclusive { note, idempotency_key }
         }
+        _ => {
+            lock::forget(intent, owner, content_key, ledger);
+            return settled;
+        }
+    };
+    lock::hold(intent, content_key.lock, copy, ledger);
+    settled
+}
 
-        let id = ticket.for_handle.clone().unwrap_or_else(|| self.unused_id(ledger));
-        let messages = originals.into_iter().filter_map(|(_, copy)| {
-            let State::Delivered { id: Some(id), .. } = copy.state else { return None };
-            self.posted(&id, ledger).filter(|posted| posted.owner == copy.owner)?;
-            Some(self.local_id(&id).unwrap_or(&id).to_owned())
-        });
-        let messages: Vec<String> = messages.collect();
-        messages.iter().for_each(|message| self.share(message, ledger));
-        let cleanup = self.point(&id, messages, &ticket, ledger);
-        Step::absorb(Some(&id), DROPPED).with(|decision| decision.cleanup = cleanup)
+/// Answers a copy of what the chat is known to show.
+fn drop_copy(
+    intent: &Intent<'_>,
+    originals: Originals,
+    ticket: Ticket,
+    ledger: &mut Ledger<'_>,
+) -> Step {
+    // A receipt or a stand-in would be wasted on a caller that has gone.
+    if !intent.sender.is_waiting && ticket.for_handle.is_none() {
+        return Step::refuse(COPY);
     }
-
-    fn ticket(&self, plan: &Plan, ledger: &Ledger<'_>) -> Ticket {
-        let face = self.face(self.print.content(), plan.thread.clone(), self.print.media);
-        let turn = Turn::current(&self.place, face.thread.as_deref(), ledger);
-        Ticket {
-            face,
-            reply_to: plan.reply_to.clone(),
-            turn,
-            for_handle: None,
-            idempotency_key: None,
+    if let [(lock, first)] = &originals[..] {
+        // It has now served as this answer, so it cannot also serve as the answer to another.
+        if first.reply_to == Digest::NONE && ticket.reply_to.is_some() {
+            Lock::update(ledger, *lock, first.owner, |copy| {
+                copy.reply_to = reply_digest(intent, &ticket)
+            });
         }
-    }
-
-    fn take_lock(&self, ticket: &Ticket, ledger: &mut Ledger<'_>) {
-        self.hold(ticket.face.lock, self.copy_in_flight(ticket, ledger), ledger);
-        self.remember(self.sender.id(), &ticket.face, ledger);
-        self.keep_key(ticket, ledger);
-        self.mark_pace(ticket, ledger);
-        self.speaker(ticket, ledger).begin(self.deadline(ledger), ledger);
-        if let Some(id) = &ticket.for_handle {
-            self.set_moving(id, Some(self.deadline(ledger)), ledger);
+        if let State::Delivered { id, answered: false } = &first.state
+            && first.agent == intent.agent
+            && ticket.for_handle.is_none()
+        {
+            let answered = State::Delivered { id: id.clone(), answered: true };
+            Lock::update(ledger, *lock, first.owner, |copy| copy.state = answered);
+            let id = id.as_ref().and_then(|id| intent.local_id(id)).map(str::to_owned);
+            let dropped = Finding::new(RuleId::Duplicate, Action::Drop, REPLAYED);
+            return Step::decided(Disposition::Replay { id, first: first.owner }, vec![dropped]);
         }
     }
-
-    fn speaker<'s>(&'s self, ticket: &'s Ticket, ledger: &Ledger<'_>) -> Speaker<'s> {
-        Speaker::new(
-            self,
-            (ticket.face.thread.as_deref(), ticket.reply_to.as_deref()),
-            ledger.now(),
-        )
+    if intent.policy.duplicate.answer == Answer::Error && ticket.for_handle.is_none() {
+        return Step::refuse(COPY);
     }
 
-    fn copy_in_flight(&self, ticket: &Ticket, ledger: &Ledger<'_>) -> Copy {
-        Copy {
-            owner: self.sender.id(),
-            agent: self.agent,
-            reply_to: self.reply_digest(ticket),
-            turn: ticket.turn.id,
-            at: ledger.now(),
-            busy_until: Some(self.deadline(ledger)),
-            state: State::Unproven {
-                note: self.sender.note(),
-                idempotency_key: self.key_digest(ticket.idempotency_key.as_ref()),
-            },
-        }
-    }
+    let id = ticket.for_handle.clone().unwrap_or_else(|| handle::unused_id(intent, ledger));
+    let messages = originals.into_iter().filter_map(|(_, copy)| {
+        let State::Delivered { id: Some(id), .. } = copy.state else { return None };
+        handle::get_posted(intent, &id, ledger).filter(|posted| posted.owner == copy.owner)?;
+        Some(intent.local_id(&id).unwrap_or(&id).to_owned())
+    });
+    let messages: Vec<String> = messages.collect();
+    messages.iter().for_each(|message| handle::share(intent, message, ledger));
+    let cleanup = handle::point(intent, &id, messages, &ticket, ledger);
+    Step::absorb(Some(&id), DROPPED).with(|decision| decision.cleanup = cleanup)
+}
 
-    pub(super) fn reply_digest(&self, ticket: &Ticket) -> Digest {
-        Digest::of_id(self.place.keyer, ticket.reply_to.as_deref())
+fn new_ticket(intent: &Intent<'_>, plan: &Plan, ledger: &Ledger<'_>) -> Ticket {
+    let content_key = intent.content_key(
+        intent.fingerprint.content(),
+        plan.thread.clone(),
+        intent.fingerprint.media,
+    );
+    let turn = Turn::current(&intent.scope, content_key.thread.as_deref(), ledger);
+    Ticket {
+        content_key,
+        reply_to: plan.reply_to.clone(),
+        turn,
+        for_handle: None,
+        idempotency_key: None,
     }
+}
+
+fn take_lock(intent: &Intent<'_>, ticket: &Ticket, ledger: &mut Ledger<'_>) {
+    lock::hold(intent, ticket.content_key.lock, copy_in_flight(intent, ticket, ledger), ledger);
+    lock::remember(intent, intent.sender.id, &ticket.content_key, ledger);
+    retry::keep_key(intent, ticket, ledger);
+    pace::mark(intent, ticket, ledger);
+    speaker(intent, ticket, ledger).begin(intent.deadline(ledger), ledger);
+    if let Some(id) = &ticket.for_handle {
+        handle::set_moving(intent, id, Some(intent.deadline(ledger)), ledger);
+    }
+}
+
+fn speaker<'s>(intent: &'s Intent<'s>, ticket: &'s Ticket, ledger: &Ledger<'_>) -> Speaker<'s> {
+    Speaker::new(
+        intent,
+        (ticket.content_key.thread.as_deref(), ticket.reply_to.as_deref()),
+        ledger.now(),
+    )
+}
+
+fn copy_in_flight(intent: &Intent<'_>, ticket: &Ticket, ledger: &Ledger<'_>) -> Copy {
+    Copy {
+        owner: intent.sender.id,
+        agent: intent.agent,
+        reply_to: reply_digest(intent, ticket),
+        turn: ticket.turn.id,
+        at: ledger.now(),
+        busy_until: Some(intent.deadline(ledger)),
+        state: State::Unproven {
+            note: intent.sender.note.clone(),
+            idempotency_key: retry::key_digest(intent, ticket.idempotency_key.as_ref()),
+        },
+    }
+}
+
+pub(super) fn reply_digest(intent: &Intent<'_>, ticket: &Ticket) -> Digest {
+    Digest::of_id(intent.scope.keyer, ticket.reply_to.as_deref())
 }
 
 const COPY: &str = "This chat already has the same message, so do not send it again.";

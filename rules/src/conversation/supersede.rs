@@ -7,9 +7,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Intent;
-use super::copy::{Copy, Lock};
-use super::handle::Face;
-use super::place::Digest;
+use super::handle::ContentKey;
+use super::lock::{Copy, Lock};
+use super::scope::Digest;
 use crate::Role;
 use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
 
@@ -30,54 +30,66 @@ struct ShortText {
     words: Words,
 }
 
-impl Intent<'_> {
-    /// Notes that the message of `owner` has just come to say this text.
-    pub(super) fn note_short_text(&self, owner: u64, face: &Face, ledger: &mut Ledger<'_>) {
-        let Some((slots, words)) = self.short_text(face) else { return };
-        for slot in slots {
-            let mut texts = ledger.get(slot).unwrap_or_default();
-            texts.0.retain(|text| text.owner != owner);
-            let (agent, lock, words) = (self.agent, face.lock, words.clone());
-            texts.0.push(ShortText { owner, agent, lock, words });
-            texts.0.drain(..texts.0.len().saturating_sub(TEXTS));
-            ledger.keep(slot, &texts, ledger.now() + self.window());
-        }
+/// Notes that the message of `owner` has just come to say this text.
+pub(super) fn note(
+    intent: &Intent<'_>,
+    owner: u64,
+    content_key: &ContentKey,
+    ledger: &mut Ledger<'_>,
+) {
+    let Some((slots, words)) = short_text(intent, content_key) else { return };
+    for slot in slots {
+        let mut texts = ledger.get(slot).unwrap_or_default();
+        texts.0.retain(|text| text.owner != owner);
+        let (agent, lock, words) = (intent.agent, content_key.lock, words.clone());
+        texts.0.push(ShortText { owner, agent, lock, words });
+        texts.0.drain(..texts.0.len().saturating_sub(TEXTS));
+        ledger.keep(slot, &texts, ledger.now() + intent.window());
     }
+}
 
-    /// Whether the author of `copy`, or this agent, has since said otherwise.
-    pub(super) fn is_superseded(&self, copy: &Copy, face: &Face, ledger: &Ledger<'_>) -> bool {
-        let Some((slots, words)) = self.short_text(face) else { return false };
-        slots.iter().any(|slot| {
-            let (ShortTexts(texts), is_own) =
-                (ledger.get(*slot).unwrap_or_default(), *slot == slots[0]);
-            // So much has been said since that it cannot be told, and then a copy is the lesser harm.
-            let Some(index) = texts.iter().position(|text| text.owner == copy.owner) else {
-                return is_own && texts.len() == TEXTS;
-            };
-            texts[index + 1..].iter().any(|later| {
-                [copy.agent, self.agent].contains(&later.agent)
-                    && (is_own || later.words.numbers == 1)
-                    && words.differ_in_a_word(&later.words)
-                    && Lock::find(ledger, later.lock, later.owner).is_some()
-            })
+/// Whether the author of `copy`, or this agent, has since said otherwise.
+pub(super) fn applies_to(
+    intent: &Intent<'_>,
+    copy: &Copy,
+    content_key: &ContentKey,
+    ledger: &Ledger<'_>,
+) -> bool {
+    let Some((slots, words)) = short_text(intent, content_key) else { return false };
+    slots.iter().any(|slot| {
+        let (ShortTexts(texts), is_own) =
+            (ledger.get(*slot).unwrap_or_default(), *slot == slots[0]);
+        // So much has been said since that it cannot be told, and then a copy is the lesser harm.
+        let Some(index) = texts.iter().position(|text| text.owner == copy.owner) else {
+            return is_own && texts.len() == TEXTS;
+        };
+        texts[index + 1..].iter().any(|later| {
+            [copy.agent, intent.agent].contains(&later.agent)
+                && (is_own || later.words.numbers == 1)
+                && words.differ_in_a_word(&later.words)
+                && Lock::find(ledger, later.lock, later.owner).is_some()
         })
-    }
+    })
+}
 
-    /// The lists that it belongs in, its own first. Embeds and blocks count as text, since that is
-    /// where many alerts have theirs.
-    fn short_text(&self, face: &Face) -> Option<(Vec<Slot<ShortTexts>>, Words)> {
-        let details = self.message.texts.iter().filter(|text| text.role == Role::Detail);
-        let texts =
-            [self.print.words.as_str()].into_iter().chain(details.map(|it| it.reading().text()));
-        if texts.clone().flat_map(str::chars).nth(SHORT).is_some() {
-            return None;
-        }
-        let (words, numbers) = Words::of(texts, self.place.keyer);
-        let all = numbers.iter().copied().fold(Digest::NONE, Digest::and);
-        let lists = [all].into_iter().chain(numbers.first().copied().filter(|first| *first != all));
-        let conversation = self.place.conversation(face.thread.as_deref());
-        Some((lists.map(|numbers| self.place.slot([conversation, numbers])).collect(), words))
+/// The lists that it belongs in, its own first. Embeds and blocks count as text, since that is
+/// where many alerts have theirs.
+fn short_text(
+    intent: &Intent<'_>,
+    content_key: &ContentKey,
+) -> Option<(Vec<Slot<ShortTexts>>, Words)> {
+    let details = intent.message.texts.iter().filter(|text| text.role == Role::Detail);
+    let texts = [intent.fingerprint.words.as_str()]
+        .into_iter()
+        .chain(details.map(|it| it.reading().text()));
+    if texts.clone().flat_map(str::chars).nth(SHORT).is_some() {
+        return None;
     }
+    let (words, numbers) = Words::of(texts, intent.scope.keyer);
+    let all = numbers.iter().copied().fold(Digest::NONE, Digest::and);
+    let lists = [all].into_iter().chain(numbers.first().copied().filter(|first| *first != all));
+    let conversation = intent.scope.conversation(content_key.thread.as_deref());
+    Some((lists.map(|numbers| intent.scope.slot([conversation, numbers])).collect(), words))
 }
 
 /// A text's words as short hashes, in any order and case, and each once.

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::copy::{Lock, Recent, Sent, State};
-use super::handle::{FOLLOW_EDITS, Face, Posted};
-use super::place::{Digest, Place};
-use super::print::Print;
-use super::{DAY, Late, Rulebook};
+use super::fingerprint::Fingerprint;
+use super::handle::{ContentKey, FOLLOW_EDITS, Posted};
+use super::lock::{Lock, Recent, Sent, State};
+use super::scope::{ChatScope, Digest};
+use super::{DAY, LateOutcome, Rulebook};
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 use crate::{Inbound, Outcome, Policy, Receipt, Time};
 
@@ -23,12 +23,16 @@ pub(super) struct Turn {
 }
 
 impl Turn {
-    pub(super) fn current(place: &Place<'_>, thread: Option<&str>, ledger: &Ledger<'_>) -> Self {
-        let thread = place.thread(thread);
+    pub(super) fn current(
+        scope: &ChatScope<'_>,
+        thread: Option<&str>,
+        ledger: &Ledger<'_>,
+    ) -> Self {
+        let thread = scope.thread(thread);
         // A report that names no account speaks for all of a person's private chats.
-        let sides = [Some(Digest::NONE), (place.side != Digest::NONE).then_some(place.side)];
+        let sides = [Some(Digest::NONE), (scope.side != Digest::NONE).then_some(scope.side)];
         let spoken =
-            sides.into_iter().flatten().filter_map(|side| ledger.get(place.slot([side, thread])));
+            sides.into_iter().flatten().filter_map(|side| ledger.get(scope.slot([side, thread])));
         spoken.fold(Self { id: Digest::NONE, is_fresh: false }, |turn, spoken: Spoken| Self {
             id: turn.id.and(spoken.id),
             is_fresh: turn.is_fresh || ledger.now() < spoken.at + PROMPTS_FOR,
@@ -37,20 +41,20 @@ impl Turn {
 }
 
 /// An inbound message, about to be taken in.
-pub struct Hearing<'a> {
+pub struct Observation<'a> {
     pub(super) inbound: &'a Inbound,
     pub(super) agent: &'a str,
     pub(super) policy: &'a Policy,
     pub(super) book: Rulebook<'a>,
-    pub(super) place: Place<'a>,
+    pub(super) scope: ChatScope<'a>,
     pub(super) thread: Digest,
-    pub(super) print: Print,
+    pub(super) fingerprint: Fingerprint,
     since: Time,
 }
 
 /// The agent that is handed a message.
 #[derive(Clone, Copy)]
-pub struct Listener<'a> {
+pub struct Recipient<'a> {
     pub agent: &'a str,
     pub policy: &'a Policy,
     pub book: Rulebook<'a>,
@@ -61,30 +65,30 @@ pub struct Listener<'a> {
 
 /// What an inbound message was taken for.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Heard {
+pub enum InboundKind {
     Person,
     Bot,
     /// Our own text coming back, which proves that a send of unknown outcome arrived.
-    Echo(Option<Box<Late>>),
+    Echo(Option<Box<LateOutcome>>),
     /// A backlog, or a message that was heard before.
     Old,
 }
 
-impl<'a> Hearing<'a> {
-    pub fn new(inbound: &'a Inbound, listener: Listener<'a>, keyer: &'a Keyer) -> Self {
-        let Listener { agent, policy, book, since } = listener;
-        let place =
-            Place::new(keyer, inbound.channel, Cow::Borrowed(&inbound.chat), &inbound.account);
-        let thread = place.thread(inbound.thread.as_deref());
-        let print = Print::of(slice::from_ref(&inbound.text), &[], keyer);
-        Self { inbound, agent, policy, book, place, thread, print, since }
+impl<'a> Observation<'a> {
+    pub fn new(inbound: &'a Inbound, listener: Recipient<'a>, keyer: &'a Keyer) -> Self {
+        let Recipient { agent, policy, book, since } = listener;
+        let scope =
+            ChatScope::new(keyer, inbound.channel, Cow::Borrowed(&inbound.chat), &inbound.account);
+        let thread = scope.thread(inbound.thread.as_deref());
+        let fingerprint = Fingerprint::of(slice::from_ref(&inbound.text), &[], keyer);
+        Self { inbound, agent, policy, book, scope, thread, fingerprint, since }
     }
 
     pub fn scope(&self) -> Key {
-        self.place.scope
+        self.scope.key
     }
 
-    pub fn hear(&self, ledger: &mut Ledger<'_>) -> Heard {
+    pub fn observe(&self, ledger: &mut Ledger<'_>) -> InboundKind {
         let heard = self.start_turn(ledger);
         self.take_in(&heard, ledger);
         heard
@@ -97,55 +101,56 @@ impl<'a> Hearing<'a> {
     }
 
     /// Starts a turn, if this is a person's new message or press.
-    fn start_turn(&self, ledger: &mut Ledger<'_>) -> Heard {
-        let (inbound, place, now) = (self.inbound, &self.place, ledger.now());
+    fn start_turn(&self, ledger: &mut Ledger<'_>) -> InboundKind {
+        let (inbound, scope, now) = (self.inbound, &self.scope, ledger.now());
         let by_person = self.is_by_person(ledger);
-        let recent_slot: Slot<Recent> = place.slot([self.thread]);
+        let recent_slot: Slot<Recent> = scope.slot([self.thread]);
         let mut recent = ledger.get(recent_slot).unwrap_or_default();
-        let is_here = |sent: &Sent| place.side == Digest::NONE || sent.side == place.side;
+        let is_here = |sent: &Sent| scope.side == Digest::NONE || sent.side == scope.side;
         let sends = recent.0.iter().rev().filter(|sent| is_here(sent));
 
         // What follows our last send is no backlog, even if it waited for us to come back.
         let last_send = sends.clone().next().and_then(|sent| ledger.get(sent.lock)?.0.pop());
         let since = last_send.map_or(now, |copy| copy.at).min(self.since);
         if self.written(now) + DELIVERY_LAG < since {
-            return Heard::Old;
+            return InboundKind::Old;
         }
         // A person may well say "Yes" too, so a short text is an echo of the very last send only.
-        let reach = if by_person && self.print.is_short() { 1 } else { usize::MAX };
-        let is_same =
-            |sent: &&Sent| sent.words == self.print.words_digest && !self.print.words.is_empty();
+        let reach = if by_person && self.fingerprint.is_short() { 1 } else { usize::MAX };
+        let is_same = |sent: &&Sent| {
+            sent.words == self.fingerprint.words_digest && !self.fingerprint.words.is_empty()
+        };
         let own = sends.take(reach).find(is_same);
 
         if (own.is_some() || by_person) && !self.is_news(ledger) {
-            return Heard::Old;
+            return InboundKind::Old;
         } else if let Some(sent) = own {
-            return Heard::Echo(self.prove(sent, ledger).map(Box::new));
+            return InboundKind::Echo(self.prove(sent, ledger).map(Box::new));
         } else if !by_person {
-            return Heard::Bot;
+            return InboundKind::Bot;
         }
 
-        let slot = place.slot([place.side, self.thread]);
+        let slot = scope.slot([scope.side, self.thread]);
         let before = ledger.get(slot).map_or(Digest(now.0), |spoken: Spoken| spoken.id);
-        let id = Digest::of(place.keyer, [&before.0.to_le_bytes()[..]]);
+        let id = Digest::of(scope.keyer, [&before.0.to_le_bytes()[..]]);
         // It must outlast the locks that it releases.
         let life = DAY.max(self.policy.duplicate.window).max(self.policy.duplicate.long_window);
         let loose = inbound
             .loose_thread
             .as_deref()
-            .map(|thread| place.slot([place.side, place.thread(Some(thread))]));
+            .map(|thread| scope.slot([scope.side, scope.thread(Some(thread))]));
         for slot in [slot].into_iter().chain(loose) {
             ledger.put(slot, &Spoken { id, at: now }, now + life);
         }
         recent.0.retain(|sent| !is_here(sent));
         ledger.update(recent_slot, &recent);
-        Heard::Person
+        InboundKind::Person
     }
 
     /// Notes the message, and says whether it is the first time that any agent has been handed it.
     fn is_news(&self, ledger: &mut Ledger<'_>) -> bool {
-        let (inbound, place) = (self.inbound, &self.place);
-        let digest = |text: &str| Digest::of_id(place.keyer, Some(text));
+        let (inbound, scope) = (self.inbound, &self.scope);
+        let digest = |text: &str| Digest::of_id(scope.keyer, Some(text));
         let (id, listener) = (digest(&inbound.id), digest(&inbound.account));
         if inbound.id.is_empty() {
             return true;
@@ -155,9 +160,14 @@ impl<'a> Hearing<'a> {
         let slot = match inbound.id_is_local {
             true => {
                 let written = Digest(inbound.written.unwrap_or_default().0);
-                place.slot([digest(&inbound.author), self.thread, written, self.print.words_digest])
+                scope.slot([
+                    digest(&inbound.author),
+                    self.thread,
+                    written,
+                    self.fingerprint.words_digest,
+                ])
             }
-            false => place.slot([place.side, self.thread, id]),
+            false => scope.slot([scope.side, self.thread, id]),
         };
         let mut seen: Seen = ledger.get(slot).unwrap_or_default();
         let count = |listener| seen.0.iter().filter(|(by, _)| *by == listener).count();
@@ -174,7 +184,7 @@ impl<'a> Hearing<'a> {
     }
 
     /// Marks an echoed send as delivered. One that is still in flight learns so when it settles.
-    fn prove(&self, sent: &Sent, ledger: &mut Ledger<'_>) -> Option<Late> {
+    fn prove(&self, sent: &Sent, ledger: &mut Ledger<'_>) -> Option<LateOutcome> {
         let inbound = self.inbound;
         // A person may really have typed the same, and a report is only an agent's word.
         if inbound.by_person || inbound.reported {
@@ -189,9 +199,9 @@ impl<'a> Hearing<'a> {
 
         let thread =
             inbound.thread.clone().filter(|id| self.book.mask(id, &[], self.policy) == *id);
-        let face = Face { lock: sent.lock, thread, media: Digest::NONE };
+        let content_key = ContentKey { lock: sent.lock, thread, media: Digest::NONE };
         let account = Digest::of_id(
-            self.place.keyer,
+            self.scope.keyer,
             Some(&*inbound.account).filter(|known| !known.is_empty()),
         );
         let life =
@@ -199,14 +209,14 @@ impl<'a> Hearing<'a> {
         let posted = Posted {
             owner: sent.owner,
             account,
-            face,
+            content_key,
             holders: 1,
             other_parts: Vec::new(),
             content: None,
             part: None,
         };
-        ledger.put(self.place.of_message(&inbound.id), &posted, ledger.now() + life);
-        Some(Late { id: sent.owner, note, outcome: Outcome::Delivered(Receipt::of(id)) })
+        ledger.put(self.scope.of_message(&inbound.id), &posted, ledger.now() + life);
+        Some(LateOutcome { id: sent.owner, note, outcome: Outcome::Delivered(Receipt::of(id)) })
     }
 }
 

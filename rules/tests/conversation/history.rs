@@ -1,4 +1,4 @@
-use outwarden_rules::conversation::{Heard, Voice};
+use outwarden_rules::conversation::{InboundKind, Voice};
 use outwarden_rules::*;
 
 use crate::world::*;
@@ -54,7 +54,7 @@ fn history_is_in_time_order_masked_and_has_each_message_once() {
     world.after(5).person(&["a", "b"], "Hello?");
     world.send("a", "Hello.");
     let echo = Inbound { author: "id-a".into(), ..world.says(&world.last(), "Hello.") };
-    assert_eq!(world.hand("b", &echo), Heard::Echo(None));
+    assert_eq!(world.hand("b", &echo), InboundKind::Echo(None));
     world.ending(Some(Outcome::Rejected)).send("a", "Lost.");
     world.bot("9001", &"long ".repeat(1000));
     world.hand("b", &late);

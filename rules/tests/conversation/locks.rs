@@ -1,6 +1,6 @@
 //! Locks, turns and pace.
 
-use outwarden_rules::conversation::Heard;
+use outwarden_rules::conversation::InboundKind;
 use outwarden_rules::*;
 
 use crate::world::*;
@@ -129,7 +129,7 @@ fn a_send_with_no_answer_holds_its_lock_unless_a_copy_is_preferred() {
 fn an_echo_settles_an_unknown_send() {
     let mut world = World::new("");
     world.ending(Some(Outcome::Unknown)).send("a", "**Done.**");
-    let Heard::Echo(Some(late)) =
+    let InboundKind::Echo(Some(late)) =
         world.hear(&Inbound { by_person: false, ..world.says("77", "Done.") })
     else {
         panic!()
@@ -145,14 +145,17 @@ fn only_a_persons_new_message_in_that_conversation_releases_it() {
     world.hear(&first);
     world.send("a", "Added.");
     for (inbound, heard) in [
-        (Inbound { account: "second bot".into(), ..first }, Heard::Old),
-        (Inbound { by_person: false, ..world.says("2", "Noted") }, Heard::Bot),
-        (world.says("3", "Added."), Heard::Echo(None)),
+        (Inbound { account: "second bot".into(), ..first }, InboundKind::Old),
+        (Inbound { by_person: false, ..world.says("2", "Noted") }, InboundKind::Bot),
+        (world.says("3", "Added."), InboundKind::Echo(None)),
         (
             Inbound { written: Some(Time(world.now.0 - 31_000)), ..world.says("4", "Hello?") },
-            Heard::Old,
+            InboundKind::Old,
         ),
-        (Inbound { thread: Some("12".into()), ..world.says("5", "Elsewhere") }, Heard::Person),
+        (
+            Inbound { thread: Some("12".into()), ..world.says("5", "Elsewhere") },
+            InboundKind::Person,
+        ),
     ] {
         assert_eq!(world.hear(&inbound), heard);
         assert_eq!(world.send("a", "Added."), BLOCKED);
@@ -165,12 +168,12 @@ fn only_a_persons_new_message_in_that_conversation_releases_it() {
 
     // Written while the proxy was down, and so before the first poll but after the last send.
     let waiting = world.says("8", "Add flour");
-    assert_eq!(world.after(60).hear(&waiting), Heard::Person);
+    assert_eq!(world.after(60).hear(&waiting), InboundKind::Person);
     world.send("a", "Added.");
 
     // Written during a long turn, and so old by the clock but new to the agent.
     let (queued, last_poll) = (world.says("6", "Add eggs"), world.now);
-    assert_eq!(world.after(90).hear_since(&queued, last_poll), Heard::Person);
+    assert_eq!(world.after(90).hear_since(&queued, last_poll), InboundKind::Person);
     assert_eq!(world.send("a", "Added."), "sent");
 }
 
@@ -178,11 +181,11 @@ fn only_a_persons_new_message_in_that_conversation_releases_it() {
 fn a_message_with_another_id_for_each_bot_is_one_message() {
     let mut world = World::new("");
     for (account, id, heard) in [
-        ("x", "1", Heard::Person),
-        ("y", "50", Heard::Old),
-        ("y", "51", Heard::Person),
-        ("x", "2", Heard::Old),
-        ("x", "2", Heard::Old),
+        ("x", "1", InboundKind::Person),
+        ("y", "50", InboundKind::Old),
+        ("y", "51", InboundKind::Person),
+        ("x", "2", InboundKind::Old),
+        ("x", "2", InboundKind::Old),
     ] {
         let inbound =
             Inbound { account: account.into(), id_is_local: true, ..world.says(id, "/approve") };

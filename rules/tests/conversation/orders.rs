@@ -124,8 +124,8 @@ fn after_rejoining(first: &[(u64, &str)], second: &[(u64, &str)]) -> Vec<&'stati
 
 #[test]
 fn hosts_that_were_apart_keep_the_orders_of_both_whichever_rejoins_first() {
-    type Heard<'a> = &'a [(u64, &'a str)];
-    let cases: [(Heard, Heard, &[&str]); 6] = [
+    type InboundKind<'a> = &'a [(u64, &'a str)];
+    let cases: [(InboundKind, InboundKind, &[&str]); 6] = [
         (&[(0, "RESUME")], &[(1, "FULL STOP")], ALL),
         (&[(1, "RESUME")], &[(0, "FULL STOP")], &[]),
         (&[(0, "FULL STOP dev")], &[(1, "FULL STOP lead")], &["dev", "lead"]),

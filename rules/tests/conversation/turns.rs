@@ -1,4 +1,4 @@
-use outwarden_rules::conversation::Heard;
+use outwarden_rules::conversation::InboundKind;
 use outwarden_rules::*;
 
 use crate::world::*;
@@ -181,9 +181,12 @@ fn a_press_lets_its_agent_answer_and_holds_no_other_back() {
     assert_eq!([world.send("lead", "Yes."), world.send("dev", "Done.")], ["sent", "block turn"]);
 
     let press = Inbound { press: Some(Press::default()), ..world.says("press 1", "FULL STOP") };
-    assert_eq!([world.hand("dev", &press), world.hand("dev", &press)], [Heard::Person, Heard::Old]);
+    assert_eq!(
+        [world.hand("dev", &press), world.hand("dev", &press)],
+        [InboundKind::Person, InboundKind::Old]
+    );
     assert_eq!([world.send("dev", "Done."), world.send("lead", "Good.")], ["sent", "sent"]);
-    assert_eq!(world.after(7200).hand("dev", &press), Heard::Old);
+    assert_eq!(world.after(7200).hand("dev", &press), InboundKind::Old);
 }
 
 #[test]
@@ -194,12 +197,16 @@ fn our_clock_neither_hides_a_message_nor_makes_a_backlog_new() {
         let backlog = world.says("90", "Hello?");
         world.after(60).send("a", "Added.");
         let new = world.after(3).says("91", "Add eggs");
-        assert_eq!([world.hear(&backlog), world.hear(&new)], [Heard::Old, Heard::Person], "{lead}");
+        assert_eq!(
+            [world.hear(&backlog), world.hear(&new)],
+            [InboundKind::Old, InboundKind::Person],
+            "{lead}"
+        );
         let said = world.history("a").unwrap().messages;
         let texts: Vec<_> = said.iter().map(|said| &*said.text).collect();
         assert_eq!(texts, ["Hello?", "Added.", "Add eggs"], "{lead}");
 
         let in_doubt = Inbound { id: "92".into(), handed: None, ..backlog };
-        assert_eq!(world.hear(&in_doubt), Heard::Person);
+        assert_eq!(world.hear(&in_doubt), InboundKind::Person);
     }
 }

@@ -26,49 +26,6 @@ pub(crate) struct World {
     next: Option<Option<Outcome>>,
 }
 
-struct Caller<'a>(u64, &'static str, bool, Rulebook<'a>);
-
-impl Sender for Caller<'_> {
-    fn book(&self) -> Rulebook<'_> {
-        self.3
-    }
-    fn id(&self) -> u64 {
-        self.0
-    }
-    fn agent(&self) -> &str {
-        self.1
-    }
-    fn note(&self) -> Note {
-        Note {
-            agent: self.1.into(),
-            upstream: "telegram".into(),
-            channel: Channel::Telegram,
-            chat: "-1".into(),
-        }
-    }
-    fn patience(&self) -> Duration {
-        Duration::from_secs(60)
-    }
-    fn hears(&self) -> bool {
-        self.2
-    }
-    fn last_unknown_change(&self) -> Option<Time> {
-        None
-    }
-    fn is_waiting(&self) -> bool {
-        true
-    }
-    fn can_post(&self) -> bool {
-        true
-    }
-    fn can_edit(&self, _: &str) -> bool {
-        true
-    }
-    fn stand_in(&self) -> String {
-        format!("stand-in {}", self.0)
-    }
-}
-
 impl World {
     pub(crate) fn new(rules: &str) -> Self {
         let (rules, keyer, now) =
@@ -122,10 +79,21 @@ impl World {
         message: &Message,
     ) -> String {
         let book = Rulebook { rules: &self.rules, secrets: &self.secrets };
-        let caller = Caller(request, agent, self.hears, book);
+        let (upstream, chat) = ("telegram".into(), "-1".into());
+        let sender = Sender {
+            id: request,
+            note: SendInfo { agent: agent.into(), upstream, channel: Channel::Telegram, chat },
+            book,
+            timeout: Duration::from_secs(60),
+            sees_inbound: self.hears,
+            last_unknown_change: None,
+            is_waiting: true,
+            stand_ins: [format!("stand-in {request}"), String::new()],
+            rewrites: Some(Rewrites { as_send: true, as_edit: true }),
+        };
         let policy = self.rules.chat_policy(agent, message.channel, Some(&message.chat));
         let intent =
-            Intent::new(message, Cow::Borrowed(&message.chat), policy, &self.keyer, &caller);
+            Intent::new(message, Cow::Borrowed(&message.chat), policy, &self.keyer, sender);
         let records = self.scopes.entry(intent.scope()).or_default();
         let decision = match transact(records, self.now, |ledger| intent.reserve(ledger, true)) {
             Step::Decided(decision) => decision,
@@ -134,8 +102,8 @@ impl World {
         };
         let author = Some(User::bot(format!("id-{agent}"), Some(format!("the_{agent}_account"))));
         let receipt = Receipt { author, ..Receipt::of(Some(request.to_string())) };
-        if let (Course::Forward(plan), Some(outcome)) =
-            (decision.course, self.next.take().unwrap_or(Some(Outcome::Delivered(receipt))))
+        if let (Disposition::Forward(plan), Some(outcome)) =
+            (decision.disposition, self.next.take().unwrap_or(Some(Outcome::Delivered(receipt))))
         {
             transact(records, self.now, |ledger| intent.settle(&plan, &outcome, ledger));
         }
@@ -145,23 +113,29 @@ impl World {
             .map_or("sent".into(), |found| format!("{} {}", found.action.name(), found.rule))
     }
 
-    pub(crate) fn hear_since(&mut self, inbound: &Inbound, since: Time) -> Heard {
+    pub(crate) fn hear_since(&mut self, inbound: &Inbound, since: Time) -> InboundKind {
         self.hand_since("a", inbound, since)
     }
 
-    pub(crate) fn hand(&mut self, agent: &str, inbound: &Inbound) -> Heard {
+    pub(crate) fn hand(&mut self, agent: &str, inbound: &Inbound) -> InboundKind {
         self.hand_since(agent, inbound, self.now)
     }
 
-    pub(crate) fn hand_since(&mut self, agent: &str, inbound: &Inbound, since: Time) -> Heard {
+    pub(crate) fn hand_since(
+        &mut self,
+        agent: &str,
+        inbound: &Inbound,
+        since: Time,
+    ) -> InboundKind {
         let book = Rulebook { rules: &self.rules, secrets: &self.secrets };
         let policy = self.rules.chat_policy(agent, inbound.channel, Some(&inbound.chat));
         let inbound =
             &Inbound { handed: inbound.handed.map(|_| self.channel_time()), ..inbound.clone() };
-        let hearing = Hearing::new(inbound, Listener { agent, policy, book, since }, &self.keyer);
+        let hearing =
+            Observation::new(inbound, Recipient { agent, policy, book, since }, &self.keyer);
         transact(self.scopes.entry(hearing.scope()).or_default(), self.now, |ledger| {
             hearing.obey(ledger);
-            hearing.hear(ledger)
+            hearing.observe(ledger)
         })
     }
 
@@ -200,11 +174,11 @@ impl World {
     pub(crate) fn history(&mut self, agent: &str) -> Option<History> {
         let book = Rulebook { rules: &self.rules, secrets: &self.secrets };
         let (room, chat) = (self.rules.room("ops").unwrap(), Chat::shared("-1"));
-        let reader = Reader::new(agent, (room, &chat), book, &self.keyer);
+        let reader = HistoryReader::new(agent, (room, &chat), book, &self.keyer);
         transact(self.scopes.entry(reader.scope()).or_default(), self.now, |it| reader.read(it))
     }
 
-    pub(crate) fn hear(&mut self, inbound: &Inbound) -> Heard {
+    pub(crate) fn hear(&mut self, inbound: &Inbound) -> InboundKind {
         self.hear_since(inbound, self.now)
     }
 

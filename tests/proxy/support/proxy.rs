@@ -181,8 +181,8 @@ async fn serve(dir: &Path) -> (Child, Addresses) {
     command
         .args(["serve", "--rules", "rules.toml"])
         .args(fs::read_to_string(dir.join("args")).unwrap_or_default().lines())
-        // Should logs ever have levels, the tests are to see the most verbose.
-        .env("RUST_LOG", "trace")
+        // The tests for leaks are to see the most verbose log.
+        .env("OUTWARDEN_DEBUG", "1")
         .stdout(output.try_clone().unwrap())
         .stderr(output);
     let mut child = command.spawn().unwrap();

@@ -9,56 +9,55 @@ use axum::{Json, Router};
 use bytes::Bytes;
 use http::StatusCode;
 use outwarden_rules::claim::Topic;
-use outwarden_rules::conversation::{self, Stop, Venue};
+use outwarden_rules::conversation::{self, Stop, StoppedChat};
 use outwarden_rules::file::{BUILT_IN, DEFAULT_AGENT, is_valid_name};
 use outwarden_rules::halt::Halts;
 use outwarden_rules::ledger::Ledger;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::orders::place_name;
-use crate::record::Order;
-use crate::watch::Health;
-use crate::{Proxy, limits, now};
+use super::Admin;
+use crate::activity::Health;
+use crate::limits;
 
-type Shared = State<Arc<Proxy>>;
+type Shared = State<Arc<Admin>>;
 type Answer = Result<Json<Value>, (StatusCode, String)>;
 
-pub(super) fn routes() -> Router<Arc<Proxy>> {
+pub(super) fn routes() -> Router<Arc<Admin>> {
     Router::new()
         .route("/v1/status", get(status))
         .route("/v1/decisions", get(decisions))
         .route(
             "/v1/traffic",
-            get(async |State(proxy): Shared| {
-                Json(json!({ "minutes": proxy.recorder.watch.minutes() }))
+            get(async |State(admin): Shared| {
+                Json(json!({ "minutes": admin.agents.activity.minutes() }))
             }),
         )
         .route("/v1/rules", get(rules))
         .route("/v1/held", get(held))
         .route(
             "/v1/approvals",
-            get(async |State(proxy): Shared| {
-                Json(json!({ "approvals": proxy.approvals.pending() }))
+            get(async |State(admin): Shared| {
+                Json(json!({ "approvals": admin.approvals.pending() }))
             }),
         )
-        .route("/v1/approvals/{id}/approve", post(async |proxy, id| answer(proxy, id, true)))
-        .route("/v1/approvals/{id}/deny", post(async |proxy, id| answer(proxy, id, false)))
-        .route("/v1/halt", post(async |proxy, body| steer(proxy, body, true).await))
-        .route("/v1/resume", post(async |proxy, body| steer(proxy, body, false).await))
+        .route("/v1/approvals/{id}/approve", post(async |admin, id| answer(admin, id, true)))
+        .route("/v1/approvals/{id}/deny", post(async |admin, id| answer(admin, id, false)))
+        .route("/v1/halt", post(async |admin, body| steer(admin, body, true).await))
+        .route("/v1/resume", post(async |admin, body| steer(admin, body, false).await))
         .route("/v1/reload", post(reload))
 }
 
-async fn status(State(proxy): Shared) -> Json<Value> {
-    let (config, halts) = (proxy.config.load_full(), proxy.halts());
+async fn status(State(admin): Shared) -> Json<Value> {
+    let (config, halts) = (admin.config.snapshot(), admin.steering.halts());
     let rules = &config.rules;
-    let mut seen = proxy.recorder.watch.agents();
+    let mut seen = admin.agents.activity.agents();
     for (name, _) in rules.agents() {
         seen.entry(name.to_owned()).or_default();
     }
     let describe = |(name, health): (String, Health)| {
         let (agent, hint) = (rules.agent(&name), config.hints.of(&name));
-        let channel = |(channel, sends): (&_, &u64)| json!({ "channel": channel, "sends": sends, "hears": proxy.hears(&config, &name, *channel) });
+        let channel = |(channel, sends): (&_, &u64)| json!({ "channel": channel, "sends": sends, "hears": admin.listeners.sees(&config, &name, *channel) });
         let mut described = json!({
             "name": name,
             "listed": rules.lists_agent(&name),
@@ -77,28 +76,28 @@ async fn status(State(proxy): Shared) -> Json<Value> {
     };
     Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
-        "started": proxy.started,
+        "started": admin.started,
         "uid": rustix::process::geteuid().as_raw(),
-        "auth": if proxy.settings.auth == outwarden_rules::file::Auth::Tokens { "tokens" } else { "names" },
+        "auth": if admin.config.settings.auth == outwarden_rules::file::Auth::Tokens { "tokens" } else { "names" },
         "mode": config.policy(DEFAULT_AGENT).mode,
         "halts": listed(&halts),
-        "stops": stops(&proxy),
-        "pending_approvals": proxy.approvals.pending().len(),
-        "journal_failing": proxy.store.journal_is_failing(),
-        "store": proxy.store_status(),
-        "audit_failing": proxy.recorder.audit_is_failing(),
+        "stops": stops(&admin),
+        "pending_approvals": admin.approvals.pending().len(),
+        "journal_failing": admin.storage.store.journal_is_failing(),
+        "store": admin.storage.status(),
+        "audit_failing": admin.recorder.audit_is_failing(),
         "alerts": {
             "configured": rules.operator.notify.is_some(),
             "has_token": config.notify.is_some(),
             "expects_agents": rules.agents().any(|(_, agent)| agent.expect_every.is_some()),
-            "failure": *proxy.alerts.failure.lock(),
+            "failure": *admin.alerts.failure.lock(),
         },
         "default_sandboxed": rules.agent(DEFAULT_AGENT).sandboxed,
         "rules": {
             "path": config.path.display().to_string(),
             "loaded": config.loaded,
-            "error": *proxy.reload_error.lock(),
-            "needs_restart": rules.server != proxy.settings,
+            "error": *admin.config.error.lock(),
+            "needs_restart": rules.server != admin.config.settings,
             "warnings": ([config.warnings(), config.test_failures()].concat()),
         },
         "agents": seen.into_iter().map(describe).collect::<Value>(),
@@ -110,26 +109,26 @@ struct After {
     after: Option<u64>,
 }
 
-async fn decisions(State(proxy): Shared, Query(After { after }): Query<After>) -> Json<Value> {
-    let (decisions, next) = proxy.recorder.watch.decisions(after.unwrap_or_default());
+async fn decisions(State(admin): Shared, Query(After { after }): Query<After>) -> Json<Value> {
+    let (decisions, next) = admin.agents.activity.decisions(after.unwrap_or_default());
     Json(json!({ "next": next, "decisions": decisions }))
 }
 
-async fn rules(State(proxy): Shared) -> Json<Value> {
-    let config = proxy.config.load();
+async fn rules(State(admin): Shared) -> Json<Value> {
+    let config = admin.config.load();
     Json(
         json!({ "path": config.path.display().to_string(), "text": config.masked_text(), "built_in": BUILT_IN }),
     )
 }
 
-async fn held(State(proxy): Shared) -> Json<Value> {
+async fn held(State(admin): Shared) -> Json<Value> {
     let (mut locks, mut claims) = (Vec::new(), Vec::new());
     for (scope, key) in
-        proxy.store.find(|key, _| conversation::lists_locks(key) || Topic::is_at(key))
+        admin.storage.store.find(|key, _| conversation::lists_locks(key) || Topic::is_at(key))
     {
         let read =
             |ledger: &Ledger<'_>| (conversation::held(key, ledger), Topic::standing(key, ledger));
-        let (held, claim) = proxy.store.glance(scope, now(), read);
+        let (held, claim) = admin.storage.read_local(scope, read);
         locks.extend(held);
         claims.extend(claim.map(|(holder, until, waiters)| {
             let topic = format!("{:08x}", u128::from_le_bytes(scope.0) as u32);
@@ -139,9 +138,9 @@ async fn held(State(proxy): Shared) -> Json<Value> {
     locks.sort_by_key(|lock| std::cmp::Reverse(lock.since));
 
     // The ledger holds hashes, so who wrote where is known only while the decision is remembered.
-    let records = proxy
-        .recorder
-        .watch
+    let records = admin
+        .agents
+        .activity
         .decisions(0)
         .0
         .into_iter()
@@ -161,8 +160,8 @@ async fn held(State(proxy): Shared) -> Json<Value> {
     Json(json!({ "lock_count": locks.len(), "locks": newest, "claims": claims }))
 }
 
-fn answer(State(proxy): Shared, Path(id): Path<String>, approved: bool) -> Answer {
-    match proxy.approvals.answer(&id, approved) {
+fn answer(State(admin): Shared, Path(id): Path<String>, approved: bool) -> Answer {
+    match admin.approvals.answer(&id, approved) {
         true => Ok(Json(json!({}))),
         false => Err((
             StatusCode::NOT_FOUND,
@@ -177,7 +176,7 @@ struct Whom {
     agent: Option<String>,
 }
 
-async fn steer(State(proxy): Shared, body: Bytes, halts: bool) -> Answer {
+async fn steer(State(admin): Shared, body: Bytes, halts: bool) -> Answer {
     let whom =
         if body.is_empty() { Some(Whom::default()) } else { serde_json::from_slice(&body).ok() };
     let Whom { agent } =
@@ -188,20 +187,16 @@ async fn steer(State(proxy): Shared, body: Bytes, halts: bool) -> Answer {
                     .to_owned(),
             )
         })?;
-    let change = if halts { Halts::halt } else { Halts::resume };
-    let changed =
-        proxy.store.note(Halts::SCOPE, now(), |ledger| change(agent.as_deref(), ledger)).await;
+    let changed = admin.steering.set_halt(agent.as_deref(), halts).await;
     let in_force =
         changed.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")))?;
-    let (id, agent) = (proxy.request_id(), agent.as_deref());
-    proxy.recorder.order(&Order { id, stops: halts, agent, chat: None });
-    let saved = proxy.save_order(if halts { "halt" } else { "resume" }).await;
+    let saved = admin.steering.save_order(if halts { "halt" } else { "resume" }).await;
     saved.map_err(|warning| (StatusCode::INSUFFICIENT_STORAGE, warning + "\n"))?;
-    Ok(Json(json!({ "halts": listed(&in_force), "stops": stops(&proxy) })))
+    Ok(Json(json!({ "halts": listed(&in_force), "stops": stops(&admin) })))
 }
 
-async fn reload(State(proxy): Shared) -> StatusCode {
-    proxy.reload.notify_one();
+async fn reload(State(admin): Shared) -> StatusCode {
+    admin.config.reload.notify_one();
     StatusCode::ACCEPTED
 }
 
@@ -214,16 +209,16 @@ fn listed(halts: &Halts) -> Value {
 }
 
 /// Those that the operator ordered in a chat.
-fn stops(proxy: &Proxy) -> Value {
-    let config = proxy.config.load();
-    let describe = |(venue, stop): (Venue, Stop)| {
+fn stops(admin: &Admin) -> Value {
+    let config = admin.config.load();
+    let describe = |(stopped, stop): (StoppedChat, Stop)| {
         json!({
-            "place": place_name(&config, venue.channel, &venue.chat()),
-            "agent": proxy.name_of(&config, stop.whom),
-            "except": stop.except.iter().map(|whom| proxy.name_of(&config, *whom)).collect::<Value>(),
+            "place": config.chat_name(stopped.channel, &stopped.chat()),
+            "agent": admin.steering.name_of(&config, stop.whom),
+            "except": stop.except.iter().map(|whom| admin.steering.name_of(&config, *whom)).collect::<Value>(),
             "since": stop.since.timestamp(),
             "lifted_by": config.rules.operator.resume.first(),
         })
     };
-    proxy.stops().into_iter().map(describe).collect()
+    admin.steering.stops().into_iter().map(describe).collect()
 }

@@ -1,134 +1,109 @@
 //! Tells the operator what needs a person. The decisions are in `outwarden_rules::alert`.
 //!
-//! Requests only leave marks in memory, which [`rounds`] takes to the store. An alert that is raised
-//! passes [`admission`] into the outbox, and [`courier`] takes it to the operator's chat, past every
-//! rule and halt.
+//! Requests increment per-agent `counters`, and a timer checks them for alerts. An alert that is
+//! raised passes the `throttle` into the `outbox`, and the `notifier` posts it in the operator's
+//! chat, past every rule and halt. `tasks` runs all this.
 
-mod admission;
-mod courier;
-mod pulse;
+mod counters;
+mod notifier;
+mod outbox;
+mod post;
 mod queue;
-mod rounds;
 mod store_loss;
-mod target;
+mod tasks;
+mod throttle;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
-use outwarden_rules::alert::{Alert, Fleet, Lane};
+use outwarden_rules::alert::{Alert, Fleet, Lane, Run};
+use outwarden_rules::checks::masked;
+use outwarden_rules::conversation::is_escalation;
 use outwarden_rules::detect::Severity;
 use outwarden_rules::file::Dialect;
-use outwarden_rules::ledger::{Entry, Key};
-use outwarden_rules::{Finding, Verdict};
+use outwarden_rules::halt::Halts;
+use outwarden_rules::ledger::{Key, Ledger};
+use outwarden_rules::{Action, Channel, Chat, Credential, Finding, Policy, Role, Text, Verdict};
 use parking_lot::Mutex;
-use tokio::task::JoinHandle;
-use tokio::time::{Instant, timeout_at};
 
-use self::pulse::Pulses;
-use self::queue::{Queue, Waiting};
-pub(crate) use self::target::Target;
-use crate::Proxy;
-use crate::answer::Failure;
-use crate::config::Config;
+use self::counters::Counters;
+pub(crate) use self::outbox::Outbox;
+use self::queue::Queue;
+pub(crate) use self::tasks::AlertTasks;
+use crate::config::{Config, LiveConfig};
+use crate::failure::Failure;
 use crate::metrics::Metrics;
-use crate::record::Caller;
+use crate::storage::Storage;
 use crate::upstream::Upstream;
 
+/// Where alerts are raised. No method waits for one to be sent.
 pub(crate) struct Alerts {
-    pub(crate) pulses: Pulses,
+    config: Arc<LiveConfig>,
+    storage: Arc<Storage>,
+    metrics: Arc<Metrics>,
+    pub(crate) counters: Counters,
     raised: Queue,
-    /// Those that are admitted and masked. They outlast a restart.
-    outbox: Queue,
-    /// Whether the last try to save the outbox failed.
-    is_unsaved: Mutex<bool>,
-    /// Stands in for a store that fails, which is no time to go quiet, or to lose all limits.
-    spare: Mutex<HashMap<Key, Entry>>,
     /// Why the last alert did not arrive, until one does.
     pub(crate) failure: Mutex<Option<String>>,
 }
 
-impl Proxy {
+impl Alerts {
+    pub(crate) fn new(
+        config: Arc<LiveConfig>,
+        storage: Arc<Storage>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        let (counters, raised) = (Counters::default(), Queue::new(metrics.clone()));
+        let alerts = Self { config, storage, metrics, counters, raised, failure: Mutex::default() };
+        alerts.follow_config();
+        alerts
+    }
+
+    /// Starts or stops counting, as the rules in force ask.
+    pub(crate) fn follow_config(&self) {
+        self.counters.switch(self.fleet(&self.config.load()).is_watched());
+    }
+
     /// Queues `text` for the operator's chat, and never waits. Of calls with one `topic`, on any
     /// host, only the first within an hour is sent. A topic may be logged, so it holds no user's text.
     pub(crate) fn tell_operator(&self, topic: impl Into<String>, text: impl Into<String>) {
-        self.alerts.raised.push(Alert {
-            lane: Lane::Relay,
-            topic: topic.into(),
-            text: text.into(),
-        });
+        self.raised.push(Alert { lane: Lane::Relay, topic: topic.into(), text: text.into() });
     }
 
-    /// Starts or stops watching, as the rules in force ask.
-    pub(crate) fn follow_notify(&self) {
-        self.alerts.pulses.switch(self.fleet(&self.config.load()).is_watched());
-    }
-
-    fn fleet<'a>(&'a self, config: &'a Config) -> Fleet<'a> {
-        Fleet { keyer: &self.keyer, rules: &config.rules }
-    }
-}
-
-/// The tasks that send alerts. They outlast the requests of a drain, which may raise more.
-pub(crate) struct Alerting {
-    proxy: Arc<Proxy>,
-    admission: JoinHandle<()>,
-    courier: JoinHandle<()>,
-}
-
-impl Alerting {
-    pub(crate) fn start(proxy: &Arc<Proxy>) -> Self {
-        proxy.follow_notify();
-        proxy.tasks.spawn(rounds::make(proxy.clone()));
-        proxy.spawn_until_drain(store_loss::watch(proxy.clone()));
-        Self {
-            proxy: proxy.clone(),
-            admission: tokio::spawn(admission::admit_all(proxy.clone())),
-            courier: tokio::spawn(courier::carry(proxy.clone())),
-        }
-    }
-
-    /// Sends what it can by `deadline`, and leaves the rest for the next start.
-    pub(crate) async fn finish(mut self, deadline: Instant) {
-        self.proxy.round().await;
-        self.proxy.alerts.raised.close();
-        let _ = self.admission.await;
-        if timeout_at(deadline, &mut self.courier).await.is_err() {
-            self.courier.abort();
-            let _ = self.courier.await;
-        }
-    }
-}
-
-impl Alerts {
-    /// `unsent` is what the last process left in its outbox.
-    pub(crate) fn new(metrics: Arc<Metrics>, unsent: Vec<Waiting>) -> Self {
-        let outbox = Queue::new(metrics.clone());
-        unsent.into_iter().rev().for_each(|waiting| outbox.put_back(waiting));
-        Self {
-            pulses: Pulses::default(),
-            raised: Queue::new(metrics),
-            outbox,
-            is_unsaved: Mutex::default(),
-            spare: Mutex::default(),
-            failure: Mutex::default(),
+    /// Passes an `[ESCALATION_NOTICE]` on, where markers are in use.
+    pub(crate) fn relay_escalation(
+        &self,
+        config: &Config,
+        policy: &Policy,
+        (author, (channel, chat)): (&str, (Channel, &Chat)),
+        texts: &[Text],
+        credentials: &[Credential],
+    ) {
+        if policy.markers.action != Action::Off
+            && let Some(text) = texts.iter().find(|it| it.role != Role::Data && is_escalation(it))
+        {
+            let said = masked(text, credentials, &policy.pii, &config.secrets);
+            let Key(topic) = self.storage.keyer.key([&chat.id, &said].map(String::as_bytes));
+            self.tell_operator(
+                format!("escalation {:032x}", u128::from_le_bytes(topic)),
+                format!("{author} escalates in {}: {said}", config.chat_name(channel, chat)),
+            );
         }
     }
 
     /// `kind` is the audit log's, and `did` names what was done about a finding.
     pub(crate) fn decided(
         &self,
-        caller: Caller<'_>,
+        (id, agent, upstream): (u64, &str, &str),
         kind: &str,
         verdict: &Verdict,
         did: impl Fn(&Finding) -> &'static str,
     ) {
-        if !self.pulses.are_on() {
+        if !self.counters.are_on() {
             return;
         }
-        let Caller { agent, upstream, id, .. } = caller;
-        self.pulses.count(caller, kind, verdict.refusal().is_some());
+        self.counters.count(agent, kind, verdict.refusal().is_some());
         let is_severe = |finding: &&Finding| {
             finding.detection.as_ref().is_some_and(|found| found.severity == Severity::Severe)
         };
@@ -147,7 +122,7 @@ impl Alerts {
 
     /// `what` names the request, and holds none of its content.
     pub(crate) fn asked(&self, id: &str, what: &str, wait: Duration) {
-        if self.pulses.are_on() {
+        if self.counters.are_on() {
             self.raised.push(Alert {
                 lane: Lane::Approval,
                 topic: format!("approval/{id}"),
@@ -179,7 +154,46 @@ impl Alerts {
             _ => return,
         };
         if !upstream.is_unknown() {
-            self.pulses.fail(agent, &upstream.name, cause);
+            self.counters.fail(agent, &upstream.name, cause);
         }
+    }
+
+    /// Returns how many bad runs there have been in a row, or `None` if nothing is watched.
+    pub(crate) async fn report_run(&self, run: Run<'_>) -> Result<Option<u32>, Failure> {
+        if !self.counters.are_on() {
+            return Ok(None);
+        }
+        // The failures that explain this run may still be in memory.
+        let (config, seen) = (self.config.snapshot(), self.counters.take());
+        let fleet = self.fleet(&config);
+        let decide =
+            |ledger: &mut Ledger<'_>| (fleet.round(ledger, &seen), fleet.report(ledger, run));
+        let (alerts, reported) = self.storage.transact_degraded(fleet.scope(), decide).await?;
+        if reported.is_covered {
+            self.metrics.alerted(Lane::Health, "suppressed");
+        }
+        alerts.into_iter().chain(reported.alerts).for_each(|alert| self.raised.push(alert));
+        Ok(Some(reported.streak))
+    }
+
+    /// Takes this host's counters to the store, where all hosts' meet, and raises what follows.
+    async fn check_health(&self) {
+        if !self.counters.are_on() {
+            return;
+        }
+        let (config, halts) =
+            (self.config.snapshot(), self.storage.read_local(Halts::SCOPE, Halts::read));
+        let (fleet, seen) = (self.fleet(&config), self.counters.take());
+        let decide = |ledger: &mut Ledger<'_>| {
+            [fleet.round(ledger, &seen), fleet.digest(ledger, &halts)].concat()
+        };
+        // A store that fails has an alarm of its own.
+        let alerts =
+            self.storage.transact_degraded(fleet.scope(), decide).await.unwrap_or_default();
+        alerts.into_iter().for_each(|alert| self.raised.push(alert));
+    }
+
+    fn fleet<'a>(&'a self, config: &'a Config) -> Fleet<'a> {
+        Fleet { keyer: &self.storage.keyer, rules: &config.rules }
     }
 }

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use crate::clock::now;
+use crate::limits;
 use crate::metrics::Metrics;
-use crate::{limits, now};
 
 pub(super) struct Queue {
     lanes: Mutex<[VecDeque<Waiting>; Lane::ALL.len()]>,
@@ -22,11 +23,11 @@ pub(super) struct Queue {
 
 /// Its JSON is a stored format.
 #[derive(Clone, Deserialize, Serialize)]
-pub(crate) struct Waiting {
+pub(super) struct Waiting {
     #[serde(flatten)]
     pub(super) alert: Alert,
     pub(super) raised: Time,
-    /// An earlier process tried to send it, and never learnt the outcome.
+    /// An earlier try got no sure outcome.
     pub(super) may_have_arrived: bool,
 }
 

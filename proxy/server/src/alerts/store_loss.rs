@@ -6,45 +6,49 @@ use outwarden_rules::alert::{Alert, Lane};
 use outwarden_rules::file::OnStoreLoss;
 use tokio::time::{Instant, sleep};
 
-use crate::{Proxy, limits};
+use super::Alerts;
+use crate::agents::Agents;
+use crate::limits;
+use crate::storage::Storage;
 
-pub(super) async fn watch(proxy: Arc<Proxy>) {
-    let Some(shared) = proxy.store.shared() else { return };
-    let effect = match proxy.settings.on_store_loss {
+pub(super) async fn watch(alerts: Arc<Alerts>, agents: Arc<Agents>) {
+    let storage = &*alerts.storage;
+    let Some(shared) = storage.store.shared() else { return };
+    let effect = match storage.on_loss {
         OnStoreLoss::Refuse => "Its sends and claims are refused",
         OnStoreLoss::Local => "Its locks, halts and stops hold on that host alone",
     };
     loop {
-        settle(&proxy, true).await;
+        settle(storage, true).await;
         // Each loss has a topic of its own, or a second would go untold after "it is back".
-        let (loss, address) = (proxy.request_id(), shared.address());
+        let (loss, address) = (storage.request_id(), shared.address());
         let tell = |event: &str, text: String| {
-            if proxy.alerts.pulses.are_on() {
+            if alerts.counters.are_on() {
                 let topic = format!("store/{loss:016x}/{event}");
-                proxy.alerts.raised.push(Alert { lane: Lane::Health, topic, text });
+                alerts.raised.push(Alert { lane: Lane::Health, topic, text });
             }
         };
-        let host = this_host(&proxy);
+        let host = this_host(&agents);
         tell("lost", format!("{host} has lost the store at {address}. {effect} until it is back."));
-        settle(&proxy, false).await;
+        settle(storage, false).await;
         tell("back", format!("{host} has rejoined the store at {address}."));
     }
 }
 
 /// Waits until the store has been lost, or joined, for long enough to be no mere blip.
-async fn settle(proxy: &Proxy, lost: bool) {
+async fn settle(storage: &Storage, lost: bool) {
     let mut since = Instant::now();
     while since.elapsed() < limits::STORE.gone {
         sleep(limits::STORE.beat).await;
-        if proxy.store_is_lost() != lost {
+        if storage.is_lost() != lost {
             since = Instant::now();
         }
     }
 }
 
 /// Hosts have no names, and the operator knows one by the agents that it serves.
-fn this_host(proxy: &Proxy) -> String {
-    let agents: Vec<_> = proxy.recorder.watch.agents().into_keys().take(AGENTS_NAMED).collect();
+fn this_host(agents: &Agents) -> String {
+    let agents: Vec<_> = agents.activity.agents().into_keys().take(AGENTS_NAMED).collect();
     match agents.is_empty() {
         true => "A proxy that no agent has called yet".to_owned(),
         false => format!("The proxy of {}", agents.join(", ")),

@@ -1,6 +1,10 @@
 //! The rule file together with what it points at: tokens, roots to trust, upstreams.
 
 mod credentials;
+mod hints;
+mod labels;
+mod live;
+mod notify;
 mod source;
 
 use std::collections::HashMap;
@@ -13,11 +17,11 @@ use outwarden_rules::file::{Auth, DEFAULT_AGENT, Problem, Severity};
 use outwarden_rules::pii::Secrets;
 use outwarden_rules::{Channel, Chat, Markup, Policy, Role, RuleFile, Text};
 
-pub(crate) use self::credentials::read_file;
 use self::credentials::{secret_values, token};
+use self::hints::Hints;
+pub(crate) use self::live::LiveConfig;
+pub(crate) use self::notify::Target;
 pub use self::source::{InvalidRules, RuleSource};
-use crate::alerts::Target;
-use crate::hints::Hints;
 use crate::upstream::Upstreams;
 
 /// Everything that a reload replaces.
@@ -33,13 +37,14 @@ pub struct Config {
     pub(crate) hints: Arc<Hints>,
     pub(crate) path: PathBuf,
     pub(crate) loaded: jiff::Timestamp,
-    text: String,
+    pub(crate) text: String,
     warnings: Vec<String>,
-    test_failures: Vec<String>,
+    pub(crate) test_failures: Vec<String>,
 }
 
 impl Config {
-    pub fn load(source: &RuleSource, text: &str) -> Result<Self, InvalidRules> {
+    /// Does not run the `[[test]]` tables, as [`crate::load_rules`] does.
+    pub(crate) fn parse(source: &RuleSource, text: &str) -> Result<Self, InvalidRules> {
         let render = |problems: &[Problem]| -> Vec<String> {
             let name = source.path.display().to_string();
             problems.iter().map(|problem| problem.render(&name, text)).collect()
@@ -77,7 +82,7 @@ impl Config {
             return Err(invalid(problems));
         }
         let (secrets, warnings) = (Secrets::new(secrets), render(&problems));
-        let config = Self {
+        Ok(Self {
             rules,
             upstreams,
             tokens,
@@ -89,8 +94,7 @@ impl Config {
             text: text.to_owned(),
             warnings,
             test_failures: Vec::new(),
-        };
-        Ok(Self { test_failures: render(&config.failed_tests()), ..config })
+        })
     }
 
     /// The token that `agent` signs in with, if the rules ask for one and it can be read from here.

@@ -16,8 +16,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 
 use super::{Payload, Spool};
-use crate::answer::Failure;
 use crate::body::{Source, Watched};
+use crate::failure::Failure;
 use crate::limits::{self, BodyCap};
 use crate::shares::{Account, Resource, Taken};
 
@@ -107,10 +107,10 @@ impl Intake<'_> {
             _ => return Ok(None),
         };
 
-        let turn = self.account.turn(limits::DECOMPRESSED_BODY).await;
+        let permit = self.account.cpu_permit(limits::DECOMPRESSED_BODY).await;
         let mut output = tempfile::spooled_tempfile_in(limits::BODY_IN_MEMORY, self.spool);
         let expand = move || {
-            let (_turn, mut capped) = (turn, decoder.take(limits::DECOMPRESSED_BODY + 1));
+            let (_permit, mut capped) = (permit, decoder.take(limits::DECOMPRESSED_BODY + 1));
             let len = io::copy(&mut capped, &mut output).ok()?;
             (len <= limits::DECOMPRESSED_BODY).then(|| (output.into_inner(), len))
         };

@@ -15,9 +15,9 @@ use outwarden_wire::inbound::{Link, Poll, Relink, Socket};
 use tokio::time::Instant;
 
 use super::Exchange;
-use crate::answer::Failure;
 use crate::body::{self, Body, Watched};
-use crate::listen::{self, Ear};
+use crate::failure::Failure;
+use crate::inbound::{self, Feed};
 use crate::payload::Payload;
 use crate::upstream::{ReplayBody, Traffic};
 use crate::{limits, relay};
@@ -69,7 +69,7 @@ impl Exchange {
         body: ReplayBody,
         caller: OnUpgrade,
     ) -> Result<Response<Body>, Failure> {
-        let channel = listen::socket_channel(&self.route.upstream);
+        let channel = self.route.upstream.socket_channel();
         let query = head.uri.query().unwrap_or_default();
         let socket = channel.and_then(|channel| Socket::new(channel, query, self.relink()));
         if socket.is_some() {
@@ -82,19 +82,21 @@ impl Exchange {
         }
 
         if let (Some(channel), None) = (channel, &socket) {
-            self.proxy().metrics.listened(channel, false);
+            self.pipeline.observer.metrics.listened(channel, false);
         }
-        let ear = |channel| self.ear(channel).dated(response.headers());
-        let reading = channel.zip(socket).map(|(channel, socket)| (ear(channel), socket));
+        let feed = |channel| self.feed(channel).dated(response.headers());
+        let reading = channel.zip(socket).map(|(channel, socket)| (feed(channel), socket));
         let (connection, upstream) = (self.connection.clone(), hyper::upgrade::on(&mut response));
-        self.proxy().tasks.spawn(async move {
+        let shutdown = self.pipeline.shutdown.clone();
+        self.pipeline.shutdown.spawn(async move {
+            let _keeps_its_slot = connection;
             let Ok((caller, upstream)) = tokio::try_join!(caller, upstream) else { return };
             let (caller, upstream) = (TokioIo::new(caller), TokioIo::new(upstream));
             match reading {
-                Some((ear, socket)) => {
-                    listen::socket::overhear(ear, socket, caller, upstream).await
+                Some((feed, socket)) => {
+                    inbound::socket::observe(feed, socket, caller, upstream).await
                 }
-                None => relay::both_ways(&connection.proxy, caller, upstream).await,
+                None => relay::both_ways(&shutdown, caller, upstream).await,
             }
         });
         mark_upgrade(response.headers_mut());
@@ -107,12 +109,12 @@ impl Exchange {
         body: ReplayBody,
         poll: Poll,
     ) -> Result<Response<Body>, Failure> {
-        let ear = self.ear(Channel::Telegram);
+        let feed = self.feed(Channel::Telegram);
         decline_compression(&mut head.headers);
         let response = streamed(self.send_streamed(head, body).await?);
-        let ear = ear.dated(response.headers());
+        let feed = feed.dated(response.headers());
         Ok(match response.status() {
-            StatusCode::OK => response.map(|answer| listen::poll::overhear(ear, poll, answer)),
+            StatusCode::OK => response.map(|answer| inbound::poll::observe(feed, poll, answer)),
             _ => response,
         })
     }
@@ -140,12 +142,12 @@ impl Exchange {
         Ok(Response::from_parts(head, body::full(json.into())))
     }
 
-    fn ear(&self, channel: Channel) -> Ear {
-        Ear::open(self.connection.proxy.clone(), &self.agent, channel)
+    fn feed(&self, channel: Channel) -> Feed {
+        Feed::open(self.pipeline.observer.clone(), &self.agent, channel)
     }
 
     fn relink(&self) -> Option<Box<Relink>> {
-        Some(self.base.clone()?.relink(self.connection.proxy.clone(), self.route.upstream.clone()))
+        Some(self.pipeline.links.clone().relink(self.base.clone()?, self.route.upstream.clone()))
     }
 
     async fn send_streamed(
@@ -171,12 +173,23 @@ impl Exchange {
         head.headers.remove(header::HOST);
 
         let (request, deadline) = (Request::from_parts(head, body), Instant::now() + deadline);
-        let (clients, upstream) = (&self.proxy().clients, &self.route.upstream);
+        let (clients, upstream) = (&self.pipeline.clients, &self.route.upstream);
         let answer = clients.send(upstream, &self.pinned, traffic, request, deadline).await;
         let status = answer.as_ref().map(Response::status);
-        self.proxy().alerts.answered(&self.agent, &self.route.upstream, status);
+        self.pipeline.alerts.answered(&self.agent, &self.route.upstream, status);
+        match status {
+            Ok(status) => {
+                tracing::debug!("{:016x} got status {} from upstream", self.id, status.as_u16())
+            }
+            Err(failure) => tracing::debug!("{:016x} failed upstream: {failure}", self.id),
+        }
         let mut response = answer?;
-        self.proxy().note_date(&self.agent, &self.route.upstream, response.headers());
+        self.pipeline.observer.listeners.note_date(
+            &self.config,
+            &self.agent,
+            &self.route.upstream,
+            response.headers(),
+        );
         *response.version_mut() = Version::HTTP_11;
         strip_hop(response.headers_mut());
         Ok(response)

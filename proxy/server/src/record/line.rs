@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use outwarden_rules::conversation::Late;
+use outwarden_rules::conversation::LateOutcome;
 use outwarden_rules::detect::Detection;
 use outwarden_rules::{Act, Action, Channel, Finding, Mode, Outcome, Verdict};
 use serde::Serialize;
@@ -47,7 +47,7 @@ pub(super) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    fn ended(caller: Caller<'a>, outcome: &'a Outcome) -> Self {
+    fn ended(id: u64, agent: &'a str, upstream: &'a str, outcome: &'a Outcome) -> Self {
         let (outcome, message_id) = match outcome {
             Outcome::Delivered(receipt) => ("delivered", receipt.message_id.as_deref()),
             Outcome::Rejected => ("rejected", None),
@@ -56,9 +56,9 @@ impl<'a> Record<'a> {
         };
         Self {
             time: jiff::Timestamp::now(),
-            id: format!("{:016x}", caller.id),
-            agent: caller.agent,
-            upstream: caller.upstream,
+            id: format!("{id:016x}"),
+            agent,
+            upstream,
             action: ALLOW,
             outcome,
             message_id,
@@ -66,9 +66,15 @@ impl<'a> Record<'a> {
         }
     }
 
-    pub(super) fn late(caller: Caller<'a>, Late { note, outcome, .. }: &'a Late) -> Self {
+    pub(super) fn late(LateOutcome { id, note, outcome }: &'a LateOutcome) -> Self {
         let (channel, chat) = (Some(note.channel), Some(note.chat.clone()));
-        Self { kind: "send", channel, chat, late: true, ..Self::ended(caller, outcome) }
+        Self {
+            kind: "send",
+            channel,
+            chat,
+            late: true,
+            ..Self::ended(*id, &note.agent, &note.upstream, outcome)
+        }
     }
 
     pub(super) fn new(
@@ -84,7 +90,7 @@ impl<'a> Record<'a> {
             reason: strongest.map(|finding| finding.reason.as_str()),
             detection: strongest.and_then(|finding| finding.detection.as_deref()),
             findings: if verdict.findings.len() > 1 { &verdict.findings } else { &[] },
-            ..Self::ended(caller, outcome)
+            ..Self::ended(caller.id, agent, caller.upstream, outcome)
         };
         match subject {
             Subject::Message(message, excerpt) => Self {

@@ -1,29 +1,29 @@
 //! Reports each decision in three places: the audit log, the metrics and the terminal.
 
 mod line;
-mod order;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use outwarden_rules::conversation::{Late, Note};
-use outwarden_rules::{Action, Message, Outcome, ToolCall, Verdict};
+use outwarden_rules::conversation::LateOutcome;
+use outwarden_rules::{Action, Channel, Message, Outcome, ToolCall, Verdict};
 use outwarden_store::{AuditLog, Unwritten};
+use serde_json::json;
 
 use self::line::{ALLOW, Record, action};
-pub(crate) use self::order::Order;
+use crate::activity::Decision;
+use crate::agents::Agents;
 use crate::alerts::Alerts;
-use crate::answer::Failure;
 use crate::config::Config;
+use crate::failure::Failure;
 use crate::metrics::Metrics;
-use crate::watch::{Decision, Watch};
 
 pub(crate) struct Recorder {
     audit: AuditLog,
     audit_failing: AtomicBool,
     metrics: Arc<Metrics>,
     alerts: Arc<Alerts>,
-    pub(crate) watch: Watch,
+    agents: Arc<Agents>,
 }
 
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ pub(crate) struct Caller<'a> {
     pub(crate) id: u64,
     pub(crate) agent: &'a str,
     pub(crate) upstream: &'a str,
-    /// What says which agents are listed, and which values to mask.
+    /// Says which values to mask.
     pub(crate) config: &'a Config,
 }
 
@@ -44,15 +44,24 @@ pub(crate) enum Subject<'a> {
     Unreadable,
 }
 
+/// The operator's own halt or resume.
+pub(crate) struct Order<'a> {
+    pub(crate) id: u64,
+    pub(crate) stops: bool,
+    /// `None` is every agent.
+    pub(crate) agent: Option<&'a str>,
+    /// Where it was given, by its label, unless that was on the admin side.
+    pub(crate) chat: Option<(Channel, &'a str)>,
+}
+
 impl Recorder {
-    pub(crate) fn new(audit: AuditLog, metrics: Arc<Metrics>, alerts: Arc<Alerts>) -> Self {
-        Self {
-            audit,
-            audit_failing: AtomicBool::new(false),
-            metrics,
-            alerts,
-            watch: Watch::default(),
-        }
+    pub(crate) fn new(
+        audit: AuditLog,
+        metrics: Arc<Metrics>,
+        alerts: Arc<Alerts>,
+        agents: Arc<Agents>,
+    ) -> Self {
+        Self { audit, audit_failing: AtomicBool::new(false), metrics, alerts, agents }
     }
 
     pub(crate) fn audit_is_failing(&self) -> bool {
@@ -71,7 +80,7 @@ impl Recorder {
     }
 
     /// The same, with one write for all the requests that end together.
-    pub(crate) async fn decision_among_many(
+    pub(crate) async fn decision_batched(
         &self,
         caller: Caller<'_>,
         subject: Subject<'_>,
@@ -86,7 +95,7 @@ impl Recorder {
     fn note(&self, caller: Caller<'_>, subject: Subject<'_>, verdict: &Verdict, outcome: &Outcome) {
         let record = Record::new(caller, subject, verdict, outcome);
 
-        let agent = self.agent_label(caller);
+        let agent = self.agents.label(caller.agent);
         if verdict.findings.is_empty() {
             self.metrics.decided(agent, caller.upstream, "none", ALLOW);
         }
@@ -99,7 +108,12 @@ impl Recorder {
             );
         }
         self.metrics.ended(agent, caller.upstream, record.kind, record.outcome);
-        self.alerts.decided(caller, record.kind, verdict, |found| action(found, verdict.mode));
+        self.alerts.decided(
+            (caller.id, caller.agent, caller.upstream),
+            record.kind,
+            verdict,
+            |found| action(found, verdict.mode),
+        );
 
         // Flags stay off the terminal: a normal agent earns one with most of its tool calls.
         if verdict.strongest().is_some_and(|finding| finding.action >= Action::Strip) {
@@ -109,17 +123,30 @@ impl Recorder {
     }
 
     /// A second record, under the same id, or the only one for a send that a crash cut short.
-    pub(crate) fn late(&self, late: &Late, config: &Config) {
-        let Note { agent, upstream, .. } = &late.note;
-        let caller = Caller { id: late.id, agent, upstream, config };
-        let (label, record) = (self.agent_label(caller), Record::late(caller, late));
-        self.metrics.ended(label, upstream, record.kind, record.outcome);
+    pub(crate) fn late(&self, late: &LateOutcome) {
+        let (label, record) = (self.agents.label(&late.note.agent), Record::late(late));
+        self.metrics.ended(label, &late.note.upstream, record.kind, record.outcome);
         self.write(label, &record);
         self.flush();
     }
 
-    fn agent_label<'a>(&self, caller: Caller<'a>) -> &'a str {
-        self.metrics.agent_label(caller.agent, caller.config.rules.lists_agent(caller.agent))
+    pub(crate) fn order(&self, order: &Order<'_>) {
+        let (action, did) = if order.stops { ("halt", "halted") } else { ("resume", "resumed") };
+        let mut record = json!({
+            "time": jiff::Timestamp::now(),
+            "id": format!("{:016x}", order.id),
+            "agent": order.agent.unwrap_or("*"),
+            "kind": "order",
+            "action": action,
+        });
+        let mut place = String::new();
+        if let Some((channel, chat)) = order.chat {
+            place = format!(" in {} {:?}", channel.name(), chat);
+            (record["channel"], record["chat"]) = (json!(channel), json!(chat));
+        }
+        tracing::warn!("the operator {did} {}{place}", order.agent.unwrap_or("every agent"));
+        self.audit.append(&record.to_string());
+        self.flush();
     }
 
     fn write(&self, agent_label: &str, record: &Record<'_>) {
@@ -128,7 +155,7 @@ impl Recorder {
         serde_json::to_writer(&mut line, record).expect("a record is plain data");
         let line = String::from_utf8(line).expect("JSON is UTF-8");
         self.audit.append(&line);
-        self.watch.decided(
+        self.agents.activity.decided(
             agent_label,
             &Decision { time, kind, channel, rule, action, outcome },
             line,
@@ -160,7 +187,7 @@ impl Recorder {
         );
     }
 
-    /// For a request that got no further than the door.
+    /// For a request that failed before its upstream was known.
     pub(crate) fn turned_away(&self, failure: &Failure) {
         self.metrics.failed("none", failure.rule());
         tracing::warn!("turned a request away ({}): {failure}", failure.rule());

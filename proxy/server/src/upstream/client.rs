@@ -14,15 +14,15 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::Pinned;
 use super::Upstream;
 use super::connect::{ConnectError, Connector, in_time};
 use super::dial::Dialer;
 use super::pool::Pool;
 use super::replay::{Attempt, ReplayBody};
 use super::trust::Trust;
-use crate::answer::Failure;
 use crate::body::Body;
-use crate::egress::Pinned;
+use crate::failure::Failure;
 use crate::limits;
 
 /// Lives as long as the process, so that a reload drops no pooled connection.

@@ -11,7 +11,7 @@ use tokio_rustls::TlsConnector;
 
 use super::dial::{DialError, Dialer};
 use super::{host_and_port, http1, http2};
-use crate::answer::Failure;
+use crate::failure::Failure;
 use crate::limits;
 
 pub(super) struct Connector {

@@ -16,8 +16,11 @@ use tokio::net::{TcpStream, lookup_host};
 use tower::ServiceExt;
 
 use super::host_and_port;
-use crate::egress::Pinned;
 use crate::limits;
+
+/// The addresses that were judged, and so the only ones to dial. `None` leaves the look-up to
+/// whoever dials: for a known upstream, or for a name that only the company proxy can resolve.
+pub(crate) type Pinned = Option<Arc<[IpAddr]>>;
 
 #[derive(Clone)]
 pub(super) struct Dialer {

@@ -16,12 +16,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use http::uri::{Authority, Scheme};
+use outwarden_rules::Channel;
 use outwarden_rules::file::{self, Dialect, Problem, UpstreamUrl};
 use outwarden_rules::tool::canonical_host;
 use outwarden_wire::{self as wire, ChatApi, HttpApi, HttpSend};
 
 use self::built_in::BUILT_IN;
 pub(crate) use self::client::{Clients, Traffic};
+pub(crate) use self::dial::Pinned;
 pub(crate) use self::replay::ReplayBody;
 use self::trust::Trust;
 pub(crate) use self::trust::public_roots;
@@ -50,6 +52,23 @@ impl Upstream {
             Dialect::Twilio => Some(wire::TWILIO),
             Dialect::Http => Some(&self.described),
             Dialect::Mcp | Dialect::Model | Dialect::Opaque => None,
+        }
+    }
+
+    /// The channel whose messages a socket to this upstream would carry.
+    pub(crate) fn socket_channel(&self) -> Option<Channel> {
+        match self.dialect {
+            Dialect::Discord | Dialect::Slack => self.dialect.channel(),
+            _ => self.socket_only_channel(),
+        }
+    }
+
+    /// The same, for an upstream whose own hosts serve nothing but sockets.
+    pub(crate) fn socket_only_channel(&self) -> Option<Channel> {
+        match self.name.as_str() {
+            "discord-gateway" => Some(Channel::Discord),
+            "slack-socket" => Some(Channel::Slack),
+            _ => None,
         }
     }
 

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::speaking::Speaker;
-use super::{Floor, finding, include};
-use crate::conversation::place::Digest;
+use super::outbound::Speaker;
+use super::{ChatContext, finding, include};
+use crate::conversation::scope::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 use crate::{Action, Channel, Finding, RuleId, Time};
 
@@ -60,17 +60,17 @@ impl Chatter {
 
 impl Speaker<'_> {
     pub(super) fn chatter(&self, ledger: &Ledger<'_>) -> Option<Finding> {
-        let rule = Some(&self.floor.policy.chatter).filter(|rule| rule.action != Action::Off)?;
+        let rule = Some(&self.context.policy.chatter).filter(|rule| rule.action != Action::Off)?;
         ledger.get(Slot::sole()).filter(|chatter: &Chatter| self.now < chatter.closed_until)?;
         // A person may have spoken, for all that we know.
-        let action = if self.sender.hears() { rule.action } else { Action::Flag };
+        let action = if self.sender.sees_inbound { rule.action } else { Action::Flag };
         let reason =
             "Bots have only been answering each other here, so wait until a person writes.";
         Some(finding(RuleId::Chatter, action, rule.answer, reason))
     }
 }
 
-impl Floor<'_> {
+impl ChatContext<'_> {
     /// Takes in another bot's message, once however many agents are handed it.
     pub(super) fn overhear(
         &self,
@@ -136,7 +136,7 @@ impl Floor<'_> {
         if self.channel != Channel::Slack || thread == Digest::NONE {
             return None;
         }
-        let slot = self.place.slot([thread]);
+        let slot = self.scope.slot([thread]);
         let before = ledger.get(slot).map(|LastVoice(bot)| bot);
         ledger.put(slot, &LastVoice(from), ledger.now() + self.policy.chatter.window);
         before.filter(|bot| *bot != from)

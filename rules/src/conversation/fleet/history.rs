@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::log::{Line, Log};
 use super::orders::is_stopped;
-use super::speaking::Speaker;
-use super::{AGENTS, Floor, Rulebook, finding, include};
+use super::outbound::Speaker;
+use super::{AGENTS, ChatContext, Rulebook, finding, include};
 use crate::checks::masked;
 use crate::conversation::DAY;
-use crate::conversation::place::{Digest, Place};
+use crate::conversation::scope::{ChatScope, Digest};
 use crate::file::Room;
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record};
 use crate::{Action, Chat, Credential, Finding, RuleId, Text, Time};
@@ -50,14 +50,14 @@ pub struct History {
 }
 
 /// An agent that asks for a room's messages.
-pub struct Reader<'a> {
+pub struct HistoryReader<'a> {
     agent: &'a str,
     room: &'a Room,
-    place: Place<'a>,
+    scope: ChatScope<'a>,
     book: Rulebook<'a>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> HistoryReader<'a> {
     /// `chat` is the room's, as a send would spell it.
     pub fn new(
         agent: &'a str,
@@ -65,26 +65,31 @@ impl<'a> Reader<'a> {
         book: Rulebook<'a>,
         keyer: &'a Keyer,
     ) -> Self {
-        Self { agent, room, place: Place::new(keyer, room.channel, Cow::Borrowed(chat), ""), book }
+        Self {
+            agent,
+            room,
+            scope: ChatScope::new(keyer, room.channel, Cow::Borrowed(chat), ""),
+            book,
+        }
     }
 
     pub fn scope(&self) -> Key {
-        self.place.scope
+        self.scope.key
     }
 
     /// Whether the operator has silenced this agent in the room.
     pub fn is_stopped(&self, ledger: &Ledger<'_>) -> bool {
         let policy = self.book.rules.room_policy(self.agent, self.room);
-        let floor = Floor::new(&self.place, self.room.channel, policy, self.book);
-        is_stopped(ledger, self.place.side, floor.agent(self.agent))
+        let context = ChatContext::new(&self.scope, self.room.channel, policy, self.book);
+        is_stopped(ledger, self.scope.side, context.agent(self.agent))
     }
 
     /// `None` for an agent that is not the room's. One that has read is up to date.
     pub fn read(&self, ledger: &mut Ledger<'_>) -> Option<History> {
         let (rules, room) = (self.book.rules, self.room);
         let policy = rules.room_policy(self.agent, room);
-        let floor = Floor::new(&self.place, room.channel, policy, self.book);
-        let (agent, mut log) = (floor.agent(self.agent), Log::read(ledger));
+        let context = ChatContext::new(&self.scope, room.channel, policy, self.book);
+        let (agent, mut log) = (context.agent(self.agent), Log::read(ledger));
         let is_member = match room.agents.is_empty() && policy.turn.order.is_empty() {
             true => log.lines.iter().any(|line| line.is_known_to(agent)),
             false => rules.seats(room, self.agent),
@@ -104,7 +109,7 @@ impl<'a> Reader<'a> {
         let given = if behind >= LATEST { CATCH_UP } else { LATEST };
         messages.drain(..messages.len().saturating_sub(given));
         if behind > 0 {
-            floor.write(log, ledger);
+            context.write(log, ledger);
         }
         Some(History { behind, messages })
     }
@@ -112,7 +117,7 @@ impl<'a> Reader<'a> {
 
 impl Speaker<'_> {
     pub(super) fn stale_reply(&self, log: &Log) -> Option<Finding> {
-        let rule = self.floor.room.map(|_| self.floor.policy.stale_reply)?;
+        let rule = self.context.room.map(|_| self.context.policy.stale_reply)?;
         // Messages are handed over in order, so the newest one tells.
         let (newest, _) = log.prompts(self.thread).next()?;
         if rule.action == Action::Off
@@ -122,13 +127,13 @@ impl Speaker<'_> {
             return None;
         }
         // An agent whose inbound is not seen may well have been handed it.
-        let action = if self.sender.hears() { rule.action } else { Action::Flag };
+        let action = if self.sender.sees_inbound { rule.action } else { Action::Flag };
         let reason = "A person has written here since this agent last heard, so read that first.";
         Some(finding(RuleId::StaleReply, action, rule.answer, reason))
     }
 }
 
-impl Floor<'_> {
+impl ChatContext<'_> {
     /// Keeps what a line says, if this is a room.
     pub(super) fn keep(&self, line: &Line, said: impl FnOnce() -> Said, ledger: &mut Ledger<'_>) {
         if self.room.is_some() {

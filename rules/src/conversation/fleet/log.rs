@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Floor;
+use super::ChatContext;
 use super::history::Said;
 use super::markers::Marker;
 use crate::Time;
 use crate::conversation::DAY;
-use crate::conversation::place::Digest;
+use crate::conversation::scope::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
@@ -114,7 +114,7 @@ impl Log {
     }
 }
 
-impl Floor<'_> {
+impl ChatContext<'_> {
     /// Writes nothing that is unchanged, since each write wakes every held answer.
     pub(super) fn write(&self, mut log: Log, ledger: &mut Ledger<'_>) {
         for line in log.lines.drain(..log.lines.len().saturating_sub(LINES)) {

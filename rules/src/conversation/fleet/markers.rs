@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::log::{Line, Log, Remark};
-use super::speaking::Speaker;
-use super::{Floor, finding};
-use crate::conversation::place::Digest;
+use super::outbound::Speaker;
+use super::{ChatContext, finding};
+use crate::conversation::scope::Digest;
 use crate::{Action, Channel, Finding, RuleId, Text, Time};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -55,16 +55,16 @@ impl Utterance<'_> {
 
 impl Speaker<'_> {
     pub(super) fn markers(&self, log: &Log, said: &Utterance<'_>) -> Option<Finding> {
-        let rule = &self.floor.policy.markers;
+        let rule = &self.context.policy.markers;
         if rule.action == Action::Off || self.has_operators_leave(log) {
             return None;
         }
-        let reason = self.floor.objection(self.floor.parent(said, log, self.now)?, log)?;
+        let reason = self.context.objection(self.context.parent(said, log, self.now)?, log)?;
         Some(finding(RuleId::Markers, rule.action, rule.answer, reason))
     }
 }
 
-impl Floor<'_> {
+impl ChatContext<'_> {
     /// The exchange that a message continues or opens, if it becomes the log's next line.
     pub(super) fn exchange(&self, said: &Utterance<'_>, log: &Log, now: Time) -> Option<u64> {
         let parent = self.parent(said, log, now).filter(|it| self.objection(it, log).is_none());

@@ -1,36 +1,37 @@
 //! The protocols among agents that share a chat.
 //!
 //! - `orders` keeps the operator's word, which comes before all the rest, and `wording` reads it.
-//! - `venues` lists the chats where it was given.
+//! - `stopped` lists the chats where it was given.
 //! - `turns`, `markers` and `chatter` each hold one rule, and `history` holds `stale_reply`.
 //! - `log` is who said what lately, and `roster` who goes by which name.
-//! - `speaking` brings a send to these, and `hearing` an inbound message.
+//! - `outbound` brings a send to these, and `inbound` an inbound message.
 //!
 //! A chat that is no room, and has neither turns nor markers, keeps no log.
 
 mod chatter;
-mod hearing;
 mod history;
+mod inbound;
 mod log;
 mod markers;
 mod orders;
+mod outbound;
 mod roster;
-mod speaking;
+mod stopped;
 mod turns;
-mod venues;
 mod wording;
 mod words;
 
 use std::time::Duration;
 
-pub use self::history::{History, Reader, Said, Voice};
+pub use self::history::{History, HistoryReader, Said, Voice};
 pub(super) use self::log::Log;
 pub use self::markers::is_escalation;
 pub(crate) use self::orders::Orders;
+pub(super) use self::orders::is_stopped;
 pub use self::orders::{Order, Stop, Whom};
-pub(super) use self::speaking::Speaker;
-pub use self::venues::{Venue, Venues};
-use super::place::{Digest, Place};
+pub(super) use self::outbound::Speaker;
+pub use self::stopped::{StoppedChat, StoppedChats};
+use super::scope::{ChatScope, Digest};
 use crate::file::Room;
 use crate::pii::Secrets;
 use crate::policy::Answer;
@@ -60,31 +61,36 @@ pub(super) enum Delay {
 }
 
 /// One chat, as one of its agents finds it.
-struct Floor<'a> {
-    place: &'a Place<'a>,
+struct ChatContext<'a> {
+    scope: &'a ChatScope<'a>,
     channel: Channel,
     policy: &'a Policy,
     book: Rulebook<'a>,
     room: Option<&'a Room>,
 }
 
-impl<'a> Floor<'a> {
-    fn new(place: &'a Place<'a>, channel: Channel, policy: &'a Policy, book: Rulebook<'a>) -> Self {
-        Self { place, channel, policy, book, room: book.rules.room_at(channel, &place.chat) }
+impl<'a> ChatContext<'a> {
+    fn new(
+        scope: &'a ChatScope<'a>,
+        channel: Channel,
+        policy: &'a Policy,
+        book: Rulebook<'a>,
+    ) -> Self {
+        Self { scope, channel, policy, book, room: book.rules.room_at(channel, &scope.chat) }
     }
 
     fn is_logged(&self) -> bool {
         let is_on = [self.policy.turn.action, self.policy.markers.action] != [Action::Off; 2];
-        self.room.is_some() || is_on && !self.place.chat.private
+        self.room.is_some() || is_on && !self.scope.chat.private
     }
 
     fn agent(&self, name: &str) -> Digest {
-        Digest::of(self.place.keyer, [name.as_bytes()])
+        Digest::of(self.scope.keyer, [name.as_bytes()])
     }
 
     /// A user's id or name, in any case. It also stands for a speaker that is no agent of ours.
     fn handle(&self, name: &str) -> Digest {
-        Digest::of(self.place.keyer, [b"@", name.to_lowercase().as_bytes()])
+        Digest::of(self.scope.keyer, [b"@", name.to_lowercase().as_bytes()])
     }
 }
 

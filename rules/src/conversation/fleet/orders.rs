@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENTS, include};
 use crate::Time;
-use crate::conversation::place::Digest;
-use crate::conversation::{Hearing, Intent};
+use crate::conversation::Observation;
+use crate::conversation::scope::Digest;
 use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
 
 /// An order that has just been taken.
@@ -56,16 +56,16 @@ struct Given {
     written: Time,
 }
 
-impl Hearing<'_> {
+impl Observation<'_> {
     /// Takes the order that this message gives, if it is the operator's and changes anything.
     pub fn obey(&self, ledger: &mut Ledger<'_>) -> Option<Order> {
         if !self.is_operators() {
             return None;
         }
-        let (inbound, floor) = (self.inbound, self.floor());
-        let roster = floor.roster_for(inbound, self.agent, ledger);
-        let (stops, mut agents) = floor.order(inbound.text.raw(), &roster)?;
-        let (side, id) = (self.place.side, self.place.message_id(&inbound.id));
+        let (inbound, context) = (self.inbound, self.context());
+        let roster = context.roster_for(inbound, self.agent, ledger);
+        let (stops, mut agents) = context.order(inbound.text.raw(), &roster)?;
+        let (side, id) = (self.scope.side, self.scope.message_id(&inbound.id));
         let written = inbound.written.unwrap_or(ledger.now());
         let mut orders: Orders = ledger.get(Slot::sole()).unwrap_or_default();
         if !inbound.id.is_empty() && orders.taken.contains(&id) {
@@ -82,14 +82,11 @@ impl Hearing<'_> {
     }
 }
 
-impl Intent<'_> {
-    /// Whether the operator has silenced this agent in this chat.
-    pub fn is_stopped(&self, ledger: &Ledger<'_>) -> bool {
-        is_stopped(ledger, self.place.side, self.agent)
-    }
-}
-
-pub(super) fn is_stopped(ledger: &Ledger<'_>, side: Digest, agent: Digest) -> bool {
+pub(in crate::conversation) fn is_stopped(
+    ledger: &Ledger<'_>,
+    side: Digest,
+    agent: Digest,
+) -> bool {
     let given = ledger.get(Slot::sole()).into_iter().flat_map(|orders: Orders| orders.given);
     let own = given.filter(|order| order.covers(side, agent));
     own.max_by_key(|order| order.written).is_some_and(|order| order.stops)

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AGENTS, Floor, include};
-use crate::conversation::place::Digest;
+use super::{AGENTS, ChatContext, include};
+use crate::conversation::scope::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 use crate::{Channel, Inbound, User};
 
@@ -29,7 +29,7 @@ impl Roster {
     }
 }
 
-impl Floor<'_> {
+impl ChatContext<'_> {
     /// Notes that `user` is the account of `agent`, or with none a bot that is not ours.
     pub(super) fn enrol(&self, user: &User, agent: Option<Digest>, ledger: &mut Ledger<'_>) {
         let before = Roster::read(ledger);

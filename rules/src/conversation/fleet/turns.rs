@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::log::{Line, Log, Prompt, Speech, Waiter};
-use super::speaking::Speaker;
+use super::outbound::Speaker;
 use super::{AGENTS, Delay, finding, include};
 use crate::{Action, Finding, RuleId};
 
 impl Speaker<'_> {
     /// A send that has to wait is given a place in the queue.
     pub(super) fn turn(&self, log: &mut Log, may_wait: bool) -> Result<Option<Finding>, Delay> {
-        let (policy, rule) = (self.floor.policy, &self.floor.policy.turn);
+        let (policy, rule) = (self.context.policy, &self.context.policy.turn);
         let asked = self.question(log).filter(|_| rule.action != Action::Off);
         let Some((question, prompt)) = asked else { return Ok(None) };
         if self.is_called_on(log, question, prompt) {
@@ -24,15 +24,15 @@ impl Speaker<'_> {
             return Ok(Some(finding(RuleId::Turn, rule.action, rule.answer, reason)));
         }
         let me = Waiter { owner: self.owner, agent: self.agent, rank: rule.rank(self.name) };
-        let place = prompt.waiting.iter().position(|waiter| waiter.owner == self.owner);
-        if !policy.stops(rule.action) || has_turn && place.is_none() {
+        let scope = prompt.waiting.iter().position(|waiter| waiter.owner == self.owner);
+        if !policy.stops(rule.action) || has_turn && scope.is_none() {
             return Ok(None);
         }
 
         let wait = if me.rank == 0 { Duration::ZERO } else { rule.wait };
         let opens = (question.at + wait).max(log.released);
         let is_ahead = |(index, other): (usize, &Waiter)| {
-            let came_first = index < place.unwrap_or(usize::MAX);
+            let came_first = index < scope.unwrap_or(usize::MAX);
             match has_turn {
                 true => other.agent == self.agent && came_first,
                 false => other.rank < me.rank || other.rank == me.rank && came_first,
@@ -87,7 +87,7 @@ impl Speaker<'_> {
 
     /// The person's message that this send answers, if it answers one.
     fn question<'a>(&self, log: &'a Log) -> Option<(&'a Line, &'a Prompt)> {
-        if self.floor.place.chat.private {
+        if self.context.scope.chat.private {
             return None;
         }
         // An answer that is held stays with its question, whatever is said meanwhile.
@@ -112,7 +112,7 @@ impl Speaker<'_> {
     }
 
     fn recent_prompts<'a>(&self, log: &'a Log) -> impl Iterator<Item = (&'a Line, &'a Prompt)> {
-        let (now, rule) = (self.now, &self.floor.policy.turn);
+        let (now, rule) = (self.now, &self.context.policy.turn);
         let window = rule.window.max(rule.wait);
         log.prompts(self.thread).filter(move |(line, _)| now < line.at + window)
     }

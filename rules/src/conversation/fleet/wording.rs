@@ -1,9 +1,9 @@
 //! Reads an order out of what the operator wrote.
 
-use super::Floor;
+use super::ChatContext;
 use super::roster::Roster;
 use super::words::name_at;
-use crate::conversation::place::Digest;
+use crate::conversation::scope::Digest;
 
 /// What a message says around an order's phrase.
 #[derive(Default)]
@@ -17,7 +17,7 @@ struct Rest {
     is_shouted: bool,
 }
 
-impl Floor<'_> {
+impl ChatContext<'_> {
     /// Whether it stops or resumes, and whom. In doubt it stops everyone, and resumes nobody.
     pub(super) fn order(&self, text: &str, roster: &Roster) -> Option<(bool, Vec<Digest>)> {
         let operator = &self.book.rules.operator;

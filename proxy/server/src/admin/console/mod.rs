@@ -20,21 +20,21 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use self::secrets::Secrets;
-use crate::Proxy;
+use super::Admin;
 
 const CODE_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 const SESSION_LIFETIME: SignedDuration = SignedDuration::from_hours(12);
 
 struct Console {
-    proxy: Arc<Proxy>,
+    admin: Arc<Admin>,
     codes: Secrets,
     sessions: Secrets,
 }
 
 /// The whole admin side: `api` behind the operator's credentials, and the console's own routes.
-pub(super) fn serve(api: Router<Arc<Proxy>>, proxy: &Arc<Proxy>) -> Router<Arc<Proxy>> {
+pub(super) fn serve(api: Router<Arc<Admin>>, admin: &Arc<Admin>) -> Router<Arc<Admin>> {
     let console = Arc::new(Console {
-        proxy: proxy.clone(),
+        admin: admin.clone(),
         codes: Secrets::lasting(CODE_LIFETIME),
         sessions: Secrets::lasting(SESSION_LIFETIME),
     });
@@ -52,11 +52,11 @@ pub(super) fn serve(api: Router<Arc<Proxy>>, proxy: &Arc<Proxy>) -> Router<Arc<P
 
 impl Console {
     fn is_admin_token(&self, secret: &[u8]) -> bool {
-        blake3::hash(secret) == self.proxy.admin_token
+        blake3::hash(secret) == self.admin.token
     }
 
     fn require_own_page(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        if !site::is_own_host(headers, &self.proxy.settings.hosts) {
+        if !site::is_own_host(headers, &self.admin.config.settings.hosts) {
             return Err(Refusal::ForeignHost);
         }
         if site::is_cross_site(headers) { Err(Refusal::CrossSite) } else { Ok(()) }
@@ -84,7 +84,7 @@ async fn require_own_host(
     request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    if !site::is_own_host(request.headers(), &console.proxy.settings.hosts) {
+    if !site::is_own_host(request.headers(), &console.admin.config.settings.hosts) {
         return Err(Refusal::ForeignHost);
     }
     Ok(next.run(request).await)
@@ -100,7 +100,7 @@ async fn make_link(
     }
     let code = console.codes.issue(Timestamp::now())?;
     // Browsers keep a fragment out of requests, and so out of logs.
-    let link = format!("http://{}/#code={code}", browsable(console.proxy.addresses.admin));
+    let link = format!("http://{}/#code={code}", browsable(console.admin.address));
     Ok(Json(json!({ "link": link, "minutes": CODE_LIFETIME.as_mins() })))
 }
 

@@ -23,7 +23,7 @@ pub(super) fn is_cross_site(headers: &HeaderMap) -> bool {
     let host = headers.get(header::HOST).map(|host| host.as_bytes());
     let foreign_origin = headers.get(header::ORIGIN).is_some_and(|origin| {
         let origin = origin.as_bytes();
-        // The second is for a reverse proxy that adds TLS.
+        // The second is for a reverse admin that adds TLS.
         let named = origin.strip_prefix(b"http://").or_else(|| origin.strip_prefix(b"https://"));
         named.is_none() || named != host
     });

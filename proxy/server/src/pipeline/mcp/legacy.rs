@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 
 use super::sessions::{MEMORY, Session};
 use super::{Exchange, LEGACY_STREAMS, QUEUED_REFUSALS};
-use crate::answer::Failure;
+use crate::failure::Failure;
 use crate::identity::Credentials;
 use crate::route::{Destination, WayIn};
 
@@ -67,7 +67,7 @@ impl Mailbox {
             authority: endpoint.authority().cloned().ok_or(Failure::BadTarget)?,
             path: endpoint.path_and_query().map_or("/", PathAndQuery::as_str),
         };
-        let routed = way_in.route(&exchange.config.upstreams, &exchange.proxy().own_keyer)?;
+        let routed = way_in.route(&exchange.config.upstreams, &exchange.pipeline.links.keyer)?;
         let (Destination::Upstream(mut route), path) = routed else {
             return Err(Failure::BadTarget);
         };
@@ -77,6 +77,7 @@ impl Mailbox {
         route.upstream = exchange.route.upstream.clone();
         head.uri = path;
         Ok(Some(Exchange {
+            pipeline: exchange.pipeline.clone(),
             connection: exchange.connection.clone(),
             config: exchange.config.clone(),
             agent: exchange.agent.clone(),

@@ -16,11 +16,12 @@ use self::legacy::{Mailbox, Opening};
 use self::sessions::Session;
 use super::Exchange;
 use super::forward::{streamed, wants_websocket};
-use crate::answer::{self, Failure};
+use crate::answer;
 use crate::body::{self, Body};
-use crate::judge::{Judge, Ruling, sentence};
+use crate::failure::Failure;
 use crate::limits;
 use crate::payload::UNKNOWN_COMPRESSION;
+use crate::tool_guard::{Judge, Ruling, sentence};
 
 /// Sessions whose unfinished calls are remembered.
 const SESSIONS: usize = 4096;
@@ -164,7 +165,7 @@ async fn decode(
 ) -> Result<Option<Calls>, Unread> {
     let body =
         plain.ok_or_else(|| Unread { body: Bytes::new(), reason: UNKNOWN_COMPRESSION.into() })?;
-    let _turn = exchange.account.turn(body.len() as u64).await;
+    let _permit = exchange.account.cpu_permit(body.len() as u64).await;
     // An MCP server's host also takes forms, for its sign-in.
     let is_json =
         says_json(&head.headers) || matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));

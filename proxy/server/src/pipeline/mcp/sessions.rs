@@ -12,7 +12,7 @@ use quick_cache::sync::Cache;
 
 use super::legacy::{Address, Mailbox};
 use super::{Exchange, SESSIONS};
-use crate::judge::Judge;
+use crate::tool_guard::Judge;
 
 pub(super) static MEMORY: LazyLock<Memory> =
     LazyLock::new(|| Memory { trackers: Cache::new(SESSIONS), mailboxes: DashMap::new() });

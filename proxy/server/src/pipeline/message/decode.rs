@@ -5,10 +5,9 @@ use http::request::Parts;
 use outwarden_rules::checks::judge_unreadable;
 use outwarden_rules::policy::Answer;
 use outwarden_rules::{Act, Outcome};
-use outwarden_wire::{Envelope, Interest};
+use outwarden_wire::{ChatApi, Envelope, Interest};
 use tokio::task::spawn_blocking;
 
-use super::Post;
 use crate::answer;
 use crate::body::{self, Body};
 use crate::limits;
@@ -29,72 +28,82 @@ pub(super) struct Request {
     _memory: Taken,
 }
 
-impl Post {
-    /// A request with no message to judge is served here, and gives its answer as the error.
-    pub(super) async fn decode(
-        &self,
-        head: Parts,
-        payload: Payload,
-    ) -> Result<Request, Response<Body>> {
-        let failed = |failure| self.exchange.fail(&failure);
-        let plain =
-            self.exchange.intake().decompress(&payload, &head.headers).await.map_err(failed)?;
-        let read = match plain {
-            Some(plain) => self.read(&head, plain.clone()).await.map(|read| (plain, read)),
-            None => Err(UNKNOWN_COMPRESSION.to_owned()),
-        };
-        match read {
-            Ok((plain, Some(envelope))) if matters(&envelope) => {
-                let memory = self.exchange.account.take(Resource::Memory, envelope.weight());
-                Ok(Request { head, payload, plain, envelope, _memory: memory.map_err(failed)? })
-            }
-            Err(reason) if self.api().interest(&head) == Interest::Message => {
-                Err(Box::pin(self.unreadable(reason, head, payload)).await)
-            }
-            other => {
-                drop(other);
-                Err(Box::pin(self.pass(head, payload)).await)
-            }
+/// A request with no message to judge is served here, and gives its answer as the error.
+pub(super) async fn request(
+    exchange: &Exchange,
+    head: Parts,
+    payload: Payload,
+) -> Result<Request, Response<Body>> {
+    let failed = |failure| exchange.fail(&failure);
+    let plain = exchange.intake().decompress(&payload, &head.headers).await.map_err(failed)?;
+    let read = match plain {
+        Some(plain) => read(exchange, &head, plain.clone()).await.map(|read| (plain, read)),
+        None => Err(UNKNOWN_COMPRESSION.to_owned()),
+    };
+    match read {
+        Ok((plain, Some(envelope))) if matters(&envelope) => {
+            let memory = exchange.account.take(Resource::Memory, envelope.weight());
+            Ok(Request { head, payload, plain, envelope, _memory: memory.map_err(failed)? })
+        }
+        Err(reason) if api_of(exchange).interest(&head) == Interest::Message => {
+            Err(Box::pin(unreadable(exchange, reason, head, payload)).await)
+        }
+        other => {
+            drop(other);
+            Err(Box::pin(pass(exchange, head, payload)).await)
         }
     }
+}
 
-    async fn read(&self, head: &Parts, mut plain: Payload) -> Result<Option<Envelope>, String> {
-        let _turn = self.exchange.account.turn(plain.len()).await;
-        let decoded = if matches!(plain, Payload::Memory(_)) {
-            self.api().decode(head, &mut plain)
-        } else {
-            let (upstream, head) = (self.exchange.route.upstream.clone(), head.clone());
-            let decode =
-                move || upstream.chat_api().map_or(Ok(None), |api| api.decode(&head, &mut plain));
-            spawn_blocking(decode).await.map_err(|_| "The request could not be read.")?
-        };
-        decoded.map_err(|why| why.to_string())
-    }
+async fn read(
+    exchange: &Exchange,
+    head: &Parts,
+    mut plain: Payload,
+) -> Result<Option<Envelope>, String> {
+    let _permit = exchange.account.cpu_permit(plain.len()).await;
+    let decoded = if matches!(plain, Payload::Memory(_)) {
+        api_of(exchange).decode(head, &mut plain)
+    } else {
+        let (upstream, head) = (exchange.route.upstream.clone(), head.clone());
+        let decode =
+            move || upstream.chat_api().map_or(Ok(None), |api| api.decode(&head, &mut plain));
+        spawn_blocking(decode).await.map_err(|_| "The request could not be read.")?
+    };
+    decoded.map_err(|why| why.to_string())
+}
 
-    async fn unreadable(&self, reason: String, head: Parts, payload: Payload) -> Response<Body> {
-        let Exchange { config, agent, route, .. } = &self.exchange;
-        let policy = match route.upstream.dialect.channel() {
-            Some(channel) => config.chat_policy(agent, channel, None),
-            None => config.policy(agent),
-        };
-        let halted = self.exchange.proxy().halt(agent, Answer::Error);
-        let verdict = halted.unwrap_or_else(|| judge_unreadable(reason, policy));
-        let (outcome, response) = match verdict.refusal() {
-            Some(refusal) => {
-                let response = self.api().error(None, refusal.rule.name(), &refusal.reason);
-                (Outcome::NotSent, answer::by_rule(response, refusal).map(body::full))
-            }
-            None => (Outcome::Unknown, self.pass(head, payload).await),
-        };
-        let recorder = &self.exchange.proxy().recorder;
-        recorder.decision(self.exchange.caller(), Subject::Unreadable, &verdict, &outcome);
-        response
-    }
+async fn unreadable(
+    exchange: &Exchange,
+    reason: String,
+    head: Parts,
+    payload: Payload,
+) -> Response<Body> {
+    let Exchange { config, agent, route, .. } = exchange;
+    let policy = match route.upstream.dialect.channel() {
+        Some(channel) => config.chat_policy(agent, channel, None),
+        None => config.policy(agent),
+    };
+    let halted = exchange.pipeline.guard.steering.verdict(agent, Answer::Error);
+    let verdict = halted.unwrap_or_else(|| judge_unreadable(reason, policy));
+    let (outcome, response) = match verdict.refusal() {
+        Some(refusal) => {
+            let response = api_of(exchange).error(None, refusal.rule.name(), &refusal.reason);
+            (Outcome::NotSent, answer::by_rule(response, refusal).map(body::full))
+        }
+        None => (Outcome::Unknown, pass(exchange, head, payload).await),
+    };
+    let recorder = &exchange.pipeline.recorder;
+    recorder.decision(exchange.caller(), Subject::Unreadable, &verdict, &outcome);
+    response
+}
 
-    async fn pass(&self, head: Parts, payload: Payload) -> Response<Body> {
-        let forwarded = self.exchange.forward(head, payload, limits::STREAM_IDLE).await;
-        forwarded.map_or_else(|failure| self.exchange.fail(&failure), streamed)
-    }
+async fn pass(exchange: &Exchange, head: Parts, payload: Payload) -> Response<Body> {
+    let forwarded = exchange.forward(head, payload, limits::STREAM_IDLE).await;
+    forwarded.map_or_else(|failure| exchange.fail(&failure), streamed)
+}
+
+pub(super) fn api_of(exchange: &Exchange) -> &dyn ChatApi {
+    exchange.route.upstream.chat_api().expect("only a chat upstream's requests come here")
 }
 
 /// A gesture matters only if it could name a stand-in id, or uploads a text.

@@ -11,120 +11,108 @@ use outwarden_rules::conversation::{Cleanup, Intent, Unfinished};
 use outwarden_rules::ledger::Ledger;
 use outwarden_rules::{Act, Outcome};
 use tokio::time::{Instant, sleep, sleep_until};
-use tokio_util::sync::CancellationToken;
 
-use super::deliver::amendment;
-use super::{Post, Request};
+use super::client::{ChannelClient, amendment};
 use crate::limits;
 use crate::payload::Payload;
+use crate::pipeline::Exchange;
+use crate::shutdown::Shutdown;
 
 /// What is still to be done.
-#[derive(Default)]
-pub(super) struct FollowUp {
+pub(super) struct FollowUp<'a> {
+    client: ChannelClient<'a>,
+    repair: &'a Repair<'a>,
+    intent: &'a Intent<'a>,
     deletes: VecDeque<(Parts, Payload)>,
-    pub(super) preview: Option<Unfinished>,
+    preview: Option<Unfinished>,
     /// How long the channel asked us to wait, if the last try failed.
     setback: Option<Duration>,
 }
 
-impl FollowUp {
-    pub(super) fn is_empty(&self) -> bool {
-        self.deletes.is_empty() && self.preview.is_none()
-    }
-}
-
-impl Post {
-    pub(super) fn plan_cleanup(
-        &self,
-        (request, intent): (&Request, &Intent<'_>),
+impl<'a> FollowUp<'a> {
+    pub(super) fn new(
+        client: ChannelClient<'a>,
+        repair: &'a Repair<'a>,
+        intent: &'a Intent<'a>,
         cleanup: &Cleanup,
-        follow_up: &mut FollowUp,
-    ) {
-        let (recall, upstream) =
-            (&self.exchange.proxy().recall, &self.exchange.route.upstream.name);
-        let delete = |message: &str| {
-            let id = intent.local_id(message)?;
-            self.rewritten(request, &request.amended(Act::Delete, Some(id))).ok()
-        };
+        preview: Option<Unfinished>,
+    ) -> Self {
+        let (cache, upstream) =
+            (&client.exchange.pipeline.cache, &client.exchange.route.upstream.name);
+        let delete =
+            |message: &str| client.written_as(Act::Delete, Some(intent.local_id(message)?)).ok();
         // The last holder may be another bot, which has no right to delete it, or no id for it.
         for message in &cleanup.left {
             if let Some(delete) = delete(message) {
-                recall.keep_delete(upstream, intent.message_key(message), delete);
+                cache.keep_delete(upstream, intent.message_key(message), delete);
             }
         }
-        follow_up.deletes.extend(cleanup.orphans.iter().filter_map(|message| {
-            recall.take_delete(upstream, intent.message_key(message)).or_else(|| delete(message))
-        }));
+        let deletes = cleanup.orphans.iter().filter_map(|message| {
+            cache.take_delete(upstream, intent.message_key(message)).or_else(|| delete(message))
+        });
+        Self { client, repair, intent, deletes: deletes.collect(), preview, setback: None }
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.deletes.is_empty() && self.preview.is_none()
     }
 
     /// Does what is due, up to the first setback.
-    pub(super) async fn try_follow_up(
-        &self,
-        (request, intent): (&Request, &Intent<'_>),
-        repair: &Repair<'_>,
-        follow_up: &mut FollowUp,
-    ) {
-        while let Some((head, payload)) = follow_up.deletes.front().cloned() {
-            follow_up.setback = self.setback(&self.deliver(request, head, payload).await).await;
-            if follow_up.setback.is_some() {
+    pub(super) async fn try_once(&mut self) {
+        while let Some((head, payload)) = self.deletes.front().cloned() {
+            self.setback = self.client.setback(&self.client.deliver(head, payload).await).await;
+            if self.setback.is_some() {
                 return;
             }
-            follow_up.deletes.pop_front();
+            self.deletes.pop_front();
         }
-        if let Some(preview) = follow_up.preview.as_ref().filter(|preview| preview.is_abandoned) {
-            follow_up.setback = self.finish((request, intent), repair, preview).await;
-            follow_up.preview.take_if(|_| follow_up.setback.is_none());
+        if let Some(preview) = self.preview.as_ref().filter(|preview| preview.is_abandoned) {
+            self.setback = self.finish(preview).await;
+            self.preview.take_if(|_| self.setback.is_none());
         }
     }
 
     /// Goes on until all is done, or it has taken too long. What is left then loses no message.
-    pub(super) async fn complete_follow_up(
-        &self,
-        (request, intent): (&Request, &Intent<'_>),
-        repair: &Repair<'_>,
-        mut follow_up: FollowUp,
-    ) {
+    pub(super) async fn complete(mut self) {
+        let Exchange { pipeline, agent, route, .. } = self.client.exchange;
         // Its sender usually finishes it, and would get an error if we had done so first.
-        if let Some(preview) = follow_up.preview.as_mut().filter(|preview| !preview.is_abandoned) {
+        if let Some(preview) = self.preview.as_mut().filter(|preview| !preview.is_abandoned) {
             sleep(limits::PREVIEW_GRACE).await;
             preview.is_abandoned = true;
         }
-        let mut backoff = Backoff::new(&self.exchange.proxy().draining);
-        while !follow_up.is_empty() {
-            if let Some(asked) = follow_up.setback
+        let mut backoff = Backoff::new(&pipeline.shutdown);
+        while !self.is_done() {
+            if let Some(asked) = self.setback
                 && !backoff.wait(asked).await
             {
-                let (agent, upstream) = (&self.exchange.agent, &self.exchange.route.upstream.name);
+                let upstream = &route.upstream.name;
                 return tracing::warn!("gave up tidying a message from {agent} on {upstream}");
             }
-            self.try_follow_up((request, intent), repair, &mut follow_up).await;
+            self.try_once().await;
         }
     }
 
     /// Writes this request's text over the preview. Returns the setback, if there is one.
-    async fn finish(
-        &self,
-        (request, intent): (&Request, &Intent<'_>),
-        repair: &Repair<'_>,
-        preview: &Unfinished,
-    ) -> Option<Duration> {
-        if self.exchange.proxy().late_halt(&self.exchange.agent, intent).await.is_some() {
+    async fn finish(&self, preview: &Unfinished) -> Option<Duration> {
+        let Self { client, repair, intent, .. } = *self;
+        let Exchange { pipeline, agent, route, .. } = client.exchange;
+        if pipeline.guard.steering.recheck(agent, intent).await.is_some() {
             return None;
         }
         let reserve = |ledger: &mut Ledger<'_>| intent.reserve_finish(preview, ledger);
-        let mut plan = self.transact(intent.scope(), reserve).await.ok()??;
-        let (head, payload) = self.rewritten(request, &amendment(&plan, repair)).ok()?;
-        let delivery = self.deliver(request, head, payload).await;
+        let mut plan = pipeline.storage.transact_degraded(intent.scope(), reserve).await.ok()??;
+        let (head, payload) = client.rewritten(&amendment(&plan, repair)).ok()?;
+        let delivery = client.deliver(head, payload).await;
         let settle = |ledger: &mut Ledger<'_>| intent.settle(&plan, &delivery.outcome, ledger);
-        let _ = self.transact(intent.scope(), settle).await;
-        let setback = self.setback(&delivery).await;
+        let _ = pipeline.storage.transact_degraded(intent.scope(), settle).await;
+        let setback = client.setback(&delivery).await;
         if delivery.outcome == Outcome::Rejected && setback.is_none() {
-            let (agent, upstream) = (&self.exchange.agent, &self.exchange.route.upstream.name);
+            let upstream = &route.upstream.name;
             tracing::warn!(
                 "{upstream} refused to finish a preview, so {agent}'s text is posted anew"
             );
-            (plan.act, plan.targets) = (Act::Send, request.envelope.message.targets.clone());
-            let _ = self.carry_out(request, repair, (intent, &plan)).await;
+            (plan.act, plan.targets) = (Act::Send, client.request.envelope.message.targets.clone());
+            let _ = client.carry_out(repair, intent, &plan).await;
         }
         setback
     }
@@ -133,15 +121,15 @@ impl Post {
 struct Backoff<'a> {
     pause: Duration,
     give_up: Instant,
-    draining: &'a CancellationToken,
+    shutdown: &'a Shutdown,
 }
 
 impl<'a> Backoff<'a> {
-    fn new(draining: &'a CancellationToken) -> Self {
+    fn new(shutdown: &'a Shutdown) -> Self {
         Self {
             pause: limits::CLEANUP_FIRST_PAUSE,
             give_up: Instant::now() + limits::CLEANUP,
-            draining,
+            shutdown,
         }
     }
 
@@ -149,9 +137,7 @@ impl<'a> Backoff<'a> {
     async fn wait(&mut self, asked: Duration) -> bool {
         let until = Instant::now() + asked.clamp(self.pause, limits::CLEANUP);
         self.pause = (self.pause * 2).min(limits::CLEANUP_LONGEST_PAUSE);
-        if until < self.give_up
-            && self.draining.run_until_cancelled(sleep_until(until)).await.is_none()
-        {
+        if until < self.give_up && self.shutdown.until_drain(sleep_until(until)).await.is_none() {
             self.give_up = self.give_up.min(Instant::now() + limits::CLEANUP_IN_DRAIN);
         }
         if until < self.give_up {

@@ -21,11 +21,12 @@ use self::request::Reading;
 use self::screen::Screen;
 use super::Exchange;
 use super::forward::{streamed, wants_websocket};
-use crate::answer::{self, Failure};
+use crate::answer;
 use crate::body::{self, Body};
-use crate::judge::{self, Judge};
+use crate::failure::Failure;
 use crate::limits;
 use crate::record::Subject;
+use crate::tool_guard::{self, Judge};
 
 const UNREADABLE_ROUTE: &str =
     "Tool calls on this route cannot be checked, so use the provider's plain HTTP API.";
@@ -33,7 +34,7 @@ const UNREADABLE_REQUEST: &str = "The request cannot be checked, so send it as p
 const UNKNOWN_ENCODING: &str = "The answer is compressed in a way that cannot be checked.";
 
 pub(super) async fn handle(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {
-    exchange.proxy().saw(&exchange.agent);
+    exchange.pipeline.agents.saw(&exchange.agent);
     let policy = exchange.config.policy(&exchange.agent);
     let route = Route::of(&head.method, head.uri.path(), wants_websocket(&head.headers));
     let refusal = match route {
@@ -75,7 +76,7 @@ async fn guard(
         return Ok(refusal);
     }
     if let Some(name) = reading.provider_tools.first()
-        && judge.proxy.halts().cover(agent)
+        && judge.guard.steering.halts().cover(agent)
     {
         let call = ToolCall::new(*name, json!({}));
         let ruling = judge.call(&call).await;
@@ -111,7 +112,7 @@ async fn guard(
     if is_whole {
         whole::check(response, decoder, screen).await
     } else {
-        Ok(stream::check(exchange.proxy(), response, decoder, screen))
+        Ok(stream::check(&exchange.pipeline.shutdown, response, decoder, screen))
     }
 }
 
@@ -122,7 +123,7 @@ fn forbid(exchange: &Exchange, provider_tool: &str) -> Option<Finding> {
     let verdict = judge_tool_call(&call, exchange.config.policy(&exchange.agent));
     verdict.objection()?;
     let outcome = if verdict.refusal().is_some() { Outcome::NotSent } else { Outcome::Unknown };
-    let recorder = &exchange.proxy().recorder;
+    let recorder = &exchange.pipeline.recorder;
     recorder.decision(exchange.caller(), Subject::ToolCall(&call), &verdict, &outcome);
 
     let reason = format!(
@@ -138,7 +139,7 @@ fn refuse_unreadable(judge: &Judge, format: Format, reason: &str) -> Option<Resp
 
 /// Always a 400: runtimes take a 401 or a 403 for a bad key, and stop using it.
 fn refuse(format: Format, finding: &Finding) -> Response<Body> {
-    let error = model::answer::error(format, &judge::sentence(finding));
+    let error = model::answer::error(format, &tool_guard::sentence(finding));
     answer::by_rule(error, finding).map(body::full)
 }
 

@@ -7,7 +7,7 @@ use outwarden_rules::{SessionInfo, ToolResult};
 use outwarden_wire::model::request::Request;
 use tokio::task::spawn_blocking;
 
-use crate::answer::Failure;
+use crate::failure::Failure;
 use crate::limits;
 use crate::payload::Payload;
 use crate::pipeline::Exchange;
@@ -33,17 +33,17 @@ impl Reading {
         payload: &Payload,
     ) -> Result<Self, Failure> {
         let is_restricted = exchange.config.policy(&exchange.agent).restricts_tools()
-            || exchange.proxy().halts().cover(&exchange.agent);
+            || exchange.pipeline.tool_guard.steering.halts().cover(&exchange.agent);
         let (body, memory) = plain(exchange, headers, payload).await?.unzip();
         let Exchange { config, agent, .. } = exchange;
         let is_known = config.rules.agent(agent).runtime.or(config.hints.of(agent)).is_some();
 
         let reading = match body {
             Some(body) if body.len() > limits::PARSED_IN_PLACE => {
-                let (headers, turn) =
-                    (headers.clone(), exchange.account.turn(body.len() as u64).await);
+                let (headers, permit) =
+                    (headers.clone(), exchange.account.cpu_permit(body.len() as u64).await);
                 let parsing = spawn_blocking(move || {
-                    let _held = (memory, turn);
+                    let _held = (memory, permit);
                     Self::parse(&headers, &body, is_restricted, is_known)
                 });
                 parsing.await.ok().flatten()

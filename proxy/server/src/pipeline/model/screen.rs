@@ -5,7 +5,7 @@ use outwarden_rules::{Finding, Mode, Outcome, Receipt, RuleId, ToolCall};
 use outwarden_wire::model::Format;
 use outwarden_wire::model::answer::{Broken, Fate, Gate};
 
-use crate::judge::{self, Judge, Ruling};
+use crate::tool_guard::{self, Judge, Ruling};
 
 pub(super) struct Screen {
     pub(super) format: Format,
@@ -44,20 +44,22 @@ impl Screen {
             let mut fates = Vec::new();
             for call in calls {
                 let ruling = self.judge.call(call).await;
-                fates.push(match (ruling.verdict.refusal().map(judge::sentence), self.on_block) {
-                    (None, _) => Fate::Allow,
-                    (Some(why), OnBlock::Remove) => Fate::Remove(why),
-                    // A stub would have a halted agent go on trying.
-                    (Some(why), _)
-                        if ruling
-                            .verdict
-                            .block()
-                            .is_some_and(|block| block.rule == RuleId::Halt) =>
-                    {
-                        Fate::Remove(why)
-                    }
-                    (Some(why), OnBlock::Stub) => Fate::Stub(why),
-                });
+                fates.push(
+                    match (ruling.verdict.refusal().map(tool_guard::sentence), self.on_block) {
+                        (None, _) => Fate::Allow,
+                        (Some(why), OnBlock::Remove) => Fate::Remove(why),
+                        // A stub would have a halted agent go on trying.
+                        (Some(why), _)
+                            if ruling
+                                .verdict
+                                .block()
+                                .is_some_and(|block| block.rule == RuleId::Halt) =>
+                        {
+                            Fate::Remove(why)
+                        }
+                        (Some(why), OnBlock::Stub) => Fate::Stub(why),
+                    },
+                );
                 self.pending.push((call.clone(), ruling));
             }
             self.gate.release(&fates, out)?;

@@ -17,10 +17,11 @@ use super::decoder::Decoder;
 use super::forget_bytes;
 use super::screen::Screen;
 use crate::body::{Body, Watched};
-use crate::{Proxy, judge, limits};
+use crate::shutdown::Shutdown;
+use crate::{limits, tool_guard};
 
 pub(super) fn check(
-    proxy: &Proxy,
+    shutdown: &Shutdown,
     response: Response<Body>,
     decoder: Decoder,
     screen: Screen,
@@ -35,7 +36,7 @@ pub(super) fn check(
     let caller = Outlet { sender: sender.clone(), last_sent: Instant::now() };
     let mut relay = Relay { upstream, decoder, screen, caller };
 
-    proxy.tasks.spawn(async move {
+    shutdown.spawn(async move {
         let relaying = async {
             let ended = if only_observes { relay.observe().await } else { relay.enforce().await };
             // The caller sees the break as it would have without us, and retries as it would have.
@@ -105,7 +106,7 @@ impl Relay {
     async fn give_up(&mut self, broken: Broken) -> io::Result<()> {
         match self.screen.give_up(broken) {
             Some(refusal) => {
-                let event = self.screen.gate.error_event(&judge::sentence(&refusal));
+                let event = self.screen.gate.error_event(&tool_guard::sentence(&refusal));
                 self.caller.send(event.into()).await
             }
             None if matches!(broken, Broken::Unreadable) => self.pass_unread().await,

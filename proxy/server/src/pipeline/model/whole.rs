@@ -10,8 +10,9 @@ use outwarden_wire::model::answer::Broken;
 use super::decoder::Decoder;
 use super::screen::Screen;
 use super::{forget_bytes, refuse};
-use crate::answer::{self, Failure};
+use crate::answer;
 use crate::body::{self, Body, Watched};
+use crate::failure::Failure;
 use crate::limits;
 
 pub(super) async fn check(

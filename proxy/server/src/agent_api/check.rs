@@ -1,0 +1,129 @@
+//! `check` and `result`: the door for hooks, and for whatever else the wire does not show.
+
+use std::sync::Arc;
+
+use outwarden_rules::{Action, Door, Mode, Outcome, SessionInfo, ToolCall, ToolResult, Verdict};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{Call, check_message};
+use crate::failure::Failure;
+use crate::tool_guard::Judge;
+use crate::upstream::AGENT_API;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ToolCheck {
+    tool: String,
+    #[serde(default)]
+    input: Value,
+    id: Option<String>,
+    cwd: Option<String>,
+    session: Option<String>,
+    parent: Option<String>,
+    depth: Option<u32>,
+    channel: Option<String>,
+    turn: Option<Value>,
+    door: Option<OtherDoor>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum OtherDoor {
+    Mcp,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Reported {
+    session: Option<String>,
+    id: Option<String>,
+    tool: Option<String>,
+    failed: Option<bool>,
+    #[serde(default)]
+    content: Value,
+}
+
+pub(super) async fn check(call: &Call, body: &[u8]) -> Result<Value, Failure> {
+    let given: serde_json::Map<String, Value> = parse(serde_json::from_slice(body))?;
+    if given.contains_key("text") && !given.contains_key("tool") {
+        return check_message::check(call, read(given.into())?).await;
+    }
+    if !given.contains_key("tool") {
+        return Err(Failure::BadApiCall(
+            "Give a `tool`, or a `text` with its `channel` and `chat`.".into(),
+        ));
+    }
+
+    let ToolCheck { tool, input, id, cwd, session, parent, depth, channel, turn, door } =
+        read(given.into())?;
+    let turn = turn.map(|turn| {
+        u128::from_le_bytes(call.api.storage.keyer.key([turn.to_string().as_bytes()]).0) as u64
+    });
+    let session = SessionInfo { id: session.unwrap_or_default(), parent, depth, channel, turn };
+    let judge = call.judge(door.map_or(Door::Check, |OtherDoor::Mcp| Door::Mcp), session);
+    let tool_call = ToolCall { name: tool, input, id, cwd };
+
+    let ruling = judge.call(&tool_call).await;
+    let allow = ruling.verdict.refusal().is_none();
+    // Whether the tool then runs is up to the caller.
+    judge.record(&tool_call, &ruling, if allow { &Outcome::Unknown } else { &Outcome::NotSent });
+    Ok(answer(allow, &ruling.verdict))
+}
+
+pub(super) fn result(call: &Call, body: &[u8]) -> Result<Value, Failure> {
+    let Reported { session, id, tool, failed, content } = parse(serde_json::from_slice(body))?;
+    let content = match content {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        other => other.to_string(),
+    };
+    let judge = call.judge(
+        Door::Check,
+        SessionInfo { id: session.unwrap_or_default(), ..SessionInfo::default() },
+    );
+    judge.result(&ToolResult { id, name: tool, failed: failed.unwrap_or_default(), content });
+    Ok(json!({ "noted": true }))
+}
+
+pub(super) fn answer(allow: bool, verdict: &Verdict) -> Value {
+    let Some(finding) = verdict.strongest() else {
+        return json!({ "allow": allow, "action": "allow" });
+    };
+    let action = if verdict.mode == Mode::Observe { Action::Flag } else { finding.action };
+    json!({ "allow": allow, "action": action, "rule": finding.rule, "reason": finding.reason })
+}
+
+pub(super) fn read<T: DeserializeOwned>(given: Value) -> Result<T, Failure> {
+    parse(serde_json::from_value(given))
+}
+
+/// serde quotes a value that has the wrong type, and this sentence reaches the log.
+pub(super) fn parse<T>(parsed: serde_json::Result<T>) -> Result<T, Failure> {
+    parsed.map_err(|error| {
+        let error = error.to_string();
+        let cause = match error.rsplit_once("expected") {
+            Some((said, wanted)) if said.starts_with("unknown field") => {
+                format!("a key is unknown, expected{wanted}")
+            }
+            Some((_, wanted)) => format!("expected{wanted}"),
+            None => error,
+        };
+        Failure::BadApiCall(format!("The body is not the JSON that this route takes: {cause}."))
+    })
+}
+
+impl Call {
+    fn judge(&self, door: Door, session: SessionInfo) -> Judge {
+        let (guard, config) = (Arc::clone(&self.api.tool_guard), Arc::clone(&self.config));
+        Judge {
+            guard,
+            config,
+            agent: self.agent.clone(),
+            upstream: AGENT_API.into(),
+            door,
+            session,
+        }
+    }
+}

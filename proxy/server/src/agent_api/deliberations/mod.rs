@@ -1,0 +1,237 @@
+//! `/v1/deliberations`. The decisions are in `outwarden_rules::deliberation`. Who may ask for them,
+//! and the waiting, are here.
+
+mod texts;
+mod view;
+
+use std::cmp::Reverse;
+
+use bytes::Bytes;
+use http::{Method, Response, StatusCode};
+use outwarden_rules::Time;
+use outwarden_rules::conversation::HistoryReader;
+use outwarden_rules::deliberation::{Deliberation, Motion, Refusal, Table};
+use outwarden_rules::file::Room;
+use outwarden_rules::ledger::Ledger;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
+
+use self::texts::Texts;
+use super::Call;
+use super::params::Params;
+use crate::answer;
+use crate::failure::Failure;
+use crate::limits::{DELIBERATION_POLL, LONGEST_WAIT};
+use crate::shares::Resource;
+
+pub(super) const PATH: &str = "/v1/deliberations";
+
+/// Serves `route`, which is what follows [`PATH`].
+pub(super) async fn serve(
+    call: &Call,
+    method: &Method,
+    route: &str,
+    params: &Params,
+) -> Result<Response<Bytes>, Failure> {
+    let seat = |room| Seat::take(call, room);
+    let parts: Vec<_> = route.trim_end_matches('/').split('/').collect();
+    let answer = match (method, parts.as_slice()) {
+        (&Method::GET, [""]) => {
+            let rooms = call.config.rules.rooms();
+            list(rooms.filter_map(|room| seat(&room.name).ok()).collect()).await?
+        }
+        (&Method::GET, ["", room]) => list(vec![seat(room)?]).await?,
+        (&Method::POST, ["", room]) => seat(room)?.open(params).await?,
+        (&Method::GET, ["", room, id]) => seat(room)?.show(number(id)?, params).await?,
+        (&Method::POST, ["", room, id]) => seat(room)?.say(number(id)?, params).await?,
+        (&Method::GET, ["", room, id, "notes"]) => seat(room)?.notes(number(id)?).await?,
+        _ => return Err(Failure::NoSuchRoute),
+    };
+    Ok(answer::json(StatusCode::OK, &answer))
+}
+
+async fn list(seats: Vec<Seat<'_>>) -> Result<Value, Failure> {
+    let mut all = Vec::new();
+    for seat in &seats {
+        let (kept, now) = seat.decide(|table, ledger| table.list(ledger)).await?;
+        let summary = |kept| view::summary(kept, &seat.room.name, &seat.call.agent, now);
+        all.extend(kept.iter().map(|kept| (kept.opened, summary(kept))));
+    }
+    all.sort_by_key(|(opened, _)| Reverse(*opened));
+    Ok(json!({ "deliberations": all.into_iter().map(|(_, one)| one).collect::<Vec<_>>() }))
+}
+
+/// A caller in a room where it may deliberate.
+struct Seat<'a> {
+    call: &'a Call,
+    room: &'a Room,
+    /// All of the room's agents. With none, it is open to any.
+    seated: Vec<String>,
+}
+
+impl<'a> Seat<'a> {
+    fn take(call: &'a Call, room: &str) -> Result<Self, Failure> {
+        let rules = &call.config.rules;
+        let room = rules.room(room).ok_or(Failure::UnknownRoom)?;
+        let seated = rules.seated(room);
+        if !seated.is_empty() && !seated.contains(&call.agent) {
+            return Err(Failure::NotOfThisRoom);
+        }
+        Ok(Self { call, room, seated })
+    }
+
+    async fn open(&self, params: &Params) -> Result<Value, Failure> {
+        let texts = self.texts(params);
+        let (question, options) = (texts.question()?, texts.options()?);
+        let motion = Motion {
+            opener: &self.call.agent,
+            question: &question,
+            options: &options,
+            seats: &self.seated,
+            order: &texts.policy.turn.order,
+            times: texts.policy.deliberation,
+        };
+        self.speak(|table, ledger| table.open(ledger, motion)).await
+    }
+
+    async fn say(&self, number: Option<u64>, params: &Params) -> Result<Value, Failure> {
+        let texts = self.texts(params);
+        let (choice, text) = (texts.choice()?, texts.text()?);
+        self.speak(|table, ledger| table.say(ledger, number, &self.call.agent, (&choice, &text)))
+            .await
+    }
+
+    async fn show(&self, mut number: Option<u64>, params: &Params) -> Result<Value, Failure> {
+        let Call { api, agent, .. } = self.call;
+        let until = params.get("until", "turn, end or open", Until::named)?.unwrap_or(Until::Turn);
+        let wait = params.duration("wait")?.unwrap_or_default().min(LONGEST_WAIT);
+        let (deadline, mut place) = (Instant::now() + wait, None);
+        loop {
+            let changed = api.storage.store.changed(self.table().scope());
+            let (found, now) = self.decide(|table, ledger| table.read(ledger, number)).await?;
+            let has_come = match (until, &found) {
+                (Until::Open, None) => number.is_some(),
+                (Until::Open, Some(found)) => number.is_some() || found.end.is_none(),
+                (_, None) => true,
+                (Until::Turn, Some(found)) => found.end.is_some() || found.may_speak(agent),
+                (Until::End, Some(found)) => found.end.is_some(),
+            };
+            if has_come || Instant::now() >= deadline {
+                return Ok(self.answer(&found.ok_or(Refusal::NoSuch)?, now).await);
+            }
+
+            let mut pause = DELIBERATION_POLL;
+            if let Some(open) = found.filter(|found| found.end.is_none()) {
+                // The wait is for this one, even if another is the latest by the next look.
+                (number, pause) = (Some(open.number), pause.min(open.round_ends.since(now)));
+            }
+            if place.is_none() {
+                place.replace(api.agents.account(agent).take(Resource::Waiters, 1)?);
+            }
+            tokio::select! {
+                () = changed => {}
+                () = sleep_until(deadline.min(Instant::now() + pause)) => {}
+                () = api.shutdown.draining() => {
+                    return Err(Failure::NoRoom("it is shutting down".into()));
+                }
+            }
+        }
+    }
+
+    async fn notes(&self, number: Option<u64>) -> Result<Value, Failure> {
+        let (found, _) = self.decide(|table, ledger| table.read(ledger, number)).await?;
+        let found = found.ok_or(Refusal::NoSuch)?;
+        let markdown = found.notes(&self.room.name).ok_or(Refusal::Busy(found.number))?;
+        let file = self.call.api.deliberations.save_notes(&self.room.name, &found).await;
+        Ok(json!({ "file": file, "markdown": markdown }))
+    }
+
+    async fn speak(
+        &self,
+        decision: impl Fn(Table, &mut Ledger<'_>) -> Result<Deliberation, Refusal>,
+    ) -> Result<Value, Failure> {
+        if self.is_silenced().await? {
+            return Err(Failure::Halted);
+        }
+        let (decided, now) = self.decide(decision).await?;
+        Ok(self.answer(&decided?, now).await)
+    }
+
+    /// By a halt, or by the operator's word in the room's chat.
+    async fn is_silenced(&self) -> Result<bool, Failure> {
+        let (Call { api, config, agent }, room) = (self.call, self.room);
+        if api.guard.steering.halts().cover(agent) {
+            return Ok(true);
+        }
+        let Some(to_room) = outwarden_wire::example(room.channel, &room.chat, "text", None) else {
+            return Ok(false);
+        };
+        let chat = api.storage.real_chat(to_room.channel, &to_room.chat, &to_room.account).await;
+        let reader = HistoryReader::new(agent, (room, &chat), config.book(), &api.storage.keyer);
+        Ok(api.storage.transact(reader.scope(), |ledger| reader.is_stopped(ledger)).await?)
+    }
+
+    /// Passes on any start or end first, in a task that outlives a caller who hangs up.
+    async fn answer(&self, deliberation: &Deliberation, now: Time) -> Value {
+        let (api, room) = (self.call.api.clone(), self.room.name.clone());
+        let announce = async move { api.deliberations.announce(&room).await };
+        let _ =
+            tokio::time::timeout(DELIBERATION_POLL, self.call.api.shutdown.spawn(announce)).await;
+        view::whole(deliberation, &self.room.name, &self.call.agent, now)
+    }
+
+    /// With the store's time, which is the one that deadlines are in.
+    async fn decide<T>(
+        &self,
+        decision: impl Fn(Table, &mut Ledger<'_>) -> T,
+    ) -> Result<(T, Time), Failure> {
+        let table = self.table();
+        let timed = |ledger: &mut Ledger<'_>| (decision(table, ledger), ledger.now());
+        Ok(self.call.api.storage.transact(table.scope(), timed).await?)
+    }
+
+    fn table(&self) -> Table {
+        Table::new(&self.call.api.storage.keyer, &self.room.name)
+    }
+
+    fn texts(&self, params: &'a Params) -> Texts<'a> {
+        let Call { config, agent, .. } = self.call;
+        Texts { params, config, policy: config.rules.room_policy(agent, self.room) }
+    }
+}
+
+/// What a wait is for.
+#[derive(Clone, Copy)]
+enum Until {
+    /// The caller may speak, or it has ended.
+    Turn,
+    End,
+    Open,
+}
+
+impl Until {
+    fn named(name: &str) -> Option<Self> {
+        match name {
+            "turn" => Some(Self::Turn),
+            "end" => Some(Self::End),
+            "open" => Some(Self::Open),
+            _ => None,
+        }
+    }
+}
+
+fn number(id: &str) -> Result<Option<u64>, Failure> {
+    let wrong = |_| Failure::BadApiCall("Name a deliberation by its number, or `latest`.".into());
+    (id != "latest").then(|| id.parse().map_err(wrong)).transpose()
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal {
+            Refusal::NoSuch => StatusCode::NOT_FOUND,
+            Refusal::NoOption => StatusCode::BAD_REQUEST,
+            _ => StatusCode::CONFLICT,
+        };
+        Self::Deliberation(status, refusal.to_string())
+    }
+}

@@ -1,0 +1,159 @@
+//! The reserved upstream `outwarden`, which agents call on purpose.
+
+mod check;
+mod check_message;
+mod claims;
+mod deliberations;
+mod params;
+mod report;
+mod rooms;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{Method, Response, StatusCode};
+use hyper::body::Incoming;
+use outwarden_rules::file::Runtime;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub(crate) use self::check_message::Tickets;
+use self::params::Params;
+use crate::agents::Agents;
+use crate::alerts::Alerts;
+use crate::answer;
+use crate::body::{self, Body};
+use crate::clock::now;
+use crate::config::Config;
+use crate::deliberations::Deliberations;
+use crate::failure::Failure;
+use crate::guard::Guard;
+use crate::inbound::Observer;
+use crate::limits;
+use crate::limits::BodyCap;
+use crate::metrics::Metrics;
+use crate::shares::Taken;
+use crate::shutdown::Shutdown;
+use crate::storage::Storage;
+use crate::tool_guard::ToolGuard;
+
+pub(crate) struct AgentApi {
+    pub(crate) agents: Arc<Agents>,
+    pub(crate) guard: Arc<Guard>,
+    pub(crate) tool_guard: Arc<ToolGuard>,
+    pub(crate) observer: Arc<Observer>,
+    pub(crate) deliberations: Arc<Deliberations>,
+    pub(crate) storage: Arc<Storage>,
+    pub(crate) alerts: Arc<Alerts>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) tickets: Tickets,
+    pub(crate) shutdown: Shutdown,
+}
+
+/// Who is calling, and under which rules.
+#[derive(Clone)]
+struct Call {
+    api: Arc<AgentApi>,
+    config: Arc<Config>,
+    agent: String,
+}
+
+impl AgentApi {
+    pub(crate) async fn serve(
+        self: Arc<Self>,
+        config: Arc<Config>,
+        agent: String,
+        head: Parts,
+        body: Incoming,
+    ) -> Result<Response<Body>, Failure> {
+        let call = &Call { api: self, config, agent };
+        let (Call { api, config, agent }, path) = (call, head.uri.path());
+        if path != "/v1/whoami" {
+            api.agents.saw(agent);
+        }
+        let is_large = matches!(path, "/v1/check" | "/v1/result");
+        let (body, _memory) =
+            receive(call, body, if is_large { limits::CHECK_BODY } else { limits::API_BODY })
+                .await?;
+        let ok = |json| answer::json(StatusCode::OK, &json);
+        let params = || Params::read(head.uri.query().unwrap_or_default(), &body);
+        if let Some(route) = path.strip_prefix(deliberations::PATH) {
+            let response = deliberations::serve(call, &head.method, route, &params()?).await?;
+            return Ok(response.map(body::full));
+        }
+        let response = match (&head.method, path, path.strip_prefix("/v1/claims/")) {
+            (&Method::GET, "/v1/whoami", _) => whoami(agent, config),
+            (&Method::POST, _, Some(topic)) => claims::post(api, agent, topic, &params()?).await?,
+            (&Method::DELETE, _, Some(topic)) => {
+                claims::delete(api, agent, topic, &params()?).await?
+            }
+            (&Method::POST, "/v1/hello", _) => ok(hello(call, &body)?),
+            (&Method::POST, "/v1/check", _) => ok(check::check(call, &body).await?),
+            (&Method::POST, "/v1/report", _) => ok(report::report(call, &params()?).await?),
+            (&Method::POST, "/v1/result", _) => ok(check::result(call, &body)?),
+            (&Method::POST, "/v1/outcome", _) => ok(check_message::outcome(call, &body).await?),
+            (&Method::POST, "/v1/inbound", _) => report_inbound(api, agent, config, &body).await?,
+            (&Method::GET, ..) if let Some(room) = rooms::name_in(path) => {
+                ok(rooms::messages(call, room).await?)
+            }
+            _ => return Err(Failure::NoSuchRoute),
+        };
+        Ok(response.map(body::full))
+    }
+}
+
+fn whoami(agent: &str, config: &Config) -> Response<Bytes> {
+    let (listed, sandboxed) =
+        (config.rules.lists_agent(agent), config.rules.agent(agent).sandboxed);
+    answer::json(
+        StatusCode::OK,
+        &json!({ "agent": agent, "listed": listed, "sandboxed": sandboxed }),
+    )
+}
+
+/// What `outwarden run` knows of the agent that it starts.
+fn hello(Call { api, config, agent }: &Call, body: &[u8]) -> Result<Value, Failure> {
+    #[derive(Deserialize)]
+    struct Hello {
+        runtime: Option<Runtime>,
+        uid: Option<u32>,
+    }
+
+    let Hello { runtime, uid } = check::parse(serde_json::from_slice(body))?;
+    let is_listed = config.rules.lists_agent(agent);
+    runtime.into_iter().for_each(|runtime| config.hints.remember(agent, runtime, is_listed));
+    api.agents.activity.greeted(api.agents.label(agent), uid);
+    Ok(json!({ "noted": true }))
+}
+
+async fn report_inbound(
+    api: &AgentApi,
+    agent: &str,
+    config: &Config,
+    body: &[u8],
+) -> Result<Response<Bytes>, Failure> {
+    if !config.rules.agent(agent).reports_inbound {
+        return Err(Failure::MayNotReport);
+    }
+    let mut inbound = outwarden_wire::inbound::reported(body).map_err(Failure::BadApiCall)?;
+    if config.is_sensitive(agent, &inbound.id) {
+        inbound.id.clear();
+    }
+    inbound.handed = api.observer.listeners.time_of_report(agent, inbound.channel);
+    api.observer.observe(agent, &inbound, now()).await;
+    Ok(answer::json(StatusCode::OK, &json!({ "heard": true })))
+}
+
+async fn receive(call: &Call, body: Incoming, cap: BodyCap) -> Result<(Bytes, Taken), Failure> {
+    let account = &call.api.agents.account(&call.agent);
+    let intake = call.api.agents.intake(account);
+    match intake.receive(body, cap).await {
+        Ok(payload) => intake.document(payload).await,
+        Err(Failure::TooLarge(_)) => Err(Failure::BadApiCall(format!(
+            "This route takes bodies of up to {} KiB.",
+            cap.bytes / 1024
+        ))),
+        Err(failure) => Err(failure),
+    }
+}

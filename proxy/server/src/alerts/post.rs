@@ -1,0 +1,78 @@
+//! One attempt to post an alert in the operator's chat.
+
+use std::time::Duration;
+
+use http::Uri;
+use http_body_util::{BodyExt, Limited};
+use outwarden_wire::{Pause, notice};
+use tokio::time::{Instant, timeout_at};
+
+use crate::config::Target;
+use crate::failure::Failure;
+use crate::limits;
+use crate::payload::Payload;
+use crate::upstream::{Clients, ReplayBody, Traffic, Upstreams};
+
+pub(super) async fn post(
+    target: &Target,
+    clients: &Clients,
+    upstreams: &Upstreams,
+    text: &str,
+) -> Result<(), Undelivered> {
+    let name = target.channel.upstream();
+    let build = || {
+        let upstream = upstreams.named(name)?;
+        let url = upstream.url.as_ref()?;
+        let mut request = notice::request(target.channel, &target.chat, &target.token.0, text)?;
+        let uri = Uri::builder().scheme(url.scheme.clone()).authority(url.authority.clone());
+        let path = format!("{}{}", url.prefix(), request.uri());
+        *request.uri_mut() = uri.path_and_query(path).build().ok()?;
+        Some((upstream, request.map(|body| ReplayBody::held(Payload::Memory(body)))))
+    };
+    let (upstream, request) =
+        build().ok_or_else(|| Undelivered::for_good(format!("{name} has no usable `url`")))?;
+
+    let deadline = Instant::now() + limits::ALERT_SEND;
+    let exchange = async {
+        let sending = clients.send(upstream, &None, Traffic::Messages, request, deadline);
+        let (head, body) = sending.await?.into_parts();
+        match timeout_at(deadline, Limited::new(body, limits::ALERT_ANSWER).collect()).await {
+            Ok(Ok(body)) => Ok((head, body.to_bytes())),
+            _ => Err(Failure::NoAnswer),
+        }
+    };
+    let (head, body) = exchange.await.map_err(|why| match why {
+        Failure::Unreachable(cause) => Undelivered {
+            cause: format!("{name} could not be reached ({cause})"),
+            retry_after: Some(Duration::ZERO),
+            may_have_arrived: false,
+        },
+        _ => Undelivered::for_good(format!("{name} gave no whole answer")),
+    })?;
+    if notice::was_taken(target.channel, head.status, &body) {
+        return Ok(());
+    }
+    let pause = upstream.chat_api().and_then(|api| api.pause(head.status, &head.headers, &body));
+    Err(Undelivered {
+        cause: format!("{name} did not take it (status {})", head.status.as_u16()),
+        retry_after: match pause {
+            Some(Pause::Retry(wait)) => Some(wait),
+            _ => head.status.is_server_error().then_some(Duration::ZERO),
+        },
+        may_have_arrived: !head.status.is_client_error(),
+    })
+}
+
+/// An alert that is not known to have arrived.
+pub(super) struct Undelivered {
+    pub(super) cause: String,
+    /// The least wait before another try, where one may help.
+    pub(super) retry_after: Option<Duration>,
+    pub(super) may_have_arrived: bool,
+}
+
+impl Undelivered {
+    pub(super) fn for_good(cause: String) -> Self {
+        Self { cause, retry_after: None, may_have_arrived: true }
+    }
+}

@@ -1,0 +1,79 @@
+//! The tasks behind alerts. They outlast the requests of a drain, which may raise more.
+
+use std::sync::Arc;
+
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::notifier::Notifier;
+use super::throttle::Throttle;
+use super::{Alerts, Outbox, store_loss};
+use crate::agents::Agents;
+use crate::shutdown::Shutdown;
+use crate::upstream::Clients;
+
+pub(crate) struct AlertTasks {
+    alerts: Arc<Alerts>,
+    throttling: JoinHandle<()>,
+    notifying: JoinHandle<()>,
+}
+
+impl AlertTasks {
+    pub(crate) fn start(
+        alerts: Arc<Alerts>,
+        outbox: Outbox,
+        clients: Arc<Clients>,
+        agents: Arc<Agents>,
+        shutdown: &Shutdown,
+    ) -> Self {
+        shutdown.spawn(check_health(alerts.clone(), shutdown.clone()));
+        shutdown.spawn_until_drain(store_loss::watch(alerts.clone(), agents));
+        let outbox = Arc::new(outbox);
+        let throttle = Arc::new(Throttle {
+            config: alerts.config.clone(),
+            storage: alerts.storage.clone(),
+            metrics: alerts.metrics.clone(),
+            fallback: Default::default(),
+        });
+        let throttling = tokio::spawn(fill(outbox.clone(), alerts.clone(), throttle.clone()));
+        let notifier = Notifier {
+            alerts: alerts.clone(),
+            throttle,
+            outbox,
+            clients,
+            shutdown: shutdown.clone(),
+            started: Instant::now(),
+            in_flight: None,
+        };
+        Self { alerts, throttling, notifying: tokio::spawn(notifier.run()) }
+    }
+
+    /// Sends what it can by `deadline`, and leaves the rest for the next start.
+    pub(crate) async fn finish(mut self, deadline: Instant) {
+        self.alerts.check_health().await;
+        self.alerts.raised.close();
+        let _ = self.throttling.await;
+        if timeout_at(deadline, &mut self.notifying).await.is_err() {
+            self.notifying.abort();
+            let _ = self.notifying.await;
+        }
+    }
+}
+
+async fn check_health(alerts: Arc<Alerts>, shutdown: Shutdown) {
+    let pause = || sleep(alerts.fleet(&alerts.config.load()).round_every());
+    // Only the pause gives way to a drain, since an alert that is decided must be raised.
+    while shutdown.until_drain(pause()).await.is_some() {
+        alerts.check_health().await;
+    }
+}
+
+async fn fill(outbox: Arc<Outbox>, alerts: Arc<Alerts>, throttle: Arc<Throttle>) {
+    while let Some(waiting) = alerts.raised.next().await {
+        if let Some(alert) = throttle.admit(waiting.alert).await {
+            outbox.queue.push(alert);
+            outbox.clone().save().await;
+        }
+    }
+    outbox.queue.close();
+}

@@ -1,0 +1,63 @@
+//! Names that a caller chose, made fit for a log.
+
+use outwarden_rules::file::DEFAULT_AGENT;
+use outwarden_rules::{Channel, Chat, Credential, Message, Policy};
+use serde_json::Value;
+
+use super::Config;
+
+impl Config {
+    pub(crate) fn label(&self, agent: &str, name: &str, credentials: &[Credential]) -> String {
+        shortened(self.book().mask(name, credentials, self.policy(agent)))
+    }
+
+    /// A WhatsApp chat is a person's phone number, so only its end is kept.
+    pub(crate) fn chat_label(&self, agent: &str, message: &Message) -> String {
+        let whole = &message.chat.label;
+        match whole.char_indices().nth_back(3) {
+            Some((start, _)) if message.channel == Channel::WhatsApp => {
+                format!("…{}", &whole[start..])
+            }
+            _ => self.label(agent, whole, &message.credentials),
+        }
+    }
+
+    /// A chat as the operator is told of it.
+    pub(crate) fn chat_name(&self, channel: Channel, chat: &Chat) -> String {
+        match self.rules.room_at(channel, chat) {
+            Some(room) => format!("room {}", room.name),
+            None if chat.private => format!("a private {} chat", channel.name()),
+            None => format!("{} {}", channel.name(), self.label(DEFAULT_AGENT, &chat.label, &[])),
+        }
+    }
+
+    /// Part by part too, since a number before a dot passes for a file's name.
+    pub(crate) fn host_label(&self, agent: &str, host: &str) -> String {
+        let mask = |name: &str| self.book().mask(name, &[], self.policy(agent));
+        shortened(mask(host).split('.').map(mask).collect::<Vec<_>>().join("."))
+    }
+
+    /// Whether a name holds a token or personal data, and so must not be kept.
+    pub(crate) fn is_sensitive(&self, agent: &str, name: &str) -> bool {
+        self.book().mask(name, &[], self.policy(agent)) != name
+    }
+
+    /// Each string by itself first, since an escape such as `\n` would pass for part of a value.
+    pub(crate) fn masked_json(&self, mut json: Value, policy: &Policy) -> String {
+        let mut open = vec![&mut json];
+        while let Some(value) = open.pop() {
+            match value {
+                Value::String(text) => *text = self.masked(text, policy),
+                Value::Array(items) => open.extend(items),
+                Value::Object(fields) => open.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+        self.masked(&json.to_string(), policy)
+    }
+}
+
+fn shortened(mut label: String) -> String {
+    label.truncate(label.floor_char_boundary(64));
+    label
+}

@@ -1,0 +1,95 @@
+//! What the detectors remember of each agent's sessions. The detectors are in `outwarden_rules::detect`.
+
+use std::sync::Arc;
+
+use dashmap::DashMap;
+use outwarden_rules::detect::{
+    Answer, AnswerKey, Attempt, Files, Note, Place, Ruling, Sessions, Writes,
+};
+use outwarden_rules::tool::Tool;
+use outwarden_rules::{Message, Policy, RuleFile, Time, ToolCall, ToolResult, Verdict};
+use parking_lot::Mutex;
+
+use crate::clock::now;
+
+/// Locks are held for bookkeeping only, and taken in this order.
+#[derive(Default)]
+pub(crate) struct Detectors {
+    agents: DashMap<String, Arc<Mutex<Sessions>>>,
+    writes: Mutex<Writes>,
+}
+
+impl Detectors {
+    /// Judges a tool call by the rules, and by what its session did before.
+    pub(crate) fn call(
+        &self,
+        rules: &RuleFile,
+        agent: &str,
+        policy: &Policy,
+        place: Place<'_>,
+        call: &ToolCall,
+    ) -> Ruling {
+        let tool = Tool::of(call, policy);
+        let attempt = Attempt::new(call, &tool, policy);
+        let files = Files::of(&tool, rules.agent(agent).workspace.as_deref());
+
+        let sessions = self.of(agent).unwrap_or_else(|| self.admit(agent, rules, place.now));
+        sessions.lock().call(attempt, place, policy, |verdict| {
+            if let Some(files) = &files {
+                self.writes.lock().check(agent, files, policy, place.now, verdict);
+            }
+        })
+    }
+
+    /// Takes note of a result. One that is given twice counts once.
+    pub(crate) fn result(&self, agent: &str, place: Place<'_>, result: &ToolResult) {
+        let Some(sessions) = self.of(agent) else { return };
+        let key = AnswerKey::of(result);
+        let Some(call) = sessions.lock().claim(&key, place) else { return };
+        let answer = Answer::of(result);
+        sessions.lock().answer(call, answer);
+    }
+
+    /// Adds what the detectors find in a message on its way to a chat.
+    pub(crate) fn message(
+        &self,
+        agent: &str,
+        message: &Message,
+        policy: &Policy,
+        verdict: &mut Verdict,
+    ) {
+        let Some(sessions) = self.of(agent) else { return };
+        let now = now();
+        if !sessions.lock().knows_sender(now) {
+            return;
+        }
+        if let Some(note) = Note::of(message) {
+            sessions.lock().message(&note, policy, now, verdict);
+        }
+    }
+
+    fn of(&self, agent: &str) -> Option<Arc<Mutex<Sessions>>> {
+        self.agents.get(agent).map(|sessions| sessions.clone())
+    }
+
+    /// Callers can make up names, so a newcomer may displace an agent, but never a listed one.
+    fn admit(&self, agent: &str, rules: &RuleFile, now: Time) -> Arc<Mutex<Sessions>> {
+        let mut unlisted = Vec::new();
+        self.agents.retain(|name, sessions| {
+            let active = sessions.lock().active();
+            let is_in_use = Arc::strong_count(sessions) > 1;
+            let is_kept = is_in_use || now.since(active) < Sessions::IDLE;
+            if is_kept && !rules.lists_agent(name) {
+                unlisted.push((if is_in_use { now } else { active }, name.clone()));
+            }
+            is_kept
+        });
+        unlisted.sort_unstable();
+        for (_, name) in unlisted.iter().rev().skip(UNLISTED_AGENTS - 1) {
+            self.agents.remove(name);
+        }
+        self.agents.entry(agent.to_owned()).or_default().clone()
+    }
+}
+
+const UNLISTED_AGENTS: usize = 256;

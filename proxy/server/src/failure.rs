@@ -1,0 +1,159 @@
+//! Why a request could not be served, as opposed to a rule's verdict on it.
+
+use http::StatusCode;
+use outwarden_rules::Outcome;
+
+/// The sentences go to the caller and the log, so none holds a path, a header or a body.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("This server needs the name and token of an agent that its rule file lists.")]
+    NotSignedIn,
+    #[error(
+        "Give the agent's name as up to 64 letters, digits, dots, dashes and underscores, with no \
+         token or personal data in it."
+    )]
+    BadName,
+    #[error(
+        "This looks like a request from a web page. Call localhost with no Origin, or list the \
+         name that you use in `server.hosts`."
+    )]
+    FromWebPage,
+    #[error("The base URL must be /[@AGENT[:TOKEN]/]UPSTREAM, with one of these upstreams: {0}.")]
+    NoSuchUpstream(String),
+    #[error("The agent API has no such route.")]
+    NoSuchRoute,
+    #[error("{0}")]
+    BadApiCall(String),
+    #[error("Only an agent with `reports_inbound = true` may report inbound messages.")]
+    MayNotReport,
+    #[error("The rule file declares no room of that name.")]
+    UnknownRoom,
+    #[error("Only a room's own agents may read it. List this one in the room's `agents`.")]
+    NotOfThisRoom,
+    #[error("{1}")]
+    Deliberation(StatusCode, String),
+    #[error("The operator has halted this agent, so stop and wait.")]
+    Halted,
+    #[error("The target must be an http or https URL, or HOST:PORT after CONNECT.")]
+    BadTarget,
+    #[error("This tunnel is for another host. Open a new one for this host.")]
+    WrongHost,
+    #[error(
+        "A tunnel began with TLS or HTTP whose host cannot be read, and was closed. Use TLS 1.2 or \
+         later, and a head of under {} KiB.", crate::limits::OPENING >> 10
+    )]
+    UnreadableOpening,
+    #[error("This path spells its way into or out of an upstream's `url`. Write it plainly.")]
+    RoundaboutPath,
+    #[error("Outwarden does not forward to its own ports. Add its address to NO_PROXY.")]
+    OwnPort,
+    #[error("{0}")]
+    Egress(String),
+    #[error("The body is larger than the {} MiB that Outwarden inspects, so send less at once.", .0 >> 20)]
+    TooLarge(u64),
+    #[error("The body has too many values to inspect, so nothing was sent. Send less at once.")]
+    TooCostly,
+    #[error("The body did not arrive whole and in time, so nothing was sent. Send it again.")]
+    BodyCut,
+    #[error("Outwarden has no room for this ({0}), so nothing was sent. Try again later.")]
+    NoRoom(String),
+    #[error(
+        "The agent {agent} has used up its share of {what}, so nothing was done. Try again later."
+    )]
+    PastShare { agent: String, what: &'static str },
+    #[error(
+        "Outwarden failed on this request, which may or may not have arrived. Please report it."
+    )]
+    Panicked,
+    #[error("Outwarden cannot reach its shared store, so nothing was done. Try again later.")]
+    StoreLost,
+    #[error("The upstream could not be reached ({0}), so nothing was sent. Try again later.")]
+    Unreachable(String),
+    #[error("The upstream gave no whole answer, so this may or may not have arrived.")]
+    NoAnswer,
+    #[error(
+        "One part of this message got no answer and may have arrived, and the rest were delivered."
+    )]
+    PartUnknown,
+    #[error("The channel took too long over the first parts. Send it again for the rest.")]
+    SplitTooSlow,
+}
+
+impl Failure {
+    /// What `Outwarden-Rule` and the metrics call it.
+    pub(crate) fn rule(&self) -> &'static str {
+        match self {
+            Self::NotSignedIn | Self::BadName => "server.auth",
+            Self::FromWebPage => "server.hosts",
+            Self::NoSuchUpstream(_) | Self::NoSuchRoute | Self::BadTarget => "route",
+            Self::WrongHost | Self::OwnPort | Self::BadApiCall(_) => "route",
+            Self::UnreadableOpening | Self::RoundaboutPath => "route",
+            Self::MayNotReport => "reports_inbound",
+            Self::UnknownRoom | Self::NotOfThisRoom => "room",
+            Self::Deliberation(..) => "deliberation",
+            Self::Halted => "halt",
+            Self::Egress(_) => "egress",
+            Self::StoreLost => "server.on_store_loss",
+            Self::TooLarge(_) | Self::TooCostly | Self::BodyCut => "limit",
+            Self::NoRoom(_) | Self::PastShare { .. } => "limit",
+            Self::Panicked => "panic",
+            Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
+                "upstream"
+            }
+        }
+    }
+
+    pub(crate) fn action(&self) -> &'static str {
+        if self.status().is_server_error() { "error" } else { "block" }
+    }
+
+    pub(crate) fn outcome(&self) -> Outcome {
+        if matches!(self, Self::NoAnswer | Self::PartUnknown | Self::Panicked) {
+            Outcome::Unknown
+        } else {
+            Outcome::NotSent
+        }
+    }
+
+    pub(crate) fn status(&self) -> StatusCode {
+        match self {
+            Self::NotSignedIn => StatusCode::UNAUTHORIZED,
+            Self::UnknownRoom => StatusCode::NOT_FOUND,
+            Self::NotOfThisRoom => StatusCode::FORBIDDEN,
+            Self::FromWebPage | Self::OwnPort | Self::MayNotReport | Self::Egress(_) => {
+                StatusCode::FORBIDDEN
+            }
+            Self::NoSuchUpstream(_) | Self::NoSuchRoute => StatusCode::NOT_FOUND,
+            Self::BadName | Self::BadTarget | Self::BadApiCall(_) | Self::BodyCut => {
+                StatusCode::BAD_REQUEST
+            }
+            Self::UnreadableOpening | Self::RoundaboutPath => StatusCode::BAD_REQUEST,
+            Self::Deliberation(status, _) => *status,
+            Self::Halted => StatusCode::FORBIDDEN,
+            Self::WrongHost => StatusCode::MISDIRECTED_REQUEST,
+            Self::TooLarge(_) | Self::TooCostly => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Panicked => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::NoRoom(_) | Self::PastShare { .. } | Self::StoreLost => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
+            Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
+                StatusCode::BAD_GATEWAY
+            }
+        }
+    }
+}
+
+impl From<http::uri::InvalidUri> for Failure {
+    fn from(_: http::uri::InvalidUri) -> Self {
+        Self::BadTarget
+    }
+}
+
+impl From<outwarden_store::Error> for Failure {
+    fn from(error: outwarden_store::Error) -> Self {
+        match error {
+            outwarden_store::Error::Lost => Self::StoreLost,
+            _ => Self::NoRoom(error.to_string()),
+        }
+    }
+}

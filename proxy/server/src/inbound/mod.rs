@@ -1,0 +1,102 @@
+//! Reads what the channels tell agents, without changing or delaying it.
+
+mod channel_clock;
+mod feed;
+mod listeners;
+pub(crate) mod poll;
+pub(crate) mod socket;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use outwarden_rules::conversation::{InboundKind, Observation, Recipient};
+use outwarden_rules::ledger::Ledger;
+use outwarden_rules::{Inbound, Time};
+
+pub(crate) use self::feed::Feed;
+pub(crate) use self::listeners::Listeners;
+use crate::agents::Agents;
+use crate::alerts::Alerts;
+use crate::clock::now;
+use crate::config::LiveConfig;
+use crate::metrics::Metrics;
+use crate::record::Recorder;
+use crate::shutdown::Shutdown;
+use crate::steering::Steering;
+use crate::storage::Storage;
+
+pub(crate) struct Observer {
+    pub(crate) listeners: Arc<Listeners>,
+    pub(crate) config: Arc<LiveConfig>,
+    pub(crate) storage: Arc<Storage>,
+    pub(crate) agents: Arc<Agents>,
+    pub(crate) steering: Arc<Steering>,
+    pub(crate) alerts: Arc<Alerts>,
+    pub(crate) recorder: Arc<Recorder>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) shutdown: Shutdown,
+}
+
+impl Observer {
+    /// Takes in a message that `agent` is handed. It may start a turn, prove a send or be an order.
+    ///
+    /// `since` is when this agent last had news from the channel, or now if it follows it live.
+    pub(crate) async fn observe(&self, agent: &str, inbound: &Inbound, since: Time) {
+        let (config, moved) = (self.config.snapshot(), &mut None);
+        let inbound =
+            match self.storage.real_chat(inbound.channel, &inbound.chat, &inbound.account).await {
+                Cow::Owned(chat) => moved.insert(Inbound { chat, ..inbound.clone() }),
+                Cow::Borrowed(_) => inbound,
+            };
+        let policy = config.chat_policy(agent, inbound.channel, Some(&inbound.chat));
+        let recipient = Recipient { agent, policy, book: config.book(), since };
+        let observation = Observation::new(inbound, recipient, &self.storage.keyer);
+        let take_in =
+            |ledger: &mut Ledger<'_>| (observation.obey(ledger), observation.observe(ledger));
+        let (order, kind) = match self.storage.transact_degraded(observation.scope(), take_in).await
+        {
+            Ok((order, kind)) => (order, Some(kind)),
+            // A store that is full still takes an order.
+            Err(_) => {
+                let obeyed = self
+                    .storage
+                    .transact_degraded(observation.scope(), |ledger| observation.obey(ledger));
+                (obeyed.await.ok().flatten(), None)
+            }
+        };
+        if kind == Some(InboundKind::Person)
+            && let Some(chat) = inbound.press.as_ref().and_then(|press| press.ephemeral.clone())
+        {
+            let there = Inbound { chat, ..inbound.clone() };
+            let observation = Observation::new(&there, recipient, &self.storage.keyer);
+            let _ = self
+                .storage
+                .transact_degraded(observation.scope(), |ledger| observation.observe(ledger))
+                .await;
+        }
+
+        let kind = match kind {
+            Some(InboundKind::Person) => "person",
+            Some(InboundKind::Bot) => {
+                let place = (inbound.channel, &inbound.chat);
+                let texts = std::slice::from_ref(&inbound.text);
+                self.alerts.relay_escalation(&config, policy, ("A bot", place), texts, &[]);
+                "bot"
+            }
+            Some(InboundKind::Old) => "old",
+            Some(InboundKind::Echo(proven)) => {
+                proven.iter().for_each(|late| self.recorder.late(late));
+                "echo"
+            }
+            None => "lost",
+        };
+        self.metrics.heard(inbound.channel, kind);
+        if let Some(written) = inbound.written {
+            let delay = inbound.age().unwrap_or_else(|| now().since(written));
+            self.metrics.handed(self.agents.label(agent), delay);
+        }
+        if let Some(order) = order {
+            self.steering.follow(&config, &order, inbound).await;
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Keeps a caller that came by base URL on the proxy when a channel hands it a URL.
+//!
+//! The new URL is `BASE/UPSTREAM/~via-SEAL/PATH`. The seal holds the origin that the channel named,
+//! under a MAC, so it needs no memory, outlives a restart, and cannot be aimed at another host.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use http::header;
+use http::request::Parts;
+use http::uri::Authority;
+use outwarden_rules::file::UpstreamUrl;
+use outwarden_rules::ledger::Keyer;
+use outwarden_wire::inbound::{Link, Relink};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+
+use crate::config::LiveConfig;
+use crate::upstream::{Upstream, host_and_port};
+
+/// How a caller reaches us, up to the upstream's name. It may hold the caller's token.
+#[derive(Clone)]
+pub(crate) struct Base {
+    is_tls: bool,
+    address: String,
+}
+
+impl Base {
+    /// `prefix` is the request's `AGENT[:TOKEN]`, as it was written.
+    pub(crate) fn of(head: &Parts, prefix: Option<&str>, own_port: u16) -> Option<Self> {
+        let host = match head.uri.authority() {
+            Some(authority) => authority.clone(),
+            None => Authority::try_from(head.headers.get(header::HOST)?.as_bytes()).ok()?,
+        };
+        let front = head.headers.get("x-forwarded-proto");
+        // slack_sdk leaves the port out of a socket's `Host`.
+        let lost_port =
+            host.port().is_none() && front.is_none() && head.headers.contains_key(header::UPGRADE);
+        let port = if lost_port { format!(":{own_port}") } else { String::new() };
+        let agent = match (prefix, head.headers.get("outwarden-agent")) {
+            (Some(pair), _) => format!("/@{pair}"),
+            (None, Some(pair)) => format!("/@{}", percent_encode(pair.as_bytes(), ESCAPED)),
+            (None, None) => String::new(),
+        };
+        let is_tls = front.is_some_and(|scheme| scheme == "https" || scheme == "wss");
+        Some(Self { is_tls, address: format!("{host}{port}{agent}") })
+    }
+}
+
+pub(crate) struct Links {
+    pub(crate) config: Arc<LiveConfig>,
+    /// Makes the seals. Its secret never leaves this host.
+    pub(crate) keyer: Keyer,
+    /// The port that agents connect to.
+    pub(crate) port: u16,
+}
+
+impl Links {
+    /// What rewrites the links that `source` hands out.
+    pub(crate) fn relink(self: Arc<Self>, base: Base, source: Arc<Upstream>) -> Box<Relink> {
+        Box::new(move |link, url| self.rewrite(&base, &source, link, url))
+    }
+
+    fn rewrite(&self, base: &Base, source: &Upstream, link: Link, url: &str) -> Option<String> {
+        let start = url.find("://")? + "://".len();
+        let end = url[start..].find(['/', '?', '#']).map_or(url.len(), |len| start + len);
+        let (origin, rest) = url.split_at(end);
+        let target = UpstreamUrl::try_from(origin.to_owned()).ok()?;
+
+        let (scheme, usual) = match link {
+            Link::DiscordGateway => ("ws", "discord-gateway"),
+            Link::SlackSocket => ("ws", "slack-socket"),
+            Link::SlackUpload => ("http", "slack-files"),
+            Link::SlackResponse => ("http", "slack-hooks"),
+        };
+        let config = self.config.load();
+        let (host, port) = host_and_port(&target.scheme, &target.authority);
+        let is_own = source.url.as_ref().is_some_and(|own| own.authority == target.authority);
+        let upstream = match config.upstreams.owning(&host, port) {
+            Some(owner) => &owner.name,
+            // A server that names itself keeps its own `ca_file` and its checks.
+            None if is_own && link != Link::SlackResponse => &source.name,
+            None => usual,
+        };
+        let tls = if base.is_tls { "s" } else { "" };
+        let seal = seal(&self.keyer, upstream, origin.as_bytes());
+        Some(format!("{scheme}{tls}://{}/{upstream}/{MARK}{seal}{rest}", base.address))
+    }
+}
+
+/// Starts the path segment that holds a seal.
+pub(crate) const MARK: &str = "~via-";
+
+/// The origin in a seal that we made for `upstream`.
+pub(crate) fn unseal(keyer: &Keyer, upstream: &str, sealed: &str) -> Option<UpstreamUrl> {
+    let bytes = URL_SAFE_NO_PAD.decode(sealed).ok()?;
+    let (_mac, origin) = bytes.split_first_chunk::<16>()?;
+    // Hashes compare in constant time.
+    if blake3::hash(seal(keyer, upstream, origin).as_bytes()) != blake3::hash(sealed.as_bytes()) {
+        return None;
+    }
+    str::from_utf8(origin).ok()?.to_owned().try_into().ok()
+}
+
+fn seal(keyer: &Keyer, upstream: &str, origin: &[u8]) -> String {
+    let mac = keyer.key([&b"link"[..], upstream.as_bytes(), origin]);
+    URL_SAFE_NO_PAD.encode([&mac.0[..], origin].concat())
+}
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b':').remove(b'-').remove(b'_').remove(b'.');

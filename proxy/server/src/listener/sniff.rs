@@ -1,0 +1,176 @@
+//! The first bytes in a blind tunnel, which can name another host than its CONNECT did.
+
+use std::ops::ControlFlow;
+
+use http::Uri;
+use rustls::server::Acceptor;
+use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::route::host_in;
+use crate::shutdown::Shutdown;
+use crate::{limits, relay};
+
+/// What the caller has said so far.
+#[derive(Default)]
+pub(crate) struct Opening {
+    pub(crate) bytes: Vec<u8>,
+    /// How many of them the server has been given.
+    passed: usize,
+    /// The hosts in a ClientHello's SNI, or in the head of an HTTP/1 request.
+    pub(crate) hosts: Vec<String>,
+}
+
+/// Why a tunnel ends before its opening does.
+pub(crate) enum Cut {
+    Closed,
+    /// It began as TLS or HTTP, and could be for any host.
+    Unreadable,
+}
+
+impl Opening {
+    /// Holds bytes back only once they are TLS or HTTP for sure, and ends as soon as the server
+    /// speaks, which theirs never do first. So no other protocol waits.
+    pub(crate) async fn read(
+        shutdown: &Shutdown,
+        caller: &mut (impl AsyncRead + Unpin),
+        server: &mut TcpStream,
+    ) -> Result<Self, Cut> {
+        let (mut opening, mut reader) = (Self::default(), None::<Reader>);
+        let (mut deadline, mut first_byte) = (Instant::now() + limits::STREAM_IDLE, [0]);
+        loop {
+            let drained = async {
+                shutdown.draining().await;
+                sleep(limits::DRAIN_IDLE).await;
+            };
+            let chunk = tokio::select! {
+                biased;
+                chunk = relay::next_chunk(caller) => chunk.map_err(|_| Cut::Closed)?,
+                _ = server.peek(&mut first_byte) => None,
+                () = sleep_until(deadline) => return Err(Cut::Closed),
+                () = drained => return Err(Cut::Closed),
+            };
+            let Some(chunk) = chunk else {
+                return if reader.is_none() { Ok(opening) } else { Err(Cut::Closed) };
+            };
+            opening.bytes.extend(chunk);
+
+            let reader = match &mut reader {
+                Some(reader) => reader,
+                None => match Reader::for_start(&opening.bytes) {
+                    Start::Other => return Ok(opening),
+                    Start::TooShort if opening.bytes.len() > limits::OPENING => {
+                        return Err(Cut::Unreadable);
+                    }
+                    Start::TooShort => {
+                        opening.pass_to(server).await?;
+                        continue;
+                    }
+                    Start::Known(known) => {
+                        deadline = Instant::now() + limits::REQUEST_HEAD;
+                        reader.insert(known)
+                    }
+                },
+            };
+            match reader.hosts(&opening.bytes)? {
+                ControlFlow::Break(hosts) => return Ok(Self { hosts, ..opening }),
+                _ if opening.bytes.len() > limits::OPENING => return Err(Cut::Unreadable),
+                ControlFlow::Continue(()) => {}
+            }
+        }
+    }
+
+    pub(crate) async fn pass_to(&mut self, server: &mut TcpStream) -> Result<(), Cut> {
+        let unsent = &self.bytes[std::mem::replace(&mut self.passed, self.bytes.len())..];
+        match tokio::time::timeout(limits::REQUEST_HEAD, server.write_all(unsent)).await {
+            Ok(Ok(())) => Ok(()),
+            _ => Err(Cut::Closed),
+        }
+    }
+}
+
+enum Start {
+    TooShort,
+    Known(Reader),
+    Other,
+}
+
+struct Reader {
+    /// With none, it reads HTTP.
+    tls: Option<Box<Acceptor>>,
+    seen: usize,
+}
+
+impl Reader {
+    fn for_start(bytes: &[u8]) -> Start {
+        const LONGEST_METHOD: usize = 24;
+
+        let known = |tls| Start::Known(Self { tls, seen: 0 });
+        // Any kind of TLS record, since some servers let others come before the ClientHello.
+        match bytes {
+            [0x14..=0x17] => return Start::TooShort,
+            [0x14..=0x17, 3, ..] => return known(Some(Box::default())),
+            _ => {}
+        }
+        let line = bytes.trim_ascii_start();
+        let method = line.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+        let target = match &line[method..] {
+            _ if method > LONGEST_METHOD => return Start::Other,
+            [] => return Start::TooShort,
+            [b' ' | b'\t', target @ ..] => target.trim_ascii_start(),
+            _ => return Start::Other,
+        };
+        let agrees =
+            |start: &[u8]| target.iter().zip(start).all(|(a, b)| a.eq_ignore_ascii_case(b));
+        match [&b"/"[..], b"http://", b"https://"].into_iter().find(|start| agrees(start)) {
+            Some(start) if target.len() >= start.len() => known(None),
+            Some(_) => Start::TooShort,
+            None => Start::Other,
+        }
+    }
+
+    /// `bytes` are all that have come, of which it reads those that are new.
+    fn hosts(&mut self, bytes: &[u8]) -> Result<ControlFlow<Vec<String>>, Cut> {
+        let mut new = &bytes[std::mem::replace(&mut self.seen, bytes.len())..];
+        let Some(tls) = &mut self.tls else {
+            let hosts = new.contains(&b'\n').then(|| hosts_in_head(bytes)).flatten();
+            return Ok(hosts.map_or(ControlFlow::Continue(()), ControlFlow::Break));
+        };
+        while !new.is_empty() {
+            if !tls.read_tls(&mut new).is_ok_and(|count| count > 0) {
+                return Err(Cut::Unreadable);
+            }
+            if let Some(accepted) = tls.accept().map_err(|_| Cut::Unreadable)? {
+                let hello = accepted.client_hello();
+                let name = hello.server_name().and_then(|name| host_in(name.as_bytes()));
+                return Ok(ControlFlow::Break(Vec::from_iter(name)));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+/// `None` until the head is whole. It takes what any server might, where a parser would refuse.
+fn hosts_in_head(bytes: &[u8]) -> Option<Vec<String>> {
+    let lines = bytes.trim_ascii_start().split_inclusive(|byte| *byte == b'\n');
+    let mut lines = lines.filter(|line| line.ends_with(b"\n"));
+    let words = lines.next()?.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let words: Vec<_> = words.collect();
+    let [_, target, .., [b'H' | b'h', _, _, _, b'/', ..]] = words[..] else {
+        return Some(Vec::new());
+    };
+    let url = Uri::try_from(target).ok();
+    let mut hosts = Vec::from_iter(url.and_then(|url| host_in(url.host()?.as_bytes())));
+    for line in lines {
+        if matches!(line, b"\n" | b"\r\n") {
+            return Some(hosts);
+        }
+        if let Some((name, value)) = memchr::memchr(b':', line).map(|colon| line.split_at(colon))
+            && name.trim_ascii().eq_ignore_ascii_case(b"host")
+        {
+            hosts.extend(host_in(value[1..].trim_ascii()));
+        }
+    }
+    None
+}

@@ -1,0 +1,105 @@
+//! Answers and requests that are kept for later. They hold text or a token, so they stay in memory.
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{HeaderMap, Request, Response};
+use outwarden_rules::ledger::Key;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+
+use crate::limits;
+use crate::payload::Payload;
+
+pub(crate) struct ResponseCache {
+    /// Receipts that their callers hung up on, by request.
+    answers: Cache<u64, Response<Bytes>, ByBytes>,
+    /// The deletes of messages that their author has let go of and others hold, by upstream.
+    deletes: Cache<(String, Key), Request<Bytes>, ByBytes>,
+}
+
+impl Default for ResponseCache {
+    fn default() -> Self {
+        Self {
+            answers: Cache::with_weighter(64, limits::KEPT_ANSWERS, ByBytes),
+            deletes: Cache::with_weighter(64, limits::KEPT_DELETES, ByBytes),
+        }
+    }
+}
+
+impl ResponseCache {
+    /// Copies every byte, since a mere clone would keep its connection's whole buffer alive.
+    pub(super) fn keep_answer(&self, request: u64, answer: &Response<Payload>) {
+        let Payload::Memory(body) = answer.body() else { return };
+        let mut kept = Response::builder().status(answer.status());
+        for (name, value) in answer.headers() {
+            kept = kept.header(name, value.as_bytes());
+        }
+        if let Ok(kept) = kept.body(Bytes::copy_from_slice(body)) {
+            self.answers.insert(request, kept);
+        }
+    }
+
+    pub(super) fn take_answer(&self, request: u64) -> Option<Response<Payload>> {
+        self.answers.remove(&request).map(|(_, answer)| answer.map(Payload::Memory))
+    }
+
+    /// Copies every byte, as [`keep_answer`](Self::keep_answer) does.
+    pub(super) fn keep_delete(&self, upstream: &str, message: Key, (head, body): (Parts, Payload)) {
+        let Payload::Memory(body) = body else { return };
+        let mut kept = Request::builder().method(head.method).uri(head.uri.to_string());
+        for (name, value) in &head.headers {
+            kept = kept.header(name, value.as_bytes());
+        }
+        if let Ok(kept) = kept.body(Bytes::copy_from_slice(&body)) {
+            self.deletes.insert((upstream.to_owned(), message), kept);
+        }
+    }
+
+    pub(super) fn take_delete(&self, upstream: &str, message: Key) -> Option<(Parts, Payload)> {
+        let (_, delete) = self.deletes.remove(&(upstream.to_owned(), message))?;
+        Some(delete.map(Payload::Memory).into_parts())
+    }
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<u64, Response<Bytes>> for ByBytes {
+    fn weight(&self, _: &u64, answer: &Response<Bytes>) -> u64 {
+        weight(answer.headers(), answer.body().len())
+    }
+}
+
+impl Weighter<(String, Key), Request<Bytes>> for ByBytes {
+    fn weight(&self, _: &(String, Key), delete: &Request<Bytes>) -> u64 {
+        weight(delete.headers(), delete.uri().to_string().len() + delete.body().len())
+    }
+}
+
+fn weight(headers: &HeaderMap, rest: usize) -> u64 {
+    let headers = headers.values().map(|value| OVERHEAD_OF_A_HEADER + value.len());
+    (OVERHEAD + rest + headers.sum::<usize>()) as u64
+}
+
+const OVERHEAD: usize = 1024;
+const OVERHEAD_OF_A_HEADER: usize = 192;
+
+#[cfg(test)]
+mod tests {
+    use http::HeaderValue;
+
+    use super::*;
+
+    #[test]
+    fn a_kept_answer_lets_go_of_the_buffer_that_it_was_read_into() {
+        let (cache, buffer) = (ResponseCache::default(), Bytes::from(vec![b'a'; 8192]));
+        let header = HeaderValue::from_maybe_shared(buffer.slice(..3)).unwrap();
+        let answer =
+            Response::builder().header("via", header).body(Payload::Memory(buffer.slice(..9)));
+        cache.keep_answer(1, &answer.unwrap());
+
+        assert!(buffer.is_unique());
+        let kept = cache.take_answer(1).unwrap();
+        assert_eq!((kept.headers()["via"].as_bytes(), kept.body().len()), (&b"aaa"[..], 9));
+    }
+}

@@ -1,0 +1,229 @@
+//! Builds the parts of a server from the bottom up, starts their tasks, and stops them.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use outwarden_rules::file::Auth;
+use outwarden_store::{Address as StoreAddress, Store};
+use tokio::net::TcpListener;
+use tokio::time::Instant;
+
+use crate::admin::{self, Admin};
+use crate::agent_api::AgentApi;
+use crate::agents::Agents;
+use crate::alerts::{AlertTasks, Alerts, Outbox};
+use crate::approvals::Approvals;
+use crate::clock::now;
+use crate::config::{InvalidRules, LiveConfig, RuleSource};
+use crate::deliberations::Deliberations;
+use crate::detectors::Detectors;
+use crate::egress::Egress;
+use crate::guard::Guard;
+use crate::inbound::{Listeners, Observer};
+use crate::links::Links;
+use crate::listener::Listener;
+use crate::metrics::Metrics;
+use crate::pipeline::Pipeline;
+use crate::record::Recorder;
+use crate::rehearsal::load_rules;
+use crate::reload::Reloader;
+use crate::shares::Shares;
+use crate::shutdown::Shutdown;
+use crate::state_dir::{Addresses, Error as StateError, StateDir};
+use crate::steering::Steering;
+use crate::storage::Storage;
+use crate::tool_guard::ToolGuard;
+use crate::upstream::{self, Clients};
+use crate::{limits, recovery};
+
+pub struct Options {
+    /// With none, `rules.toml` in the state folder applies whenever it exists.
+    pub rules: Option<PathBuf>,
+    pub state_dir: PathBuf,
+    pub listen: SocketAddr,
+    pub admin: SocketAddr,
+    /// With none, nothing is shared with other hosts.
+    pub store: Option<StoreAddress>,
+}
+
+/// A proxy that is serving.
+pub struct Server {
+    addresses: Addresses,
+    state_dir: Arc<StateDir>,
+    config: Arc<LiveConfig>,
+    storage: Arc<Storage>,
+    alert_tasks: AlertTasks,
+    shutdown: Shutdown,
+}
+
+/// A part, with its own handle on each of the parts that it needs.
+macro_rules! part {
+    ($kind:ident { $($needs:ident),* $(; $($field:ident: $value:expr),*)? }) => {
+        Arc::new($kind { $($needs: $needs.clone(),)* $($($field: $value,)*)? })
+    };
+}
+
+impl Server {
+    pub async fn start(options: Options) -> Result<Self, StartError> {
+        let state_dir = Arc::new(StateDir::open(options.state_dir)?);
+        let source = RuleSource::given_or_default(options.rules, state_dir.path());
+        let config = Arc::new(LiveConfig::new(load_rules(&source, &source.read()?)?));
+        config.load().log_doubts();
+        if !options.listen.ip().to_canonical().is_loopback() && config.settings.auth != Auth::Tokens
+        {
+            return Err(StartError::OpenToAll(options.listen));
+        }
+
+        let open_files =
+            rlimit::increase_nofile_limit(limits::OPEN_FILES).map_err(StartError::Files)?;
+        let (connections, max_pending) = limits::connections(open_files.min(limits::OPEN_FILES));
+        let (socket, listen) = bind(options.listen, "--listen").await?;
+        let (admin_socket, admin) = bind(options.admin, "--admin").await?;
+        let addresses = Addresses { pid: std::process::id(), listen, admin };
+
+        // What is stored.
+        let (metrics, shutdown) = (Arc::new(Metrics::new()), Shutdown::default());
+        let outbox = Outbox::open(state_dir.clone(), metrics.clone())?;
+        let store = Store::open(state_dir.journal(), limits::RECORDS, now())?;
+        let own_keyer = state_dir.keyer(&store, options.store.is_some())?;
+        let storage = Arc::new(
+            Storage::open(store, own_keyer.clone(), options.store, &config.settings).await?,
+        );
+        let public_roots = upstream::public_roots();
+        let (authority, token) = (state_dir.authority(&public_roots)?, state_dir.admin_token()?);
+
+        // What the guards draw on.
+        let clients = Arc::new(Clients::new(public_roots, [listen, admin], &config.settings));
+        let spool = state_dir.path().to_owned();
+        let agents = Arc::new(Agents::new(config.clone(), Shares::new(connections), spool));
+        let alerts = Arc::new(Alerts::new(config.clone(), storage.clone(), metrics.clone()));
+        let audit = state_dir.audit_log()?;
+        let recorder =
+            Arc::new(Recorder::new(audit, metrics.clone(), alerts.clone(), agents.clone()));
+        let approvals = Arc::new(Approvals::new(alerts.clone(), agents.clone(), shutdown.clone()));
+        let deliberations = part!(Deliberations { storage, alerts, state_dir });
+        let steering = part!(Steering { storage, agents, recorder, alerts, deliberations });
+        let (detectors, listeners) = (Arc::<Detectors>::default(), Arc::<Listeners>::default());
+
+        // The guards, and the ways to them.
+        let guard = part!(Guard {
+            storage, steering, approvals, detectors, listeners, recorder, alerts;
+            memory: Default::default()
+        });
+        let tool_guard = part!(ToolGuard {
+            detectors, steering, approvals, recorder;
+            keyer: storage.keyer.clone()
+        });
+        let observer = part!(Observer {
+            listeners,
+            config,
+            storage,
+            agents,
+            steering,
+            alerts,
+            recorder,
+            metrics,
+            shutdown
+        });
+        let agent_api = part!(AgentApi {
+            agents, guard, tool_guard, observer, deliberations, storage, alerts, metrics, shutdown;
+            tickets: Default::default()
+        });
+        let pipeline = part!(Pipeline {
+            config, agents, guard, tool_guard, agent_api, observer, clients, storage, recorder,
+            alerts, shutdown;
+            links: part!(Links { config; keyer: own_keyer, port: listen.port() }),
+            egress: Egress { clients: clients.clone(), recorder: recorder.clone() },
+            cache: Default::default()
+        });
+        let listener = part!(Listener { pipeline, metrics; authority: authority });
+        let admin = part!(Admin {
+            config, storage, agents, steering, approvals, listeners, recorder, alerts, metrics;
+            token: token, address: admin, started: jiff::Timestamp::now()
+        });
+        let reloader = part!(Reloader { config, alerts, metrics; source: source });
+
+        recovery::at_start(&storage, &recorder).await;
+        if let Err(error) = state_dir.announce(&addresses) {
+            tracing::warn!("other commands may not find this server yet: {error}");
+            shutdown.spawn_until_drain(announce_when_possible(state_dir.clone(), addresses));
+        }
+        let alert_tasks = AlertTasks::start(alerts, outbox, clients, agents, &shutdown);
+        shutdown.spawn(listener.accept(socket, max_pending));
+        shutdown.spawn(deliberations.watch(config.clone(), shutdown.clone()));
+        shutdown.spawn_until_drain(admin::serve(admin, admin_socket));
+        shutdown.spawn_until_drain(recovery::watch_hosts(storage.clone(), recorder));
+        shutdown.spawn_until_drain(reloader.watch());
+        shutdown.spawn_until_drain(storage.clone().every(limits::SWEEP, |it| it.sweep(now())));
+        shutdown.spawn_until_drain(storage.clone().every(limits::JOURNAL_SYNC, Store::sync));
+        Ok(Self { addresses, state_dir, config, storage, alert_tasks, shutdown })
+    }
+
+    pub fn addresses(&self) -> Addresses {
+        self.addresses
+    }
+
+    pub fn state_dir(&self) -> &StateDir {
+        &self.state_dir
+    }
+
+    pub fn auth(&self) -> Auth {
+        self.config.settings.auth
+    }
+
+    /// Reads the rule file again, and the files that it names, whether or not it has changed.
+    pub fn reload(&self) {
+        self.config.reload.notify_one();
+    }
+
+    /// Stops accepting, and waits for requests under way. False if some outlast the deadline.
+    pub async fn drain(self) -> bool {
+        self.state_dir.withdraw();
+        let deadline = Instant::now() + limits::DRAIN;
+        let finished = self.shutdown.drain(deadline).await;
+        // Only now, since each of those requests could still raise an alert.
+        self.alert_tasks.finish(deadline.min(Instant::now() + limits::ALERT_DRAIN)).await;
+        self.storage.save().await;
+        finished
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Rules(#[from] InvalidRules),
+    #[error(transparent)]
+    State(#[from] StateError),
+    #[error(transparent)]
+    Journal(#[from] outwarden_store::OpenError),
+    #[error(transparent)]
+    Store(#[from] outwarden_store::JoinError),
+    #[error("cannot raise the limit on open files: {0}. Raise it with `ulimit -n`")]
+    Files(io::Error),
+    #[error("cannot listen on {address}: {cause}. Choose another address with {flag}")]
+    Bind { address: SocketAddr, flag: &'static str, cause: io::Error },
+    #[error(
+        "listening on {0} would let other hosts in without a token. Set `auth = \"tokens\"` \
+         under [server] and give each agent one, or listen on 127.0.0.1"
+    )]
+    OpenToAll(SocketAddr),
+}
+
+async fn bind(
+    address: SocketAddr,
+    flag: &'static str,
+) -> Result<(TcpListener, SocketAddr), StartError> {
+    let failed = |cause| StartError::Bind { address, flag, cause };
+    let listener = TcpListener::bind(address).await.map_err(failed)?;
+    let bound = listener.local_addr().map_err(failed)?;
+    Ok((listener, bound))
+}
+
+/// A full disk is no reason to turn traffic away, so the server starts unannounced.
+async fn announce_when_possible(state_dir: Arc<StateDir>, addresses: Addresses) {
+    while state_dir.announce(&addresses).is_err() {
+        tokio::time::sleep(limits::SWEEP).await;
+    }
+}

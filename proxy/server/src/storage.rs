@@ -1,0 +1,114 @@
+//! The store with the key that its records are named by, at the time that the rules go by.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use outwarden_rules::conversation::Alias;
+use outwarden_rules::file::{self, OnStoreLoss};
+use outwarden_rules::ledger::{Key, Keyer, Ledger};
+use outwarden_rules::{Channel, Chat};
+use outwarden_store::{Address, Error, JoinError, Sharing, Store};
+use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
+
+use crate::clock::{self, now};
+use crate::limits;
+
+pub(crate) struct Storage {
+    pub(crate) store: Store,
+    pub(crate) keyer: Keyer,
+    pub(crate) on_loss: OnStoreLoss,
+}
+
+impl Storage {
+    /// With an `address` the store is shared, and the hosts' common key replaces `own_keyer`.
+    pub(crate) async fn open(
+        mut store: Store,
+        own_keyer: Keyer,
+        address: Option<Address>,
+        settings: &file::Server,
+    ) -> Result<Self, JoinError> {
+        let on_loss = settings.on_store_loss;
+        if let Some(address) = address {
+            let refuses = on_loss == OnStoreLoss::Refuse;
+            store = store.share(Sharing { address, refuses, timing: limits::STORE }, now()).await?;
+        }
+        let keyer = store.shared().map_or(own_keyer, |shared| {
+            clock::SHARED.get_or_init(|| shared.clock());
+            shared.keyer()
+        });
+        Ok(Self { store, keyer, on_loss })
+    }
+
+    /// See [`Store::transact`].
+    pub(crate) fn transact<T>(
+        &self,
+        scope: Key,
+        decide: impl Fn(&mut Ledger<'_>) -> T,
+    ) -> impl Future<Output = Result<T, Error>> {
+        self.store.transact(scope, now(), decide)
+    }
+
+    /// For what has happened already, which must be noted even while a shared store is lost.
+    pub(crate) fn transact_degraded<T>(
+        &self,
+        scope: Key,
+        decide: impl Fn(&mut Ledger<'_>) -> T,
+    ) -> impl Future<Output = Result<T, Error>> {
+        self.store.note(scope, now(), decide)
+    }
+
+    /// Reads what this host holds, with no round trip.
+    pub(crate) fn read_local<T>(&self, scope: Key, read: impl FnOnce(&Ledger<'_>) -> T) -> T {
+        self.store.glance(scope, now(), read)
+    }
+
+    /// The real chat, where `chat` is a name that a receipt has explained.
+    pub(crate) async fn real_chat<'a>(
+        &self,
+        channel: Channel,
+        chat: &'a Chat,
+        account: &str,
+    ) -> Cow<'a, Chat> {
+        let Some(alias) = Alias::of(channel, chat, account, &self.keyer) else {
+            return Cow::Borrowed(chat);
+        };
+        let real = self.transact(alias.scope(), |ledger| alias.resolve(ledger)).await;
+        real.ok().flatten().map_or(Cow::Borrowed(chat), Cow::Owned)
+    }
+
+    /// On a shared store it also tells which host the request is on.
+    pub(crate) fn request_id(&self) -> u64 {
+        self.store.shared().map_or_else(|| fastrand::u64(..), |shared| shared.host().request_id())
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        self.store.shared().is_some_and(|shared| shared.loss().is_some())
+    }
+
+    pub(crate) fn status(&self) -> Value {
+        let Some(shared) = self.store.shared() else { return json!({ "address": "embedded" }) };
+        json!({
+            "address": shared.address().to_string(),
+            "lost": shared.loss(),
+            "refuses": self.on_loss == OnStoreLoss::Refuse,
+        })
+    }
+
+    /// Whether all that the store holds is on the disk.
+    pub(crate) async fn save(self: Arc<Self>) -> bool {
+        let saving = spawn_blocking(move || self.store.save(now()));
+        matches!(timeout(limits::SAVE_ORDER, saving).await, Ok(Ok(true)))
+    }
+
+    /// Runs a chore that blocks, such as a sweep, for ever and off the request path.
+    pub(crate) async fn every(self: Arc<Self>, pause: Duration, chore: fn(&Store)) {
+        loop {
+            sleep(pause).await;
+            let storage = self.clone();
+            let _ = spawn_blocking(move || chore(&storage.store)).await;
+        }
+    }
+}

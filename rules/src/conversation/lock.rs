@@ -1,0 +1,293 @@
+//! The lock on one content in one conversation, and the search for a live copy of a message.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::handle::ContentKey;
+use super::scope::Digest;
+use super::send::Ticket;
+use super::{DAY, Intent, SendInfo};
+use super::{preview, send, supersede};
+use crate::Time;
+use crate::ledger::{Kind, Ledger, Record, Slot};
+use crate::policy::Answer;
+
+/// Every message with this content. There is more than one where each answers something else.
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub(super) struct Lock(pub(super) Vec<Copy>);
+
+impl Record for Lock {
+    const KIND: Kind = Kind::Lock;
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(super) struct Copy {
+    #[serde(with = "postcard::fixint::le")]
+    pub(super) owner: u64,
+    pub(super) agent: Digest,
+    pub(super) reply_to: Digest,
+    /// The person's message that it followed. The next one releases it.
+    pub(super) turn: Digest,
+    pub(super) at: Time,
+    /// The deadline of a request that is posting, editing or deleting it.
+    pub(super) busy_until: Option<Time>,
+    pub(super) state: State,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(super) enum State {
+    /// In flight while the copy is busy, and unknown after that.
+    Unproven { note: SendInfo, idempotency_key: Digest },
+    /// `answered` is false until its sender has been given the receipt.
+    Delivered { id: Option<String>, answered: bool },
+    /// It blocks nothing. It is kept so that an echo, or a retry under its key, can settle it.
+    Inconclusive { note: SendInfo, idempotency_key: Digest },
+}
+
+impl State {
+    /// The note and the idempotency key of a send that is not known to have arrived.
+    pub(super) fn doubt(&self) -> Option<(&SendInfo, Digest)> {
+        match self {
+            Self::Unproven { note, idempotency_key }
+            | Self::Inconclusive { note, idempotency_key } => Some((note, *idempotency_key)),
+            Self::Delivered { .. } => None,
+        }
+    }
+}
+
+impl Copy {
+    pub(super) fn is_busy(&self, now: Time) -> bool {
+        self.busy_until.is_some_and(|deadline| deadline > now)
+    }
+
+    /// Two different reply targets make two answers. One alone is no difference.
+    pub(super) fn answers(&self, reply_to: Digest) -> bool {
+        reply_to == self.reply_to || [reply_to, self.reply_to].contains(&Digest::NONE)
+    }
+}
+
+impl Lock {
+    pub(super) fn find(ledger: &Ledger<'_>, slot: Slot<Self>, owner: u64) -> Option<Copy> {
+        ledger.get(slot)?.0.into_iter().find(|copy| copy.owner == owner)
+    }
+
+    /// Changes one copy, if it is still there.
+    pub(super) fn update<T>(
+        ledger: &mut Ledger<'_>,
+        slot: Slot<Self>,
+        owner: u64,
+        change: impl FnOnce(&mut Copy) -> T,
+    ) -> Option<T> {
+        let mut lock = ledger.get(slot)?;
+        let changed = change(lock.0.iter_mut().find(|copy| copy.owner == owner)?);
+        ledger.update(slot, &lock);
+        Some(changed)
+    }
+
+    pub(super) fn take(ledger: &mut Ledger<'_>, slot: Slot<Self>, owner: u64) -> Option<Copy> {
+        let mut lock = ledger.get(slot)?;
+        let copy = lock.0.remove(lock.0.iter().position(|copy| copy.owner == owner)?);
+        if lock.0.is_empty() {
+            ledger.remove(slot)
+        } else {
+            ledger.update(slot, &lock)
+        }
+        Some(copy)
+    }
+}
+
+/// The last few sends to one thread, oldest first.
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Recent(pub(super) Vec<Sent>);
+
+impl Record for Recent {
+    const KIND: Kind = Kind::Recent;
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Sent {
+    #[serde(with = "postcard::fixint::le")]
+    pub(super) owner: u64,
+    pub(super) side: Digest,
+    pub(super) lock: Slot<Lock>,
+    pub(super) words: Digest,
+    extras: Digest,
+    /// In bytes of its words, or zero if it shows more than words and so joins with nothing.
+    len: usize,
+}
+
+/// The messages that a send would repeat: one, or several that it joins.
+pub(super) type Originals = Vec<(Slot<Lock>, Copy)>;
+
+pub(super) fn originals(
+    intent: &Intent<'_>,
+    ticket: &Ticket,
+    ledger: &Ledger<'_>,
+    may_wait: bool,
+) -> Originals {
+    let (content_key, reply_to, now) =
+        (&ticket.content_key, send::reply_digest(intent, ticket), ledger.now());
+    let is_rival =
+        |copy: &Copy| copy.answers(reply_to) && is_live(intent, copy, ticket.turn.id, now);
+    let best = |lock: Slot<Lock>| {
+        let stands = |copy: &Copy| {
+            copy.is_busy(now) || !supersede::applies_to(intent, copy, content_key, ledger)
+        };
+        // What is certain says more than what is under way, and that more than what is unknown.
+        let certainty = |copy: &Copy| match (&copy.state, copy.busy_until) {
+            (State::Delivered { .. }, None) => 4,
+            (State::Delivered { .. }, Some(_)) => 3,
+            (State::Unproven { .. }, Some(_)) => 2,
+            (State::Unproven { .. }, None) => 1,
+            (State::Inconclusive { .. }, _) => 0,
+        };
+        let rivals = ledger.get(lock)?.0.into_iter().filter(is_rival).filter(stands);
+        let best = rivals.max_by_key(|copy| (certainty(copy), copy.reply_to == reply_to));
+        best.map(|copy| (lock, copy))
+    };
+    // A preview is a copy of its finished text. That is a copy of the preview only if we can
+    // finish the preview, or else the chat could end in a cursor.
+    let twin = || {
+        best(preview::twin_of(intent, content_key).lock).filter(|(_, copy)| {
+            intent.fingerprint.has_cursor
+                || may_wait && copy.is_busy(now)
+                || preview::unfinished(intent, copy, ledger).is_some()
+        })
+    };
+    match best(content_key.lock).or_else(twin) {
+        Some(original) => vec![original],
+        None => joined(intent, content_key, is_rival, ledger).unwrap_or_default(),
+    }
+}
+
+/// The last sends, if this text is those and nothing else.
+fn joined(
+    intent: &Intent<'_>,
+    content_key: &ContentKey,
+    is_rival: impl Fn(&Copy) -> bool,
+    ledger: &Ledger<'_>,
+) -> Option<Originals> {
+    let recent = ledger
+        .get(recent_slot(intent, content_key))
+        .filter(|_| intent.fingerprint.is_only_words())?;
+    let (mut rest, mut extras, mut parts) =
+        (intent.fingerprint.words.as_bytes(), Digest::NONE, Vec::new());
+    for sent in recent.0.iter().rev().filter(|sent| sent.side == intent.scope.side) {
+        let (before, part) = rest.split_at(rest.len().checked_sub(sent.len)?);
+        if sent.len == 0 || Digest::of(intent.scope.keyer, [part]) != sent.words {
+            return None;
+        }
+        parts.insert(0, (sent.lock, Lock::find(ledger, sent.lock, sent.owner).filter(&is_rival)?));
+        extras = extras.and(sent.extras);
+        // "-" and "5" do not make "-5", nor "Now" and "here" "Nowhere".
+        let ends_sentence =
+            before.last().is_some_and(|byte| b".!?:".contains(byte) || !byte.is_ascii());
+        let may_touch = before.len() >= LONG_PART || ends_sentence && !part[0].is_ascii_digit();
+        rest = match before {
+            [] => {
+                let is_whole = parts.len() > 1 && extras == intent.fingerprint.content().extras();
+                return is_whole.then_some(parts);
+            }
+            [rest @ .., b' '] => rest,
+            _ if may_touch => before,
+            _ => return None,
+        };
+    }
+    None
+}
+
+fn is_live(intent: &Intent<'_>, copy: &Copy, turn: Digest, now: Time) -> bool {
+    // A lock from the future was taken before a restart, by a clock that has been set back since.
+    let age = now.since(copy.at).max(copy.at.since(now));
+    let in_time = match (&copy.state, copy.busy_until) {
+        (State::Unproven { .. }, Some(deadline)) => now < deadline + intent.window(),
+        (State::Unproven { .. }, None) | (State::Inconclusive { .. }, _) => age < intent.window(),
+        // An edit or a delete that never reported back may have taken the text away.
+        (State::Delivered { .. }, Some(deadline)) if deadline <= now => false,
+        (State::Delivered { answered, .. }, _) => {
+            // A silent drop of "Done." could swallow the answer to a question that we cannot see.
+            let deaf =
+                || turn == Digest::NONE && (intent.scope.chat.alias || !intent.sender.sees_inbound);
+            let routine = intent.fingerprint.is_only_words() && intent.fingerprint.is_short();
+            let silent = intent.policy.duplicate.answer == Answer::Quiet;
+            let brief = routine && silent && *answered && copy.agent == intent.agent;
+            // In a chat that we know by a name alone, that may have been this very message.
+            let may_be_changed = intent.scope.chat.alias
+                && intent.sender.last_unknown_change.is_some_and(|at| at > copy.at);
+            age < intent.window() && !may_be_changed && !(brief && age >= BRIEF_LOCK && deaf())
+        }
+    };
+    in_time && copy.turn == turn
+}
+
+/// Adds a copy to a lock, or replaces the one with its owner.
+pub(super) fn hold(intent: &Intent<'_>, slot: Slot<Lock>, copy: Copy, ledger: &mut Ledger<'_>) {
+    let (now, window) = (ledger.now(), intent.window());
+    let mut lock = ledger.get(slot).unwrap_or_default();
+    lock.0.retain(|held| {
+        held.owner != copy.owner && (held.busy_until.is_some() || now < held.at + window)
+    });
+    if lock.0.len() >= COPIES {
+        lock.0.remove(lock.0.iter().position(|held| held.busy_until.is_none()).unwrap_or(0));
+    }
+    lock.0.push(copy);
+    // A send in flight is kept for long, so that it gets on record even after a slow restart.
+    let in_flight = lock.0.iter().any(|held| held.busy_until.is_some());
+    ledger.put(slot, &lock, now + if in_flight { window.max(DAY) } else { window });
+}
+
+/// Notes what the message of `owner` now says, in its old place if it has one.
+pub(super) fn remember(
+    intent: &Intent<'_>,
+    owner: u64,
+    content_key: &ContentKey,
+    ledger: &mut Ledger<'_>,
+) {
+    let (fingerprint, slot) = (&intent.fingerprint, recent_slot(intent, content_key));
+    let len = if fingerprint.is_only_words() && content_key.media == Digest::NONE {
+        fingerprint.words.len()
+    } else {
+        0
+    };
+    let sent = Sent {
+        owner,
+        side: intent.scope.side,
+        lock: content_key.lock,
+        words: fingerprint.words_digest,
+        extras: fingerprint.content().extras(),
+        len,
+    };
+    let mut recent = ledger.get(slot).unwrap_or_default();
+    match recent.0.iter_mut().find(|earlier| earlier.owner == owner) {
+        Some(earlier) => *earlier = sent,
+        None => recent.0.push(sent),
+    }
+    recent.0.drain(..recent.0.len().saturating_sub(RECENT));
+    ledger.keep(slot, &recent, ledger.now() + intent.window());
+    supersede::note(intent, owner, content_key, ledger);
+}
+
+/// Releases the lock of a message that the chat does not show.
+pub(super) fn forget(
+    intent: &Intent<'_>,
+    owner: u64,
+    content_key: &ContentKey,
+    ledger: &mut Ledger<'_>,
+) {
+    Lock::take(ledger, content_key.lock, owner);
+    if let Some(mut recent) = ledger.get(recent_slot(intent, content_key)) {
+        recent.0.retain(|sent| sent.owner != owner);
+        ledger.update(recent_slot(intent, content_key), &recent);
+    }
+}
+
+fn recent_slot(intent: &Intent<'_>, content_key: &ContentKey) -> Slot<Recent> {
+    intent.scope.slot([intent.scope.thread(content_key.thread.as_deref())])
+}
+
+/// A part this long was cut at a length limit, and so perhaps inside a word.
+const LONG_PART: usize = 200;
+const BRIEF_LOCK: Duration = Duration::from_secs(10);
+const COPIES: usize = 32;
+const RECENT: usize = 8;

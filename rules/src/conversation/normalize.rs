@@ -1,0 +1,211 @@
+//! One spelling for every way of writing a text that reads the same.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
+
+use crate::markup::{self, Reading};
+use crate::{SpanKind, Text};
+
+#[derive(Default)]
+pub(super) struct Normalized {
+    /// What is shown, with no marks and single spaces.
+    pub(super) words: String,
+    /// Where its links lead.
+    pub(super) targets: Vec<String>,
+    /// The formatting that changes its meaning, which most texts have none of.
+    pub(super) formatting: Vec<String>,
+    /// Whether it ends in a streaming cursor, which `words` leaves out.
+    pub(super) has_cursor: bool,
+}
+
+impl Normalized {
+    pub(super) fn of(text: &Text) -> Self {
+        let mut shown = Cow::Borrowed(text.reading().text());
+        let mut targets = Vec::from_iter(hidden_targets(text.reading()));
+        let mut formatting = Formatting::of(text);
+        // A runtime's plain-text fallback leaves its Markdown in. The second pass is for marks that
+        // the first found in code, since a channel that parses markup has had one pass already.
+        for _ in 0..2 {
+            let Some(unmarked) = markup::without_marks(&shown) else { break };
+            targets.extend(hidden_targets(&unmarked));
+            formatting.follow(&unmarked, &shown);
+            shown = Cow::Owned(unmarked.text().to_owned());
+        }
+
+        let body = without_banners(&shown);
+        let formatting = formatting.describe(&shown, shown.len() - body.len());
+        let finished = without_cursor(body);
+        let words = normalized(finished.unwrap_or(body));
+        Self { words, targets, formatting, has_cursor: finished.is_some() }
+    }
+}
+
+/// The stretches of a shown text that mean more than their words do.
+#[derive(Default)]
+struct Formatting(Vec<(Range<usize>, Meaning)>);
+
+enum Meaning {
+    /// Exactly as it is written.
+    Code(String),
+    Strike,
+    Element(String),
+}
+
+impl Formatting {
+    fn of(text: &Text) -> Self {
+        let (reading, mut formatting) = (text.reading(), Self::default());
+        let spans = |kind| {
+            let spans = text.spans.iter().filter(move |span| span.kind == kind);
+            spans.map(|span| reading.shown_range(span.range.clone()))
+        };
+        formatting.add(reading, text.raw(), spans(SpanKind::Code).collect());
+        formatting.0.extend(spans(SpanKind::Strike).map(|range| (range, Meaning::Strike)));
+        formatting
+    }
+
+    /// Moves on from the text `raw` to its `reading`.
+    fn follow(&mut self, reading: &Reading, raw: &str) {
+        self.0.iter_mut().for_each(|(range, _)| *range = reading.shown_range(range.clone()));
+        self.add(reading, raw, Vec::new());
+    }
+
+    fn add(&mut self, reading: &Reading, raw: &str, mut code: Vec<Range<usize>>) {
+        for mark in reading.marks(raw) {
+            if mark.kind.is_code() {
+                code.push(mark.shown);
+            } else if mark.strikes_through(raw) {
+                self.0.push((mark.shown, Meaning::Strike));
+            }
+        }
+        let element = |(at, tag): (usize, &str)| (at..at, Meaning::Element(collapsed(tag)));
+        self.0.extend(reading.elements(raw).map(element));
+
+        // Code within code is taken once, which also keeps this linear.
+        code.sort_by_key(|range| range.start);
+        code.dedup_by(|inner, outer| {
+            let overlaps = inner.start < outer.end;
+            outer.end = if overlaps { outer.end.max(inner.end) } else { outer.end };
+            overlaps
+        });
+        for range in code {
+            let written = reading.text().get(range.clone()).unwrap_or_default();
+            let written = written.trim_start_matches(['\r', '\n']).trim_end().replace("\r\n", "\n");
+            self.0.push((range, Meaning::Code(written)));
+        }
+    }
+
+    /// What the words of `shown` leave out, each with its place. Places count from `start` and
+    /// skip white space, so that they are the same in every spelling.
+    fn describe(self, shown: &str, start: usize) -> Vec<String> {
+        let mut edges = Vec::new();
+        for (range, meaning) in self.0 {
+            match meaning {
+                Meaning::Code(code)
+                    if shown.get(range.clone()).map(collapsed).as_ref() == Some(&code) => {}
+                Meaning::Code(code) => edges.push((range.start, format!("`{code}"))),
+                Meaning::Strike => {
+                    edges.extend([range.start, range.end].map(|at| (at, "~".into())))
+                }
+                Meaning::Element(tag) => edges.push((range.start, tag)),
+            }
+        }
+        edges.sort();
+        let (mut counted, mut place) = (start, 0);
+        let placed = |(at, what): (usize, String)| {
+            let skipped = shown.get(counted..at).unwrap_or_default();
+            place += skipped.chars().filter(|c| !c.is_whitespace() && !is_invisible(*c)).count();
+            counted = counted.max(at);
+            format!("{place} {what}")
+        };
+        edges.into_iter().map(placed).collect()
+    }
+}
+
+fn normalized(text: &str) -> String {
+    if text.is_ascii()
+        || is_nfc_quick(text.chars()) == IsNormalized::Yes && !text.contains(is_invisible)
+    {
+        return collapsed(text);
+    }
+    collapsed(&text.chars().filter(|c| !is_invisible(*c)).nfc().collect::<String>())
+}
+
+/// A link that shows its own target, as an automatic one does, adds nothing.
+fn hidden_targets(reading: &Reading) -> impl Iterator<Item = String> {
+    fn bare(url: &str) -> &str {
+        let schemes = ["https://", "http://", "mailto:", "tel:"];
+        schemes
+            .iter()
+            .find_map(|scheme| url.strip_prefix(scheme))
+            .unwrap_or(url)
+            .trim_end_matches('/')
+    }
+    let links = reading.links().iter();
+    let hidden =
+        links.filter(|link| bare(&link.target) != bare(&reading.text()[link.label.clone()]));
+    hidden.map(|link| link.target.clone())
+}
+
+/// Runtimes put these in front of a message that they are sending again.
+fn without_banners(mut text: &str) -> &str {
+    for _ in 0..2 {
+        let start = text.trim_start();
+        let recovered =
+            start.strip_prefix('♻').map(|rest| rest.trim_start_matches(['\u{fe0f}', ' ']));
+        let rest = match recovered.and_then(|rest| rest.strip_prefix("Recovered reply")) {
+            Some(rest) => match rest.split_once('\n') {
+                Some((line, body)) if line.trim_end().ends_with(':') && !line.starts_with(':') => {
+                    body
+                }
+                _ => rest.trim_start_matches([':', ' ', '—', '-']),
+            },
+            None => {
+                start.strip_prefix("(Response formatting failed, plain text:)").unwrap_or(start)
+            }
+        };
+        if !rest.trim().is_empty() {
+            text = rest;
+        }
+    }
+    text
+}
+
+/// A streaming preview ends in one block. More than one is a progress bar, which counts.
+fn without_cursor(text: &str) -> Option<&str> {
+    let is_block = |c: char| ('▀'..='▟').contains(&c);
+    let rest = text.trim_end().strip_suffix(|c| ('█'..='▏').contains(&c))?;
+    (!rest.trim().is_empty() && !rest.ends_with(is_block)).then_some(rest)
+}
+
+/// Joiners are left in, since they change how emoji and some scripts look.
+fn is_invisible(c: char) -> bool {
+    matches!(
+        c,
+        '\u{ad}'
+            | '\u{200b}'
+            | '\u{200e}'
+            | '\u{200f}'
+            | '\u{2060}'
+            | '\u{fe0e}'
+            | '\u{fe0f}'
+            | '\u{feff}'
+    )
+}
+
+fn collapsed(text: &str) -> String {
+    // Most text has nothing but single spaces, which is told without a branch for each byte.
+    let bytes = text.as_bytes();
+    let is_odd = |(a, b): (&u8, &u8)| !(b' '..=b'~').contains(a) | (*a == b' ') & (*b == b' ');
+    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+    if !pairs.fold(false, |odd, pair| odd | is_odd(pair)) {
+        return text.trim().to_owned();
+    }
+    let mut collapsed = String::with_capacity(text.len());
+    for word in text.split_whitespace() {
+        collapsed.extend([word, " "]);
+    }
+    collapsed.pop();
+    collapsed
+}
