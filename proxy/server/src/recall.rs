@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, Request, Response};
+use http::{HeaderMap, HeaderValue, Request, Response};
 use outwarden_rules::ledger::Key;
 use outwarden_rules::{Act, Channel, Message, Outcome, Role, Text, Time};
 use quick_cache::Weighter;
@@ -28,13 +28,9 @@ impl Recall {
     /// Copies every byte, since a mere clone would keep its connection's whole buffer alive.
     pub(crate) fn keep_answer(&self, request: u64, answer: &Response<Payload>) {
         let Payload::Memory(body) = answer.body() else { return };
-        let mut kept = Response::builder().status(answer.status());
-        for (name, value) in answer.headers() {
-            kept = kept.header(name, value.as_bytes());
-        }
-        if let Ok(kept) = kept.body(Bytes::copy_from_slice(body)) {
-            self.answers.insert(request, kept);
-        }
+        let mut kept = Response::new(Bytes::copy_from_slice(body));
+        (*kept.status_mut(), *kept.headers_mut()) = (answer.status(), copied(answer.headers()));
+        self.answers.insert(request, kept);
     }
 
     pub(crate) fn take_answer(&self, request: u64) -> Option<Response<Payload>> {
@@ -44,11 +40,9 @@ impl Recall {
     /// Copies every byte, as [`keep_answer`](Self::keep_answer) does.
     pub(crate) fn keep_delete(&self, upstream: &str, message: Key, (head, body): (Parts, Payload)) {
         let Payload::Memory(body) = body else { return };
-        let mut kept = Request::builder().method(head.method).uri(head.uri.to_string());
-        for (name, value) in &head.headers {
-            kept = kept.header(name, value.as_bytes());
-        }
-        if let Ok(kept) = kept.body(Bytes::copy_from_slice(&body)) {
+        let kept = Request::builder().method(head.method).uri(head.uri.to_string());
+        if let Ok(mut kept) = kept.body(Bytes::copy_from_slice(&body)) {
+            *kept.headers_mut() = copied(&head.headers);
             self.deletes.insert((upstream.to_owned(), message), kept);
         }
     }
@@ -110,6 +104,11 @@ impl Stream {
     }
 }
 
+fn copied(headers: &HeaderMap) -> HeaderMap {
+    let copy = |value: &HeaderValue| HeaderValue::from_bytes(value.as_bytes()).ok();
+    headers.iter().filter_map(|(name, value)| Some((name.clone(), copy(value)?))).collect()
+}
+
 fn pieces(message: &Message) -> impl Iterator<Item = &Text> {
     message.texts.iter().filter(|text| text.role == Role::Body)
 }
@@ -167,8 +166,6 @@ const OVERHEAD_OF_A_HEADER: usize = 192;
 
 #[cfg(test)]
 mod tests {
-    use http::HeaderValue;
-
     use super::*;
 
     #[test]

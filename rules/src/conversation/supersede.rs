@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Intent;
 use super::copy::{Copy, Lock};
+use super::fleet::include;
 use super::handle::Face;
 use super::place::Digest;
 use crate::Role;
@@ -95,11 +96,6 @@ struct Words {
 impl Words {
     /// Also gives the numbers, in order.
     fn of<'a>(texts: impl Iterator<Item = &'a str>, keyer: &Keyer) -> (Self, Vec<Digest>) {
-        fn add<T: PartialEq>(set: &mut Vec<T>, member: T) {
-            if !set.contains(&member) {
-                set.push(member);
-            }
-        }
         let (mut all, mut numbers) = (Self::default(), Vec::new());
         let digest = |word: &str| Digest::of(keyer, [word.as_bytes()]);
         let short = |word: &str| (digest(word).0 as u16).to_le_bytes();
@@ -107,11 +103,14 @@ impl Words {
             for word in text.split(|c: char| !c.is_alphanumeric() && c != '_' || runs_together(c)) {
                 match word {
                     "" => {}
-                    _ if word.contains(char::is_numeric) => add(&mut numbers, digest(word)),
-                    _ => add(&mut all.words, short(word)),
+                    _ if word.contains(char::is_numeric) => {
+                        include(&mut numbers, digest(word), SHORT)
+                    }
+                    _ => include(&mut all.words, short(word), SHORT),
                 }
             }
-            text.matches(runs_together).for_each(|letter| add(&mut all.letters, short(letter)));
+            text.matches(runs_together)
+                .for_each(|letter| include(&mut all.letters, short(letter), SHORT));
             let signs = text.matches(|c: char| !c.is_ascii() && !c.is_alphanumeric());
             all.signs = signs.map(digest).fold(all.signs, Digest::and);
         }

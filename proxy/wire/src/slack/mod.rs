@@ -20,12 +20,12 @@ fn error_code(status: Option<StatusCode>, rule: &str, sentence: &str) -> String 
     format!("proxy_{}_{rule}: {sentence}", answer::verb(status))
 }
 
-/// Slack may have posted the message before it ran into one of these.
-fn is_own_fault(body: &[u8]) -> bool {
+fn declines(body: &[u8]) -> bool {
+    // Slack may have posted the message before it ran into one of these.
     let faults = ["internal_error", "fatal_error", "service_unavailable"];
     let answer = Params::of_answer(body);
     let error = answer.as_ref().and_then(|answer| answer.root().text_at("error").ok()?);
-    error.is_some_and(|error| faults.contains(&error))
+    answer::is_error(body) && !error.is_some_and(|error| faults.contains(&error))
 }
 
 /// Notes what an edit replaces. Blocks take the place of the text, which then only notifies.

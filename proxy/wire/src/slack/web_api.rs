@@ -121,7 +121,7 @@ impl ChatApi for WebApi {
     }
 
     fn declines(&self, body: &[u8]) -> bool {
-        answer::is_error(body) && !super::is_own_fault(body)
+        super::declines(body)
     }
 
     fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {

@@ -94,7 +94,7 @@ fn finding(rule: RuleId, action: Action, answer: Answer, reason: &str) -> Findin
 }
 
 /// Adds to a set that keeps its newest members.
-fn include<T: PartialEq>(set: &mut Vec<T>, member: T, most: usize) {
+pub(super) fn include<T: PartialEq>(set: &mut Vec<T>, member: T, most: usize) {
     if !set.contains(&member) {
         set.push(member);
         set.drain(..set.len().saturating_sub(most));

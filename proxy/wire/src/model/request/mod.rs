@@ -12,6 +12,8 @@ mod session;
 #[cfg(test)]
 mod tests;
 
+use std::cell::OnceCell;
+
 use http::HeaderMap;
 use outwarden_rules::file::Runtime;
 use outwarden_rules::{SessionInfo, ToolResult};
@@ -25,6 +27,8 @@ pub use self::route::Route;
 pub struct Request<'a> {
     body: Object<'a>,
     history: History<'a>,
+    /// Both the session and the runtime are read from it, and it can be long.
+    system_prompt: OnceCell<String>,
 }
 
 impl<'a> Request<'a> {
@@ -36,7 +40,7 @@ impl<'a> Request<'a> {
         if let Some((body, entries)) = json::with_list(body, History::KEYS)
             && !body.has("request")
         {
-            return Some(Self { body, history: History::listing(entries) });
+            return Some(Self { body, history: History::listing(entries), ..Self::default() });
         }
         let mut body: Object = serde_json::from_slice(body).ok()?;
         // Gemini's Code Assist endpoint wraps the usual body.
@@ -45,7 +49,7 @@ impl<'a> Request<'a> {
         {
             body.extend(inner);
         }
-        Some(Self { history: History::of(&body), body })
+        Some(Self { history: History::of(&body), body, ..Self::default() })
     }
 
     pub fn session(&self, headers: &HeaderMap) -> SessionInfo {
@@ -54,7 +58,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn runtime(&self, headers: &HeaderMap) -> Option<Runtime> {
-        runtime::recognise(self, headers, &self.system_prompt())
+        runtime::recognise(self, headers)
     }
 
     /// The results that came since the model last spoke, oldest first.
@@ -87,10 +91,12 @@ impl<'a> Request<'a> {
         self.tool_lists().any(|list| !list.is_empty()) || may_offer_unseen || self.is_history_held()
     }
 
-    fn system_prompt(&self) -> String {
-        let gemini = || self.body.object("system_instruction")?.get("parts");
-        let apart = self.body.first_of(&["system", "instructions"]).or_else(gemini).map(text);
-        apart.into_iter().chain(self.history.preamble()).collect::<Vec<_>>().join("\n")
+    fn system_prompt(&self) -> &str {
+        self.system_prompt.get_or_init(|| {
+            let gemini = || self.body.object("system_instruction")?.get("parts");
+            let apart = self.body.first_of(&["system", "instructions"]).or_else(gemini).map(text);
+            apart.into_iter().chain(self.history.preamble()).collect::<Vec<_>>().join("\n")
+        })
     }
 
     fn tool_lists(&self) -> impl Iterator<Item = Json<'a>> {

@@ -10,11 +10,8 @@ use outwarden_rules::file::Runtime;
 use super::Request;
 use super::json::{Json, Object};
 
-pub(super) fn recognise(
-    request: &Request<'_>,
-    headers: &HeaderMap,
-    system: &str,
-) -> Option<Runtime> {
+pub(super) fn recognise(request: &Request<'_>, headers: &HeaderMap) -> Option<Runtime> {
+    let system = request.system_prompt();
     let by_header = HEADERS.iter().find(|(name, _)| headers.contains_key(*name));
     let by_first_line = || {
         let is_own =

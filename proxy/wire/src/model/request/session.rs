@@ -5,7 +5,7 @@ use outwarden_rules::SessionInfo;
 use outwarden_rules::file::Runtime;
 use serde_json::Value;
 
-use super::{Request, runtime};
+use super::Request;
 
 /// A longer marker is cut, since the judge keeps it.
 const MARKER_CHARS: usize = 256;
@@ -43,7 +43,11 @@ fn codex(headers: &HeaderMap) -> Option<SessionInfo> {
     Some(session_of(id, parent))
 }
 
-fn openclaw(request: &Request<'_>, headers: &HeaderMap, opening: &Opening) -> Option<SessionInfo> {
+fn openclaw(
+    request: &Request<'_>,
+    headers: &HeaderMap,
+    opening: &Opening<'_>,
+) -> Option<SessionInfo> {
     let is_runtimes = |line: &&str| line.starts_with("Runtime: ") && line.contains(" agent=");
     let line = opening.openclaws_lines().find(is_runtimes);
     let field = |name| marker(line?.split('|').find_map(|field| field.trim().strip_prefix(name))?);
@@ -66,7 +70,7 @@ fn openclaw(request: &Request<'_>, headers: &HeaderMap, opening: &Opening) -> Op
     Some(SessionInfo { depth, channel: field("channel="), ..session_of(id, parent) })
 }
 
-fn unmarked(request: &Request<'_>, opening: &Opening) -> SessionInfo {
+fn unmarked(request: &Request<'_>, opening: &Opening<'_>) -> SessionInfo {
     let conversation = request.body.get("conversation");
     let id = match conversation
         .and_then(|given| given.string().or_else(|| given.object()?.string("id")))
@@ -74,7 +78,7 @@ fn unmarked(request: &Request<'_>, opening: &Opening) -> SessionInfo {
         Some(id) => marker(&id),
         // The beginning is on the server.
         None if request.predecessor().is_some() || opening.first_words.is_empty() => None,
-        None => Some(format!("{:016x}", digest(&[&opening.system, &opening.first_words]))),
+        None => Some(format!("{:016x}", digest(&[opening.system, &opening.first_words]))),
     };
     let hermes_source = opening.system.lines().find_map(|line| {
         marker(&line.strip_prefix("**Source:**")?.split_whitespace().next()?.to_lowercase())
@@ -84,24 +88,23 @@ fn unmarked(request: &Request<'_>, opening: &Opening) -> SessionInfo {
 }
 
 /// The part of a conversation that every later request repeats.
-struct Opening {
-    system: String,
+struct Opening<'a> {
+    system: &'a str,
     first_words: String,
     runtime: Option<Runtime>,
 }
 
-impl Opening {
-    fn of(request: &Request<'_>, headers: &HeaderMap) -> Self {
-        let system = request.system_prompt();
+impl<'a> Opening<'a> {
+    fn of(request: &'a Request<'_>, headers: &HeaderMap) -> Self {
         Self {
-            runtime: runtime::recognise(request, headers, &system),
+            runtime: request.runtime(headers),
             first_words: request
                 .history
                 .speeches()
                 .next()
                 .map(|(_, words)| words)
                 .unwrap_or_default(),
-            system,
+            system: request.system_prompt(),
         }
     }
 
