@@ -198,10 +198,10 @@ pub(crate) trait Record: Serialize + DeserializeOwned {
 }
 
 /// Reads a field that was added at the end of a record, and so is missing from an older release's.
-pub(crate) fn added<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+pub(crate) fn added<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     input: D,
-) -> Result<Option<T>, D::Error> {
-    Ok(Option::deserialize(input).unwrap_or_default())
+) -> Result<T, D::Error> {
+    Ok(T::deserialize(input).unwrap_or_default())
 }
 
 /// The first byte of a record's key. The numbers are part of the stored format.

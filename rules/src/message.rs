@@ -23,6 +23,8 @@ pub struct Message {
     pub texts: Vec<Text>,
     /// What the message shows besides text: file ids, hashes of uploads, a place, a template.
     pub media: Vec<String>,
+    /// Whether it has uploads or Slack's attachments, which an edit keeps without repeating them.
+    pub has_attachments: bool,
     /// A hash of the fields that nothing is known about. They make two messages different.
     pub unlisted: Option<[u8; 32]>,
     /// What an edit names. The rest of its message stays as it is.
@@ -48,6 +50,7 @@ impl Message {
             targets: Vec::new(),
             texts: Vec::new(),
             media: Vec::new(),
+            has_attachments: false,
             unlisted: None,
             replaces: Replaces { text: true, details: true, media: false },
             idempotency_key: None,

@@ -118,6 +118,29 @@ async fn an_edit_of_half_a_shared_message_is_not_posted_without_the_other_half()
     assert_eq!(channels.mock.received().len(), 1);
 }
 
+#[tokio::test]
+async fn an_edit_of_a_shared_message_is_not_posted_without_its_attachments() {
+    let (proxy, channels) = start(HERMES).await;
+    let on_slack = send_with(
+        "a",
+        "slack",
+        "C01",
+        "The report",
+        &json!({ "attachments": [{ "text": "Page 1" }] }),
+    );
+    let mut upload = send("a", "discord", "1300", "");
+    upload.headers_mut().insert("content-type", "multipart/form-data; boundary=B".parse().unwrap());
+    *upload.body_mut() = "--B\r\nContent-Disposition: form-data; name=content\r\n\r\nThe report\r\n\
+        --B\r\nContent-Disposition: form-data; name=\"files[0]\"; filename=a.pdf\r\n\r\n%PDF\r\n--B--\r\n".into();
+    for (channel, chat, report) in [("slack", "C01", on_slack), ("discord", "1300", upload)] {
+        let id = proxy.call(report.clone()).await.message_id();
+        assert_eq!(proxy.call(by_second_bot(report)).await.rule(), Some("duplicate"));
+        let edit = proxy.call(change("a", channel, chat, &id, Some("Another report"))).await;
+        assert!(edit.text().contains("send a new one"), "{edit:?}");
+    }
+    assert_eq!(channels.mock.received().len(), 2);
+}
+
 async fn discord(proxy: &Proxy, method: Method, path: &str, body: &Value) -> Reply {
     let mut request = api_call("a", "discord", path, body);
     *request.method_mut() = method;
@@ -136,14 +159,15 @@ async fn answer_command(proxy: &Proxy, channels: &Channels) -> Value {
 }
 
 #[tokio::test]
-async fn an_interactions_answer_stays_for_a_follow_up_that_was_its_copy() {
+async fn a_copy_of_an_interactions_answer_is_never_dropped_quietly() {
     let (proxy, channels) = start(HERMES).await;
     let content = answer_command(&proxy, &channels).await;
-    assert_eq!(discord(&proxy, Method::POST, FOLLOW_UP, &content).await.rule(), Some("duplicate"));
+    let copy = discord(&proxy, Method::POST, FOLLOW_UP, &content).await;
+    assert_eq!((copy.status.as_u16(), copy.rule()), (400, Some("duplicate")));
     let original = format!("{FOLLOW_UP}/messages/@original");
     discord(&proxy, Method::PATCH, &original, &json!({ "content": "Other" })).await;
     let methods = Vec::from_iter(channels.mock.received().iter().map(|it| it.method().clone()));
-    assert_eq!(methods, [Method::POST, Method::POST]);
+    assert_eq!(methods, [Method::POST, Method::PATCH]);
 }
 
 #[tokio::test]

@@ -30,6 +30,7 @@ pub(crate) fn envelope(
     let Reader { mut message, sources, mut unlisted, .. } = reader;
     let is_main = |text: &Text| matches!(text.role, Role::Body | Role::Caption);
     message.replaces.text |= message.texts.iter().any(is_main);
+    message.has_attachments |= !params.uploads().is_empty();
     unlisted.sort_unstable();
     message.unlisted = (!unlisted.is_empty()).then(|| blake3::hash(unlisted.as_flattened()).into());
     Ok(Envelope { message, params, sources, id_pointer: None, is_first_answer: false })

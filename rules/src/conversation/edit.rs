@@ -181,10 +181,11 @@ impl Intent<'_> {
     fn replaces_all(&self, posted: &Posted) -> bool {
         let (replaces, no_words) =
             (self.message.replaces, Digest::of(self.place.keyer, [&b""[..]]));
-        posted.content.is_none_or(|old| {
-            (replaces.text || old.words == no_words)
-                && (replaces.details || old.details.texts == Digest::NONE)
-        })
+        !posted.has_attachments
+            && posted.content.is_none_or(|old| {
+                (replaces.text || old.words == no_words)
+                    && (replaces.details || old.details.texts == Digest::NONE)
+            })
     }
 
     /// What the message will say after this edit. `None` if too little is known of it.

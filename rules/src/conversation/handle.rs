@@ -33,6 +33,11 @@ pub(super) struct Posted {
     /// The words of this part alone, where the message is split.
     #[serde(deserialize_with = "ledger::added")]
     pub(super) part: Option<Digest>,
+    /// We know it by a name. A request that gives its real id by another route escapes us.
+    #[serde(deserialize_with = "ledger::added")]
+    pub(super) is_named: bool,
+    #[serde(deserialize_with = "ledger::added")]
+    pub(super) has_attachments: bool,
 }
 
 impl Record for Posted {
@@ -137,6 +142,8 @@ impl Intent<'_> {
             other_parts,
             content: Some(self.print.content()),
             part: self.cut.map(|cut| cut.main),
+            is_named: receipt.message_name.is_some(),
+            has_attachments: self.message.has_attachments,
         };
         self.put_posted(id, &posted, ledger);
         if let Some(other) = receipt.message_id.as_ref().filter(|other| *other != id)

@@ -181,6 +181,8 @@ mod tests {
             ("`*a` or `b*`", "`a` or `b`"),
             ("```\nif a:\n  b\nc\n```", "```\nif a:\n  b\n  c\n```"),
             ("`a  b`", "`a b`"),
+            ("Split on `, `", "Split on `,`"),
+            ("`a\u{200b}b`", "`ab`"),
             ("~~Buy milk~~", "Buy milk"),
             ("~~test~~ test", "test ~~test~~"),
         ] {

@@ -158,10 +158,7 @@ impl Intent<'_> {
         copy.state = match (receipt, outcome, copy.state) {
             (Some(receipt), ..) => {
                 settled.late = self.settle_earlier_tries(ticket, others, receipt, ledger);
-                // The name that an edit went by stays with the message that it has left.
-                let mut receipt = receipt.clone();
-                receipt.message_name.take_if(|_| ticket.for_handle.is_some());
-                let id = self.put_new(&receipt, face, other_parts, ledger);
+                let id = self.put_new(receipt, face, other_parts, ledger);
                 if let Some(handle) = &ticket.for_handle {
                     settled.cleanup =
                         self.point(handle, Vec::from_iter(id.clone()), ticket, ledger);
@@ -210,13 +207,17 @@ impl Intent<'_> {
             return Step::refuse(COPY);
         }
 
+        let mut messages = Vec::new();
+        for (_, copy) in originals {
+            let State::Delivered { id: Some(id), .. } = copy.state else { continue };
+            match self.posted(&id, ledger).filter(|posted| posted.owner == copy.owner) {
+                // We could not keep it in the chat for a stand-in, so we promise none.
+                Some(posted) if posted.is_named => return Step::refuse(COPY),
+                Some(_) => messages.push(self.local_id(&id).unwrap_or(&id).to_owned()),
+                None => {}
+            }
+        }
         let id = ticket.for_handle.clone().unwrap_or_else(|| self.unused_id(ledger));
-        let messages = originals.into_iter().filter_map(|(_, copy)| {
-            let State::Delivered { id: Some(id), .. } = copy.state else { return None };
-            self.posted(&id, ledger).filter(|posted| posted.owner == copy.owner)?;
-            Some(self.local_id(&id).unwrap_or(&id).to_owned())
-        });
-        let messages: Vec<String> = messages.collect();
         messages.iter().for_each(|message| self.share(message, ledger));
         let cleanup = self.point(&id, messages, &ticket, ledger);
         Step::absorb(Some(&id), DROPPED).with(|decision| decision.cleanup = cleanup)

@@ -91,7 +91,7 @@ impl Formatting {
         });
         for range in code {
             let written = reading.text().get(range.clone()).unwrap_or_default();
-            let written = written.trim_start_matches(['\r', '\n']).trim_end().replace("\r\n", "\n");
+            let written = written.trim_matches(['\r', '\n']).replace("\r\n", "\n");
             self.0.push((range, Meaning::Code(written)));
         }
     }
@@ -103,7 +103,7 @@ impl Formatting {
         for (range, meaning) in self.0 {
             match meaning {
                 Meaning::Code(code)
-                    if shown.get(range.clone()).map(collapsed).as_ref() == Some(&code) => {}
+                    if shown.get(range.clone()).map(normalized).as_ref() == Some(&code) => {}
                 Meaning::Code(code) => edges.push((range.start, format!("`{code}"))),
                 Meaning::Strike => {
                     edges.extend([range.start, range.end].map(|at| (at, "~".into())))

@@ -204,6 +204,8 @@ impl<'a> Hearing<'a> {
             other_parts: Vec::new(),
             content: None,
             part: None,
+            is_named: false,
+            has_attachments: false,
         };
         ledger.put(self.place.of_message(&inbound.id), &posted, ledger.now() + life);
         Some(Late { id: sent.owner, note, outcome: Outcome::Delivered(Receipt::of(id)) })

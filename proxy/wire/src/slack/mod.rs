@@ -28,12 +28,14 @@ fn declines(body: &[u8]) -> bool {
     answer::is_error(body) && !error.is_some_and(|error| faults.contains(&error))
 }
 
-/// Notes what an edit replaces. Blocks take the place of the text, which then only notifies.
+/// Notes what an edit replaces, and what one would keep. Blocks take the place of the text, which
+/// then only notifies.
 fn note_replaced(reader: &mut Reader<'_>, edit: Node<'_>) {
     reader.replaces(edit, &["text", "markdown_text"], &["blocks", "attachments", "file_ids"]);
-    let Message { act, replaces, .. } = &mut reader.message;
+    let Message { act, replaces, has_attachments, .. } = &mut reader.message;
+    *has_attachments = has_items(edit, "attachments");
     if *act == Act::Edit {
-        replaces.text |= has_blocks(edit);
+        replaces.text |= has_items(edit, "blocks");
         // A new text with no blocks takes the old ones away.
         replaces.details |= replaces.text;
     }
@@ -46,12 +48,12 @@ fn stand_in_id(now: Time, random: u64) -> String {
 
 /// Whether more messages could carry on the text. Beside blocks it is only the notification.
 fn can_split(message: Node<'_>) -> bool {
-    !has_blocks(message)
+    !has_items(message, "blocks")
 }
 
-fn has_blocks(message: Node<'_>) -> bool {
-    let blocks = message.get("blocks").ok().flatten().and_then(Node::structure);
-    blocks.is_some_and(|blocks| blocks.children().next().is_some())
+fn has_items(message: Node<'_>, key: &str) -> bool {
+    let list = message.get(key).ok().flatten().and_then(Node::structure);
+    list.is_some_and(|list| list.children().next().is_some())
 }
 
 /// Takes out of `message` what belongs to another part.
