@@ -130,7 +130,7 @@ impl Scan<'_> {
             input: None,
             cwd: None,
         };
-        Rehearsal::of(&self.config, &case)
+        Rehearsal::of(self.config, &case)
             .map(|rehearsal| rehearsal.verdict.findings)
             .unwrap_or_default()
     }

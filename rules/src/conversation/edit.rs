@@ -210,10 +210,11 @@ fn changes_text(intent: &Intent<'_>, posted: Option<&Posted>) -> bool {
 fn replaces_all(intent: &Intent<'_>, posted: &Posted) -> bool {
     let (replaces, no_words) =
         (intent.message.replaces, Digest::of(intent.scope.keyer, [&b""[..]]));
-    posted.content.is_none_or(|old| {
-        (replaces.text || old.words == no_words)
-            && (replaces.details || old.details.texts == Digest::NONE)
-    })
+    !posted.has_attachments
+        && posted.content.is_none_or(|old| {
+            (replaces.text || old.words == no_words)
+                && (replaces.details || old.details.texts == Digest::NONE)
+        })
 }
 
 /// What the message will say after this edit. `None` if too little is known of it.

@@ -166,10 +166,7 @@ pub(super) fn settle(
     copy.state = match (receipt, outcome, copy.state) {
         (Some(receipt), ..) => {
             settled.late = retry::settle_earlier_tries(intent, ticket, others, receipt, ledger);
-            // The name that an edit went by stays with the message that it has left.
-            let mut receipt = receipt.clone();
-            receipt.message_name.take_if(|_| ticket.for_handle.is_some());
-            let id = handle::put_new(intent, &receipt, content_key, other_parts, ledger);
+            let id = handle::put_new(intent, receipt, content_key, other_parts, ledger);
             if let Some(handle) = &ticket.for_handle {
                 settled.cleanup =
                     handle::point(intent, handle, Vec::from_iter(id.clone()), ticket, ledger);
@@ -223,13 +220,17 @@ fn drop_copy(
         return Step::refuse(COPY);
     }
 
+    let mut messages = Vec::new();
+    for (_, copy) in originals {
+        let State::Delivered { id: Some(id), .. } = copy.state else { continue };
+        match handle::get_posted(intent, &id, ledger).filter(|posted| posted.owner == copy.owner) {
+            // We could not keep it in the chat for a stand-in, so we promise none.
+            Some(posted) if posted.is_named => return Step::refuse(COPY),
+            Some(_) => messages.push(intent.local_id(&id).unwrap_or(&id).to_owned()),
+            None => {}
+        }
+    }
     let id = ticket.for_handle.clone().unwrap_or_else(|| handle::unused_id(intent, ledger));
-    let messages = originals.into_iter().filter_map(|(_, copy)| {
-        let State::Delivered { id: Some(id), .. } = copy.state else { return None };
-        handle::get_posted(intent, &id, ledger).filter(|posted| posted.owner == copy.owner)?;
-        Some(intent.local_id(&id).unwrap_or(&id).to_owned())
-    });
-    let messages: Vec<String> = messages.collect();
     messages.iter().for_each(|message| handle::share(intent, message, ledger));
     let cleanup = handle::point(intent, &id, messages, &ticket, ledger);
     Step::absorb(Some(&id), DROPPED).with(|decision| decision.cleanup = cleanup)

@@ -214,6 +214,8 @@ impl<'a> Observation<'a> {
             other_parts: Vec::new(),
             content: None,
             part: None,
+            is_named: false,
+            has_attachments: false,
         };
         ledger.put(self.scope.of_message(&inbound.id), &posted, ledger.now() + life);
         Some(LateOutcome { id: sent.owner, note, outcome: Outcome::Delivered(Receipt::of(id)) })

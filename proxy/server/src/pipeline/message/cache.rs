@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, Request, Response};
+use http::{HeaderMap, HeaderValue, Request, Response};
 use outwarden_rules::ledger::Key;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
@@ -30,13 +30,9 @@ impl ResponseCache {
     /// Copies every byte, since a mere clone would keep its connection's whole buffer alive.
     pub(super) fn keep_answer(&self, request: u64, answer: &Response<Payload>) {
         let Payload::Memory(body) = answer.body() else { return };
-        let mut kept = Response::builder().status(answer.status());
-        for (name, value) in answer.headers() {
-            kept = kept.header(name, value.as_bytes());
-        }
-        if let Ok(kept) = kept.body(Bytes::copy_from_slice(body)) {
-            self.answers.insert(request, kept);
-        }
+        let mut kept = Response::new(Bytes::copy_from_slice(body));
+        (*kept.status_mut(), *kept.headers_mut()) = (answer.status(), copied(answer.headers()));
+        self.answers.insert(request, kept);
     }
 
     pub(super) fn take_answer(&self, request: u64) -> Option<Response<Payload>> {
@@ -46,11 +42,9 @@ impl ResponseCache {
     /// Copies every byte, as [`keep_answer`](Self::keep_answer) does.
     pub(super) fn keep_delete(&self, upstream: &str, message: Key, (head, body): (Parts, Payload)) {
         let Payload::Memory(body) = body else { return };
-        let mut kept = Request::builder().method(head.method).uri(head.uri.to_string());
-        for (name, value) in &head.headers {
-            kept = kept.header(name, value.as_bytes());
-        }
-        if let Ok(kept) = kept.body(Bytes::copy_from_slice(&body)) {
+        let kept = Request::builder().method(head.method).uri(head.uri.to_string());
+        if let Ok(mut kept) = kept.body(Bytes::copy_from_slice(&body)) {
+            *kept.headers_mut() = copied(&head.headers);
             self.deletes.insert((upstream.to_owned(), message), kept);
         }
     }
@@ -59,6 +53,11 @@ impl ResponseCache {
         let (_, delete) = self.deletes.remove(&(upstream.to_owned(), message))?;
         Some(delete.map(Payload::Memory).into_parts())
     }
+}
+
+fn copied(headers: &HeaderMap) -> HeaderMap {
+    let copy = |value: &HeaderValue| HeaderValue::from_bytes(value.as_bytes()).ok();
+    headers.iter().filter_map(|(name, value)| Some((name.clone(), copy(value)?))).collect()
 }
 
 #[derive(Clone)]
@@ -86,8 +85,6 @@ const OVERHEAD_OF_A_HEADER: usize = 192;
 
 #[cfg(test)]
 mod tests {
-    use http::HeaderValue;
-
     use super::*;
 
     #[test]
