@@ -3,14 +3,16 @@
 //! A decision is a plain function of a [`Ledger`]. A store runs it against one scope and applies
 //! its changes as a whole, so each decision is written once, whatever keeps the state.
 
+use std::cell::Cell;
 use std::collections::HashMap;
+use std::fmt;
 use std::hash::Hasher;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher24};
 
 use crate::Time;
@@ -20,11 +22,12 @@ pub struct Ledger<'a> {
     now: Time,
     stored: &'a dyn Stored,
     changes: Vec<Change>,
+    unreadable: Cell<Option<Key>>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(stored: &'a dyn Stored, now: Time) -> Self {
-        Self { now, stored, changes: Vec::new() }
+        Self { now, stored, changes: Vec::new(), unreadable: Cell::default() }
     }
 
     pub fn now(&self) -> Time {
@@ -33,24 +36,30 @@ impl<'a> Ledger<'a> {
 
     /// The same view, to try a decision on. Its changes go nowhere.
     pub fn draft(&self) -> Self {
-        Self { changes: self.changes.clone(), ..*self }
+        Self { changes: self.changes.clone(), unreadable: self.unreadable.clone(), ..*self }
     }
 
-    /// At most one for each key.
-    pub fn into_changes(self) -> Vec<Change> {
-        self.changes
+    /// False while a shared store is lost, so that other hosts may know better.
+    pub(crate) fn is_authoritative(&self) -> bool {
+        self.stored.is_authoritative()
+    }
+
+    /// At most one for each key. If a record could not be read, the decision is void, and this is
+    /// that record's key.
+    pub fn into_changes(self) -> Result<Vec<Change>, Key> {
+        self.unreadable.get().map_or(Ok(self.changes), Err)
     }
 
     pub(crate) fn get<R: Record>(&self, slot: Slot<R>) -> Option<R> {
-        self.entry(slot.key)?.read(slot.key)
+        let record = self.entry(slot.key)?.read(slot.key).or_else(R::if_unreadable);
+        if record.is_none() {
+            self.unreadable.set(Some(slot.key));
+        }
+        record
     }
 
     pub(crate) fn put<R: Record>(&mut self, slot: Slot<R>, record: &R, expires: Time) {
-        let value = match postcard::to_slice(record, &mut [0; 512]) {
-            Ok(small) => Box::from(&*small),
-            Err(_) => postcard::to_stdvec(record).expect("records are plain data").into(),
-        };
-        self.change(slot.key, Some(Entry { expires, value }));
+        self.change(slot.key, Some(Entry::of(record, expires)));
     }
 
     pub(crate) fn expiry<R>(&self, slot: Slot<R>) -> Option<Time> {
@@ -94,6 +103,10 @@ impl<'a> Ledger<'a> {
 /// What a store holds for one scope, expired or not.
 pub trait Stored {
     fn get(&self, key: Key) -> Option<Entry<&[u8]>>;
+
+    fn is_authoritative(&self) -> bool {
+        true
+    }
 }
 
 /// Runs `decide` on records that no store keeps, and applies its changes.
@@ -104,7 +117,7 @@ pub fn transact<T>(
 ) -> T {
     let mut ledger = Ledger::new(records, now);
     let decision = decide(&mut ledger);
-    for Change { key, entry } in ledger.into_changes() {
+    for Change { key, entry } in ledger.into_changes().unwrap_or_default() {
         records.remove(&key);
         records.extend(entry.map(|entry| (key, entry)));
     }
@@ -117,10 +130,26 @@ impl<S: std::hash::BuildHasher> Stored for HashMap<Key, Entry, S> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+/// A record as it is stored. Its value is one byte for its version, and then its fields in postcard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry<Bytes = Box<[u8]>> {
     pub expires: Time,
     pub value: Bytes,
+}
+
+impl Entry {
+    /// A value of no version.
+    pub const UNREADABLE: &[u8] = &[0];
+
+    pub(crate) fn of<R: Record>(record: &R, expires: Time) -> Self {
+        let value = match postcard::to_slice(&(R::VERSION, record), &mut [0; 512]) {
+            Ok(small) => Box::from(&*small),
+            Err(_) => {
+                postcard::to_stdvec(&(R::VERSION, record)).expect("records are plain data").into()
+            }
+        };
+        Self { expires, value }
+    }
 }
 
 impl<Bytes: AsRef<[u8]>> Entry<Bytes> {
@@ -132,14 +161,23 @@ impl<Bytes: AsRef<[u8]>> Entry<Bytes> {
         Entry { expires: self.expires, value: self.value.as_ref().into() }
     }
 
-    /// `None` if the record at `key` is of another type.
+    /// For a value that release 0.1.0 stored, which has no version in front.
+    pub fn with_first_version(self) -> Entry {
+        Entry { expires: self.expires, value: [&[1], self.value.as_ref()].concat().into() }
+    }
+
+    /// `None` if the record at `key` is of another type, or cannot be read.
     pub(crate) fn read<R: Record>(&self, key: Key) -> Option<R> {
-        Slot::<R>::at(key).and_then(|_| postcard::from_bytes(self.value.as_ref()).ok())
+        match (Slot::<R>::at(key)?, self.value.as_ref().split_first()?) {
+            (_, (0, _)) => None,
+            (_, (version, fields)) if *version >= R::VERSION => postcard::from_bytes(fields).ok(),
+            (_, (_, fields)) => postcard::from_bytes(&[fields, &[0; 16]].concat()).ok(),
+        }
     }
 }
 
 /// A write, or with no entry a removal.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub key: Key,
     pub entry: Option<Entry>,
@@ -148,6 +186,12 @@ pub struct Change {
 /// Names a scope, or a record in one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct Key(pub [u8; 16]);
+
+impl fmt::Display for Key {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
 
 /// Makes keys. The hash is keyed because a short text could be guessed from a plain one.
 #[derive(Clone)]
@@ -195,13 +239,14 @@ impl Keyer {
 /// Something that a ledger keeps. Its encoding is part of the stored format.
 pub(crate) trait Record: Serialize + DeserializeOwned {
     const KIND: Kind;
-}
+    /// Raise it to add a field at the end. In an older record the field reads as zero bytes do:
+    /// `None`, `false`, 0 or empty. An older release skips it. Any other change needs a new kind.
+    const VERSION: u8 = 1;
 
-/// Reads a field that was added at the end of a record, and so is missing from an older release's.
-pub(crate) fn added<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    input: D,
-) -> Result<T, D::Error> {
-    Ok(T::deserialize(input).unwrap_or_default())
+    /// What stands for a record that cannot be read. With none, the transaction fails.
+    fn if_unreadable() -> Option<Self> {
+        None
+    }
 }
 
 /// The first byte of a record's key. The numbers are part of the stored format.
@@ -228,6 +273,7 @@ pub(crate) enum Kind {
     LastVoice = 19,
     IdempotencyKey = 20,
     ShortTexts = 21,
+    LogPage = 22,
     Told = 30,
     Allowance = 31,
     Health = 32,

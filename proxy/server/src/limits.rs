@@ -240,10 +240,15 @@ pub(crate) const JOURNAL_SYNC: Duration = Duration::from_secs(1);
 pub(crate) const SWEEP: Duration = Duration::from_secs(5);
 pub(crate) const STORE: Timing = Timing {
     answer: Duration::from_secs(2),
-    beat: Duration::from_secs(1),
+    outage: Duration::from_secs(10),
+    heartbeat: Duration::from_millis(250),
     gone: Duration::from_secs(6),
     contention: Duration::from_secs(10),
 };
+/// How long a message's caller waits for a disk that is slow to take its line of the audit log.
+pub(crate) const AUDIT_WRITE: Duration = Duration::from_secs(10);
+/// The same for all other traffic, which a stalled disk holds up only once.
+pub(crate) const BRIEF_AUDIT_WRITE: Duration = Duration::from_millis(50);
 pub(crate) const AUDIT: Rotation = Rotation { bytes: 64 * MIB as u64, keep: 7 };
 /// Agents that the rule file does not list share the label `other` past this many.
 pub(crate) const UNLISTED_AGENT_LABELS: usize = 100;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use outwarden_rules::conversation;
 use outwarden_rules::ledger::Ledger;
-use outwarden_store::Host;
+use outwarden_store::{Host, Index};
 
 use crate::limits;
 use crate::record::Recorder;
@@ -13,8 +13,10 @@ use crate::storage::Storage;
 /// Puts the sends that the last process left in flight on record as unknown.
 pub(crate) async fn at_start(storage: &Storage, recorder: &Recorder) {
     if let Some(shared) = storage.store.shared() {
-        // Should this fail, that run is soon found silent like any other.
-        settle_sends(storage, recorder, shared.previous_host().as_slice()).await;
+        // Otherwise that run is soon found silent, like any other.
+        if shared.is_joined() {
+            settle_sends(storage, recorder, shared.previous_host.as_slice()).await;
+        }
         return;
     }
     for (scope, key) in storage.store.find(conversation::is_unsettled) {
@@ -45,7 +47,7 @@ pub(crate) async fn watch_hosts(storage: Arc<Storage>, recorder: Arc<Recorder>) 
 /// Puts them on record as unknown, on whichever host comes first. False if the store failed.
 async fn settle_sends(storage: &Storage, recorder: &Recorder, hosts: &[Host]) -> bool {
     let is_theirs = |request| hosts.iter().any(|host| host.owns(request));
-    for (scope, key) in storage.store.find(conversation::is_unsettled) {
+    for (scope, key) in storage.store.list(Index::Unsettled, usize::from(u16::MAX)).await {
         let end = |ledger: &mut Ledger<'_>| conversation::recover_sends(key, &is_theirs, ledger);
         let Ok(ended) = storage.transact(scope, end).await else { return false };
         for late in ended {
@@ -56,5 +58,5 @@ async fn settle_sends(storage: &Storage, recorder: &Recorder, hosts: &[Host]) ->
             recorder.late(&late);
         }
     }
-    true
+    !storage.is_lost()
 }

@@ -87,7 +87,7 @@ impl Server {
         let (metrics, shutdown) = (Arc::new(Metrics::new()), Shutdown::default());
         let outbox = Outbox::open(state_dir.clone(), metrics.clone())?;
         let store = Store::open(state_dir.journal(), limits::RECORDS, now())?;
-        let own_keyer = state_dir.keyer(&store, options.store.is_some())?;
+        let own_keyer = state_dir.keyer(&store)?;
         let storage = Arc::new(
             Storage::open(store, own_keyer.clone(), options.store, &config.settings).await?,
         );
@@ -99,9 +99,7 @@ impl Server {
         let spool = state_dir.path().to_owned();
         let agents = Arc::new(Agents::new(config.clone(), Shares::new(connections), spool));
         let alerts = Arc::new(Alerts::new(config.clone(), storage.clone(), metrics.clone()));
-        let audit = state_dir.audit_log()?;
-        let recorder =
-            Arc::new(Recorder::new(audit, metrics.clone(), alerts.clone(), agents.clone()));
+        let recorder = part!(Recorder { metrics, alerts, agents; audit: state_dir.audit_log()? });
         let approvals = Arc::new(Approvals::new(alerts.clone(), agents.clone(), shutdown.clone()));
         let deliberations = part!(Deliberations { storage, alerts, state_dir });
         let steering = part!(Steering { storage, agents, recorder, alerts, deliberations });
@@ -155,6 +153,7 @@ impl Server {
         shutdown.spawn(deliberations.watch(config.clone(), shutdown.clone()));
         shutdown.spawn_until_drain(admin::serve(admin, admin_socket));
         shutdown.spawn_until_drain(recovery::watch_hosts(storage.clone(), recorder));
+        shutdown.spawn_until_drain(steering.follow_other_hosts());
         shutdown.spawn_until_drain(reloader.watch());
         shutdown.spawn_until_drain(storage.clone().every(limits::SWEEP, |it| it.sweep(now())));
         shutdown.spawn_until_drain(storage.clone().every(limits::JOURNAL_SYNC, Store::sync));

@@ -62,9 +62,9 @@ impl StateDir {
 
     /// A new key is made only where no record in `store` needs the old one. Records that were shared
     /// have a key of their own.
-    pub(crate) fn keyer(&self, store: &Store, will_share: bool) -> Result<Keyer, Error> {
+    pub(crate) fn keyer(&self, store: &Store) -> Result<Keyer, Error> {
         if store.records() > 0 && self.kept_secret(FINGERPRINT_KEY)?.is_none() {
-            if !(will_share && store.was_shared()) {
+            if !store.has_shared_key() {
                 return Err(Error::NoKey(self.path.clone()));
             }
             tracing::warn!(

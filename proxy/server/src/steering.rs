@@ -6,8 +6,10 @@ use std::sync::Arc;
 use outwarden_rules::conversation::{Intent, Order, Stop, StoppedChat, StoppedChats, Whom};
 use outwarden_rules::file::DEFAULT_AGENT;
 use outwarden_rules::halt::{self, Halts};
+use outwarden_rules::ledger::Ledger;
 use outwarden_rules::policy::Answer;
 use outwarden_rules::{Inbound, Verdict};
+use outwarden_store::Purpose;
 
 use crate::agents::Agents;
 use crate::alerts::Alerts;
@@ -52,43 +54,47 @@ impl Steering {
         stops: bool,
     ) -> Result<Halts, outwarden_store::Error> {
         let change = if stops { Halts::halt } else { Halts::resume };
-        let in_force = self.storage.transact_degraded(Halts::SCOPE, |it| change(agent, it)).await?;
+        let in_force =
+            self.storage.transact_as(Purpose::Order, Halts::SCOPE, |it| change(agent, it)).await?;
         self.recorder.order(&record::Order {
             id: self.storage.request_id(),
             stops,
             agent,
             chat: None,
         });
+        if let Some(shared) = self.storage.store.shared().filter(|shared| shared.is_joined()) {
+            shared.halts_reached_peers().await;
+        }
         Ok(in_force)
     }
 
     /// What an order does outside its chat's ledger.
     pub(crate) async fn follow(&self, config: &Config, order: &Order, inbound: &Inbound) {
         let (channel, chat) = (inbound.channel, &inbound.chat);
-        for whom in &order.whom {
+        let agents: Vec<_> = order.whom.iter().map(|whom| self.name_of(config, *whom)).collect();
+        let named: Vec<_> = agents.iter().flatten().cloned().collect();
+        let list = |ledger: &mut Ledger<'_>| StoppedChats::add(channel, chat, &named, ledger);
+        if let Err(error) =
+            self.storage.transact_as(Purpose::Order, StoppedChats::SCOPE, list).await
+        {
+            tracing::warn!("the order holds, but `outwarden status` will not show it: {error}");
+        }
+        for agent in &agents {
             self.recorder.order(&record::Order {
                 id: self.storage.request_id(),
                 stops: order.stops,
-                agent: self.name_of(config, *whom).as_deref(),
+                agent: agent.as_deref(),
                 chat: Some((channel, &config.label(DEFAULT_AGENT, &chat.label, &[]))),
             });
-        }
-        let ends_all = order.stops && order.whom.contains(&Whom::ALL);
-        if let Some(room) = config.rules.room_at(channel, chat).filter(|_| ends_all) {
-            self.deliberations.stop(room).await;
-        }
-        if order.stops {
-            let listed = self
-                .storage
-                .transact_degraded(StoppedChats::SCOPE, |it| StoppedChats::add(channel, chat, it));
-            if let Err(error) = listed.await {
-                tracing::warn!("the stop holds, but `outwarden status` will not show it: {error}");
-            }
         }
         let what = if order.stops { "stop" } else { "resume" };
         if let Err(warning) = self.save_order(what).await {
             let text = format!("In {}: {warning}", config.chat_name(channel, chat));
             self.alerts.tell_operator(format!("unsaved/{:016x}", self.storage.request_id()), text);
+        }
+        let ends_all = order.stops && order.whom.contains(&Whom::ALL);
+        if let Some(room) = config.rules.room_at(channel, chat).filter(|_| ends_all) {
+            self.deliberations.stop(room).await;
         }
     }
 
@@ -108,10 +114,25 @@ impl Steering {
         Err(warning)
     }
 
+    /// Reads the orders that other hosts take, so that they hold here even if Redis is then lost.
+    pub(crate) async fn follow_other_hosts(self: Arc<Self>) {
+        let mut known = None;
+        while self.storage.store.shared().is_some() {
+            let stopped = self.storage.read_local(StoppedChats::SCOPE, StoppedChats::read);
+            if known.as_ref() != Some(&stopped) {
+                for chat in &stopped.chats {
+                    self.storage.read(chat.scope(&self.storage.keyer), Stop::all).await;
+                }
+            }
+            known = Some(stopped).filter(|_| !self.storage.is_lost());
+            tokio::time::sleep(limits::STORE.heartbeat).await;
+        }
+    }
+
     /// Those in force in any chat, oldest first.
     pub(crate) fn stops(&self) -> Vec<(StoppedChat, Stop)> {
         let mut stops = Vec::new();
-        for chat in self.storage.read_local(StoppedChats::SCOPE, StoppedChats::read).0 {
+        for chat in self.storage.read_local(StoppedChats::SCOPE, StoppedChats::read).chats {
             let here = self.storage.read_local(chat.scope(&self.storage.keyer), Stop::all);
             stops.extend(here.into_iter().map(|stop| (chat.clone(), stop)));
         }

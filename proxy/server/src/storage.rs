@@ -8,7 +8,7 @@ use outwarden_rules::conversation::Alias;
 use outwarden_rules::file::{self, OnStoreLoss};
 use outwarden_rules::ledger::{Key, Keyer, Ledger};
 use outwarden_rules::{Channel, Chat};
-use outwarden_store::{Address, Error, JoinError, Sharing, Store};
+use outwarden_store::{Address, Error, JoinError, Purpose, Sharing, Store};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
@@ -31,38 +31,58 @@ impl Storage {
         settings: &file::Server,
     ) -> Result<Self, JoinError> {
         let on_loss = settings.on_store_loss;
-        if let Some(address) = address {
-            let refuses = on_loss == OnStoreLoss::Refuse;
-            store = store.share(Sharing { address, refuses, timing: limits::STORE }, now()).await?;
+        match address {
+            Some(address) => {
+                let refuses = on_loss == OnStoreLoss::Refuse;
+                let sharing = Sharing { address, refuses, timing: limits::STORE };
+                store = store.share(sharing, &own_keyer, now()).await?;
+            }
+            None => store.unshare(&own_keyer, now()),
         }
         let keyer = store.shared().map_or(own_keyer, |shared| {
-            clock::SHARED.get_or_init(|| shared.clock());
-            shared.keyer()
+            clock::SHARED.get_or_init(|| shared.clock.clone());
+            shared.keyer.clone()
         });
         Ok(Self { store, keyer, on_loss })
     }
 
-    /// See [`Store::transact`].
+    /// A [`Purpose::Decision`]: whether something may happen.
     pub(crate) fn transact<T>(
         &self,
         scope: Key,
         decide: impl Fn(&mut Ledger<'_>) -> T,
     ) -> impl Future<Output = Result<T, Error>> {
-        self.store.transact(scope, now(), decide)
+        self.transact_as(Purpose::Decision, scope, decide)
     }
 
-    /// For what has happened already, which must be noted even while a shared store is lost.
+    /// A [`Purpose::Outcome`]: what has happened already, which is noted even without Redis.
     pub(crate) fn transact_degraded<T>(
         &self,
         scope: Key,
         decide: impl Fn(&mut Ledger<'_>) -> T,
     ) -> impl Future<Output = Result<T, Error>> {
-        self.store.note(scope, now(), decide)
+        self.transact_as(Purpose::Outcome, scope, decide)
+    }
+
+    /// See [`Store::transact`].
+    pub(crate) fn transact_as<T>(
+        &self,
+        purpose: Purpose,
+        scope: Key,
+        decide: impl Fn(&mut Ledger<'_>) -> T,
+    ) -> impl Future<Output = Result<T, Error>> {
+        self.store.transact((scope, purpose), now(), decide)
+    }
+
+    /// Reads the ledger, or what this host holds of it if Redis fails. It waits for no outage.
+    pub(crate) async fn read<T>(&self, scope: Key, read: impl Fn(&Ledger<'_>) -> T) -> T {
+        let fresh = self.transact_as(Purpose::Order, scope, |ledger| read(ledger)).await;
+        fresh.unwrap_or_else(|_| self.read_local(scope, read))
     }
 
     /// Reads what this host holds, with no round trip.
     pub(crate) fn read_local<T>(&self, scope: Key, read: impl FnOnce(&Ledger<'_>) -> T) -> T {
-        self.store.glance(scope, now(), read)
+        self.store.read_local(scope, now(), read)
     }
 
     /// The real chat, where `chat` is a name that a receipt has explained.
@@ -75,23 +95,29 @@ impl Storage {
         let Some(alias) = Alias::of(channel, chat, account, &self.keyer) else {
             return Cow::Borrowed(chat);
         };
-        let real = self.transact(alias.scope(), |ledger| alias.resolve(ledger)).await;
+        let real =
+            self.transact_as(Purpose::Observation, alias.scope(), |it| alias.resolve(it)).await;
         real.ok().flatten().map_or(Cow::Borrowed(chat), Cow::Owned)
     }
 
     /// On a shared store it also tells which host the request is on.
     pub(crate) fn request_id(&self) -> u64 {
-        self.store.shared().map_or_else(|| fastrand::u64(..), |shared| shared.host().request_id())
+        self.store.shared().map_or_else(|| fastrand::u64(..), |shared| shared.host.request_id())
     }
 
     pub(crate) fn is_lost(&self) -> bool {
-        self.store.shared().is_some_and(|shared| shared.loss().is_some())
+        self.store.shared().is_some_and(|shared| !shared.is_joined())
+    }
+
+    /// Whether it has been lost for so long that `on_store_loss` applies.
+    pub(crate) fn is_given_up(&self) -> bool {
+        self.store.shared().is_some_and(|shared| shared.is_given_up())
     }
 
     pub(crate) fn status(&self) -> Value {
         let Some(shared) = self.store.shared() else { return json!({ "address": "embedded" }) };
         json!({
-            "address": shared.address().to_string(),
+            "address": shared.settings.address.to_string(),
             "lost": shared.loss(),
             "refuses": self.on_loss == OnStoreLoss::Refuse,
         })

@@ -4,25 +4,15 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use crate::writer::{Sink, Writer};
 
 pub struct AuditLog {
-    path: PathBuf,
-    rotation: Rotation,
-    state: Mutex<State>,
-}
-
-struct State {
-    current: Current,
-    backlog: Vec<u8>,
-}
-
-/// Lines that are lost.
-#[derive(Debug)]
-pub struct Unwritten {
-    pub lines: usize,
-    pub cause: io::Error,
+    writer: Writer<Files>,
+    health: Arc<Health>,
 }
 
 #[derive(Clone, Copy)]
@@ -32,34 +22,71 @@ pub struct Rotation {
     pub keep: usize,
 }
 
+#[derive(Default)]
+struct Health {
+    is_failing: AtomicBool,
+    lost_lines: AtomicU64,
+}
+
 impl AuditLog {
     pub fn open(path: PathBuf, rotation: Rotation) -> io::Result<Self> {
-        let state = State { current: Current::open(&path)?, backlog: Vec::new() };
-        Ok(Self { state: Mutex::new(state), path, rotation })
+        let (current, health) = (Current::open(&path)?, Arc::<Health>::default());
+        let files = Files { path, rotation, current, health: health.clone() };
+        Ok(Self { writer: Writer::start("audit", files)?, health })
     }
 
-    /// Adds a line of JSON, which the next [`flush`](Self::flush) writes.
+    /// Queues a line of JSON. It outlives a killed process once it is written.
     pub fn append(&self, line: &str) {
-        let backlog = &mut self.state.lock().backlog;
-        backlog.extend_from_slice(line.as_bytes());
-        backlog.push(b'\n');
+        self.writer.append(|bytes| [line, "\n"].iter().for_each(|it| bytes.extend(it.as_bytes())));
     }
 
-    /// Writes with one call, and returns how many lines. From then on they outlive a killed process.
-    pub fn flush(&self) -> Result<usize, Unwritten> {
-        let State { current, backlog } = &mut *self.state.lock();
-        let lines = memchr::memchr_iter(b'\n', backlog).count();
-        let written = if lines == 0 { Ok(()) } else { self.write(current, backlog) };
-        backlog.clear();
-        written.map(|()| lines).map_err(|cause| Unwritten { lines, cause })
+    /// Waits until the lines so far are written, or a write has taken longer than `patience`.
+    pub fn written(&self, patience: Duration) -> impl Future<Output = ()> {
+        self.writer.written(patience)
     }
 
-    fn write(&self, current: &mut Current, lines: &mut Vec<u8>) -> io::Result<()> {
-        if current.len >= self.rotation.bytes {
+    /// The same, for a caller that cannot await.
+    pub fn block_until_written(&self, patience: Duration) {
+        self.writer.block_until_written(patience);
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.health.is_failing.load(Relaxed)
+    }
+
+    /// How many lines could not be written since the last call.
+    pub fn take_lost_lines(&self) -> u64 {
+        self.health.lost_lines.swap(0, Relaxed)
+    }
+}
+
+struct Files {
+    path: PathBuf,
+    rotation: Rotation,
+    current: Current,
+    health: Arc<Health>,
+}
+
+impl Sink for Files {
+    fn write(&mut self, lines: &[u8], dropped: usize) {
+        let failure = self.append(lines).err();
+        let lost = failure.as_ref().map_or(0, |_| memchr::memchr_iter(b'\n', lines).count());
+        self.health.lost_lines.fetch_add((lost + dropped) as u64, Relaxed);
+        if let (false, Some(cause)) =
+            (self.health.is_failing.swap(failure.is_some(), Relaxed), failure)
+        {
+            tracing::error!("cannot write the audit log ({cause}). Traffic goes on unrecorded");
+        }
+    }
+}
+
+impl Files {
+    fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        if self.current.len >= self.rotation.bytes {
             // A file that grows too long is better than lines that are lost.
-            match self.rotate(current) {
-                Ok(next) => *current = next,
-                Err(error) if !std::mem::replace(&mut current.is_overdue, true) => {
+            match self.rotate() {
+                Ok(next) => self.current = next,
+                Err(error) if !std::mem::replace(&mut self.current.is_overdue, true) => {
                     tracing::warn!(
                         "cannot rotate {}: {error}. The full file grows until that is mended",
                         self.path.display()
@@ -68,27 +95,25 @@ impl AuditLog {
                 Err(_) => {}
             }
         }
-        if current.ends_mid_line {
-            lines.insert(0, b'\n');
-        }
-        if let Err(error) = current.file.write_all(lines) {
+        let Current { file, len, ends_mid_line, .. } = &mut self.current;
+        let gap = &b"\n"[..usize::from(*ends_mid_line)];
+        if let Err(error) = file.write_all(gap).and_then(|()| file.write_all(lines)) {
             // Half a line would spoil the next one too.
-            current.file.set_len(current.len)?;
+            file.set_len(*len)?;
             return Err(error);
         }
-        current.len += lines.len() as u64;
-        current.ends_mid_line = false;
+        (*len, *ends_mid_line) = (*len + (gap.len() + lines.len()) as u64, false);
         Ok(())
     }
 
     /// Can be tried again after a failure at any step. Files move up only as far as the first free
     /// number, and a move leaves one free, so no second file is ever written over.
-    fn rotate(&self, current: &Current) -> io::Result<Current> {
+    fn rotate(&self) -> io::Result<Current> {
         let numbered = |n: usize| match n {
             0 => self.path.clone(),
             n => self.path.with_added_extension(n.to_string()),
         };
-        if current.is_at(&self.path)? {
+        if self.current.is_at(&self.path)? {
             let mut free = self.rotation.keep.min(1);
             while free < self.rotation.keep && fs::exists(numbered(free))? {
                 free += 1;
@@ -134,7 +159,7 @@ mod tests {
         let log = AuditLog::open(dir.path().join("log"), Rotation { bytes: 4, keep: 2 }).unwrap();
         for n in 1..=7 {
             log.append(&n.to_string());
-            log.flush().unwrap();
+            log.block_until_written(Duration::from_secs(30));
         }
 
         let read = |name| fs::read_to_string(dir.path().join(name)).unwrap();
@@ -148,7 +173,7 @@ mod tests {
         fs::write(&file, "1\n{\"to").unwrap();
         let log = AuditLog::open(file.path().into(), Rotation { bytes: 99, keep: 1 }).unwrap();
         log.append("2");
-        log.flush().unwrap();
+        log.block_until_written(Duration::from_secs(30));
         assert_eq!(fs::read_to_string(&file).unwrap(), "1\n{\"to\n2\n");
     }
 }

@@ -1,133 +1,95 @@
 //! The ledger in this process's memory, with a journal behind it.
+//!
+//! Beside a shared store, it holds only the records that this host has read or written.
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use dashmap::DashMap;
+use foldhash::HashMap;
 use outwarden_rules::Time;
-use outwarden_rules::ledger::{Change, Entry, Key, Ledger, Stored};
-use outwarden_rules::reunion::is_lasting;
+use outwarden_rules::conflict::is_order;
+use outwarden_rules::ledger::{self, Key, Ledger};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::Error;
+use crate::error::Error;
 use crate::journal::{self, Journal, OpenError};
 use crate::records::Records;
+use crate::row::{Change, Index, Row};
 
 pub(crate) struct Embedded {
-    scopes: Scopes,
+    // Keys are keyed hashes already, so nobody can choose ones that collide under a fast hasher.
+    scopes: DashMap<Key, Records, foldhash::fast::RandomState>,
     records: AtomicUsize,
     capacity: usize,
     pub(crate) journal: Journal,
+    /// For [`Index::Threads`] and [`Index::Claims`].
+    indexes: [Mutex<Listed>; 2],
     /// Shared among scopes, so a waiter may be woken for nothing, but never missed.
-    bells: Box<[Notify]>,
+    notifiers: Box<[Notify]>,
 }
-
-// Keys are keyed hashes already, so nobody can choose ones that collide under a fast hasher.
-type Scopes = DashMap<Key, Records, foldhash::fast::RandomState>;
 
 impl Embedded {
     pub(crate) fn open(folder: PathBuf, capacity: usize, now: Time) -> Result<Self, OpenError> {
-        let scopes = Scopes::default();
+        let (scopes, indexes) = (DashMap::<Key, Records, _>::default(), Default::default());
         let journal = Journal::open(folder, now, |scope, changes| {
             let mut records = scopes.entry(scope).or_default();
-            changes.iter().for_each(|(key, entry)| records.set(*key, *entry));
+            changes.iter().for_each(|change| apply(scope, *change, &mut records, &indexes));
         })?;
         let records = AtomicUsize::new(scopes.iter().map(|records| records.len()).sum());
-        let bells = (0..1024).map(|_| Notify::new()).collect();
-        Ok(Self { scopes, records, capacity, journal, bells })
+        let notifiers = (0..STRIPES).map(|_| Notify::new()).collect();
+        Ok(Self { scopes, records, capacity, journal, indexes, notifiers })
     }
 
     pub(crate) fn transact<T>(
         &self,
         scope: Key,
         now: Time,
-        decide: impl Fn(&mut Ledger<'_>) -> T,
+        decide: impl FnOnce(&mut Ledger<'_>) -> T,
     ) -> Result<T, Error> {
-        // Holding the entry makes the transaction atomic, and keeps the journal in order.
-        let mut records = self.scopes.entry(scope).or_default();
-        let mut ledger = Ledger::new(&*records, now);
-        let decision = decide(&mut ledger);
-        let changes = ledger.into_changes();
-        if changes.is_empty() {
-            return Ok(decision);
-        }
-        self.check_room(&records, &changes)?;
-        self.write(scope, &mut records, changes);
-        drop(records);
-        self.bell(scope).notify_waiters();
-        Ok(decision)
+        self.lock(scope, |records| {
+            let mut ledger = Ledger::new(records.held, now);
+            let decision = decide(&mut ledger);
+            let changes = records.check(ledger.into_changes())?;
+            records.write(changes.iter().map(|change| {
+                (change.key, change.entry.as_ref().map(|entry| Row::own(entry.borrowed(), 0)))
+            }));
+            Ok(decision)
+        })
     }
 
-    /// Makes those of `changes` that change something, and that `may` allows given what is held.
-    pub(crate) fn set(
-        &self,
-        scope: Key,
-        changes: impl IntoIterator<Item = Change>,
-        may: impl Fn(Key, Option<Entry<&[u8]>>) -> bool,
-    ) {
-        let mut records = self.scopes.entry(scope).or_default();
-        let is_due = |change: &Change| {
-            let held = records.get(change.key);
-            held != change.entry.as_ref().map(Entry::borrowed) && may(change.key, held)
-        };
-        let changes: Vec<_> = changes.into_iter().filter(is_due).collect();
-        if !changes.is_empty() {
-            self.write(scope, &mut records, changes);
-            drop(records);
-            self.journal.flush();
-            self.bell(scope).notify_waiters();
-        }
+    /// Nothing else changes the scope meanwhile, which also keeps the journal in order.
+    pub(crate) fn lock<T>(&self, scope: Key, work: impl FnOnce(&mut Locked<'_>) -> T) -> T {
+        work(&mut Locked { store: self, scope, held: &mut self.scopes.entry(scope).or_default() })
     }
 
-    pub(crate) fn inspect<T>(&self, scope: Key, look: impl FnOnce(&dyn Stored) -> T) -> T {
+    pub(crate) fn read<T>(&self, scope: Key, now: Time, read: impl FnOnce(&Ledger<'_>) -> T) -> T {
         match self.scopes.get(&scope) {
-            Some(records) => look(&*records),
-            None => look(&Records::default()),
+            Some(records) => read(&Ledger::new(&*records, now)),
+            None => read(&Ledger::new(&Records::default(), now)),
         }
     }
 
-    pub(crate) fn get(&self, scope: Key, key: Key) -> Option<Entry> {
-        self.inspect(scope, |records| records.get(key).map(Entry::owned))
+    pub(crate) fn row(&self, scope: Key, key: Key) -> Option<Row> {
+        self.scopes.get(&scope)?.row(key).map(Row::owned)
     }
 
-    pub(crate) fn has_room(&self, scope: Key, changes: &[Change]) -> Result<(), Error> {
-        self.check_room(&self.scopes.entry(scope).or_default(), changes)
+    pub(crate) fn notifier(&self, scope: Key) -> &Notify {
+        &self.notifiers[stripe(scope)]
     }
 
-    pub(crate) fn bell(&self, scope: Key) -> &Notify {
-        &self.bells[stripe(scope, self.bells.len())]
+    /// The scope and the key of each, for the `most` that expire last.
+    pub(crate) fn list(&self, index: Index, most: usize) -> Vec<(Key, Key)> {
+        let listed = self.indexes.get(index as usize).map(|listed| listed.lock().last(most));
+        listed.into_iter().flatten().map(|(record, _)| record).collect()
     }
 
-    pub(crate) fn ring_all(&self) {
-        self.bells.iter().for_each(Notify::notify_waiters);
-    }
-
-    fn check_room(&self, records: &Records, changes: &[Change]) -> Result<(), Error> {
-        // The operator's word takes few records, and is never turned away.
-        let adds = |change: &Change| {
-            change.entry.is_some() && records.get(change.key).is_none() && !is_lasting(change.key)
-        };
-        if (self.records() >= self.capacity || records.is_full()) && changes.iter().any(adds) {
-            return Err(Error::Full);
-        }
-        Ok(())
-    }
-
-    fn write(&self, scope: Key, records: &mut Records, changes: Vec<Change>) {
-        let written =
-            changes.iter().map(|change| (change.key, change.entry.as_ref().map(Entry::borrowed)));
-        self.journal.append(scope, written.clone());
-
-        let before = records.len();
-        written.for_each(|(key, entry)| records.set(key, entry));
-        // Wraps round to a subtraction when the scope has shrunk.
-        self.records.fetch_add(records.len().wrapping_sub(before), Relaxed);
-    }
-
-    pub(crate) fn find(&self, wanted: impl Fn(Key, Entry<&[u8]>) -> bool) -> Vec<(Key, Key)> {
+    pub(crate) fn find(&self, wanted: impl Fn(Key, Key, Row<&[u8]>) -> bool) -> Vec<(Key, Key)> {
         let mut found = Vec::new();
         for scope in &self.scopes {
-            let records = scope.iter().filter(|(key, entry)| wanted(*key, *entry));
+            let records = scope.iter().filter(|(key, row)| wanted(*scope.key(), *key, *row));
             found.extend(records.map(|(key, _)| (*scope.key(), key)));
         }
         found
@@ -139,28 +101,95 @@ impl Embedded {
             let before = records.len();
             records.expire(now);
             self.records.fetch_sub(before - records.len(), Relaxed);
-            live_bytes += journal::size_of_scope(records.len(), records.live_bytes());
+            live_bytes += journal::size_of_scope(records.live_bytes());
             records.len() > 0
         });
         if self.journal.needs_compacting(live_bytes) {
-            self.journal.compact(|| self.journal_everything());
+            // One scope is held at a time, so that traffic goes on.
+            let scopes = || self.scopes.iter().map(|scope| *scope.key()).collect();
+            self.journal.compact(scopes, |scope| {
+                if let Some(records) = self.scopes.get(&scope) {
+                    self.journal.append(scope, records.iter().map(|(key, row)| (key, Some(row))));
+                }
+            });
         }
     }
 
     pub(crate) fn records(&self) -> usize {
         self.records.load(Relaxed)
     }
+}
 
-    /// Holds one scope at a time, so that traffic goes on.
-    fn journal_everything(&self) {
-        let scopes: Vec<Key> = self.scopes.iter().map(|scope| *scope.key()).collect();
-        for scope in scopes.iter().filter_map(|scope| self.scopes.get(scope)) {
-            let entries = scope.iter().map(|(key, entry)| (key, Some(entry)));
-            self.journal.append(*scope.key(), entries);
-        }
+/// One scope, for as long as it is locked.
+pub(crate) struct Locked<'a> {
+    store: &'a Embedded,
+    scope: Key,
+    pub(crate) held: &'a mut Records,
+}
+
+impl Locked<'_> {
+    /// Passes a decision's changes, unless it met a record that it cannot read or there is no room.
+    pub(crate) fn check(
+        &self,
+        changes: Result<Vec<ledger::Change>, Key>,
+    ) -> Result<Vec<ledger::Change>, Error> {
+        let changes = changes.map_err(|key| Error::Unreadable(self.scope, key))?;
+        let is_full = self.store.records() >= self.store.capacity || self.held.is_full();
+        // The operator's orders take few records, and are never turned away.
+        let adds = |it: &ledger::Change| {
+            it.entry.is_some() && self.held.row(it.key).is_none() && !is_order(it.key)
+        };
+        if is_full && changes.iter().any(adds) { Err(Error::Full) } else { Ok(changes) }
+    }
+
+    pub(crate) fn write<'c>(&mut self, changes: impl Iterator<Item = Change<'c>> + Clone) {
+        let (Self { store, scope, held }, Some(_)) = (self, changes.clone().next()) else { return };
+        store.journal.append(*scope, changes.clone());
+        let before = held.len();
+        changes.for_each(|change| apply(*scope, change, held, &store.indexes));
+        // Wraps round to a subtraction when the scope has shrunk.
+        store.records.fetch_add(held.len().wrapping_sub(before), Relaxed);
+        store.notifier(*scope).notify_waiters();
     }
 }
 
-pub(crate) fn stripe(scope: Key, stripes: usize) -> usize {
-    usize::from(u16::from_le_bytes([scope.0[1], scope.0[2]])) % stripes
+fn apply(scope: Key, (key, row): Change<'_>, records: &mut Records, indexes: &[Mutex<Listed>; 2]) {
+    records.set(key, row);
+    if let Some(index) = Index::by_key(key) {
+        indexes[index as usize].lock().set((scope, key), row.map(|row| row.expires));
+    }
 }
+
+/// When each record of one index expires, by its scope and key.
+#[derive(Default)]
+struct Listed(HashMap<(Key, Key), Time>);
+
+impl Listed {
+    fn set(&mut self, record: (Key, Key), expires: Option<Time>) {
+        match expires {
+            Some(expires) => self.0.insert(record, expires),
+            None => self.0.remove(&record),
+        };
+        if self.0.len() > 3 * Index::LONGEST {
+            let kept = self.last(Index::LONGEST);
+            self.0.clear();
+            self.0.extend(kept);
+        }
+    }
+
+    fn last(&self, most: usize) -> Vec<((Key, Key), Time)> {
+        let mut all: Vec<_> = self.0.iter().map(|(record, expires)| (*record, *expires)).collect();
+        if all.len() > most {
+            all.select_nth_unstable_by_key(most, |(_, expires)| Reverse(*expires));
+            all.truncate(most);
+        }
+        all
+    }
+}
+
+/// Scopes share a lock or a notifier by this number.
+pub(crate) fn stripe(scope: Key) -> usize {
+    usize::from(u16::from_le_bytes([scope.0[1], scope.0[2]])) % STRIPES
+}
+
+pub(crate) const STRIPES: usize = 1024;

@@ -4,9 +4,11 @@ use hashbrown::HashTable;
 use outwarden_rules::Time;
 use outwarden_rules::ledger::{Entry, Key, Stored};
 
+use crate::row::Row;
+
 #[derive(Default)]
 pub(crate) struct Records {
-    /// Each is its key, then its expiry and its length as varints, then its value.
+    /// Each is its key, and then its row in postcard.
     bytes: Vec<u8>,
     /// Where each starts.
     index: HashTable<u32>,
@@ -30,23 +32,28 @@ impl Records {
         self.live_bytes() > 1 << 31
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Key, Entry<&[u8]>)> {
-        self.index.iter().map(|&at| (key_at(&self.bytes, at), entry_at(&self.bytes, at).0))
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Key, Row<&[u8]>)> + Clone {
+        self.index.iter().map(|&at| (key_at(&self.bytes, at), row_at(&self.bytes, at).0))
     }
 
-    /// With no entry, removes it.
-    pub(crate) fn set(&mut self, key: Key, entry: Option<Entry<&[u8]>>) {
+    pub(crate) fn row(&self, key: Key) -> Option<Row<&[u8]>> {
+        let at = self.index.find(hash(key), |&at| key_at(&self.bytes, at) == key)?;
+        Some(row_at(&self.bytes, *at).0)
+    }
+
+    /// With no row, removes it.
+    pub(crate) fn set(&mut self, key: Key, row: Option<Row<&[u8]>>) {
         let held = self.index.find_entry(hash(key), |&at| key_at(&self.bytes, at) == key);
         let (old_at, old_size) = held.map_or((0, 0), |held| {
             let (at, _) = held.remove();
-            (at as usize, entry_at(&self.bytes, at).1)
+            (at as usize, row_at(&self.bytes, at).1)
         });
         self.holes += old_size;
-        let Some(Entry { expires, value }) = entry else { return };
+        let Some(row @ Row { expires, value, .. }) = row else { return };
 
-        let mut head = [0; 20];
-        let head = postcard::to_slice(&(expires, value.len()), &mut head).expect("two varints fit");
-        let (parts, size) = ([&key.0, &*head, value], size_of::<Key>() + head.len() + value.len());
+        let mut head = [0; 32];
+        let head = row.head(&mut head);
+        let (parts, size) = ([&key.0, head, value], size_of::<Key>() + head.len() + value.len());
         let at = if size <= old_size {
             self.holes -= size;
             old_at
@@ -67,7 +74,7 @@ impl Records {
         }
         self.fresh_until = Time(u64::MAX);
         self.index.retain(|&mut at| {
-            let (Entry { expires, .. }, size) = entry_at(&self.bytes, at);
+            let (Row { expires, .. }, size) = row_at(&self.bytes, at);
             match expires > now {
                 true => self.fresh_until = self.fresh_until.min(expires),
                 false => self.holes += size,
@@ -92,7 +99,7 @@ impl Records {
     fn repack(&mut self, spare: usize) {
         let mut packed = Vec::with_capacity(self.live_bytes() + spare);
         for at in &mut self.index {
-            let record = &self.bytes[*at as usize..][..entry_at(&self.bytes, *at).1];
+            let record = &self.bytes[*at as usize..][..row_at(&self.bytes, *at).1];
             *at = packed.len() as u32;
             packed.extend_from_slice(record);
         }
@@ -102,8 +109,7 @@ impl Records {
 
 impl Stored for Records {
     fn get(&self, key: Key) -> Option<Entry<&[u8]>> {
-        let at = self.index.find(hash(key), |&at| key_at(&self.bytes, at) == key)?;
-        Some(entry_at(&self.bytes, *at).0)
+        self.row(key)?.entry()
     }
 }
 
@@ -112,10 +118,10 @@ fn key_at(bytes: &[u8], at: u32) -> Key {
 }
 
 /// Also gives the size of the whole record.
-fn entry_at(bytes: &[u8], at: u32) -> (Entry<&[u8]>, usize) {
+fn row_at(bytes: &[u8], at: u32) -> (Row<&[u8]>, usize) {
     let record = &bytes[at as usize..];
-    let (entry, rest) = postcard::take_from_bytes(&record[size_of::<Key>()..]).expect("our own");
-    (entry, record.len() - rest.len())
+    let (row, rest) = postcard::take_from_bytes(&record[size_of::<Key>()..]).expect("our own");
+    (row, record.len() - rest.len())
 }
 
 /// Most keys are keyed hashes already, and nobody can choose the others.
@@ -139,10 +145,10 @@ mod tests {
             (fastrand::Rng::with_seed(1), Records::default(), HashMap::new());
         for now in 0..20_000 {
             let key = Key([random.u8(..64); 16]);
-            let value = vec![random.u8(..); random.usize(..300)].into_boxed_slice();
+            let value = vec![random.u8(..); random.usize(1..300)].into_boxed_slice();
             let expires = Time(now + random.u64(1..200));
             let entry = (random.u8(..4) > 0).then_some(Entry { expires, value });
-            records.set(key, entry.as_ref().map(Entry::borrowed));
+            records.set(key, entry.as_ref().map(|it| Row::own(it.borrowed(), now)));
             map.remove(&key);
             map.extend(entry.map(|entry| (key, entry)));
             if now % 150 == 0 {
@@ -152,7 +158,10 @@ mod tests {
             assert_eq!(records.len(), map.len());
             assert_eq!(records.get(key), Stored::get(&map, key));
         }
-        assert_eq!(HashMap::from_iter(records.iter().map(|(key, it)| (key, it.owned()))), map);
+        assert_eq!(
+            HashMap::from_iter(records.iter().map(|(key, it)| (key, it.entry().unwrap().owned()))),
+            map
+        );
         records.expire(Time(u64::MAX));
         assert_eq!(records.bytes.capacity(), 0);
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::time::Duration;
 
 use outwarden_store::{AuditLog, Rotation};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -10,7 +11,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 fn write(log: &AuditLog, lines: RangeInclusive<u32>) {
     for line in lines {
         log.append(&line.to_string());
-        log.flush().unwrap();
+        log.block_until_written(Duration::from_secs(30));
     }
 }
 

@@ -62,7 +62,10 @@ impl World {
     }
 
     fn digest(&mut self) -> Vec<String> {
-        let halts = Halts(vec![Halt { agent: Some("held".into()), since: self.now }]);
+        let halts = Halts {
+            in_force: vec![Halt { agent: Some("held".into()), since: self.now }],
+            lifted: Vec::new(),
+        };
         texts(self.decide(|fleet, ledger| fleet.digest(ledger, &halts)))
     }
 }

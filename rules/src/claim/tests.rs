@@ -21,7 +21,7 @@ impl World {
     fn run<T>(&mut self, decide: impl FnOnce(&mut Ledger<'_>) -> T) -> T {
         transact(&mut self.stored, self.now, |ledger| {
             let decision = decide(ledger);
-            self.writes += ledger.draft().into_changes().len();
+            self.writes += ledger.draft().into_changes().unwrap().len();
             decision
         })
     }

@@ -14,7 +14,7 @@ use super::lock::Lock;
 use super::scope::Digest;
 use super::send::Ticket;
 use super::{DAY, Intent};
-use crate::ledger::{self, Kind, Ledger, Record, Slot};
+use crate::ledger::{Kind, Ledger, Record, Slot};
 use crate::{Receipt, Time};
 
 /// A real message that went through us.
@@ -29,20 +29,17 @@ pub(super) struct Posted {
     /// The rest of a split message, which its caller does not know of.
     pub(super) other_parts: Vec<String>,
     /// What `face` is made of, where that is known.
-    #[serde(deserialize_with = "ledger::added")]
     pub(super) content: Option<Content>,
     /// The words of this part alone, where the message is split.
-    #[serde(deserialize_with = "ledger::added")]
     pub(super) part: Option<Digest>,
     /// We know it by a name. A request that gives its real id by another route escapes us.
-    #[serde(deserialize_with = "ledger::added")]
     pub(super) is_named: bool,
-    #[serde(deserialize_with = "ledger::added")]
     pub(super) has_attachments: bool,
 }
 
 impl Record for Posted {
     const KIND: Kind = Kind::Posted;
+    const VERSION: u8 = 2;
 }
 
 /// What an id means to its caller. A real id that still means its own message needs none.

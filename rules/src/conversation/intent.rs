@@ -100,6 +100,7 @@ impl<'a> Intent<'a> {
             return Step::Moved(real);
         }
 
+        let is_copy = |finding: &Finding| finding.rule == RuleId::Duplicate;
         let untouched = ledger.draft();
         match self.decide(ledger, may_wait) {
             Step::Decided(Decision { disposition: Disposition::Forward(_), findings, .. })
@@ -107,6 +108,16 @@ impl<'a> Intent<'a> {
             {
                 *ledger = untouched;
                 Step::Ask(findings)
+            }
+            // Another host may have seen a person ask again, or the first message being deleted.
+            Step::Decided(Decision {
+                disposition: Disposition::Answer { .. }, findings, ..
+            }) if !ledger.is_authoritative()
+                && self.message.act.speaks()
+                && findings.iter().any(is_copy) =>
+            {
+                *ledger = untouched;
+                Step::refuse(UNCHECKED_COPY)
             }
             step => step,
         }
@@ -295,3 +306,6 @@ pub enum Approval {
     /// Given for a message that may have arrived already.
     Resend,
 }
+
+const UNCHECKED_COPY: &str =
+    "This chat seems to have the same message already, but the shared store cannot confirm it now.";

@@ -41,10 +41,9 @@ mod turn;
 use std::time::Duration;
 
 pub use self::alias::Alias;
-pub(crate) use self::fleet::Orders;
 pub use self::fleet::{
-    History, HistoryReader, Order, Rulebook, Said, Stop, StoppedChat, StoppedChats, Voice, Whom,
-    is_escalation,
+    History, HistoryReader, Order, Orders, Rulebook, Said, Stop, StoppedChat, StoppedChats, Voice,
+    Whom, is_escalation,
 };
 pub use self::handle::Cleanup;
 pub use self::intent::{Approval, Intent};

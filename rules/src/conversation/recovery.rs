@@ -1,7 +1,7 @@
 //! Settles what was under way when the process died.
 
 use super::LateOutcome;
-use super::fleet::Log;
+use super::fleet::Page;
 use super::handle::Handle;
 use super::lock::{Lock, State};
 use super::pace::Marks;
@@ -15,7 +15,7 @@ pub fn is_unsettled(key: Key, entry: Entry<&[u8]>) -> bool {
             .read(key)
             .is_some_and(|marks: Marks| marks.0.iter().any(|mark| mark.busy_until.is_some()))
         || entry.read(key).is_some_and(|handle: Handle| handle.moving_until.is_some())
-        || entry.read(key).is_some_and(|log: Log| log.has_sends_under_way())
+        || entry.read(key).is_some_and(|page: Page| page.has_sends_under_way())
 }
 
 /// Ends the requests that hold the record at `key`, and returns the sends among them.
@@ -40,7 +40,7 @@ pub fn recover(key: Key, ledger: &mut Ledger<'_>) -> Vec<LateOutcome> {
         marks.0.iter_mut().for_each(|mark| mark.busy_until = None)
     });
     change(key, ledger, |handle: &mut Handle| handle.moving_until = None);
-    change(key, ledger, |log: &mut Log| log.abandon(|_| true));
+    change(key, ledger, |page: &mut Page| page.abandon(|_| true));
     late
 }
 
@@ -75,7 +75,7 @@ pub fn recover_sends(
             .filter(|mark| is_dead(mark.owner))
             .for_each(|mark| mark.busy_until = None)
     });
-    change(key, ledger, |log: &mut Log| log.abandon(is_dead));
+    change(key, ledger, |page: &mut Page| page.abandon(is_dead));
     late
 }
 

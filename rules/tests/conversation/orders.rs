@@ -113,8 +113,12 @@ fn after_rejoining(first: &[(u64, &str)], second: &[(u64, &str)]) -> Vec<&'stati
     for (scope, records) in late.scopes {
         for (key, ours) in records {
             let held = shared.scopes.entry(scope).or_default().entry(key).or_insert(ours.clone());
-            if let Some(both) = reunion::merge(key, held, &ours, true) {
-                assert_eq!(reunion::merge(key, &both, &ours, true), None, "it must come to rest");
+            if let Some(both) = conflict::merge(key, held.borrowed(), ours.borrowed()) {
+                assert_eq!(
+                    conflict::merge(key, both.borrowed(), ours.borrowed()),
+                    None,
+                    "it must come to rest"
+                );
                 *held = both;
             }
         }
@@ -124,8 +128,8 @@ fn after_rejoining(first: &[(u64, &str)], second: &[(u64, &str)]) -> Vec<&'stati
 
 #[test]
 fn hosts_that_were_apart_keep_the_orders_of_both_whichever_rejoins_first() {
-    type InboundKind<'a> = &'a [(u64, &'a str)];
-    let cases: [(InboundKind, InboundKind, &[&str]); 6] = [
+    type Orders<'a> = &'a [(u64, &'a str)];
+    let cases: [(Orders, Orders, &[&str]); 6] = [
         (&[(0, "RESUME")], &[(1, "FULL STOP")], ALL),
         (&[(1, "RESUME")], &[(0, "FULL STOP")], &[]),
         (&[(0, "FULL STOP dev")], &[(1, "FULL STOP lead")], &["dev", "lead"]),

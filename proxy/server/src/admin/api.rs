@@ -7,12 +7,14 @@ use axum::extract::{Path, Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
+use futures_util::future::join_all;
 use http::StatusCode;
 use outwarden_rules::claim::Topic;
 use outwarden_rules::conversation::{self, Stop, StoppedChat};
 use outwarden_rules::file::{BUILT_IN, DEFAULT_AGENT, is_valid_name};
 use outwarden_rules::halt::Halts;
 use outwarden_rules::ledger::Ledger;
+use outwarden_store::Index;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -85,7 +87,7 @@ async fn status(State(admin): Shared) -> Json<Value> {
         "pending_approvals": admin.approvals.pending().len(),
         "journal_failing": admin.storage.store.journal_is_failing(),
         "store": admin.storage.status(),
-        "audit_failing": admin.recorder.audit_is_failing(),
+        "audit_failing": admin.recorder.audit.is_failing(),
         "alerts": {
             "configured": rules.operator.notify.is_some(),
             "has_token": config.notify.is_some(),
@@ -123,12 +125,13 @@ async fn rules(State(admin): Shared) -> Json<Value> {
 
 async fn held(State(admin): Shared) -> Json<Value> {
     let (mut locks, mut claims) = (Vec::new(), Vec::new());
-    for (scope, key) in
-        admin.storage.store.find(|key, _| conversation::lists_locks(key) || Topic::is_at(key))
-    {
-        let read =
-            |ledger: &Ledger<'_>| (conversation::held(key, ledger), Topic::standing(key, ledger));
-        let (held, claim) = admin.storage.read_local(scope, read);
+    let list = |index| admin.storage.store.list(index, limits::LISTED_LOCKS);
+    let (threads, topics) = tokio::join!(list(Index::Threads), list(Index::Claims));
+    let read = async |(scope, key)| {
+        let read = |it: &Ledger<'_>| (scope, conversation::held(key, it), Topic::standing(key, it));
+        admin.storage.read(scope, read).await
+    };
+    for (scope, held, claim) in join_all(threads.into_iter().chain(topics).map(read)).await {
         locks.extend(held);
         claims.extend(claim.map(|(holder, until, waiters)| {
             let topic = format!("{:08x}", u128::from_le_bytes(scope.0) as u32);
@@ -202,7 +205,7 @@ async fn reload(State(admin): Shared) -> StatusCode {
 
 fn listed(halts: &Halts) -> Value {
     halts
-        .0
+        .in_force
         .iter()
         .map(|halt| json!({ "agent": halt.agent, "since": halt.since.timestamp() }))
         .collect()

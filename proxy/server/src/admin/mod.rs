@@ -67,9 +67,10 @@ pub(crate) async fn serve(admin: Arc<Admin>, listener: TcpListener) {
 async fn metrics(State(admin): State<Arc<Admin>>) -> Result<impl IntoResponse, StatusCode> {
     admin.metrics.records.set(admin.storage.store.records() as i64);
     admin.metrics.journal_failing.set(admin.storage.store.journal_is_failing().into());
+    admin.metrics.audit_failures.inc_by(admin.recorder.audit.take_lost_lines());
     admin.metrics.store_lost.set(admin.storage.is_lost().into());
     admin.metrics.pending_approvals.set(admin.approvals.pending().len() as i64);
-    admin.metrics.halts.set(admin.steering.halts().0.len() as i64);
+    admin.metrics.halts.set(admin.steering.halts().in_force.len() as i64);
     let text = admin.metrics.render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
 }

@@ -1,6 +1,7 @@
 //! Tells the operator that this host has lost the shared store, and that it is back.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use outwarden_rules::alert::{Alert, Lane};
 use outwarden_rules::file::OnStoreLoss;
@@ -9,7 +10,6 @@ use tokio::time::{Instant, sleep};
 use super::Alerts;
 use crate::agents::Agents;
 use crate::limits;
-use crate::storage::Storage;
 
 pub(super) async fn watch(alerts: Arc<Alerts>, agents: Arc<Agents>) {
     let storage = &*alerts.storage;
@@ -19,9 +19,9 @@ pub(super) async fn watch(alerts: Arc<Alerts>, agents: Arc<Agents>) {
         OnStoreLoss::Local => "Its locks, halts and stops hold on that host alone",
     };
     loop {
-        settle(storage, true).await;
+        until(|| storage.is_given_up(), Duration::ZERO).await;
         // Each loss has a topic of its own, or a second would go untold after "it is back".
-        let (loss, address) = (storage.request_id(), shared.address());
+        let (loss, address) = (storage.request_id(), &shared.settings.address);
         let tell = |event: &str, text: String| {
             if alerts.counters.are_on() {
                 let topic = format!("store/{loss:016x}/{event}");
@@ -30,19 +30,18 @@ pub(super) async fn watch(alerts: Arc<Alerts>, agents: Arc<Agents>) {
         };
         let host = this_host(&agents);
         tell("lost", format!("{host} has lost the store at {address}. {effect} until it is back."));
-        settle(storage, false).await;
+        // For a while, so that a store that comes and goes is told of once.
+        until(|| !storage.is_lost(), limits::STORE.gone).await;
         tell("back", format!("{host} has rejoined the store at {address}."));
     }
 }
 
-/// Waits until the store has been lost, or joined, for long enough to be no mere blip.
-async fn settle(storage: &Storage, lost: bool) {
-    let mut since = Instant::now();
-    while since.elapsed() < limits::STORE.gone {
-        sleep(limits::STORE.beat).await;
-        if storage.is_lost() != lost {
-            since = Instant::now();
-        }
+/// Waits until `condition` has held for `length`.
+async fn until(condition: impl Fn() -> bool, length: Duration) {
+    let mut since = None;
+    while since.is_none_or(|since: Instant| since.elapsed() < length) {
+        sleep(limits::STORE.heartbeat).await;
+        since = condition().then(|| since.unwrap_or_else(Instant::now));
     }
 }
 

@@ -19,6 +19,7 @@ use outwarden_rules::policy::Answer;
 use outwarden_rules::{
     Act, Action, Channel, Finding, Message, Outcome, Receipt, RuleId, Time, Verdict,
 };
+use outwarden_store::Purpose;
 use quick_cache::sync::Cache;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -166,8 +167,10 @@ impl Guard {
             let excerpt =
                 verdict.objection().and_then(|_| excerpt(message, &policy.pii, &config.secrets));
             let subject = Subject::Message(message, excerpt);
-            self.recorder.decision_batched(caller, subject, &verdict, &outcome).await;
+            self.recorder.queue(caller, subject, &verdict, &outcome);
         }
+        // The caller is told nothing that a crash could make us forget.
+        tokio::join!(self.recorder.written(), self.storage.store.saved());
 
         transport
             .answer(&judged, &intent, Conclusion { ending, verdict, cleanup, unfinished })
@@ -184,7 +187,7 @@ impl Guard {
         let needless = async {
             loop {
                 let changed = self.storage.store.changed(retry.scope);
-                if self.storage.read_local(retry.scope, |ledger| retry.is_needless(ledger)) {
+                if self.storage.read(retry.scope, |ledger| retry.is_needless(ledger)).await {
                     break;
                 }
                 changed.await;
@@ -301,7 +304,7 @@ impl Guard {
                 Step::Wait => {
                     tracing::debug!("{id:016x} waits for the outcome of another request");
                     // The outcome of another host's send cannot be learnt without the store.
-                    if storage.is_lost() {
+                    if storage.is_given_up() {
                         give_up = give_up.min(Instant::now() + limits::STORE.gone);
                     }
                     may_wait =
@@ -380,8 +383,8 @@ impl Guard {
             self.learn_chat(intent, receipt).await;
         }
         let settle = |ledger: &mut Ledger<'_>| intent.settle(plan, outcome, ledger);
-        let settled =
-            self.storage.transact_degraded(intent.scope(), settle).await.unwrap_or_default();
+        let settled = self.storage.transact_as(Purpose::Settlement, intent.scope(), settle);
+        let settled = settled.await.unwrap_or_default();
         if let Some(at) = settled.unknown_change {
             let SendInfo { agent, channel, .. } = &intent.sender.note;
             self.memory.unknown_changes.insert((agent.clone(), *channel), at);

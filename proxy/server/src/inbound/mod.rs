@@ -12,6 +12,7 @@ use std::sync::Arc;
 use outwarden_rules::conversation::{InboundKind, Observation, Recipient};
 use outwarden_rules::ledger::Ledger;
 use outwarden_rules::{Inbound, Time};
+use outwarden_store::Purpose;
 
 pub(crate) use self::feed::Feed;
 pub(crate) use self::listeners::Listeners;
@@ -51,28 +52,24 @@ impl Observer {
         let policy = config.chat_policy(agent, inbound.channel, Some(&inbound.chat));
         let recipient = Recipient { agent, policy, book: config.book(), since };
         let observation = Observation::new(inbound, recipient, &self.storage.keyer);
-        let take_in =
-            |ledger: &mut Ledger<'_>| (observation.obey(ledger), observation.observe(ledger));
-        let (order, kind) = match self.storage.transact_degraded(observation.scope(), take_in).await
-        {
-            Ok((order, kind)) => (order, Some(kind)),
-            // A store that is full still takes an order.
-            Err(_) => {
-                let obeyed = self
-                    .storage
-                    .transact_degraded(observation.scope(), |ledger| observation.obey(ledger));
-                (obeyed.await.ok().flatten(), None)
-            }
+        let order = match observation.is_operators() {
+            true => self
+                .storage
+                .transact_as(Purpose::Order, observation.scope(), |it| observation.obey(it))
+                .await
+                .ok()
+                .flatten(),
+            false => None,
         };
+        if let Some(order) = order {
+            self.steering.follow(&config, &order, inbound).await;
+        }
+        let kind = self.note(&observation).await;
         if kind == Some(InboundKind::Person)
             && let Some(chat) = inbound.press.as_ref().and_then(|press| press.ephemeral.clone())
         {
             let there = Inbound { chat, ..inbound.clone() };
-            let observation = Observation::new(&there, recipient, &self.storage.keyer);
-            let _ = self
-                .storage
-                .transact_degraded(observation.scope(), |ledger| observation.observe(ledger))
-                .await;
+            self.note(&Observation::new(&there, recipient, &self.storage.keyer)).await;
         }
 
         let kind = match kind {
@@ -95,8 +92,10 @@ impl Observer {
             let delay = inbound.age().unwrap_or_else(|| now().since(written));
             self.metrics.handed(self.agents.label(agent), delay);
         }
-        if let Some(order) = order {
-            self.steering.follow(&config, &order, inbound).await;
-        }
+    }
+
+    async fn note(&self, observation: &Observation<'_>) -> Option<InboundKind> {
+        let observe = |ledger: &mut Ledger<'_>| observation.observe(ledger);
+        self.storage.transact_as(Purpose::Observation, observation.scope(), observe).await.ok()
     }
 }

@@ -3,11 +3,10 @@
 mod line;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use outwarden_rules::conversation::LateOutcome;
 use outwarden_rules::{Action, Channel, Message, Outcome, ToolCall, Verdict};
-use outwarden_store::{AuditLog, Unwritten};
+use outwarden_store::AuditLog;
 use serde_json::json;
 
 use self::line::{ALLOW, Record, action};
@@ -16,14 +15,14 @@ use crate::agents::Agents;
 use crate::alerts::Alerts;
 use crate::config::Config;
 use crate::failure::Failure;
+use crate::limits;
 use crate::metrics::Metrics;
 
 pub(crate) struct Recorder {
-    audit: AuditLog,
-    audit_failing: AtomicBool,
-    metrics: Arc<Metrics>,
-    alerts: Arc<Alerts>,
-    agents: Arc<Agents>,
+    pub(crate) audit: AuditLog,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) alerts: Arc<Alerts>,
+    pub(crate) agents: Arc<Agents>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,19 +54,6 @@ pub(crate) struct Order<'a> {
 }
 
 impl Recorder {
-    pub(crate) fn new(
-        audit: AuditLog,
-        metrics: Arc<Metrics>,
-        alerts: Arc<Alerts>,
-        agents: Arc<Agents>,
-    ) -> Self {
-        Self { audit, audit_failing: AtomicBool::new(false), metrics, alerts, agents }
-    }
-
-    pub(crate) fn audit_is_failing(&self) -> bool {
-        self.audit_failing.load(Relaxed)
-    }
-
     pub(crate) fn decision(
         &self,
         caller: Caller<'_>,
@@ -75,24 +61,23 @@ impl Recorder {
         verdict: &Verdict,
         outcome: &Outcome,
     ) {
-        self.note(caller, subject, verdict, outcome);
+        self.queue(caller, subject, verdict, outcome);
         self.flush();
     }
 
-    /// The same, with one write for all the requests that end together.
-    pub(crate) async fn decision_batched(
+    /// Waits for the audit log, with one write for all the requests that end together.
+    pub(crate) fn written(&self) -> impl Future<Output = ()> {
+        self.audit.written(limits::AUDIT_WRITE)
+    }
+
+    /// A [`decision`](Self::decision) for a caller that goes on to await [`written`](Self::written).
+    pub(crate) fn queue(
         &self,
         caller: Caller<'_>,
         subject: Subject<'_>,
         verdict: &Verdict,
         outcome: &Outcome,
     ) {
-        self.note(caller, subject, verdict, outcome);
-        tokio::task::yield_now().await;
-        self.flush();
-    }
-
-    fn note(&self, caller: Caller<'_>, subject: Subject<'_>, verdict: &Verdict, outcome: &Outcome) {
         let record = Record::new(caller, subject, verdict, outcome);
 
         let agent = self.agents.label(caller.agent);
@@ -163,18 +148,7 @@ impl Recorder {
     }
 
     fn flush(&self) {
-        match self.audit.flush() {
-            Ok(0) => {}
-            Ok(_) => self.audit_failing.store(false, Relaxed),
-            Err(Unwritten { lines, cause }) => {
-                self.metrics.audit_failures.inc_by(lines as u64);
-                if !self.audit_failing.swap(true, Relaxed) {
-                    tracing::error!(
-                        "cannot write the audit log ({cause}). Traffic goes on unrecorded"
-                    );
-                }
-            }
-        }
+        self.audit.block_until_written(limits::BRIEF_AUDIT_WRITE);
     }
 
     pub(crate) fn failure(&self, caller: Caller<'_>, failure: &Failure) {

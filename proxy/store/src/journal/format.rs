@@ -4,29 +4,34 @@
 //! segment = "outwarden journal\n"  version:u32  record*
 //! record  = length:u32  (length ^ 0x9e3779b9):u32  crc32(body):u32  body:[length]
 //! body    = scope:[16]  change*
-//! change  = key:[16]  expires:u64  length:u32  value:[length]
+//! change  = key:[16]  expires:varint  stamp:varint  is_own:u8  length:varint  value:[length]
 //! ```
 //!
 //! Numbers are little-endian, and `expires` is in milliseconds since the Unix epoch. A removal is
 //! a change that expired at zero. A record's length is there twice so that a reader can tell a
 //! record that was cut short from damage, and can find the next record after damage.
+//!
+//! In version 1 a change was `key:[16] expires:u64 length:u32 value:[length]`, and a value did not
+//! begin with its own version.
 
 use std::io::{self, BufRead, Read};
 
 use outwarden_rules::Time;
+use outwarden_rules::conflict::is_order;
 use outwarden_rules::ledger::{Entry, Key};
 
+use crate::row::{Change, Row};
+
 const MAGIC: &[u8] = b"outwarden journal\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// The scope of what a host notes about itself.
+pub(crate) const PRIVATE: Key = Key([0xff; 16]);
 const LENGTH_MASK: u32 = 0x9e37_79b9;
 const FRAME: usize = 3 * size_of::<u32>();
 
 pub(super) fn header() -> Vec<u8> {
     [MAGIC, &VERSION.to_le_bytes()].concat()
 }
-
-/// A write, or with no entry a removal.
-pub(crate) type Change<'a> = (Key, Option<Entry<&'a [u8]>>);
 
 /// Adds one record to `bytes`. Its changes load together or not at all.
 pub(super) fn write<'a>(
@@ -37,12 +42,11 @@ pub(super) fn write<'a>(
     let start = bytes.len();
     bytes.extend_from_slice(&[0; FRAME]);
     bytes.extend_from_slice(&scope.0);
-    for (key, entry) in changes {
-        let (expires, value) = entry.map_or((0, &[][..]), |it| (it.expires.0, it.value));
+    for (key, row) in changes {
+        let row = row.unwrap_or(Row::own(Entry { expires: Time(0), value: &[] }, 0));
         bytes.extend_from_slice(&key.0);
-        bytes.extend_from_slice(&expires.to_le_bytes());
-        bytes.extend_from_slice(&(value.len() as u32).to_le_bytes());
-        bytes.extend_from_slice(value);
+        bytes.extend_from_slice(row.head(&mut [0; 32]));
+        bytes.extend_from_slice(row.value);
     }
     let (frame, body) = bytes[start..].split_at_mut(FRAME);
     let length = body.len() as u32;
@@ -50,10 +54,9 @@ pub(super) fn write<'a>(
     frame.copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
 }
 
-/// At most what a scope's record takes, given what its entries take in memory.
-pub(crate) fn size_of_scope(entries: usize, bytes: usize) -> u64 {
-    let fixed_width = size_of::<u64>() + size_of::<u32>();
-    (FRAME + size_of::<Key>() + bytes + entries * fixed_width) as u64
+/// What a scope's record takes, given what its rows take in memory.
+pub(crate) fn size_of_scope(bytes: usize) -> u64 {
+    (FRAME + size_of::<Key>() + bytes) as u64
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,7 +64,7 @@ pub(super) enum Unreadable {
     #[error("it is no Outwarden journal. Move it out of that folder")]
     Foreign,
     #[error(
-        "it is in format {0}, and this Outwarden reads format {VERSION}. Run the newer Outwarden, \
+        "it is in format {0}, and this Outwarden reads up to format {VERSION}. Run the newer Outwarden, \
          or move the folder away to start with no locks"
     )]
     Version(u32),
@@ -76,7 +79,7 @@ pub(super) fn read(
     now: Time,
     mut load: impl FnMut(Key, &[Change<'_>]),
 ) -> Result<usize, Unreadable> {
-    check_header(&mut segment)?;
+    let version = read_header(&mut segment)?;
     let (mut frame, mut body, mut damaged) = (Vec::new(), Vec::new(), 0);
     while fill(&mut frame, FRAME, &mut segment)? {
         let [length, masked, checksum] =
@@ -89,9 +92,21 @@ pub(super) fn read(
         if !fill(&mut body, length as usize, &mut segment)? {
             break;
         }
-        match decode(&body, now).filter(|_| crc32fast::hash(&body) == checksum) {
-            Some((scope, changes)) => load(scope, &changes),
-            None => damaged += FRAME + body.len(),
+        let is_whole = crc32fast::hash(&body) == checksum;
+        if version == 1 {
+            body = upgrade(&body).unwrap_or_default();
+        }
+        match decode(&body, now) {
+            Some((scope, changes)) if is_whole => load(scope, &changes),
+            decoded => {
+                damaged += FRAME + length as usize;
+                // The rules take an order that they cannot read for a stop.
+                let unreadable =
+                    Row::own(Entry { expires: Time(u64::MAX), value: Entry::UNREADABLE }, 0);
+                let (scope, changes) = decoded.unwrap_or((PRIVATE, Vec::new()));
+                let orders = changes.iter().filter(|(key, _)| is_order(*key));
+                load(scope, &orders.map(|(key, _)| (*key, Some(unreadable))).collect::<Vec<_>>());
+            }
         }
         frame.clear();
         body.clear();
@@ -99,14 +114,16 @@ pub(super) fn read(
     Ok(damaged)
 }
 
-fn check_header(segment: &mut impl Read) -> Result<(), Unreadable> {
-    let (ours, mut found) = (header(), Vec::new());
-    fill(&mut found, ours.len(), segment)?;
-    if ours.starts_with(&found) {
-        return Ok(());
+fn read_header(segment: &mut impl Read) -> Result<u32, Unreadable> {
+    let mut found = Vec::new();
+    fill(&mut found, MAGIC.len() + size_of::<u32>(), segment)?;
+    match found.strip_prefix(MAGIC).map(|version| version.try_into().map(u32::from_le_bytes)) {
+        Some(Ok(version @ 1..=VERSION)) => Ok(version),
+        Some(Ok(version)) => Err(Unreadable::Version(version)),
+        None if !MAGIC.starts_with(&found) => Err(Unreadable::Foreign),
+        // It was cut short, and nothing follows.
+        _ => Ok(VERSION),
     }
-    let version = found.strip_prefix(MAGIC).and_then(|version| version.try_into().ok());
-    Err(version.map(u32::from_le_bytes).map_or(Unreadable::Foreign, Unreadable::Version))
 }
 
 /// Reads until `buffer` holds `len` bytes. False if the input ends first.
@@ -118,13 +135,31 @@ fn fill(buffer: &mut Vec<u8>, len: usize, input: &mut impl Read) -> io::Result<b
 fn decode(mut body: &[u8], now: Time) -> Option<(Key, Vec<Change<'_>>)> {
     let (scope, mut changes) = (Key(next(&mut body)?), Vec::new());
     while !body.is_empty() {
+        let ((key, row), rest): ((Key, Row<&[u8]>), _) = postcard::take_from_bytes(body).ok()?;
+        changes.push((key, (row.expires > now).then_some(row)));
+        body = rest;
+    }
+    Some((scope, changes))
+}
+
+/// A body of version 1, as this version writes it.
+fn upgrade(mut body: &[u8]) -> Option<Vec<u8>> {
+    let (scope, mut changes) = (Key(next(&mut body)?), Vec::new());
+    while !body.is_empty() {
         let key = Key(next(&mut body)?);
         let expires = Time(u64::from_le_bytes(next(&mut body)?));
         let length = u32::from_le_bytes(next(&mut body)?) as usize;
-        let value = body.split_off(..length)?;
-        changes.push((key, (expires > now).then_some(Entry { expires, value })));
+        let entry = Entry { expires, value: body.split_off(..length)? };
+        changes
+            .push((key, if scope == PRIVATE { entry.owned() } else { entry.with_first_version() }));
     }
-    Some((scope, changes))
+    let mut record = Vec::new();
+    write(
+        &mut record,
+        scope,
+        changes.iter().map(|(key, it)| (*key, Some(Row::own(it.borrowed(), 0)))),
+    );
+    Some(record.split_off(FRAME))
 }
 
 fn next<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {

@@ -1,8 +1,8 @@
 //! The journal: every change to the ledger, in files that outlive the process.
 //!
 //! It is a folder of numbered segments (`0000000001.log`), whose bytes [`format`] describes.
-//! Replaying them in order gives the ledger. Only the newest is written, with one `write` for the
-//! transactions that end together. Each start begins a new one, so nothing ever follows a record that was cut.
+//! Replaying them in order gives the ledger. Only the newest is written. Each start begins a new
+//! one, so nothing ever follows a record that was cut short.
 //!
 //! Compacting begins a segment, copies all that is live into it, syncs it, and deletes the others,
 //! oldest first. A replay gives the same ledger at every step, so a kill may come at any time.
@@ -16,23 +16,30 @@ use std::io::{self, BufReader, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use outwarden_rules::Time;
+use outwarden_rules::conflict::is_order;
 use outwarden_rules::ledger::Key;
 use parking_lot::Mutex;
 
-pub(crate) use self::format::size_of_scope;
-use self::format::{Change, Unreadable};
+use self::format::Unreadable;
+pub(crate) use self::format::{PRIVATE, size_of_scope};
+use crate::row::Change;
+use crate::writer::{Sink, Writer};
 
 /// The files may hold twice the live data and this much more.
 const SLACK_BYTES: u64 = 1 << 20;
 /// Each start adds one.
 const MOST_SEGMENTS: usize = 8;
-const BACKLOG_BYTES: usize = 64 << 10;
+/// A disk that takes longer over one write counts as failing, and nobody waits for it any more.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Journal {
     folder: Folder,
-    tail: Mutex<Tail>,
+    writer: Writer<Tail>,
+    failing: Arc<AtomicBool>,
     compacting: Mutex<()>,
 }
 
@@ -40,13 +47,11 @@ pub(crate) struct Journal {
 struct Tail {
     /// The newest segment, unless a write to it has failed.
     file: Option<Arc<File>>,
-    /// Records that are still to be written.
-    backlog: Vec<u8>,
     unsynced: bool,
     /// Of all segments together.
     bytes: u64,
     /// From a failed write until the end of the compaction that makes up for it.
-    failing: bool,
+    failing: Arc<AtomicBool>,
     /// Whether there is damage or a pile of segments to clear away.
     untidy: bool,
 }
@@ -59,9 +64,9 @@ impl Journal {
         mut load: impl FnMut(Key, &[Change<'_>]),
     ) -> Result<Self, OpenError> {
         let folder = Folder(folder);
-        let segments = folder
-            .segments()
-            .map_err(|cause| OpenError { path: folder.0.clone(), cause: cause.into() })?;
+        let in_folder =
+            |cause: io::Error| OpenError { path: folder.0.clone(), cause: cause.into() };
+        let segments = folder.segments().map_err(in_folder)?;
         let mut tail = Tail { untidy: segments.len() >= MOST_SEGMENTS, ..Tail::default() };
         for path in segments.into_iter().map(|number| folder.path(number)) {
             let mut replay = || {
@@ -80,51 +85,56 @@ impl Journal {
             Ok((_, file)) => tail.file = Some(file),
             Err(error) => tail.fail(&error),
         }
-        Ok(Self { folder, tail: Mutex::new(tail), compacting: Mutex::default() })
+        let failing = tail.failing.clone();
+        let writer = Writer::start("journal", tail).map_err(in_folder)?;
+        Ok(Self { folder, writer, failing, compacting: Mutex::default() })
     }
 
-    /// The record outlives a killed process only after a [`flush`](Self::flush).
-    pub(crate) fn append<'a>(&self, scope: Key, changes: impl Iterator<Item = Change<'a>>) {
-        let mut tail = self.tail.lock();
-        format::write(&mut tail.backlog, scope, changes);
-        if tail.backlog.len() >= BACKLOG_BYTES {
-            tail.flush();
-        }
+    /// The record outlives a killed process only once it is [`written`](Self::written).
+    pub(crate) fn append<'a>(&self, scope: Key, changes: impl Iterator<Item = Change<'a>> + Clone) {
+        self.writer.append(|bytes| {
+            format::write(bytes, scope, changes.clone());
+            // A second time, so that damage in one place lifts no halt.
+            for order in changes.filter(|(key, _)| is_order(*key)) {
+                format::write(bytes, scope, std::iter::once(order));
+            }
+        });
     }
 
-    pub(crate) fn has_backlog(&self) -> bool {
-        !self.tail.lock().backlog.is_empty()
+    pub(crate) fn written(&self) -> impl Future<Output = ()> {
+        self.writer.written(PATIENCE)
     }
 
-    pub(crate) fn flush(&self) {
-        self.tail.lock().flush();
+    /// Starts a write, and does not wait for it.
+    pub(crate) fn wake(&self) {
+        self.writer.wake();
     }
 
     pub(crate) fn sync(&self) {
         let unsynced = {
-            let mut tail = self.tail.lock();
-            tail.flush();
+            let mut tail = self.writer.flush();
             let unsynced = std::mem::take(&mut tail.unsynced);
             tail.file.clone().filter(|_| unsynced)
         };
         if let Some(Err(error)) = unsynced.map(|file| file.sync_data()) {
-            self.tail.lock().fail(&error);
+            self.writer.flush().fail(&error);
         }
     }
 
     pub(crate) fn is_failing(&self) -> bool {
-        self.tail.lock().failing
+        self.failing.load(Relaxed) || self.writer.is_stalled(PATIENCE)
     }
 
     pub(crate) fn needs_compacting(&self, live_bytes: u64) -> bool {
-        let tail = self.tail.lock();
-        tail.failing || tail.untidy || tail.bytes > 2 * live_bytes + SLACK_BYTES
+        let tail = self.writer.flush();
+        self.failing.load(Relaxed) || tail.untidy || tail.bytes > 2 * live_bytes + SLACK_BYTES
     }
 
-    /// Replaces every segment with one that holds what `append_all_live` appends.
-    pub(crate) fn compact(&self, append_all_live: impl FnOnce()) {
+    /// Replaces every segment with one that holds what `append_live` appends for each scope.
+    /// The scopes are asked for only once new records go to that segment.
+    pub(crate) fn compact(&self, scopes: impl FnOnce() -> Vec<Key>, append_live: impl Fn(Key)) {
         let _alone = self.compacting.lock();
-        let healing = self.is_failing();
+        let healing = self.failing.load(Relaxed);
         self.sync();
         let (number, file) = match self.folder.begin_segment() {
             Ok(segment) => segment,
@@ -132,17 +142,22 @@ impl Journal {
             Err(error) => return tracing::warn!("cannot compact the journal: {error}"),
         };
         let older_bytes = {
-            let mut tail = self.tail.lock();
+            let mut tail = self.writer.flush();
             tail.file = Some(file.clone());
             tail.bytes
         };
 
-        append_all_live();
-        self.flush();
-        if let Err(error) = file.sync_data() {
-            self.tail.lock().fail(&error);
+        for scope in scopes() {
+            append_live(scope);
+            if self.writer.is_backed_up() {
+                self.writer.flush();
+            }
         }
-        if self.tail.lock().file.is_none() {
+        self.writer.flush();
+        if let Err(error) = file.sync_data() {
+            self.writer.flush().fail(&error);
+        }
+        if self.writer.flush().file.is_none() {
             if healing {
                 // Or else each attempt would keep what little room it had found.
                 let _ = fs::remove_file(self.folder.path(number));
@@ -150,30 +165,29 @@ impl Journal {
             return;
         }
         match self.folder.remove_before(number) {
-            Ok(()) => self.tail.lock().compacted(older_bytes),
-            Err(error) => self.tail.lock().fail(&error),
+            Ok(()) => self.writer.flush().compacted(older_bytes),
+            Err(error) => self.writer.flush().fail(&error),
+        }
+    }
+}
+
+impl Sink for Tail {
+    fn write(&mut self, records: &[u8], dropped: usize) {
+        if dropped > 0 {
+            self.fail(&io::Error::other("the disk does not keep up"));
+        }
+        match self.file.as_deref().map(|mut file| file.write_all(records)) {
+            Some(Ok(())) => (self.bytes, self.unsynced) = (self.bytes + records.len() as u64, true),
+            Some(Err(error)) => self.fail(&error),
+            None => {}
         }
     }
 }
 
 impl Tail {
-    fn flush(&mut self) {
-        let file = self.file.as_deref().filter(|_| !self.backlog.is_empty());
-        match file.map(|mut file| file.write_all(&self.backlog)) {
-            Some(Ok(())) => {
-                self.bytes += self.backlog.len() as u64;
-                self.unsynced = true;
-            }
-            Some(Err(error)) => self.fail(&error),
-            None => {}
-        }
-        self.backlog.clear();
-        self.backlog.shrink_to(2 * BACKLOG_BYTES);
-    }
-
     fn fail(&mut self, error: &io::Error) {
         self.file = None;
-        if !std::mem::replace(&mut self.failing, true) {
+        if !self.failing.swap(true, Relaxed) {
             tracing::error!(
                 "cannot write the journal: {error}. Traffic goes on from memory, but until the \
                  disk takes writes again a restart would forget new locks, halts and stops"
@@ -184,8 +198,7 @@ impl Tail {
     fn compacted(&mut self, freed_bytes: u64) {
         self.bytes -= freed_bytes;
         self.untidy = false;
-        if self.failing && self.file.is_some() {
-            self.failing = false;
+        if self.file.is_some() && self.failing.swap(false, Relaxed) {
             tracing::info!("the journal is whole again");
         }
     }

@@ -1,40 +1,64 @@
 //! Names and values as Redis holds them. `docs/hosts.md` describes them.
 
 use outwarden_rules::Time;
-use outwarden_rules::ledger::{Change, Entry, Key};
+use outwarden_rules::ledger::Key;
 
-/// The number is the format's version.
-pub(super) const PREFIX: &str = "outwarden:1:";
+use crate::embedded::stripe;
+use crate::row::{Index, Row};
 
-pub(super) fn name(scope: Key, key: Key) -> String {
-    let [scope, key] = [scope, key].map(|key| u128::from_be_bytes(key.0));
-    format!("{PREFIX}r:{scope:032x}:{key:032x}")
+/// Scopes fall into this many buckets. Each has a hash tag, and so one place in a Cluster.
+pub(super) const BUCKETS: usize = 16;
+
+pub(super) fn bucket(scope: Key) -> usize {
+    stripe(scope) % BUCKETS
 }
 
-pub(super) fn scope_and_key(name: &[u8]) -> Option<(Key, Key)> {
-    let name = str::from_utf8(name).ok()?.strip_prefix(PREFIX)?.strip_prefix("r:")?;
+/// The 2 is the format's version.
+pub(super) fn name(bucket: usize, rest: impl std::fmt::Display) -> String {
+    format!("outwarden:2:{{{bucket:x}}}:{rest}")
+}
+
+pub(super) fn record(scope: Key, key: Key) -> String {
+    name(bucket(scope), format_args!("r:{scope}:{key}"))
+}
+
+pub(super) fn index(bucket: usize, index: Index) -> String {
+    name(bucket, ["threads", "claims", "unsettled"][index as usize])
+}
+
+/// From the end of a record's name.
+pub(super) fn scope_and_key(name: &str) -> Option<(Key, Key)> {
     let parse = |hex| Some(Key(u128::from_str_radix(hex, 16).ok()?.to_be_bytes()));
-    let (scope, key) = name.split_once(':')?;
-    Some((parse(scope)?, parse(key)?))
+    let mut parts = name.rsplit(':');
+    let key = parse(parts.next()?)?;
+    Some((parse(parts.next()?)?, key))
 }
 
-pub(super) fn value(entry: Option<&Entry>) -> Vec<u8> {
-    let encode =
-        |entry: &Entry| [format!("{:016x}", entry.expires.0).as_bytes(), &entry.value[..]].concat();
-    entry.map(encode).unwrap_or_default()
+pub(super) fn value(row: Option<&Row>) -> Vec<u8> {
+    let head = row.filter(|row| row.stamp != Row::FOREIGN);
+    let head = head.map(|row| format!("{:016x}{:016x}", row.expires.0, row.stamp));
+    [head.unwrap_or_default().as_bytes(), row.map_or(&[], |row| &row.value)].concat()
 }
 
-pub(super) fn entry(value: &[u8]) -> Option<Entry> {
-    let (expires, value) = value.split_at_checked(16)?;
-    let expires = Time(u64::from_str_radix(str::from_utf8(expires).ok()?, 16).ok()?);
-    Some(Entry { expires, value: value.into() })
+/// The inverse of [`value`], for any bytes.
+pub(super) fn row(bytes: &[u8]) -> Option<Row> {
+    let ours = || {
+        let (expires, rest) = hex(bytes)?;
+        let (stamp, value) = hex(rest).filter(|(stamp, _)| *stamp != Row::FOREIGN)?;
+        Some((expires, stamp, value))
+    };
+    let (expires, stamp, value) = ours().unwrap_or((u64::MAX, Row::FOREIGN, bytes));
+    (!bytes.is_empty()).then(|| Row {
+        expires: Time(expires),
+        stamp,
+        is_own: false,
+        value: value.into(),
+    })
 }
 
-/// What the other hosts are told of a commit.
-pub(super) fn news(scope: Key, changes: &[Change]) -> Vec<u8> {
-    postcard::to_stdvec(&(scope, changes)).expect("changes are plain data")
-}
-
-pub(super) fn read_news(news: &[u8]) -> Option<(Key, Vec<Change>)> {
-    postcard::from_bytes(news).ok()
+/// The number that 16 hex digits spell, and what follows them.
+pub(super) fn hex(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let (digits, rest) = bytes.split_at_checked(16)?;
+    let is_ours = digits.iter().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
+    Some((u64::from_str_radix(str::from_utf8(digits).ok().filter(|_| is_ours)?, 16).ok()?, rest))
 }

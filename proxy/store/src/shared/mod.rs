@@ -1,42 +1,42 @@
 //! The ledger in Redis, shared among hosts.
 //!
-//! Each host keeps a copy of it in its embedded store, which the news of every commit keeps up to
-//! date. The copy is what a decision is first tried on, what the host goes on with if Redis is
-//! lost, and what refills a Redis that comes back empty. Only Redis says what is committed.
+//! Redis is the authority. A host keeps the records that it has read or written, as a first guess
+//! at what Redis holds, to go on with if Redis is lost, and to put back if Redis forgets them.
 //!
-//! - `transact` decides and commits, with Redis or without it.
-//! - `keeper` holds the connection, and `rejoin` reconciles the copy with Redis.
+//! - `transact` decides and commits.
+//! - `membership` joins, sends heartbeats, and rejoins after a loss. `migrate` reads format 1.
+//! - `link` is what is said to Redis, `scripts` what it runs, and `format` what it holds.
 
 mod address;
 mod clock;
 mod format;
-mod keeper;
 mod link;
-mod rejoin;
+mod membership;
+mod migrate;
 mod transact;
 
-use std::collections::HashMap;
-use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use outwarden_rules::Time;
-use outwarden_rules::ledger::{Change, Entry, Key, Keyer};
-use outwarden_rules::reunion::is_lasting;
+use outwarden_rules::ledger::{Key, Keyer};
 use parking_lot::Mutex;
 use redis::RedisError;
-use tokio::sync::{Notify, RwLock, watch};
+use tokio::sync::{RwLock, watch};
 
 pub use self::address::{Address, JoinError};
 pub use self::clock::Clock;
-pub(crate) use self::keeper::Keeper;
-use self::link::Link;
+use self::link::{Commit, Link, Peer};
+pub(crate) use self::membership::Membership;
+pub use self::transact::Purpose;
 use crate::embedded::Embedded;
+use crate::row::Index;
 
 #[derive(Clone)]
 pub struct Sharing {
     pub address: Address,
-    /// Whether to fail transactions while Redis is lost, rather than decide them here.
+    /// Whether to fail decisions once Redis is given up, rather than make them here.
     pub refuses: bool,
     pub timing: Timing,
 }
@@ -45,8 +45,10 @@ pub struct Sharing {
 pub struct Timing {
     /// Redis is lost once an answer takes this long.
     pub answer: Duration,
-    /// How often a host says that it is alive, or tries to rejoin.
-    pub beat: Duration,
+    /// How long transactions wait for a lost Redis, before it is given up.
+    pub outage: Duration,
+    /// How often a host says that it is alive and reads the halts, or tries to rejoin.
+    pub heartbeat: Duration,
     /// A host that has been silent for this long is gone.
     pub gone: Duration,
     /// How long a transaction may go on losing to those of other hosts.
@@ -60,6 +62,10 @@ pub struct Host(u32);
 impl Host {
     const ID_BITS: u32 = 40;
 
+    fn random() -> Self {
+        Self(fastrand::u32(..1 << (64 - Self::ID_BITS)))
+    }
+
     pub fn request_id(self) -> u64 {
         (u64::from(self.0) << Self::ID_BITS) | fastrand::u64(..1 << Self::ID_BITS)
     }
@@ -70,77 +76,52 @@ impl Host {
 }
 
 pub struct Shared {
-    settings: Sharing,
-    copy: Arc<Embedded>,
-    host: Host,
-    previous: Option<Host>,
-    clock: Arc<Clock>,
-    keyer: Keyer,
-    /// The connection, or why there is none.
-    link: Mutex<Result<Arc<Link>, String>>,
-    broken: Notify,
-    /// Held for each try at a transaction, and held alone for the last step of rejoining.
+    pub settings: Sharing,
+    pub host: Host,
+    /// The run before this one in the same folder.
+    pub previous_host: Option<Host>,
+    /// It follows the key that the hosts agree on.
+    pub keyer: Keyer,
+    pub clock: Arc<Clock>,
+    local: Arc<Embedded>,
+    state: watch::Sender<State>,
+    /// Each try at a transaction holds it to read, so that rejoining can wait for them all.
     deciding: RwLock<()>,
-    /// The records changed without Redis, each with the values in Redis that it may replace.
-    unshared: Mutex<Unshared>,
-    /// This host's writers to one scope take turns, so that only hosts can collide.
-    turns: Box<[tokio::sync::Mutex<()>]>,
+    /// This host's transactions on one scope run in turn, so that only hosts can collide.
+    stripes: Box<[tokio::sync::Mutex<()>]>,
+    commits: AtomicU64,
+    /// Commits that got no answer before Redis was given up. Rejoining undoes them.
+    abandoned: Mutex<Vec<Commit>>,
+    peers: watch::Sender<Vec<Peer>>,
     gone: watch::Sender<Vec<Host>>,
+    /// Counts those who wait for a change.
+    pollers: Arc<()>,
 }
 
-type Unshared = HashMap<(Key, Key), Vec<Entry>>;
+#[derive(Clone)]
+enum State {
+    Joined(Arc<Link>),
+    /// Transactions wait for Redis to come back. With the cause.
+    Lost(String),
+    /// `on_store_loss` applies.
+    GivenUp(String),
+}
 
 impl Shared {
-    fn new(copy: Arc<Embedded>, settings: Sharing, now: Time) -> Result<Self, JoinError> {
-        let mut secret = [0; 32];
-        getrandom::fill(&mut secret)?;
-        let host = Host(getrandom::u32()? >> (Host::ID_BITS - 32));
-        let previous = copy.get(PRIVATE, LAST_HOST).and_then(|last| (*last.value).try_into().ok());
-        let orders = copy.get(PRIVATE, UNSHARED_ORDERS);
-        let unshared = orders.and_then(|kept| postcard::from_bytes(&kept.value).ok());
-        let shared = Self {
-            settings,
-            copy,
-            host,
-            previous: previous.map(u32::from_le_bytes).map(Host),
-            clock: Arc::new(Clock::new(now)),
-            keyer: Keyer::new(secret),
-            link: Mutex::new(Err("it has not been reached yet".into())),
-            broken: Notify::new(),
-            deciding: RwLock::default(),
-            unshared: Mutex::new(unshared.unwrap_or_default()),
-            turns: (0..1024).map(|_| Default::default()).collect(),
-            gone: watch::Sender::default(),
-        };
-        shared.keep_private(LAST_HOST, &host.0.to_le_bytes());
-        Ok(shared)
+    pub fn is_joined(&self) -> bool {
+        matches!(*self.state.borrow(), State::Joined(_))
     }
 
-    pub fn address(&self) -> &Address {
-        &self.settings.address
+    pub fn is_given_up(&self) -> bool {
+        matches!(*self.state.borrow(), State::GivenUp(_))
     }
 
     /// Why Redis is lost, while it is.
     pub fn loss(&self) -> Option<String> {
-        self.link.lock().as_ref().err().cloned()
-    }
-
-    pub fn clock(&self) -> Arc<Clock> {
-        self.clock.clone()
-    }
-
-    /// It follows the key that the hosts agree on.
-    pub fn keyer(&self) -> Keyer {
-        self.keyer.clone()
-    }
-
-    pub fn host(&self) -> Host {
-        self.host
-    }
-
-    /// The run before this one in the same folder.
-    pub fn previous_host(&self) -> Option<Host> {
-        self.previous
+        match &*self.state.borrow() {
+            State::Joined(_) => None,
+            State::Lost(cause) | State::GivenUp(cause) => Some(cause.clone()),
+        }
     }
 
     /// The hosts that have fallen silent.
@@ -148,67 +129,44 @@ impl Shared {
         self.gone.subscribe()
     }
 
+    /// Waits briefly until each host that is alive has read the halts as they are now.
+    pub async fn halts_reached_peers(&self) {
+        let (now, timing, mut peers) =
+            (self.clock.now(), self.settings.timing, self.peers.subscribe());
+        let has_them = |peer: &Peer| peer.synced > now || now.since(peer.alive) > timing.gone;
+        let _ = tokio::time::timeout(timing.answer, peers.wait_for(|all| all.iter().all(has_them)))
+            .await;
+    }
+
+    /// How long to wait before asking Redis again. It grows with the number of callers that hold
+    /// the second value, so that together they ask at most 500 times a second.
+    pub(crate) fn poll_pause(&self) -> (Duration, Arc<()>) {
+        let pause = 20 + 2 * Arc::strong_count(&self.pollers) as u64;
+        (Duration::from_millis(pause), self.pollers.clone())
+    }
+
+    /// `None` while Redis is lost.
+    pub(crate) async fn list(&self, index: Index, most: usize) -> Option<Vec<(Key, Key)>> {
+        self.link()?.list(index, most, self.clock.now()).await.ok()
+    }
+
     fn link(&self) -> Option<Arc<Link>> {
-        self.link.lock().as_ref().ok().cloned()
+        if let State::Joined(link) = &*self.state.borrow() { Some(link.clone()) } else { None }
     }
 
-    /// Does nothing if `link` has been given up already.
+    /// Does nothing if another has found `link` broken first.
     fn lose(&self, link: &Arc<Link>, cause: &RedisError) {
-        let mut current = self.link.lock();
-        if current.as_ref().is_ok_and(|current| Arc::ptr_eq(current, link)) {
-            *current = Err(cause.to_string());
-            drop(current);
-            self.raise_alarm(cause);
-            self.broken.notify_one();
-            self.copy.ring_all();
-        }
+        self.state.send_if_modified(|state| {
+            let is_current = matches!(state, State::Joined(current) if Arc::ptr_eq(current, link));
+            if is_current {
+                *state = State::Lost(cause.to_string());
+            }
+            is_current
+        });
     }
 
-    fn raise_alarm(&self, cause: &RedisError) {
-        let meanwhile = match self.settings.refuses {
-            true => "Sends and claims are refused",
-            false => "Locks hold on this host alone",
-        };
-        tracing::error!(
-            "lost the store at {}: {cause}. {meanwhile} until it is back",
-            self.address()
-        );
-    }
-
-    /// Takes in what Redis says, but not over a change that Redis has yet to be given.
-    fn take_in(&self, scope: Key, changes: impl IntoIterator<Item = Change>) {
-        let unshared = self.unshared.lock();
-        self.copy.set(scope, changes, |key, _| !unshared.contains_key(&(scope, key)));
-    }
-
-    /// After a change to `key`. A restart would otherwise take a halt or a resume that Redis has
-    /// yet to be given for an old copy, and drop it.
-    fn keep_unshared(&self, key: Key, unshared: &Unshared) {
-        if is_lasting(key) {
-            let orders: Vec<_> = unshared.iter().filter(|((_, key), _)| is_lasting(*key)).collect();
-            let value = postcard::to_stdvec(&orders).expect("entries are plain data");
-            self.keep_private(UNSHARED_ORDERS, &value);
-        }
-    }
-
-    fn keep_private(&self, key: Key, value: &[u8]) {
-        let entry = Some(Entry { expires: Time(u64::MAX), value: value.into() });
-        self.copy.set(PRIVATE, [Change { key, entry }], |_, _| true);
+    /// The stamp for a new version of a record, given that of the old one.
+    fn stamp(old: Option<u64>, now: Time) -> u64 {
+        old.map_or(0, |old| old.wrapping_add(1)).max(now.0 * 1000)
     }
 }
-
-pub(crate) fn is_copy(store: &Embedded) -> bool {
-    store.get(PRIVATE, LAST_HOST).is_some()
-}
-
-fn late() -> RedisError {
-    io::Error::new(io::ErrorKind::TimedOut, "it does not answer").into()
-}
-
-/// A scope of the copy that never goes to Redis.
-const PRIVATE: Key = Key([0xff; 16]);
-const LAST_HOST: Key = Key([0xff; 16]);
-const FINGERPRINT_KEY: Key = Key([0xfe; 16]);
-const UNSHARED_ORDERS: Key = Key([0xfd; 16]);
-/// How many records are read or restored at once.
-const BATCH: usize = 500;

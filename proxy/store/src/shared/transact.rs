@@ -1,174 +1,248 @@
-//! A transaction: decide on the copy, and commit if Redis holds all that the decision read.
+//! A transaction: decide on what this host holds, and commit if Redis holds the same.
+//!
+//! If it does not, it answers with what it holds, and the decision is made again on that.
 
 use std::cell::RefCell;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use outwarden_rules::ledger::{Change, Entry, Key, Ledger, Stored};
+use outwarden_rules::conflict;
+use outwarden_rules::ledger::{self, Entry, Key, Ledger, Stored};
+use redis::RedisResult;
 
-use super::Shared;
-use crate::Error;
+use super::link::{Commit, Link, Reply, Swap};
+use super::{Shared, State};
+use crate::embedded::{Locked, stripe};
+use crate::error::Error;
+use crate::records::Records;
+use crate::row::Row;
 
-struct Attempt<T> {
-    decision: T,
-    reads: Vec<Change>,
-    writes: Vec<Change>,
-    /// What the copy held for each key that was read or written.
-    copied: Vec<Change>,
+/// What a transaction is for, which says what it may wait for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Whether something may happen. It waits for the disk, or through a short outage of Redis.
+    /// After that `on_store_loss` applies.
+    Decision,
+    /// Notes what has happened. It waits likewise, but is never refused.
+    Outcome,
+    /// The same, for a caller that goes on to await [`Store::saved`](crate::Store::saved).
+    Settlement,
+    /// The same, but it does not wait for the disk.
+    Observation,
+    /// The operator's halt or stop. It holds on this host at once, whatever has failed.
+    Order,
 }
 
 impl Shared {
     pub(crate) async fn transact<T>(
         &self,
         scope: Key,
-        may_refuse: bool,
+        purpose: Purpose,
         decide: impl Fn(&mut Ledger<'_>) -> T,
     ) -> Result<T, Error> {
-        let (timing, refuses) = (self.settings.timing, may_refuse && self.settings.refuses);
-        let give_up = Instant::now() + timing.contention;
-        let (mut turn, mut fetched, mut misses) = (None, Vec::new(), 0);
+        let is_alone = |state: &State| match state {
+            State::Joined(_) => false,
+            State::Lost(_) => purpose == Purpose::Order,
+            State::GivenUp(_) => true,
+        };
+        loop {
+            let (mut state, mut unanswered) = (self.state.subscribe(), None);
+            tokio::select! {
+                biased;
+                _ = async { state.wait_for(is_alone).await.is_ok() } => {}
+                decided = self.commit(scope, &decide, &mut unanswered) => return decided,
+            }
+            // An order is merged, and so does no harm if it is given twice.
+            self.abandoned.lock().extend(unanswered.filter(|_| purpose != Purpose::Order));
+            if purpose == Purpose::Decision && self.settings.refuses {
+                return Err(Error::Lost);
+            }
+            let _deciding = self.deciding.read().await;
+            if !self.is_joined() {
+                return self.local.lock(scope, |records| {
+                    let (decision, swaps) = self.decide(records, false, &decide);
+                    keep(records, &swaps);
+                    decision
+                });
+            }
+        }
+    }
+
+    /// A commit that gets no answer may have been made. It is left in `unanswered`, and sent again
+    /// until Redis says which.
+    async fn commit<T>(
+        &self,
+        scope: Key,
+        decide: impl Fn(&mut Ledger<'_>) -> T,
+        unanswered: &mut Option<Commit>,
+    ) -> Result<T, Error> {
+        let _in_turn = self.stripes[stripe(scope)].lock().await;
+        let timing = self.settings.timing;
+        let (mut decision, mut give_up, mut conflicts, mut failures) =
+            (Err(Error::Lost), None, 0, 0);
         loop {
             let deciding = self.deciding.read().await;
             let Some(link) = self.link() else {
-                if refuses {
-                    return Err(Error::Lost);
-                } else if turn.is_some() {
-                    return self.decide_apart(scope, &decide);
-                }
                 drop(deciding);
-                turn = Some(self.turn(scope).lock().await);
+                let _ = self.state.subscribe().wait_for(|it| matches!(it, State::Joined(_))).await;
                 continue;
             };
-            let attempt = self.attempt(scope, &fetched, &decide);
-            if !attempt.writes.is_empty() && turn.is_none() {
-                turn = self.turn(scope).try_lock().ok();
-                if turn.is_none() {
-                    drop(deciding);
-                    turn = Some(self.turn(scope).lock().await);
-                    fetched.clear();
-                    continue;
+            let commit = match unanswered {
+                Some(commit) => commit,
+                None => {
+                    let (decided, swaps) =
+                        self.local.lock(scope, |it| self.decide(it, true, &decide));
+                    decision = decided;
+                    unanswered.insert(self.numbered(scope, swaps))
                 }
-            }
-            self.copy.has_room(scope, &attempt.writes)?;
-
-            let Attempt { decision, reads, writes, copied } = attempt;
-            // Where news has changed the copy meanwhile, the news has the last word.
-            let is_as_it_was = |key, held: Option<Entry<&[u8]>>| find(&copied, key) == Some(held);
-            match link.commit(scope, (&reads, &writes), self.clock.now() + timing.answer).await {
-                Ok(None) => {
-                    self.copy.set(scope, writes, is_as_it_was);
-                    return Ok(decision);
+            };
+            let found = match link.commit(commit).await {
+                Ok(Reply::Done) => {
+                    self.local.lock(scope, |records| keep(records, &commit.swaps));
+                    return decision;
                 }
-                Ok(Some(actual)) => {
-                    fetched.retain(|known: &Change| find(&actual, known.key).is_none());
-                    fetched.extend(actual.iter().cloned());
-                    self.copy.set(scope, actual, is_as_it_was);
-                }
+                Ok(Reply::Conflict(found)) => found,
+                Ok(Reply::TooLate) => Vec::new(),
                 Err(cause) => {
                     self.lose(&link, &cause);
-                    if !writes.is_empty() {
-                        return self
-                            .leave_in_doubt(scope, writes, copied, refuses)
-                            .map(|()| decision);
+                    (give_up, failures) = (None, failures + 1);
+                    if failures < MOST_FAILURES {
+                        continue;
                     }
+                    self.abandoned.lock().extend(unanswered.take());
+                    return Err(Error::Lost);
                 }
-            }
-
+            };
+            let stale = unanswered.take().into_iter().flat_map(|commit| commit.swaps).zip(found);
+            let fresh: Vec<_> = stale.map(|(swap, new)| Swap { new, ..swap }).collect();
+            self.local.lock(scope, |records| keep(records, &fresh));
             drop(deciding);
-            misses += 1;
-            if Instant::now() > give_up && self.link().is_some() {
+
+            conflicts += 1;
+            if Instant::now() > *give_up.get_or_insert_with(|| Instant::now() + timing.contention) {
                 return Err(Error::Contended);
-            } else if misses > EAGER_TRIES {
-                let longest = 1 << (misses - EAGER_TRIES).min(5);
+            } else if conflicts > EAGER_TRIES && conflicts % 2 == 0 {
+                // Every other try, so that the next one is made on records that are fresh.
+                let longest = 1 << (conflicts / 2).min(5);
                 tokio::time::sleep(Duration::from_millis(fastrand::u64(..longest))).await;
-                fetched.clear();
             }
         }
     }
 
-    fn attempt<T>(
+    /// Returns a swap for each record that the decision read or wrote. An error has its swaps too,
+    /// since it may rest on records that Redis no longer holds.
+    fn decide<T>(
         &self,
-        scope: Key,
-        fetched: &[Change],
+        records: &Locked<'_>,
+        is_authoritative: bool,
         decide: impl Fn(&mut Ledger<'_>) -> T,
-    ) -> Attempt<T> {
-        self.copy.inspect(scope, |copy| {
-            let view = View { copy, fetched, reads: RefCell::default() };
-            let mut ledger = Ledger::new(&view, self.clock.now());
-            let decision = decide(&mut ledger);
-            let (mut writes, reads) = (ledger.into_changes(), view.reads.into_inner());
-            writes.retain(|write| !reads.contains(write));
-            let keys = reads.iter().chain(&writes).map(|change| change.key);
-            let copied =
-                keys.map(|key| Change { key, entry: copy.get(key).map(Entry::owned) }).collect();
-            Attempt { decision, reads, writes, copied }
-        })
-    }
+    ) -> (Result<T, Error>, Vec<Swap>) {
+        let view = View { records: records.held, is_authoritative, read: RefCell::default() };
+        let mut ledger = Ledger::new(&view, self.clock.now());
+        let (now, decision) = (ledger.now(), decide(&mut ledger));
+        let changes = ledger.into_changes();
+        changes.iter().flatten().for_each(|change| _ = view.get(change.key));
 
-    fn decide_apart<T>(
-        &self,
-        scope: Key,
-        decide: impl Fn(&mut Ledger<'_>) -> T,
-    ) -> Result<T, Error> {
-        let mut unshared = self.unshared.lock();
-        let Attempt { decision, writes, copied, .. } = self.attempt(scope, &[], decide);
-        self.copy.has_room(scope, &writes)?;
-        for Change { key, .. } in &writes {
-            let base = || Vec::from_iter(find(&copied, *key).flatten().map(Entry::owned));
-            unshared.entry((scope, *key)).or_insert_with(base);
-            self.keep_unshared(*key, &unshared);
+        let unchanged = |key| {
+            let old = records.held.row(key).map(Row::owned);
+            Swap { key, new: old.clone(), old }
+        };
+        let mut swaps: Vec<_> = view.read.into_inner().into_iter().map(unchanged).collect();
+        let changes = match records.check(changes) {
+            Ok(changes) => changes,
+            Err(error) => return (Err(error), swaps),
+        };
+        for ledger::Change { key, entry } in changes {
+            let Some(Swap { old, new, .. }) = swaps.iter_mut().find(|swap| swap.key == key) else {
+                continue;
+            };
+            if old.as_ref().and_then(|old| old.borrowed().entry())
+                != entry.as_ref().map(Entry::borrowed)
+            {
+                let tombstone =
+                    || Some(Entry { expires: old.as_ref()?.expires, value: Box::default() });
+                let stamp = Self::stamp(old.as_ref().map(|old| old.stamp), now);
+                *new = entry.or_else(tombstone).map(|entry| Row::own(entry, stamp));
+            }
         }
-        self.copy.set(scope, writes, |_, _| true);
-        Ok(decision)
+        (Ok(decision), swaps)
     }
 
-    /// A commit that got no answer may have been applied, so it is not decided a second time. It
-    /// stands, or is undone if this host refuses, and rejoining brings Redis into line either way.
-    fn leave_in_doubt(
+    fn numbered(&self, scope: Key, swaps: Vec<Swap>) -> Commit {
+        let writes = swaps.iter().any(|swap| swap.old != swap.new);
+        let number = if writes { self.next_number() } else { 0 };
+        Commit { scope, swaps, number, deadline: self.clock.now() + self.settings.timing.answer }
+    }
+
+    pub(super) fn next_number(&self) -> u64 {
+        self.commits.fetch_add(1, Relaxed) + 1
+    }
+
+    /// Merges `ours` with the version that Redis holds, and keeps the result in both places. So no
+    /// version, old or new, takes away an order that it never knew of.
+    pub(super) async fn merge(
         &self,
-        scope: Key,
-        writes: Vec<Change>,
-        mut copied: Vec<Change>,
-        refuses: bool,
-    ) -> Result<(), Error> {
-        copied.retain(|before| find(&writes, before.key).is_some());
-        let mut unshared = self.unshared.lock();
-        for Change { key, entry } in copied.iter().chain(&writes) {
-            unshared.entry((scope, *key)).or_default().extend(entry.clone());
-            self.keep_unshared(*key, &unshared);
+        link: &Link,
+        (scope, key): (Key, Key),
+        ours: Option<Row>,
+    ) -> RedisResult<()> {
+        let mut swap = Swap { key, old: ours.clone(), new: ours.clone() };
+        loop {
+            let mut commit = Commit::of(scope, swap);
+            let Reply::Conflict(mut found) = link.commit(&commit).await? else {
+                commit.swaps[0].old = ours;
+                self.local.lock(scope, |records| keep(records, &commit.swaps));
+                return Ok(());
+            };
+            let theirs = found.pop().flatten();
+            let mut both = [theirs.as_ref(), ours.as_ref()];
+            both.sort_by_key(|row| row.map(|row| (row.stamp, &row.value)));
+            let [older, newer] = both.map(|row| row.and_then(|row| row.borrowed().entry()));
+            let merged =
+                newer.zip(older).and_then(|(newer, older)| conflict::merge(key, newer, older));
+            let stamp = Self::stamp(both[1].map(|row| row.stamp), self.clock.now());
+            let new = merged.map(|entry| Row::own(entry, stamp)).or_else(|| both[1].cloned());
+            swap = Swap { key, old: theirs, new };
         }
-        self.copy.set(scope, if refuses { copied } else { writes }, |_, _| true);
-        if refuses { Err(Error::Lost) } else { Ok(()) }
-    }
-
-    fn turn(&self, scope: Key) -> &tokio::sync::Mutex<()> {
-        &self.turns[crate::embedded::stripe(scope, self.turns.len())]
     }
 }
 
-/// The copy, under what Redis has just said. It notes what is read.
+/// Writes the new rows on this host, but for any that something else has changed meanwhile.
+fn keep(records: &mut Locked<'_>, swaps: &[Swap]) {
+    let is_due = |Swap { key, old, new }: &&Swap| {
+        let is_as_it_was =
+            records.held.row(*key).is_none_or(|held| Some(held) == old.as_ref().map(Row::borrowed));
+        // A row that comes back from Redis as it went there is still this host's own.
+        let [old, new] =
+            [old, new].map(|row| row.as_ref().map(|it| (it.stamp, it.expires, &it.value)));
+        is_as_it_was && old != new
+    };
+    let due: Vec<_> = swaps.iter().filter(is_due).collect();
+    records.write(due.iter().map(|swap| (swap.key, swap.new.as_ref().map(Row::borrowed))));
+}
+
+/// This host's records, which notes the keys that are read.
 struct View<'a> {
-    copy: &'a dyn Stored,
-    fetched: &'a [Change],
-    reads: RefCell<Vec<Change>>,
+    records: &'a Records,
+    is_authoritative: bool,
+    read: RefCell<Vec<Key>>,
 }
 
 impl Stored for View<'_> {
     fn get(&self, key: Key) -> Option<Entry<&[u8]>> {
-        let entry = find(self.fetched, key).unwrap_or_else(|| self.copy.get(key));
-        let mut reads = self.reads.borrow_mut();
-        if find(&reads, key).is_none() {
-            reads.push(Change { key, entry: entry.map(Entry::owned) });
+        let mut read = self.read.borrow_mut();
+        if !read.contains(&key) {
+            read.push(key);
         }
-        entry
+        self.records.get(key)
+    }
+
+    fn is_authoritative(&self) -> bool {
+        self.is_authoritative
     }
 }
 
-fn find(changes: &[Change], key: Key) -> Option<Option<Entry<&[u8]>>> {
-    changes
-        .iter()
-        .find(|change| change.key == key)
-        .map(|change| change.entry.as_ref().map(Entry::borrowed))
-}
-
-/// Misses that are tried again at once. Past these, other hosts want the same records.
-const EAGER_TRIES: u32 = 3;
+/// Conflicts that are tried again at once. Past these, other hosts want the same records.
+const EAGER_TRIES: u32 = 4;
+/// A commit that breaks the connection this often will never be made.
+const MOST_FAILURES: u32 = 5;

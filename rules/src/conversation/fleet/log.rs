@@ -2,16 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ChatContext;
 use super::history::Said;
 use super::markers::Marker;
+use super::{ChatContext, include};
 use crate::Time;
 use crate::conversation::DAY;
 use crate::conversation::scope::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 
-#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
-pub(in crate::conversation) struct Log {
+/// It is stored as a [`Head`] and some [`Page`]s, so that a new line rewrites little.
+#[derive(Default)]
+pub(super) struct Log {
     /// Oldest first.
     pub(super) lines: Vec<Line>,
     /// The serial of the next line.
@@ -20,8 +21,27 @@ pub(in crate::conversation) struct Log {
     pub(super) released: Time,
 }
 
-impl Record for Log {
+#[derive(Default, PartialEq, Deserialize, Serialize)]
+struct Head {
+    /// Version 1 kept all lines here.
+    unpaged: Vec<Line>,
+    next: u64,
+    released: Time,
+    /// The lines in their order, each by how far its serial is below `next`.
+    ages: Vec<u64>,
+}
+
+impl Record for Head {
     const KIND: Kind = Kind::Log;
+    const VERSION: u8 = 2;
+}
+
+/// Lines with neighbouring serials. Only those that the head lists count.
+#[derive(Default, Deserialize, Serialize)]
+pub(in crate::conversation) struct Page(Vec<Line>);
+
+impl Record for Page {
+    const KIND: Kind = Kind::LogPage;
 }
 
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
@@ -82,25 +102,22 @@ pub(super) struct Remark {
 
 impl Log {
     pub(super) fn read(ledger: &Ledger<'_>) -> Self {
-        let mut log: Self = ledger.get(Slot::sole()).unwrap_or_default();
+        let head: Head = ledger.get(Slot::sole()).unwrap_or_default();
+        let serials: Vec<_> = head.serials().collect();
+        let pages = pages(serials.iter().copied()).into_iter().filter_map(|page| ledger.get(page));
+        let mut lines: Vec<_> = pages.flat_map(|Page(lines)| lines).collect();
+        let place = |line: &Line| serials.iter().position(|serial| *serial == line.serial);
+        lines.retain(|line| place(line).is_some());
+        lines.sort_by_key(place);
+        lines.extend(head.unpaged);
         // A send that never reported back is not known to have been said.
-        log.lines.retain(|line| line.busy_until().is_none_or(|until| until > ledger.now()));
-        log
+        lines.retain(|line| line.busy_until().is_none_or(|until| until > ledger.now()));
+        Self { lines, next: head.next, released: head.released }
     }
 
     pub(super) fn push(&mut self, line: Line) {
         self.next += 1;
         self.lines.push(line);
-    }
-
-    pub(in crate::conversation) fn has_sends_under_way(&self) -> bool {
-        self.lines.iter().any(|line| line.busy_until().is_some())
-    }
-
-    /// Forgets the sends under way whose owner `is_dead`, so that no peer waits for them.
-    pub(in crate::conversation) fn abandon(&mut self, is_dead: impl Fn(u64) -> bool) {
-        self.lines
-            .retain(|line| line.busy_until().is_none() || !line.owner().is_some_and(&is_dead));
     }
 
     pub(super) fn with_id(&self, id: Digest) -> Option<&Line> {
@@ -114,14 +131,56 @@ impl Log {
     }
 }
 
+impl Head {
+    fn serials(&self) -> impl Iterator<Item = u64> {
+        self.ages.iter().map(|age| self.next.wrapping_sub(*age))
+    }
+}
+
+impl Page {
+    pub(in crate::conversation) fn has_sends_under_way(&self) -> bool {
+        self.0.iter().any(|line| line.busy_until().is_some())
+    }
+
+    /// Forgets the sends under way whose owner `is_dead`, so that no peer waits for them.
+    pub(in crate::conversation) fn abandon(&mut self, is_dead: impl Fn(u64) -> bool) {
+        self.0.retain(|line| line.busy_until().is_none() || !line.owner().is_some_and(&is_dead));
+    }
+}
+
+fn page(serial: u64) -> Slot<Page> {
+    Slot::numbered(serial / LINES_A_PAGE)
+}
+
+fn pages(serials: impl Iterator<Item = u64>) -> Vec<Slot<Page>> {
+    let mut pages = Vec::new();
+    serials.for_each(|serial| include(&mut pages, page(serial), usize::MAX));
+    pages
+}
+
 impl ChatContext<'_> {
     /// Writes nothing that is unchanged, since each write wakes every held answer.
     pub(super) fn write(&self, mut log: Log, ledger: &mut Ledger<'_>) {
         for line in log.lines.drain(..log.lines.len().saturating_sub(LINES)) {
             self.unsay(&line, ledger);
         }
-        if ledger.get(Slot::sole()).as_ref() != Some(&log) {
-            ledger.put(Slot::sole(), &log, ledger.now() + DAY);
+        let Log { lines, next, released } = log;
+        let ages = lines.iter().map(|line| next.wrapping_sub(line.serial)).collect();
+        let head = Head { unpaged: Vec::new(), next, released, ages };
+        let (old, expires): (Head, _) =
+            (ledger.get(Slot::sole()).unwrap_or_default(), ledger.now() + DAY);
+
+        for slot in pages(old.serials().chain(head.serials())) {
+            let here: Vec<_> = lines.iter().filter(|line| page(line.serial) == slot).collect();
+            if here.is_empty() {
+                ledger.remove(slot);
+            } else if ledger.get(slot).is_none_or(|held| !here.iter().all(|it| held.0.contains(it)))
+            {
+                ledger.put(slot, &Page(here.into_iter().cloned().collect()), expires);
+            }
+        }
+        if head != old {
+            ledger.put(Slot::sole(), &head, expires);
         }
     }
 
@@ -166,3 +225,4 @@ impl Line {
 
 /// The longest history that is given out, with some to spare for sends under way.
 const LINES: usize = 64;
+const LINES_A_PAGE: u64 = 4;

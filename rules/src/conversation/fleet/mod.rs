@@ -24,11 +24,10 @@ mod words;
 use std::time::Duration;
 
 pub use self::history::{History, HistoryReader, Said, Voice};
-pub(super) use self::log::Log;
+pub(super) use self::log::Page;
 pub use self::markers::is_escalation;
-pub(crate) use self::orders::Orders;
 pub(super) use self::orders::is_stopped;
-pub use self::orders::{Order, Stop, Whom};
+pub use self::orders::{Order, Orders, Stop, Whom};
 pub(super) use self::outbound::Speaker;
 pub use self::stopped::{StoppedChat, StoppedChats};
 use super::scope::{ChatScope, Digest};

@@ -37,7 +37,7 @@ pub struct Stop {
 
 /// Agents are handed an order at different times, so it is the one written last that holds.
 #[derive(Default, Deserialize, Serialize)]
-pub(crate) struct Orders {
+pub struct Orders {
     given: Vec<Given>,
     /// The ids of the last few, for those written within one second.
     taken: Vec<Digest>,
@@ -45,6 +45,11 @@ pub(crate) struct Orders {
 
 impl Record for Orders {
     const KIND: Kind = Kind::Orders;
+
+    fn if_unreadable() -> Option<Self> {
+        let all = Given { side: Digest::NONE, agent: Digest::NONE, stops: true, written: Time(0) };
+        Some(Self { given: vec![all], taken: Vec::new() })
+    }
 }
 
 /// For `side` and `agent`, `NONE` is all.
@@ -67,7 +72,7 @@ impl Observation<'_> {
         let (stops, mut agents) = context.order(inbound.text.raw(), &roster)?;
         let (side, id) = (self.scope.side, self.scope.message_id(&inbound.id));
         let written = inbound.written.unwrap_or(ledger.now());
-        let mut orders: Orders = ledger.get(Slot::sole()).unwrap_or_default();
+        let mut orders = Orders::read(ledger);
         if !inbound.id.is_empty() && orders.taken.contains(&id) {
             return None;
         }
@@ -87,15 +92,14 @@ pub(in crate::conversation) fn is_stopped(
     side: Digest,
     agent: Digest,
 ) -> bool {
-    let given = ledger.get(Slot::sole()).into_iter().flat_map(|orders: Orders| orders.given);
-    let own = given.filter(|order| order.covers(side, agent));
+    let own = Orders::read(ledger).given.into_iter().filter(|order| order.covers(side, agent));
     own.max_by_key(|order| order.written).is_some_and(|order| order.stops)
 }
 
 impl Stop {
     /// Those of the ledger's chat.
     pub fn all(ledger: &Ledger<'_>) -> Vec<Self> {
-        let Orders { given, .. } = ledger.get(Slot::sole()).unwrap_or_default();
+        let Orders { given, .. } = Orders::read(ledger);
         let describe = |stop: &Given| {
             let lifts = |it: &&Given| {
                 !it.stops && it.written >= stop.written && stop.covers(it.side, it.agent)
@@ -108,8 +112,34 @@ impl Stop {
 }
 
 impl Orders {
+    pub(super) fn read(ledger: &Ledger<'_>) -> Self {
+        ledger.get(Slot::sole()).unwrap_or_default()
+    }
+
+    pub fn add_to(&self, ledger: &mut Ledger<'_>) {
+        if let Some(both) = Self::read(ledger).merged_with(self) {
+            ledger.put(Slot::sole(), &both, Time(u64::MAX));
+        }
+    }
+
+    /// With each agent as `rekey` gives it. Where a hash cannot be made anew, a stop covers all
+    /// and a resume is left out, so that no stop is lifted.
+    pub(super) fn rekeyed(self, rekey: impl Fn(Whom) -> Option<Whom>) -> Self {
+        let anew = |order: &Given| {
+            let agent = if order.agent == Digest::NONE {
+                Some(Whom::ALL)
+            } else {
+                rekey(Whom(order.agent))
+            };
+            let is_exact = agent.is_some() && order.side == Digest::NONE;
+            let (side, Whom(agent)) = (Digest::NONE, agent.unwrap_or(Whom::ALL));
+            (order.stops || is_exact).then_some(Given { side, agent, ..*order })
+        };
+        Self { given: self.given.iter().filter_map(anew).collect(), taken: Vec::new() }
+    }
+
     /// With those that another host took meanwhile. `None` if they change nothing.
-    pub(crate) fn joined_by(mut self, other: &Self) -> Option<Self> {
+    pub(crate) fn merged_with(mut self, other: &Self) -> Option<Self> {
         let is_ahead = other.taken.iter().any(|id| !self.taken.contains(id));
         // Which of two within one second came last cannot be told here, so a stop holds.
         let loses_tie = |order: &&Given| {

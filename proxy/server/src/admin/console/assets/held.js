@@ -6,8 +6,8 @@ import { ago, count, joined, left, number, words } from "./format.js";
 const TONES = { in_flight: "repaired", delivered: "allowed", unknown: "flagged" };
 
 export function showHeld({ lock_count: total, locks, claims }) {
-  const newest = total > locks.length && `newest ${locks.length} shown`;
-  show("lock-count", joined([`${number(total)} held`, newest]));
+  const isAll = total === locks.length;
+  show("lock-count", isAll ? `${number(total)} held` : `newest ${locks.length} shown`);
   show("locks", orEmpty(locks.map(lockRow), "No message holds a lock."));
   show("claims", orEmpty(claims.map(claimRow), "No topic is claimed."));
 }
