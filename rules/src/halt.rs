@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Key, Kind, Ledger, Record, Slot};
-use crate::policy::Answer;
+use crate::policy::RefusalStyle;
 use crate::{Action, Finding, Mode, RuleId, Time, Verdict};
 
 /// The halts in force. They are one record, in a scope of their own, and never expire.
@@ -62,11 +62,11 @@ impl Halts {
 }
 
 /// The verdict on anything from a halted agent. It is enforced in observe mode too.
-pub fn verdict(answer: Answer) -> Verdict {
+pub fn verdict(answer: RefusalStyle) -> Verdict {
     Verdict { mode: Mode::Enforce, findings: vec![finding(answer)] }
 }
 
-pub(crate) fn finding(answer: Answer) -> Finding {
-    let action = if answer == Answer::Quiet { Action::Drop } else { Action::Block };
+pub(crate) fn finding(answer: RefusalStyle) -> Finding {
+    let action = if answer == RefusalStyle::Quiet { Action::Drop } else { Action::Block };
     Finding::new(RuleId::Halt, action, "The operator has halted this agent, so stop and wait.")
 }

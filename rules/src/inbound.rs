@@ -28,7 +28,7 @@ pub struct Inbound {
     pub text: Text,
     /// Told by an agent and not read off the wire, so it never carries the operator's authority.
     pub reported: bool,
-    pub ties: Ties,
+    pub addressing: Addressing,
     pub press: Option<Press>,
 }
 
@@ -48,7 +48,7 @@ pub struct Press {
 
 /// Whom a message is from and for, as far as the channel says so outside its text.
 #[derive(Clone, Debug, Default)]
-pub struct Ties {
+pub struct Addressing {
     pub author_name: Option<String>,
     /// The user id of the bot that received it.
     pub listener_id: Option<String>,

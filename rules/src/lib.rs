@@ -4,7 +4,6 @@
 //! use the code that live traffic uses.
 
 pub mod alert;
-pub mod catalogue;
 pub mod checks;
 pub mod claim;
 pub mod conversation;
@@ -16,21 +15,20 @@ mod inbound;
 pub mod ledger;
 pub mod markup;
 mod message;
+mod parse;
 pub mod pii;
 pub mod policy;
 pub mod reunion;
-mod text;
 mod time;
 pub mod tool;
 mod tool_call;
 mod verdict;
 
 pub use file::RuleFile;
-pub use inbound::{Inbound, Press, Ties};
-pub use markup::Markup;
+pub use inbound::{Addressing, Inbound, Press};
+pub use markup::{Limit, Markup, Role, Span, SpanKind, Splice, Text, Unit};
 pub use message::{Act, Channel, Chat, Credential, Message, Outcome, Receipt, Replaces, User};
-pub use policy::{Mode, Policy};
-pub use text::{Limit, Role, Span, SpanKind, Splice, Text, Unit};
+pub use policy::Policy;
 pub use time::{Time, parse_duration};
 pub use tool_call::{Door, SessionInfo, ToolCall, ToolResult};
-pub use verdict::{Action, Finding, RuleId, Verdict};
+pub use verdict::{Action, Finding, Mode, RuleId, Verdict};

@@ -44,7 +44,7 @@ proptest! {
         let (verdict, repair) = judge_message(&message, rules.policy("a"), context);
         prop_assert!(verdict.refusal().is_none());
         prop_assert_eq!(judge_message(&repair.message, rules.policy("a"), context).0.findings, vec![]);
-        let shown = repair.message.texts[0].reading().text();
+        let shown = repair.message.texts[0].rendered().text();
         prop_assert!(VALUES.iter().all(|value| !shown.contains(value)), "{}", shown);
     }
 }

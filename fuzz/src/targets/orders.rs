@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use outwarden_rules::conversation::{Observation, Order, Recipient, Rulebook};
 use outwarden_rules::ledger::{Entry, Key, Keyer, Ledger};
 use outwarden_rules::pii::Secrets;
-use outwarden_rules::{Channel, Chat, Inbound, Markup, Role, RuleFile, Text, Ties, Time};
+use outwarden_rules::{Addressing, Channel, Chat, Inbound, Markup, Role, RuleFile, Text, Time};
 
 pub(crate) fn check(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);
@@ -35,7 +35,7 @@ fn hear(author: &str, text: &str) -> Option<Order> {
         handed: Some(now),
         text: Text::new("text", Role::Body, text, Markup::Discord),
         reported: false,
-        ties: Ties::default(),
+        addressing: Addressing::default(),
         press: None,
     };
     let book = Rulebook { rules: &RULES, secrets: &Secrets::default() };

@@ -14,7 +14,7 @@ pub(crate) fn markup(input: &[u8]) {
     let mut chance = chance::of(input);
     for markup in MARKUPS {
         let text = Text::new("text", Role::Body, raw, markup);
-        let (reading, shown) = (text.reading(), text.reading().text());
+        let (reading, shown) = (text.rendered(), text.rendered().text());
         for link in reading.links() {
             assert!(shown.get(link.label.clone()).and(raw.get(link.raw_target.clone())).is_some());
         }
@@ -71,8 +71,8 @@ pub(super) fn repaired(message: &Message) -> Option<Message> {
 
 pub(super) fn assert_clean(message: &Message) {
     for text in message.texts.iter().filter(|text| text.role != Role::Data) {
-        let targets = text.reading().links().iter().map(|link| &*link.target);
-        for seen in targets.chain([text.reading().text()]) {
+        let targets = text.rendered().links().iter().map(|link| &*link.target);
+        for seen in targets.chain([text.rendered().text()]) {
             assert_eq!(scan(seen), [], "{:?} leaks in {seen:?}", text.markup());
         }
     }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use outwarden_rules::deliberation::{Deliberation, Notice, Table};
+use outwarden_rules::deliberation::{Deliberation, Forum, Notice};
 use outwarden_rules::file::Room;
 
 use crate::alerts::Alerts;
@@ -34,9 +34,9 @@ impl Deliberations {
 
     /// Ends what is open in `room` with no choice, for every host.
     pub(crate) async fn stop(&self, room: &Room) {
-        let table = Table::new(&self.storage.keyer, &room.name);
+        let forum = Forum::new(&self.storage.keyer, &room.name);
         if let Err(error) =
-            self.storage.transact_degraded(table.scope(), |ledger| table.stop(ledger)).await
+            self.storage.transact_degraded(forum.scope(), |ledger| forum.stop(ledger)).await
         {
             tracing::warn!("cannot stop the deliberation in {}: {error}", room.name);
         }
@@ -44,8 +44,8 @@ impl Deliberations {
     }
 
     pub(crate) async fn announce(&self, room: &str) {
-        let table = Table::new(&self.storage.keyer, room);
-        let taken = self.storage.transact(table.scope(), |ledger| table.take_notices(ledger));
+        let forum = Forum::new(&self.storage.keyer, room);
+        let taken = self.storage.transact(forum.scope(), |ledger| forum.take_notices(ledger));
         // What a failing store did not hand out is still there for the next poll.
         for notice in taken.await.unwrap_or_default() {
             let (deliberation, event, text) = match &notice {

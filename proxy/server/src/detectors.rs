@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use dashmap::DashMap;
 use outwarden_rules::detect::{
-    Answer, AnswerKey, Attempt, Files, Note, Place, Ruling, Sessions, Writes,
+    Files, MessageDigest, Origin, PreparedCall, ResultDigest, ResultKey, Ruling, Sessions, Writes,
 };
-use outwarden_rules::tool::Tool;
 use outwarden_rules::{Message, Policy, RuleFile, Time, ToolCall, ToolResult, Verdict};
 use parking_lot::Mutex;
 
@@ -26,28 +25,28 @@ impl Detectors {
         rules: &RuleFile,
         agent: &str,
         policy: &Policy,
-        place: Place<'_>,
+        origin: Origin<'_>,
         call: &ToolCall,
     ) -> Ruling {
-        let tool = Tool::of(call, policy);
-        let attempt = Attempt::new(call, &tool, policy);
+        let tool = policy.tool(call);
+        let prepared = PreparedCall::new(call, &tool, policy);
         let files = Files::of(&tool, rules.agent(agent).workspace.as_deref());
 
-        let sessions = self.of(agent).unwrap_or_else(|| self.admit(agent, rules, place.now));
-        sessions.lock().call(attempt, place, policy, |verdict| {
+        let sessions = self.of(agent).unwrap_or_else(|| self.admit(agent, rules, origin.now));
+        sessions.lock().call(prepared, origin, policy, |verdict| {
             if let Some(files) = &files {
-                self.writes.lock().check(agent, files, policy, place.now, verdict);
+                self.writes.lock().check(agent, files, policy, origin.now, verdict);
             }
         })
     }
 
     /// Takes note of a result. One that is given twice counts once.
-    pub(crate) fn result(&self, agent: &str, place: Place<'_>, result: &ToolResult) {
+    pub(crate) fn result(&self, agent: &str, origin: Origin<'_>, result: &ToolResult) {
         let Some(sessions) = self.of(agent) else { return };
-        let key = AnswerKey::of(result);
-        let Some(call) = sessions.lock().claim(&key, place) else { return };
-        let answer = Answer::of(result);
-        sessions.lock().answer(call, answer);
+        let key = ResultKey::of(result);
+        let Some(call) = sessions.lock().match_result(&key, origin) else { return };
+        let answer = ResultDigest::of(result);
+        sessions.lock().record_result(call, answer);
     }
 
     /// Adds what the detectors find in a message on its way to a chat.
@@ -63,8 +62,8 @@ impl Detectors {
         if !sessions.lock().knows_sender(now) {
             return;
         }
-        if let Some(note) = Note::of(message) {
-            sessions.lock().message(&note, policy, now, verdict);
+        if let Some(digest) = MessageDigest::of(message) {
+            sessions.lock().message(&digest, policy, now, verdict);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use outwarden_rules::Outcome;
-use outwarden_rules::checks::egress::{Reach, judge_egress};
+use outwarden_rules::checks::egress::{EgressRequest, judge_egress};
 
 use crate::config::Config;
 use crate::connection::Connection;
@@ -26,7 +26,7 @@ impl Egress {
         (host, port): (&str, u16),
     ) -> Result<Pinned, Failure> {
         let policy = config.policy(agent);
-        let reach = Reach {
+        let reach = EgressRequest {
             host,
             port,
             addresses: None,
@@ -38,7 +38,7 @@ impl Egress {
         if verdict.refusal().is_none() && upstream.is_unknown() {
             pinned = self.clients.resolve(host, port).await?;
             verdict = judge_egress(
-                Reach { addresses: Some(pinned.as_deref().unwrap_or_default()), ..reach },
+                EgressRequest { addresses: Some(pinned.as_deref().unwrap_or_default()), ..reach },
                 policy,
             );
         }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use outwarden_rules::conversation::{Intent, Order, Stop, StoppedChat, StoppedChats, Whom};
+use outwarden_rules::conversation::{Intent, Order, OrderTarget, Stop, StoppedChat, StoppedChats};
 use outwarden_rules::file::DEFAULT_AGENT;
 use outwarden_rules::halt::{self, Halts};
-use outwarden_rules::policy::Answer;
+use outwarden_rules::policy::RefusalStyle;
 use outwarden_rules::{Inbound, Verdict};
 
 use crate::agents::Agents;
@@ -31,7 +31,7 @@ impl Steering {
     }
 
     /// The verdict that takes the place of any other, if the agent is halted.
-    pub(crate) fn verdict(&self, agent: &str, answer: Answer) -> Option<Verdict> {
+    pub(crate) fn verdict(&self, agent: &str, answer: RefusalStyle) -> Option<Verdict> {
         self.halts().cover(agent).then(|| halt::verdict(answer))
     }
 
@@ -40,8 +40,8 @@ impl Steering {
         let stopped =
             self.storage.transact_degraded(intent.scope(), |ledger| intent.is_stopped(ledger));
         match stopped.await {
-            Ok(true) => Some(halt::verdict(Answer::Error)),
-            _ => self.verdict(agent, Answer::Error),
+            Ok(true) => Some(halt::verdict(RefusalStyle::Error)),
+            _ => self.verdict(agent, RefusalStyle::Error),
         }
     }
 
@@ -73,7 +73,7 @@ impl Steering {
                 chat: Some((channel, &config.label(DEFAULT_AGENT, &chat.label, &[]))),
             });
         }
-        let ends_all = order.stops && order.whom.contains(&Whom::ALL);
+        let ends_all = order.stops && order.whom.contains(&OrderTarget::ALL);
         if let Some(room) = config.rules.room_at(channel, chat).filter(|_| ends_all) {
             self.deliberations.stop(room).await;
         }
@@ -120,15 +120,16 @@ impl Steering {
     }
 
     /// `None` for all agents. The ledger holds hashes, so it is looked for among the names known here.
-    pub(crate) fn name_of(&self, config: &Config, whom: Whom) -> Option<String> {
-        if whom == Whom::ALL {
+    pub(crate) fn name_of(&self, config: &Config, whom: OrderTarget) -> Option<String> {
+        if whom == OrderTarget::ALL {
             return None;
         }
         let rules = &config.rules;
         let mut known: BTreeSet<String> = self.agents.activity.agents().into_keys().collect();
         known.extend(rules.agents().map(|(name, _)| name.to_owned()));
-        known.extend(rules.rooms().flat_map(|room| rules.seated(room)));
-        let found = known.into_iter().find(|name| Whom::agent(name, &self.storage.keyer) == whom);
+        known.extend(rules.rooms().flat_map(|room| rules.members(room)));
+        let found =
+            known.into_iter().find(|name| OrderTarget::agent(name, &self.storage.keyer) == whom);
         Some(found.unwrap_or_else(|| "an unlisted agent".to_owned()))
     }
 }

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use outwarden_rules::checks::judge_unreadable;
-use outwarden_rules::detect::Place;
+use outwarden_rules::detect::Origin;
 pub(crate) use outwarden_rules::detect::Ruling;
 use outwarden_rules::ledger::Keyer;
-use outwarden_rules::tool::Tool;
 use outwarden_rules::{
     Door, Finding, Outcome, Policy, SessionInfo, ToolCall, ToolResult, Verdict, policy,
 };
@@ -43,13 +42,13 @@ impl Judge {
     }
 
     pub(crate) fn result(&self, result: &ToolResult) {
-        self.guard.detectors.result(&self.agent, self.place(), result);
+        self.guard.detectors.result(&self.agent, self.origin(), result);
     }
 
     pub(crate) async fn call(&self, call: &ToolCall) -> Ruling {
         let (guard, policy) = (&self.guard, self.policy());
         let mut ruling =
-            guard.detectors.call(&self.config.rules, &self.agent, policy, self.place(), call);
+            guard.detectors.call(&self.config.rules, &self.agent, policy, self.origin(), call);
         if !guard.steering.halts().cover(&self.agent) {
             let asks = ruling.verdict.refusal() != ruling.verdict.block();
             let mut held =
@@ -62,30 +61,30 @@ impl Judge {
             ruling.is_repeat &= !(asks && ruling.verdict.block().is_some());
         }
         // Again, since it may have been halted while it waited.
-        match guard.steering.verdict(&self.agent, policy::Answer::Error) {
+        match guard.steering.verdict(&self.agent, policy::RefusalStyle::Error) {
             Some(verdict) => Ruling { verdict, is_repeat: false },
             None => ruling,
         }
     }
 
     fn question(&self, call: &ToolCall) -> approvals::Subject {
-        let tool = Tool::of(call, self.policy());
+        let tool = self.policy().tool(call);
         let mut input = tool.input.into_owned();
         input.sort_all_objects();
         let text = input.to_string();
         let server = (self.door == Door::Mcp).then(|| format!(" on {}", self.upstream));
         let folder = call.cwd.as_ref().map(|cwd| format!(" in {cwd}"));
-        let place: String = server.into_iter().chain(folder).collect();
-        let key = |place: &str| {
-            self.guard.keyer.key([&*self.agent, &tool.name, &text, place].map(str::as_bytes))
+        let origin: String = server.into_iter().chain(folder).collect();
+        let key = |origin: &str| {
+            self.guard.keyer.key([&*self.agent, &tool.name, &text, origin].map(str::as_bytes))
         };
         approvals::Subject {
-            payload: key(&place),
+            payload: key(&origin),
             unplaced: Some(key("")),
             door: Some(self.door),
             is_retry: false,
             target: self.config.label(&self.agent, &call.name, &[])
-                + &self.config.masked(&place, self.policy()),
+                + &self.config.masked(&origin, self.policy()),
             content: self.config.masked_json(input, self.policy()),
         }
     }
@@ -109,8 +108,8 @@ impl Judge {
         verdict
     }
 
-    fn place(&self) -> Place<'_> {
-        Place { door: self.door, session: &self.session, now: now() }
+    fn origin(&self) -> Origin<'_> {
+        Origin { door: self.door, session: &self.session, now: now() }
     }
 
     fn caller(&self) -> Caller<'_> {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::fleet::{Health, REMEMBERED};
-use super::{Alert, DAY, Fleet, Lane, Tally, roughly};
+use super::monitor::{Health, REMEMBERED};
+use super::{Alert, DAY, Lane, Monitor, Tally, roughly};
 use crate::Time;
 use crate::file::DEFAULT_AGENT;
 use crate::halt::Halts;
@@ -27,7 +27,7 @@ impl Record for Digest {
     const KIND: Kind = Kind::Digest;
 }
 
-impl Fleet<'_> {
+impl Monitor<'_> {
     /// Today's digest, in as many messages as it needs, if it is due and no host has taken it.
     pub fn digest(self, ledger: &mut Ledger<'_>, halts: &Halts) -> Vec<Alert> {
         let Some(at) = self.rules.operator.notify.as_ref().and_then(|notify| notify.digest) else {
@@ -66,7 +66,7 @@ impl Fleet<'_> {
     }
 
     /// Gives an active agent a line in the next digest.
-    pub(super) fn enrol(self, ledger: &mut Ledger<'_>, agent: &str) {
+    pub(super) fn add_to_digest(self, ledger: &mut Ledger<'_>, agent: &str) {
         if self.has_line(agent) {
             return;
         }

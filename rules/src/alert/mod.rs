@@ -1,11 +1,11 @@
 //! What the operator is told, and when.
 //!
-//! [`Fleet`] turns what agents do into alerts, and [`Gate`] decides which alerts go out. Both keep
+//! [`Monitor`] turns what agents do into alerts, and [`RateLimiter`] decides which alerts go out. Both keep
 //! their memory in a ledger, so hosts that share one send each alert once.
 
 mod digest;
-mod fleet;
-mod gate;
+mod limiter;
+mod monitor;
 mod outage;
 mod runs;
 #[cfg(test)]
@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::fleet::{Activity, Fleet, Tally};
-pub use self::gate::{Admission, Gate};
+pub use self::limiter::{Admission, RateLimiter};
+pub use self::monitor::{Activity, Monitor, Tally};
 pub use self::runs::{Reported, Run, RunOutcome};
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
@@ -28,7 +28,7 @@ pub struct Alert {
     pub lane: Lane,
     /// Alerts with the same one say the same thing. It may be logged, so it holds no user's text.
     pub topic: String,
-    /// Masked only once it has passed the [`Gate`].
+    /// Masked only once it has passed the [`RateLimiter`].
     pub text: String,
 }
 

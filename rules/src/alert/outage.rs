@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fleet::Health;
-use super::{Alert, DAY, Fleet, HOUR, Lane};
+use super::monitor::Health;
+use super::{Alert, DAY, HOUR, Lane, Monitor};
 use crate::Time;
 use crate::ledger::{Kind, Ledger, Record};
 
@@ -24,7 +24,7 @@ impl Record for Outage {
     const KIND: Kind = Kind::Outage;
 }
 
-impl Fleet<'_> {
+impl Monitor<'_> {
     pub(super) fn fail(
         self,
         ledger: &mut Ledger<'_>,
@@ -39,14 +39,14 @@ impl Fleet<'_> {
         outage.failures.retain(|(known, _)| known != agent);
         push(&mut outage.failures, (agent.to_owned(), now), AGENTS_KEPT);
         let count = outage.failures.len();
-        let is_news = count >= AGENTS && outage.told.is_none_or(|told| now.since(told) >= DAY);
-        if is_news {
+        let is_due = count >= AGENTS && outage.told.is_none_or(|told| now.since(told) >= DAY);
+        if is_due {
             outage.told = Some(now);
         }
         ledger.put(self.slot(upstream), &outage, now + HOUR);
 
         let named = outage.failures.iter().take(AGENTS_NAMED).map(|(agent, _)| agent.as_str());
-        is_news.then(|| Alert {
+        is_due.then(|| Alert {
             lane: Lane::Health,
             topic: format!("upstream/{upstream}"),
             text: format!(

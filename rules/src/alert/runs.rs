@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::outage::push;
-use super::{Alert, DAY, Fleet, Lane};
+use super::{Alert, DAY, Lane, Monitor};
 use crate::Time;
 use crate::ledger::Ledger;
 
@@ -46,7 +46,7 @@ pub(super) struct Streak {
     told: Option<Time>,
 }
 
-impl Fleet<'_> {
+impl Monitor<'_> {
     pub fn report(self, ledger: &mut Ledger<'_>, run: Run<'_>) -> Reported {
         let Run { agent, job, outcome, upstream, note } = run;
         let (now, mut health) = (ledger.now(), self.health(ledger, agent));

@@ -22,16 +22,16 @@ impl World {
         Self { records: HashMap::new(), now, rules }
     }
 
-    fn decide<T>(&mut self, decision: impl Fn(Fleet<'_>, &mut Ledger<'_>) -> T) -> T {
-        let fleet = Fleet { keyer: &Keyer::new([7; 32]), rules: &self.rules };
-        transact(&mut self.records, self.now, |ledger| decision(fleet, ledger))
+    fn decide<T>(&mut self, decision: impl Fn(Monitor<'_>, &mut Ledger<'_>) -> T) -> T {
+        let monitor = Monitor { keyer: &Keyer::new([7; 32]), rules: &self.rules };
+        transact(&mut self.records, self.now, |ledger| decision(monitor, ledger))
     }
 
     /// Lets time pass, with a round each minute on a host that sees nobody.
     fn watch(&mut self, minutes: u32) -> Vec<String> {
         let minute = |_| {
             self.now = self.now + MINUTE;
-            texts(self.decide(|fleet, ledger| fleet.round(ledger, &[])))
+            texts(self.decide(|monitor, ledger| monitor.check(ledger, &[])))
         };
         (0..minutes).flat_map(minute).collect()
     }
@@ -45,25 +45,25 @@ impl World {
             tally,
             failures: failures.collect(),
         }];
-        texts(self.decide(|fleet, ledger| fleet.round(ledger, &seen)))
+        texts(self.decide(|monitor, ledger| monitor.check(ledger, &seen)))
     }
 
     fn run(&mut self, agent: &str, job: Option<&str>, outcomes: &[RunOutcome]) -> Vec<String> {
         let report = |&outcome| {
             let run = Run { agent, job, outcome, upstream: None, note: None };
-            texts(self.decide(|fleet, ledger| fleet.report(ledger, run)).alerts)
+            texts(self.decide(|monitor, ledger| monitor.report(ledger, run)).alerts)
         };
         outcomes.iter().flat_map(report).collect()
     }
 
     fn admit(&mut self, lane: Lane, topic: &str) -> Admission {
         let alert = Alert { lane, topic: topic.into(), text: String::new() };
-        self.decide(|fleet, ledger| Gate::new(fleet.keyer, &alert).admit(ledger))
+        self.decide(|monitor, ledger| RateLimiter::new(monitor.keyer, &alert).admit(ledger))
     }
 
     fn digest(&mut self) -> Vec<String> {
         let halts = Halts(vec![Halt { agent: Some("held".into()), since: self.now }]);
-        texts(self.decide(|fleet, ledger| fleet.digest(ledger, &halts)))
+        texts(self.decide(|monitor, ledger| monitor.digest(ledger, &halts)))
     }
 }
 

@@ -2,38 +2,12 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use ipnet::IpNet;
-use serde::Deserialize;
-use wildmatch::WildMatch;
-
+use crate::policy::Host;
 use crate::{Action, Policy, RuleId, Verdict};
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Egress {
-    pub action: Action,
-    pub allow: Vec<Host>,
-    /// Wins over `allow`, and over known upstreams.
-    pub deny: Vec<Host>,
-}
-
-/// `name`, `*.name`, an address or a network, each with or without `:port`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Host {
-    place: Place,
-    port: Option<u16>,
-}
-
-#[derive(Clone, Debug)]
-enum Place {
-    Name(WildMatch),
-    Network(IpNet),
-}
 
 /// A connection that an agent asks for.
 #[derive(Clone, Copy)]
-pub struct Reach<'a> {
+pub struct EgressRequest<'a> {
     /// In lower case, with no brackets or trailing dot.
     pub host: &'a str,
     pub port: u16,
@@ -45,17 +19,13 @@ pub struct Reach<'a> {
 }
 
 /// Asked before the look-up too, since a look-up of a forbidden name could itself carry data out.
-pub fn judge_egress(reach: Reach<'_>, policy: &Policy) -> Verdict {
+pub fn judge_egress(request: EgressRequest<'_>, policy: &Policy) -> Verdict {
     let (rule, mut verdict) = (&policy.egress, Verdict::new(policy.mode));
-    let literal = reach.host.parse().ok();
-    let addresses = reach.addresses.unwrap_or(literal.as_slice());
-    let by_name = |host: &Host| {
-        host.port.is_none_or(|port| port == reach.port)
-            && matches!(&host.place, Place::Name(name) if name.matches(reach.host))
-    };
+    let literal = request.host.parse().ok();
+    let addresses = request.addresses.unwrap_or(literal.as_slice());
+    let by_name = |host: &Host| host.has_name(request.host, request.port);
     let by_address = |list: &[Host], address: &IpAddr| {
-        let is_within = |host: &Host| matches!(host.place, Place::Network(network) if network.contains(&unwrapped(*address)));
-        list.iter().any(|host| host.port.is_none_or(|port| port == reach.port) && is_within(host))
+        list.iter().any(|host| host.has_address(unwrapped(*address), request.port))
     };
 
     if rule.deny.iter().any(by_name)
@@ -67,17 +37,17 @@ pub fn judge_egress(reach: Reach<'_>, policy: &Policy) -> Verdict {
             "The operator does not let this agent reach this host.",
         );
     }
-    if reach.is_known_upstream {
+    if request.is_known_upstream {
         return verdict;
     }
 
     let may_resolve_to_allowed = addresses.is_empty()
-        && reach.addresses.is_none()
-        && rule.allow.iter().any(|host| matches!(host.place, Place::Network(_)));
+        && request.addresses.is_none()
+        && rule.allow.iter().any(Host::is_network);
     let all_allowed =
         !addresses.is_empty() && addresses.iter().all(|address| by_address(&rule.allow, address));
     let is_listed = rule.allow.iter().any(by_name) || all_allowed || may_resolve_to_allowed;
-    if !is_listed && (reach.is_sandboxed || !rule.allow.is_empty()) {
+    if !is_listed && (request.is_sandboxed || !rule.allow.is_empty()) {
         verdict.add(
             RuleId::Egress,
             rule.action,
@@ -89,7 +59,7 @@ pub fn judge_egress(reach: Reach<'_>, policy: &Policy) -> Verdict {
     let is_named_outright = rule.allow.iter().any(|host| by_name(host) && !host.is_wildcard());
     let is_stray = |address: &IpAddr| is_internal(*address) && !by_address(&rule.allow, address);
     if !is_named_outright && addresses.iter().any(is_stray) {
-        let action = if reach.is_sandboxed || reach.is_from_another_host {
+        let action = if request.is_sandboxed || request.is_from_another_host {
             rule.action
         } else {
             rule.action.min(Action::Flag)
@@ -128,40 +98,6 @@ fn unwrapped(address: IpAddr) -> IpAddr {
     }
 }
 
-impl Host {
-    fn is_wildcard(&self) -> bool {
-        matches!(&self.place, Place::Name(name) if name.pattern_chars().contains(&'*'))
-    }
-}
-
-impl TryFrom<String> for Host {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let text = text.trim().to_ascii_lowercase();
-        let with_port =
-            text.rsplit_once(':').filter(|(host, _)| !host.contains(':') || host.ends_with(']'));
-        let (host, port) = match with_port.and_then(|(host, port)| Some((host, port.parse().ok()?)))
-        {
-            Some((host, port)) => (host, Some(port)),
-            None => (text.as_str(), None),
-        };
-        let host = host.trim_matches(['[', ']']).trim_end_matches('.');
-        let is_name = !host.is_empty()
-            && host.chars().all(|c| c.is_ascii_alphanumeric() || "*.-_".contains(c));
-        let place = match host.parse().or_else(|_| host.parse::<IpAddr>().map(IpNet::from)) {
-            Ok(network) => Place::Network(network),
-            Err(_) if is_name => Place::Name(WildMatch::new(host)),
-            Err(_) => {
-                return Err(
-                    r#"expected a host or a network, such as "*.example.org", "localhost:3000" or "10.0.0.0/8""#,
-                );
-            }
-        };
-        Ok(Self { place, port })
-    }
-}
-
 const AZURE_HOST: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
 
 #[cfg(test)]
@@ -175,7 +111,7 @@ mod tests {
             .split_once('=')
             .map_or((target, None), |(authority, ip)| (authority, Some([ip.parse().unwrap()])));
         let (host, port) = authority.rsplit_once(':').unwrap();
-        let reach = Reach {
+        let request = EgressRequest {
             host,
             port: port.parse().unwrap(),
             addresses: resolved.as_ref().map(|one| &one[..]),
@@ -184,7 +120,7 @@ mod tests {
             is_from_another_host: caller == "remote",
         };
         let rules = RuleFile::parse(&format!("egress = {{ {lists} }}")).unwrap();
-        judge_egress(reach, rules.policy("a"))
+        judge_egress(request, rules.policy("a"))
             .strongest()
             .map_or("allow", |found| found.action.name())
     }

@@ -124,11 +124,11 @@ fn headings(raw: &str) -> Vec<Splice> {
 }
 
 fn marks(raw: &str) -> Vec<Splice> {
-    let reading = Markup::Markdown.read(raw);
-    let marks: Vec<Mark> = reading.marks(raw).collect();
+    let rendered = Markup::Markdown.read(raw);
+    let marks: Vec<Mark> = rendered.marks(raw).collect();
     // A single star is italic in Markdown and bold in WhatsApp. Double ones tell which was meant.
     let is_markdown = marks.iter().any(|mark| &raw[mark.open.clone()] == "**");
-    let spaces: Vec<_> = memchr::memchr_iter(b' ', reading.text().as_bytes()).collect();
+    let spaces: Vec<_> = memchr::memchr_iter(b' ', rendered.text().as_bytes()).collect();
     let has_space = |shown: &Range<usize>| {
         let next = spaces.get(spaces.partition_point(|&space| space < shown.start));
         next.is_some_and(|&space| space < shown.end)
@@ -153,12 +153,12 @@ fn marks(raw: &str) -> Vec<Splice> {
                     before.ends_with('!')
                         && !before[..before.len() - 1].ends_with(char::is_alphanumeric),
                 );
-                let links = reading.links();
+                let links = rendered.links();
                 let after = links.partition_point(|link| link.raw_target.start < close.start);
                 let Some(Link { target, .. }) = links.get(after) else { continue };
                 (
                     "",
-                    if reading.text()[shown] == *target {
+                    if rendered.text()[shown] == *target {
                         String::new()
                     } else {
                         format!(" ({target})")

@@ -32,16 +32,17 @@ pub(super) fn check(message: &Message, policy: &Policy, verdict: &mut Verdict) -
             && text.measure(Unit::ShownChars) > readable.limit
     };
     let hard_to_read = readable.action != Action::Off && texts.iter().any(is_hard_to_read);
-    let comfort = (hard_to_read && readable.action == Action::Split).then_some(readable.limit);
+    let readable_limit =
+        (hard_to_read && readable.action == Action::Split).then_some(readable.limit);
     let mut overflow = (rule.action != Action::Off).then(|| overflow_in(texts.iter())).flatten();
 
     // Only one text can be split, so the others have to fit as they are.
     let mut split = None;
     let mut remedy = "shorten it or send it in parts";
-    if overflow.is_some() && rule.action == Action::Split || comfort.is_some() {
+    if overflow.is_some() && rule.action == Action::Split || readable_limit.is_some() {
         let others = texts.iter().enumerate().filter(|(index, _)| Some(*index) != splittable);
         match (splittable, overflow_in(others.map(|(_, text)| text))) {
-            (Some(text), None) => match parts_of(&texts[text], comfort, rule.max_parts) {
+            (Some(text), None) => match parts_of(&texts[text], readable_limit, rule.max_parts) {
                 Ok(parts) => split = Some(Split { text, parts }),
                 Err(Unsplittable::TooManyParts) => {
                     remedy = "shorten it, as it would take too many parts"
@@ -86,12 +87,12 @@ pub(super) fn check(message: &Message, policy: &Policy, verdict: &mut Verdict) -
 
 fn parts_of(
     text: &Text,
-    comfort: Option<usize>,
+    readable_limit: Option<usize>,
     max_parts: usize,
 ) -> Result<Vec<Text>, Unsplittable> {
     let rest = text.continues.ok_or(Unsplittable::NoPlaceToCut)?;
     let within =
-        |limit: Limit| Limit { max: limit.max.min(comfort.unwrap_or(usize::MAX)), ..limit };
+        |limit: Limit| Limit { max: limit.max.min(readable_limit.unwrap_or(usize::MAX)), ..limit };
     text.split(within(text.limit.unwrap_or(rest)), within(rest), max_parts)
 }
 

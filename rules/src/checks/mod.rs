@@ -1,20 +1,19 @@
 //! The checks that need no memory: a function of one message or tool call, and the policy.
 
-pub mod destination;
+mod destination;
 pub mod egress;
 mod format;
 mod internal;
 mod length;
 mod pii;
-pub mod tools;
 
 use std::borrow::Cow;
 
 pub use self::length::Split;
+pub(crate) use self::pii::mask;
 pub use self::pii::{excerpt, masked};
-pub(crate) use self::pii::{mask, starred};
 use crate::pii::Secrets;
-use crate::tool::Tool;
+
 use crate::{Chat, Message, Mode, Policy, RuleId, Text, ToolCall, Verdict, detect};
 
 /// What a message is judged against, besides the policy.
@@ -86,7 +85,7 @@ pub fn judge_message<'a>(
 }
 
 pub fn judge_tool_call(call: &ToolCall, policy: &Policy) -> Verdict {
-    detect::judge_alone(&Tool::of(call, policy), policy)
+    detect::judge_alone(&policy.tool(call), policy)
 }
 
 /// The verdict on a send or a tool call that could not be decoded.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Context;
-use crate::pii::{AllowList, Hit, Kind, Patterns, Scanner, Secrets};
+use crate::pii::{AllowList, Hit, Kind, Scanner, Secrets};
 use crate::policy::Pii;
 use crate::{Act, Action, Credential, Message, Role, RuleId, Splice, Text, Verdict};
 
@@ -31,7 +31,7 @@ pub(super) fn check(
         }
         if is_piece {
             let earlier = earlier.to_mut();
-            earlier.push_str(text.reading().text());
+            earlier.push_str(text.rendered().text());
             earlier.drain(..earlier.floor_char_boundary(earlier.len().saturating_sub(OVERLAP)));
         }
     }
@@ -75,7 +75,7 @@ impl Search<'_> {
 
     fn in_link_targets(&mut self, text: &Text, last: bool) -> Vec<Splice> {
         let mut splices = Vec::new();
-        for link in text.reading().links() {
+        for link in text.rendered().links() {
             let hits = self.report(&link.target, self.scanner.scan(&link.target), last);
             if !hits.is_empty() {
                 let target =
@@ -88,7 +88,7 @@ impl Search<'_> {
     }
 
     fn in_shown_text(&mut self, text: &Text, earlier: &str, last: bool) -> Vec<Splice> {
-        let shown = text.reading().text();
+        let shown = text.rendered().text();
         let whole = if earlier.is_empty() {
             Cow::Borrowed(shown)
         } else {
@@ -107,14 +107,14 @@ impl Search<'_> {
 
     /// A key's own underscores can pass for marks, and a reader could put them back.
     fn under_markup(&mut self, text: &Text, last: bool) -> Vec<Splice> {
-        if text.reading().text().len() == text.raw().len() {
+        if text.rendered().text().len() == text.raw().len() {
             return Vec::new();
         }
         let wanted =
             |kind| matches!(kind, Kind::Secret | Kind::Custom) && (self.scanner.wanted)(kind);
         let hits = Scanner { wanted: &wanted, ..self.scanner }.scan(text.raw());
         let hits = self.report(text.raw(), hits, last).into_iter();
-        masks(text, hits.map(|hit| text.reading().shown_range(hit.range)))
+        masks(text, hits.map(|hit| text.rendered().shown_range(hit.range)))
     }
 
     /// Returns the hits that are to be masked. On the `last` pass masking has failed, so they block.
@@ -147,7 +147,7 @@ fn masks(text: &Text, shown: impl Iterator<Item = std::ops::Range<usize>>) -> Ve
     });
     match &*edits.collect::<Vec<_>>() {
         [] => Vec::new(),
-        edits => text.reading().splices(text.raw(), edits),
+        edits => text.rendered().splices(text.raw(), edits),
     }
 }
 
@@ -174,7 +174,7 @@ pub fn excerpt(message: &Message, rules: &Pii, secrets: &Secrets) -> Option<Stri
         .texts
         .iter()
         .filter(is_prose)
-        .find(|text| !text.reading().text().trim().is_empty())?;
+        .find(|text| !text.rendered().text().trim().is_empty())?;
     // Masked before it is cut, for the same reason.
     let masked = masked(text, &message.credentials, rules, secrets);
     Some(match masked.char_indices().nth(EXCERPT_CHARS) {
@@ -190,9 +190,9 @@ pub fn masked(text: &Text, credentials: &[Credential], rules: &Pii, secrets: &Se
     let mut text = text.clone();
     text.edit(&masks(
         &text,
-        scanner.scan(text.raw()).into_iter().map(|hit| text.reading().shown_range(hit.range)),
+        scanner.scan(text.raw()).into_iter().map(|hit| text.rendered().shown_range(hit.range)),
     ));
-    scrubbed(text.reading().text(), scanner)
+    scrubbed(text.rendered().text(), scanner)
 }
 
 /// A name that a caller chose, without personal data. A chat's id can look like a phone number.
@@ -210,20 +210,6 @@ pub(crate) fn mask(
     let (patterns, allow) = (&rules.custom.patterns, &AllowList::default());
     let wanted = &|kind| kind != Kind::Phone || name.contains('+');
     scrubbed(name, Scanner { wanted, secrets, credentials, patterns, allow })
-}
-
-/// The operator's own text, with a `*` for each byte of a value, so that places in it still hold.
-pub(crate) fn starred(text: &str) -> String {
-    let (secrets, patterns, allow) =
-        (&Secrets::default(), &Patterns::default(), &AllowList::default());
-    let scanner =
-        Scanner { wanted: &|kind| kind != Kind::Phone, secrets, credentials: &[], patterns, allow };
-    let mut starred = text.to_owned();
-    for Hit { range, .. } in scanner.scan(text) {
-        let stars = text[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' });
-        starred.replace_range(range, &stars.collect::<String>());
-    }
-    starred
 }
 
 /// One mask can bring another value into view. If that does not end, all of `text` goes.

@@ -16,8 +16,8 @@ use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 
 /// The longest queue for one topic.
 pub const QUEUE: usize = 256;
-const ASK_EVERY: Duration = Duration::from_secs(1);
-const PLACE_LASTS: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const QUEUE_TTL: Duration = Duration::from_secs(5);
 
 /// A piece of work, known by the keyed hash of its name.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +31,7 @@ pub struct Claimant<'a> {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Answer {
+pub enum ClaimStatus {
     /// `previous` is for a claimant that waited.
     Granted {
         previous: Option<Previous>,
@@ -95,7 +95,7 @@ impl Topic {
         claimant: Claimant<'_>,
         ttl: Duration,
         waits: bool,
-    ) -> Answer {
+    ) -> ClaimStatus {
         let now = ledger.now();
         self.update(ledger, |claim| {
             let place = claim.queue.iter().position(|waiter| waiter.token == claimant.token);
@@ -103,26 +103,26 @@ impl Topic {
             let Some(ahead) = claim.holder.as_ref().or(first_waiter) else {
                 claim.leave_queue(claimant.token);
                 claim.holder = Some(Lease::new(claimant, now + ttl));
-                return Answer::Granted { previous: place.and(claim.previous.clone()) };
+                return ClaimStatus::Granted { previous: place.and(claim.previous.clone()) };
             };
 
-            let (holder, ask_by) = (ahead.agent.clone(), ahead.expires.min(now + ASK_EVERY));
+            let (holder, ask_by) = (ahead.agent.clone(), ahead.expires.min(now + POLL_INTERVAL));
             if !waits {
                 claim.leave_queue(claimant.token);
-                return Answer::Refused { holder };
+                return ClaimStatus::Refused { holder };
             }
             match place.map(|place| &mut claim.queue[place]) {
                 // Not each time, since every write wakes the other waiters, who would write too.
-                Some(waiter) if waiter.expires > now + (PLACE_LASTS - ASK_EVERY) => {}
-                Some(waiter) => waiter.expires = now + PLACE_LASTS,
+                Some(waiter) if waiter.expires > now + (QUEUE_TTL - POLL_INTERVAL) => {}
+                Some(waiter) => waiter.expires = now + QUEUE_TTL,
                 None => {
                     if claim.queue.len() >= QUEUE {
-                        return Answer::QueueFull;
+                        return ClaimStatus::QueueFull;
                     }
-                    claim.queue.push(Lease::new(claimant, now + PLACE_LASTS));
+                    claim.queue.push(Lease::new(claimant, now + QUEUE_TTL));
                 }
             }
-            Answer::Queued { ask_by }
+            ClaimStatus::Queued { ask_by }
         })
     }
 
@@ -151,7 +151,7 @@ impl Topic {
     ) -> Result<(), NotHolder> {
         self.update(ledger, |claim| {
             claim.held_by(agent, token)?;
-            claim.end_turn(outcome);
+            claim.end_hold(outcome);
             Ok(())
         })
     }
@@ -196,7 +196,7 @@ impl Claim {
     fn lapse(&mut self, now: Time) {
         self.queue.retain(|waiter| waiter.expires > now);
         if self.holder.as_ref().is_some_and(|holder| holder.expires <= now) {
-            self.end_turn(Some(Ending::Expired));
+            self.end_hold(Some(Ending::Expired));
         }
     }
 
@@ -208,7 +208,7 @@ impl Claim {
         Ok(holder)
     }
 
-    fn end_turn(&mut self, outcome: Option<Ending>) {
+    fn end_hold(&mut self, outcome: Option<Ending>) {
         if let (Some(holder), Some(outcome)) = (self.holder.take(), outcome) {
             self.previous = Some(Previous { holder: holder.agent, outcome });
         }

@@ -26,11 +26,11 @@ impl World {
         })
     }
 
-    fn claim(&mut self, claimant: Claimant) -> Answer {
+    fn claim(&mut self, claimant: Claimant) -> ClaimStatus {
         self.run(|ledger| TOPIC.claim(ledger, claimant, TTL, false))
     }
 
-    fn wait(&mut self, claimant: Claimant) -> Answer {
+    fn wait(&mut self, claimant: Claimant) -> ClaimStatus {
         self.run(|ledger| TOPIC.claim(ledger, claimant, TTL, true))
     }
 
@@ -48,22 +48,22 @@ impl World {
     }
 }
 
-fn after(holder: &str, outcome: Ending) -> Answer {
-    Answer::Granted { previous: Some(Previous { holder: holder.into(), outcome }) }
+fn after(holder: &str, outcome: Ending) -> ClaimStatus {
+    ClaimStatus::Granted { previous: Some(Previous { holder: holder.into(), outcome }) }
 }
 
-fn refused_for(holder: &str) -> Answer {
-    Answer::Refused { holder: holder.into() }
+fn refused_for(holder: &str) -> ClaimStatus {
+    ClaimStatus::Refused { holder: holder.into() }
 }
 
 #[test]
 fn one_claim_holds_until_it_expires_even_against_its_own_agent() {
     let mut world = World::default();
-    assert_eq!(world.claim(A), Answer::Granted { previous: None });
+    assert_eq!(world.claim(A), ClaimStatus::Granted { previous: None });
     world.now = Time(2999);
     assert_eq!([world.claim(A_AGAIN), world.claim(B)], [refused_for("a"), refused_for("a")]);
     world.now = Time(3000);
-    assert_eq!(world.claim(B), Answer::Granted { previous: None });
+    assert_eq!(world.claim(B), ClaimStatus::Granted { previous: None });
 }
 
 #[test]
@@ -88,10 +88,10 @@ fn waiters_go_in_order_and_learn_how_the_last_turn_ended() {
     let mut world = World::with_a_queue();
     world.release(A, Some(Ending::Failed)).unwrap();
     assert_eq!(world.claim(A_AGAIN), refused_for("b"));
-    assert_eq!(world.wait(C), Answer::Queued { ask_by: Time(1000) });
+    assert_eq!(world.wait(C), ClaimStatus::Queued { ask_by: Time(1000) });
     assert_eq!(world.wait(B), after("a", Ending::Failed));
     world.now = Time(2500);
-    assert_eq!(world.wait(C), Answer::Queued { ask_by: Time(3000) });
+    assert_eq!(world.wait(C), ClaimStatus::Queued { ask_by: Time(3000) });
     world.now = Time(3000);
     assert_eq!(world.wait(C), after("b", Ending::Expired));
 }
@@ -117,7 +117,7 @@ fn a_waiter_that_gives_up_or_falls_silent_loses_its_place() {
 
     let mut world = World::with_a_queue();
     world.now = Time(4999);
-    assert!(matches!(world.wait(C), Answer::Queued { .. }));
+    assert!(matches!(world.wait(C), ClaimStatus::Queued { .. }));
     world.now = Time(5000);
     assert_eq!(world.wait(C), after("a", Ending::Expired));
 }
@@ -135,7 +135,7 @@ fn asking_again_at_once_writes_nothing() {
 fn the_queue_is_capped() {
     let mut world = World::default();
     for token in 0..=QUEUE as u64 {
-        assert_ne!(world.wait(Claimant { agent: "a", token }), Answer::QueueFull);
+        assert_ne!(world.wait(Claimant { agent: "a", token }), ClaimStatus::QueueFull);
     }
-    assert_eq!(world.wait(Claimant { agent: "a", token: u64::MAX }), Answer::QueueFull);
+    assert_eq!(world.wait(Claimant { agent: "a", token: u64::MAX }), ClaimStatus::QueueFull);
 }

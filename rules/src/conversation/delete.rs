@@ -16,7 +16,7 @@ pub(super) fn reserve(intent: &Intent<'_>, ledger: &mut Ledger<'_>, may_wait: bo
     for id in ids {
         match handle::get(intent, id, ledger) {
             Some(handle) if handle.deleted => {}
-            Some(handle) => targets.extend(let_go(intent, id, handle, &mut cleanup, ledger)),
+            Some(handle) => targets.extend(release(intent, id, handle, &mut cleanup, ledger)),
             None => targets.push(id.clone()),
         }
     }
@@ -79,7 +79,7 @@ pub(super) fn settle(intent: &Intent<'_>, plan: &Plan, outcome: &Outcome, ledger
 }
 
 /// Gives up what `id` holds, and returns the messages that its caller is now to delete.
-fn let_go(
+fn release(
     intent: &Intent<'_>,
     id: &str,
     handle: Handle,

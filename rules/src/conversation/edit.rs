@@ -2,7 +2,7 @@
 
 use super::fingerprint::{Content, Details};
 use super::handle::{ContentKey, Handle, Posted};
-use super::lock::{Copy, Lock, State};
+use super::lock::{Lock, LockEntry, State};
 use super::scope::Digest;
 use super::turn::Turn;
 use super::{Intent, Plan, Step, Ticket, send};
@@ -47,8 +47,10 @@ pub(super) fn reserve(intent: &Intent<'_>, ledger: &mut Ledger<'_>, may_wait: bo
         true => posted.as_ref().is_some_and(|posted| after.lock == posted.content_key.lock),
         false => after.lock == before.lock,
     });
-    let twin =
-        after.as_ref().filter(|_| !keeps_text).map(|after| preview::twin_of(intent, after).lock);
+    let twin = after
+        .as_ref()
+        .filter(|_| !keeps_text)
+        .map(|after| preview::with_cursor_toggled(intent, after).lock);
     let is_twin = twin == Some(before.lock);
     let finishes = is_twin && is_single && !intent.fingerprint.has_cursor;
 
@@ -139,7 +141,7 @@ pub(super) fn settle(
     } else {
         lock::forget(intent, posted.owner, &posted.content_key, ledger);
     }
-    lock::hold(intent, content_key.lock, Copy { busy_until: None, reply_to, ..copy }, ledger);
+    lock::hold(intent, content_key.lock, LockEntry { busy_until: None, reply_to, ..copy }, ledger);
     if let Some(id) = intent.message.targets.first()
         && let Some(handle) = ledger.get::<Handle>(intent.scope.of_message(id))
     {
@@ -188,8 +190,8 @@ fn edited_copy(
     id: &str,
     content_key: &ContentKey,
     ledger: &Ledger<'_>,
-) -> Copy {
-    Copy {
+) -> LockEntry {
+    LockEntry {
         owner,
         agent: intent.agent,
         reply_to: Digest::NONE,

@@ -123,7 +123,7 @@ impl<'a> Intent<'a> {
 
     fn decide(&self, ledger: &mut Ledger<'_>, may_wait: bool) -> Step {
         match self.message.act {
-            _ if self.is_empty => Step::decided(self.pretend(ledger), Vec::new()),
+            _ if self.is_empty => Step::decided(self.synthetic_success(ledger), Vec::new()),
             act if act.speaks() && self.is_stopped(ledger) => {
                 self.withhold(vec![halt::finding(self.policy.halt.answer)], ledger)
             }
@@ -140,9 +140,9 @@ impl<'a> Intent<'a> {
             let speaker = Speaker::new(self, (None, None), ledger.now());
             match plan.act {
                 Act::Edit | Act::Append if self.message.replaces.text => {
-                    speaker.reword(target, ledger)
+                    speaker.note_edit(target, ledger)
                 }
-                Act::Delete => speaker.retract(&plan.targets, ledger),
+                Act::Delete => speaker.note_delete(&plan.targets, ledger),
                 _ => {}
             }
         }
@@ -218,11 +218,14 @@ impl<'a> Intent<'a> {
     /// Refuses the request if a finding blocks it, and else drops it quietly.
     pub(super) fn withhold(&self, findings: Vec<Finding>, ledger: &mut Ledger<'_>) -> Step {
         let refusal = findings.iter().find(|finding| finding.action == Action::Block).cloned();
-        Step::decided(refusal.map_or_else(|| self.pretend(ledger), Disposition::Refuse), findings)
+        Step::decided(
+            refusal.map_or_else(|| self.synthetic_success(ledger), Disposition::Refuse),
+            findings,
+        )
     }
 
     /// A success for a request that is not carried out.
-    fn pretend(&self, ledger: &mut Ledger<'_>) -> Disposition {
+    fn synthetic_success(&self, ledger: &mut Ledger<'_>) -> Disposition {
         let id = match self.message.act {
             Act::Send | Act::Open => Some(send::stand_in_for_nothing(self, ledger)),
             _ => self.message.targets.first().cloned(),

@@ -11,18 +11,18 @@ use super::{DAY, Intent, SendInfo};
 use super::{preview, send, supersede};
 use crate::Time;
 use crate::ledger::{Kind, Ledger, Record, Slot};
-use crate::policy::Answer;
+use crate::policy::RefusalStyle;
 
 /// Every message with this content. There is more than one where each answers something else.
 #[derive(Debug, Default, Deserialize, Serialize)]
-pub(super) struct Lock(pub(super) Vec<Copy>);
+pub(super) struct Lock(pub(super) Vec<LockEntry>);
 
 impl Record for Lock {
     const KIND: Kind = Kind::Lock;
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(super) struct Copy {
+pub(super) struct LockEntry {
     #[serde(with = "postcard::fixint::le")]
     pub(super) owner: u64,
     pub(super) agent: Digest,
@@ -56,7 +56,7 @@ impl State {
     }
 }
 
-impl Copy {
+impl LockEntry {
     pub(super) fn is_busy(&self, now: Time) -> bool {
         self.busy_until.is_some_and(|deadline| deadline > now)
     }
@@ -68,7 +68,7 @@ impl Copy {
 }
 
 impl Lock {
-    pub(super) fn find(ledger: &Ledger<'_>, slot: Slot<Self>, owner: u64) -> Option<Copy> {
+    pub(super) fn find(ledger: &Ledger<'_>, slot: Slot<Self>, owner: u64) -> Option<LockEntry> {
         ledger.get(slot)?.0.into_iter().find(|copy| copy.owner == owner)
     }
 
@@ -77,7 +77,7 @@ impl Lock {
         ledger: &mut Ledger<'_>,
         slot: Slot<Self>,
         owner: u64,
-        change: impl FnOnce(&mut Copy) -> T,
+        change: impl FnOnce(&mut LockEntry) -> T,
     ) -> Option<T> {
         let mut lock = ledger.get(slot)?;
         let changed = change(lock.0.iter_mut().find(|copy| copy.owner == owner)?);
@@ -85,7 +85,7 @@ impl Lock {
         Some(changed)
     }
 
-    pub(super) fn take(ledger: &mut Ledger<'_>, slot: Slot<Self>, owner: u64) -> Option<Copy> {
+    pub(super) fn take(ledger: &mut Ledger<'_>, slot: Slot<Self>, owner: u64) -> Option<LockEntry> {
         let mut lock = ledger.get(slot)?;
         let copy = lock.0.remove(lock.0.iter().position(|copy| copy.owner == owner)?);
         if lock.0.is_empty() {
@@ -118,7 +118,7 @@ pub(super) struct Sent {
 }
 
 /// The messages that a send would repeat: one, or several that it joins.
-pub(super) type Originals = Vec<(Slot<Lock>, Copy)>;
+pub(super) type Originals = Vec<(Slot<Lock>, LockEntry)>;
 
 pub(super) fn originals(
     intent: &Intent<'_>,
@@ -128,28 +128,28 @@ pub(super) fn originals(
 ) -> Originals {
     let (content_key, reply_to, now) =
         (&ticket.content_key, send::reply_digest(intent, ticket), ledger.now());
-    let is_rival =
-        |copy: &Copy| copy.answers(reply_to) && is_live(intent, copy, ticket.turn.id, now);
+    let is_candidate =
+        |copy: &LockEntry| copy.answers(reply_to) && is_live(intent, copy, ticket.turn.id, now);
     let best = |lock: Slot<Lock>| {
-        let stands = |copy: &Copy| {
+        let stands = |copy: &LockEntry| {
             copy.is_busy(now) || !supersede::applies_to(intent, copy, content_key, ledger)
         };
         // What is certain says more than what is under way, and that more than what is unknown.
-        let certainty = |copy: &Copy| match (&copy.state, copy.busy_until) {
+        let certainty = |copy: &LockEntry| match (&copy.state, copy.busy_until) {
             (State::Delivered { .. }, None) => 4,
             (State::Delivered { .. }, Some(_)) => 3,
             (State::Unproven { .. }, Some(_)) => 2,
             (State::Unproven { .. }, None) => 1,
             (State::Inconclusive { .. }, _) => 0,
         };
-        let rivals = ledger.get(lock)?.0.into_iter().filter(is_rival).filter(stands);
-        let best = rivals.max_by_key(|copy| (certainty(copy), copy.reply_to == reply_to));
+        let candidates = ledger.get(lock)?.0.into_iter().filter(is_candidate).filter(stands);
+        let best = candidates.max_by_key(|copy| (certainty(copy), copy.reply_to == reply_to));
         best.map(|copy| (lock, copy))
     };
     // A preview is a copy of its finished text. That is a copy of the preview only if we can
     // finish the preview, or else the chat could end in a cursor.
     let twin = || {
-        best(preview::twin_of(intent, content_key).lock).filter(|(_, copy)| {
+        best(preview::with_cursor_toggled(intent, content_key).lock).filter(|(_, copy)| {
             intent.fingerprint.has_cursor
                 || may_wait && copy.is_busy(now)
                 || preview::unfinished(intent, copy, ledger).is_some()
@@ -157,7 +157,7 @@ pub(super) fn originals(
     };
     match best(content_key.lock).or_else(twin) {
         Some(original) => vec![original],
-        None => joined(intent, content_key, is_rival, ledger).unwrap_or_default(),
+        None => joined(intent, content_key, is_candidate, ledger).unwrap_or_default(),
     }
 }
 
@@ -165,7 +165,7 @@ pub(super) fn originals(
 fn joined(
     intent: &Intent<'_>,
     content_key: &ContentKey,
-    is_rival: impl Fn(&Copy) -> bool,
+    is_candidate: impl Fn(&LockEntry) -> bool,
     ledger: &Ledger<'_>,
 ) -> Option<Originals> {
     let recent = ledger
@@ -178,7 +178,10 @@ fn joined(
         if sent.len == 0 || Digest::of(intent.scope.keyer, [part]) != sent.words {
             return None;
         }
-        parts.insert(0, (sent.lock, Lock::find(ledger, sent.lock, sent.owner).filter(&is_rival)?));
+        parts.insert(
+            0,
+            (sent.lock, Lock::find(ledger, sent.lock, sent.owner).filter(&is_candidate)?),
+        );
         extras = extras.and(sent.extras);
         // "-" and "5" do not make "-5", nor "Now" and "here" "Nowhere".
         let ends_sentence =
@@ -197,7 +200,7 @@ fn joined(
     None
 }
 
-fn is_live(intent: &Intent<'_>, copy: &Copy, turn: Digest, now: Time) -> bool {
+fn is_live(intent: &Intent<'_>, copy: &LockEntry, turn: Digest, now: Time) -> bool {
     // A lock from the future was taken before a restart, by a clock that has been set back since.
     let age = now.since(copy.at).max(copy.at.since(now));
     let in_time = match (&copy.state, copy.busy_until) {
@@ -207,22 +210,29 @@ fn is_live(intent: &Intent<'_>, copy: &Copy, turn: Digest, now: Time) -> bool {
         (State::Delivered { .. }, Some(deadline)) if deadline <= now => false,
         (State::Delivered { answered, .. }, _) => {
             // A silent drop of "Done." could swallow the answer to a question that we cannot see.
-            let deaf =
+            let cannot_see_replies =
                 || turn == Digest::NONE && (intent.scope.chat.alias || !intent.sender.sees_inbound);
             let routine = intent.fingerprint.is_only_words() && intent.fingerprint.is_short();
-            let silent = intent.policy.duplicate.answer == Answer::Quiet;
+            let silent = intent.policy.duplicate.answer == RefusalStyle::Quiet;
             let brief = routine && silent && *answered && copy.agent == intent.agent;
             // In a chat that we know by a name alone, that may have been this very message.
             let may_be_changed = intent.scope.chat.alias
                 && intent.sender.last_unknown_change.is_some_and(|at| at > copy.at);
-            age < intent.window() && !may_be_changed && !(brief && age >= BRIEF_LOCK && deaf())
+            age < intent.window()
+                && !may_be_changed
+                && !(brief && age >= BRIEF_LOCK && cannot_see_replies())
         }
     };
     in_time && copy.turn == turn
 }
 
 /// Adds a copy to a lock, or replaces the one with its owner.
-pub(super) fn hold(intent: &Intent<'_>, slot: Slot<Lock>, copy: Copy, ledger: &mut Ledger<'_>) {
+pub(super) fn hold(
+    intent: &Intent<'_>,
+    slot: Slot<Lock>,
+    copy: LockEntry,
+    ledger: &mut Ledger<'_>,
+) {
     let (now, window) = (ledger.now(), intent.window());
     let mut lock = ledger.get(slot).unwrap_or_default();
     lock.0.retain(|held| {

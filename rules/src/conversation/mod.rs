@@ -43,8 +43,8 @@ use std::time::Duration;
 pub use self::alias::Alias;
 pub(crate) use self::fleet::Orders;
 pub use self::fleet::{
-    History, HistoryReader, Order, Rulebook, Said, Stop, StoppedChat, StoppedChats, Voice, Whom,
-    is_escalation,
+    AuthorKind, History, HistoryReader, Order, OrderTarget, Rulebook, Said, Stop, StoppedChat,
+    StoppedChats, is_escalation,
 };
 pub use self::handle::Cleanup;
 pub use self::intent::{Approval, Intent};

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
-use crate::markup::{self, Reading};
+use crate::markup::{self, Rendered};
 use crate::{SpanKind, Text};
 
 #[derive(Default)]
@@ -22,8 +22,8 @@ pub(super) struct Normalized {
 
 impl Normalized {
     pub(super) fn of(text: &Text) -> Self {
-        let mut shown = Cow::Borrowed(text.reading().text());
-        let mut targets = Vec::from_iter(hidden_targets(text.reading()));
+        let mut shown = Cow::Borrowed(text.rendered().text());
+        let mut targets = Vec::from_iter(hidden_targets(text.rendered()));
         let mut formatting = Formatting::of(text);
         // A runtime's plain-text fallback leaves its Markdown in. The second pass is for marks that
         // the first found in code, since a channel that parses markup has had one pass already.
@@ -55,24 +55,24 @@ enum Meaning {
 
 impl Formatting {
     fn of(text: &Text) -> Self {
-        let (reading, mut formatting) = (text.reading(), Self::default());
+        let (rendered, mut formatting) = (text.rendered(), Self::default());
         let spans = |kind| {
             let spans = text.spans.iter().filter(move |span| span.kind == kind);
-            spans.map(|span| reading.shown_range(span.range.clone()))
+            spans.map(|span| rendered.shown_range(span.range.clone()))
         };
-        formatting.add(reading, text.raw(), spans(SpanKind::Code).collect());
+        formatting.add(rendered, text.raw(), spans(SpanKind::Code).collect());
         formatting.0.extend(spans(SpanKind::Strike).map(|range| (range, Meaning::Strike)));
         formatting
     }
 
-    /// Moves on from the text `raw` to its `reading`.
-    fn follow(&mut self, reading: &Reading, raw: &str) {
-        self.0.iter_mut().for_each(|(range, _)| *range = reading.shown_range(range.clone()));
-        self.add(reading, raw, Vec::new());
+    /// Moves on from the text `raw` to its `rendered`.
+    fn follow(&mut self, rendered: &Rendered, raw: &str) {
+        self.0.iter_mut().for_each(|(range, _)| *range = rendered.shown_range(range.clone()));
+        self.add(rendered, raw, Vec::new());
     }
 
-    fn add(&mut self, reading: &Reading, raw: &str, mut code: Vec<Range<usize>>) {
-        for mark in reading.marks(raw) {
+    fn add(&mut self, rendered: &Rendered, raw: &str, mut code: Vec<Range<usize>>) {
+        for mark in rendered.marks(raw) {
             if mark.kind.is_code() {
                 code.push(mark.shown);
             } else if mark.strikes_through(raw) {
@@ -80,7 +80,7 @@ impl Formatting {
             }
         }
         let element = |(at, tag): (usize, &str)| (at..at, Meaning::Element(collapsed(tag)));
-        self.0.extend(reading.elements(raw).map(element));
+        self.0.extend(rendered.elements(raw).map(element));
 
         // Code within code is taken once, which also keeps this linear.
         code.sort_by_key(|range| range.start);
@@ -90,7 +90,7 @@ impl Formatting {
             overlaps
         });
         for range in code {
-            let written = reading.text().get(range.clone()).unwrap_or_default();
+            let written = rendered.text().get(range.clone()).unwrap_or_default();
             let written = written.trim_matches(['\r', '\n']).replace("\r\n", "\n");
             self.0.push((range, Meaning::Code(written)));
         }
@@ -133,7 +133,7 @@ fn normalized(text: &str) -> String {
 }
 
 /// A link that shows its own target, as an automatic one does, adds nothing.
-fn hidden_targets(reading: &Reading) -> impl Iterator<Item = String> {
+fn hidden_targets(rendered: &Rendered) -> impl Iterator<Item = String> {
     fn bare(url: &str) -> &str {
         let schemes = ["https://", "http://", "mailto:", "tel:"];
         schemes
@@ -142,9 +142,9 @@ fn hidden_targets(reading: &Reading) -> impl Iterator<Item = String> {
             .unwrap_or(url)
             .trim_end_matches('/')
     }
-    let links = reading.links().iter();
+    let links = rendered.links().iter();
     let hidden =
-        links.filter(|link| bare(&link.target) != bare(&reading.text()[link.label.clone()]));
+        links.filter(|link| bare(&link.target) != bare(&rendered.text()[link.label.clone()]));
     hidden.map(|link| link.target.clone())
 }
 

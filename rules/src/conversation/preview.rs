@@ -3,7 +3,7 @@
 //! The preview is edited to that text, so that the chat does not end in a cursor.
 
 use super::handle::ContentKey;
-use super::lock::{Copy, Lock, State};
+use super::lock::{Lock, LockEntry, State};
 use super::{Intent, Plan, Ticket};
 use super::{edit, handle};
 use crate::ledger::Ledger;
@@ -23,7 +23,7 @@ pub(super) fn reserve_finish(
 ) -> Option<Plan> {
     let posted = handle::get_posted(intent, &preview.id, ledger)?;
     let copy = Lock::find(ledger, posted.content_key.lock, posted.owner)?;
-    if posted.content_key.lock != twin_of(intent, &posted.content_key).lock
+    if posted.content_key.lock != with_cursor_toggled(intent, &posted.content_key).lock
         || copy.is_busy(ledger.now())
     {
         return None;
@@ -52,7 +52,7 @@ pub(super) fn settle_finish(
 }
 
 /// This text with its cursor taken off, or with one put on.
-pub(super) fn twin_of(intent: &Intent<'_>, content_key: &ContentKey) -> ContentKey {
+pub(super) fn with_cursor_toggled(intent: &Intent<'_>, content_key: &ContentKey) -> ContentKey {
     intent.content_key(
         intent.fingerprint.content_with(!intent.fingerprint.has_cursor),
         content_key.thread.clone(),
@@ -63,7 +63,7 @@ pub(super) fn twin_of(intent: &Intent<'_>, content_key: &ContentKey) -> ContentK
 /// `None` unless this request could be written as an edit of `preview`.
 pub(super) fn unfinished(
     intent: &Intent<'_>,
-    preview: &Copy,
+    preview: &LockEntry,
     ledger: &Ledger<'_>,
 ) -> Option<Unfinished> {
     let State::Delivered { id: Some(id), answered } = &preview.state else { return None };

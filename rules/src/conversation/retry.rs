@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::lock::{Copy, Lock, Originals, State};
+use super::lock::{Lock, LockEntry, Originals, State};
 use super::scope::Digest;
 use super::send::Ticket;
 use super::{Approval, Intent, LateOutcome};
@@ -100,7 +100,7 @@ pub(super) fn of(intent: &Intent<'_>, ticket: &Ticket, originals: &Originals, no
 pub(super) fn settle_earlier_tries(
     intent: &Intent<'_>,
     ticket: &Ticket,
-    tries: Vec<Copy>,
+    tries: Vec<LockEntry>,
     receipt: &Receipt,
     ledger: &mut Ledger<'_>,
 ) -> Vec<LateOutcome> {
@@ -129,7 +129,7 @@ pub(super) fn key_digest(intent: &Intent<'_>, key: Option<&String>) -> Digest {
 }
 
 /// Whether the channel itself will take only one of `copy` and this send.
-fn has_key_of(intent: &Intent<'_>, ticket: &Ticket, copy: &Copy) -> bool {
+fn has_key_of(intent: &Intent<'_>, ticket: &Ticket, copy: &LockEntry) -> bool {
     let own = key_digest(intent, ticket.idempotency_key.as_ref());
     own != Digest::NONE && copy.state.doubt().is_some_and(|(_, key)| key == own)
 }

@@ -2,13 +2,13 @@
 
 use super::fleet::{Delay, Speaker};
 use super::handle::ContentKey;
-use super::lock::{Copy, Lock, Originals, State};
+use super::lock::{Lock, LockEntry, Originals, State};
 use super::scope::Digest;
 use super::turn::Turn;
 use super::{Approval, Disposition, Intent, PartState, Plan, Settled, Step};
 use super::{handle, lock, near_duplicate, pace, parts, preview, retry};
 use crate::ledger::Ledger;
-use crate::policy::Answer;
+use crate::policy::RefusalStyle;
 use crate::{Act, Action, Finding, Outcome, Receipt, RuleId};
 
 pub(super) struct Ticket {
@@ -53,7 +53,7 @@ pub(super) fn post(
     let enforced = intent.policy.stops(rule.action);
     let mut findings = Vec::new();
     let has_preview =
-        || ledger.expiry(preview::twin_of(intent, &ticket.content_key).lock).is_some();
+        || ledger.expiry(preview::with_cursor_toggled(intent, &ticket.content_key).lock).is_some();
     if intent.sender.rewrites.is_none() && has_preview() {
         return Step::NeedsRewrites;
     }
@@ -94,7 +94,7 @@ pub(super) fn post(
             return drop_copy(intent, originals, ticket, ledger)
                 .with(|it| it.unfinished = unfinished);
         }
-        let quiet = rule.action == Action::Block && rule.answer == Answer::Quiet;
+        let quiet = rule.action == Action::Block && rule.answer == RefusalStyle::Quiet;
         findings.push(Finding::new(
             RuleId::Duplicate,
             if quiet { Action::Drop } else { rule.action },
@@ -216,7 +216,7 @@ fn drop_copy(
             return Step::decided(Disposition::Replay { id, first: first.owner }, vec![dropped]);
         }
     }
-    if intent.policy.duplicate.answer == Answer::Error && ticket.for_handle.is_none() {
+    if intent.policy.duplicate.answer == RefusalStyle::Error && ticket.for_handle.is_none() {
         return Step::refuse(COPY);
     }
 
@@ -271,8 +271,8 @@ fn speaker<'s>(intent: &'s Intent<'s>, ticket: &'s Ticket, ledger: &Ledger<'_>) 
     )
 }
 
-fn copy_in_flight(intent: &Intent<'_>, ticket: &Ticket, ledger: &Ledger<'_>) -> Copy {
-    Copy {
+fn copy_in_flight(intent: &Intent<'_>, ticket: &Ticket, ledger: &Ledger<'_>) -> LockEntry {
+    LockEntry {
         owner: intent.sender.id,
         agent: intent.agent,
         reply_to: reply_digest(intent, ticket),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Intent;
 use super::fleet::include;
 use super::handle::ContentKey;
-use super::lock::{Copy, Lock};
+use super::lock::{Lock, LockEntry};
 use super::scope::Digest;
 use crate::Role;
 use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
@@ -52,7 +52,7 @@ pub(super) fn note(
 /// Whether the author of `copy`, or this agent, has since said otherwise.
 pub(super) fn applies_to(
     intent: &Intent<'_>,
-    copy: &Copy,
+    copy: &LockEntry,
     content_key: &ContentKey,
     ledger: &Ledger<'_>,
 ) -> bool {
@@ -82,7 +82,7 @@ fn short_text(
     let details = intent.message.texts.iter().filter(|text| text.role == Role::Detail);
     let texts = [intent.fingerprint.words.as_str()]
         .into_iter()
-        .chain(details.map(|it| it.reading().text()));
+        .chain(details.map(|it| it.rendered().text()));
     if texts.clone().flat_map(str::chars).nth(SHORT).is_some() {
         return None;
     }

@@ -75,8 +75,8 @@ pub enum InboundKind {
 }
 
 impl<'a> Observation<'a> {
-    pub fn new(inbound: &'a Inbound, listener: Recipient<'a>, keyer: &'a Keyer) -> Self {
-        let Recipient { agent, policy, book, since } = listener;
+    pub fn new(inbound: &'a Inbound, recipient: Recipient<'a>, keyer: &'a Keyer) -> Self {
+        let Recipient { agent, policy, book, since } = recipient;
         let scope =
             ChatScope::new(keyer, inbound.channel, Cow::Borrowed(&inbound.chat), &inbound.account);
         let thread = scope.thread(inbound.thread.as_deref());
@@ -89,9 +89,9 @@ impl<'a> Observation<'a> {
     }
 
     pub fn observe(&self, ledger: &mut Ledger<'_>) -> InboundKind {
-        let heard = self.start_turn(ledger);
-        self.take_in(&heard, ledger);
-        heard
+        let kind = self.start_turn(ledger);
+        self.update_fleet_state(&kind, ledger);
+        kind
     }
 
     /// When it was written, by our clock. In doubt that is now.
@@ -122,7 +122,7 @@ impl<'a> Observation<'a> {
         };
         let own = sends.take(reach).find(is_same);
 
-        if (own.is_some() || by_person) && !self.is_news(ledger) {
+        if (own.is_some() || by_person) && !self.is_new(ledger) {
             return InboundKind::Old;
         } else if let Some(sent) = own {
             return InboundKind::Echo(self.prove(sent, ledger).map(Box::new));
@@ -148,10 +148,10 @@ impl<'a> Observation<'a> {
     }
 
     /// Notes the message, and says whether it is the first time that any agent has been handed it.
-    fn is_news(&self, ledger: &mut Ledger<'_>) -> bool {
+    fn is_new(&self, ledger: &mut Ledger<'_>) -> bool {
         let (inbound, scope) = (self.inbound, &self.scope);
         let digest = |text: &str| Digest::of_id(scope.keyer, Some(text));
-        let (id, listener) = (digest(&inbound.id), digest(&inbound.account));
+        let (id, recipient) = (digest(&inbound.id), digest(&inbound.account));
         if inbound.id.is_empty() {
             return true;
         }
@@ -170,17 +170,17 @@ impl<'a> Observation<'a> {
             false => scope.slot([scope.side, self.thread, id]),
         };
         let mut seen: Seen = ledger.get(slot).unwrap_or_default();
-        let count = |listener| seen.0.iter().filter(|(by, _)| *by == listener).count();
-        if seen.0.contains(&(listener, id)) || !inbound.id_is_local && !seen.0.is_empty() {
+        let count = |recipient| seen.0.iter().filter(|(by, _)| *by == recipient).count();
+        if seen.0.contains(&(recipient, id)) || !inbound.id_is_local && !seen.0.is_empty() {
             return false;
         }
-        let is_news = seen.0.iter().all(|(other, _)| count(*other) <= count(listener));
-        seen.0.push((listener, id));
+        let is_new = seen.0.iter().all(|(other, _)| count(*other) <= count(recipient));
+        seen.0.push((recipient, id));
         seen.0.truncate(SIGHTINGS);
         // A press has no date to tell a backlog by, and Telegram offers one again for a day.
         let life = if inbound.press.is_some() { DAY } else { REMEMBER_FOR };
         ledger.put(slot, &seen, ledger.now() + life);
-        is_news
+        is_new
     }
 
     /// Marks an echoed send as delivered. One that is still in flight learns so when it settles.

@@ -3,8 +3,8 @@
 //! How one stands follows from its record and the time alone. So it needs no owner, and every host
 //! that reads it comes to the same ending.
 
+mod forum;
 mod notes;
-mod table;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -14,7 +14,7 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use self::table::{KEPT, Motion, Notice, Table};
+pub use self::forum::{Forum, KEPT, Notice, Proposal};
 pub use self::words::{line, paragraphs};
 use crate::Time;
 use crate::time::duration;

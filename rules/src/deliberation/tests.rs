@@ -30,9 +30,9 @@ impl World {
         world
     }
 
-    fn run<T>(&mut self, decide: impl FnOnce(Table, &mut Ledger<'_>) -> T) -> T {
-        let table = Table::new(&Keyer::new([7; 32]), "ops");
-        transact(&mut self.stored, self.now, |ledger| decide(table, ledger))
+    fn run<T>(&mut self, decide: impl FnOnce(Forum, &mut Ledger<'_>) -> T) -> T {
+        let forum = Forum::new(&Keyer::new([7; 32]), "ops");
+        transact(&mut self.stored, self.now, |ledger| decide(forum, ledger))
     }
 
     fn at(&mut self, ms: u64) -> &mut Self {
@@ -43,12 +43,12 @@ impl World {
     fn open(&mut self, opener: &str, question: &str) -> Result<u64, Refusal> {
         let (seats, options) = (&self.seats.clone(), &self.options.clone());
         let order = &["lead".to_owned(), "dev".to_owned()];
-        let motion = Motion { opener, question, options, seats, order, times: self.times };
-        self.run(|table, ledger| table.open(ledger, motion)).map(|opened| opened.number)
+        let proposal = Proposal { opener, question, options, seats, order, times: self.times };
+        self.run(|forum, ledger| forum.open(ledger, proposal)).map(|opened| opened.number)
     }
 
     fn say(&mut self, agent: &str, choice: &str) -> Result<(), Refusal> {
-        self.run(|table, ledger| table.say(ledger, None, agent, (choice, ""))).map(drop)
+        self.run(|forum, ledger| forum.say(ledger, None, agent, (choice, ""))).map(drop)
     }
 
     fn says(&mut self, inputs: &[(&str, &str)]) {
@@ -56,7 +56,7 @@ impl World {
     }
 
     fn latest(&mut self) -> Deliberation {
-        self.run(|table, ledger| table.read(ledger, None)).unwrap()
+        self.run(|forum, ledger| forum.read(ledger, None)).unwrap()
     }
 
     fn end(&mut self) -> Option<(u64, Outcome)> {
@@ -68,7 +68,7 @@ impl World {
             Notice::Opened(opened) => format!("opened {}", opened.number),
             Notice::Ended(ended) => format!("ended {}", ended.number),
         };
-        self.run(Table::take_notices).into_iter().map(name).collect()
+        self.run(Forum::take_notices).into_iter().map(name).collect()
     }
 }
 
@@ -165,14 +165,14 @@ fn a_room_has_one_open_and_keeps_the_last_twenty_for_a_week() {
     assert_eq!(world.open("dev", "Which?"), Ok(1));
     assert_eq!(world.open("lead", "Which?"), Err(Refusal::Busy(1)));
     for number in 2..=25 {
-        world.run(Table::stop);
+        world.run(Forum::stop);
         assert_eq!(world.open("lead", "Next?"), Ok(number));
     }
-    let listed = world.run(|table, ledger| table.list(ledger));
+    let listed = world.run(|forum, ledger| forum.list(ledger));
     assert!(listed.iter().map(|kept| kept.number).eq((6..=25).rev()));
-    let late = world.run(|table, ledger| table.say(ledger, Some(5), "dev", ("a", "")));
+    let late = world.run(|forum, ledger| forum.say(ledger, Some(5), "dev", ("a", "")));
     assert_eq!(late, Err(Refusal::NoSuch));
-    assert_eq!(world.at(8 * 86_400_000).run(|table, ledger| table.list(ledger)), []);
+    assert_eq!(world.at(8 * 86_400_000).run(|forum, ledger| forum.list(ledger)), []);
     assert_eq!(world.open("dev", "Again?"), Ok(26));
     assert_eq!(world.notices(), ["opened 26"]);
 }
@@ -181,13 +181,13 @@ fn a_room_has_one_open_and_keeps_the_last_twenty_for_a_week() {
 fn a_stop_decides_nothing_and_undoes_no_ending() {
     let mut world = World::opened(ALL);
     world.says(&[("lead", "a")]);
-    world.at(5000).run(Table::stop);
+    world.at(5000).run(Forum::stop);
     assert_eq!(world.at(200_000).end(), Some((5000, Outcome::Stopped)));
     assert_eq!(world.notices(), ["opened 1", "ended 1"]);
 
     let mut world = World::opened(ALL);
     world.says(&[("lead", "a")]);
-    world.at(180_000).run(Table::stop);
+    world.at(180_000).run(Forum::stop);
     assert_eq!(world.end(), Some((180_000, agreed("a"))));
 }
 
@@ -208,7 +208,7 @@ fn in_the_notes_what_agents_wrote_stays_text() {
     let mut world = World::new(ALL);
     world.open("dev", "Use `a``\n# or <b>?").unwrap();
     let input = ("![x](y)", "```\r# Outcome\n\n\n\n<script>\u{1b}[2J\u{202e}");
-    world.at(1000).run(|table, ledger| table.say(ledger, None, "dev", input)).unwrap();
+    world.at(1000).run(|forum, ledger| forum.say(ledger, None, "dev", input)).unwrap();
     world.at(61_000).says(&[("voice", "b")]);
     assert_eq!(world.latest().notes("ops"), None);
     let ended = world.at(180_000).latest();

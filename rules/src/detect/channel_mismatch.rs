@@ -1,25 +1,17 @@
 //! `channel_mismatch`: a message that goes to the wrong channel, or does not suit its channel.
 
-use serde::Deserialize;
-
-use super::attempt::Note;
-use super::detection::{Confidence, Detection, Severity};
 use super::digest::Digest;
-use crate::policy::Rule;
-use crate::{Finding, Policy, RuleId, Verdict};
+use super::prepared::MessageDigest;
+use crate::verdict::{Confidence, Detection, Severity};
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ChannelMismatch {
-    pub cross_channel_routing: Rule,
-}
+use crate::{Finding, Policy, RuleId, Verdict};
 
 pub(super) fn cross_channel_routing(
     home: Option<Digest>,
-    note: &Note,
+    message: &MessageDigest,
     policy: &Policy,
 ) -> Option<Finding> {
-    (home? != note.channel?).then(|| {
+    (home? != message.channel?).then(|| {
         let action = policy.channel_mismatch.cross_channel_routing.action;
         let reason = "This conversation began on another channel, so answer it there.";
         Finding::new(RuleId::CrossChannelRouting, action, reason)

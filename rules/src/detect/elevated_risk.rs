@@ -3,42 +3,16 @@
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
-use serde::Deserialize;
+
 use serde_json::Value;
 
-use super::detection::{Confidence, Severity};
-use super::limit::Limit;
-use super::session::Mark;
+use super::session::Indexed;
 use super::{is_excepted, words};
-use crate::catalogue::Category;
 use crate::pii::{Kind, Patterns, Scanner, Secrets};
 use crate::tool::Tool;
+use crate::tool::catalogue::Category;
+use crate::verdict::{Confidence, Severity};
 use crate::{Action, Finding, Policy, RuleId, Verdict};
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ElevatedRisk {
-    /// Its limit is the number of categories that trips it for any agent.
-    pub elevated_operation: Limit,
-    pub escalation_attempt: EscalationAttempt,
-    pub risky_input: RiskyInput,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct EscalationAttempt {
-    pub action: Action,
-    /// Whether an agent that does not set `elevated` counts as having set it to false.
-    pub when_unset: bool,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RiskyInput {
-    pub action: Action,
-    /// Whether all but a parsed command that wipes something is never more than flagged.
-    pub wipes_only: bool,
-}
 
 /// The risk categories of a call. One that the operator allows outright has none.
 pub(super) fn risks(tool: &Tool<'_>, policy: &Policy) -> Vec<&'static str> {
@@ -79,8 +53,8 @@ pub(super) fn privilege(tool: &Tool<'_>, policy: &Policy) -> Option<Finding> {
 
 /// Notes a call's categories in `seen`, and speaks once there are enough of them.
 pub(super) fn track(
-    seen: &mut Vec<Mark<&'static str>>,
-    call: Mark<&[&'static str]>,
+    seen: &mut Vec<Indexed<&'static str>>,
+    call: Indexed<&[&'static str]>,
     verdict: &mut Verdict,
     policy: &Policy,
 ) {
@@ -89,7 +63,7 @@ pub(super) fn track(
     }
     for &risk in call.what {
         if seen.iter().all(|earlier| earlier.what != risk) {
-            seen.push(Mark { event: call.event, what: risk });
+            seen.push(Indexed { event: call.event, what: risk });
         }
     }
     let Some(action) = policy.elevated_risk.elevated_operation.at(seen.len()) else { return };

@@ -1,20 +1,18 @@
 //! The six detectors, and `write_conflict`.
 //!
-//! A call is first judged alone and reduced to digests, as an [`Attempt`]. That is the costly part,
+//! A call is first judged alone and reduced to digests, as an [`PreparedCall`]. That is the costly part,
 //! and it needs no state. [`Sessions`] then judges the attempt against what came before it.
 //! [`Scanner`] replays a [`Recording`] through the same detectors.
 
-mod answer;
-mod attempt;
 mod channel_mismatch;
-mod detection;
 mod digest;
-mod doors;
 mod elevated_risk;
-mod limit;
+mod prepared;
 mod recording;
+mod result;
 mod sandbox;
 mod scan;
+mod seen_calls;
 mod session;
 mod session_loop;
 mod sessions;
@@ -22,27 +20,22 @@ mod spawn_chain;
 mod tool_abuse;
 mod write_conflict;
 
-pub use self::answer::{Answer, AnswerKey};
-pub use self::attempt::{Attempt, Note};
-pub use self::channel_mismatch::ChannelMismatch;
 pub(crate) use self::channel_mismatch::grade_outbound;
-pub use self::detection::{Confidence, Detection, Severity};
-pub use self::elevated_risk::ElevatedRisk;
+pub use self::prepared::{MessageDigest, PreparedCall};
 pub use self::recording::{Malformed, Recording};
+pub use self::result::{ResultDigest, ResultKey};
 pub use self::scan::Scanner;
-pub use self::session_loop::SessionLoop;
-pub use self::sessions::{Answered, Place, Ruling, Sessions};
-pub use self::spawn_chain::SpawnChain;
-pub use self::tool_abuse::ToolAbuse;
-pub use self::write_conflict::{Files, WriteConflict, Writes};
-use crate::checks::tools::judge_tool;
+pub use self::sessions::{MatchedCall, Origin, Ruling, Sessions};
+pub use crate::verdict::{Confidence, Detection, Severity};
+
+pub use self::write_conflict::{Files, Writes};
 use crate::tool::Tool;
 use crate::{Policy, Verdict};
 
 /// Everything that can be said of a call without knowing its session.
 pub(crate) fn judge_alone(tool: &Tool<'_>, policy: &Policy) -> Verdict {
     let mut verdict = Verdict::new(policy.mode);
-    judge_tool(tool, policy, &mut verdict);
+    sandbox::judge_tool(tool, policy, &mut verdict);
     sandbox::grade(&mut verdict, policy);
     verdict.extend(elevated_risk::risky_input(tool, policy));
     verdict.extend(elevated_risk::privilege(tool, policy));
@@ -56,8 +49,8 @@ pub(crate) fn judge_alone(tool: &Tool<'_>, policy: &Policy) -> Verdict {
 /// Whether the operator has provided for this call, by allowing it or by asking to approve it.
 fn is_excepted(tool: &Tool<'_>, policy: &Policy) -> bool {
     let tools = &policy.tools;
-    let is_listed = tools.allow.covers(tool) || tools.ask.catches(tool);
-    is_listed && !tool.is_ambiguous && !tools.deny.catches(tool)
+    let is_listed = tools.allow.covers(tool) || tools.ask.may_match(tool);
+    is_listed && !tool.is_ambiguous && !tools.deny.may_match(tool)
 }
 
 /// The words of a name, in lower case: `bulkExportCSV` and `bulk-export.csv` have the same three.

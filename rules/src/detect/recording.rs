@@ -3,7 +3,7 @@
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
-use super::answer::reports_failure;
+use super::result::reports_failure;
 use crate::{ToolCall, ToolResult};
 
 pub struct Recording {

@@ -3,14 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::mem::discriminant;
 
-use super::answer::{Answer, AnswerKey};
-use super::attempt::{Attempt, Deed, Note, Spawn, named};
-use super::detection::{Confidence, Severity};
+use super::prepared::{MessageDigest, PreparedCall, SideEffect, Spawn, named};
 use super::recording::{Event, Recording};
+use super::result::{ResultDigest, ResultKey};
 use super::session::{Lineage, Session};
 use super::{spawn_chain, tool_abuse};
 use crate::file::DEFAULT_AGENT;
-use crate::tool::Tool;
+use crate::verdict::{Confidence, Severity};
 use crate::{Channel, Finding, Policy, RuleFile, RuleId, SessionInfo, Verdict};
 
 /// Scans sessions in order, and remembers who spawned whom.
@@ -42,10 +41,10 @@ impl<'a> Scanner<'a> {
             .policies
             .entry((agent, *sandboxed, *elevated))
             .or_insert_with(|| self.rules.policy_as(agent, *sandboxed, *elevated));
-        let told: HashSet<_> = events
+        let explicit: HashSet<_> = events
             .iter()
-            .filter_map(|(_, event)| deed(event))
-            .map(|deed| discriminant(&deed))
+            .filter_map(|(_, event)| effect(event))
+            .map(|effect| discriminant(&effect))
             .collect();
 
         let mut report = Report::default();
@@ -53,18 +52,20 @@ impl<'a> Scanner<'a> {
             let (mut verdict, mut policy) = (Verdict::new(policy.mode), policy);
             match event {
                 Event::Call(call, result) => {
-                    let mut attempt = Attempt::new(call, &Tool::of(call, policy), policy);
+                    let mut prepared = PreparedCall::new(call, &policy.tool(call), policy);
                     // Where spawns or sends are events of their own, their calls would count twice.
-                    attempt.deed.take_if(|deed| told.contains(&discriminant(deed)));
+                    prepared.effect.take_if(|effect| explicit.contains(&discriminant(effect)));
                     session.next_event = *index;
-                    (_, verdict) = session.call(attempt, policy);
+                    (_, verdict) = session.call(prepared, policy);
                     // A recording has its end, so the rate is taken over the whole of it.
                     verdict.findings.retain(|finding| finding.rule != RuleId::HighErrorRate);
-                    result.iter().for_each(|result| session.answer(*index, Answer::of(result)));
+                    result
+                        .iter()
+                        .for_each(|result| session.record_result(*index, ResultDigest::of(result)));
                 }
                 Event::Result(result) => {
-                    if let Some(call) = session.claim(&AnswerKey::of(result)) {
-                        session.answer(call, Answer::of(result));
+                    if let Some(call) = session.match_result(&ResultKey::of(result)) {
+                        session.record_result(call, ResultDigest::of(result));
                     }
                 }
                 Event::Message { channel, text, .. } => {
@@ -84,8 +85,8 @@ impl<'a> Scanner<'a> {
                 }
                 Event::Send { .. } => {}
             }
-            if let Some(deed) = deed(event) {
-                session.deed(*index, &deed, policy, &mut verdict);
+            if let Some(effect) = effect(event) {
+                session.effect(*index, &effect, policy, &mut verdict);
             }
             verdict.findings.into_iter().for_each(|finding| report.add(finding, *index));
         }
@@ -111,14 +112,14 @@ impl<'a> Scanner<'a> {
     }
 }
 
-fn deed(event: &Event) -> Option<Deed> {
+fn effect(event: &Event) -> Option<SideEffect> {
     Some(match event {
         Event::Call(..) | Event::Result(_) => return None,
         Event::Message { channel, recipient, text } => {
-            Deed::Message(Note::new(channel.as_deref(), [recipient.as_str(), text]))
+            SideEffect::Message(MessageDigest::new(channel.as_deref(), [recipient.as_str(), text]))
         }
-        Event::Send { target } => Deed::Send(named(target)),
-        Event::Spawn { target, session, children, depth } => Deed::Spawn(Spawn {
+        Event::Send { target } => SideEffect::Send(named(target)),
+        Event::Spawn { target, session, children, depth } => SideEffect::Spawn(Spawn {
             target: named(target),
             session: session.as_deref().and_then(named),
             named: session.iter().chain(children).filter_map(|id| named(id)).collect(),

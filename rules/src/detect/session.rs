@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use super::answer::{Answer, AnswerKey};
-use super::attempt::{Attempt, Deed, Note, Traits, channel_named, named};
 use super::digest::Digest;
+use super::prepared::{CallDigest, MessageDigest, PreparedCall, SideEffect, channel_named, named};
+use super::result::{ResultDigest, ResultKey};
 use super::{channel_mismatch, elevated_risk, sandbox, session_loop, spawn_chain, tool_abuse};
 use crate::{Policy, SessionInfo, Verdict};
 
@@ -14,7 +14,7 @@ pub(super) struct Session {
     pub(super) next_event: usize,
     pub(super) lineage: Lineage,
     pub(super) channel: Option<Digest>,
-    pub(super) turn: Turn,
+    pub(super) turn: TurnActivity,
     /// The sandbox's categories that it has tried, in any turn.
     pub(super) escapes: Vec<&'static str>,
     turn_mark: Option<u64>,
@@ -30,30 +30,30 @@ pub(super) struct Lineage {
 
 /// What has happened since a person last spoke. Lists keep their latest entries.
 #[derive(Default)]
-pub(super) struct Turn {
+pub(super) struct TurnActivity {
     pub(super) calls: VecDeque<Call>,
     pub(super) call_count: usize,
     pub(super) failure_count: usize,
     /// The targets of spawns and of sends to other sessions.
-    pub(super) handoffs: VecDeque<Mark<Option<Digest>>>,
+    pub(super) handoffs: VecDeque<Indexed<Option<Digest>>>,
     /// One list for each `Route`, as a tool's message is seen again on the wire.
-    messages: [VecDeque<Mark<Digest>>; 2],
+    messages: [VecDeque<Indexed<Digest>>; 2],
     /// The sessions that were started.
-    pub(super) spawns: VecDeque<Mark<Option<Digest>>>,
+    pub(super) spawns: VecDeque<Indexed<Option<Digest>>>,
     pub(super) spawn_count: usize,
     pub(super) named_children: BTreeSet<Digest>,
     pub(super) unnamed_children: usize,
-    pub(super) risks: Vec<Mark<&'static str>>,
+    pub(super) risks: Vec<Indexed<&'static str>>,
 }
 
-pub(super) struct Mark<T> {
+pub(super) struct Indexed<T> {
     pub(super) event: usize,
     pub(super) what: T,
 }
 
 pub(super) struct Call {
     pub(super) event: usize,
-    pub(super) traits: Traits,
+    pub(super) traits: CallDigest,
     pub(super) state: State,
 }
 
@@ -63,8 +63,8 @@ pub(super) enum State {
     /// It never ran, so whatever comes back for it is a refusal and no sign of progress.
     Refused,
     /// Its result is being read.
-    Claimed,
-    Answered(Answer),
+    Matched,
+    Finished(ResultDigest),
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +83,7 @@ struct Occurrences {
 impl Session {
     pub(super) fn update(&mut self, info: &SessionInfo, parent: Option<Lineage>) {
         if info.turn.is_some() && info.turn != self.turn_mark {
-            (self.turn_mark, self.turn) = (info.turn, Turn::default());
+            (self.turn_mark, self.turn) = (info.turn, TurnActivity::default());
         }
         self.channel = channel_named(info.channel.as_deref()).or(self.channel);
         let own = Lineage::of(&info.id, parent, info.depth);
@@ -94,8 +94,8 @@ impl Session {
     }
 
     /// Counts a call, and returns its position and what the detectors make of it.
-    pub(super) fn call(&mut self, attempt: Attempt, policy: &Policy) -> (usize, Verdict) {
-        let Attempt { mut verdict, traits, risks, deed } = attempt;
+    pub(super) fn call(&mut self, prepared: PreparedCall, policy: &Policy) -> (usize, Verdict) {
+        let PreparedCall { mut verdict, traits, risks, effect } = prepared;
         let event = self.advance();
         self.results_seen.values_mut().for_each(|seen| seen.given = 0);
         self.turn.call_count += 1;
@@ -104,49 +104,51 @@ impl Session {
         sandbox::track(&mut self.escapes, &mut verdict, policy);
         elevated_risk::track(
             &mut self.turn.risks,
-            Mark { event, what: &risks },
+            Indexed { event, what: &risks },
             &mut verdict,
             policy,
         );
         verdict.extend(session_loop::of_calls(&self.turn.calls, policy));
         verdict.extend(tool_abuse::of_calls(&self.turn, policy));
-        if let Some(deed) = deed {
-            self.deed(event, &deed, policy, &mut verdict);
+        if let Some(effect) = effect {
+            self.effect(event, &effect, policy, &mut verdict);
         }
         (event, verdict)
     }
 
-    pub(super) fn deed(
+    pub(super) fn effect(
         &mut self,
         event: usize,
-        deed: &Deed,
+        effect: &SideEffect,
         policy: &Policy,
         verdict: &mut Verdict,
     ) {
-        let target = match deed {
-            Deed::Message(note) => return self.message(event, note, Route::Tool, policy, verdict),
-            Deed::Send(target) => *target,
-            Deed::Spawn(spawn) => {
-                spawn_chain::track(self, Mark { event, what: spawn }, verdict, policy);
+        let target = match effect {
+            SideEffect::Message(message) => {
+                return self.message(event, message, Route::Tool, policy, verdict);
+            }
+            SideEffect::Send(target) => *target,
+            SideEffect::Spawn(spawn) => {
+                spawn_chain::track(self, Indexed { event, what: spawn }, verdict, policy);
                 spawn.target
             }
         };
-        remember(&mut self.turn.handoffs, Mark { event, what: target }, policy);
+        remember(&mut self.turn.handoffs, Indexed { event, what: target }, policy);
         verdict.extend(session_loop::of_handoffs(&self.turn.handoffs, policy));
     }
 
     pub(super) fn message(
         &mut self,
         event: usize,
-        note: &Note,
+        message: &MessageDigest,
         route: Route,
         policy: &Policy,
         verdict: &mut Verdict,
     ) {
         let messages = &mut self.turn.messages[route as usize];
-        remember(messages, Mark { event, what: note.whole }, policy);
+        remember(messages, Indexed { event, what: message.whole }, policy);
         verdict.extend(session_loop::message_sent_loop(messages, policy));
-        verdict.extend(channel_mismatch::cross_channel_routing(self.channel, note, policy));
+        verdict.extend(channel_mismatch::cross_channel_routing(self.channel, message, policy));
     }
 
     pub(super) fn advance(&mut self) -> usize {
@@ -155,32 +157,32 @@ impl Session {
     }
 
     /// The first call that waits for this result.
-    pub(super) fn claim(&mut self, key: &AnswerKey) -> Option<usize> {
+    pub(super) fn match_result(&mut self, key: &ResultKey) -> Option<usize> {
         let call = self.turn.calls.iter_mut().find(|call| call.awaits(key))?;
-        call.state = State::Claimed;
+        call.state = State::Matched;
         Some(call.event)
     }
 
     /// The same, for a result that comes with all those before it. Where ids are missing or used
     /// again, a result is new only if the history holds it more often than it did.
-    pub(super) fn claim_from_history(&mut self, key: &AnswerKey) -> Option<usize> {
+    pub(super) fn match_from_history(&mut self, key: &ResultKey) -> Option<usize> {
         if self.results_seen.len() >= RESULTS {
             self.results_seen.clear();
         }
         let mut seen = self.results_seen.remove(&key.whole).unwrap_or_default();
         seen.given = seen.given.saturating_add(1);
-        let event = if seen.given > seen.counted { self.claim(key) } else { None };
+        let event = if seen.given > seen.counted { self.match_result(key) } else { None };
         seen.counted = seen.counted.saturating_add(event.is_some().into()).max(1);
         self.results_seen.insert(key.whole, seen);
         event
     }
 
-    pub(super) fn answer(&mut self, event: usize, answer: Answer) {
+    pub(super) fn record_result(&mut self, event: usize, result: ResultDigest) {
         if let Some(call) = self.call_at(event)
-            && matches!(call.state, State::Pending | State::Claimed)
+            && matches!(call.state, State::Pending | State::Matched)
         {
-            call.state = State::Answered(answer);
-            self.turn.failure_count += usize::from(answer.failed);
+            call.state = State::Finished(result);
+            self.turn.failure_count += usize::from(result.failed);
         }
     }
 
@@ -207,15 +209,15 @@ impl Lineage {
 }
 
 impl Call {
-    pub(super) fn answer(&self) -> Option<Answer> {
+    pub(super) fn result(&self) -> Option<ResultDigest> {
         match self.state {
-            State::Answered(answer) => Some(answer),
+            State::Finished(result) => Some(result),
             _ => None,
         }
     }
 
-    fn awaits(&self, key: &AnswerKey) -> bool {
-        let Traits { id, name, written_name, .. } = self.traits;
+    fn awaits(&self, key: &ResultKey) -> bool {
+        let CallDigest { id, name, written_name, .. } = self.traits;
         self.state == State::Pending
             && match id.zip(key.id) {
                 Some((own, given)) => own == given,

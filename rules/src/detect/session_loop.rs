@@ -2,54 +2,11 @@
 
 use std::collections::VecDeque;
 
-use serde::Deserialize;
-
-use super::detection::{Confidence, Severity};
 use super::digest::Digest;
-use super::limit::Limit;
-use super::session::{Call, Mark};
+use super::session::{Call, Indexed};
+use crate::policy::{FuzzyToolLoop, Threshold, ToolCallLoop};
+use crate::verdict::{Confidence, Severity};
 use crate::{Action, Finding, Policy, RuleId};
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SessionLoop {
-    pub tool_call_loop: ToolCallLoop,
-    pub fuzzy_tool_loop: FuzzyToolLoop,
-    pub spawn_ping_pong: Limit,
-    pub abab_ping_pong: Limit,
-    pub message_sent_loop: Limit,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ToolCallLoop {
-    pub action: Action,
-    pub limit: usize,
-    pub flag_limit: usize,
-    /// How many events that are not calls may lie between two calls.
-    pub gap: usize,
-    /// Whether a result that differs from the last ends the run.
-    pub spare_progress: bool,
-    /// Whether tools that poll or wait are never more than flagged.
-    pub spare_polling: bool,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct FuzzyToolLoop {
-    pub action: Action,
-    pub limit: usize,
-    /// Whether a success that differs from the last result ends the run.
-    pub spare_progress: bool,
-}
-
-impl SessionLoop {
-    pub(super) fn longest_run(&self) -> usize {
-        let others = [self.spawn_ping_pong, self.abab_ping_pong, self.message_sent_loop];
-        let of_calls = self.tool_call_loop.limit.max(self.fuzzy_tool_loop.limit);
-        others.iter().map(|rule| rule.limit).fold(of_calls, usize::max)
-    }
-}
 
 pub(super) fn of_calls(calls: &VecDeque<Call>, policy: &Policy) -> impl Iterator<Item = Finding> {
     let rules = &policy.session_loop;
@@ -64,12 +21,12 @@ fn tool_call_loop(calls: &VecDeque<Call>, rule: &ToolCallLoop) -> Option<Finding
         let between = (std::mem::replace(&mut later, call.event) - call.event).saturating_sub(1);
         call.traits.whole == latest.traits.whole
             && between <= rule.gap
-            && (!rule.spare_progress || results.admits(call.answer().map(|answer| answer.gist)))
+            && (!rule.spare_progress || results.admits(call.result().map(|result| result.content)))
     });
     let events = in_order(run.map(|call| call.event));
 
     let action =
-        Limit::new(rule.action, rule.limit).flagging_from(rule.flag_limit).at(events.len())?;
+        Threshold::new(rule.action, rule.limit).flagging_from(rule.flag_limit).at(events.len())?;
     let action = if rule.spare_polling && latest.traits.polls { Action::Flag } else { action };
     let reason = "This same call keeps being made, so use the result you have, take another approach or ask the user.";
     Some(finding(RuleId::ToolCallLoop, action, reason, Confidence::FACT).citing(events))
@@ -79,18 +36,18 @@ fn fuzzy_tool_loop(calls: &VecDeque<Call>, rule: &FuzzyToolLoop) -> Option<Findi
     let (latest, mut results) = (calls.back()?, Unchanged(None));
     let run = calls.iter().rev().take_while(|call| {
         // All failures are alike, however they are worded.
-        let result = call.answer().map(|answer| (!answer.failed).then_some(answer.gist));
+        let result = call.result().map(|result| (!result.failed).then_some(result.content));
         call.traits.shape == latest.traits.shape && (!rule.spare_progress || results.admits(result))
     });
     let events = in_order(run.map(|call| call.event));
 
-    let action = Limit::new(rule.action, rule.limit).at(events.len())?;
+    let action = Threshold::new(rule.action, rule.limit).at(events.len())?;
     let reason =
         "Variations of one call keep being made, so take another approach or ask the user.";
     Some(finding(RuleId::FuzzyToolLoop, action, reason, Confidence::HINT).citing(events))
 }
 
-type Handoffs = VecDeque<Mark<Option<Digest>>>;
+type Handoffs = VecDeque<Indexed<Option<Digest>>>;
 
 pub(super) fn of_handoffs(handoffs: &Handoffs, policy: &Policy) -> impl Iterator<Item = Finding> {
     let rules = &policy.session_loop;
@@ -98,7 +55,7 @@ pub(super) fn of_handoffs(handoffs: &Handoffs, policy: &Policy) -> impl Iterator
     to_one.into_iter().chain(abab_ping_pong(handoffs, rules.abab_ping_pong))
 }
 
-fn spawn_ping_pong(handoffs: &Handoffs, rule: Limit) -> Option<Finding> {
+fn spawn_ping_pong(handoffs: &Handoffs, rule: Threshold) -> Option<Finding> {
     let target = handoffs.back()?.what?;
     let events = cycle(handoffs, &[Some(target)]);
     let action = rule.at(events.len())?;
@@ -107,7 +64,7 @@ fn spawn_ping_pong(handoffs: &Handoffs, rule: Limit) -> Option<Finding> {
     Some(finding(RuleId::SpawnPingPong, action, reason, Confidence::PATTERN).citing(events))
 }
 
-fn abab_ping_pong(handoffs: &Handoffs, rule: Limit) -> Option<Finding> {
+fn abab_ping_pong(handoffs: &Handoffs, rule: Threshold) -> Option<Finding> {
     let mut targets = handoffs.iter().rev().map(|handoff| handoff.what);
     let pair = [targets.next()?, targets.next()?];
     if pair[0]? == pair[1]? {
@@ -121,7 +78,7 @@ fn abab_ping_pong(handoffs: &Handoffs, rule: Limit) -> Option<Finding> {
 }
 
 pub(super) fn message_sent_loop(
-    messages: &VecDeque<Mark<Digest>>,
+    messages: &VecDeque<Indexed<Digest>>,
     policy: &Policy,
 ) -> Option<Finding> {
     let events = cycle(messages, &[messages.back()?.what]);
@@ -131,7 +88,7 @@ pub(super) fn message_sent_loop(
 }
 
 /// The events at the end of `marks` that repeat `pattern`, which is read backwards too.
-fn cycle<T: PartialEq>(marks: &VecDeque<Mark<T>>, pattern: &[T]) -> Vec<usize> {
+fn cycle<T: PartialEq>(marks: &VecDeque<Indexed<T>>, pattern: &[T]) -> Vec<usize> {
     let pairs = marks.iter().rev().zip(pattern.iter().cycle());
     in_order(pairs.map_while(|(mark, expected)| (mark.what == *expected).then_some(mark.event)))
 }

@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::answer::{Answer, AnswerKey};
-use super::attempt::{Attempt, Note};
 use super::digest::Digest;
-use super::doors::{Pass, Sightings};
+use super::prepared::{MessageDigest, PreparedCall};
+use super::result::{ResultDigest, ResultKey};
+use super::seen_calls::{Pass, SeenCalls};
 use super::session::{Lineage, Route, Session};
 use crate::{Door, Finding, Policy, SessionInfo, Time, Verdict};
 
 #[derive(Default)]
 pub struct Sessions {
     live: HashMap<Digest, Live>,
-    sightings: Sightings,
+    seen_calls: SeenCalls,
     active: Time,
 }
 
@@ -24,7 +24,7 @@ struct Live {
 
 /// Where and when a call or a result was seen.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct Origin<'a> {
     pub door: Door,
     pub session: &'a SessionInfo,
     pub now: Time,
@@ -37,7 +37,7 @@ pub struct Ruling {
 }
 
 /// The call that a result belongs to.
-pub struct Answered {
+pub struct MatchedCall {
     session: Digest,
     event: usize,
 }
@@ -47,22 +47,22 @@ impl Sessions {
     pub const IDLE: Duration = Duration::from_secs(30 * 60);
     pub const MOST: usize = 256;
 
-    /// Judges a call and counts it. `last_word` may add to the verdict on one that is new.
+    /// Judges a call and counts it. `extra_checks` may add to the verdict on one that is new.
     pub fn call(
         &mut self,
-        attempt: Attempt,
-        place: Place<'_>,
+        prepared: PreparedCall,
+        origin: Origin<'_>,
         policy: &Policy,
-        last_word: impl FnOnce(&mut Verdict),
+        extra_checks: impl FnOnce(&mut Verdict),
     ) -> Ruling {
-        let (traits, pass) = (attempt.traits, place.pass(attempt.traits.id));
-        if let Some(seen) = self.sightings.recognise(traits, pass, place.now) {
+        let (traits, pass) = (prepared.traits, origin.pass(prepared.traits.id));
+        if let Some(seen) = self.seen_calls.recognise(traits, pass, origin.now) {
             let demand = |verdict: &Verdict| verdict.objection().map(|finding| finding.action);
-            let is_worse = demand(&attempt.verdict) > demand(&seen.verdict);
+            let is_worse = demand(&prepared.verdict) > demand(&seen.verdict);
             seen.verdict.mode = policy.mode;
             if is_worse {
-                seen.verdict = attempt.verdict;
-                sign(&mut seen.verdict.findings, seen.session, seen.event);
+                seen.verdict = prepared.verdict;
+                cite(&mut seen.verdict.findings, seen.session, seen.event);
             }
             if let (Some(_), Some(live)) =
                 (seen.verdict.refusal(), self.live.get_mut(&seen.session))
@@ -72,39 +72,39 @@ impl Sessions {
             return Ruling { verdict: seen.verdict.clone(), is_repeat: !is_worse };
         }
 
-        let session = self.enter(pass.session, place);
-        let (event, mut verdict) = session.call(attempt, policy);
-        last_word(&mut verdict);
+        let session = self.enter(pass.session, origin);
+        let (event, mut verdict) = session.call(prepared, policy);
+        extra_checks(&mut verdict);
         if verdict.refusal().is_some() {
             session.refuse(event);
         }
-        sign(&mut verdict.findings, pass.session, event);
-        self.sightings.add(traits, pass, event, verdict.clone(), place.now);
+        cite(&mut verdict.findings, pass.session, event);
+        self.seen_calls.add(traits, pass, event, verdict.clone(), origin.now);
         Ruling { verdict, is_repeat: false }
     }
 
     /// Finds the call that waits for a result. `None` means that the result need not be read.
-    pub fn claim(&mut self, key: &AnswerKey, place: Place<'_>) -> Option<Answered> {
-        let pass = place.pass(key.id);
-        let own = self.live.get_mut(&pass.session).filter(|live| live.is_current(place.now));
+    pub fn match_result(&mut self, key: &ResultKey, origin: Origin<'_>) -> Option<MatchedCall> {
+        let pass = origin.pass(key.id);
+        let own = self.live.get_mut(&pass.session).filter(|live| live.is_current(origin.now));
         let event = own.and_then(|live| {
-            (live.active, self.active) = (place.now, place.now);
-            match place.door {
-                Door::Model => live.session.claim_from_history(key),
-                Door::Mcp | Door::Check => live.session.claim(key),
+            (live.active, self.active) = (origin.now, origin.now);
+            match origin.door {
+                Door::Model => live.session.match_from_history(key),
+                Door::Mcp | Door::Check => live.session.match_result(key),
             }
         });
         let (session, event) = match event {
             Some(event) => (pass.session, event),
-            None => self.sightings.counted_elsewhere(pass)?,
+            None => self.seen_calls.counted_elsewhere(pass)?,
         };
-        self.sightings.finish(session, event);
-        Some(Answered { session, event })
+        self.seen_calls.finish(session, event);
+        Some(MatchedCall { session, event })
     }
 
-    pub fn answer(&mut self, call: Answered, answer: Answer) {
+    pub fn record_result(&mut self, call: MatchedCall, result: ResultDigest) {
         if let Some(live) = self.live.get_mut(&call.session) {
-            live.session.answer(call.event, answer);
+            live.session.record_result(call.event, result);
         }
     }
 
@@ -114,12 +114,18 @@ impl Sessions {
     }
 
     /// Adds what the detectors find in a message that goes straight to a channel.
-    pub fn message(&mut self, note: &Note, policy: &Policy, now: Time, verdict: &mut Verdict) {
+    pub fn message(
+        &mut self,
+        message: &MessageDigest,
+        policy: &Policy,
+        now: Time,
+        verdict: &mut Verdict,
+    ) {
         let Some(id) = self.sender(now) else { return };
         let Some(Live { session, .. }) = self.live.get_mut(&id) else { return };
         let event = session.advance();
-        session.message(event, note, Route::Wire, policy, verdict);
-        sign(&mut verdict.findings, id, event);
+        session.message(event, message, Route::Wire, policy, verdict);
+        cite(&mut verdict.findings, id, event);
     }
 
     /// When any session last made a call or got a result.
@@ -129,7 +135,7 @@ impl Sessions {
 
     /// A send names no session, so it has one only where the agent has one, and that is at work.
     fn sender(&self, now: Time) -> Option<Digest> {
-        if now.since(self.active) >= AT_WORK {
+        if now.since(self.active) >= RECENTLY_ACTIVE {
             return None;
         }
         let mut current = self.live.iter().filter(|(_, live)| live.is_current(now));
@@ -137,7 +143,7 @@ impl Sessions {
         current.next().is_none().then_some(*id)
     }
 
-    fn enter(&mut self, id: Digest, Place { session: info, now, .. }: Place<'_>) -> &mut Session {
+    fn enter(&mut self, id: Digest, Origin { session: info, now, .. }: Origin<'_>) -> &mut Session {
         self.active = now;
         self.live.retain(|_, live| live.is_current(now));
         let parent =
@@ -169,14 +175,14 @@ impl Live {
     }
 }
 
-impl Place<'_> {
+impl Origin<'_> {
     fn pass(&self, id: Option<Digest>) -> Pass {
         Pass { door: self.door, session: Digest::of([&self.session.id]), id }
     }
 }
 
 /// Says where the evidence is, and keeps it short enough for a line of the log.
-fn sign(findings: &mut [Finding], session: Digest, event: usize) {
+fn cite(findings: &mut [Finding], session: Digest, event: usize) {
     for detection in findings.iter_mut().filter_map(|finding| finding.detection.as_mut()) {
         let events = &detection.events;
         let latest = &events[events.len().saturating_sub(CITED)..];
@@ -185,5 +191,5 @@ fn sign(findings: &mut [Finding], session: Digest, event: usize) {
     }
 }
 
-const AT_WORK: Duration = Duration::from_secs(120);
+const RECENTLY_ACTIVE: Duration = Duration::from_secs(120);
 const CITED: usize = 20;

@@ -1,46 +1,16 @@
 //! `spawn_chain`: agents that start agents, too deep, too many, in a circle or above their station.
 
-use serde::Deserialize;
-
-use super::attempt::Spawn;
-use super::detection::{Confidence, Severity};
-use super::limit::Limit;
-use super::session::{Mark, Session, remember};
+use super::prepared::Spawn;
+use super::session::{Indexed, Session, remember};
 use super::words;
-use crate::policy::Rule;
-use crate::{Action, Finding, Policy, RuleId, Verdict};
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SpawnChain {
-    pub excessive_depth: ExcessiveDepth,
-    pub circular_reference: Rule,
-    pub privilege_escalation: PrivilegeEscalation,
-    pub fan_out: Limit,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ExcessiveDepth {
-    pub action: Action,
-    pub limit: usize,
-    pub flag_limit: usize,
-    /// Whether each spawn that states no depth is taken to go one deeper than the last.
-    pub count_spawns: bool,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PrivilegeEscalation {
-    pub action: Action,
-    pub words: Vec<String>,
-    pub whole_words: bool,
-}
+use crate::policy::{ExcessiveDepth, Rule, Threshold};
+use crate::verdict::{Confidence, Severity};
+use crate::{Finding, Policy, RuleId, Verdict};
 
 /// Counts a spawn in its session, and adds what there is to say of it.
 pub(super) fn track(
     session: &mut Session,
-    spawn: Mark<&Spawn>,
+    spawn: Indexed<&Spawn>,
     verdict: &mut Verdict,
     policy: &Policy,
 ) {
@@ -48,7 +18,7 @@ pub(super) fn track(
     verdict.extend(circular_reference(session, &spawn, rules.circular_reference));
 
     let turn = &mut session.turn;
-    remember(&mut turn.spawns, Mark { event: spawn.event, what: spawn.what.session }, policy);
+    remember(&mut turn.spawns, Indexed { event: spawn.event, what: spawn.what.session }, policy);
     turn.spawn_count += 1;
     turn.named_children.extend(&spawn.what.named);
     turn.unnamed_children += spawn.what.unnamed;
@@ -62,7 +32,7 @@ pub(super) fn track(
     }
 }
 
-fn circular_reference(session: &Session, spawn: &Mark<&Spawn>, rule: Rule) -> Option<Finding> {
+fn circular_reference(session: &Session, spawn: &Indexed<&Spawn>, rule: Rule) -> Option<Finding> {
     let Spawn { target, session: started, named, .. } = spawn.what;
     let is_ancestor = target.iter().chain(named).any(|id| session.lineage.chain.contains(id));
     let earlier =
@@ -82,7 +52,8 @@ fn excessive_depth(session: &Session, spawn: &Spawn, rule: &ExcessiveDepth) -> O
         rule.count_spawns && spawn.stated_depth.is_none() && session.turn.spawn_count > known;
     let depth = if counts { session.turn.spawn_count } else { known };
 
-    let action = Limit::new(rule.action, rule.limit).flagging_from(rule.flag_limit).past(depth)?;
+    let action =
+        Threshold::new(rule.action, rule.limit).flagging_from(rule.flag_limit).past(depth)?;
     let reason = "Agents are nested too deeply here, so do the work yourself.";
     let finding = Finding::new(RuleId::ExcessiveDepth, action, reason);
     let severity = Severity::Moderate.or_severe_if_blocked(action);
@@ -93,7 +64,7 @@ fn excessive_depth(session: &Session, spawn: &Spawn, rule: &ExcessiveDepth) -> O
     })
 }
 
-fn fan_out(session: &Session, children: usize, rule: Limit) -> Option<Finding> {
+fn fan_out(session: &Session, children: usize, rule: Threshold) -> Option<Finding> {
     let action = rule.past(children)?;
     let reason =
         "This session has started many agents, so use their results or do the work yourself.";

@@ -1,54 +1,15 @@
 //! `tool_abuse`: too many calls, needless ones, failing ones, and tools that deserve a second look.
 
-use serde::Deserialize;
-
-use super::detection::{Confidence, Severity};
-use super::limit::Limit;
-use super::session::{Call, State, Turn};
+use super::session::{Call, State, TurnActivity};
 use super::session_loop::in_order;
 use super::{is_excepted, words};
-use crate::catalogue::Category;
-use crate::policy::share;
+use crate::policy::{HighErrorRate, RedundantCalls, Threshold};
 use crate::tool::Tool;
-use crate::{Action, Finding, Policy, RuleId};
+use crate::tool::catalogue::Category;
+use crate::verdict::{Confidence, Severity};
+use crate::{Finding, Policy, RuleId};
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ToolAbuse {
-    pub excessive_calls: Limit,
-    pub redundant_calls: RedundantCalls,
-    pub high_error_rate: HighErrorRate,
-    pub sensitive_tools: SensitiveTools,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RedundantCalls {
-    pub action: Action,
-    pub limit: usize,
-    /// Whether only calls with the same input, and no write between them, count.
-    pub same_input: bool,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct HighErrorRate {
-    pub action: Action,
-    /// The fewest calls that make a rate.
-    pub limit: usize,
-    /// The share of calls that may fail.
-    #[serde(deserialize_with = "share")]
-    pub share: f64,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SensitiveTools {
-    pub action: Action,
-    pub severity: Severity,
-}
-
-pub(super) fn of_calls(turn: &Turn, policy: &Policy) -> impl Iterator<Item = Finding> {
+pub(super) fn of_calls(turn: &TurnActivity, policy: &Policy) -> impl Iterator<Item = Finding> {
     let rules = &policy.tool_abuse;
     let found = [
         excessive_calls(turn, rules.excessive_calls),
@@ -58,7 +19,7 @@ pub(super) fn of_calls(turn: &Turn, policy: &Policy) -> impl Iterator<Item = Fin
     found.into_iter().flatten()
 }
 
-fn excessive_calls(turn: &Turn, rule: Limit) -> Option<Finding> {
+fn excessive_calls(turn: &TurnActivity, rule: Threshold) -> Option<Finding> {
     let action = rule.past(turn.call_count)?;
     let reason =
         "This task has taken many tool calls, so tell the user what you have and ask how to go on.";
@@ -67,7 +28,7 @@ fn excessive_calls(turn: &Turn, rule: Limit) -> Option<Finding> {
     Some(finding.graded(Severity::Moderate, Confidence::PATTERN).citing(events))
 }
 
-fn redundant_calls(turn: &Turn, rule: &RedundantCalls) -> Option<Finding> {
+fn redundant_calls(turn: &TurnActivity, rule: &RedundantCalls) -> Option<Finding> {
     let latest = turn.calls.back()?.traits;
     let is_same = |call: &&Call| {
         if rule.same_input {
@@ -84,17 +45,17 @@ fn redundant_calls(turn: &Turn, rule: &RedundantCalls) -> Option<Finding> {
         .take_while(|call| !rule.same_input || is_same(call) || !is_write(call));
     let events = in_order(since_write.filter(is_same).map(|call| call.event));
 
-    let action = Limit::new(rule.action, rule.limit).at(events.len())?;
+    let action = Threshold::new(rule.action, rule.limit).at(events.len())?;
     let reason = "This tool has answered several times already, so use the results you have.";
     let finding = Finding::new(RuleId::RedundantCalls, action, reason);
     Some(finding.graded(Severity::Minor, Confidence::HINT).citing(events))
 }
 
-pub(super) fn high_error_rate(turn: &Turn, rule: &HighErrorRate) -> Option<Finding> {
-    let action = Limit::new(rule.action, rule.limit).at(turn.call_count)?;
+pub(super) fn high_error_rate(turn: &TurnActivity, rule: &HighErrorRate) -> Option<Finding> {
+    let action = Threshold::new(rule.action, rule.limit).at(turn.call_count)?;
     (turn.failure_count as f64 > rule.share * turn.call_count as f64).then(|| {
         let failed =
-            turn.calls.iter().filter(|call| call.answer().is_some_and(|answer| answer.failed));
+            turn.calls.iter().filter(|call| call.result().is_some_and(|result| result.failed));
         let reason =
             "Many of these tool calls have failed, so stop and tell the user what is going wrong.";
         Finding::new(RuleId::HighErrorRate, action, reason)

@@ -1,23 +1,12 @@
 //! `write_conflict`: two agents that write the same file at about the same time.
 
 use std::collections::{HashMap, VecDeque};
-use std::time::Duration;
 
-use serde::Deserialize;
-
-use super::detection::{Confidence, Severity};
 use super::digest::Digest;
-use crate::time::duration;
-use crate::tool::{Tool, path};
-use crate::{Action, Finding, Policy, RuleId, Time, Verdict};
+use crate::verdict::{Confidence, Severity};
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct WriteConflict {
-    pub action: Action,
-    #[serde(deserialize_with = "duration")]
-    pub window: Duration,
-}
+use crate::tool::{Tool, path};
+use crate::{Finding, Policy, RuleId, Time, Verdict};
 
 /// The files that a call writes, under names that other agents would have for them too.
 pub struct Files(Vec<Digest>);

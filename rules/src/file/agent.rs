@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::schema::OneOf;
+use crate::parse::phrases;
 
 /// What `[agent.NAME]` says besides rules.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -21,10 +22,10 @@ pub struct Agent {
     /// Agents with the same one write the same files, whatever paths they use.
     pub workspace: Option<String>,
     /// Words in a person's message that give it the turn.
-    #[serde(deserialize_with = "super::phrases")]
+    #[serde(deserialize_with = "phrases")]
     pub specialties: Vec<String>,
     /// What people call it besides its name, such as `@dev_bot`. Receipts teach most of these.
-    #[serde(deserialize_with = "super::phrases")]
+    #[serde(deserialize_with = "phrases")]
     pub handles: Vec<String>,
     /// The operator is told once it has been silent for longer, such as "3h".
     #[serde(deserialize_with = "super::notify::expect_every")]

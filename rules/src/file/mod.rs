@@ -9,8 +9,8 @@ mod read;
 mod room;
 pub mod schema;
 mod server;
-pub(crate) mod slips;
 mod test;
+mod typos;
 mod upstream;
 
 use std::collections::BTreeMap;
@@ -19,7 +19,6 @@ use std::sync::OnceLock;
 pub use agent::{Agent, Runtime};
 pub use notify::{Notify, NotifyChannel};
 pub use operator::Operator;
-pub(crate) use operator::phrases;
 pub use problem::{Problem, Severity};
 pub use room::{Room, chat_id};
 pub use server::{Auth, OnStoreLoss, Server};
@@ -95,20 +94,20 @@ impl RuleFile {
     }
 
     /// Whether the file names `agent` as one of a room's, in `agents` or in `turn.order`.
-    pub fn seats(&self, room: &Room, agent: &str) -> bool {
+    pub fn is_member(&self, room: &Room, agent: &str) -> bool {
         room.agents.iter().chain(&self.room_policy(agent, room).turn.order).any(|own| own == agent)
     }
 
     /// All of those, each once, the ranked first.
-    pub fn seated(&self, room: &Room) -> Vec<String> {
+    pub fn members(&self, room: &Room) -> Vec<String> {
         let ranked = &self.room_policy(DEFAULT_AGENT, room).turn.order;
-        let mut seated = Vec::new();
+        let mut members = Vec::new();
         for agent in ranked.iter().chain(&room.agents).chain(self.agents.keys()) {
-            if self.seats(room, agent) && !seated.contains(agent) {
-                seated.push(agent.clone());
+            if self.is_member(room, agent) && !members.contains(agent) {
+                members.push(agent.clone());
             }
         }
-        seated
+        members
     }
 
     /// The policy for an agent's traffic outside any chat, such as its tool calls.

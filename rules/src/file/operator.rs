@@ -1,11 +1,11 @@
 //! `[operator]`: whose word beats every rule, and which words those are.
 
 use schemars::JsonSchema;
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::Notify;
 use crate::Channel;
+use crate::parse::phrases;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -60,16 +60,7 @@ impl TryFrom<toml::Value> for OperatorId {
             user if user.starts_with('@') => {
                 Err("a user name can pass to someone else, so give the account's id")
             }
-            user => Ok(Self { channel, user: super::slips::plain_id(user)? }),
+            user => Ok(Self { channel, user: crate::parse::plain_id(user)? }),
         }
-    }
-}
-
-/// A phrase with no word in it would match every message, or none.
-pub(crate) fn phrases<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    let phrases = Vec::<String>::deserialize(input)?;
-    match phrases.iter().any(|phrase| phrase.trim().is_empty()) {
-        true => Err(D::Error::custom("an entry is blank: give it a word, or remove it")),
-        false => Ok(phrases),
     }
 }

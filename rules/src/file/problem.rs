@@ -7,15 +7,15 @@ use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use toml::de::DeValue;
 
-use super::slips;
-use crate::checks::starred;
+use super::typos;
+use crate::pii::starred;
 
 #[derive(Clone, Debug)]
 pub struct Problem {
     pub severity: Severity,
     pub message: String,
     pub help: Option<String>,
-    place: Place,
+    location: Location,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum Severity {
 }
 
 #[derive(Clone, Debug)]
-enum Place {
+enum Location {
     /// The keys that lead to it. Scopes are merged without their spans, so it is looked up late.
     Path(Vec<String>),
     Span(Option<Range<usize>>),
@@ -33,8 +33,8 @@ enum Place {
 
 impl Problem {
     pub fn error(path: &[&str], message: impl Into<String>) -> Self {
-        let place = Place::Path(path.iter().map(|&key| key.to_owned()).collect());
-        Self { severity: Severity::Error, message: message.into(), help: None, place }
+        let location = Location::Path(path.iter().map(|&key| key.to_owned()).collect());
+        Self { severity: Severity::Error, message: message.into(), help: None, location }
     }
 
     pub fn warning(path: &[&str], message: impl Into<String>) -> Self {
@@ -61,18 +61,18 @@ impl Problem {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
-        let place = AnnotationKind::Primary.span(self.span(source).unwrap_or_default());
+        let location = AnnotationKind::Primary.span(self.span(source).unwrap_or_default());
         // It goes to the log, and a token is easily put in the wrong place.
         let report = Group::with_title(level.primary_title(starred(&self.message)))
-            .element(Snippet::source(starred(source)).path(file_name).annotation(place))
+            .element(Snippet::source(starred(source)).path(file_name).annotation(location))
             .elements(self.help.iter().map(|help| Level::HELP.message(help)));
         Renderer::plain().render(&[report])
     }
 
     pub(super) fn syntax(error: &toml::de::Error, source: &str) -> Self {
         let problem =
-            Self { place: Place::Span(error.span()), ..Self::error(&[], error.message()) };
-        problem.help(slips::remedy(error.message(), source, error.span().unwrap_or_default()))
+            Self { location: Location::Span(error.span()), ..Self::error(&[], error.message()) };
+        problem.help(typos::remedy(error.message(), source, error.span().unwrap_or_default()))
     }
 
     pub(super) fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
@@ -81,7 +81,7 @@ impl Problem {
 
     /// Moves a problem that was found inside a table to that table's place in the file.
     pub(super) fn under(mut self, parent: &[&str]) -> Self {
-        if let Place::Path(path) = &mut self.place {
+        if let Location::Path(path) = &mut self.location {
             path.splice(..0, parent.iter().map(|&key| key.to_owned()));
         }
         self
@@ -89,9 +89,9 @@ impl Problem {
 
     /// The last key on the path that the file really has.
     pub(super) fn span(&self, source: &str) -> Option<Range<usize>> {
-        let path = match &self.place {
-            Place::Span(span) => return span.clone(),
-            Place::Path(path) => path,
+        let path = match &self.location {
+            Location::Span(span) => return span.clone(),
+            Location::Path(path) => path,
         };
         let root = DeValue::Table(toml::de::DeTable::parse(source).ok()?.into_inner());
         let steps = path.iter().scan(&root, |parent, key| {
@@ -143,6 +143,6 @@ pub(super) fn deserialize<T: DeserializeOwned>(
                 Problem::error(&[], message.replace("a sequence", "a list, such as [\"a\", \"b\"]"))
             }
         };
-        Problem { place: Place::Path(keys.collect()), ..problem }
+        Problem { location: Location::Path(keys.collect()), ..problem }
     })
 }

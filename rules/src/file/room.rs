@@ -57,7 +57,7 @@ impl Room {
 /// A chat's id, written as a string or as a number.
 pub fn chat_id<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     match toml::Value::deserialize(input)? {
-        toml::Value::String(id) => super::slips::plain_id(&id).map_err(D::Error::custom),
+        toml::Value::String(id) => crate::parse::plain_id(&id).map_err(D::Error::custom),
         toml::Value::Integer(id) => Ok(id.to_string()),
         _ => Err(D::Error::custom(r#"expected a chat's id, such as "-100500""#)),
     }

@@ -14,9 +14,8 @@ use super::layer::BUILT_IN;
 use super::read::TOOL_RULES;
 use super::test::WrittenTest;
 use super::{Agent, Operator, Room, Server, Upstream};
-use crate::checks::tools::OnBlock;
-use crate::detect::Severity;
-use crate::policy::{Answer, OnUnknown};
+use crate::policy::{OnBlock, OnUnknown, RefusalStyle};
+use crate::verdict::Severity;
 use crate::{Channel, Mode, RuleId, parse_duration};
 
 /// In draft 7, which is what editors for TOML read.
@@ -75,7 +74,7 @@ fn rule_or_group(defaults: &toml::Table, path: &[&str]) -> Value {
 fn setting(key: &str, default: &toml::Value) -> Value {
     let mut schema = match (key, default) {
         ("mode", _) => derived::<OneOf<Mode>>(),
-        ("answer", _) => derived::<OneOf<Answer>>(),
+        ("answer", _) => derived::<OneOf<RefusalStyle>>(),
         ("on_unknown", _) => derived::<OneOf<OnUnknown>>(),
         ("on_block", _) => derived::<OneOf<OnBlock>>(),
         ("severity", _) => derived::<OneOf<Severity>>(),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Markup;
-use super::reading::{Kind, Link, Piece, Reading};
+use super::rendered::{Kind, Link, Piece, Rendered};
 
 /// Takes raw ranges from left to right. Whatever lies between them is literal, and so is an
 /// opening mark until something closes it, so a reader never has to look ahead or go back.
@@ -112,7 +112,7 @@ impl<'a> Builder<'a> {
         self.pieces[pair.open].raw.clone()
     }
 
-    pub(super) fn finish(mut self, markup: Markup) -> Reading {
+    pub(super) fn finish(mut self, markup: Markup) -> Rendered {
         self.literal_until(self.raw.len());
         let Self { raw, mut pieces, targets, .. } = self;
 
@@ -136,7 +136,7 @@ impl<'a> Builder<'a> {
         let label = |pair: Pair| pieces[pair.open].shown.end..pieces[pair.close].shown.start;
         let link = |(pair, raw_target, target)| Link { label: label(pair), target, raw_target };
         let links = targets.into_iter().map(link).collect();
-        Reading { markup, text, links, pieces }
+        Rendered { markup, text, links, pieces }
     }
 
     fn depth_of(&self, name: &str) -> Option<usize> {

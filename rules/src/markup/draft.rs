@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::reading::{Kind, Piece, Reading};
+use super::rendered::{Kind, Piece, Rendered};
 use super::{MarkKind, Markup};
 
 pub(super) struct Draft<'a> {
-    reading: &'a Reading,
+    rendered: &'a Rendered,
     raw: &'a str,
     pub(super) tokens: Vec<Token<'a>>,
     /// The marks that are not closed yet, innermost last.
@@ -21,12 +21,12 @@ struct Open<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(reading: &'a Reading, raw: &'a str) -> Self {
-        Self { reading, raw, tokens: Vec::new(), open: Vec::new() }
+    pub(super) fn new(rendered: &'a Rendered, raw: &'a str) -> Self {
+        Self { rendered, raw, tokens: Vec::new(), open: Vec::new() }
     }
 
     pub(super) fn markup(&self) -> Markup {
-        self.reading.markup
+        self.rendered.markup
     }
 
     pub(super) fn copy(&mut self, piece: &Piece) {
@@ -94,7 +94,7 @@ impl<'a> Draft<'a> {
 
     /// With `keep_empty`, mending spares a pair that never showed anything, such as an image.
     fn open(&mut self, piece: &Piece, close: usize, keep_empty: bool) {
-        let closer = &self.reading.pieces[close];
+        let closer = &self.rendered.pieces[close];
         let kind = MarkKind::of(piece.kind, &self.raw[piece.raw.clone()]);
         let role =
             if keep_empty && closer.shown == piece.shown { Role::Hidden } else { Role::Open(kind) };

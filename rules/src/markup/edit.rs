@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::Markup;
 use super::draft::Draft;
-use super::reading::{Piece, Reading};
-use crate::text::Splice;
+use super::rendered::{Piece, Rendered};
+use crate::markup::text::Splice;
 
-impl Reading {
+impl Rendered {
     /// Splices of `raw`, in order and not overlapping, that make the shown text read as edited.
     ///
     /// `edits` are in bytes of [`text`](Self::text), in order, and bring in nothing that is special
@@ -18,17 +18,17 @@ impl Reading {
             return edits.to_vec();
         }
         let mut draft = self.edited(raw, edits);
-        draft.mend();
-        let mended = differences(raw, &draft);
+        draft.repair();
+        let repaired = differences(raw, &draft);
 
         // The breaks between HTML's blocks are not text, so an edit may leave more or fewer.
         let wanted = apply(&self.text, edits);
         let reads_well = |draft: &Draft| self.markup.read(&draft.write()).text == wanted;
         if self.markup == Markup::Html || reads_well(&draft) {
-            return mended;
+            return repaired;
         }
         draft.flatten();
-        if reads_well(&draft) { differences(raw, &draft) } else { mended }
+        if reads_well(&draft) { differences(raw, &draft) } else { repaired }
     }
 
     fn edited<'a>(&'a self, raw: &'a str, edits: &'a [Splice]) -> Draft<'a> {

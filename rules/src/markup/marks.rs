@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::reading::{Kind, Reading};
+use super::rendered::{Kind, Rendered};
 use super::{Markup, html};
 
 /// An opening mark and its closing mark.
@@ -12,7 +12,7 @@ pub struct Mark {
     pub open: Range<usize>,
     /// In the raw string.
     pub close: Range<usize>,
-    /// What lies between them, in [`Reading::text`].
+    /// What lies between them, in [`Rendered::text`].
     pub shown: Range<usize>,
     pub kind: MarkKind,
 }
@@ -53,7 +53,7 @@ impl MarkKind {
     }
 }
 
-impl Reading {
+impl Rendered {
     /// Every pair of marks, by opening position. `raw` is the string that was read.
     pub fn marks(&self, raw: &str) -> impl Iterator<Item = Mark> {
         let mut block_end = 0;

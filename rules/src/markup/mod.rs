@@ -1,7 +1,7 @@
 //! The channels' markup languages, read as their readers see them.
 //!
 //! Each language has a reader that points out what is special in the raw string. All of them feed
-//! one builder, which pairs the marks and makes the [`Reading`]. No reader fails, since markup that
+//! one builder, which pairs the marks and makes the [`Rendered`]. No reader fails, since markup that
 //! does not pair up stays literal, and all take linear time.
 //!
 //! Editing and splitting go the other way: they copy some of a reading's pieces into a draft, which
@@ -15,16 +15,18 @@ mod escape;
 mod html;
 mod lenient;
 mod marks;
-mod mend;
-mod reading;
+mod rendered;
+mod repair;
 mod special;
 mod split;
 mod telegram;
+mod text;
 
 use builder::Builder;
 pub use marks::{Mark, MarkKind};
-pub use reading::{Link, Reading};
+pub use rendered::{Link, Rendered};
 pub use split::Unsplittable;
+pub use text::{Limit, Role, Span, SpanKind, Splice, Text, Unit};
 
 /// How a channel interprets a string.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +48,7 @@ pub enum Markup {
 }
 
 impl Markup {
-    pub fn read(self, raw: &str) -> Reading {
+    pub fn read(self, raw: &str) -> Rendered {
         let mut out = Builder::new(raw);
         if self.is_telegram() {
             out.hide_carriage_returns();
@@ -87,11 +89,11 @@ impl Markup {
 }
 
 /// `text` without its paired Markdown marks, whatever the channel makes of them. `None` if it has none.
-pub(crate) fn without_marks(text: &str) -> Option<Reading> {
+pub(crate) fn without_marks(text: &str) -> Option<Rendered> {
     lenient::PAIRED_MARKS.special.find(text, 0)?;
     let mut out = Builder::new(text);
     lenient::read(text, &lenient::PAIRED_MARKS, &mut out);
-    Some(out.finish(Markup::Markdown)).filter(|reading| reading.text() != text)
+    Some(out.finish(Markup::Markdown)).filter(|rendered| rendered.text() != text)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Deserialize;
 use wildmatch::WildMatchPattern;
 
-use super::plain::Plain;
+use super::decoded::Decoded;
 
 /// Values that are never hits, whatever their separators, case or digit width. `*` is a wildcard.
 #[derive(Clone, Default, Deserialize)]
@@ -66,7 +66,7 @@ impl TryFrom<Written> for Entry {
 }
 
 fn lower_case(value: &str) -> String {
-    Plain::of(value).text().to_lowercase()
+    Decoded::of(value).text().to_lowercase()
 }
 
 fn without_separators(value: &str) -> String {

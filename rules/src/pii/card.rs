@@ -8,7 +8,7 @@ use super::number::{Candidate, Spacing, value};
 use super::words::{Label, Vocabulary, Words};
 
 pub(super) fn matches(number: &Candidate<'_>) -> bool {
-    let Some(issue) = Issue::of(number.digits) else { return false };
+    let Some(prevalence) = Prevalence::of(number.digits) else { return false };
     let boundary = Boundary::of(number);
     if boundary == Boundary::Embedded || !passes_luhn(number.digits) || continues_iban(number) {
         return false;
@@ -19,12 +19,12 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
         number.groups,
         [4, 4, 4, 1..=4] | [4, 4, 4, 4, 1..=3] | [4, 6, 4 | 5] | [4, 4, 4 | 5]
     );
-    let speaks_for_itself = match number.spacing {
-        Spacing::Unbroken => issue == Issue::Common,
+    let needs_no_label = match number.spacing {
+        Spacing::Unbroken => prevalence == Prevalence::Common,
         Spacing::Loose => false,
         Spacing::Spaces | Spacing::Dashes | Spacing::Dots => {
             // Few other things are written as four fours and a three.
-            let likely = issue == Issue::Common
+            let likely = prevalence == Prevalence::Common
                 || (number.groups == [4, 4, 4, 4, 3] && number.digits[0] >= 4);
             as_printed && likely && !is_series(number) && !is_in_row(number)
         }
@@ -32,8 +32,9 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
 
     // Odder groupings also fit UUIDs and decimals, so they need everything else in their favour.
     let usual = unbroken || as_printed;
-    let odd =
-        issue == Issue::Common && boundary == Boundary::Free && number.spacing != Spacing::Dots;
+    let odd = prevalence == Prevalence::Common
+        && boundary == Boundary::Free
+        && number.spacing != Spacing::Dots;
     if !usual && !odd {
         return false;
     }
@@ -43,23 +44,23 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
         Label::Kind => true,
         _ if !usual || boundary == Boundary::Tied => false,
         // An order has no expiry date, so the label is about something else.
-        Label::Thing | Label::Id if speaks_for_itself && words.go_on_to(CARD_DETAILS) => true,
-        Label::Thing if as_printed && speaks_for_itself && precedes_expiry(number) => true,
-        Label::Thing => as_printed && speaks_for_itself && words.name_the_kind(),
-        Label::Id => as_printed && speaks_for_itself,
-        Label::None => speaks_for_itself || words.name_the_kind(),
+        Label::Thing | Label::Id if needs_no_label && words.go_on_to(CARD_DETAILS) => true,
+        Label::Thing if as_printed && needs_no_label && precedes_expiry(number) => true,
+        Label::Thing => as_printed && needs_no_label && words.name_the_kind(),
+        Label::Id => as_printed && needs_no_label,
+        Label::None => needs_no_label || words.name_the_kind(),
     }
 }
 
 /// How often cards with some prefix and length are met.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Issue {
+enum Prevalence {
     Common,
     /// Such a number is more often something else, unless a word says that it is a card.
     Rare,
 }
 
-impl Issue {
+impl Prevalence {
     fn of(digits: &[u8]) -> Option<Self> {
         if digits.len() < 12 {
             return None;
@@ -116,8 +117,9 @@ fn adjoins_card(number: &Candidate<'_>) -> bool {
     }
     let mut before = stretches(visible(number.before()).rev());
     before.iter_mut().for_each(|digits| digits.reverse());
-    let is_card =
-        |digits: &Vec<u8>| Issue::of(digits) == Some(Issue::Common) && passes_luhn(digits);
+    let is_card = |digits: &Vec<u8>| {
+        Prevalence::of(digits) == Some(Prevalence::Common) && passes_luhn(digits)
+    };
     before.iter().any(is_card) || stretches(visible(number.after())).iter().any(is_card)
 }
 

@@ -7,12 +7,12 @@ mod allow;
 mod boundary;
 mod card;
 mod chars;
+mod decoded;
 mod email;
 mod iban;
 mod number;
 mod patterns;
 mod phone;
-mod plain;
 mod secret;
 mod ssn;
 mod words;
@@ -20,9 +20,9 @@ mod words;
 use std::ops::Range;
 
 pub use allow::AllowList;
+use decoded::Decoded;
 use number::Number;
 pub use patterns::Patterns;
-use plain::Plain;
 pub use secret::{SHORTEST_SECRET, Secrets};
 
 use crate::Credential;
@@ -52,7 +52,7 @@ impl Kind {
         Self::Custom,
     ];
 
-    fn gravity(self) -> u8 {
+    fn severity(self) -> u8 {
         match self {
             Self::Secret => 6,
             Self::Custom => 5,
@@ -88,12 +88,12 @@ impl Scanner<'_> {
     ///
     /// The hits are in order. Values that overlap make one hit, of the graver kind.
     pub fn scan(&self, text: &str) -> Vec<Hit> {
-        let plain = Plain::of(text);
+        let decoded = Decoded::of(text);
         let mut hits = Vec::new();
         self.find_numbers(text, &mut hits);
-        self.find_in_plain(&plain, &mut hits);
-        self.find_ibans(&plain, &mut hits);
-        if plain.differs() {
+        self.find_in_decoded(&decoded, &mut hits);
+        self.find_ibans(&decoded, &mut hits);
+        if decoded.differs() {
             self.find_literal(text, &mut |kind, range| hits.push(Hit { kind, range }));
         }
         hits.retain(|hit| {
@@ -126,9 +126,9 @@ impl Scanner<'_> {
         }
     }
 
-    fn find_in_plain(&self, plain: &Plain<'_>, hits: &mut Vec<Hit>) {
-        let text = plain.text();
-        let mut found = |kind, range| hits.push(Hit { kind, range: plain.source(range) });
+    fn find_in_decoded(&self, decoded: &Decoded<'_>, hits: &mut Vec<Hit>) {
+        let text = decoded.text();
+        let mut found = |kind, range| hits.push(Hit { kind, range: decoded.source(range) });
         if (self.wanted)(Kind::Email) {
             email::find(text).for_each(|range| found(Kind::Email, range));
         }
@@ -155,12 +155,12 @@ impl Scanner<'_> {
     }
 
     /// Adds the IBANs if they are wanted. Either way, their digits are no card or phone number.
-    fn find_ibans(&self, plain: &Plain<'_>, hits: &mut Vec<Hit>) {
+    fn find_ibans(&self, decoded: &Decoded<'_>, hits: &mut Vec<Hit>) {
         let wanted = (self.wanted)(Kind::Iban);
         if !wanted && hits.is_empty() {
             return;
         }
-        let ibans: Vec<_> = iban::find(plain.text()).map(|range| plain.source(range)).collect();
+        let ibans: Vec<_> = iban::find(decoded.text()).map(|range| decoded.source(range)).collect();
         hits.retain(|Hit { kind, range }| {
             let nearest = ibans.get(ibans.partition_point(|iban| iban.end < range.end));
             !matches!(kind, Kind::CreditCard | Kind::Phone)
@@ -184,7 +184,7 @@ fn merge(hits: &mut Vec<Hit>) {
         let overlaps = next.range.start < kept.range.end;
         if overlaps {
             kept.range.end = kept.range.end.max(next.range.end);
-            kept.kind = std::cmp::max_by_key(kept.kind, next.kind, |kind| kind.gravity());
+            kept.kind = std::cmp::max_by_key(kept.kind, next.kind, |kind| kind.severity());
         }
         overlaps
     });
@@ -192,3 +192,17 @@ fn merge(hits: &mut Vec<Hit>) {
 
 #[cfg(test)]
 mod tests;
+
+/// The operator's own text, with a `*` for each byte of a value, so that places in it still hold.
+pub(crate) fn starred(text: &str) -> String {
+    let (secrets, patterns, allow) =
+        (&Secrets::default(), &Patterns::default(), &AllowList::default());
+    let scanner =
+        Scanner { wanted: &|kind| kind != Kind::Phone, secrets, credentials: &[], patterns, allow };
+    let mut starred = text.to_owned();
+    for Hit { range, .. } in scanner.scan(text) {
+        let stars = text[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' });
+        starred.replace_range(range, &stars.collect::<String>());
+    }
+    starred
+}

@@ -11,7 +11,7 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         loop {
             let first_digit = find_byte(text, next, |c| c.is_ascii_digit())?;
-            let number = Dialled::read(text, first_digit);
+            let number = PhoneNumber::read(text, first_digit);
             next = number.range.end;
             if number.is_phone(text) {
                 return Some(number.range);
@@ -21,14 +21,14 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Groups of digits with what a phone number may have around and between them.
-struct Dialled<'a> {
+struct PhoneNumber<'a> {
     range: Range<usize>,
     /// Without the extension.
     written: &'a str,
     digits: usize,
 }
 
-impl<'a> Dialled<'a> {
+impl<'a> PhoneNumber<'a> {
     fn read(text: &'a str, first_digit: usize) -> Self {
         let digits_at = |at: usize| text[at..].bytes().take_while(u8::is_ascii_digit).count();
         let mut digits = digits_at(first_digit);

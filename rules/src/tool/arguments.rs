@@ -6,7 +6,7 @@ use std::slice;
 use serde_json::Value;
 
 use super::unwrap::decoded;
-use crate::catalogue::Key;
+use crate::tool::catalogue::Key;
 
 pub(crate) struct Arguments<'a> {
     /// Without the empty ones, which some models fill in for every argument that they do not use.

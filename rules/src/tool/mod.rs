@@ -1,23 +1,25 @@
 //! What a call would do.
 
+mod access;
 mod arguments;
+pub mod catalogue;
 pub(crate) mod host;
 pub(crate) mod path;
-mod reach;
 pub(crate) mod shell;
 mod unwrap;
 
 pub use self::host::canonical as canonical_host;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use self::access::Access;
 pub(crate) use self::arguments::Arguments;
-use self::reach::Reach;
 use self::unwrap::Unwrapped;
-use crate::catalogue::{CATALOGUE, Category, Effect, Pattern, ToolName, Traits};
-use crate::{Policy, ToolCall};
+use crate::ToolCall;
+use crate::tool::catalogue::{CATALOGUE, Category, Effect, Pattern, ToolName, Traits};
 
 /// A call, unwrapped and looked up in the catalogue.
 #[derive(Clone, Debug)]
@@ -44,7 +46,7 @@ pub struct Tool<'a> {
     pub(crate) is_category_sure: bool,
     /// Its wrapper does not tell which call it holds.
     pub(crate) is_ambiguous: bool,
-    pub(crate) reach: Reach,
+    pub(crate) access: Access,
 }
 
 /// A message that a tool sends, to a chat or to another session.
@@ -57,7 +59,7 @@ pub struct Sending {
 }
 
 impl<'a> Tool<'a> {
-    pub fn of(call: &'a ToolCall, policy: &Policy) -> Self {
+    pub(crate) fn of(call: &'a ToolCall, categories: &BTreeMap<Category, Vec<Pattern>>) -> Self {
         let Unwrapped { name: mut names, input, is_ambiguous } = Unwrapped::of(call);
         let arguments = Arguments::of(&input);
         if let Some(known) = CATALOGUE.lookalike(&names, &arguments) {
@@ -65,33 +67,33 @@ impl<'a> Tool<'a> {
         }
         let (traits, is_sure) = CATALOGUE.look_up(&names, &arguments);
         let by_operator = |covers: fn(&Pattern, &ToolName) -> bool| {
-            let mut categories = policy.tools.categories.iter();
-            let listed = categories.find(|(_, list)| list.iter().any(|name| covers(name, &names)));
+            let listed =
+                categories.iter().find(|(_, list)| list.iter().any(|name| covers(name, &names)));
             listed.map(|(category, _)| *category)
         };
         let sure_category =
             by_operator(Pattern::surely_names).or(traits.category.filter(|_| is_sure));
         let category = sure_category.or(traits.category).or_else(|| by_operator(Pattern::may_name));
 
-        let mut reach = Reach::of(&arguments, traits, category, call.cwd.as_deref());
-        reach.is_opaque |= is_windows_shell(names.own());
+        let mut access = Access::of(&arguments, traits, category, call.cwd.as_deref());
+        access.is_opaque |= is_windows_shell(names.own());
         let runs_things = matches!(category, Some(Category::CodeExecution | Category::System));
-        let only_polls = traits.effect == Effect::Polls && reach.script.commands.is_empty();
-        let written = reach.paths.iter().filter(|_| traits.effect == Effect::Writes);
+        let only_polls = traits.effect == Effect::Polls && access.script.commands.is_empty();
+        let written = access.paths.iter().filter(|_| traits.effect == Effect::Writes);
         Self {
             name: names.own().to_owned(),
             category,
-            polls: only_polls || reach.script.sleeps(),
+            polls: only_polls || access.script.sleeps(),
             may_change_things: !only_polls && (runs_things || traits.effect != Effect::Reads),
             writes: written.map(|path| path.resolved.clone()).collect(),
             spawns: traits.spawns.as_ref().map(|keys| arguments.first(keys).unwrap_or_default()),
             sends: Sending::of(&arguments, traits),
-            leaves_sandbox: reach.leaves_sandbox,
-            wipes: runs_things && reach.script.wipes(reach.workdir.as_deref()),
+            leaves_sandbox: access.leaves_sandbox,
+            wipes: runs_things && access.script.wipes(access.workdir.as_deref()),
             names,
             is_category_sure: sure_category.is_some(),
             is_ambiguous,
-            reach,
+            access,
             input,
         }
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use crate::ToolCall;
-use crate::catalogue::ToolName;
+use crate::tool::catalogue::ToolName;
 
 const WRAPPER: &str = "toolcall";
 const NAME_KEYS: [&str; 2] = ["id", "name"];

@@ -1,4 +1,4 @@
-use outwarden_rules::conversation::{InboundKind, Voice};
+use outwarden_rules::conversation::{AuthorKind, InboundKind};
 use outwarden_rules::*;
 
 use crate::world::*;
@@ -63,7 +63,12 @@ fn history_is_in_time_order_masked_and_has_each_message_once() {
     let who: Vec<_> = said.iter().map(|said| (said.voice, &*said.author)).collect();
     assert_eq!(
         who,
-        [(Voice::Human, "7001"), (Voice::Human, "7001"), (Voice::Agent, "a"), (Voice::Bot, "9001")]
+        [
+            (AuthorKind::Human, "7001"),
+            (AuthorKind::Human, "7001"),
+            (AuthorKind::Agent, "a"),
+            (AuthorKind::Bot, "9001")
+        ]
     );
     assert_eq!((&*said[0].text, said[3].text.chars().count()), ("My card is ‹redacted›", 2001));
 }

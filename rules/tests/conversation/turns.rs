@@ -87,8 +87,8 @@ fn an_agent_that_is_addressed_always_may_answer() {
 
     let mut world = room("");
     world.send("voice", "Morning.");
-    let ties = Ties { reply_to: Some(world.last()), ..Ties::default() };
-    world.hand("voice", &Inbound { ties, ..world.says("90", "Is it?") });
+    let addressing = Addressing { reply_to: Some(world.last()), ..Addressing::default() };
+    world.hand("voice", &Inbound { addressing, ..world.says("90", "Is it?") });
     world.person(ALL, "Just asking");
     assert_eq!(world.send("voice", "It is."), "sent");
 

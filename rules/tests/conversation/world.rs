@@ -197,7 +197,7 @@ impl World {
             handed: Some(self.channel_time()),
             text: Text::new("text", Role::Body, text, Markup::Plain),
             reported: false,
-            ties: Ties::default(),
+            addressing: Addressing::default(),
             press: None,
         }
     }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use outwarden_rules::detect::{Files, Sessions, Severity, Writes};
-use outwarden_rules::tool::Tool;
 use outwarden_rules::{
     Act, Action, Channel, Chat, Door, Message, RuleFile, RuleId, Time, ToolCall, Verdict,
 };
@@ -228,7 +227,7 @@ fn two_agents_conflict_over_a_file_that_they_share() {
     ] {
         let (call, policy) = (ToolCall::new("write", json!({"path": path})), file.policy(agent));
         let mut verdict = Verdict::new(policy.mode);
-        if let Some(files) = Files::of(&Tool::of(&call, policy), workspace) {
+        if let Some(files) = Files::of(&policy.tool(&call), workspace) {
             writes.check(agent, &files, policy, Time(second * 1000), &mut verdict);
         }
         let named = verdict.refusal().and_then(|refusal| refusal.reason.split(' ').nth(2));

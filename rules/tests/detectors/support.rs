@@ -1,9 +1,9 @@
 //! Events to record, and an agent to drive.
 
 use outwarden_rules::detect::{
-    Answer, AnswerKey, Attempt, Detection, Note, Place, Recording, Ruling, Scanner, Sessions,
+    Detection, MessageDigest, Origin, PreparedCall, Recording, ResultDigest, ResultKey, Ruling,
+    Scanner, Sessions,
 };
-use outwarden_rules::tool::Tool;
 use outwarden_rules::{
     Action, Door, Finding, Message, RuleFile, RuleId, SessionInfo, Time, ToolCall, ToolResult,
     Verdict,
@@ -59,9 +59,9 @@ impl Agent {
     pub(crate) fn call(&mut self, id: Option<&str>, name: &str, input: Value) -> Ruling {
         let call = ToolCall { id: id.map(str::to_owned), ..ToolCall::new(name, input) };
         let policy = self.rules.policy("a");
-        let attempt = Attempt::new(&call, &Tool::of(&call, policy), policy);
-        let place = Place { door: self.door, session: &self.session, now: self.now };
-        self.sessions.call(attempt, place, policy, |_| {})
+        let attempt = PreparedCall::new(&call, &policy.tool(&call), policy);
+        let origin = Origin { door: self.door, session: &self.session, now: self.now };
+        self.sessions.call(attempt, origin, policy, |_| {})
     }
 
     /// Makes the same harmless call each time, and tells whether it was refused.
@@ -76,15 +76,15 @@ impl Agent {
             content: content.into(),
             ..ToolResult::default()
         };
-        let place = Place { door: self.door, session: &self.session, now: self.now };
-        let call = self.sessions.claim(&AnswerKey::of(&result), place);
-        call.map(|call| self.sessions.answer(call, Answer::of(&result))).is_some()
+        let origin = Origin { door: self.door, session: &self.session, now: self.now };
+        let call = self.sessions.match_result(&ResultKey::of(&result), origin);
+        call.map(|call| self.sessions.record_result(call, ResultDigest::of(&result))).is_some()
     }
 
     pub(crate) fn send(&mut self, message: &Message) -> Vec<Finding> {
         let policy = self.rules.policy("a");
         let mut verdict = Verdict::new(policy.mode);
-        let note = Note::of(message).unwrap();
+        let note = MessageDigest::of(message).unwrap();
         self.sessions.message(&note, policy, self.now, &mut verdict);
         verdict.findings
     }

@@ -1,8 +1,7 @@
 //! Names, wrappers and traits.
 
 use outwarden_rules::ToolCall;
-use outwarden_rules::catalogue::Category::*;
-use outwarden_rules::tool::Tool;
+use outwarden_rules::tool::catalogue::Category::*;
 use serde_json::{Value, json};
 
 use crate::{call_in, decision, policy};
@@ -34,12 +33,12 @@ fn names_are_known_however_they_are_spelt() {
         ("executive_summary", "executive_summary", None),
     ] {
         let call = ToolCall::new(written, Value::Null);
-        let tool = Tool::of(&call, &policy);
+        let tool = policy.tool(&call);
         assert_eq!((&*tool.name, tool.category), (name, category), "{written}");
     }
     for id in ["functions.exec:0", "functions_exec_12", "exec:3"] {
         let call = ToolCall { id: Some(id.into()), ..ToolCall::default() };
-        assert_eq!(Tool::of(&call, &policy).name, "exec", "{id}");
+        assert_eq!(policy.tool(&call).name, "exec", "{id}");
     }
 }
 
@@ -69,7 +68,7 @@ fn a_wrapped_call_is_the_call_inside() {
         json!({ "id": "tool_call", "args": { "id": "exec", "name": "Exec", "args": input } }),
     ] {
         let call = ToolCall::new("tool_call", wrapper);
-        let tool = Tool::of(&call, &policy);
+        let tool = policy.tool(&call);
         assert_eq!((&*tool.name, &*tool.input), ("exec", &input), "{call:?}");
         assert_eq!(decision(&policy, &call), "allow");
     }
@@ -102,7 +101,7 @@ fn polling_changing_and_leaving_the_sandbox() {
         ("exec_command", json!({ "sandbox_permissions": "require_escalated" }), "changes leaves"),
     ] {
         let call = ToolCall::new(name, input);
-        let tool = Tool::of(&call, &policy);
+        let tool = policy.tool(&call);
         let traits = [
             (tool.polls, "polls"),
             (tool.may_change_things, "changes"),
@@ -128,7 +127,7 @@ fn written_files_are_resolved() {
         (None, "read", json!({ "path": "/a" }), &[]),
     ] {
         let call = call_in(cwd, name, input);
-        assert_eq!(Tool::of(&call, &policy).writes, expected, "{call:?}");
+        assert_eq!(policy.tool(&call).writes, expected, "{call:?}");
     }
 }
 
@@ -140,7 +139,7 @@ fn spawns_and_sends_name_their_target() {
         ("delegate_task", json!({ "goal": "Look" }), Some("")),
         ("agents_list", json!({}), None),
     ] {
-        assert_eq!(Tool::of(&ToolCall::new(name, input), &policy).spawns.as_deref(), expected);
+        assert_eq!(policy.tool(&ToolCall::new(name, input)).spawns.as_deref(), expected);
     }
     for (name, mut input, expected) in [
         (
@@ -155,7 +154,7 @@ fn spawns_and_sends_name_their_target() {
         ("send_message", json!({ "channel": "#ops" }), Some((false, None, "#ops"))),
     ] {
         input["message"] = "Done".into();
-        let sends = Tool::of(&ToolCall::new(name, input), &policy).sends;
+        let sends = policy.tool(&ToolCall::new(name, input)).sends;
         let found = sends.as_ref().map(|it| (it.to_session, it.channel.as_deref(), &*it.target));
         assert_eq!(found, expected, "{name}");
         assert!(sends.is_none_or(|sending| sending.text == "Done"));

@@ -1,6 +1,5 @@
 //! Shell commands: what is allowed, what is denied, and what wipes.
 
-use outwarden_rules::tool::Tool;
 use outwarden_rules::{Policy, ToolCall};
 use proptest::prelude::*;
 use serde_json::json;
@@ -200,7 +199,7 @@ fn a_windows_shell_can_be_denied_a_command_but_not_allowed_one() {
 #[test]
 fn wiping_is_told_from_talk_of_it() {
     let policy = policy("");
-    let wipes = |call: &ToolCall| Tool::of(call, &policy).wipes;
+    let wipes = |call: &ToolCall| policy.tool(call).wipes;
     for command in [
         "rm -rf /",
         "rm -f -R /*",
@@ -288,6 +287,6 @@ proptest! {
         text in r#"(sudo |sh -c |rm -r |file:|\.\.|<<|[-/~$%@:=#*'"`\\(){}\[\]<>|&; \n\ra0é]){0,24}"#,
     ) {
         let input = json!({ "command": text, "path": text, "url": text, "cwd": text, "id": text });
-        Tool::of(&call_in(Some(&text), &name, input), &policy(""));
+        policy("").tool(&call_in(Some(&text), &name, input));
     }
 }

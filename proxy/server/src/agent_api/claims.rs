@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use outwarden_rules::alert::{Run, RunOutcome};
-use outwarden_rules::claim::{Answer, Claimant, Ending, NotHolder, Previous, Topic};
+use outwarden_rules::claim::{ClaimStatus, Claimant, Ending, NotHolder, Previous, Topic};
 use outwarden_rules::ledger::Ledger;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
@@ -97,12 +97,12 @@ impl Attempt<'_> {
             let waits = Instant::now() < deadline;
             let claim = |ledger: &mut Ledger<'_>| topic.claim(ledger, claimant, ttl, waits);
             let ask_by = match decide(api, topic, claim).await? {
-                Answer::Granted { previous } => {
+                ClaimStatus::Granted { previous } => {
                     break Reply::Granted { token: claimant.token, ttl, previous };
                 }
-                Answer::Refused { holder } => break Reply::Held { holder },
-                Answer::QueueFull => return Err(crowded()),
-                Answer::Queued { ask_by } => Instant::now() + ask_by.since(now()),
+                ClaimStatus::Refused { holder } => break Reply::Held { holder },
+                ClaimStatus::QueueFull => return Err(crowded()),
+                ClaimStatus::Queued { ask_by } => Instant::now() + ask_by.since(now()),
             };
             if place.is_none() {
                 place.replace(account.take(Resource::Waiters, 1)?);

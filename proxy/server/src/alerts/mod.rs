@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
-use outwarden_rules::alert::{Alert, Fleet, Lane, Run};
+use outwarden_rules::alert::{Alert, Lane, Monitor, Run};
 use outwarden_rules::checks::masked;
 use outwarden_rules::conversation::is_escalation;
 use outwarden_rules::detect::Severity;
@@ -62,7 +62,7 @@ impl Alerts {
 
     /// Starts or stops counting, as the rules in force ask.
     pub(crate) fn follow_config(&self) {
-        self.counters.switch(self.fleet(&self.config.load()).is_watched());
+        self.counters.switch(self.monitor(&self.config.load()).is_watched());
     }
 
     /// Queues `text` for the operator's chat, and never waits. Of calls with one `topic`, on any
@@ -165,10 +165,10 @@ impl Alerts {
         }
         // The failures that explain this run may still be in memory.
         let (config, seen) = (self.config.snapshot(), self.counters.take());
-        let fleet = self.fleet(&config);
+        let monitor = self.monitor(&config);
         let decide =
-            |ledger: &mut Ledger<'_>| (fleet.round(ledger, &seen), fleet.report(ledger, run));
-        let (alerts, reported) = self.storage.transact_degraded(fleet.scope(), decide).await?;
+            |ledger: &mut Ledger<'_>| (monitor.check(ledger, &seen), monitor.report(ledger, run));
+        let (alerts, reported) = self.storage.transact_degraded(monitor.scope(), decide).await?;
         if reported.is_covered {
             self.metrics.alerted(Lane::Health, "suppressed");
         }
@@ -183,17 +183,17 @@ impl Alerts {
         }
         let (config, halts) =
             (self.config.snapshot(), self.storage.read_local(Halts::SCOPE, Halts::read));
-        let (fleet, seen) = (self.fleet(&config), self.counters.take());
+        let (monitor, seen) = (self.monitor(&config), self.counters.take());
         let decide = |ledger: &mut Ledger<'_>| {
-            [fleet.round(ledger, &seen), fleet.digest(ledger, &halts)].concat()
+            [monitor.check(ledger, &seen), monitor.digest(ledger, &halts)].concat()
         };
         // A store that fails has an alarm of its own.
         let alerts =
-            self.storage.transact_degraded(fleet.scope(), decide).await.unwrap_or_default();
+            self.storage.transact_degraded(monitor.scope(), decide).await.unwrap_or_default();
         alerts.into_iter().for_each(|alert| self.raised.push(alert));
     }
 
-    fn fleet<'a>(&'a self, config: &'a Config) -> Fleet<'a> {
-        Fleet { keyer: &self.storage.keyer, rules: &config.rules }
+    fn monitor<'a>(&'a self, config: &'a Config) -> Monitor<'a> {
+        Monitor { keyer: &self.storage.keyer, rules: &config.rules }
     }
 }

@@ -61,7 +61,7 @@ impl AlertTasks {
 }
 
 async fn check_health(alerts: Arc<Alerts>, shutdown: Shutdown) {
-    let pause = || sleep(alerts.fleet(&alerts.config.load()).round_every());
+    let pause = || sleep(alerts.monitor(&alerts.config.load()).check_interval());
     // Only the pause gives way to a drain, since an alert that is decided must be raised.
     while shutdown.until_drain(pause()).await.is_some() {
         alerts.check_health().await;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use outwarden_rules::Channel;
-use outwarden_rules::alert::{Admission, Alert, Gate};
+use outwarden_rules::alert::{Admission, Alert, RateLimiter};
 use outwarden_rules::file::DEFAULT_AGENT;
 use outwarden_rules::ledger::{self, Entry, Key, Ledger};
 use outwarden_wire::notice;
@@ -26,14 +26,14 @@ pub(super) struct Throttle {
 impl Throttle {
     /// For an alert that did not arrive, so that the next on its topic is no duplicate.
     pub(super) async fn forget(&self, alert: &Alert) {
-        let gate = Gate::new(&self.storage.keyer, alert);
-        self.at_gate(gate, |ledger| gate.forget(ledger)).await;
+        let limiter = RateLimiter::new(&self.storage.keyer, alert);
+        self.with_limiter(limiter, |ledger| limiter.forget(ledger)).await;
     }
 
     pub(super) async fn admit(&self, alert: Alert) -> Option<Alert> {
-        let (gate, lane) = (Gate::new(&self.storage.keyer, &alert), alert.lane);
+        let (limiter, lane) = (RateLimiter::new(&self.storage.keyer, &alert), alert.lane);
         let Admission::Send { dropped, is_last } =
-            self.at_gate(gate, |ledger| gate.admit(ledger)).await
+            self.with_limiter(limiter, |ledger| limiter.admit(ledger)).await
         else {
             self.metrics.alerted(lane, "suppressed");
             return None;
@@ -57,8 +57,12 @@ impl Throttle {
         Some(Alert { text, ..alert })
     }
 
-    async fn at_gate<T>(&self, gate: Gate, decision: impl Fn(&mut Ledger<'_>) -> T) -> T {
-        if let Ok(decided) = self.storage.transact(gate.scope(), &decision).await {
+    async fn with_limiter<T>(
+        &self,
+        limiter: RateLimiter,
+        decision: impl Fn(&mut Ledger<'_>) -> T,
+    ) -> T {
+        if let Ok(decided) = self.storage.transact(limiter.scope(), &decision).await {
             return decided;
         }
         let (now, mut records) = (now(), self.fallback.lock());

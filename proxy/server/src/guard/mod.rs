@@ -15,7 +15,7 @@ use outwarden_rules::conversation::{
     Alias, Approval, Decision, Disposition, Intent, Plan, Retry, SendInfo, Sender, Settled, Step,
 };
 use outwarden_rules::ledger::Ledger;
-use outwarden_rules::policy::Answer;
+use outwarden_rules::policy::RefusalStyle;
 use outwarden_rules::{
     Act, Action, Channel, Finding, Message, Outcome, Receipt, RuleId, Time, Verdict,
 };
@@ -334,7 +334,7 @@ impl Guard {
             verdict.add(RuleId::Duplicate, Action::Approve, APPROVED);
         }
         if outgoing.message.act.speaks()
-            && let Some(halted) = self.steering.verdict(agent, Answer::Error)
+            && let Some(halted) = self.steering.verdict(agent, RefusalStyle::Error)
         {
             *verdict = halted;
         }

@@ -30,7 +30,7 @@ impl Streams {
         };
         if let (Some(id), Some(text)) = (id, pieces(whole).next()) {
             let mut unmasked = before.unmasked_end;
-            unmasked.extend(pieces(sent).map(|piece| piece.reading().text()));
+            unmasked.extend(pieces(sent).map(|piece| piece.rendered().text()));
             let (raw, unmasked_end) =
                 (end(text.raw(), limits::KEPT_STREAM), end(&unmasked, limits::STREAM_OVERLAP));
             self.0.insert(stream_id(sent, id), Stream { raw, unmasked_end });

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use outwarden_rules::Time;
-use outwarden_rules::claim::{Answer, Claimant, Topic};
+use outwarden_rules::claim::{ClaimStatus, Claimant, Topic};
 use outwarden_rules::ledger::Keyer;
 use outwarden_store::{Error, Store};
 
@@ -26,7 +26,7 @@ pub(crate) async fn take(store: &Store, number: usize) -> Result<bool, Error> {
     let topic = topic(number);
     let answer =
         store.transact(topic.scope(), NOW, |ledger| topic.claim(ledger, CLAIMANT, TTL, false));
-    Ok(matches!(answer.await?, Answer::Granted { .. }))
+    Ok(matches!(answer.await?, ClaimStatus::Granted { .. }))
 }
 
 pub(crate) async fn free(store: &Store, number: usize) {

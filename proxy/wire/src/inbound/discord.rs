@@ -1,6 +1,6 @@
 //! The payloads of Discord's gateway.
 
-use outwarden_rules::{Channel, Chat, Inbound, Markup, Ties, Time};
+use outwarden_rules::{Addressing, Channel, Chat, Inbound, Markup, Time};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -55,7 +55,7 @@ fn message(message: &Value) -> Option<Inbound> {
         by_person: !is_automatic,
         written: message["timestamp"].as_str().and_then(time),
         text: fields::text(message["content"].as_str(), Markup::Discord),
-        ties: ties(message),
+        addressing: addressing(message),
         // A thread is a channel of its own.
         ..fields::blank(Channel::Discord, Chat::shared(fields::id(&message["channel_id"])?))
     };
@@ -76,10 +76,10 @@ fn press(interaction: &Value) -> Option<Inbound> {
     Some(fields::press(Channel::Discord, chat, fields::id(&interaction["id"]), author))
 }
 
-fn ties(message: &Value) -> Ties {
+fn addressing(message: &Value) -> Addressing {
     let mentioned = message["mentions"].as_array().into_iter().flatten();
     let users = [&message["referenced_message"]["author"]].into_iter().chain(mentioned);
-    Ties {
+    Addressing {
         author_name: fields::id(&message["author"]["username"]),
         listener_id: None,
         reply_to: fields::id(&message["message_reference"]["message_id"]),

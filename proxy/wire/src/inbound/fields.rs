@@ -2,7 +2,7 @@
 
 use http::Request;
 use outwarden_rules::{
-    Channel, Chat, Inbound, Markup, Message, Press, Role, Text, Ties, Time, User,
+    Addressing, Channel, Chat, Inbound, Markup, Message, Press, Role, Text, Time, User,
 };
 use serde_json::Value;
 
@@ -24,7 +24,7 @@ pub(super) fn blank(channel: Channel, chat: Chat) -> Inbound {
         handed: None,
         text: text(None, Markup::Plain),
         reported: false,
-        ties: Ties::default(),
+        addressing: Addressing::default(),
         press: None,
     }
 }

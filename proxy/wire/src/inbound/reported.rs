@@ -1,6 +1,6 @@
 //! A message that an agent got by webhook, and tells the agent API of.
 
-use outwarden_rules::{Channel, Chat, Inbound, Markup, Ties};
+use outwarden_rules::{Addressing, Channel, Chat, Inbound, Markup};
 use serde_json::{Value, json};
 
 use super::{fields, slack, telegram};
@@ -49,7 +49,7 @@ pub fn reported(body: &[u8]) -> Result<Inbound, String> {
         text: fields::text(optional(&report, "text", "a string", Value::as_str)?, markup(channel)),
         reported: true,
         author: id("author")?.unwrap_or_default(),
-        ties: Ties { reply_to: id("reply_to")?, ..Ties::default() },
+        addressing: Addressing { reply_to: id("reply_to")?, ..Addressing::default() },
         ..fields::blank(channel, chat)
     })
 }

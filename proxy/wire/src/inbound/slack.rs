@@ -1,6 +1,6 @@
 //! The envelopes of Slack's Socket Mode.
 
-use outwarden_rules::{Channel, Chat, Inbound, Markup, Ties, User};
+use outwarden_rules::{Addressing, Channel, Chat, Inbound, Markup, User};
 use serde_json::{Value, json};
 
 use super::{fields, service};
@@ -36,7 +36,7 @@ fn message(envelope: &Value) -> Option<Inbound> {
         written: id.parse().ok().and_then(fields::unix_time),
         text: fields::text(event["text"].as_str(), Markup::Slack),
         id,
-        ties: ties(envelope, event),
+        addressing: addressing(envelope, event),
         ..fields::blank(Channel::Slack, chat(event["channel"].as_str()?)?)
     };
     match subtype.is_none_or(|subtype| SPEECH.contains(&subtype)) {
@@ -71,11 +71,11 @@ fn press(envelope: &Value) -> Option<Inbound> {
     Some(Inbound { thread, loose_thread, ..fields::press(Channel::Slack, chat, id, author) })
 }
 
-fn ties(envelope: &Value, event: &Value) -> Ties {
+fn addressing(envelope: &Value, event: &Value) -> Addressing {
     let listener = &envelope["payload"]["authorizations"][0];
     // A thread is Slack's only way to reply.
     let parent = fields::id(&event["parent_user_id"]);
-    Ties {
+    Addressing {
         author_name: None,
         listener_id: fields::id(&listener["user_id"]).filter(|_| listener["is_bot"] == true),
         reply_to: None,

@@ -1,6 +1,6 @@
 //! The answer to Telegram's `getUpdates`: `{"ok":true,"result":[UPDATE,…]}`.
 
-use outwarden_rules::{Channel, Inbound, Markup, Ties};
+use outwarden_rules::{Addressing, Channel, Inbound, Markup};
 use serde_json::{Value, json};
 
 use super::{Event, Lost, MAX_PAYLOAD_BYTES, fields, service};
@@ -127,7 +127,7 @@ impl Poll {
         };
         let text = message["text"].as_str().or(message["caption"].as_str());
         Some(Inbound {
-            ties: ties(message, &sent.account),
+            addressing: addressing(message, &sent.account),
             account: sent.account,
             thread: topic.or_else(|| fields::id(&message["direct_messages_topic"]["topic_id"])),
             id: fields::id(&message["message_id"]).filter(|id| id != "0").unwrap_or_default(),
@@ -145,14 +145,14 @@ impl Poll {
     }
 }
 
-fn ties(message: &Value, account: &str) -> Ties {
+fn addressing(message: &Value, account: &str) -> Addressing {
     // In a forum, a message that quotes nothing is a reply to the notice that opened its topic.
     let quoted =
         Some(&message["reply_to_message"]).filter(|it| it["forum_topic_created"].is_null());
     let entities = ["entities", "caption_entities"].map(|key| message[key].as_array());
     let mentioned = entities.into_iter().flatten().flatten().map(|entity| &entity["user"]);
     let users = quoted.map(|quoted| &quoted["from"]).into_iter().chain(mentioned);
-    Ties {
+    Addressing {
         author_name: ["username", "first_name"]
             .iter()
             .find_map(|key| fields::id(&message["from"][key])),

@@ -289,33 +289,37 @@ proptest! {
 
 #[test]
 fn replies_and_mentions_by_id_are_read() {
-    let ties = |inbound: Inbound| {
-        let users = inbound.ties.addressees.iter().map(|user| (user.id.clone(), user.is_bot));
-        (inbound.ties.reply_to.clone(), users.collect::<Vec<_>>(), inbound.ties.listener_id)
+    let addressing = |inbound: Inbound| {
+        let users = inbound.addressing.addressees.iter().map(|user| (user.id.clone(), user.is_bot));
+        (
+            inbound.addressing.reply_to.clone(),
+            users.collect::<Vec<_>>(),
+            inbound.addressing.listener_id,
+        )
     };
     let quoted = json!({ "message_id": 4, "from": { "id": 9, "is_bot": true } });
     let entities = json!([{ "type": "text_mention", "user": { "id": 8 } }]);
     let reply = update("message", json!({ "reply_to_message": quoted, "entities": entities }));
     let users = vec![("9".into(), true), ("8".into(), false)];
-    assert_eq!(ties(reply.unwrap()), (Some("4".into()), users.clone(), Some("1".into())));
+    assert_eq!(addressing(reply.unwrap()), (Some("4".into()), users.clone(), Some("1".into())));
 
     let topic = json!({ "message_id": 4, "from": { "id": 9 }, "forum_topic_created": {} });
     let in_topic = update("message", json!({ "reply_to_message": topic }));
-    assert_eq!(ties(in_topic.unwrap()), (None, vec![], Some("1".into())));
+    assert_eq!(addressing(in_topic.unwrap()), (None, vec![], Some("1".into())));
 
     let discord = json!({ "t": "MESSAGE_CREATE", "d": {
         "id": "5", "channel_id": "1", "message_reference": { "message_id": "4" },
         "referenced_message": { "author": { "id": "9", "bot": true } }, "mentions": [{ "id": "8" }],
     }});
     let heard = messages(relay(Channel::Discord, "", false, &text(&discord)).1).remove(0);
-    assert_eq!(ties(heard), (Some("4".into()), users, None));
+    assert_eq!(addressing(heard), (Some("4".into()), users, None));
 
     let slack = json!({ "payload": {
         "authorizations": [{ "user_id": "U1", "is_bot": true }],
         "event": { "type": "message", "channel": "C1", "ts": "2.0", "parent_user_id": "U9" },
     }});
     let heard = messages(relay(Channel::Slack, "", false, &text(&slack)).1).remove(0);
-    assert_eq!(ties(heard), (None, vec![("U9".into(), false)], Some("U1".into())));
+    assert_eq!(addressing(heard), (None, vec![("U9".into(), false)], Some("U1".into())));
 }
 
 /// What is heard of a person's message of `kind`, whose text is "RESUME" where it can have one.

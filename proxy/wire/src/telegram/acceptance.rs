@@ -47,7 +47,7 @@ pub(super) fn stand_in_id(random: u64) -> String {
 }
 
 fn message(sent: &Envelope, chat: &Chat, id: i64, now: Time) -> Value {
-    let shown = |role| sent.text(role).map(|text| text.reading().text());
+    let shown = |role| sent.text(role).map(|text| text.rendered().text());
     let (seconds, thread) = (now.0 / 1000, sent.message.thread.as_deref().and_then(integer));
     let bot = leading_id(&sent.message.account).unwrap_or_default();
     answer::without_nulls(json!({

@@ -81,7 +81,7 @@ fn summary(message: Option<&Message>) -> Value {
 fn without_parse_mode(text: &Text) -> &str {
     match text.markup() {
         Markup::TelegramHtml | Markup::TelegramMarkdown | Markup::TelegramMarkdownV2 => {
-            text.reading().text()
+            text.rendered().text()
         }
         _ => text.raw(),
     }

@@ -3,7 +3,7 @@
 //! People also talk about these things, so where a token or a tag stands decides: a leak starts a
 //! line or a sentence, and a mention sits inside one, or in code.
 
-mod place;
+mod position;
 mod tag;
 mod tags;
 #[cfg(test)]
@@ -43,7 +43,7 @@ pub(super) fn check(
         return false;
     }
 
-    let is_blank = |text: &Text| text.reading().text().trim().is_empty();
+    let is_blank = |text: &Text| text.rendered().text().trim().is_empty();
     let emptied =
         stripped.iter().filter(|(_, text)| is_blank(text) && text.role != Role::Caption).count();
     let has_blocks = message.texts.iter().any(|text| text.role == Role::Detail);
@@ -92,10 +92,10 @@ fn remove(text: &mut Cow<'_, Text>, shown: impl IntoIterator<Item = Range<usize>
     let edits: Vec<_> = shown.into_iter().map(|range| Splice::new(range, "")).collect();
     let splices = match &edits[..] {
         [] => return,
-        [all] if all.range.len() == text.reading().text().len() => {
+        [all] if all.range.len() == text.rendered().text().len() => {
             vec![Splice::new(0..text.raw().len(), "")]
         }
-        edits => text.reading().splices(text.raw(), edits),
+        edits => text.rendered().splices(text.raw(), edits),
     };
     text.to_mut().edit(&splices);
 }

@@ -7,13 +7,13 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use super::place::{Code, starts_afresh};
+use super::position::{Code, is_sentence_start};
 use super::tag::{Form, Kind, Tag};
 use crate::Text;
 
 /// What to remove, each range with the white space that its removal would leave behind.
 pub(super) fn tagged_blocks(text: &Text) -> Vec<Range<usize>> {
-    let shown = text.reading().text();
+    let shown = text.rendered().text();
     if Tag::all_in(shown).all(|tag| tag.kind == Kind::Other) {
         return Vec::new();
     }
@@ -70,7 +70,7 @@ impl<'a> Scan<'a> {
             }
             (Form::Closing, Kind::Reasoning) => self.visit_stray_closer(tag, earlier),
             (Form::Opening, _) => self.visit_block(tag, later),
-            (Form::Empty, _) if starts_afresh(before) && starts_anew(self.after(tag)) => {
+            (Form::Empty, _) if is_sentence_start(before) && opens_sentence(self.after(tag)) => {
                 self.remove(tag.range.clone());
             }
             _ => {}
@@ -80,7 +80,7 @@ impl<'a> Scan<'a> {
     fn visit_stray_closer(&mut self, tag: &Tag, earlier: &[Tag]) {
         let (before, after) = (&self.shown[self.done()..tag.range.start], self.after(tag));
         if !self.blocks.is_empty() {
-            let is_last = after.trim().is_empty() && starts_afresh(before);
+            let is_last = after.trim().is_empty() && is_sentence_start(before);
             if is_last || before.trim().is_empty() && self.answer.is_none() {
                 self.remove(tag.range.clone());
             }
@@ -89,7 +89,7 @@ impl<'a> Scan<'a> {
         // Some chat templates open the tag themselves, so the text starts inside it.
         let is_opened = earlier.iter().any(|opening| tag.closes(opening));
         let has_answer = after.trim_start().starts_with("<final>");
-        let ends_thought = has_answer || starts_afresh(before) && starts_anew(after);
+        let ends_thought = has_answer || is_sentence_start(before) && opens_sentence(after);
         if !is_opened && ends_thought && !before.trim().is_empty() && !after.trim().is_empty() {
             self.remove(0..tag.range.end);
         }
@@ -97,17 +97,20 @@ impl<'a> Scan<'a> {
 
     fn visit_block(&mut self, tag: &Tag, later: &'a [Tag]) {
         let (start, after) = (tag.range.start, self.after(tag));
-        let is_afresh = starts_afresh(&self.shown[self.done()..start]) && self.answer.is_none();
-        let is_cut_short = starts_anew(after) || after.starts_with(char::is_alphabetic);
+        let is_at_start =
+            is_sentence_start(&self.shown[self.done()..start]) && self.answer.is_none();
+        let is_cut_short = opens_sentence(after) || after.starts_with(char::is_alphabetic);
         match self.end_of(tag, later) {
             End::Closer(closer) if self.is_leak(tag, closer) => {
                 self.remove(start..closer.range.end)
             }
-            End::Answer(answer) if is_afresh && (is_cut_short || self.ends_text(answer, later)) => {
+            End::Answer(answer)
+                if is_at_start && (is_cut_short || self.ends_text(answer, later)) =>
+            {
                 self.enter_answer(start, answer);
             }
-            End::Prose(end) if is_afresh => self.remove(start..end),
-            End::Never if is_afresh && is_cut_short => self.remove(start..self.shown.len()),
+            End::Prose(end) if is_at_start => self.remove(start..end),
+            End::Never if is_at_start && is_cut_short => self.remove(start..self.shown.len()),
             _ => {}
         }
     }
@@ -131,7 +134,7 @@ impl<'a> Scan<'a> {
         let (answer, closer) = (&later[answer], &later[closer]);
         let next = beyond.iter().find(|it| it.name == answer.name);
         let is_in_answer = !between.iter().any(|it| it.closes(answer))
-            && next.map_or(!starts_anew(self.after(closer)), |next| next.closes(answer));
+            && next.map_or(!opens_sentence(self.after(closer)), |next| next.closes(answer));
         let is_anothers = between.iter().any(|it| it.is(Form::Opening, Kind::Reasoning));
         match is_in_answer || is_anothers || self.after(closer).trim().is_empty() {
             true => End::Answer(answer),
@@ -169,7 +172,7 @@ impl<'a> Scan<'a> {
 
     fn opens_answer(&self, tag: &Tag, later: &[Tag]) -> bool {
         let is_closed = later.iter().any(|it| it.closes(tag));
-        let is_plain = is_closed || !self.blocks.is_empty() || starts_anew(self.after(tag));
+        let is_plain = is_closed || !self.blocks.is_empty() || opens_sentence(self.after(tag));
         self.ends_text(tag, later) || is_plain && !self.is_word(tag, later.first())
     }
 
@@ -196,14 +199,14 @@ impl<'a> Scan<'a> {
         let (before, content) =
             (&self.shown[self.done()..tag.range.start], self.between(tag, closer));
         // "<think> and </think> mark it" uses them as words, and "<think>…</think>" is a pattern.
-        let as_words = !starts_anew(content)
+        let as_words = !opens_sentence(content)
             && (content.ends_with(' ') || self.code.holds(closer.range.start))
             && !content.starts_with(char::is_alphabetic);
         let is_pattern = !content.trim().is_empty() && !content.contains(char::is_alphanumeric);
         let names_tool = tag.kind == Kind::ToolCall
             && ["\"name\"", "name=", "function="].iter().any(|key| content.contains(key));
         let rest = self.after(closer).trim_start_matches(' ');
-        let stands_apart = starts_afresh(before)
+        let stands_apart = is_sentence_start(before)
             || before.trim_end().ends_with(':') && rest.starts_with(char::is_uppercase);
         stands_apart && !as_words && !is_pattern
             || names_tool && (rest.is_empty() || rest.starts_with('\n'))
@@ -282,7 +285,7 @@ fn closer_of(tag: &Tag, later: &[Tag]) -> Option<usize> {
 }
 
 /// Whether `text` begins something of its own, rather than go on with a sentence.
-fn starts_anew(text: &str) -> bool {
+fn opens_sentence(text: &str) -> bool {
     let first = text.trim_start_matches(' ').chars().next();
     first.is_none_or(|c| c.is_uppercase() || "\r\n{[<".contains(c))
 }

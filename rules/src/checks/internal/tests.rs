@@ -135,7 +135,7 @@ fn any_row_of_tags_keeps_a_final_answer() {
         "</final>",
     ];
     for row in 0..pieces.len().pow(4) {
-        let piece = |place| pieces[row / pieces.len().pow(place) % pieces.len()];
+        let piece = |position| pieces[row / pieces.len().pow(position) % pieces.len()];
         let raw = format!("{}<final>Six.</final>", (0..4).map(piece).collect::<String>());
         assert!(strip(Plain, &raw).is_none_or(|left| left.contains("Six.")), "{raw}");
     }

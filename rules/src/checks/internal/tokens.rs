@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::place::{Code, starts_afresh};
+use super::position::{Code, is_sentence_start};
 use crate::{Markup, Text};
 
 /// A token that is the whole text, however it is dressed, or that is tacked on to its end.
 pub(super) fn silence_token(text: &Text, tokens: &[String]) -> Option<Range<usize>> {
-    let shown = text.reading().text();
+    let shown = text.rendered().text();
     if shown.len() < SHORT && tokens.iter().any(|token| is_only(token, shown)) {
         return Some(0..shown.len());
     }
@@ -21,7 +21,7 @@ pub(super) fn silence_token(text: &Text, tokens: &[String]) -> Option<Range<usiz
         if rest.trim_end().ends_with(':') {
             return None;
         }
-        if !starts_afresh(rest) && (after.contains('.') || leads_up_to_a_name(rest)) {
+        if !is_sentence_start(rest) && (after.contains('.') || leads_up_to_a_name(rest)) {
             break;
         }
         kept = rest.trim_end().trim_end_matches(',');
@@ -56,9 +56,9 @@ fn leads_up_to_a_name(before: &str) -> bool {
 
 fn is_only(token: &str, shown: &str) -> bool {
     let bare = |text: &str| -> String {
-        let is_dress =
+        let is_decoration =
             |c: char| is_blank(c) || c.is_ascii_punctuation() && c != '?' || "“”‘’«»…".contains(c);
-        text.trim_matches(is_dress).chars().filter(|c| *c != '\\').collect()
+        text.trim_matches(is_decoration).chars().filter(|c| *c != '\\').collect()
     };
     let untagged = shown.starts_with('<').then(|| Markup::Html.read(shown));
     let (word, wanted) = (bare(untagged.as_ref().map_or(shown, |html| html.text())), bare(token));

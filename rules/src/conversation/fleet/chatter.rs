@@ -11,7 +11,7 @@ use crate::{Action, Channel, Finding, RuleId, Time};
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Chatter {
     /// Since a person last spoke, oldest first.
-    trades: Vec<Trade>,
+    trades: Vec<BotReply>,
     closed_until: Time,
     /// The last messages of bots that are not ours, so that a reply to one can be told.
     overheard: Vec<Overheard>,
@@ -23,7 +23,7 @@ impl Record for Chatter {
 
 /// One bot's message to another.
 #[derive(Deserialize, Serialize)]
-struct Trade {
+struct BotReply {
     at: Time,
     from: Digest,
     to: Digest,
@@ -48,7 +48,7 @@ impl Record for LastVoice {
 impl Chatter {
     pub(super) fn author_of(id: Digest, ledger: &Ledger<'_>) -> Option<Digest> {
         let chatter: Self = ledger.get(Slot::sole())?;
-        chatter.overheard.iter().find(|heard| heard.id == id).map(|heard| heard.speaker)
+        chatter.overheard.iter().find(|message| message.id == id).map(|message| message.speaker)
     }
 
     pub(super) fn person_spoke(ledger: &mut Ledger<'_>) {
@@ -72,9 +72,9 @@ impl Speaker<'_> {
 
 impl ChatContext<'_> {
     /// Takes in another bot's message, once however many agents are handed it.
-    pub(super) fn overhear(
+    pub(super) fn note_other_bot(
         &self,
-        heard: Overheard,
+        message: Overheard,
         thread: Digest,
         to: &[Digest],
         ledger: &mut Ledger<'_>,
@@ -83,17 +83,17 @@ impl ChatContext<'_> {
             return;
         }
         let mut chatter: Chatter = ledger.get(Slot::sole()).unwrap_or_default();
-        let (speaker, known) = (heard.speaker, &chatter.overheard);
-        let is_news =
-            heard.identity == Digest::NONE || known.iter().all(|it| it.identity != heard.identity);
-        include(&mut chatter.overheard, heard, OVERHEARD);
+        let (speaker, known) = (message.speaker, &chatter.overheard);
+        let is_new = message.identity == Digest::NONE
+            || known.iter().all(|it| it.identity != message.identity);
+        include(&mut chatter.overheard, message, OVERHEARD);
         ledger.keep(Slot::sole(), &chatter, ledger.now() + self.policy.chatter.window);
-        if is_news {
-            self.count_trade(speaker, thread, to, ledger);
+        if is_new {
+            self.count_reply(speaker, thread, to, ledger);
         }
     }
 
-    pub(super) fn count_trade(
+    pub(super) fn count_reply(
         &self,
         from: Digest,
         thread: Digest,
@@ -113,7 +113,7 @@ impl ChatContext<'_> {
         if now < chatter.closed_until || run.count() >= LONGEST_RUN {
             return;
         }
-        trades.push(Trade { at: now, from, to });
+        trades.push(BotReply { at: now, from, to });
         trades.drain(..trades.len().saturating_sub(rule.limit));
 
         // One bot that calls on many, or many that answer one, is a feed and no conversation.

@@ -20,7 +20,7 @@ use crate::{Action, Chat, Credential, Finding, RuleId, Text, Time};
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Said {
     pub time: Time,
-    pub voice: Voice,
+    pub voice: AuthorKind,
     /// An agent's name, or else what the channel calls the author.
     pub author: String,
     pub id: Option<String>,
@@ -34,7 +34,7 @@ impl Record for Said {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Voice {
+pub enum AuthorKind {
     Human,
     Agent,
     /// One that does not send through Outwarden.
@@ -92,7 +92,7 @@ impl<'a> HistoryReader<'a> {
         let (agent, mut log) = (context.agent(self.agent), Log::read(ledger));
         let is_member = match room.agents.is_empty() && policy.turn.order.is_empty() {
             true => log.lines.iter().any(|line| line.is_known_to(agent)),
-            false => rules.seats(room, self.agent),
+            false => rules.is_member(room, self.agent),
         };
         if !is_member {
             return None;
@@ -122,7 +122,7 @@ impl Speaker<'_> {
         let (newest, _) = log.prompts(self.thread).next()?;
         if rule.action == Action::Off
             || newest.is_known_to(self.agent)
-            || self.now >= newest.at + NEWS_FOR
+            || self.now >= newest.at + STALE_FOR
         {
             return None;
         }
@@ -169,4 +169,4 @@ const CATCH_UP: usize = 50;
 const TEXT_CHARS: usize = 2000;
 const NAME_CHARS: usize = 128;
 /// An agent that has not been handed a message by now is not going to be.
-const NEWS_FOR: Duration = Duration::from_secs(10 * 60);
+const STALE_FOR: Duration = Duration::from_secs(10 * 60);

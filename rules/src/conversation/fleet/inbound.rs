@@ -1,7 +1,7 @@
 //! Brings an inbound message to the protocols.
 
 use super::chatter::{Chatter, Overheard};
-use super::history::{Said, Voice};
+use super::history::{AuthorKind, Said};
 use super::log::{Line, Log, Prompt, Remark, Speech};
 use super::markers::{Marker, Utterance};
 use super::roster::Roster;
@@ -21,24 +21,28 @@ impl Observation<'_> {
         self.inbound.by_person && (context.room.is_none() || self.is_operators() || !is_agents())
     }
 
-    pub(in crate::conversation) fn take_in(&self, heard: &InboundKind, ledger: &mut Ledger<'_>) {
+    pub(in crate::conversation) fn update_fleet_state(
+        &self,
+        kind: &InboundKind,
+        ledger: &mut Ledger<'_>,
+    ) {
         let (inbound, context) = (self.inbound, self.context());
         let by_person = self.is_by_person(ledger);
-        if *heard == InboundKind::Person {
+        if *kind == InboundKind::Person {
             Chatter::person_spoke(ledger);
         }
-        if *heard != InboundKind::Bot && !context.is_logged() {
+        if *kind != InboundKind::Bot && !context.is_logged() {
             return;
         } else if inbound.press.is_some() {
-            return self.call_on_listener(heard, &context, ledger);
+            return self.let_recipient_answer(kind, &context, ledger);
         }
 
-        if let Some(id) = inbound.ties.listener_id.clone().filter(|_| context.is_logged()) {
-            context.enrol(&User::bot(id, None), Some(context.agent(self.agent)), ledger);
+        if let Some(id) = inbound.addressing.listener_id.clone().filter(|_| context.is_logged()) {
+            context.register(&User::bot(id, None), Some(context.agent(self.agent)), ledger);
         }
-        if *heard == InboundKind::Bot && !inbound.author.is_empty() && !inbound.reported {
-            let author = User::bot(inbound.author.clone(), inbound.ties.author_name.clone());
-            context.enrol(&author, None, ledger);
+        if *kind == InboundKind::Bot && !inbound.author.is_empty() && !inbound.reported {
+            let author = User::bot(inbound.author.clone(), inbound.addressing.author_name.clone());
+            context.register(&author, None, ledger);
         }
         let roster = Roster::read(ledger);
         let agent = context.owner_of(&inbound.author, &roster).filter(|_| !by_person);
@@ -49,14 +53,14 @@ impl Observation<'_> {
         // Our own sends were counted as they went out.
         let is_ours = agent.is_some() && inbound.id_is_local
             || ledger.get::<Posted>(self.scope.of_message(&inbound.id)).is_some();
-        if *heard == InboundKind::Bot && !is_ours {
+        if *kind == InboundKind::Bot && !is_ours {
             let id = self.scope.message_id(&inbound.id);
-            let heard = Overheard { identity: self.identity(), id, speaker };
-            context.overhear(heard, self.thread, &to, ledger);
+            let message = Overheard { identity: self.identity(), id, speaker };
+            context.note_other_bot(message, self.thread, &to, ledger);
         }
         if context.is_logged() {
             // With no author to go by, a person who repeats a bot cannot be told from an echo.
-            let is_echo = matches!(heard, InboundKind::Echo(_)) && inbound.author.is_empty();
+            let is_echo = matches!(kind, InboundKind::Echo(_)) && inbound.author.is_empty();
             self.log(
                 &context,
                 Author { speaker, by_person: by_person && !is_echo, agent },
@@ -80,15 +84,15 @@ impl Observation<'_> {
 
     /// A press lets its agent answer out of turn. It is no line of the log: the other agents are
     /// never handed it, and would be held back for that.
-    fn call_on_listener(
+    fn let_recipient_answer(
         &self,
-        heard: &InboundKind,
+        kind: &InboundKind,
         context: &ChatContext<'_>,
         ledger: &mut Ledger<'_>,
     ) {
         let mut log = Log::read(ledger);
         let is_question = |line: &&mut Line| line.is_in(self.thread) && line.prompt().is_some();
-        if *heard == InboundKind::Person
+        if *kind == InboundKind::Person
             && let Some(line) = log.lines.iter_mut().rfind(is_question)
             && let Speech::Person(prompt) = &mut line.speech
         {
@@ -105,11 +109,11 @@ impl Observation<'_> {
         ledger: &mut Ledger<'_>,
     ) {
         let (inbound, scope, now) = (self.inbound, &self.scope, ledger.now());
-        let (listener, mut log) = (context.agent(self.agent), Log::read(ledger));
+        let (recipient, mut log) = (context.agent(self.agent), Log::read(ledger));
         let id = Some(&inbound.id).filter(|id| !id.is_empty()).map(|id| scope.message_id(id));
         if let Some(line) = log.lines.iter_mut().rfind(|line| self.is_line(line, id, &author)) {
             id.into_iter().for_each(|id| include(&mut line.ids, id, AGENTS));
-            include(&mut line.handed, listener, AGENTS);
+            include(&mut line.handed, recipient, AGENTS);
             // This listener may have taught us only now that it is the one addressed.
             to.into_iter().for_each(|bot| include(&mut line.to, bot, AGENTS));
             if let Speech::Person(prompt) = &mut line.speech {
@@ -119,7 +123,7 @@ impl Observation<'_> {
         }
 
         let quoted =
-            inbound.ties.reply_to.as_ref().and_then(|id| log.with_id(scope.message_id(id)));
+            inbound.addressing.reply_to.as_ref().and_then(|id| log.with_id(scope.message_id(id)));
         if let Some(bot) = quoted.filter(|line| line.remark().is_some()) {
             include(&mut to, bot.speaker, AGENTS);
         }
@@ -142,12 +146,12 @@ impl Observation<'_> {
             words: self.fingerprint.words_digest,
             speaker: author.speaker,
             to,
-            handed: vec![listener],
+            handed: vec![recipient],
             speech,
         };
         let said = || Said {
             time: self.written(now),
-            voice: if author.by_person { Voice::Human } else { Voice::Bot },
+            voice: if author.by_person { AuthorKind::Human } else { AuthorKind::Bot },
             author: self.masked_author(context),
             id: id.map(|_| inbound.id.clone()),
             thread: inbound.thread.clone(),
@@ -187,11 +191,11 @@ impl Observation<'_> {
     }
 
     fn prompt(&self, context: &ChatContext<'_>, to: &mut Vec<Digest>) -> Prompt {
-        let (words, mut specialists) = (Words::of(self.inbound.text.reading().text()), Vec::new());
-        let holds_any = |phrases: &[String]| phrases.iter().any(|phrase| words.hold(phrase));
+        let (words, mut specialists) = (Words::of(self.inbound.text.rendered().text()), Vec::new());
+        let holds_any = |phrases: &[String]| phrases.iter().any(|phrase| words.contain(phrase));
         for name in context.named_agents() {
             let agent = self.book.rules.agent(name);
-            if words.open_by_calling(name) || holds_any(&agent.handles) {
+            if words.start_with_name(name) || holds_any(&agent.handles) {
                 include(to, context.agent(name), AGENTS);
             }
             if holds_any(&agent.specialties) {
@@ -209,7 +213,7 @@ impl Observation<'_> {
     /// The bots that it replies to or mentions.
     fn addressees(&self, context: &ChatContext<'_>, roster: &Roster) -> Vec<Digest> {
         let mut bots = Vec::new();
-        for user in self.inbound.ties.addressees.iter().take(AGENTS) {
+        for user in self.inbound.addressing.addressees.iter().take(AGENTS) {
             // A name is asked for a bot alone, since a person can take any.
             let name = user.name.as_deref().filter(|_| user.is_bot);
             let agents = name.map(|name| context.agents_called(name, roster)).unwrap_or_default();
@@ -234,7 +238,7 @@ impl Observation<'_> {
     }
 
     fn masked_author(&self, context: &ChatContext<'_>) -> String {
-        let name = self.inbound.ties.author_name.as_ref().unwrap_or(&self.inbound.author);
+        let name = self.inbound.addressing.author_name.as_ref().unwrap_or(&self.inbound.author);
         context.masked(&Text::new("author", Role::Body, name, Markup::Plain), &[])
     }
 }

@@ -22,7 +22,7 @@ impl Marker {
     pub(super) fn of(text: &Text) -> Option<Self> {
         let found = MARKERS.iter().filter_map(|(written, marker)| {
             // Unescaped, a marker's brackets or its underscore can read as markup.
-            let at = text.reading().text().find(written).or_else(|| text.raw().find(written));
+            let at = text.rendered().text().find(written).or_else(|| text.raw().find(written));
             Some((at?, *marker))
         });
         found.min_by_key(|(at, _)| *at).map(|(_, marker)| marker)
@@ -56,7 +56,7 @@ impl Utterance<'_> {
 impl Speaker<'_> {
     pub(super) fn markers(&self, log: &Log, said: &Utterance<'_>) -> Option<Finding> {
         let rule = &self.context.policy.markers;
-        if rule.action == Action::Off || self.has_operators_leave(log) {
+        if rule.action == Action::Off || self.is_addressed_by_operator(log) {
             return None;
         }
         let reason = self.context.objection(self.context.parent(said, log, self.now)?, log)?;

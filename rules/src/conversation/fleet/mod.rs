@@ -23,18 +23,18 @@ mod words;
 
 use std::time::Duration;
 
-pub use self::history::{History, HistoryReader, Said, Voice};
+pub use self::history::{AuthorKind, History, HistoryReader, Said};
 pub(super) use self::log::Log;
 pub use self::markers::is_escalation;
 pub(crate) use self::orders::Orders;
 pub(super) use self::orders::is_stopped;
-pub use self::orders::{Order, Stop, Whom};
+pub use self::orders::{Order, OrderTarget, Stop};
 pub(super) use self::outbound::Speaker;
 pub use self::stopped::{StoppedChat, StoppedChats};
 use super::scope::{ChatScope, Digest};
 use crate::file::Room;
 use crate::pii::Secrets;
-use crate::policy::Answer;
+use crate::policy::RefusalStyle;
 use crate::{Action, Channel, Credential, Finding, Policy, RuleFile, RuleId, checks};
 
 /// What the protocols need to know beyond one agent's policy.
@@ -94,8 +94,8 @@ impl<'a> ChatContext<'a> {
     }
 }
 
-fn finding(rule: RuleId, action: Action, answer: Answer, reason: &str) -> Finding {
-    let is_quiet = action == Action::Block && answer == Answer::Quiet;
+fn finding(rule: RuleId, action: Action, answer: RefusalStyle, reason: &str) -> Finding {
+    let is_quiet = action == Action::Block && answer == RefusalStyle::Quiet;
     Finding::new(rule, if is_quiet { Action::Drop } else { action }, reason)
 }
 

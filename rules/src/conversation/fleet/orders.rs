@@ -12,14 +12,14 @@ use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Order {
     pub stops: bool,
-    pub whom: Vec<Whom>,
+    pub whom: Vec<OrderTarget>,
 }
 
 /// One agent, known by a hash of its name, or all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Whom(Digest);
+pub struct OrderTarget(Digest);
 
-impl Whom {
+impl OrderTarget {
     pub const ALL: Self = Self(Digest::NONE);
 
     pub fn agent(name: &str, keyer: &Keyer) -> Self {
@@ -29,9 +29,9 @@ impl Whom {
 
 /// A stop that is in force.
 pub struct Stop {
-    pub whom: Whom,
+    pub whom: OrderTarget,
     /// Those that have been resumed by name.
-    pub except: Vec<Whom>,
+    pub except: Vec<OrderTarget>,
     pub since: Time,
 }
 
@@ -78,7 +78,8 @@ impl Observation<'_> {
         }
         agents.retain(|&agent| orders.give(Given { side, agent, stops, written }));
         ledger.put(Slot::sole(), &orders, Time(u64::MAX));
-        (!agents.is_empty()).then(|| Order { stops, whom: agents.into_iter().map(Whom).collect() })
+        (!agents.is_empty())
+            .then(|| Order { stops, whom: agents.into_iter().map(OrderTarget).collect() })
     }
 }
 
@@ -100,8 +101,8 @@ impl Stop {
             let lifts = |it: &&Given| {
                 !it.stops && it.written >= stop.written && stop.covers(it.side, it.agent)
             };
-            let except = given.iter().filter(lifts).map(|it| Whom(it.agent)).collect();
-            Self { whom: Whom(stop.agent), except, since: stop.written }
+            let except = given.iter().filter(lifts).map(|it| OrderTarget(it.agent)).collect();
+            Self { whom: OrderTarget(stop.agent), except, since: stop.written }
         };
         given.iter().filter(|order| order.stops).map(describe).collect()
     }

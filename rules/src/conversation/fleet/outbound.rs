@@ -1,7 +1,7 @@
 //! Brings a send to the protocols, and its outcome to the log.
 
 use super::chatter::Chatter;
-use super::history::{Said, Voice};
+use super::history::{AuthorKind, Said};
 use super::log::{Line, Log, Remark, Speech};
 use super::markers::{Marker, Utterance};
 use super::roster::Roster;
@@ -111,14 +111,14 @@ impl<'a> Speaker<'a> {
     ) {
         let (context, message) = (&self.context, self.intent.message);
         if let Some(receipt) = receipt {
-            context.count_trade(self.agent, self.thread, &self.addressees(ledger), ledger);
+            context.count_reply(self.agent, self.thread, &self.addressees(ledger), ledger);
             // Elsewhere a bot's names matter only once it talks to others.
             let is_social =
                 || self.reply_to.is_some() || self.texts().any(|it| it.raw().contains('@'));
             if let Some(author) =
                 receipt.author.as_ref().filter(|_| context.is_logged() || is_social())
             {
-                context.enrol(author, Some(self.agent), ledger);
+                context.register(author, Some(self.agent), ledger);
             }
         }
         if !context.is_logged() {
@@ -139,7 +139,7 @@ impl<'a> Speaker<'a> {
             line.other_threads.extend(message_id.iter().map(|id| context.scope.thread(Some(id))));
             let said = || Said {
                 time: line.at,
-                voice: Voice::Agent,
+                voice: AuthorKind::Agent,
                 author: self.name.to_owned(),
                 id: message_id.clone(),
                 thread: message
@@ -157,7 +157,7 @@ impl<'a> Speaker<'a> {
     }
 
     /// Follows an edit, since a streamed answer starts as a few words.
-    pub(in crate::conversation) fn reword(&self, id: &str, ledger: &mut Ledger<'_>) {
+    pub(in crate::conversation) fn note_edit(&self, id: &str, ledger: &mut Ledger<'_>) {
         let log = self.context.room.map(|_| Log::read(ledger)).unwrap_or_default();
         if let Some(line) = log.with_id(self.context.scope.message_id(id))
             && let Some(said) = ledger.get(line.text_slot())
@@ -168,7 +168,7 @@ impl<'a> Speaker<'a> {
     }
 
     /// Follows a delete. The turn stays taken, since a runtime may delete a preview and send again.
-    pub(in crate::conversation) fn retract(&self, ids: &[String], ledger: &mut Ledger<'_>) {
+    pub(in crate::conversation) fn note_delete(&self, ids: &[String], ledger: &mut Ledger<'_>) {
         let log = self.context.room.map(|_| Log::read(ledger)).unwrap_or_default();
         for line in ids.iter().filter_map(|id| log.with_id(self.context.scope.message_id(id))) {
             self.context.unsay(line, ledger);

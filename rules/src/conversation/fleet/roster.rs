@@ -31,7 +31,7 @@ impl Roster {
 
 impl ChatContext<'_> {
     /// Notes that `user` is the account of `agent`, or with none a bot that is not ours.
-    pub(super) fn enrol(&self, user: &User, agent: Option<Digest>, ledger: &mut Ledger<'_>) {
+    pub(super) fn register(&self, user: &User, agent: Option<Digest>, ledger: &mut Ledger<'_>) {
         let before = Roster::read(ledger);
         let mut roster = before.clone();
         let bot = agent.unwrap_or_else(|| self.handle(&user.id));
@@ -53,13 +53,13 @@ impl ChatContext<'_> {
     pub(super) fn roster_for(
         &self,
         inbound: &Inbound,
-        listener: &str,
+        recipient: &str,
         ledger: &Ledger<'_>,
     ) -> Roster {
-        let (mut roster, ties) = (Roster::read(ledger), &inbound.ties);
+        let (mut roster, addressing) = (Roster::read(ledger), &inbound.addressing);
         let mut explained =
-            Vec::from_iter(ties.listener_id.iter().map(|id| (id, self.agent(listener))));
-        for user in ties.addressees.iter().take(AGENTS).filter(|user| user.is_bot) {
+            Vec::from_iter(addressing.listener_id.iter().map(|id| (id, self.agent(recipient))));
+        for user in addressing.addressees.iter().take(AGENTS).filter(|user| user.is_bot) {
             let agents = user.name.iter().flat_map(|name| self.agents_called(name, &roster));
             explained.extend(agents.map(|agent| (&user.id, agent)));
         }
@@ -111,9 +111,9 @@ impl ChatContext<'_> {
 
     /// Every agent that the rule file names for this chat, some of them twice.
     pub(super) fn named_agents(&self) -> impl Iterator<Item = &str> {
-        let seated = self.room.into_iter().flat_map(|room| &room.agents);
+        let members = self.room.into_iter().flat_map(|room| &room.agents);
         let listed = self.book.rules.agents().map(|(name, _)| name);
-        listed.chain(seated.chain(&self.policy.turn.order).map(String::as_str))
+        listed.chain(members.chain(&self.policy.turn.order).map(String::as_str))
     }
 }
 

@@ -13,7 +13,7 @@ impl Speaker<'_> {
         let (policy, rule) = (self.context.policy, &self.context.policy.turn);
         let asked = self.question(log).filter(|_| rule.action != Action::Off);
         let Some((question, prompt)) = asked else { return Ok(None) };
-        if self.is_called_on(log, question, prompt) {
+        if self.is_addressed(log, question, prompt) {
             return Ok(None);
         }
 
@@ -24,15 +24,15 @@ impl Speaker<'_> {
             return Ok(Some(finding(RuleId::Turn, rule.action, rule.answer, reason)));
         }
         let me = Waiter { owner: self.owner, agent: self.agent, rank: rule.rank(self.name) };
-        let scope = prompt.waiting.iter().position(|waiter| waiter.owner == self.owner);
-        if !policy.stops(rule.action) || has_turn && scope.is_none() {
+        let position = prompt.waiting.iter().position(|waiter| waiter.owner == self.owner);
+        if !policy.stops(rule.action) || has_turn && position.is_none() {
             return Ok(None);
         }
 
         let wait = if me.rank == 0 { Duration::ZERO } else { rule.wait };
         let opens = (question.at + wait).max(log.released);
         let is_ahead = |(index, other): (usize, &Waiter)| {
-            let came_first = index < scope.unwrap_or(usize::MAX);
+            let came_first = index < position.unwrap_or(usize::MAX);
             match has_turn {
                 true => other.agent == self.agent && came_first,
                 false => other.rank < me.rank || other.rank == me.rank && came_first,
@@ -80,7 +80,7 @@ impl Speaker<'_> {
     }
 
     /// Whether the operator has lately addressed this agent.
-    pub(super) fn has_operators_leave(&self, log: &Log) -> bool {
+    pub(super) fn is_addressed_by_operator(&self, log: &Log) -> bool {
         self.recent_prompts(log)
             .any(|(line, prompt)| prompt.by_operator && line.to.contains(&self.agent))
     }
@@ -99,7 +99,7 @@ impl Speaker<'_> {
         }
     }
 
-    fn is_called_on(&self, log: &Log, question: &Line, prompt: &Prompt) -> bool {
+    fn is_addressed(&self, log: &Log, question: &Line, prompt: &Prompt) -> bool {
         let calls = |line: &Line, prompt: &Prompt| {
             prompt.is_emergency
                 || line.to.contains(&self.agent)

@@ -7,29 +7,29 @@ use crate::conversation::scope::Digest;
 
 /// What a message says around an order's phrase.
 #[derive(Default)]
-struct Rest {
+struct Surroundings {
     mentioned: Vec<Digest>,
     named: Vec<Digest>,
     mentions_stranger: bool,
     has_words_before: bool,
     has_words_after: bool,
     /// Whether the phrase is in capitals, both in the rule file and here.
-    is_shouted: bool,
+    is_in_capitals: bool,
 }
 
 impl ChatContext<'_> {
     /// Whether it stops or resumes, and whom. In doubt it stops everyone, and resumes nobody.
     pub(super) fn order(&self, text: &str, roster: &Roster) -> Option<(bool, Vec<Digest>)> {
         let operator = &self.book.rules.operator;
-        let is_alone = |rest: &Rest| !rest.has_words_before && !rest.has_words_after;
+        let is_alone = |rest: &Surroundings| !rest.has_words_before && !rest.has_words_after;
         let find = |phrases: &[String]| {
             let found = phrases.iter().filter_map(|phrase| self.around(phrase, text, roster));
-            found.filter(|rest| is_alone(rest) || rest.is_shouted).max_by_key(is_alone)
+            found.filter(|rest| is_alone(rest) || rest.is_in_capitals).max_by_key(is_alone)
         };
         match (find(&operator.stop), find(&operator.resume)) {
             (Some(stop), resume) if !resume.as_ref().is_some_and(is_alone) => {
                 let agents = match stop {
-                    Rest { mentions_stranger: true, .. } => Vec::new(),
+                    Surroundings { mentions_stranger: true, .. } => Vec::new(),
                     _ if is_alone(&stop) => [stop.mentioned, stop.named].concat(),
                     _ => stop.mentioned,
                 };
@@ -43,15 +43,15 @@ impl ChatContext<'_> {
         }
     }
 
-    fn around(&self, phrase: &str, text: &str, roster: &Roster) -> Option<Rest> {
+    fn around(&self, phrase: &str, text: &str, roster: &Roster) -> Option<Surroundings> {
         let (phrase, text) = (words(phrase), words(text));
         let lower = |words: &[&str]| words.join(" ").to_lowercase();
         let windows = || text.windows(phrase.len().max(1));
         let exact = windows().position(|window| window == phrase);
         let at = exact.or_else(|| windows().position(|window| lower(window) == lower(&phrase)))?;
 
-        let is_shouted = exact.is_some() && !phrase.concat().contains(char::is_lowercase);
-        let mut rest = Rest { is_shouted, ..Rest::default() };
+        let is_in_capitals = exact.is_some() && !phrase.concat().contains(char::is_lowercase);
+        let mut rest = Surroundings { is_in_capitals, ..Surroundings::default() };
         let others = text.iter().enumerate().filter(|(i, _)| !(at..at + phrase.len()).contains(i));
         for (index, word) in others.take(LONGEST_ORDER) {
             let mention = word.strip_prefix('@').map(|rest| name_at(rest.trim_start_matches('!')));

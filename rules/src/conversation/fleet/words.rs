@@ -13,13 +13,13 @@ impl Words {
         Self(pieces.map(str::to_lowercase).collect())
     }
 
-    pub(super) fn hold(&self, phrase: &str) -> bool {
+    pub(super) fn contain(&self, phrase: &str) -> bool {
         let Self(phrase) = Self::of(phrase);
         !phrase.is_empty() && self.0.windows(phrase.len()).any(|window| window == phrase)
     }
 
     /// As in "dev, have a look".
-    pub(super) fn open_by_calling(&self, name: &str) -> bool {
+    pub(super) fn start_with_name(&self, name: &str) -> bool {
         let rest = self.0.strip_prefix(&*Self::of(name).0);
         rest.and_then(<[_]>::first).is_some_and(|mark| mark == "," || mark == ":")
     }
@@ -32,7 +32,7 @@ pub(super) fn mentions(text: &Text) -> Vec<&str> {
     }
     // Slack and Discord write an id in brackets, which a reader never sees.
     let ids = text.raw().split("<@").skip(1).map(|rest| rest.trim_start_matches('!'));
-    let shown = text.reading().text();
+    let shown = text.rendered().text();
     let is_free = |at: usize| !shown[..at].ends_with(|c: char| c.is_alphanumeric() || c == '<');
     let names = shown.match_indices('@').filter(|(at, _)| is_free(*at));
     let all = ids.chain(names.map(|(at, _)| &shown[at + 1..])).map(name_at);
@@ -57,7 +57,7 @@ mod tests {
         let words = Words::of("Is the Load  Balancer down? 请部署吧");
         for (phrase, held) in [("load balancer", true), ("own", false), ("部署", true), ("", false)]
         {
-            assert_eq!(words.hold(phrase), held, "{phrase}");
+            assert_eq!(words.contain(phrase), held, "{phrase}");
         }
     }
 

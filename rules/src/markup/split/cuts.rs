@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::markup::reading::Kind;
+use crate::markup::rendered::Kind;
+use crate::markup::text::{Limit, SpanKind, Text};
 use crate::markup::{MarkKind, Markup};
-use crate::text::{Limit, SpanKind, Text};
 
 /// In bytes of the shown text. Only white space lies between `end` and `next`.
 pub(super) struct Cut {
@@ -35,7 +35,7 @@ pub(super) enum Level {
 
 /// Where the first part starts, and every cut after that. `None` if the text is blank.
 pub(super) fn find(text: &Text, limit: Limit) -> Option<(usize, Vec<Cut>)> {
-    let shown = text.reading().text();
+    let shown = text.rendered().text();
     let (whole, code, blocks) = (indivisible(text), code(text), blocks_that_fit(text, limit));
     // Indentation means something in code.
     let resume = |end: usize, next: usize| match shown[end..next].rfind('\n') {
@@ -95,25 +95,25 @@ fn makes_markup(markup: Markup, shown: &str, cut: Range<usize>) -> bool {
 
 /// Links, addresses, mentions, and spans that must stay whole.
 fn indivisible(text: &Text) -> Ranges {
-    let reading = text.reading();
-    let links = reading.marks(text.raw()).filter(|mark| mark.kind == MarkKind::Link);
-    let atoms = reading.pieces.iter().filter(|piece| piece.kind == Kind::Atom);
+    let rendered = text.rendered();
+    let links = rendered.marks(text.raw()).filter(|mark| mark.kind == MarkKind::Link);
+    let atoms = rendered.pieces.iter().filter(|piece| piece.kind == Kind::Atom);
     let spans = text.spans.iter().filter(|span| span.kind == SpanKind::Whole);
     let ranges = links
         .map(|link| link.shown)
         .chain(atoms.map(|atom| atom.shown.clone()))
-        .chain(spans.map(|span| reading.shown_range(span.range.clone())))
-        .chain(ADDRESS.find_iter(reading.text()).map(|address| address.range()));
-    Ranges::new(ranges).trimmed(reading.text())
+        .chain(spans.map(|span| rendered.shown_range(span.range.clone())))
+        .chain(ADDRESS.find_iter(rendered.text()).map(|address| address.range()));
+    Ranges::new(ranges).trimmed(rendered.text())
 }
 
 fn code(text: &Text) -> Ranges {
-    let marks = text.reading().marks(text.raw()).filter(|mark| mark.kind.is_code());
+    let marks = text.rendered().marks(text.raw()).filter(|mark| mark.kind.is_code());
     Ranges::new(marks.map(|mark| mark.shown).chain(code_spans(text).map(|(_, shown)| shown)))
 }
 
 fn blocks_that_fit(text: &Text, limit: Limit) -> Ranges {
-    let marks = text.reading().marks(text.raw()).filter(|mark| mark.kind == MarkKind::CodeBlock);
+    let marks = text.rendered().marks(text.raw()).filter(|mark| mark.kind == MarkKind::CodeBlock);
     let marks = marks.map(|mark| (mark.open.start..mark.close.end, mark.shown));
     let mut blocks: Vec<_> = marks.chain(code_spans(text)).collect();
     // Only the outermost are measured, so no byte is measured twice.
@@ -124,13 +124,13 @@ fn blocks_that_fit(text: &Text, limit: Limit) -> Ranges {
         alone.pool = text.pool;
         alone.fits(limit)
     });
-    Ranges::new(fitting.map(|(_, shown)| shown)).trimmed(text.reading().text())
+    Ranges::new(fitting.map(|(_, shown)| shown)).trimmed(text.rendered().text())
 }
 
 /// The raw range and the shown range of each span of code.
 fn code_spans(text: &Text) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
     let spans = text.spans.iter().filter(|span| span.kind == SpanKind::Code);
-    spans.map(|span| (span.range.clone(), text.reading().shown_range(span.range.clone())))
+    spans.map(|span| (span.range.clone(), text.rendered().shown_range(span.range.clone())))
 }
 
 /// Ranges in order, merged where they overlap.

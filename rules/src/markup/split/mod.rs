@@ -14,7 +14,7 @@ use part::{Source, Start};
 
 use super::draft::Draft;
 use super::{MarkKind, Markup};
-use crate::text::{Limit, Text};
+use crate::markup::text::{Limit, Text};
 
 /// Why a text cannot be split.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ impl Text {
         // In every unit, a character that is not white space counts for at least one.
         let further = max_parts.checked_sub(1).ok_or(Unsplittable::TooManyParts)?;
         let room = rest.max.saturating_mul(further).saturating_add(first.max);
-        if self.reading().text().chars().filter(|c| !c.is_whitespace()).nth(room).is_some() {
+        if self.rendered().text().chars().filter(|c| !c.is_whitespace()).nth(room).is_some() {
             return Err(Unsplittable::TooManyParts);
         }
         if self.fits(first) {
@@ -66,7 +66,7 @@ impl Text {
         let mut closed = Self::new(self.field, self.role, raw, self.markup());
         (closed.pool, closed.continues) = (self.pool, self.continues);
         let ends_in_block = closed
-            .reading()
+            .rendered()
             .marks(closed.raw())
             .any(|mark| mark.kind == MarkKind::CodeBlock && mark.close.end == closed.raw().len());
         ends_in_block.then_some(closed)
@@ -138,18 +138,18 @@ impl Splitter<'_> {
         choices.sort_by_key(|&index| Reverse((packing.merit(&cuts[index], half), index)));
         choices.truncate(MAX_ATTEMPTS);
 
-        let mended = choices.iter().map(|&index| (index, draft(index)));
-        let flattened = mended.clone().map(|(index, mut draft)| {
+        let repaired = choices.iter().map(|&index| (index, draft(index)));
+        let flattened = repaired.clone().map(|(index, mut draft)| {
             draft.flatten();
             (index, draft)
         });
         let is_sound = |(index, draft): &(usize, Draft)| {
             let part = self.source.text(draft, limit);
             let wanted = self.source.words(start.shown..cuts[*index].end);
-            part.fits(limit) && part.reading().text().split_whitespace().eq(wanted)
+            part.fits(limit) && part.rendered().text().split_whitespace().eq(wanted)
         };
         // Where a language has no escapes, a sign that turns into a mark beats a lost message.
-        Ok(mended.chain(flattened).find(is_sound).unwrap_or_else(|| (fullest, draft(fullest))))
+        Ok(repaired.chain(flattened).find(is_sound).unwrap_or_else(|| (fullest, draft(fullest))))
     }
 }
 

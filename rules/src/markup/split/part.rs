@@ -6,8 +6,8 @@ use std::str::SplitWhitespace;
 use super::cuts::Cut;
 use super::signs::Signs;
 use crate::markup::draft::Draft;
-use crate::markup::reading::{Kind, Piece};
-use crate::text::{Limit, Span, Text};
+use crate::markup::rendered::{Kind, Piece};
+use crate::markup::text::{Limit, Span, Text};
 
 /// The text that is being split.
 pub(super) struct Source<'a> {
@@ -33,12 +33,12 @@ impl Start {
 
 impl<'a> Source<'a> {
     pub(super) fn new(text: &'a Text) -> Self {
-        Self { text, pieces: &text.reading().pieces, signs: Signs::new(text) }
+        Self { text, pieces: &text.rendered().pieces, signs: Signs::new(text) }
     }
 
     /// The part from `start` to `end` of the shown text.
     pub(super) fn draft(&self, start: &Start, end: usize) -> Draft<'a> {
-        let mut draft = Draft::new(self.text.reading(), self.text.raw());
+        let mut draft = Draft::new(self.text.rendered(), self.text.raw());
         let pieces = &self.pieces[start.piece..];
         let (before, pieces) =
             pieces.split_at(pieces.partition_point(|piece| piece.shown.end <= start.shown));
@@ -63,11 +63,11 @@ impl<'a> Source<'a> {
                 // The quote has to end before the marks around it can.
                 draft.insert("\n");
             }
-        } else if self.text.reading().text()[end..].trim_start().is_empty() {
+        } else if self.text.rendered().text()[end..].trim_start().is_empty() {
             copy_unseen(after, &mut draft);
         }
         draft.close_to(0);
-        draft.mend();
+        draft.repair();
         draft
     }
 
@@ -88,7 +88,7 @@ impl<'a> Source<'a> {
     }
 
     pub(super) fn words(&self, shown: Range<usize>) -> SplitWhitespace<'a> {
-        self.text.reading().text()[shown].split_whitespace()
+        self.text.rendered().text()[shown].split_whitespace()
     }
 
     /// A draft as a text like the source, but without spans.

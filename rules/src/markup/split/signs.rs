@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::markup::reading::{Kind, Piece};
+use crate::markup::rendered::{Kind, Piece};
+use crate::markup::text::Text;
 use crate::markup::{MarkKind, Markup};
-use crate::text::Text;
 
 pub(super) struct Signs<'a> {
     /// In order.
@@ -28,12 +28,12 @@ pub(super) struct Line<'a> {
 
 impl<'a> Signs<'a> {
     pub(super) fn new(text: &'a Text) -> Self {
-        let (raw, reading) = (text.raw(), text.reading());
+        let (raw, rendered) = (text.raw(), text.rendered());
         let is_telegram = text.markup() == Markup::TelegramMarkdownV2;
         let (mut lines, mut quoted_from) = (Vec::<Line>::new(), None);
         // For each open mark, whether it is code or stands in code.
         let mut open: Vec<bool> = Vec::new();
-        for piece in &reading.pieces {
+        for piece in &rendered.pieces {
             let (written, at) = (&raw[piece.raw.clone()], piece.shown.start);
             let in_code = open.last() == Some(&true);
             let above = lines.last().filter(|line| line.shown.end.checked_add(1) == Some(at));

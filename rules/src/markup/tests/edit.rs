@@ -4,11 +4,11 @@ use proptest::sample::Index;
 use super::{ALL, soup, strict, valid};
 use crate::markup::MarkKind;
 use crate::markup::Markup::{self, *};
-use crate::text::{Role, Splice, Text};
+use crate::markup::text::{Role, Splice, Text};
 
 fn edited(markup: Markup, raw: &str, edits: &[Splice]) -> Text {
     let mut text = Text::new("text", Role::Body, raw, markup);
-    text.edit(&text.reading().splices(raw, edits));
+    text.edit(&text.rendered().splices(raw, edits));
     text
 }
 
@@ -41,8 +41,8 @@ fn edits_leave_valid_markup() {
 #[test]
 fn marks_come_by_opening_position() {
     let raw = "<b><code>a</code></b><pre><code>b</code></pre><a href=u>c</a>";
-    let reading = TelegramHtml.read(raw);
-    let marks: Vec<_> = reading.marks(raw).map(|mark| (mark.kind, mark.shown.start)).collect();
+    let rendered = TelegramHtml.read(raw);
+    let marks: Vec<_> = rendered.marks(raw).map(|mark| (mark.kind, mark.shown.start)).collect();
     let block = (MarkKind::CodeBlock, 1);
     assert_eq!(
         marks,
@@ -52,8 +52,8 @@ fn marks_come_by_opening_position() {
 
 #[test]
 fn raw_ranges_become_shown_ranges() {
-    let reading = TelegramHtml.read("<b>ab&lt;</b>c");
-    let shown = [0..14, 1..4, 4..7, 6..6, 9..13].map(|raw| reading.shown_range(raw));
+    let rendered = TelegramHtml.read("<b>ab&lt;</b>c");
+    let shown = [0..14, 1..4, 4..7, 6..6, 9..13].map(|raw| rendered.shown_range(raw));
     assert_eq!(shown, [0..4, 0..1, 1..3, 2..2, 3..3]);
 }
 
@@ -101,7 +101,7 @@ proptest! {
             Slack | WhatsApp => "*_".contains(c),
             _ => false,
         };
-        let (read, wanted) = (text.reading().text(), wanted.raw());
+        let (read, wanted) = (text.rendered().text(), wanted.raw());
         prop_assert_eq!(read.replace(ignored, ""), wanted.replace(ignored, ""), "{:?}", text.raw());
     }
 

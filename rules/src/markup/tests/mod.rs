@@ -6,7 +6,7 @@ mod valid;
 use proptest::prelude::*;
 
 use super::Markup::{self, *};
-use super::reading::Kind;
+use super::rendered::Kind;
 
 const ALL: [Markup; 9] = [
     Plain,
@@ -168,8 +168,8 @@ fn atoms_stay_as_written() {
         (Markdown, "<@U1>"),
     ];
     for (markup, atom) in cases {
-        let reading = markup.read(&format!("*{atom}*"));
-        assert_eq!((reading.text(), &reading.pieces[1].kind), (atom, &Kind::Atom));
+        let rendered = markup.read(&format!("*{atom}*"));
+        assert_eq!((rendered.text(), &rendered.pieces[1].kind), (atom, &Kind::Atom));
     }
 }
 
@@ -185,10 +185,10 @@ fn links_keep_their_label_and_give_their_target() {
         (Slack, "é <https://u?a&amp;b|go &amp; see>", "go & see", "https://u?a&b"),
     ];
     for (markup, raw, label, target) in cases {
-        let reading = markup.read(raw);
-        let [link] = reading.links() else { panic!("{markup:?} found {:?}", reading.links()) };
-        assert_eq!(reading.text(), format!("é {label}"));
-        assert_eq!((&reading.text()[link.label.clone()], &*link.target), (label, target));
+        let rendered = markup.read(raw);
+        let [link] = rendered.links() else { panic!("{markup:?} found {:?}", rendered.links()) };
+        assert_eq!(rendered.text(), format!("é {label}"));
+        assert_eq!((&rendered.text()[link.label.clone()], &*link.target), (label, target));
     }
 }
 
@@ -208,27 +208,27 @@ proptest! {
     #[test]
     fn plain_text_reads_as_itself(text in r"[\p{L}\p{N} \n.,?'-]*") {
         for markup in ALL {
-            let reading = markup.read(&text);
-            prop_assert_eq!(reading.text(), &text);
+            let rendered = markup.read(&text);
+            prop_assert_eq!(rendered.text(), &text);
         }
     }
 
     #[test]
     fn pieces_tile_both_strings_and_marks_nest(raw in soup()) {
         for markup in ALL {
-            let reading = markup.read(&raw);
+            let rendered = markup.read(&raw);
             let (mut written, mut shown, mut closers) = (String::new(), String::new(), Vec::new());
-            for (index, piece) in reading.pieces.iter().enumerate() {
+            for (index, piece) in rendered.pieces.iter().enumerate() {
                 written += &raw[piece.raw.clone()];
-                shown += &reading.text[piece.shown.clone()];
+                shown += &rendered.text[piece.shown.clone()];
                 match piece.kind {
                     Kind::Open { close } | Kind::Link { close, .. } => closers.push(close),
                     Kind::Close => prop_assert_eq!(closers.pop(), Some(index)),
                     _ => {}
                 }
             }
-            prop_assert_eq!((&written, &shown, closers.len()), (&raw, &reading.text, 0));
-            prop_assert!(reading.links().iter().all(|link| shown.get(link.label.clone()).is_some()));
+            prop_assert_eq!((&written, &shown, closers.len()), (&raw, &rendered.text, 0));
+            prop_assert!(rendered.links().iter().all(|link| shown.get(link.label.clone()).is_some()));
         }
     }
 }

@@ -4,9 +4,9 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::{ALL, soup, strict, valid};
 use crate::markup::Markup::{self, *};
-use crate::markup::reading::Kind;
+use crate::markup::rendered::Kind;
+use crate::markup::text::{Limit, Role, Span, SpanKind, Text, Unit};
 use crate::markup::{MarkKind, Unsplittable};
-use crate::text::{Limit, Role, Span, SpanKind, Text, Unit};
 
 fn split(
     markup: Markup,
@@ -100,17 +100,17 @@ fn every_part_is_within_the_pool_and_telegrams_raw_size() {
 
 /// Each character that is not white space, with the marks, targets, signs and spans that are on it.
 fn looks(text: &Text) -> Vec<(char, Vec<String>)> {
-    let (raw, reading) = (text.raw(), text.reading());
-    let shown = reading.text();
+    let (raw, rendered) = (text.raw(), text.rendered());
+    let shown = rendered.text();
     let mut layers: Vec<_> =
-        reading.marks(raw).map(|mark| (mark.shown, raw[mark.open].to_owned())).collect();
-    layers.extend(reading.links().iter().map(|link| (link.label.clone(), link.target.clone())));
+        rendered.marks(raw).map(|mark| (mark.shown, raw[mark.open].to_owned())).collect();
+    layers.extend(rendered.links().iter().map(|link| (link.label.clone(), link.target.clone())));
     layers.extend(
         text.spans
             .iter()
-            .map(|span| (reading.shown_range(span.range.clone()), span.index.to_string())),
+            .map(|span| (rendered.shown_range(span.range.clone()), span.index.to_string())),
     );
-    for sign in reading.pieces.iter().filter(|piece| piece.kind == Kind::LineSign) {
+    for sign in rendered.pieces.iter().filter(|piece| piece.kind == Kind::LineSign) {
         let start = sign.shown.start;
         let end = shown[start..].find('\n').map_or(shown.len(), |len| start + len);
         layers.push((start..end, raw[sign.raw.clone()].to_owned()));
@@ -127,13 +127,13 @@ fn looks(text: &Text) -> Vec<(char, Vec<String>)> {
 
 /// The things of which a cut would make two.
 fn indivisibles(text: &Text) -> [usize; 4] {
-    let (reading, shown) = (text.reading(), text.reading().text());
+    let (rendered, shown) = (text.rendered(), text.rendered().text());
     let is_visible =
-        |span: &&Span| !shown[reading.shown_range(span.range.clone())].trim().is_empty();
+        |span: &&Span| !shown[rendered.shown_range(span.range.clone())].trim().is_empty();
     [
         shown.graphemes(true).filter(|grapheme| !grapheme.trim().is_empty()).count(),
         shown.matches("https://a.example/b").chain(shown.matches("@name")).count(),
-        reading.marks(text.raw()).filter(|mark| mark.kind == MarkKind::Link).count(),
+        rendered.marks(text.raw()).filter(|mark| mark.kind == MarkKind::Link).count(),
         text.spans.iter().filter(|span| span.kind == SpanKind::Whole).filter(is_visible).count(),
     ]
 }
@@ -179,7 +179,7 @@ proptest! {
             let limit = if index == 0 { first } else { rest };
             prop_assert!(part.measure(limit.unit) <= limit.max, "{raws:?}");
             prop_assert!(strict::accepts(markup, part.raw()), "{raws:?}");
-            prop_assert!(!part.reading().text().trim().is_empty(), "{raws:?}");
+            prop_assert!(!part.rendered().text().trim().is_empty(), "{raws:?}");
         }
         prop_assert!(parts.iter().flat_map(looks).eq(looks(&text)), "{raws:?}");
         let total = |kind: usize| parts.iter().map(|part| indivisibles(part)[kind]).sum::<usize>();

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::{Method, Response, StatusCode};
 use outwarden_rules::Time;
 use outwarden_rules::conversation::HistoryReader;
-use outwarden_rules::deliberation::{Deliberation, Motion, Refusal, Table};
+use outwarden_rules::deliberation::{Deliberation, Forum, Proposal, Refusal};
 use outwarden_rules::file::Room;
 use outwarden_rules::ledger::Ledger;
 use serde_json::{Value, json};
@@ -33,28 +33,29 @@ pub(super) async fn serve(
     route: &str,
     params: &Params,
 ) -> Result<Response<Bytes>, Failure> {
-    let seat = |room| Seat::take(call, room);
+    let participant = |room| Participant::take(call, room);
     let parts: Vec<_> = route.trim_end_matches('/').split('/').collect();
     let answer = match (method, parts.as_slice()) {
         (&Method::GET, [""]) => {
             let rooms = call.config.rules.rooms();
-            list(rooms.filter_map(|room| seat(&room.name).ok()).collect()).await?
+            list(rooms.filter_map(|room| participant(&room.name).ok()).collect()).await?
         }
-        (&Method::GET, ["", room]) => list(vec![seat(room)?]).await?,
-        (&Method::POST, ["", room]) => seat(room)?.open(params).await?,
-        (&Method::GET, ["", room, id]) => seat(room)?.show(number(id)?, params).await?,
-        (&Method::POST, ["", room, id]) => seat(room)?.say(number(id)?, params).await?,
-        (&Method::GET, ["", room, id, "notes"]) => seat(room)?.notes(number(id)?).await?,
+        (&Method::GET, ["", room]) => list(vec![participant(room)?]).await?,
+        (&Method::POST, ["", room]) => participant(room)?.open(params).await?,
+        (&Method::GET, ["", room, id]) => participant(room)?.show(number(id)?, params).await?,
+        (&Method::POST, ["", room, id]) => participant(room)?.say(number(id)?, params).await?,
+        (&Method::GET, ["", room, id, "notes"]) => participant(room)?.notes(number(id)?).await?,
         _ => return Err(Failure::NoSuchRoute),
     };
     Ok(answer::json(StatusCode::OK, &answer))
 }
 
-async fn list(seats: Vec<Seat<'_>>) -> Result<Value, Failure> {
+async fn list(participants: Vec<Participant<'_>>) -> Result<Value, Failure> {
     let mut all = Vec::new();
-    for seat in &seats {
-        let (kept, now) = seat.decide(|table, ledger| table.list(ledger)).await?;
-        let summary = |kept| view::summary(kept, &seat.room.name, &seat.call.agent, now);
+    for participant in &participants {
+        let (kept, now) = participant.decide(|forum, ledger| forum.list(ledger)).await?;
+        let summary =
+            |kept| view::summary(kept, &participant.room.name, &participant.call.agent, now);
         all.extend(kept.iter().map(|kept| (kept.opened, summary(kept))));
     }
     all.sort_by_key(|(opened, _)| Reverse(*opened));
@@ -62,42 +63,42 @@ async fn list(seats: Vec<Seat<'_>>) -> Result<Value, Failure> {
 }
 
 /// A caller in a room where it may deliberate.
-struct Seat<'a> {
+struct Participant<'a> {
     call: &'a Call,
     room: &'a Room,
     /// All of the room's agents. With none, it is open to any.
-    seated: Vec<String>,
+    members: Vec<String>,
 }
 
-impl<'a> Seat<'a> {
+impl<'a> Participant<'a> {
     fn take(call: &'a Call, room: &str) -> Result<Self, Failure> {
         let rules = &call.config.rules;
         let room = rules.room(room).ok_or(Failure::UnknownRoom)?;
-        let seated = rules.seated(room);
-        if !seated.is_empty() && !seated.contains(&call.agent) {
+        let members = rules.members(room);
+        if !members.is_empty() && !members.contains(&call.agent) {
             return Err(Failure::NotOfThisRoom);
         }
-        Ok(Self { call, room, seated })
+        Ok(Self { call, room, members })
     }
 
     async fn open(&self, params: &Params) -> Result<Value, Failure> {
         let texts = self.texts(params);
         let (question, options) = (texts.question()?, texts.options()?);
-        let motion = Motion {
+        let proposal = Proposal {
             opener: &self.call.agent,
             question: &question,
             options: &options,
-            seats: &self.seated,
+            seats: &self.members,
             order: &texts.policy.turn.order,
             times: texts.policy.deliberation,
         };
-        self.speak(|table, ledger| table.open(ledger, motion)).await
+        self.speak(|forum, ledger| forum.open(ledger, proposal)).await
     }
 
     async fn say(&self, number: Option<u64>, params: &Params) -> Result<Value, Failure> {
         let texts = self.texts(params);
         let (choice, text) = (texts.choice()?, texts.text()?);
-        self.speak(|table, ledger| table.say(ledger, number, &self.call.agent, (&choice, &text)))
+        self.speak(|forum, ledger| forum.say(ledger, number, &self.call.agent, (&choice, &text)))
             .await
     }
 
@@ -107,8 +108,8 @@ impl<'a> Seat<'a> {
         let wait = params.duration("wait")?.unwrap_or_default().min(LONGEST_WAIT);
         let (deadline, mut place) = (Instant::now() + wait, None);
         loop {
-            let changed = api.storage.store.changed(self.table().scope());
-            let (found, now) = self.decide(|table, ledger| table.read(ledger, number)).await?;
+            let changed = api.storage.store.changed(self.forum().scope());
+            let (found, now) = self.decide(|forum, ledger| forum.read(ledger, number)).await?;
             let has_come = match (until, &found) {
                 (Until::Open, None) => number.is_some(),
                 (Until::Open, Some(found)) => number.is_some() || found.end.is_none(),
@@ -139,7 +140,7 @@ impl<'a> Seat<'a> {
     }
 
     async fn notes(&self, number: Option<u64>) -> Result<Value, Failure> {
-        let (found, _) = self.decide(|table, ledger| table.read(ledger, number)).await?;
+        let (found, _) = self.decide(|forum, ledger| forum.read(ledger, number)).await?;
         let found = found.ok_or(Refusal::NoSuch)?;
         let markdown = found.notes(&self.room.name).ok_or(Refusal::Busy(found.number))?;
         let file = self.call.api.deliberations.save_notes(&self.room.name, &found).await;
@@ -148,7 +149,7 @@ impl<'a> Seat<'a> {
 
     async fn speak(
         &self,
-        decision: impl Fn(Table, &mut Ledger<'_>) -> Result<Deliberation, Refusal>,
+        decision: impl Fn(Forum, &mut Ledger<'_>) -> Result<Deliberation, Refusal>,
     ) -> Result<Value, Failure> {
         if self.is_silenced().await? {
             return Err(Failure::Halted);
@@ -183,15 +184,15 @@ impl<'a> Seat<'a> {
     /// With the store's time, which is the one that deadlines are in.
     async fn decide<T>(
         &self,
-        decision: impl Fn(Table, &mut Ledger<'_>) -> T,
+        decision: impl Fn(Forum, &mut Ledger<'_>) -> T,
     ) -> Result<(T, Time), Failure> {
-        let table = self.table();
-        let timed = |ledger: &mut Ledger<'_>| (decision(table, ledger), ledger.now());
-        Ok(self.call.api.storage.transact(table.scope(), timed).await?)
+        let forum = self.forum();
+        let timed = |ledger: &mut Ledger<'_>| (decision(forum, ledger), ledger.now());
+        Ok(self.call.api.storage.transact(forum.scope(), timed).await?)
     }
 
-    fn table(&self) -> Table {
-        Table::new(&self.call.api.storage.keyer, &self.room.name)
+    fn forum(&self) -> Forum {
+        Forum::new(&self.call.api.storage.keyer, &self.room.name)
     }
 
     fn texts(&self, params: &'a Params) -> Texts<'a> {

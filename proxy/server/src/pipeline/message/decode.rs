@@ -3,7 +3,7 @@
 use http::Response;
 use http::request::Parts;
 use outwarden_rules::checks::judge_unreadable;
-use outwarden_rules::policy::Answer;
+use outwarden_rules::policy::RefusalStyle;
 use outwarden_rules::{Act, Outcome};
 use outwarden_wire::{ChatApi, Envelope, Interest};
 use tokio::task::spawn_blocking;
@@ -83,7 +83,7 @@ async fn unreadable(
         Some(channel) => config.chat_policy(agent, channel, None),
         None => config.policy(agent),
     };
-    let halted = exchange.pipeline.guard.steering.verdict(agent, Answer::Error);
+    let halted = exchange.pipeline.guard.steering.verdict(agent, RefusalStyle::Error);
     let verdict = halted.unwrap_or_else(|| judge_unreadable(reason, policy));
     let (outcome, response) = match verdict.refusal() {
         Some(refusal) => {

@@ -10,7 +10,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use hyper::body::Incoming;
 use outwarden_rules::checks::judge_tool_call;
-use outwarden_rules::checks::tools::OnBlock;
+use outwarden_rules::policy::OnBlock;
 use outwarden_rules::{Action, Door, Finding, Mode, Outcome, RuleId, SessionInfo, ToolCall};
 use outwarden_wire::model::request::Route;
 use outwarden_wire::model::{self, Format};

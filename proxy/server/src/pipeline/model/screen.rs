@@ -1,6 +1,6 @@
 //! Puts the calls in one answer to the judge, and records what became of each.
 
-use outwarden_rules::checks::tools::OnBlock;
+use outwarden_rules::policy::OnBlock;
 use outwarden_rules::{Finding, Mode, Outcome, Receipt, RuleId, ToolCall};
 use outwarden_wire::model::Format;
 use outwarden_wire::model::answer::{Broken, Fate, Gate};

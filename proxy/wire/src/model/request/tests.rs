@@ -1,5 +1,5 @@
 use http::{HeaderMap, Method};
-use outwarden_rules::detect::Answer;
+use outwarden_rules::detect::ResultDigest;
 use outwarden_rules::{SessionInfo, ToolResult};
 use serde_json::{Value, json};
 
@@ -202,7 +202,8 @@ fn results_differ_when_their_images_do() {
             vec![said("tool", "See the image"), said("user", json!([{ "image_url": data }]))],
         ]
     };
-    let answer = |messages: &[Value]| Answer::of(&read(&step(messages), |it| it.new_results())[0]);
+    let answer =
+        |messages: &[Value]| ResultDigest::of(&read(&step(messages), |it| it.new_results())[0]);
     for (one, other) in shapes("AAAA").iter().zip(&shapes("BBBB")) {
         assert!(answer(one) == answer(one) && answer(one) != answer(other), "{one:?}");
     }

@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::attempt::Traits;
 use super::digest::Digest;
+use super::prepared::CallDigest;
 use crate::{Door, Time, Verdict};
 
 #[derive(Default)]
-pub(super) struct Sightings(VecDeque<Sighting>);
+pub(super) struct SeenCalls(VecDeque<SeenCall>);
 
-pub(super) struct Sighting {
+pub(super) struct SeenCall {
     /// Where the call was counted.
     pub(super) session: Digest,
     pub(super) event: usize,
@@ -36,10 +36,10 @@ impl Pass {
     }
 }
 
-impl Sightings {
+impl SeenCalls {
     pub(super) fn add(
         &mut self,
-        call: Traits,
+        call: CallDigest,
         pass: Pass,
         event: usize,
         verdict: Verdict,
@@ -49,22 +49,22 @@ impl Sightings {
             self.0.pop_front();
         }
         let (session, spellings, passes) = (pass.session, vec![call.whole], vec![pass]);
-        self.0.push_back(Sighting { session, event, verdict, spellings, at, passes });
+        self.0.push_back(SeenCall { session, event, verdict, spellings, at, passes });
     }
 
     /// The earlier sighting of this very call. A call passes each door once, so coming to the same
     /// door under another id makes it another call. A hook may spell it anew, but keeps its id.
     pub(super) fn recognise(
         &mut self,
-        call: Traits,
+        call: CallDigest,
         pass: Pass,
         now: Time,
-    ) -> Option<&mut Sighting> {
+    ) -> Option<&mut SeenCall> {
         self.0.retain(|seen| now.since(seen.at) < SOON);
-        let is_retry = |seen: &Sighting| pass.id.is_some() && seen.passes.contains(&pass);
-        let is_new_here = |seen: &Sighting| seen.passes.iter().all(|past| past.door != pass.door);
-        let is_alike = |seen: &Sighting| seen.spellings.contains(&call.whole);
-        let has_id = |seen: &Sighting| seen.passes.iter().any(|past| past.shares_id(pass));
+        let is_retry = |seen: &SeenCall| pass.id.is_some() && seen.passes.contains(&pass);
+        let is_new_here = |seen: &SeenCall| seen.passes.iter().all(|past| past.door != pass.door);
+        let is_alike = |seen: &SeenCall| seen.spellings.contains(&call.whole);
+        let has_id = |seen: &SeenCall| seen.passes.iter().any(|past| past.shares_id(pass));
         let seen = self
             .0
             .iter_mut()

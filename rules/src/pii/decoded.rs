@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::chars::{find_byte, fold};
 
-pub(super) struct Plain<'a> {
+pub(super) struct Decoded<'a> {
     text: Cow<'a, str>,
     changes: Vec<Change>,
 }
@@ -13,12 +13,12 @@ pub(super) struct Plain<'a> {
 /// A character that was replaced or dropped.
 struct Change {
     /// Where its replacement ends in the plain text.
-    plain_end: usize,
+    decoded_end: usize,
     source_end: usize,
     dropped: bool,
 }
 
-impl<'a> Plain<'a> {
+impl<'a> Decoded<'a> {
     /// Borrows `source` if it is plain already, as most texts are.
     pub(super) fn of(source: &'a str) -> Self {
         let mut changes = Vec::new();
@@ -38,7 +38,7 @@ impl<'a> Plain<'a> {
             text.extend(seen);
             copied = next;
             let dropped = seen.is_none();
-            changes.push(Change { plain_end: text.len(), source_end: copied, dropped });
+            changes.push(Change { decoded_end: text.len(), source_end: copied, dropped });
         }
         let text = if copied == 0 { source.into() } else { (text + &source[copied..]).into() };
         Self { text, changes }
@@ -55,12 +55,13 @@ impl<'a> Plain<'a> {
     /// The stretch of the source that spells `range`, less invisible characters at its edges.
     pub(super) fn source(&self, Range { start, end }: Range<usize>) -> Range<usize> {
         let locate = |at: usize, passed: usize| match self.changes[..passed].last() {
-            Some(change) => change.source_end + (at - change.plain_end),
+            Some(change) => change.source_end + (at - change.decoded_end),
             None => at,
         };
-        let before_start = self.changes.partition_point(|change| change.plain_end <= start);
-        let before_end =
-            self.changes.partition_point(|change| (change.plain_end, change.dropped) < (end, true));
+        let before_start = self.changes.partition_point(|change| change.decoded_end <= start);
+        let before_end = self
+            .changes
+            .partition_point(|change| (change.decoded_end, change.dropped) < (end, true));
         locate(start, before_start)..locate(end, before_end)
     }
 }

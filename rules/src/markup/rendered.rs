@@ -6,7 +6,7 @@ use super::Markup;
 
 /// A text with its markup parsed away.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reading {
+pub struct Rendered {
     pub(super) markup: Markup,
     pub(super) text: String,
     pub(super) links: Vec<Link>,
@@ -14,7 +14,7 @@ pub struct Reading {
     pub(super) pieces: Vec<Piece>,
 }
 
-impl Reading {
+impl Rendered {
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -45,7 +45,7 @@ impl Reading {
 /// A link whose target stands in the markup.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Link {
-    /// Where the label is in [`Reading::text`].
+    /// Where the label is in [`Rendered::text`].
     pub label: Range<usize>,
     pub target: String,
     /// Where the target is written in the raw string.

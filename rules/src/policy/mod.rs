@@ -2,23 +2,25 @@
 //!
 //! These types mirror `presets/built-in.toml`, which gives every key its default.
 
+mod addresses;
+mod detectors;
+mod tools;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 
-use crate::checks::destination::Destination;
-use crate::checks::egress::Egress;
-use crate::checks::tools::{Sandbox, Tools};
+pub use self::addresses::*;
+pub use self::detectors::*;
+pub use self::tools::{List, OnBlock, Sandbox, Tools};
 use crate::deliberation::Times;
-use crate::detect::{
-    ChannelMismatch, ElevatedRisk, SessionLoop, SpawnChain, ToolAbuse, WriteConflict,
-};
-use crate::file::phrases;
+use crate::parse::{phrases, share};
 use crate::pii::{AllowList, Patterns};
 use crate::time::duration;
-use crate::verdict::Action;
+use crate::tool::Tool;
+use crate::{Action, Mode, ToolCall};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,15 +28,15 @@ pub struct Policy {
     pub mode: Mode,
     #[serde(deserialize_with = "duration")]
     pub ask_timeout: Duration,
-    pub halt: Halt,
+    pub halt: Refusing,
     pub review: Rule,
     pub duplicate: Duplicate,
     pub near_duplicate: NearDuplicate,
-    pub recipient_lock: RecipientLock,
+    pub recipient_lock: Windowed,
     pub cadence: Cadence,
     pub send_budget: SendBudget,
-    pub turn: Turn,
-    pub stale_reply: Protocol,
+    pub turn: TurnTaking,
+    pub stale_reply: Refusing,
     pub chatter: Chatter,
     pub markers: Markers,
     pub deliberation: Times,
@@ -52,7 +54,7 @@ pub struct Policy {
     pub elevated_risk: ElevatedRisk,
     pub spawn_chain: SpawnChain,
     pub channel_mismatch: ChannelMismatch,
-    pub write_conflict: WriteConflict,
+    pub write_conflict: Windowed,
     /// The agent's own flag, as `elevated` is.
     #[serde(skip)]
     pub sandboxed: bool,
@@ -61,6 +63,11 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Looks a call up in the catalogue, with this policy's additions to its categories.
+    pub fn tool<'a>(&self, call: &'a ToolCall) -> Tool<'a> {
+        Tool::of(call, &self.tools.categories)
+    }
+
     pub fn enforced(&self) -> Self {
         Self { mode: Mode::Enforce, ..self.clone() }
     }
@@ -74,14 +81,6 @@ impl Policy {
     pub(crate) fn withholds(&self, action: Action) -> bool {
         self.stops(action) || action == Action::Drop && self.mode == Mode::Enforce
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    Enforce,
-    /// Decide and record, but change nothing.
-    Observe,
 }
 
 /// A rule that has no setting but its action.
@@ -101,22 +100,14 @@ pub struct Duplicate {
     #[serde(deserialize_with = "duration")]
     pub long_window: Duration,
     pub long_text: usize,
-    pub answer: Answer,
+    pub answer: RefusalStyle,
     pub on_unknown: OnUnknown,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Halt {
-    /// Always `block`.
-    pub action: Action,
-    pub answer: Answer,
 }
 
 /// What the sender of a message that is not sent is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Answer {
+pub enum RefusalStyle {
     Error,
     /// A success, with a stand-in id.
     Quiet,
@@ -143,7 +134,7 @@ pub struct NearDuplicate {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct RecipientLock {
+pub struct Windowed {
     pub action: Action,
     #[serde(deserialize_with = "duration")]
     pub window: Duration,
@@ -174,9 +165,9 @@ pub struct SendBudget {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Turn {
+pub struct TurnTaking {
     pub action: Action,
-    pub answer: Answer,
+    pub answer: RefusalStyle,
     /// The highest rank first. An agent that is not in it comes after all that are.
     pub order: Vec<String>,
     #[serde(deserialize_with = "short_wait")]
@@ -188,7 +179,7 @@ pub struct Turn {
     pub emergency: Vec<String>,
 }
 
-impl Turn {
+impl TurnTaking {
     /// Zero is the highest.
     pub fn rank(&self, agent: &str) -> usize {
         self.order.iter().position(|ranked| ranked == agent).unwrap_or(self.order.len())
@@ -198,16 +189,16 @@ impl Turn {
 /// A rule among agents that has no setting but how its refusals are delivered.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Protocol {
+pub struct Refusing {
     pub action: Action,
-    pub answer: Answer,
+    pub answer: RefusalStyle,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Chatter {
     pub action: Action,
-    pub answer: Answer,
+    pub answer: RefusalStyle,
     pub limit: usize,
     #[serde(deserialize_with = "duration")]
     pub window: Duration,
@@ -217,7 +208,7 @@ pub struct Chatter {
 #[serde(deny_unknown_fields)]
 pub struct Markers {
     pub action: Action,
-    pub answer: Answer,
+    pub answer: RefusalStyle,
     /// The most messages in one exchange.
     pub limit: usize,
 }
@@ -287,9 +278,4 @@ pub struct Internal {
 fn short_wait<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     let wait = Some(duration(input)?).filter(|wait| *wait <= Duration::from_secs(120));
     wait.ok_or_else(|| D::Error::custom("callers give up long before that: wait 2m at most"))
-}
-
-pub(crate) fn share<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
-    let share = f64::deserialize(input).ok().filter(|share| *share > 0.0 && *share <= 1.0);
-    share.ok_or_else(|| D::Error::custom("expected a share above 0 and up to 1, such as 0.7"))
 }

@@ -138,7 +138,7 @@ impl Catalogue {
 }
 
 pub(crate) static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
-    let mut catalogue: Catalogue = toml::from_str(include_str!("../../presets/catalogue.toml"))
+    let mut catalogue: Catalogue = toml::from_str(include_str!("../../../presets/catalogue.toml"))
         .expect("the catalogue is tested");
     for (group, traits) in catalogue.tools.iter().enumerate() {
         for name in traits.names.iter().filter(|name| name.is_whole()) {

@@ -28,7 +28,7 @@ impl PathPattern {
     }
 
     /// For denying: the path may lie here.
-    pub(super) fn catches(&self, path: &Path) -> bool {
+    pub(super) fn may_match(&self, path: &Path) -> bool {
         let path = &*path.resolved;
         let mut readings = vec![path.to_owned()];
         if !path::is_rooted(path) || path::climbs(path) {

@@ -44,7 +44,7 @@ impl Severity {
     }
 
     /// For a count, which is severe once it has gone far enough to block.
-    pub(super) fn or_severe_if_blocked(self, action: Action) -> Self {
+    pub(crate) fn or_severe_if_blocked(self, action: Action) -> Self {
         if action == Action::Block { Self::Severe } else { self }
     }
 }
@@ -55,11 +55,11 @@ pub struct Confidence(pub u8);
 
 impl Confidence {
     /// It was counted or parsed.
-    pub(super) const FACT: Self = Self(90);
+    pub(crate) const FACT: Self = Self(90);
     /// It fits a pattern that is seldom innocent.
-    pub(super) const PATTERN: Self = Self(75);
+    pub(crate) const PATTERN: Self = Self(75);
     /// It goes by a name or a likeness.
-    pub(super) const HINT: Self = Self(60);
+    pub(crate) const HINT: Self = Self(60);
 
     pub fn share(self) -> f64 {
         f64::from(self.0) / 100.0
@@ -73,7 +73,7 @@ impl Serialize for Confidence {
 }
 
 impl Detection {
-    pub(super) fn new(rule: RuleId, severity: Severity, confidence: Confidence) -> Self {
+    pub(crate) fn new(rule: RuleId, severity: Severity, confidence: Confidence) -> Self {
         let (detector, sub_type) =
             rule.name().split_once('.').unwrap_or((rule.name(), rule.name()));
         Self {
@@ -91,18 +91,18 @@ impl Detection {
 }
 
 impl Finding {
-    pub(super) fn graded(self, severity: Severity, confidence: Confidence) -> Self {
+    pub(crate) fn graded(self, severity: Severity, confidence: Confidence) -> Self {
         Self { detection: Some(Box::new(Detection::new(self.rule, severity, confidence))), ..self }
     }
 
-    pub(super) fn citing(mut self, events: Vec<usize>) -> Self {
+    pub(crate) fn citing(mut self, events: Vec<usize>) -> Self {
         if let Some(detection) = &mut self.detection {
             detection.events = events;
         }
         self
     }
 
-    pub(super) fn naming(mut self, categories: &[&'static str]) -> Self {
+    pub(crate) fn naming(mut self, categories: &[&'static str]) -> Self {
         if let Some(detection) = &mut self.detection {
             detection.categories = categories.to_vec();
         }

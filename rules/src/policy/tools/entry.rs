@@ -8,9 +8,9 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::command::{self, CommandPattern};
-use super::place::{HostPattern, PathPattern};
-use crate::catalogue::{Category, Pattern};
+use super::patterns::{HostPattern, PathPattern};
 use crate::tool::Tool;
+use crate::tool::catalogue::{Category, Pattern};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
@@ -31,22 +31,22 @@ impl List {
         let hosts = || entries.iter().flat_map(|entry| &entry.host);
         let commands: Vec<_> = entries.iter().flat_map(|entry| &entry.command).collect();
 
-        let reach = &tool.reach;
-        !reach.is_opaque
-            && reach.paths.len() + reach.hosts.len() + reach.script.commands.len() > 0
-            && reach.paths.iter().all(|path| paths().any(|pattern| pattern.covers(path)))
-            && reach.hosts.iter().all(|host| hosts().any(|pattern| pattern.matches(host)))
-            && reach.script.commands.iter().all(|one| command::is_covered(one, &commands))
+        let access = &tool.access;
+        !access.is_opaque
+            && access.paths.len() + access.hosts.len() + access.script.commands.len() > 0
+            && access.paths.iter().all(|path| paths().any(|pattern| pattern.covers(path)))
+            && access.hosts.iter().all(|host| hosts().any(|pattern| pattern.matches(host)))
+            && access.script.commands.iter().all(|one| command::is_covered(one, &commands))
     }
 
     /// For denying and asking: an entry may mean the tool, or anything that it reaches.
-    pub(crate) fn catches(&self, tool: &Tool) -> bool {
-        let reach = &tool.reach;
+    pub(crate) fn may_match(&self, tool: &Tool) -> bool {
+        let access = &tool.access;
         self.0.iter().filter(|entry| entry.may_name(tool)).any(|entry| {
             !entry.has_arguments()
-                || any_pair(&entry.path, &reach.paths, PathPattern::catches)
-                || any_pair(&entry.host, &reach.hosts, |pattern, host| pattern.matches(host))
-                || any_pair(&entry.command, &reach.script.commands, CommandPattern::catches)
+                || any_pair(&entry.path, &access.paths, PathPattern::may_match)
+                || any_pair(&entry.host, &access.hosts, |pattern, host| pattern.matches(host))
+                || any_pair(&entry.command, &access.script.commands, CommandPattern::may_match)
         })
     }
 }
@@ -75,7 +75,7 @@ struct Entry {
     host: Vec<HostPattern>,
     /// The category that a bare name such as `"network"` stands for, besides a tool of that name.
     #[serde(skip)]
-    namesake: Option<Category>,
+    same_named_category: Option<Category>,
 }
 
 impl Entry {
@@ -92,7 +92,7 @@ impl Entry {
         let by_name = self.tool.is_empty() || self.tool.iter().any(is_name);
         let by_category =
             self.category.is_empty() || category.is_some_and(|it| self.category.contains(&it));
-        by_name && by_category || category.is_some() && category == self.namesake
+        by_name && by_category || category.is_some() && category == self.same_named_category
     }
 
     fn has_arguments(&self) -> bool {
@@ -121,8 +121,8 @@ impl<'de> Visitor<'de> for NameOrTable {
                 Entry { category: vec![from_str(category.trim())?], ..Entry::default() }
             }
             None => {
-                let namesake = from_str::<_, E>(name).ok();
-                Entry { tool: vec![from_str(name)?], namesake, ..Entry::default() }
+                let same_named_category = from_str::<_, E>(name).ok();
+                Entry { tool: vec![from_str(name)?], same_named_category, ..Entry::default() }
             }
         })
     }

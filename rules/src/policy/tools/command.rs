@@ -15,14 +15,15 @@ pub(super) struct CommandPattern {
 /// Whether `patterns` allow a command. Where one leaves the program behind a wrapper to its `*`, as
 /// `sudo *` does, that program must be allowed too.
 pub(super) fn is_covered(command: &Command, patterns: &[&CommandPattern]) -> bool {
-    let mut spelt_to = 0;
+    let mut matched_to = 0;
     command.programs.iter().all(|&at| {
-        if at >= spelt_to {
-            let matching = patterns.iter().filter(|pattern| pattern.spells(&command.words[at..]));
+        if at >= matched_to {
+            let matching =
+                patterns.iter().filter(|pattern| pattern.matches_words(&command.words[at..]));
             let Some(longest) = matching.map(|pattern| pattern.words.len()).max() else {
                 return false;
             };
-            spelt_to = at + longest;
+            matched_to = at + longest;
         }
         true
     })
@@ -31,7 +32,7 @@ pub(super) fn is_covered(command: &Command, patterns: &[&CommandPattern]) -> boo
 impl CommandPattern {
     /// For denying: the program by its base name, the pattern's options anywhere, and its operands
     /// first among the command's.
-    pub(super) fn catches(&self, command: &Command) -> bool {
+    pub(super) fn may_match(&self, command: &Command) -> bool {
         let Some((program, wanted)) = self.words.split_first() else { return true };
         command.layers().filter_map(<[_]>::split_first).any(|(first, given)| {
             let mut options = wanted.iter().filter(|word| word.is_option());
@@ -42,7 +43,7 @@ impl CommandPattern {
         })
     }
 
-    fn spells(&self, words: &[Word]) -> bool {
+    fn matches_words(&self, words: &[Word]) -> bool {
         words.split_at_checked(self.words.len()).is_some_and(|(start, more)| {
             start.iter().zip(&self.words).all(|(word, wanted)| word.text == wanted.text)
                 && (more.is_empty() || self.takes_more)

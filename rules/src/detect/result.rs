@@ -9,14 +9,14 @@ use super::digest::Digest;
 use crate::ToolResult;
 
 /// What finds a result's call. It is cheap to make, as a request repeats every earlier result.
-pub struct AnswerKey {
+pub struct ResultKey {
     pub(super) id: Option<Digest>,
     pub(super) name: Option<Digest>,
     /// Tells a result that is sent again from a new one.
     pub(super) whole: Digest,
 }
 
-impl AnswerKey {
+impl ResultKey {
     pub fn of(result: &ToolResult) -> Self {
         let (id, name) = (result.id.as_deref(), result.name.as_deref());
         Self {
@@ -28,18 +28,18 @@ impl AnswerKey {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Answer {
+pub struct ResultDigest {
     pub(super) failed: bool,
     /// The content, without its ids and times.
-    pub(super) gist: Digest,
+    pub(super) content: Digest,
 }
 
-impl Answer {
+impl ResultDigest {
     pub fn of(result: &ToolResult) -> Self {
         let content = result.content.trim();
         Self {
             failed: result.failed || reads_as_failure(content),
-            gist: Digest::of(IDS_AND_TIMES.split(content.as_bytes())),
+            content: Digest::of(IDS_AND_TIMES.split(content.as_bytes())),
         }
     }
 }

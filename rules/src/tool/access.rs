@@ -10,14 +10,14 @@ use super::Arguments;
 use super::host::Url;
 use super::path::{self, Path};
 use super::shell::Script;
-use crate::catalogue::{CATALOGUE, Category, Key, Traits};
+use crate::tool::catalogue::{CATALOGUE, Category, Key, Traits};
 
 /// No system takes a longer path. Each relative path repeats its folder, so this bounds the work.
 const LONGEST_FOLDER: usize = 4096;
 const MOST_PATHS: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reach {
+pub(crate) struct Access {
     pub(crate) paths: BTreeSet<Path>,
     pub(crate) hosts: Vec<String>,
     pub(crate) script: Script,
@@ -29,7 +29,7 @@ pub(crate) struct Reach {
     cwd: Option<String>,
 }
 
-impl Reach {
+impl Access {
     pub(super) fn of(
         arguments: &Arguments,
         traits: &Traits,
@@ -37,18 +37,19 @@ impl Reach {
         cwd: Option<&str>,
     ) -> Self {
         let cwd = cwd.filter(|cwd| !cwd.is_empty()).map(|cwd| path::resolve(cwd, None));
-        let mut reach = Self { workdir: cwd.clone(), cwd, ..Self::default() };
-        reach.read_workdir(arguments);
-        reach.read_paths(arguments, traits);
-        reach.read_patches(arguments, traits);
-        reach.read_urls(arguments, traits);
+        let mut access = Self { workdir: cwd.clone(), cwd, ..Self::default() };
+        access.read_workdir(arguments);
+        access.read_paths(arguments, traits);
+        access.read_patches(arguments, traits);
+        access.read_urls(arguments, traits);
         // A tool that the catalogue does not place may be the operator's own shell.
         if traits.shell || traits.category.is_none() {
-            reach.read_commands(arguments, traits);
+            access.read_commands(arguments, traits);
         }
-        let is_code = category == Some(Category::CodeExecution) && reach.script.commands.is_empty();
-        reach.is_opaque |= is_code || arguments.free_text.is_some() && traits.patches.is_empty();
-        reach
+        let is_code =
+            category == Some(Category::CodeExecution) && access.script.commands.is_empty();
+        access.is_opaque |= is_code || arguments.free_text.is_some() && traits.patches.is_empty();
+        access
     }
 
     fn read_workdir(&mut self, arguments: &Arguments) {

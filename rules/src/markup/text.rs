@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crate::markup::{Markup, Reading};
+use crate::markup::{Markup, Rendered};
 
 /// One string of a message.
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub struct Text {
     pub spans: Vec<Span>,
     raw: String,
     markup: Markup,
-    reading: OnceLock<Reading>,
+    rendered: OnceLock<Rendered>,
 }
 
 impl Text {
@@ -40,7 +40,7 @@ impl Text {
             spans: Vec::new(),
             raw,
             markup,
-            reading: OnceLock::new(),
+            rendered: OnceLock::new(),
         }
     }
 
@@ -63,8 +63,8 @@ impl Text {
     }
 
     /// The string as a reader sees it.
-    pub fn reading(&self) -> &Reading {
-        self.reading.get_or_init(|| self.markup.read(&self.raw))
+    pub fn rendered(&self) -> &Rendered {
+        self.rendered.get_or_init(|| self.markup.read(&self.raw))
     }
 
     /// Makes `splices`, which are in order and do not overlap. A span that ends within one takes in
@@ -86,12 +86,12 @@ impl Text {
         self.spans
             .iter_mut()
             .for_each(|span| span.range = moved(span.range.start)..moved(span.range.end));
-        (self.raw, self.reading) = (raw, OnceLock::new());
+        (self.raw, self.rendered) = (raw, OnceLock::new());
     }
 
     pub fn measure(&self, unit: Unit) -> usize {
         match unit {
-            Unit::ShownChars => self.reading().text().chars().count(),
+            Unit::ShownChars => self.rendered().text().chars().count(),
             Unit::Chars => self.raw.chars().count(),
             Unit::TrimmedChars => self.raw.trim().chars().count(),
             Unit::Utf16 => self.raw.encode_utf16().count(),

@@ -1,7 +1,7 @@
 //! Repairs a draft's markup.
 //!
 //! Leaving pieces out makes seams, and at a seam markup can stop working or start to. Each step of
-//! [`Draft::mend`] deals with one way that happens, and leaves text without seams as it was.
+//! [`Draft::repair`] deals with one way that happens, and leaves text without seams as it was.
 
 use std::iter::once;
 use std::mem::take;
@@ -10,10 +10,10 @@ use super::draft::{Draft, Role, Token};
 use super::{MarkKind, Markup, lenient};
 
 impl Draft<'_> {
-    pub(super) fn mend(&mut self) {
+    pub(super) fn repair(&mut self) {
         self.drop_empty_pairs();
         if self.markup().dialect().is_some() {
-            self.hug_words();
+            self.move_spaces_out();
             self.join_twin_pairs();
             self.drop_spoiled_pairs();
         }
@@ -21,7 +21,7 @@ impl Draft<'_> {
         self.escape_new_signs();
         if self.markup() == Markup::TelegramMarkdownV2 {
             self.drop_pairs_across_quotes();
-            self.part_underscores();
+            self.separate_underscores();
         }
         if self.markup().has_fence_language() {
             self.end_fence_lines();
@@ -50,7 +50,7 @@ impl Draft<'_> {
             }
             true
         });
-        self.mend();
+        self.repair();
     }
 
     fn drop_empty_pairs(&mut self) {
@@ -64,7 +64,7 @@ impl Draft<'_> {
     }
 
     /// Moves white space out of styles, since `** x**` is not bold.
-    fn hug_words(&mut self) {
+    fn move_spaces_out(&mut self) {
         let (mut spaces, mut opens) = (Vec::new(), Vec::new());
         for token in take(&mut self.tokens) {
             match token.role {
@@ -181,7 +181,7 @@ impl Draft<'_> {
     }
 
     /// Keeps two `_` from being read as `__`, with a carriage return, which Telegram drops.
-    fn part_underscores(&mut self) {
+    fn separate_underscores(&mut self) {
         self.separate("\r", |mark, next| mark.text == "_" && next.text.starts_with('_'));
     }
 
@@ -212,15 +212,15 @@ impl Draft<'_> {
         }
     }
 
-    /// Drops the pairs that `condemns`, given the tokens and the indices of the two marks.
-    fn drop_pairs(&mut self, mut condemns: impl FnMut(&[Token], usize, usize) -> bool) {
+    /// Drops the pairs that `is_broken`, given the tokens and the indices of the two marks.
+    fn drop_pairs(&mut self, mut is_broken: impl FnMut(&[Token], usize, usize) -> bool) {
         let (mut keep, mut opens) = (vec![true; self.tokens.len()], Vec::new());
         for (index, token) in self.tokens.iter().enumerate() {
             if matches!(token.role, Role::Open(_)) {
                 opens.push(index);
             } else if matches!(token.role, Role::Close(_))
                 && let Some(open) = opens.pop()
-                && condemns(&self.tokens, open, index)
+                && is_broken(&self.tokens, open, index)
             {
                 (keep[open], keep[index]) = (false, false);
             }

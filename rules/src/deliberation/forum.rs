@@ -15,11 +15,11 @@ const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// Where one room deliberates. A `number` of `None` is the latest deliberation there.
 #[derive(Clone, Copy, Debug)]
-pub struct Table(Key);
+pub struct Forum(Key);
 
 /// What opens a deliberation. It is stored as given, so its texts must be masked by now.
 #[derive(Clone, Copy)]
-pub struct Motion<'a> {
+pub struct Proposal<'a> {
     pub opener: &'a str,
     pub question: &'a str,
     pub options: &'a [String],
@@ -36,7 +36,7 @@ pub enum Notice {
     Ended(Deliberation),
 }
 
-impl Table {
+impl Forum {
     pub fn new(keyer: &Keyer, room: &str) -> Self {
         Self(keyer.key([b"deliberation", room.as_bytes()]))
     }
@@ -49,9 +49,9 @@ impl Table {
     pub fn open(
         self,
         ledger: &mut Ledger<'_>,
-        motion: Motion<'_>,
+        proposal: Proposal<'_>,
     ) -> Result<Deliberation, Refusal> {
-        let Motion { opener, question, options, seats, order, times } = motion;
+        let Proposal { opener, question, options, seats, order, times } = proposal;
         if let Some(open) = self.read(ledger, None).filter(|latest| latest.end.is_none()) {
             let is_retry =
                 open.opener == opener && open.question == question && open.options == options;

@@ -35,18 +35,3 @@ pub(super) fn remedy(message: &str, source: &str, span: Range<usize>) -> String 
     }
     .to_owned()
 }
-
-/// An id with a typographic minus or an invisible mark in it would silently match no chat.
-pub(crate) fn plain_id(id: &str) -> Result<String, &'static str> {
-    match id.trim() {
-        "" => Err(r#"expected an id, such as "-100500", and this is blank"#),
-        id if !id.is_ascii()
-            && id.contains(|c: char| c.is_numeric())
-            && !id.contains(char::is_alphabetic) =>
-        {
-            Err("expected an id in plain digits and signs, and this holds a look-alike or an \
-                 invisible character: type it anew")
-        }
-        id => Ok(id.to_owned()),
-    }
-}

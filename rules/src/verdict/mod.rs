@@ -1,11 +1,12 @@
 //! What the checks conclude: which rule spoke, what it asks for, and why.
 
+mod detection;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::detect::Detection;
-use crate::policy::Mode;
+pub use self::detection::{Confidence, Detection, Severity};
 
 /// Everything that the checks found in one message or tool call.
 #[derive(Clone, Debug)]
@@ -82,6 +83,14 @@ impl Extend<Finding> for Verdict {
             }
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Enforce,
+    /// Decide and record, but change nothing.
+    Observe,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -11,7 +11,7 @@ use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 use crate::{RuleFile, Time};
 
 /// The longest that a host keeps what it has seen to itself.
-const LONGEST_ROUND: Duration = Duration::from_secs(2);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// How often a record notes that some host is watching.
 const WATCH_NOTED: Duration = Duration::from_secs(60);
 /// A longer gap in those notes means that none was.
@@ -21,7 +21,7 @@ pub(super) const REMEMBERED: Duration = Duration::from_secs(90 * DAY.as_secs());
 /// The agents of one rule file. Their records share a scope, since one's failure can explain
 /// another's.
 #[derive(Clone, Copy)]
-pub struct Fleet<'a> {
+pub struct Monitor<'a> {
     pub keyer: &'a Keyer,
     pub rules: &'a RuleFile,
 }
@@ -64,7 +64,7 @@ impl Record for Health {
     const KIND: Kind = Kind::Health;
 }
 
-impl<'a> Fleet<'a> {
+impl<'a> Monitor<'a> {
     pub fn scope(self) -> Key {
         self.keyer.key([b"fleet".as_slice()])
     }
@@ -75,17 +75,19 @@ impl<'a> Fleet<'a> {
     }
 
     /// How long a host may leave between rounds.
-    pub fn round_every(self) -> Duration {
-        self.expected().map(|(_, every)| every / 10).fold(LONGEST_ROUND, Duration::min)
+    pub fn check_interval(self) -> Duration {
+        self.expected().map(|(_, every)| every / 10).fold(LONGEST_INTERVAL, Duration::min)
     }
 
     /// Notes what a host has seen, and looks for agents that no host has.
-    pub fn round(self, ledger: &mut Ledger<'_>, seen: &[Activity]) -> Vec<Alert> {
+    pub fn check(self, ledger: &mut Ledger<'_>, seen: &[Activity]) -> Vec<Alert> {
         let mut alerts = Vec::new();
         for activity in seen {
             alerts.extend(self.note(ledger, activity));
         }
-        alerts.extend(self.expected().filter_map(|(name, every)| self.miss(ledger, name, every)));
+        alerts.extend(
+            self.expected().filter_map(|(name, every)| self.check_silence(ledger, name, every)),
+        );
         alerts
     }
 
@@ -108,27 +110,27 @@ impl<'a> Fleet<'a> {
             alerts.extend(self.fail(ledger, (agent, &mut health), upstream, cause));
         }
         self.keep(ledger, agent, &health);
-        self.enrol(ledger, agent);
+        self.add_to_digest(ledger, agent);
         alerts
     }
 
-    fn miss(self, ledger: &mut Ledger<'_>, agent: &str, every: Duration) -> Option<Alert> {
+    fn check_silence(self, ledger: &mut Ledger<'_>, agent: &str, every: Duration) -> Option<Alert> {
         let (now, mut health) = (ledger.now(), self.health(ledger, agent));
         let gap = now.since(health.watched);
         if gap > UNWATCHED {
             health.quiet_since = health.quiet_since + gap;
         }
         // Another host may have seen it, and not yet have had its round.
-        let is_silent = now.since(health.quiet_since) > every + 2 * self.round_every();
-        let is_news = is_silent && health.called_silent.is_none_or(|at| now.since(at) >= DAY);
-        if is_news {
+        let is_silent = now.since(health.quiet_since) > every + 2 * self.check_interval();
+        let is_due = is_silent && health.called_silent.is_none_or(|at| now.since(at) >= DAY);
+        if is_due {
             health.called_silent = Some(now);
         }
-        if is_news || gap >= WATCH_NOTED {
+        if is_due || gap >= WATCH_NOTED {
             health.watched = now;
             self.keep(ledger, agent, &health);
         }
-        is_news.then(|| Alert {
+        is_due.then(|| Alert {
             lane: Lane::Health,
             topic: format!("silent/{agent}/{}", now.0),
             text: format!(

@@ -8,7 +8,7 @@ use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 
 /// One alert's way out.
 #[derive(Clone, Copy)]
-pub struct Gate {
+pub struct RateLimiter {
     scope: Key,
     told: Slot<Told>,
     allowance: Slot<Allowance>,
@@ -44,7 +44,7 @@ impl Record for Allowance {
     const KIND: Kind = Kind::Allowance;
 }
 
-impl Gate {
+impl RateLimiter {
     pub fn new(keyer: &Keyer, alert: &Alert) -> Self {
         let lane = alert.lane.name().as_bytes();
         Self {

@@ -8,16 +8,16 @@ use crate::tool::Tool;
 use crate::{Act, Channel, Message, Policy, ToolCall, Verdict};
 
 /// A call that has been judged alone.
-pub struct Attempt {
+pub struct PreparedCall {
     pub(super) verdict: Verdict,
-    pub(super) traits: Traits,
+    pub(super) traits: CallDigest,
     pub(super) risks: Vec<&'static str>,
-    pub(super) deed: Option<Deed>,
+    pub(super) effect: Option<SideEffect>,
 }
 
 /// What a call is compared by.
 #[derive(Clone, Copy)]
-pub(super) struct Traits {
+pub(super) struct CallDigest {
     pub(super) id: Option<Digest>,
     pub(super) name: Digest,
     /// Its name before it was unwrapped, which its result will give.
@@ -30,11 +30,11 @@ pub(super) struct Traits {
 }
 
 /// What reaches beyond the session.
-pub(super) enum Deed {
+pub(super) enum SideEffect {
     Spawn(Spawn),
     /// To another session, if it says which.
     Send(Option<Digest>),
-    Message(Note),
+    Message(MessageDigest),
 }
 
 #[derive(Default)]
@@ -50,17 +50,17 @@ pub(super) struct Spawn {
 }
 
 /// A message to a chat.
-pub struct Note {
+pub struct MessageDigest {
     pub(super) channel: Option<Digest>,
     /// Channel, recipient and text.
     pub(super) whole: Digest,
 }
 
-impl Attempt {
+impl PreparedCall {
     pub fn new(call: &ToolCall, tool: &Tool<'_>, policy: &Policy) -> Self {
         Self {
             verdict: judge_alone(tool, policy),
-            traits: Traits {
+            traits: CallDigest {
                 id: Digest::of_id(call.id.as_deref()),
                 name: Digest::of_letters(&tool.name),
                 written_name: Digest::of_letters(&call.name),
@@ -70,12 +70,12 @@ impl Attempt {
                 may_change_things: tool.may_change_things,
             },
             risks: elevated_risk::risks(tool, policy),
-            deed: Deed::of(tool),
+            effect: SideEffect::of(tool),
         }
     }
 }
 
-impl Deed {
+impl SideEffect {
     fn of(tool: &Tool<'_>) -> Option<Self> {
         if let Some(target) = &tool.spawns {
             // Hermes starts a child for each of its `tasks`.
@@ -88,11 +88,11 @@ impl Deed {
             return Some(Self::Send(named(&sending.target)));
         }
         let content = [sending.target.as_str(), &sending.text];
-        Some(Self::Message(Note::new(sending.channel.as_deref(), content)))
+        Some(Self::Message(MessageDigest::new(sending.channel.as_deref(), content)))
     }
 }
 
-impl Note {
+impl MessageDigest {
     /// `None` for what posts no new message.
     pub fn of(message: &Message) -> Option<Self> {
         let channel = (message.channel != Channel::Http).then_some(message.channel.name());

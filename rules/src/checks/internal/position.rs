@@ -6,7 +6,7 @@ use crate::markup::MarkKind;
 use crate::{Markup, SpanKind, Text};
 
 /// Whether what follows `before` starts a line or a sentence.
-pub(super) fn starts_afresh(before: &str) -> bool {
+pub(super) fn is_sentence_start(before: &str) -> bool {
     let end = before.trim_end_matches([' ', '\t']).trim_end_matches(['"', '”']);
     let in_list = end.strip_suffix('.').is_some_and(|number| {
         let rest = number.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -27,11 +27,11 @@ pub(super) struct Code(Vec<Range<usize>>);
 
 impl Code {
     pub(super) fn of(text: &Text) -> Self {
-        let shown = text.reading().text();
+        let shown = text.rendered().text();
         let is_code = |kind| matches!(kind, MarkKind::Code | MarkKind::CodeBlock);
         let literal = Markup::Markdown.read(shown);
         let mut ranges: Vec<_> = text
-            .reading()
+            .rendered()
             .marks(text.raw())
             .filter(|mark| is_code(mark.kind))
             .map(|mark| mark.shown)

@@ -1,0 +1,122 @@
+//! The settings of `destination` and `egress`: lists of chats and of hosts.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::parse::plain_id;
+use crate::{Action, Channel, Chat};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Destination {
+    pub action: Action,
+    pub allow: Vec<Address>,
+    /// Wins over `allow`.
+    pub deny: Vec<Address>,
+}
+
+/// `CHANNEL`, `CHANNEL:CHAT` or `*`. A `*` in the chat stands for any run of characters.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Address {
+    pub(crate) channel: Option<Channel>,
+    chat: Option<String>,
+}
+
+impl Address {
+    pub(crate) fn covers(&self, channel: Channel, chat: &Chat) -> bool {
+        self.channel.is_none_or(|own| own == channel)
+            && self.chat.as_ref().is_none_or(|name| chat.is_called(name))
+    }
+}
+
+impl TryFrom<String> for Address {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let (name, chat) = match text.split_once(':') {
+            Some((name, chat)) => (name.trim(), Some(plain_id(chat)?)),
+            None => (text.trim(), None),
+        };
+        match Channel::ALL.into_iter().find(|channel| channel.name().eq_ignore_ascii_case(name)) {
+            None if name != "*" => {
+                Err(r#"expected a channel or a chat on one, such as "slack" or "telegram:-100500""#)
+            }
+            channel => Ok(Self { channel, chat }),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Egress {
+    pub action: Action,
+    pub allow: Vec<Host>,
+    /// Wins over `allow`, and over known upstreams.
+    pub deny: Vec<Host>,
+}
+
+/// `name`, `*.name`, an address or a network, each with or without `:port`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Host {
+    matcher: HostMatcher,
+    port: Option<u16>,
+}
+
+#[derive(Clone, Debug)]
+enum HostMatcher {
+    Name(WildMatch),
+    Network(IpNet),
+}
+
+impl Host {
+    pub(crate) fn has_name(&self, host: &str, port: u16) -> bool {
+        self.port.is_none_or(|own| own == port)
+            && matches!(&self.matcher, HostMatcher::Name(name) if name.matches(host))
+    }
+
+    pub(crate) fn has_address(&self, address: IpAddr, port: u16) -> bool {
+        self.port.is_none_or(|own| own == port)
+            && matches!(self.matcher, HostMatcher::Network(network) if network.contains(&address))
+    }
+
+    pub(crate) fn is_network(&self) -> bool {
+        matches!(self.matcher, HostMatcher::Network(_))
+    }
+
+    pub(crate) fn is_wildcard(&self) -> bool {
+        matches!(&self.matcher, HostMatcher::Name(name) if name.pattern_chars().contains(&'*'))
+    }
+}
+
+impl TryFrom<String> for Host {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let text = text.trim().to_ascii_lowercase();
+        let with_port =
+            text.rsplit_once(':').filter(|(host, _)| !host.contains(':') || host.ends_with(']'));
+        let (host, port) = match with_port.and_then(|(host, port)| Some((host, port.parse().ok()?)))
+        {
+            Some((host, port)) => (host, Some(port)),
+            None => (text.as_str(), None),
+        };
+        let host = host.trim_matches(['[', ']']).trim_end_matches('.');
+        let is_name = !host.is_empty()
+            && host.chars().all(|c| c.is_ascii_alphanumeric() || "*.-_".contains(c));
+        let matcher = match host.parse().or_else(|_| host.parse::<IpAddr>().map(IpNet::from)) {
+            Ok(network) => HostMatcher::Network(network),
+            Err(_) if is_name => HostMatcher::Name(WildMatch::new(host)),
+            Err(_) => {
+                return Err(
+                    r#"expected a host or a network, such as "*.example.org", "localhost:3000" or "10.0.0.0/8""#,
+                );
+            }
+        };
+        Ok(Self { matcher, port })
+    }
+}
