@@ -1,6 +1,7 @@
 //! Any bytes as a client's JSON-RPC body, as a server's, and as a stream of events.
 
-use outwarden_wire::mcp::{self, Event, Events, Tracker};
+use outwarden_wire::mcp::{self, Tracker};
+use outwarden_wire::sse::{Event, Events};
 use serde_json::Value;
 use serde_json::value::RawValue;
 

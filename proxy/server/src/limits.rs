@@ -83,8 +83,6 @@ pub(crate) const MODEL_REQUEST: BodyCap =
 pub(crate) const PARSED_IN_PLACE: usize = 256 * KIB;
 /// An answer that is not streamed, and what one piece of a stream may decompress to.
 pub(crate) const MODEL_ANSWER: usize = 64 * MIB;
-/// The most that HTTP allows.
-pub(crate) const ZSTD_WINDOW: usize = 8 * MIB;
 /// How long a caller may hear nothing while its tool calls are held.
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(15);
 

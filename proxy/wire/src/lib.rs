@@ -10,12 +10,14 @@
 
 mod answer;
 mod author;
+pub mod compression;
 mod credentials;
 mod described;
 mod discord;
 mod envelope;
 mod example;
 pub mod inbound;
+mod json;
 mod limits;
 pub mod mcp;
 pub mod model;
@@ -28,6 +30,7 @@ mod rewrite;
 mod shape;
 mod slack;
 mod spelling;
+pub mod sse;
 mod telegram;
 mod texts;
 mod twilio;

@@ -6,9 +6,6 @@ pub(crate) const MAX_PARAMETER_BYTES: usize = 4 << 20;
 /// Strings, numbers, arrays and objects together. Each costs about 70 bytes.
 pub(crate) const MAX_VALUES: usize = 100_000;
 
-/// Nested arrays and objects. This bounds every recursion over the parameters.
-pub(crate) const MAX_DEPTH: usize = 128;
-
 /// JSON in a string, in JSON in a string, and so on.
 pub(crate) const MAX_EMBEDDINGS: usize = 3;
 

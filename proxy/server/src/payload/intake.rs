@@ -1,16 +1,15 @@
 //! Takes a body in, within its agent's share of memory and disk.
 
 use std::error::Error;
-use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
-use http::{HeaderMap, header};
+use http::HeaderMap;
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
+use outwarden_wire::compression::{Coding, Decompressor};
 use tempfile::SpooledData;
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
@@ -94,25 +93,21 @@ impl Intake<'_> {
         payload: &Payload,
         headers: &HeaderMap,
     ) -> Result<Option<Payload>, Failure> {
-        let mut encodings = headers.get_all(header::CONTENT_ENCODING).iter();
         let raw = payload.clone();
-        let Some(encoding) = encodings.next() else { return Ok(Some(raw)) };
-        let decoder: Box<dyn Read + Send> = match &*encoding.as_bytes().to_ascii_lowercase() {
-            _ if encodings.next().is_some() => return Ok(None),
+        let coding = match Coding::of(headers) {
+            Some(Coding::Identity) => return Ok(Some(raw)),
             _ if raw.len() == 0 => return Ok(Some(raw)),
-            b"" | b"identity" => return Ok(Some(raw)),
-            b"gzip" | b"x-gzip" => Box::new(MultiGzDecoder::new(raw)),
-            b"deflate" => Box::new(ZlibDecoder::new(raw)),
-            b"zstd" => Box::new(zstd::Decoder::new(raw).map_err(no_room)?),
-            _ => return Ok(None),
+            // A brotli stream chooses its own window, which may take a gigabyte.
+            None | Some(Coding::Brotli) => return Ok(None),
+            Some(coding) => coding,
         };
 
         let permit = self.account.cpu_permit(limits::DECOMPRESSED_BODY).await;
         let mut output = tempfile::spooled_tempfile_in(limits::BODY_IN_MEMORY, self.spool);
         let expand = move || {
-            let (_permit, mut capped) = (permit, decoder.take(limits::DECOMPRESSED_BODY + 1));
-            let len = io::copy(&mut capped, &mut output).ok()?;
-            (len <= limits::DECOMPRESSED_BODY).then(|| (output.into_inner(), len))
+            let (_permit, limit) = (permit, limits::DECOMPRESSED_BODY as usize);
+            let len = Decompressor::new(coding, &mut output, limit)?.copy(raw).ok()?;
+            Some((output.into_inner(), len as u64))
         };
         Ok(match spawn_blocking(expand).await.ok().flatten() {
             Some((SpooledData::InMemory(cursor), len)) => {

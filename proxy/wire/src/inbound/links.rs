@@ -1,11 +1,9 @@
 //! The URLs that a channel hands out for the client to call next.
 
-use std::collections::BTreeMap;
-
 use outwarden_rules::Channel;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
+use crate::json::{Grammar, Raw};
 use crate::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,14 +32,13 @@ impl Link {
 
     /// `json` with its links of this kind replaced and every other byte kept, if it has any.
     pub fn replace_in(self, json: &[u8], relink: &Relink) -> Option<Vec<u8>> {
-        let root = serde_json::from_slice(json).ok()?;
+        let root = Raw::parse(json, Grammar::Standard).ok()?;
         let mut found: Vec<&str> = self.places().iter().flat_map(|keys| find(root, keys)).collect();
         found.sort_unstable_by_key(|old| old.as_ptr());
 
         let (mut replaced, mut copied) = (Vec::new(), 0);
         for old in found {
-            let url = serde_json::from_str::<String>(old).ok();
-            let Some(new) = url.and_then(|url| relink(self, &url)) else { continue };
+            let Some(new) = Raw(old).string().and_then(|url| relink(self, &url)) else { continue };
             let start = old.as_ptr().addr() - json.as_ptr().addr();
             replaced.extend_from_slice(&json[copied..start]);
             replaced.extend(Value::String(new).to_string().bytes());
@@ -64,15 +61,11 @@ impl Link {
 }
 
 /// The values at `keys`, as slices of the document.
-fn find<'a>(value: &'a RawValue, keys: &[&str]) -> Vec<&'a str> {
-    let children: Vec<&RawValue> = match keys {
-        [] => return vec![value.get()],
-        [EACH, ..] => serde_json::from_str(value.get()).unwrap_or_default(),
-        [key, ..] => {
-            let mut members: BTreeMap<String, _> =
-                serde_json::from_str(value.get()).unwrap_or_default();
-            Vec::from_iter(members.remove(*key))
-        }
+fn find<'a>(value: Raw<'a>, keys: &[&str]) -> Vec<&'a str> {
+    let children = match keys {
+        [] => return vec![value.0],
+        [EACH, ..] => value.items().unwrap_or_default(),
+        [key, ..] => Vec::from_iter(value.get(key)),
     };
     children.into_iter().flat_map(|child| find(child, &keys[1..])).collect()
 }

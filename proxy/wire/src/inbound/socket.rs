@@ -107,8 +107,8 @@ impl Socket {
 
     fn complete(&mut self, message: Message, events: &mut Vec<Event>) -> Result<(), Lost> {
         let payload = match message.is_binary {
-            true => self.inflater.inflate(message.payload)?,
-            false => Some(message.payload),
+            true => self.inflater.inflate(message.payload.into())?,
+            false => Some(message.payload.into()),
         };
         if let Some(payload) = payload {
             let read = self.read(&payload);

@@ -1,22 +1,19 @@
 //! MCP: the `tools/call` requests in a JSON-RPC body, and the answers that refuse them.
 //!
-//! [`Tracker`] pairs calls with their results, and [`Events`] reads the streams that carry those.
+//! [`Tracker`] pairs calls with their results.
 
-mod events;
 mod strict;
 mod tracker;
 
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use outwarden_rules::ToolCall;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-pub use self::events::{Event, Events};
-use self::strict::{Members, parse};
+use self::strict::Members;
 pub use self::tracker::Tracker;
 use crate::answer;
-use crate::params::without_bom;
+use crate::json::{Grammar, Raw, without_bom};
 use crate::unreadable::{Result, Unreadable};
 
 /// As many messages as the official servers take.
@@ -28,12 +25,10 @@ pub fn decode(body: &[u8]) -> Result<Option<Calls>> {
     if body.is_empty() {
         return Ok(None);
     }
-    let body = str::from_utf8(body).map_err(|_| Unreadable::Encoding)?;
-    let is_batch = body.starts_with('[');
-    let messages: Vec<&RawValue> = if is_batch { parse(body)? } else { vec![parse(body)?] };
-
-    let mut found = Calls { calls: Vec::new(), requests: Vec::new(), is_batch };
-    for message in messages {
+    let body = Raw::parse(body, Grammar::Standard)?;
+    let batch = body.items();
+    let mut found = Calls { calls: Vec::new(), requests: Vec::new(), is_batch: batch.is_some() };
+    for message in batch.unwrap_or(vec![body]) {
         found.add(message)?;
     }
     Ok((!found.calls.is_empty()).then_some(found))
@@ -41,16 +36,16 @@ pub fn decode(body: &[u8]) -> Result<Option<Calls>> {
 
 /// The request that a `notifications/cancelled` message takes back.
 pub fn cancelled(message: &[u8]) -> Option<RequestId> {
-    let message: Members<'_> = serde_json::from_slice(message).ok()?;
-    let method: String = parse(message.get("method").ok()??.get()).ok()?;
+    let message = Members::parse(message).ok()?;
+    let method = message.get("method").ok()??.string()?;
     let params = message.get("params").ok()?.filter(|_| method == "notifications/cancelled")?;
     Some(RequestId::of(Members::of(params).ok()?.get("requestId").ok()??))
 }
 
 /// Refuses a body that cannot be read, by its id if that much can, so that its client stops waiting.
 pub fn rejection(body: &[u8], sentence: &str) -> Response<Bytes> {
-    let message: Members<'_> = serde_json::from_slice(body).unwrap_or_default();
-    let id = message.get("id").ok().flatten().map_or("null", RawValue::get);
+    let id = Members::parse(body).and_then(|message| message.get("id"));
+    let id = id.ok().flatten().map_or("null", |id| id.0);
     let error = json!({"code": INVALID_REQUEST, "message": sentence});
     answer::json(StatusCode::BAD_REQUEST, response(id, "error", &error))
 }
@@ -96,21 +91,21 @@ impl Calls {
         answer::json(StatusCode::OK, if self.is_batch { format!("[{answers}]") } else { answers })
     }
 
-    fn add(&mut self, message: &RawValue) -> Result<()> {
+    fn add(&mut self, message: Raw<'_>) -> Result<()> {
         let message = Members::of(message)?;
         let (method, params, id) =
             (message.get("method")?, message.get("params")?, message.get("id")?);
         let Some(method) = method else { return Ok(()) };
 
         let mut call = None;
-        if parse::<String>(method.get()).is_ok_and(|method| method == "tools/call") {
+        if method.string().is_some_and(|method| method == "tools/call") {
             if self.calls.len() == LARGEST_BATCH {
                 return Err(Unreadable::Oversize);
             }
             call = Some(self.calls.len());
             self.calls.push(Call::read(params.ok_or(Unreadable::NamelessTool)?, id)?);
         }
-        self.requests.extend(id.map(|id| Request { id: id.get().to_owned(), call }));
+        self.requests.extend(id.map(|id| Request { id: id.0.to_owned(), call }));
         Ok(())
     }
 }
@@ -126,9 +121,9 @@ pub struct Call {
 }
 
 impl Call {
-    fn read(params: &RawValue, id: Option<&RawValue>) -> Result<Self> {
+    fn read(params: Raw<'_>, id: Option<Raw<'_>>) -> Result<Self> {
         let params = Members::of(params)?;
-        let name = params.get("name")?.and_then(|name| parse::<String>(name.get()).ok());
+        let name = params.get("name")?.and_then(Raw::string);
         let input = strict::arguments(params.get("arguments")?)?;
         Ok(Self {
             request: id.map(RequestId::of),
@@ -143,8 +138,8 @@ impl Call {
 pub struct RequestId(blake3::Hash);
 
 impl RequestId {
-    fn of(id: &RawValue) -> Self {
-        Self::of_value(&parse(id.get()).unwrap_or_default())
+    fn of(id: Raw<'_>) -> Self {
+        Self::of_value(&serde_json::from_str(id.0).unwrap_or_default())
     }
 
     fn of_value(id: &Value) -> Self {

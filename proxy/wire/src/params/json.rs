@@ -1,41 +1,37 @@
 //! JSON, parsed straight into the tree.
-//!
-//! It is strict, with two exceptions that keep real messages from being lost. A lone surrogate,
-//! which is what a JavaScript runtime leaves when it cuts an emoji in half, reads as U+FFFD. And a
-//! control character may stand unescaped in a string, as it does in JSON that a shell script wrote.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::memchr2;
-
-use super::{Entry, Kind, Params, ROOT, without_bom};
-use crate::limits::{MAX_DEPTH, MAX_EMBEDDINGS};
+use super::{Entry, Kind, Params, ROOT};
+use crate::json::{Grammar, MAX_DEPTH, Parser, without_bom};
+use crate::limits::MAX_EMBEDDINGS;
 use crate::unreadable::{Result, Unreadable};
 
 /// Adds the members of the object in `body` to the top-level parameters.
 pub(super) fn parse(params: &mut Params, body: &[u8]) -> Result<()> {
-    let source = str::from_utf8(body).map_err(|_| Unreadable::Encoding)?;
+    let source = str::from_utf8(without_bom(body)).map_err(|_| Unreadable::Encoding)?;
     let base = params.store(source).start;
-    let at = body.len() - without_bom(body).len();
-    let mut parser = Parser { params, source, base, at };
-    parser.expect(b'{')?;
-    parser.members(ROOT, Nesting::default())?;
-    parser.end()
+    let mut builder = Builder { params, base, offset: body.len() - source.len() };
+    Parser::whole(source, Grammar::RawControls, |json| {
+        builder.members(json, ROOT, Level::default())
+    })
 }
 
-/// Gives the newest entry, a string, the array or object that it holds as its child, if it has one.
-pub(super) fn embed(params: &mut Params, string: usize, nesting: Nesting) {
+/// If the newest entry, a string, holds an array or an object as JSON, adds that as its child.
+pub(super) fn embed(params: &mut Params, string: usize, level: Level) {
     let range = params.entries[string].text.clone();
     let opens =
         matches!(params.strings.as_bytes()[range.clone()].trim_ascii_start(), [b'{' | b'[', ..]);
-    if nesting.embeddings == MAX_EMBEDDINGS || !opens {
+    if level.embeddings == MAX_EMBEDDINGS || !opens {
         return;
     }
     let source = params.strings[range.clone()].to_owned();
     let stored = params.strings.len();
-    let nesting = Nesting { embeddings: nesting.embeddings + 1, ..nesting };
-    let mut parser = Parser { params, source: &source, base: range.start, at: 0 };
-    if parser.value(string, 0..0, nesting).and_then(|()| parser.end()).is_err() {
+    let level = Level { embeddings: level.embeddings + 1, ..level };
+    let mut builder = Builder { params, base: range.start, offset: 0 };
+    let read = |json: &mut Parser<'_>| builder.value(json, string, 0..0, level);
+    if Parser::whole(&source, Grammar::RawControls, read).is_err() {
         // Prose may start with a bracket too. Where JSON was due, the lookup will object.
         params.entries.truncate(string + 1);
         params.strings.truncate(stored);
@@ -43,182 +39,84 @@ pub(super) fn embed(params: &mut Params, string: usize, nesting: Nesting) {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Nesting {
+pub(super) struct Level {
     depth: usize,
     embeddings: usize,
 }
 
-struct Parser<'a> {
+struct Builder<'a> {
     params: &'a mut Params,
-    source: &'a str,
-    /// Where `params.strings` has a copy of `source`, for values without escapes to point into.
+    /// Where `params.strings` has a copy of the JSON, for values without escapes to point into.
     base: usize,
-    at: usize,
+    /// Where the JSON starts in its body, which is after any byte order mark.
+    offset: usize,
 }
 
-impl Parser<'_> {
-    fn value(&mut self, parent: usize, key: Range<usize>, nesting: Nesting) -> Result<()> {
-        if nesting.depth == MAX_DEPTH {
+impl Builder<'_> {
+    fn value(
+        &mut self,
+        json: &mut Parser<'_>,
+        parent: usize,
+        key: Range<usize>,
+        level: Level,
+    ) -> Result<()> {
+        if level.depth == MAX_DEPTH {
             return Err(Unreadable::TooDeep);
         }
-        let inner = Nesting { depth: nesting.depth + 1, ..nesting };
-        let kind = match self.peek() {
+        let inner = Level { depth: level.depth + 1, ..level };
+        let kind = match json.peek() {
             Some(b'"') => Kind::String,
             Some(b'{') => Kind::Object,
             Some(b'[') => Kind::Array,
             Some(b'n') => Kind::Null,
             _ => Kind::Literal,
         };
-        let start = self.at;
+        let start = json.position();
         let index = self.params.push(Entry::new(parent, key, kind))?;
         match kind {
             Kind::String => {
-                self.params.entries[index].text = self.string()?;
+                let strings = &mut self.params.strings;
+                let stored = strings.len();
+                self.params.entries[index].text = match json.string_with(|it| *strings += it)? {
+                    Some(plain) => self.within_quotes(start, plain),
+                    None => stored..strings.len(),
+                };
                 embed(self.params, index, inner);
             }
-            Kind::Object => self.expect(b'{').and_then(|()| self.members(index, inner))?,
-            Kind::Array => self.expect(b'[').and_then(|()| self.items(index, inner))?,
-            _ => self.literal()?,
+            Kind::Object => self.members(json, index, inner)?,
+            Kind::Array => {
+                _ = json.elements(*b"[]", |json| self.value(json, index, 0..0, inner))?
+            }
+            _ => _ = json.literal()?,
         }
-        let entry = &mut self.params.entries[index];
-        (entry.start, entry.span) = (start, start..self.at);
+        let (entry, end) = (&mut self.params.entries[index], json.position());
+        (entry.start, entry.span) = (self.offset + start, self.offset + start..self.offset + end);
         if kind != Kind::String {
-            entry.text = self.base + start..self.base + self.at;
+            entry.text = self.base + start..self.base + end;
         }
         self.params.close(index);
         Ok(())
     }
 
-    fn members(&mut self, object: usize, nesting: Nesting) -> Result<()> {
-        self.list(b'}', |parser| {
-            parser.skip_space();
-            let (start, index) = (parser.at, parser.params.entries.len());
-            let key = parser.string()?;
-            parser.expect(b':')?;
-            parser.value(object, key, nesting)?;
-            parser.params.entries[index].start = start;
+    fn members(&mut self, json: &mut Parser<'_>, object: usize, level: Level) -> Result<()> {
+        let member = |json: &mut Parser<'_>| {
+            let (start, index) = (json.position(), self.params.entries.len());
+            let key = match json.key()? {
+                Cow::Borrowed(plain) => self.within_quotes(start, plain),
+                Cow::Owned(unescaped) => self.params.store(&unescaped),
+            };
+            self.value(json, object, key, level)?;
+            self.params.entries[index].start = self.offset + start;
             Ok(())
-        })
-    }
-
-    fn items(&mut self, array: usize, nesting: Nesting) -> Result<()> {
-        self.list(b']', |parser| parser.value(array, 0..0, nesting))
-    }
-
-    fn list(&mut self, closer: u8, element: impl Fn(&mut Self) -> Result<()>) -> Result<()> {
-        if self.eat(closer) {
-            return Ok(());
-        }
-        loop {
-            element(self)?;
-            if !self.eat(b',') {
-                return self.expect(closer);
-            }
-        }
-    }
-
-    fn literal(&mut self) -> Result<()> {
-        let rest = &self.source[self.at..];
-        let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
-        let word = &rest[..rest.bytes().take_while(is_part).count()];
-        self.at += word.len();
-        let is_plain = matches!(word.as_bytes(), [b'1'..=b'9', rest @ ..] if rest.iter().all(u8::is_ascii_digit));
-        let is_valid = is_plain
-            || matches!(word, "null" | "true" | "false")
-            || word.parse::<serde_json::Number>().is_ok();
-        is_valid.then_some(()).ok_or(Unreadable::Json)
-    }
-
-    /// Reads a string, and tells where `params.strings` has its content.
-    fn string(&mut self) -> Result<Range<usize>> {
-        self.expect(b'"')?;
-        let (mut run, mut is_last) = self.run()?;
-        if is_last {
-            return Ok(self.base + run.start..self.base + run.end);
-        }
-        let start = self.params.strings.len();
-        loop {
-            self.params.strings.push_str(&self.source[run]);
-            if is_last {
-                return Ok(start..self.params.strings.len());
-            }
-            let escaped = self.escape()?;
-            self.params.strings.push(escaped);
-            (run, is_last) = self.run()?;
-        }
-    }
-
-    /// Reads through the next backslash or quote, and tells whether it was the quote.
-    fn run(&mut self) -> Result<(Range<usize>, bool)> {
-        let start = self.at;
-        let length = memchr2(b'"', b'\\', self.rest()).ok_or(Unreadable::Json)?;
-        let is_last = self.rest()[length] == b'"';
-        self.at += length + 1;
-        Ok((start..start + length, is_last))
-    }
-
-    fn escape(&mut self) -> Result<char> {
-        let letter = *self.rest().first().ok_or(Unreadable::Json)?;
-        self.at += 1;
-        Ok(match letter {
-            b'"' | b'\\' | b'/' => letter.into(),
-            b'b' => '\u{8}',
-            b'f' => '\u{c}',
-            b'n' => '\n',
-            b'r' => '\r',
-            b't' => '\t',
-            b'u' => self.code_point()?,
-            _ => return Err(Unreadable::Json),
-        })
-    }
-
-    fn code_point(&mut self) -> Result<char> {
-        let unit = code_unit(self.rest()).ok_or(Unreadable::Json)?;
-        self.at += "0000".len();
-        let next = self.rest().strip_prefix(br"\u").and_then(code_unit);
-        let Some(Ok(decoded)) = char::decode_utf16([unit].into_iter().chain(next)).next() else {
-            return Ok(char::REPLACEMENT_CHARACTER);
         };
-        if decoded.len_utf16() == 2 {
-            self.at += r"\u0000".len();
-        }
-        Ok(decoded)
+        json.elements(*b"{}", member).map(drop)
     }
 
-    fn end(&mut self) -> Result<()> {
-        self.peek().is_none().then_some(()).ok_or(Unreadable::Json)
+    /// Where `params.strings` has a string without escapes, whose opening quote is at `quote`.
+    fn within_quotes(&self, quote: usize, content: &str) -> Range<usize> {
+        let start = self.base + quote + 1;
+        start..start + content.len()
     }
-
-    fn expect(&mut self, byte: u8) -> Result<()> {
-        self.eat(byte).then_some(()).ok_or(Unreadable::Json)
-    }
-
-    fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
-        found
-    }
-
-    /// Skips white space, and gives the byte after it.
-    fn peek(&mut self) -> Option<u8> {
-        self.skip_space();
-        self.source.as_bytes().get(self.at).copied()
-    }
-
-    fn skip_space(&mut self) {
-        while self.source.as_bytes().get(self.at).is_some_and(u8::is_ascii_whitespace) {
-            self.at += 1;
-        }
-    }
-
-    fn rest(&self) -> &[u8] {
-        &self.source.as_bytes()[self.at..]
-    }
-}
-
-fn code_unit(hex: &[u8]) -> Option<u16> {
-    let mut digits = hex.get(..4)?.iter().map(|&digit| char::from(digit).to_digit(16));
-    digits.try_fold(0, |unit, digit| Some(unit << 4 | digit? as u16))
 }
 
 #[cfg(test)]

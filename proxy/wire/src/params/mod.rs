@@ -22,6 +22,7 @@ pub(crate) use self::node::Node;
 pub(crate) use self::patch::Patch;
 use self::upload::Intake;
 pub(crate) use self::upload::Upload;
+use crate::json::without_bom;
 use crate::limits::{MAX_PARAMETER_BYTES, MAX_VALUES, MULTIPART_WINDOW_BYTES};
 use crate::unreadable::{Result, Unreadable};
 
@@ -154,7 +155,7 @@ impl Params {
             Err(_) => (Kind::NotUtf8, 0..0),
         };
         let index = self.push(Entry { text, start, span, ..Entry::new(ROOT, key, kind) })?;
-        json::embed(self, index, json::Nesting::default());
+        json::embed(self, index, json::Level::default());
         self.close(index);
         Ok(())
     }
@@ -246,10 +247,6 @@ enum Kind {
     NotUtf8,
     Array,
     Object,
-}
-
-pub(crate) fn without_bom(body: &[u8]) -> &[u8] {
-    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
 }
 
 fn content_type(head: &Parts) -> Result<&str> {

@@ -2,7 +2,8 @@
 
 use http::StatusCode;
 use outwarden_wire::Unreadable;
-use outwarden_wire::mcp::{self, Call, Event, Events, Tracker};
+use outwarden_wire::mcp::{self, Call, Tracker};
+use outwarden_wire::sse::{Event, Events};
 use serde_json::{Value, json};
 
 #[test]

@@ -7,7 +7,7 @@ use futures_util::stream;
 use http::{HeaderMap, Response, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Frame};
-use outwarden_wire::mcp::Events;
+use outwarden_wire::sse::Events;
 
 use super::legacy::{Opening, Stream};
 use super::sessions::Session;

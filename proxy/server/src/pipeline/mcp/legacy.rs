@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::uri::{PathAndQuery, Scheme};
 use http::{Response, StatusCode, Uri, header};
-use outwarden_wire::mcp::Event;
+use outwarden_wire::sse::Event;
 use tokio::sync::mpsc;
 
 use super::sessions::{MEMORY, Session};

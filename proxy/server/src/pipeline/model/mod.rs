@@ -1,6 +1,5 @@
 //! Model APIs: a request goes on as it came, and its answer loses the calls that are forbidden.
 
-mod decoder;
 mod request;
 mod screen;
 mod stream;
@@ -12,11 +11,11 @@ use hyper::body::Incoming;
 use outwarden_rules::checks::judge_tool_call;
 use outwarden_rules::policy::OnBlock;
 use outwarden_rules::{Action, Door, Finding, Mode, Outcome, RuleId, SessionInfo, ToolCall};
+use outwarden_wire::compression::{Coding, Decompressor};
 use outwarden_wire::model::request::Route;
 use outwarden_wire::model::{self, Format};
 use serde_json::json;
 
-use self::decoder::Decoder;
 use self::request::Reading;
 use self::screen::Screen;
 use super::Exchange;
@@ -97,7 +96,8 @@ async fn guard(
     if !response.status().is_success() || response.status() == StatusCode::NO_CONTENT {
         return Ok(streamed(response));
     }
-    let Some(decoder) = Decoder::undoing(response.headers()) else {
+    let decoder = |coding| Decompressor::new(coding, Vec::new(), limits::MODEL_ANSWER);
+    let Some(decoder) = Coding::of(response.headers()).and_then(decoder) else {
         let refusal = refuse_unreadable(&judge, format, UNKNOWN_ENCODING);
         return Ok(refusal.unwrap_or_else(|| streamed(response)));
     };

@@ -9,11 +9,11 @@ use futures_util::stream::poll_fn;
 use http::Response;
 use http_body_util::{BodyDataStream, BodyExt, StreamBody};
 use hyper::body::Frame;
+use outwarden_wire::compression::Decompressor;
 use outwarden_wire::model::answer::Broken;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::decoder::Decoder;
 use super::forget_bytes;
 use super::screen::Screen;
 use crate::body::{Body, Watched};
@@ -23,7 +23,7 @@ use crate::{limits, tool_guard};
 pub(super) fn check(
     shutdown: &Shutdown,
     response: Response<Body>,
-    decoder: Decoder,
+    decoder: Decompressor,
     screen: Screen,
 ) -> Response<Body> {
     let (mut head, body) = response.into_parts();
@@ -56,7 +56,7 @@ pub(super) fn check(
 
 struct Relay {
     upstream: BodyDataStream<Watched>,
-    decoder: Decoder,
+    decoder: Decompressor,
     screen: Screen,
     caller: Outlet,
 }
@@ -69,8 +69,8 @@ impl Relay {
             let plain = match piece.map(|piece| self.decoder.decode(&piece)).transpose() {
                 Ok(plain) => plain,
                 // What is left cannot be passed on either, now that the headers call it plain.
-                Err(broken) => {
-                    self.screen.give_up(broken);
+                Err(cause) => {
+                    self.screen.give_up(cause.into());
                     return Err(ErrorKind::InvalidData.into());
                 }
             };

@@ -5,9 +5,9 @@ use futures_util::{StreamExt, stream};
 use http::{Response, header};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Frame;
+use outwarden_wire::compression::Decompressor;
 use outwarden_wire::model::answer::Broken;
 
-use super::decoder::Decoder;
 use super::screen::Screen;
 use super::{forget_bytes, refuse};
 use crate::answer;
@@ -17,7 +17,7 @@ use crate::limits;
 
 pub(super) async fn check(
     response: Response<Body>,
-    decoder: Decoder,
+    decoder: Decompressor,
     mut screen: Screen,
 ) -> Result<Response<Body>, Failure> {
     let (mut head, body) = response.into_parts();
@@ -63,7 +63,7 @@ async fn read_to_cap(body: &mut Watched) -> Result<Bytes, Failure> {
 
 async fn rewrite(
     original: &Bytes,
-    mut decoder: Decoder,
+    mut decoder: Decompressor,
     screen: &mut Screen,
 ) -> Result<Vec<u8>, Broken> {
     if original.len() > limits::MODEL_ANSWER {

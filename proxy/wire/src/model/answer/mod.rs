@@ -8,10 +8,11 @@ mod dialect;
 mod errors;
 mod framing;
 mod gate;
-mod json;
 
 pub use errors::error;
 pub use gate::Gate;
+
+use crate::compression::Undecodable;
 
 /// What becomes of one call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,4 +33,13 @@ pub enum Broken {
     TooLarge,
     #[error("The model's answer may hold a tool call that cannot be read.")]
     Unreadable,
+}
+
+impl From<Undecodable> for Broken {
+    fn from(cause: Undecodable) -> Self {
+        match cause {
+            Undecodable::TooLarge => Self::TooLarge,
+            Undecodable::Corrupt => Self::Unreadable,
+        }
+    }
 }

@@ -2,7 +2,8 @@
 
 use outwarden_rules::ToolResult;
 
-use super::json::{Json, Object};
+use super::object::{Object, is_empty_list, objects};
+use crate::json::Raw;
 
 /// How the text starts that runtimes write in the user's name.
 const SYNTHETIC: &[&str] = &[
@@ -25,15 +26,12 @@ pub(super) struct History<'a> {
 impl<'a> History<'a> {
     pub(super) const KEYS: &'static [&'static str] = &["messages", "contents", "input"];
 
-    pub(super) fn listing(entries: Vec<Object<'a>>) -> Self {
-        Self { entries, prompt: None }
-    }
-
-    pub(super) fn of(body: &Object<'a>) -> Self {
-        let given = body.first_of(Self::KEYS);
-        Self {
-            entries: given.map(Json::objects).unwrap_or_default(),
-            prompt: given.and_then(Json::string),
+    /// `entries` are the objects of `list`, which is the history unless the body is unusual.
+    pub(super) fn of(body: &Object<'a>, list: Raw<'a>, entries: Vec<Object<'a>>) -> Self {
+        match body.first_of(Self::KEYS) {
+            Some(given) if std::ptr::eq(given.0, list.0) => Self { entries, prompt: None },
+            Some(given) => Self { entries: objects(given), prompt: given.string() },
+            None => Self::default(),
         }
     }
 
@@ -71,19 +69,19 @@ impl<'a> History<'a> {
 }
 
 /// The text of a string or of a list of blocks. Images and the like are left out.
-pub(super) fn text(content: Json<'_>) -> String {
+pub(super) fn text(content: Raw<'_>) -> String {
     content.string().unwrap_or_else(|| {
         let of_block = |block: &Object<'_>| {
-            block.string("text").or_else(|| Some(block.get("json")?.raw().to_owned()))
+            block.string("text").or_else(|| Some(block.get("json")?.0.to_owned()))
         };
-        content.objects().iter().filter_map(of_block).collect::<Vec<_>>().join("\n")
+        objects(content).iter().filter_map(of_block).collect::<Vec<_>>().join("\n")
     })
 }
 
 /// The text of a result, and a mark for each block that is not text.
-fn result_content(content: Json<'_>) -> String {
+fn result_content(content: Raw<'_>) -> String {
     let mut all = text(content);
-    add_media(&mut all, &content.objects());
+    add_media(&mut all, &objects(content));
     all
 }
 
@@ -96,9 +94,9 @@ fn add_media(content: &mut String, blocks: &[Object<'_>]) {
     }
 }
 
-fn add_mark<'a>(content: &mut String, data: impl Iterator<Item = Json<'a>>) {
+fn add_mark<'a>(content: &mut String, data: impl Iterator<Item = Raw<'a>>) {
     let mut hasher = blake3::Hasher::new();
-    data.for_each(|value| _ = hasher.update(value.raw().as_bytes()));
+    data.for_each(|value| _ = hasher.update(value.0.as_bytes()));
     if hasher.count() > 0 {
         // Hex that stood alone would be taken for an id, and ignored when results are compared.
         *content += &format!("\n[media_{}]", &hasher.finalize().to_hex()[..16]);
@@ -106,7 +104,7 @@ fn add_mark<'a>(content: &mut String, data: impl Iterator<Item = Json<'a>>) {
 }
 
 pub(super) fn blocks<'a>(entry: &Object<'a>) -> Vec<Object<'a>> {
-    entry.first_of(&["content", "parts"]).map(Json::objects).unwrap_or_default()
+    entry.first_of(&["content", "parts"]).map(objects).unwrap_or_default()
 }
 
 fn role(entry: &Object<'_>) -> Option<String> {
@@ -151,10 +149,10 @@ fn results(entry: &Object<'_>) -> Vec<ToolResult> {
 /// Neither Chat Completions nor Ollama flags a failure.
 fn chat_result(message: &Object<'_>) -> ToolResult {
     let mut content = message.get("content").map(result_content).unwrap_or_default();
-    add_mark(&mut content, message.all("images").filter(|images| !images.is_empty()));
+    add_mark(&mut content, message.all("images").filter(|images| !is_empty_list(*images)));
     ToolResult {
         id: message.string("tool_call_id"),
-        name: message.first_of(&["tool_name", "name"]).and_then(Json::string),
+        name: message.first_of(&["tool_name", "name"]).and_then(Raw::string),
         failed: false,
         content,
     }
@@ -162,15 +160,15 @@ fn chat_result(message: &Object<'_>) -> ToolResult {
 
 fn responses_result(item: &Object<'_>) -> ToolResult {
     let output = item.get("output");
-    let parts = output.map(Json::objects).unwrap_or_default();
+    let parts = output.map(objects).unwrap_or_default();
     let mut outcomes = parts.iter().filter_map(|part| part.object("outcome")).peekable();
     let is_shell = outcomes.peek().is_some();
     let command_failed =
-        outcomes.any(|outcome| outcome.get("exit_code").is_none_or(|code| code.raw() != "0"));
+        outcomes.any(|outcome| outcome.get("exit_code").is_none_or(|code| code.0 != "0"));
     let content =
-        output.map(|output| if is_shell { output.raw().into() } else { result_content(output) });
+        output.map(|output| if is_shell { output.0.into() } else { result_content(output) });
     ToolResult {
-        id: item.first_of(&["call_id", "id"]).and_then(Json::string),
+        id: item.first_of(&["call_id", "id"]).and_then(Raw::string),
         name: None,
         failed: command_failed || item.string("status").as_deref() == Some("failed"),
         content: content.unwrap_or_default(),
@@ -180,12 +178,12 @@ fn responses_result(item: &Object<'_>) -> ToolResult {
 fn block_result(block: &Object<'_>) -> Option<ToolResult> {
     if let Some(gemini) = block.object("function_response") {
         let response = gemini.get("response");
-        let mut content = response.map(|response| response.raw().to_owned()).unwrap_or_default();
+        let mut content = response.map(|response| response.0.to_owned()).unwrap_or_default();
         add_media(&mut content, &blocks(&gemini));
         return Some(ToolResult {
             id: gemini.string("id"),
             name: gemini.string("name"),
-            failed: response.and_then(Json::object).is_some_and(|fields| fields.has("error")),
+            failed: response.and_then(Object::of).is_some_and(|fields| fields.has("error")),
             content,
         });
     }

@@ -4,7 +4,7 @@
 //! parts that are new get copied.
 
 mod history;
-mod json;
+mod object;
 mod provider_tools;
 mod route;
 mod runtime;
@@ -19,8 +19,9 @@ use outwarden_rules::file::Runtime;
 use outwarden_rules::{SessionInfo, ToolResult};
 
 use self::history::{History, text};
-use self::json::{Json, Object};
+use self::object::{Object, is_empty_list};
 pub use self::route::Route;
+use crate::json::Raw;
 
 /// The body of a request, in any of the formats. Their keys do not clash, so one reader serves.
 #[derive(Default)]
@@ -37,19 +38,15 @@ impl<'a> Request<'a> {
         if body.is_empty() {
             return Some(Self::default());
         }
-        if let Some((body, entries)) = json::with_list(body, History::KEYS)
-            && !body.has("request")
-        {
-            return Some(Self { body, history: History::listing(entries), ..Self::default() });
-        }
-        let mut body: Object = serde_json::from_slice(body).ok()?;
+        let (mut body, list, entries) =
+            object::with_list(str::from_utf8(body).ok()?, History::KEYS)?;
         // Gemini's Code Assist endpoint wraps the usual body.
         if !body.has("contents")
             && let Some(inner) = body.object("request").filter(|inner| inner.has("contents"))
         {
             body.extend(inner);
         }
-        Some(Self { history: History::of(&body), body, ..Self::default() })
+        Some(Self { history: History::of(&body, list, entries), body, ..Self::default() })
     }
 
     pub fn session(&self, headers: &HeaderMap) -> SessionInfo {
@@ -88,7 +85,9 @@ impl<'a> Request<'a> {
     fn is_agent_step(&self) -> bool {
         // These two name a stored set of tools.
         let may_offer_unseen = self.body.has("cached_content") || self.body.has("prompt");
-        self.tool_lists().any(|list| !list.is_empty()) || may_offer_unseen || self.is_history_held()
+        self.tool_lists().any(|list| !is_empty_list(list))
+            || may_offer_unseen
+            || self.is_history_held()
     }
 
     fn system_prompt(&self) -> &str {
@@ -99,9 +98,9 @@ impl<'a> Request<'a> {
         })
     }
 
-    fn tool_lists(&self) -> impl Iterator<Item = Json<'a>> {
+    fn tool_lists(&self) -> impl Iterator<Item = Raw<'a>> {
         let bedrock =
-            self.body.all("tool_config").filter_map(|config| config.object()?.get("tools"));
+            self.body.all("tool_config").filter_map(|config| Object::of(config)?.get("tools"));
         let added = self.history.entries().iter().flat_map(|entry| entry.all("tools"));
         self.body.all("tools").chain(self.body.all("functions")).chain(bedrock).chain(added)
     }

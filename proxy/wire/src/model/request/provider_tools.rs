@@ -2,7 +2,8 @@
 
 use super::Request;
 use super::history::blocks;
-use super::json::{Json, Object};
+use super::object::{Object, is_empty_list, objects};
+use crate::json::Raw;
 
 /// A provider calls an MCP server over the network, with tools that the request need not list.
 const REMOTE_MCP: &str = "api_call";
@@ -36,10 +37,10 @@ const BY_KEY: &[(&str, &str)] = &[
 ];
 
 pub(super) fn offered(request: &Request<'_>) -> Vec<&'static str> {
-    let mut tools: Vec<_> = request.tool_lists().flat_map(Json::objects).collect();
+    let mut tools: Vec<_> = request.tool_lists().flat_map(objects).collect();
     tools.extend(request.history.entries().iter().flat_map(blocks).flat_map(added_by));
     let grouped: Vec<_> =
-        tools.iter().flat_map(|tool| tool.all("tools")).flat_map(Json::objects).collect();
+        tools.iter().flat_map(|tool| tool.all("tools")).flat_map(objects).collect();
 
     let mut names: Vec<_> = tools.iter().chain(&grouped).flat_map(names).collect();
     names.extend(by_key(&request.body));
@@ -52,13 +53,14 @@ pub(super) fn offered(request: &Request<'_>) -> Vec<&'static str> {
 /// Some providers search with no tool on offer: by a plugin, a setting or the choice of model.
 fn switches_search_on(body: &Object<'_>) -> bool {
     let is_web_plugin = |plugin: Object<'_>| {
-        let is_off = plugin.get("enabled").is_some_and(|enabled| enabled.raw() == "false");
-        !is_off && plugin.all("id").filter_map(Json::string).any(|id| id == "web")
+        let is_off = plugin.get("enabled").is_some_and(|enabled| enabled.0 == "false");
+        !is_off && plugin.all("id").filter_map(Raw::string).any(|id| id == "web")
     };
     let is_on = |settings: Object<'_>| settings.string("mode").as_deref() != Some("off");
-    let mut models = body.all("model").chain(body.all("models")).flat_map(Json::strings);
-    body.all("plugins").flat_map(Json::objects).any(is_web_plugin)
-        || body.all("search_parameters").filter_map(Json::object).any(is_on)
+    let models = body.all("model").chain(body.all("models"));
+    let mut models = models.flat_map(|it| it.items().unwrap_or(vec![it])).filter_map(Raw::string);
+    body.all("plugins").flat_map(objects).any(is_web_plugin)
+        || body.all("search_parameters").filter_map(Object::of).any(is_on)
         || body.is_true("enable_search")
         || models.any(|model| always_searches(&model.to_ascii_lowercase()))
 }
@@ -73,7 +75,7 @@ fn always_searches(model: &str) -> bool {
 fn added_by(block: Object<'_>) -> Vec<Object<'_>> {
     let is_addition = block.string("type").as_deref() == Some("tool_addition");
     let addition = if is_addition { Some(block) } else { block.object("tool_addition") };
-    let inner = |outer: &_| Object::first_of(outer, &["tool", "definition"])?.object();
+    let inner = |outer: &_| Object::of(Object::first_of(outer, &["tool", "definition"])?);
     std::iter::successors(addition, inner).take(3).collect()
 }
 
@@ -96,6 +98,7 @@ fn names(tool: &Object<'_>) -> Vec<&'static str> {
 }
 
 fn by_key(object: &Object<'_>) -> impl Iterator<Item = &'static str> {
-    let present = BY_KEY.iter().filter(|(key, _)| object.all(key).any(|value| !value.is_empty()));
+    let present =
+        BY_KEY.iter().filter(|(key, _)| object.all(key).any(|value| !is_empty_list(value)));
     present.map(|(_, name)| *name)
 }

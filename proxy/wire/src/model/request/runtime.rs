@@ -8,7 +8,7 @@ use http::HeaderMap;
 use outwarden_rules::file::Runtime;
 
 use super::Request;
-use super::json::{Json, Object};
+use super::object::{Object, objects};
 
 pub(super) fn recognise(request: &Request<'_>, headers: &HeaderMap) -> Option<Runtime> {
     let system = request.system_prompt();
@@ -32,10 +32,10 @@ fn is_hermes_with_a_persona(request: &Request<'_>, system: &str) -> bool {
 fn tool_names(request: &Request<'_>) -> impl Iterator<Item = String> {
     let unwrapped = |tool: Object<'_>| {
         let inner = tool.first_of(&["function", "tool_spec", "function_declarations"]);
-        let tools = inner.map_or_else(|| vec![tool], Json::objects);
+        let tools = inner.map_or_else(|| vec![tool], objects);
         tools.iter().filter_map(|tool| tool.string("name")).collect::<Vec<_>>()
     };
-    request.tool_lists().flat_map(Json::objects).flat_map(unwrapped)
+    request.tool_lists().flat_map(objects).flat_map(unwrapped)
 }
 
 const HEADERS: [(&str, Runtime); 3] = [

@@ -6,6 +6,7 @@ use outwarden_rules::file::Runtime;
 use serde_json::Value;
 
 use super::Request;
+use super::object::Object;
 
 /// A longer marker is cut, since the judge keeps it.
 const MARKER_CHARS: usize = 256;
@@ -73,7 +74,7 @@ fn openclaw(
 fn unmarked(request: &Request<'_>, opening: &Opening<'_>) -> SessionInfo {
     let conversation = request.body.get("conversation");
     let id = match conversation
-        .and_then(|given| given.string().or_else(|| given.object()?.string("id")))
+        .and_then(|given| given.string().or_else(|| Object::of(given)?.string("id")))
     {
         Some(id) => marker(&id),
         // The beginning is on the server.

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Path};
+use crate::json::Json;
 use crate::model::answer::Broken;
 use crate::model::answer::framing::Event;
-use crate::model::answer::json::Json;
 
 pub(super) struct Anthropic;
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::edit::{self, Renumbering, STUB_NAME, edit_list, is_removed, stub_input};
 use super::{Dialect, Glance, arguments, only_choice_if, parse_arguments, tool_call};
+use crate::json::Json;
 use crate::model::answer::framing::Event;
-use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
 pub(super) type Path = &'static [&'static str];

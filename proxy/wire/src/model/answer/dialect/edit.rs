@@ -5,8 +5,8 @@ use std::mem;
 
 use serde_json::{Value, json};
 
+use crate::json::Json;
 use crate::model::answer::Fate;
-use crate::model::answer::json::Json;
 
 /// Never derived from the call's own name, which a runtime's fuzzy matching could restore.
 pub(super) const STUB_NAME: &str = "blocked_by_policy";

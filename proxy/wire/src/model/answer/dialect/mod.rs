@@ -16,8 +16,8 @@ use self::anthropic::Anthropic;
 use self::chat::Chat;
 use self::converse::Converse;
 use super::framing::Event;
-use super::json::Json;
 use super::{Broken, Fate};
+use crate::json::Json;
 use crate::model::Format;
 
 pub(super) trait Dialect: Sync {

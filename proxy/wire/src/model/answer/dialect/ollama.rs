@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::edit::{self, STUB_NAME, append_content, edit_list, stub_input};
 use super::{Dialect, Glance, arguments, only_choice_if, tool_call};
+use crate::json::Json;
 use crate::model::answer::framing::Event;
-use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
 pub(super) struct Ollama;

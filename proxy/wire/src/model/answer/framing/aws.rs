@@ -8,8 +8,8 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::json;
 
 use super::Event;
+use crate::json::Json;
 use crate::model::answer::Broken;
-use crate::model::answer::json::Json;
 
 const PRELUDE: usize = 12;
 const CHECKSUM: usize = 4;

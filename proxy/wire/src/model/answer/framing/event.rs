@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use serde_json::Value;
 
+use crate::json::Json;
 use crate::model::answer::Broken;
-use crate::model::answer::json::Json;
 
 /// Every format spells a call with one of these, unless escapes or a wide encoding hide it.
 const SIGNS_OF_A_CALL: [&str; 6] = ["tool", "call", "function", "partial", "\\u00", "\0"];

@@ -1,17 +1,16 @@
 //! Cuts a body into events, and writes events back in the same way.
 
-mod array;
 mod aws;
 mod event;
-mod sse;
 
 use bytes::BytesMut;
 
 pub(super) use self::event::Event;
+use self::event::could_hold_call;
 use super::Broken;
+use crate::json::{BOM, Nesting, without_bom};
 use crate::model::Format;
-
-const BOM: &[u8] = b"\xEF\xBB\xBF";
+use crate::sse;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Framing {
@@ -20,7 +19,7 @@ enum Framing {
     Sse,
     /// A JSON object on each line.
     Lines,
-    /// A JSON array whose elements are streamed.
+    /// A streamed JSON array. Each bracket is an event, as is each object with its comma.
     Array,
     Aws,
 }
@@ -39,9 +38,8 @@ pub(super) struct Framer {
 #[derive(Default)]
 struct Search {
     position: usize,
-    line_start: usize,
-    depth: usize,
-    in_string: bool,
+    sse: sse::Splitter,
+    json: Nesting,
 }
 
 impl Framer {
@@ -72,8 +70,7 @@ impl Framer {
         if self.is_sniffed {
             return;
         }
-        let start = unread.trim_ascii_start();
-        let start = start.strip_prefix(BOM).unwrap_or(start).trim_ascii_start();
+        let start = without_bom(unread.trim_ascii_start()).trim_ascii_start();
         let padding = unread.len() - start.len();
         if ended || !(BOM.starts_with(start) || start == b"{") {
             self.is_sniffed = true;
@@ -99,11 +96,13 @@ impl Framer {
         if !self.is_sniffed || unread.is_empty() {
             return Ok(None);
         }
+        let searched = std::mem::replace(&mut self.search.position, unread.len());
+        let (new, from_start) = (&unread[searched..], |length| searched + length);
         let length = match self.framing {
             Framing::Whole => None,
-            Framing::Sse => sse::measure(unread, &mut self.search),
-            Framing::Lines => measure_line(unread, &mut self.search),
-            Framing::Array => array::measure(unread, &mut self.search)?,
+            Framing::Sse => self.search.sse.find_end(new).map(from_start),
+            Framing::Lines => memchr::memchr(b'\n', new).map(|at| from_start(at + 1)),
+            Framing::Array => element_end(new, &mut self.search.json)?.map(from_start),
             Framing::Aws => aws::measure(unread)?,
         };
         self.is_remainder = length.is_none() && ended;
@@ -118,13 +117,15 @@ impl Framer {
     pub(super) fn read(&self, frame: &[u8], is_holding: bool) -> Result<Event, Broken> {
         let event = match self.framing {
             Framing::Whole => Event::read("", frame),
-            Framing::Sse => sse::read(frame),
+            Framing::Sse => read_sse(frame),
             // An object that spans lines could hide a call from a reader of single lines.
             Framing::Lines => Event::read("", frame).and_then(|event| {
                 let spans_lines = event.is_garbled && frame.contains(&b'{');
                 if spans_lines { Err(Broken::Unreadable) } else { Ok(event) }
             }),
-            Framing::Array => array::read(frame),
+            Framing::Array => {
+                Event::read("", &frame[memchr::memchr(b'{', frame).unwrap_or(frame.len())..])
+            }
             Framing::Aws => aws::read(frame, self.wraps_chunks()),
         };
         match event {
@@ -136,9 +137,10 @@ impl Framer {
 
     /// Writes an event as it came.
     pub(super) fn pass(&mut self, event: &Event, out: &mut Vec<u8>) {
+        // An element becomes the first when those before it are dropped.
         let needs_no_comma = self.framing == Framing::Array && !self.has_written_json;
-        let raw = if needs_no_comma { array::without_comma(&event.raw) } else { &event.raw };
-        out.extend_from_slice(raw);
+        let without_comma = event.raw.trim_ascii_start().strip_prefix(b",");
+        out.extend_from_slice(without_comma.filter(|_| needs_no_comma).unwrap_or(&event.raw));
         self.has_written_json |= !event.json.is_null();
     }
 
@@ -175,8 +177,7 @@ impl Framer {
         match self.framing {
             Framing::Array if self.has_written_json => format!(",{json}").into(),
             Framing::Whole | Framing::Array => json.to_string().into(),
-            Framing::Sse if name.is_empty() => format!("data: {json}\n\n").into(),
-            Framing::Sse => format!("event: {name}\ndata: {json}\n\n").into(),
+            Framing::Sse => sse::Event::encode(name, json.to_string().as_bytes()).into(),
             Framing::Lines => format!("{json}\n").into(),
             Framing::Aws => aws::encode(event, self.wraps_chunks()),
         }
@@ -187,7 +188,27 @@ impl Framer {
     }
 }
 
-fn measure_line(unread: &[u8], search: &mut Search) -> Option<usize> {
-    let from = std::mem::replace(&mut search.position, unread.len());
-    memchr::memchr(b'\n', &unread[from..]).map(|offset| from + offset + 1)
+/// How many of `bytes` belong to the present event of a streamed array, if it ends in them.
+fn element_end(bytes: &[u8], element: &mut Nesting) -> Result<Option<usize>, Broken> {
+    for (length, &byte) in (1..).zip(bytes) {
+        match (element.depth, byte) {
+            (0, b'[' | b']') => return Ok(Some(length)),
+            (0, b',' | b' ' | b'\t' | b'\n' | b'\r') => continue,
+            (0, b'{') | (1.., _) => element.advance(byte),
+            (0, _) => return Err(Broken::Unreadable),
+        }
+        if element.depth == 0 {
+            return Ok(Some(length));
+        }
+    }
+    Ok(None)
+}
+
+fn read_sse(frame: &[u8]) -> Result<Event, Broken> {
+    let (name, data, others) = sse::Event::fields(frame);
+    if data.is_some() && could_hold_call(&String::from_utf8_lossy(&others)) {
+        return Err(Broken::Unreadable);
+    }
+    // Google sends errors as bare JSON between events, and its SDKs read any such object.
+    Event::read(&String::from_utf8_lossy(name), &data.unwrap_or(others))
 }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use outwarden_rules::ToolCall;
 
+use crate::json::Json;
 use crate::model::answer::Broken;
 use crate::model::answer::dialect::{choice_number, parse_arguments, tool_call};
 use crate::model::answer::framing::Event;
-use crate::model::answer::json::Json;
 
 /// Far more members than any server gives a call.
 const MAX_MEMBERS: usize = 32;

@@ -10,8 +10,8 @@ use serde_json::json;
 use self::assemble::{Call, Place, entries, gather};
 use super::edit::{self, STUB_NAME, append_content, is_removed, stub_input};
 use super::{Dialect, Glance, choice_number};
+use crate::json::Json;
 use crate::model::answer::framing::Event;
-use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
 /// The members that every chunk of a stream repeats.

@@ -10,8 +10,8 @@ use serde_json::json;
 
 use super::edit::{self, STUB_NAME, is_removed, stub_input};
 use super::{Dialect, Glance, arguments, choice_number, tool_call};
+use crate::json::Json;
 use crate::model::answer::framing::Event;
-use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
 /// The second is how Code Assist wraps a response.

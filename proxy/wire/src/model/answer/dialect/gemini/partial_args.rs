@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Key, member};
-use crate::model::answer::json::Json;
+use crate::json::Json;
 
 const MAX_DEPTH: usize = 64;
 

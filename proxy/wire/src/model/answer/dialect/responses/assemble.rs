@@ -9,10 +9,10 @@ use outwarden_rules::ToolCall;
 use serde_json::{Value, json};
 
 use super::{ITEM_ADDED, is_input_event, item, output};
+use crate::json::Json;
 use crate::model::answer::Broken;
 use crate::model::answer::dialect::parse_arguments;
 use crate::model::answer::framing::Event;
-use crate::model::answer::json::Json;
 
 pub(super) struct Gathered {
     pub(super) calls: Vec<ToolCall>,

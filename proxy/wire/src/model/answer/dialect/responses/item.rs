@@ -3,9 +3,9 @@
 use outwarden_rules::ToolCall;
 use serde_json::{Value, json};
 
+use crate::json::Json;
 use crate::model::answer::dialect::edit::STUB_NAME;
 use crate::model::answer::dialect::{arguments, tool_call};
-use crate::model::answer::json::Json;
 
 const CALLS: [&str; 7] = [
     "function_call",

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use self::assemble::{Gathered, gather};
 use super::edit::{self, Renumbering, edit_list, is_removed, stub_input};
 use super::{Dialect, Glance, only_choice_if};
+use crate::json::Json;
 use crate::model::answer::framing::Event;
-use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
 /// In a body that is not streamed, and in the events that repeat the whole response.

@@ -1,11 +1,13 @@
 //! A JSON tree that survives an edit: members keep their order and numbers their spelling.
 
-mod parse;
-
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Index;
 
 use serde_json::Value;
+
+use super::{Grammar, MAX_DEPTH, Parser};
+use crate::unreadable::{Result, Unreadable};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Json {
@@ -19,12 +21,44 @@ pub(crate) enum Json {
 }
 
 impl Json {
-    pub(super) fn is_null(&self) -> bool {
+    /// Refuses an object that repeats a key, because readers differ on which value counts.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        Self::parse_to_depth(text, MAX_DEPTH).ok()
+    }
+
+    /// The same, with at most `depth` levels of arrays and objects.
+    pub(crate) fn parse_to_depth(text: &str, depth: usize) -> Result<Self> {
+        Parser::whole(text, Grammar::Lenient, |json| Self::read(json, depth, false))
+    }
+
+    /// Keeps repeated keys. [`Self::to_value`] then takes the last, as Python and JavaScript do.
+    pub(crate) fn parse_with_repeats(text: &str) -> Option<Self> {
+        Parser::whole(text, Grammar::Lenient, |json| Self::read(json, MAX_DEPTH, true)).ok()
+    }
+
+    fn read(json: &mut Parser<'_>, depth: usize, allows_repeats: bool) -> Result<Self> {
+        let inner = |json: &mut Parser<'_>| Self::read(json, depth - 1, allows_repeats);
+        Ok(match json.peek() {
+            Some(b'{' | b'[') if depth == 0 => return Err(Unreadable::TooDeep),
+            Some(b'{') => match json.members(|json, key| Ok((key.into_owned(), inner(json)?)))? {
+                members if allows_repeats || !repeats_a_key(&members) => Self::Object(members),
+                _ => return Err(Unreadable::Conflict),
+            },
+            Some(b'[') => Self::Array(json.elements(*b"[]", inner)?),
+            Some(b'"') => Self::String(json.string()?.into_owned()),
+            _ => match json.literal()? {
+                "null" => Self::Null,
+                word => word.parse().map_or_else(|_| Self::Number(word.to_owned()), Self::Bool),
+            },
+        })
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
     /// Whether it has nothing in it but nulls and empty strings.
-    pub(super) fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         match self {
             Self::Null => true,
             Self::Bool(_) | Self::Number(_) => false,
@@ -35,33 +69,33 @@ impl Json {
     }
 
     /// Empty for anything but a string.
-    pub(super) fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         if let Self::String(text) = self { text } else { "" }
     }
 
-    pub(super) fn nonempty_text(&self) -> Option<&str> {
+    pub(crate) fn nonempty_text(&self) -> Option<&str> {
         Some(self.text()).filter(|text| !text.is_empty())
     }
 
-    pub(super) fn integer(&self) -> Option<u64> {
+    pub(crate) fn integer(&self) -> Option<u64> {
         if let Self::Number(text) = self { text.parse().ok() } else { None }
     }
 
     /// Empty for anything but an array.
-    pub(super) fn items(&self) -> &[Self] {
+    pub(crate) fn items(&self) -> &[Self] {
         if let Self::Array(items) = self { items } else { &[] }
     }
 
     /// Empty for anything but an object.
-    pub(super) fn members(&self) -> &[(String, Self)] {
+    pub(crate) fn members(&self) -> &[(String, Self)] {
         if let Self::Object(members) = self { members } else { &[] }
     }
 
-    pub(super) fn at(&self, path: &[&str]) -> &Self {
+    pub(crate) fn at(&self, path: &[&str]) -> &Self {
         path.iter().fold(self, |json, key| &json[key])
     }
 
-    pub(super) fn at_mut(&mut self, path: &[&str]) -> Option<&mut Self> {
+    pub(crate) fn at_mut(&mut self, path: &[&str]) -> Option<&mut Self> {
         path.iter().try_fold(self, |json, key| match json {
             Self::Object(members) => {
                 members.iter_mut().find(|(name, _)| name == key).map(|(_, value)| value)
@@ -70,12 +104,12 @@ impl Json {
         })
     }
 
-    pub(super) fn list_mut(&mut self, path: &[&str]) -> Option<&mut Vec<Self>> {
+    pub(crate) fn list_mut(&mut self, path: &[&str]) -> Option<&mut Vec<Self>> {
         if let Self::Array(items) = self.at_mut(path)? { Some(items) } else { None }
     }
 
     /// Replaces a member where it stands, or adds it at the end.
-    pub(super) fn set(&mut self, key: &str, value: impl Into<Self>) {
+    pub(crate) fn set(&mut self, key: &str, value: impl Into<Self>) {
         if let Some(member) = self.at_mut(&[key]) {
             *member = value.into();
         } else if let Self::Object(members) = self {
@@ -85,13 +119,13 @@ impl Json {
         }
     }
 
-    pub(super) fn take(&mut self, key: &str) -> Self {
+    pub(crate) fn take(&mut self, key: &str) -> Self {
         let Self::Object(members) = self else { return Self::Null };
         let position = members.iter().position(|(name, _)| name == key);
         position.map_or(Self::Null, |position| members.remove(position).1)
     }
 
-    pub(super) fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self) -> Value {
         match self {
             Self::Null => Value::Null,
             Self::Bool(value) => Value::Bool(*value),
@@ -110,12 +144,8 @@ impl Index<&str> for Json {
     type Output = Self;
 
     fn index(&self, key: &str) -> &Self {
-        for (name, value) in self.members() {
-            if name.as_str() == key {
-                return value;
-            }
-        }
-        &Self::Null
+        let found = self.members().iter().find(|(name, _)| name == key);
+        found.map_or(&Self::Null, |(_, value)| value)
     }
 }
 
@@ -170,4 +200,13 @@ impl fmt::Display for Json {
             }
         }
     }
+}
+
+fn repeats_a_key(members: &[(String, Json)]) -> bool {
+    // Nearly every object is small enough that comparing all pairs beats hashing.
+    if members.len() > 32 {
+        let mut seen = HashSet::new();
+        return !members.iter().all(|(key, _)| seen.insert(key));
+    }
+    (1..members.len()).any(|at| members[..at].iter().any(|(key, _)| *key == members[at].0))
 }
