@@ -1,5 +1,7 @@
 //! Several proxies on one real Redis, and what happens when one of them or Redis fails.
 
+mod replicas;
+
 use std::fs;
 use std::time::Duration;
 
@@ -51,7 +53,16 @@ async fn race(hosts: &[Proxy], name: &str, count: usize) -> Vec<usize> {
 #[tokio::test]
 async fn three_hosts_deliver_each_of_a_thousand_races_exactly_once() {
     let (_redis, hosts, channels) = start_hosts::<3>("").await;
-    assert_eq!(race(&hosts, "races", 1000).await, [1; 1000]);
+    assert_each_arrives_once(&hosts, &channels, async {}).await;
+}
+
+/// `upset` runs once the first hundred have arrived.
+async fn assert_each_arrives_once(hosts: &[Proxy], channels: &Channels, upset: impl Future) {
+    let upset = async {
+        eventually("the run is under way", async || channels.shown().len() > 100).await;
+        upset.await
+    };
+    assert_eq!(tokio::join!(race(hosts, "races", 1000), upset).0, [1; 1000]);
     let mut shown = channels.shown();
     assert_eq!(shown.len(), 1000);
     shown.sort();
@@ -60,7 +71,7 @@ async fn three_hosts_deliver_each_of_a_thousand_races_exactly_once() {
 }
 
 #[tokio::test]
-async fn redis_restarting_or_stalling_mid_run_hangs_nobody_and_loses_nothing() {
+async fn redis_restarting_or_stalling_mid_run_doubles_nothing_and_loses_nothing() {
     let (mut redis, hosts, channels) = start_hosts::<3>("").await;
     for stalls in [false, true] {
         let before = channels.shown().len();
@@ -75,8 +86,9 @@ async fn redis_restarting_or_stalling_mid_run_hangs_nobody_and_loses_nothing() {
             if stalls { redis.stall(false) } else { redis.restart().await }
         };
         let name = format!("failure {stalls}");
-        let (deliveries, ()) = tokio::join!(race(&hosts, &name, 200), fail);
-        assert!(!deliveries.contains(&0), "{deliveries:?}");
+        let count = if stalls { 200 } else { 1000 };
+        assert_eq!(tokio::join!(race(&hosts, &name, count), fail).0, vec![1; count]);
+        assert_eq!(channels.shown().len(), before + count);
 
         until_all(&hosts, Joined).await;
         assert_eq!(race(&hosts, &name, 200).await, [0; 200], "every lock is back, and settled");
@@ -110,10 +122,11 @@ async fn a_copy_stops_waiting_for_another_hosts_send_when_redis_stays_away() {
     let _gate = channels.hold_next(None);
     tokio::spawn(try_call(first.dial().await, send("a", "telegram", GROUP, "Slow")));
     eventually("it is in flight", async || channels.mock.received().len() == 1).await;
-    // This commit comes later, so once it is done the news of the first has been sent.
-    say(&second, "b", "Other").await;
-    redis.kill();
-    assert!(say(&second, "b", "Slow").await.text().contains("may have arrived"));
+    let kill = async {
+        second.prints("waits for the outcome").await;
+        redis.kill();
+    };
+    assert!(tokio::join!(say(&second, "b", "Slow"), kill).0.text().contains("may have arrived"));
 }
 
 #[tokio::test]
@@ -138,7 +151,6 @@ async fn a_halt_and_a_claim_hold_on_every_host_and_outlive_redis() {
     assert_eq!(claim(&hosts[0], "a", "").await.status, 200);
     assert_eq!(claim(&hosts[1], "b", "").await.json()["holder"], "a");
     hosts[0].printed_by(&["halt", "--agent", "x"]).await;
-    until_halts(&hosts, 1).await;
     assert_eq!(say(&hosts[1], "x", "Halted").await.rule(), Some("halt"));
 
     redis.kill();
@@ -221,6 +233,67 @@ async fn a_full_stop_that_one_host_hears_holds_on_all_and_outlives_redis() {
     redis.restart().await;
     until_all(&hosts, Joined).await;
     assert_eq!(say(&hosts[1], "b", "Hello").await.rule(), Some("halt"));
+}
+
+#[tokio::test]
+async fn a_copy_is_not_dropped_quietly_on_a_record_that_cannot_be_checked() {
+    let (mut redis, [host], channels) = start_hosts("default.duplicate.answer = 'quiet'").await;
+    for _ in 0..2 {
+        assert_eq!(say(&host, "a", "The report is ready.").await.status, 200);
+    }
+    redis.kill();
+    let copy = say(&host, "a", "The report is ready.").await;
+    assert!(copy.status != 200 && copy.text().contains("cannot confirm"), "{copy:?}");
+    assert_eq!(say(&host, "a", "Something new.").await.status, 200);
+    assert_eq!(channels.shown().len(), 2);
+}
+
+#[tokio::test]
+async fn halts_and_stops_hold_when_a_folder_joins_a_fleet_and_when_it_leaves() {
+    let rules = "operator.ids = ['telegram:7001']\nagent.dev = {}\nagent.lead = {}";
+    let (redis, [other], _) = start_hosts(rules).await;
+    let (mut host, channels) = start(rules).await;
+    channels.inbound(&host, GROUP, true, "FULL STOP dev").await;
+    host.printed_by(&["halt", "--agent", "x"]).await;
+    // It comes later, but knows nothing of that halt.
+    other.printed_by(&["resume"]).await;
+
+    for store in [&redis.url(), "embedded"] {
+        fs::write(host.dir.path().join("args"), format!("--store\n{store}")).unwrap();
+        host.crash_and_restart().await;
+        until_halts(std::slice::from_ref(&other), 1).await;
+        for host in [&host, &other] {
+            assert_eq!(say(host, "x", "Hello").await.rule(), Some("halt"), "{store}");
+            assert_eq!(say(host, "dev", "Hello").await.rule(), Some("halt"), "{store}");
+        }
+        assert_eq!(say(&host, "lead", store).await.status, 200);
+    }
+}
+
+#[tokio::test]
+async fn a_redis_that_may_evict_or_a_user_that_lacks_a_permission_stops_the_start() {
+    let (redis, dir) = (Redis::start().await, tempfile::tempdir().unwrap());
+    let url = redis.url().replace("//", "//me:quince@");
+    let refusal = async || {
+        let mut command = tokio::process::Command::from(outwarden(dir.path()));
+        let run = command.args(["serve", "--store", &url]).kill_on_drop(true).output();
+        String::from_utf8(timeout(HUNG, run).await.unwrap().unwrap().stderr).unwrap()
+    };
+    let mut remedy = String::new();
+    for lacks in ["-evalsha", "-script", "-info", "-time", "-zrem", "-hget", "resetkeys ~other:*"] {
+        redis.ask::<()>(&format!("ACL SETUSER me reset on >quince ~* +@all {lacks}"));
+        let said = refusal().await;
+        assert!(said.contains("lacks a permission") && !said.contains("quince"), "{lacks}: {said}");
+        remedy = said.rsplit('`').nth(1).unwrap().replace("USER USER", "USER me reset on >quince");
+    }
+    redis.ask::<()>(&remedy);
+    redis.ask::<()>("CONFIG SET maxmemory-policy volatile-lru");
+    assert!(refusal().await.contains("Set `maxmemory-policy noeviction`"));
+
+    redis.ask::<()>("CONFIG SET maxmemory-policy noeviction");
+    let (hosts, _channels) = start_hosts_on::<2>(&url, "").await;
+    assert_eq!(race(&hosts, "rights", 3).await, [1; 3]);
+    assert_eq!(hosts[0].operate("/v1/held", None).await.json()["lock_count"], 3);
 }
 
 #[tokio::test]

@@ -74,7 +74,8 @@ impl Storage {
         self.store.transact((scope, purpose), now(), decide)
     }
 
-    /// Reads the ledger, or what this host holds of it if Redis fails. It waits for no outage.
+    /// Reads the ledger, or what this host holds of it if Redis fails. Like an order, it waits
+    /// for no outage.
     pub(crate) async fn read<T>(&self, scope: Key, read: impl Fn(&Ledger<'_>) -> T) -> T {
         let fresh = self.transact_as(Purpose::Order, scope, |ledger| read(ledger)).await;
         fresh.unwrap_or_else(|_| self.read_local(scope, read))

@@ -68,7 +68,9 @@ impl<S: Sink> Writer<S> {
 
     /// Starts a write of what is queued.
     pub(crate) fn wake(&self) {
-        self.thread.unpark();
+        if self.shared.queue.lock().goal().is_some() {
+            self.thread.unpark();
+        }
     }
 
     /// Waits until all that is queued is written, or a write has taken longer than `patience`.
@@ -79,7 +81,7 @@ impl<S: Sink> Writer<S> {
         loop {
             let done = self.shared.wake_tasks.notified();
             let Some(deadline) = self.shared.queue.lock().deadline(goal, patience) else { return };
-            self.wake();
+            self.thread.unpark();
             let _ = tokio::time::timeout_at(deadline.into(), done).await;
         }
     }
@@ -113,7 +115,7 @@ impl<S: Sink> Drop for Writer<S> {
     fn drop(&mut self) {
         self.block_until_written(LAST_WRITE);
         self.shared.queue.lock().is_closed = true;
-        self.wake();
+        self.thread.unpark();
     }
 }
 

@@ -25,8 +25,9 @@ impl Redis {
     /// `settings` are lines of redis.conf, in which PORT stands for a free port.
     pub(crate) async fn start_with(settings: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        // Below the ports that the system hands out, so that it is still free after a restart.
-        let ports = std::iter::repeat_with(|| fastrand::u16(10_000..32_000)).take(20);
+        // Below the ports that the system hands out, so that it is still free after a restart. So
+        // is the port of a Cluster's bus, which is 10,000 higher.
+        let ports = std::iter::repeat_with(|| fastrand::u16(10_000..22_000)).take(20);
         for port in ports.filter(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()) {
             let settings = settings.replace("PORT", &port.to_string());
             if let Some(child) = serve(dir.path(), &settings).await {
@@ -38,6 +39,13 @@ impl Redis {
 
     pub(crate) fn url(&self) -> String {
         format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    /// Runs a command whose words are set apart by spaces.
+    pub(crate) fn ask<T: redis::FromRedisValue>(&self, command: &str) -> T {
+        let mut connection = redis::Client::open(self.url()).unwrap().get_connection().unwrap();
+        let words: Vec<_> = command.split(' ').collect();
+        redis::Cmd::new().arg(words).query(&mut connection).unwrap()
     }
 
     pub(crate) fn kill(&mut self) {
@@ -70,10 +78,11 @@ async fn serve(dir: &Path, settings: &str) -> Option<Child> {
     let output = File::create(dir.join("log")).unwrap();
     let mut command = Command::new(&*PROGRAM);
     command.arg("./redis.conf").current_dir(dir).stdout(output.try_clone().unwrap()).stderr(output);
+    command.args(settings.contains("sentinel monitor").then_some("--sentinel"));
     let (mut child, deadline) =
         (command.spawn().unwrap(), Instant::now() + Duration::from_secs(30));
     while child.try_wait().unwrap().is_none() && Instant::now() < deadline {
-        if log(dir).contains("Ready to accept") {
+        if ["Ready to accept", "+monitor"].iter().any(|sign| log(dir).contains(sign)) {
             return Some(child);
         }
         tokio::time::sleep(Duration::from_millis(10)).await;

@@ -155,8 +155,12 @@ impl Membership {
             // A journal of that release is only a copy of those keys, and may be behind them.
             marks.iter_mut().for_each(|mark| *mark = (*mark).max(SLACK + 1));
         }
-        self.heartbeat(&link).await?;
-        let reached = shared.clock.now();
+        let (peers, reached) = (self.heartbeat(&link).await?, shared.clock.now());
+        let is_restoring = |peer: &&Peer| {
+            let is_alive = reached.since(peer.alive) < shared.settings.timing.gone;
+            peer.synced == Time(0) && is_alive && Some(peer.host) != shared.previous_host
+        };
+        awaited.extend(peers.iter().filter(is_restoring).map(|peer| peer.host));
         self.undo_abandoned(&link).await?;
         self.restore(&link, &marks).await?;
         if let Some(migration) = migration {
@@ -190,16 +194,13 @@ impl Membership {
         let shared = self.shared.clone();
         let due = shared.local.find(|scope, key, row| {
             let is_recent = row.stamp.saturating_add(SLACK) >= marks[bucket(scope)];
-            row.is_own && is_recent && scope != PRIVATE && !conflict::is_order(key)
+            row.is_own && is_recent && scope != PRIVATE && !conflict::is_merged(key)
         });
-        let (merged, plain): (Vec<_>, _) =
-            due.into_iter().partition(|(_, key)| conflict::is_merged(*key));
-        for batch in plain.chunks(BATCH) {
+        for batch in due.chunks(BATCH) {
             let row = |&(scope, key)| Some((scope, key, shared.local.row(scope, key)?));
             link.restore(&batch.iter().filter_map(row).collect::<Vec<_>>()).await?;
             self.heartbeat(link).await?;
         }
-        self.merge(link, &merged).await?;
         try_join_all((0..BUCKETS).map(|bucket| link.mark(bucket, shared.next_number())))
             .await
             .map(drop)
@@ -217,7 +218,8 @@ impl Membership {
     }
 
     async fn merge_orders(&self, link: &Link) -> RedisResult<()> {
-        self.merge(link, &self.shared.local.find(|_, key, _| conflict::is_order(key))).await
+        let is_due = |key, is_own| conflict::is_order(key) || is_own && conflict::is_merged(key);
+        self.merge(link, &self.shared.local.find(|_, key, row| is_due(key, row.is_own))).await
     }
 
     async fn merge(&self, link: &Link, records: &[(Key, Key)]) -> RedisResult<()> {

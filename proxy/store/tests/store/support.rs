@@ -5,9 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use outwarden_rules::Time;
-use outwarden_rules::claim::{Answer, Claimant, Topic};
+use outwarden_rules::claim::{ClaimStatus, Claimant, Topic};
 use outwarden_rules::ledger::Keyer;
-use outwarden_store::{Error, Store};
+use outwarden_store::{Error, Purpose, Store};
 
 pub(crate) const NOW: Time = Time(1_000);
 pub(crate) const TTL: Duration = Duration::from_secs(60);
@@ -25,14 +25,14 @@ pub(crate) fn topic(number: usize) -> Topic {
 pub(crate) async fn take(store: &Store, number: usize) -> Result<bool, Error> {
     let topic = topic(number);
     let answer =
-        store.transact(topic.scope(), NOW, |ledger| topic.claim(ledger, CLAIMANT, TTL, false));
-    Ok(matches!(answer.await?, Answer::Granted { .. }))
+        store.transact((topic.scope(), Purpose::Decision), NOW, |ledger| topic.claim(ledger, CLAIMANT, TTL, false));
+    Ok(matches!(answer.await?, ClaimStatus::Granted { .. }))
 }
 
 pub(crate) async fn free(store: &Store, number: usize) {
     let topic = topic(number);
     let freed =
-        store.transact(topic.scope(), NOW, |ledger| topic.release(ledger, "scout", None, None));
+        store.transact((topic.scope(), Purpose::Decision), NOW, |ledger| topic.release(ledger, "scout", None, None));
     freed.await.unwrap().unwrap();
 }
 

@@ -23,17 +23,17 @@ mod words;
 
 use std::time::Duration;
 
-pub use self::history::{History, HistoryReader, Said, Voice};
+pub use self::history::{History, HistoryReader, Said, AuthorKind};
 pub(super) use self::log::Page;
 pub use self::markers::is_escalation;
 pub(super) use self::orders::is_stopped;
-pub use self::orders::{Order, Orders, Stop, Whom};
+pub use self::orders::{Order, Orders, Stop, OrderTarget};
 pub(super) use self::outbound::Speaker;
 pub use self::stopped::{StoppedChat, StoppedChats};
 use super::scope::{ChatScope, Digest};
 use crate::file::Room;
 use crate::pii::Secrets;
-use crate::policy::Answer;
+use crate::policy::RefusalStyle;
 use crate::{Action, Channel, Credential, Finding, Policy, RuleFile, RuleId, checks};
 
 /// What the protocols need to know beyond one agent's policy.
@@ -93,8 +93,8 @@ impl<'a> ChatContext<'a> {
     }
 }
 
-fn finding(rule: RuleId, action: Action, answer: Answer, reason: &str) -> Finding {
-    let is_quiet = action == Action::Block && answer == Answer::Quiet;
+fn finding(rule: RuleId, action: Action, answer: RefusalStyle, reason: &str) -> Finding {
+    let is_quiet = action == Action::Block && answer == RefusalStyle::Quiet;
     Finding::new(rule, if is_quiet { Action::Drop } else { action }, reason)
 }
 

@@ -12,14 +12,14 @@ use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Order {
     pub stops: bool,
-    pub whom: Vec<Whom>,
+    pub whom: Vec<OrderTarget>,
 }
 
 /// One agent, known by a hash of its name, or all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Whom(Digest);
+pub struct OrderTarget(Digest);
 
-impl Whom {
+impl OrderTarget {
     pub const ALL: Self = Self(Digest::NONE);
 
     pub fn agent(name: &str, keyer: &Keyer) -> Self {
@@ -29,9 +29,9 @@ impl Whom {
 
 /// A stop that is in force.
 pub struct Stop {
-    pub whom: Whom,
+    pub whom: OrderTarget,
     /// Those that have been resumed by name.
-    pub except: Vec<Whom>,
+    pub except: Vec<OrderTarget>,
     pub since: Time,
 }
 
@@ -83,7 +83,8 @@ impl Observation<'_> {
         }
         agents.retain(|&agent| orders.give(Given { side, agent, stops, written }));
         ledger.put(Slot::sole(), &orders, Time(u64::MAX));
-        (!agents.is_empty()).then(|| Order { stops, whom: agents.into_iter().map(Whom).collect() })
+        (!agents.is_empty())
+            .then(|| Order { stops, whom: agents.into_iter().map(OrderTarget).collect() })
     }
 }
 
@@ -104,8 +105,8 @@ impl Stop {
             let lifts = |it: &&Given| {
                 !it.stops && it.written >= stop.written && stop.covers(it.side, it.agent)
             };
-            let except = given.iter().filter(lifts).map(|it| Whom(it.agent)).collect();
-            Self { whom: Whom(stop.agent), except, since: stop.written }
+            let except = given.iter().filter(lifts).map(|it| OrderTarget(it.agent)).collect();
+            Self { whom: OrderTarget(stop.agent), except, since: stop.written }
         };
         given.iter().filter(|order| order.stops).map(describe).collect()
     }
@@ -124,15 +125,15 @@ impl Orders {
 
     /// With each agent as `rekey` gives it. Where a hash cannot be made anew, a stop covers all
     /// and a resume is left out, so that no stop is lifted.
-    pub(super) fn rekeyed(self, rekey: impl Fn(Whom) -> Option<Whom>) -> Self {
+    pub(super) fn rekeyed(self, rekey: impl Fn(OrderTarget) -> Option<OrderTarget>) -> Self {
         let anew = |order: &Given| {
             let agent = if order.agent == Digest::NONE {
-                Some(Whom::ALL)
+                Some(OrderTarget::ALL)
             } else {
-                rekey(Whom(order.agent))
+                rekey(OrderTarget(order.agent))
             };
             let is_exact = agent.is_some() && order.side == Digest::NONE;
-            let (side, Whom(agent)) = (Digest::NONE, agent.unwrap_or(Whom::ALL));
+            let (side, OrderTarget(agent)) = (Digest::NONE, agent.unwrap_or(OrderTarget::ALL));
             (order.stops || is_exact).then_some(Given { side, agent, ..*order })
         };
         Self { given: self.given.iter().filter_map(anew).collect(), taken: Vec::new() }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::include;
-use super::orders::{Orders, Whom};
+use super::orders::{Orders, OrderTarget};
 use crate::conversation::scope::ChatScope;
 use crate::halt::Halts;
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
@@ -54,8 +54,8 @@ impl StoppedChats {
     /// The orders in one chat's `ledger`, for use under a `new` key.
     pub fn rekey(&self, ledger: &Ledger<'_>, old: &Keyer, new: &Keyer) -> Orders {
         Orders::read(ledger).rekeyed(|whom| {
-            let name = self.agents.iter().find(|name| Whom::agent(name, old) == whom)?;
-            Some(Whom::agent(name, new))
+            let name = self.agents.iter().find(|name| OrderTarget::agent(name, old) == whom)?;
+            Some(OrderTarget::agent(name, new))
         })
     }
 

@@ -1,0 +1,281 @@
+//! The rules in force for one agent in one place, with every scope already applied.
+//!
+//! These types mirror `presets/built-in.toml`, which gives every key its default.
+
+mod addresses;
+mod detectors;
+mod tools;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+pub use self::addresses::*;
+pub use self::detectors::*;
+pub use self::tools::{List, OnBlock, Sandbox, Tools};
+use crate::deliberation::Times;
+use crate::parse::{phrases, share};
+use crate::pii::{AllowList, Patterns};
+use crate::time::duration;
+use crate::tool::Tool;
+use crate::{Action, Mode, ToolCall};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    pub mode: Mode,
+    #[serde(deserialize_with = "duration")]
+    pub ask_timeout: Duration,
+    pub halt: Refusing,
+    pub review: Rule,
+    pub duplicate: Duplicate,
+    pub near_duplicate: NearDuplicate,
+    pub recipient_lock: Windowed,
+    pub cadence: Cadence,
+    pub send_budget: SendBudget,
+    pub turn: TurnTaking,
+    pub stale_reply: Refusing,
+    pub chatter: Chatter,
+    pub markers: Markers,
+    pub deliberation: Times,
+    pub destination: Destination,
+    pub length: Length,
+    pub format: Format,
+    pub internal: Internal,
+    pub pii: Pii,
+    pub unreadable: Rule,
+    pub egress: Egress,
+    pub tools: Tools,
+    pub sandbox: Sandbox,
+    pub session_loop: SessionLoop,
+    pub tool_abuse: ToolAbuse,
+    pub elevated_risk: ElevatedRisk,
+    pub spawn_chain: SpawnChain,
+    pub channel_mismatch: ChannelMismatch,
+    pub write_conflict: Windowed,
+    /// The agent's own flag, as `elevated` is.
+    #[serde(skip)]
+    pub sandboxed: bool,
+    #[serde(skip)]
+    pub elevated: Option<bool>,
+}
+
+impl Policy {
+    /// Looks a call up in the catalogue, with this policy's additions to its categories.
+    pub fn tool<'a>(&self, call: &'a ToolCall) -> Tool<'a> {
+        Tool::of(call, &self.tools.categories)
+    }
+
+    pub fn enforced(&self) -> Self {
+        Self { mode: Mode::Enforce, ..self.clone() }
+    }
+
+    /// Whether `action` really stops a request.
+    pub fn stops(&self, action: Action) -> bool {
+        action == Action::Block && self.mode == Mode::Enforce
+    }
+
+    /// The same, counting a quiet drop.
+    pub(crate) fn withholds(&self, action: Action) -> bool {
+        self.stops(action) || action == Action::Drop && self.mode == Mode::Enforce
+    }
+}
+
+/// A rule that has no setting but its action.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Duplicate {
+    pub action: Action,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    /// For texts of `long_text` characters or more, where it is longer than `window`.
+    #[serde(deserialize_with = "duration")]
+    pub long_window: Duration,
+    pub long_text: usize,
+    pub answer: RefusalStyle,
+    pub on_unknown: OnUnknown,
+}
+
+/// What the sender of a message that is not sent is told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RefusalStyle {
+    Error,
+    /// A success, with a stand-in id.
+    Quiet,
+}
+
+/// What happens to a copy of a send that may or may not have arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnUnknown {
+    Block,
+    Forward,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NearDuplicate {
+    pub action: Action,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    /// The share of the shorter text's words that the longer must hold.
+    #[serde(deserialize_with = "share")]
+    pub overlap: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Windowed {
+    pub action: Action,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+}
+
+/// Least gaps. Zero is none.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cadence {
+    pub action: Action,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub reply_window: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub link_window: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SendBudget {
+    pub action: Action,
+    pub limit: usize,
+    /// When a send stops counting although no person has been heard.
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TurnTaking {
+    pub action: Action,
+    pub answer: RefusalStyle,
+    /// The highest rank first. An agent that is not in it comes after all that are.
+    pub order: Vec<String>,
+    #[serde(deserialize_with = "short_wait")]
+    pub wait: Duration,
+    /// How long after a person's message a send is taken as an answer to it.
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    #[serde(deserialize_with = "phrases")]
+    pub emergency: Vec<String>,
+}
+
+impl TurnTaking {
+    /// Zero is the highest.
+    pub fn rank(&self, agent: &str) -> usize {
+        self.order.iter().position(|ranked| ranked == agent).unwrap_or(self.order.len())
+    }
+}
+
+/// A rule among agents that has no setting but how its refusals are delivered.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Refusing {
+    pub action: Action,
+    pub answer: RefusalStyle,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Chatter {
+    pub action: Action,
+    pub answer: RefusalStyle,
+    pub limit: usize,
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Markers {
+    pub action: Action,
+    pub answer: RefusalStyle,
+    /// The most messages in one exchange.
+    pub limit: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pii {
+    pub ssn: Rule,
+    pub credit_card: Rule,
+    pub iban: Rule,
+    pub email: Rule,
+    pub phone: Rule,
+    pub secret: Secret,
+    pub custom: Custom,
+    /// Values that are never hits.
+    pub allow: AllowList,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Secret {
+    pub action: Action,
+    /// Variables that hold the operator's own values.
+    pub env: Vec<String>,
+    /// Files with one such value a line, or `NAME=value`.
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Custom {
+    pub action: Action,
+    pub patterns: Patterns,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Length {
+    pub action: Action,
+    pub max_parts: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Format {
+    pub readable_length: ReadableLength,
+    pub code_block: Rule,
+    pub table: Rule,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReadableLength {
+    pub action: Action,
+    pub limit: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Internal {
+    pub action: Action,
+    /// What a model writes to say nothing.
+    pub tokens: Vec<String>,
+}
+
+/// An answer waits on its caller's connection, and no caller is more patient than this.
+fn short_wait<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let wait = Some(duration(input)?).filter(|wait| *wait <= Duration::from_secs(120));
+    wait.ok_or_else(|| D::Error::custom("callers give up long before that: wait 2m at most"))
+}
