@@ -6,6 +6,9 @@
 mod chance;
 mod crowds;
 mod seeds;
+#[allow(dead_code, unreachable_pub, reason = "the journal's reader needs a part of it")]
+#[path = "../../proxy/store/src/row.rs"]
+mod row;
 mod targets;
 
 pub use self::chance::mutated;

@@ -89,13 +89,17 @@ async fn a_bad_check_is_explained_without_being_quoted() {
 
 #[tokio::test]
 async fn a_loop_is_stopped_at_the_same_send_on_the_wire_and_by_a_check() {
-    let (proxy, _channels) = start("default.detectors.message_sent_loop = 'block'\ndefault.duplicate.action = 'off'").await;
+    let (proxy, _channels) =
+        start("default.session_loop.message_sent_loop = 'block'\ndefault.duplicate.action = 'off'")
+            .await;
     let (mut on_the_wire, mut checked) = (Vec::new(), Vec::new());
     for _ in 0..3 {
-        on_the_wire.push(proxy.call(send("b", "telegram", GROUP, "Still here")).await.status == 200);
+        on_the_wire
+            .push(proxy.call(send("b", "telegram", GROUP, "Still here")).await.status == 200);
         let answer = check_text(&proxy, "Still here").await;
         checked.push(answer["allow"] == true);
-        api(&proxy, "a", "outcome", json!({ "ticket": answer["ticket"], "outcome": "delivered" })).await;
+        api(&proxy, "a", "outcome", json!({ "ticket": answer["ticket"], "outcome": "delivered" }))
+            .await;
     }
     assert_eq!([on_the_wire, checked], [[true, true, false]; 2]);
 }

@@ -182,7 +182,9 @@ async fn every_releases_journal_still_refills_an_empty_redis() {
 fn assert_has_every_record(redis: &Redis, release: &Path) {
     let names: Vec<String> = redis.ask("KEYS outwarden:2:*");
     let old = read_json(release.join("redis.json"));
-    for (_, record) in old["strings"].as_object().unwrap().keys().filter_map(|it| it.split_once(":r:")) {
+    for (_, record) in
+        old["strings"].as_object().unwrap().keys().filter_map(|it| it.split_once(":r:"))
+    {
         assert!(names.iter().any(|name| name.ends_with(record)), "{record}");
     }
 }

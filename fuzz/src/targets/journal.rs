@@ -13,6 +13,8 @@ use crate::chance::{self, Trickle};
 
 pub(crate) fn check(input: &[u8]) {
     _ = format::read(input, Time(1), |_, _| {});
+    let first_version = [&b"outwarden journal\n\x01\0\0\0"[..], &record(input)].concat();
+    format::read(&first_version[..], Time(1), |_, _| {}).unwrap();
     let (all, damaged) = load(input);
     assert!(damaged <= input.len());
 

@@ -37,7 +37,7 @@ impl Deliberations {
     pub(crate) async fn stop(&self, room: &Room) {
         let forum = Forum::new(&self.storage.keyer, &room.name);
         if let Err(error) =
-            self.storage.transact_degraded(forum.scope(), |ledger| forum.stop(ledger)).await
+            self.storage.transact_as(Purpose::Order, forum.scope(), |ledger| forum.stop(ledger)).await
         {
             tracing::warn!("cannot stop the deliberation in {}: {error}", room.name);
         }

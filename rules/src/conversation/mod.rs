@@ -42,8 +42,8 @@ use std::time::Duration;
 
 pub use self::alias::Alias;
 pub use self::fleet::{
-    History, HistoryReader, Order, Orders, Rulebook, Said, Stop, StoppedChat, StoppedChats, AuthorKind,
-    OrderTarget, is_escalation,
+    AuthorKind, History, HistoryReader, Order, OrderTarget, Orders, Rulebook, Said, Stop,
+    StoppedChat, StoppedChats, is_escalation,
 };
 pub use self::handle::Cleanup;
 pub use self::intent::{Approval, Intent};

@@ -10,7 +10,8 @@ async fn until_says(redis: &Redis, command: &str, words: &str) {
 #[tokio::test]
 async fn a_sentinel_failover_to_a_replica_that_is_behind_doubles_nothing_and_loses_nothing() {
     let mut primary = Redis::start_with("port PORT\nrepl-diskless-sync-delay 0").await;
-    let replica = Redis::start_with(&format!("port PORT\nreplicaof 127.0.0.1 {}", primary.port)).await;
+    let replica =
+        Redis::start_with(&format!("port PORT\nreplicaof 127.0.0.1 {}", primary.port)).await;
     until_says(&primary, "INFO replication", "state=online").await;
     let sentinel = Redis::start_with(&format!(
         "port PORT\nsentinel monitor main 127.0.0.1 {} 1\nsentinel down-after-milliseconds main 2000",
@@ -40,11 +41,14 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
     let settings = "port PORT\ncluster-enabled yes";
     let nodes = join_all([(); 3].map(|()| Redis::start_with(settings))).await;
     for (index, node) in nodes.iter().enumerate() {
-        let slots = (0..16384).filter(|slot| slot * 3 / 16384 == index).map(|slot| slot.to_string());
+        let slots =
+            (0..16384).filter(|slot| slot * 3 / 16384 == index).map(|slot| slot.to_string());
         node.ask::<()>(&format!("CLUSTER ADDSLOTS {}", slots.collect::<Vec<_>>().join(" ")));
         node.ask::<()>(&format!("CLUSTER SET-CONFIG-EPOCH {}", index + 1));
     }
-    nodes[1..].iter().for_each(|node| node.ask(&format!("CLUSTER MEET 127.0.0.1 {}", nodes[0].port)));
+    nodes[1..]
+        .iter()
+        .for_each(|node| node.ask(&format!("CLUSTER MEET 127.0.0.1 {}", nodes[0].port)));
     join_all(nodes.iter().map(|node| until_says(node, "CLUSTER INFO", "cluster_state:ok"))).await;
 
     let url = format!("redis+cluster://127.0.0.1:{},127.0.0.1:{}", nodes[0].port, nodes[1].port);
@@ -64,7 +68,7 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
     let late = Proxy::start_on(&channels.upstreams(), &["--store", &nodes[2].url()]).await;
     assert_eq!(say(&late, "a", "Report 999 of races").await.rule(), Some("duplicate"));
     nodes.iter().max_by_key(|node| node.ask::<usize>("DBSIZE")).unwrap().ask::<()>("FLUSHALL");
-    assert_eq!(say(&late, "a", "Report 998 of races").await.rule(), Some("duplicate"));
+    assert_eq!(race(&hosts, "races", 200).await, [0; 200], "its locks were put back");
 }
 
 /// As `redis-cli --cluster reshard` does it.

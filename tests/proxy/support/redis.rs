@@ -11,7 +11,10 @@ pub(crate) async fn start_hosts<const N: usize>(rules: &str) -> (Redis, [Proxy; 
     (redis, hosts, channels)
 }
 
-pub(crate) async fn start_hosts_on<const N: usize>(store: &str, rules: &str) -> ([Proxy; N], Channels) {
+pub(crate) async fn start_hosts_on<const N: usize>(
+    store: &str,
+    rules: &str,
+) -> ([Proxy; N], Channels) {
     let channels = Channels::start().await;
     let rules = format!("{rules}\n{}", channels.upstreams());
     let mut hosts = Vec::new();

@@ -101,11 +101,11 @@ pub(super) fn read(
             decoded => {
                 damaged += FRAME + length as usize;
                 // The rules take an order that they cannot read for a stop.
-                let unreadable =
-                    Row::own(Entry { expires: Time(u64::MAX), value: Entry::UNREADABLE }, 0);
+                let unreadable = Entry { expires: Time(u64::MAX), value: Entry::UNREADABLE };
                 let (scope, changes) = decoded.unwrap_or((PRIVATE, Vec::new()));
-                let orders = changes.iter().filter(|(key, _)| is_order(*key));
-                load(scope, &orders.map(|(key, _)| (*key, Some(unreadable))).collect::<Vec<_>>());
+                for (key, _) in changes.into_iter().filter(|(key, _)| is_order(*key)) {
+                    load(scope, &[(key, Some(Row::own(unreadable, 0)))]);
+                }
             }
         }
         frame.clear();

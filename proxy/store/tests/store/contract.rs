@@ -111,7 +111,10 @@ async fn a_change_wakes_those_who_wait_and_a_read_does_not(keeping: Keeping) {
     tokio::time::timeout(Duration::from_secs(30), changed).await.unwrap();
 
     let changed = store.changed(topic(1).scope());
-    store.transact((topic(1).scope(), Purpose::Decision), NOW, |ledger| topic(1).abandon(ledger, 1)).await.unwrap();
+    store
+        .transact((topic(1).scope(), Purpose::Decision), NOW, |ledger| topic(1).abandon(ledger, 1))
+        .await
+        .unwrap();
     assert!(changed.now_or_never().is_none());
 }
 

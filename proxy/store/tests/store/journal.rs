@@ -132,7 +132,10 @@ async fn a_full_store_still_takes_a_halt() {
     let dir = tempdir().unwrap();
     let store = Store::open(dir.path().into(), 0, NOW).unwrap();
     assert!(take(&store, 0).await.is_err());
-    store.transact((Halts::SCOPE, Purpose::Order), NOW, |ledger| Halts::halt(None, ledger)).await.unwrap();
+    store
+        .transact((Halts::SCOPE, Purpose::Order), NOW, |ledger| Halts::halt(None, ledger))
+        .await
+        .unwrap();
     assert!(store.read_local(Halts::SCOPE, NOW, Halts::read).cover("scout"));
 }
 
@@ -143,7 +146,8 @@ async fn damage_to_any_byte_lifts_no_halt() {
     let dir = tempdir().unwrap();
     let (store, read) = (open(dir.path()), || fs::read(dir.path().join(FIRST)).unwrap());
     let header = read().len();
-    let halt = store.transact((Halts::SCOPE, Purpose::Decision), NOW, |it| Halts::halt(Some("a"), it));
+    let halt =
+        store.transact((Halts::SCOPE, Purpose::Decision), NOW, |it| Halts::halt(Some("a"), it));
     halt.await.unwrap();
     for at in header..read().len() {
         let mut damaged = read();

@@ -15,7 +15,13 @@ use crate::support::*;
 
 pub(crate) async fn share(store: Store, redis: &Redis) -> Store {
     let (second, address) = (Duration::from_secs(1), Address::parse(&redis.url(), None).unwrap());
-    let timing = Timing { answer: 3 * second, outage: TTL, heartbeat: second / 10, gone: TTL, contention: TTL };
+    let timing = Timing {
+        answer: 3 * second,
+        outage: TTL,
+        heartbeat: second / 10,
+        gone: TTL,
+        contention: TTL,
+    };
     let sharing = Sharing { address, refuses: false, timing };
     let store = store.share(sharing, &Keyer::new([0; 32]), NOW).await.unwrap();
     assert_eq!(store.shared().unwrap().loss(), None);
@@ -112,7 +118,10 @@ async fn a_record_that_cannot_be_read_is_an_error_and_a_halt_that_cannot_halts_a
 async fn the_time_is_redis_s_and_records_expire_there() {
     let redis = Redis::start().await;
     let (store, _dir) = host(&redis).await;
-    let now = store.transact((Halts::SCOPE, Purpose::Decision), NOW, |ledger| ledger.now()).await.unwrap();
+    let now = store
+        .transact((Halts::SCOPE, Purpose::Decision), NOW, |ledger| ledger.now())
+        .await
+        .unwrap();
     let real = Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap();
     assert!(now.0.abs_diff(real.0) < 60_000, "this host said {NOW:?}");
 

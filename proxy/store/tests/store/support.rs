@@ -24,15 +24,17 @@ pub(crate) fn topic(number: usize) -> Topic {
 /// Whether the topic was free.
 pub(crate) async fn take(store: &Store, number: usize) -> Result<bool, Error> {
     let topic = topic(number);
-    let answer =
-        store.transact((topic.scope(), Purpose::Decision), NOW, |ledger| topic.claim(ledger, CLAIMANT, TTL, false));
+    let answer = store.transact((topic.scope(), Purpose::Decision), NOW, |ledger| {
+        topic.claim(ledger, CLAIMANT, TTL, false)
+    });
     Ok(matches!(answer.await?, ClaimStatus::Granted { .. }))
 }
 
 pub(crate) async fn free(store: &Store, number: usize) {
     let topic = topic(number);
-    let freed =
-        store.transact((topic.scope(), Purpose::Decision), NOW, |ledger| topic.release(ledger, "scout", None, None));
+    let freed = store.transact((topic.scope(), Purpose::Decision), NOW, |ledger| {
+        topic.release(ledger, "scout", None, None)
+    });
     freed.await.unwrap().unwrap();
 }
 

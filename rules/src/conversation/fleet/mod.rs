@@ -23,11 +23,11 @@ mod words;
 
 use std::time::Duration;
 
-pub use self::history::{History, HistoryReader, Said, AuthorKind};
+pub use self::history::{AuthorKind, History, HistoryReader, Said};
 pub(super) use self::log::Page;
 pub use self::markers::is_escalation;
 pub(super) use self::orders::is_stopped;
-pub use self::orders::{Order, Orders, Stop, OrderTarget};
+pub use self::orders::{Order, OrderTarget, Orders, Stop};
 pub(super) use self::outbound::Speaker;
 pub use self::stopped::{StoppedChat, StoppedChats};
 use super::scope::{ChatScope, Digest};

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::include;
-use super::orders::{Orders, OrderTarget};
+use super::orders::{OrderTarget, Orders};
 use crate::conversation::scope::ChatScope;
 use crate::halt::Halts;
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
