@@ -5,10 +5,10 @@
 
 mod chance;
 mod crowds;
-mod seeds;
 #[allow(dead_code, unreachable_pub, reason = "the journal's reader needs a part of it")]
 #[path = "../../proxy/store/src/row.rs"]
 mod row;
+mod seeds;
 mod targets;
 
 pub use self::chance::mutated;

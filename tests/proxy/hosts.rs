@@ -16,6 +16,9 @@ use crate::support::*;
 /// Well below the time that a copy waits for a first send that never ends.
 const HUNG: Duration = Duration::from_secs(40);
 
+/// So that no lock ends during a race, however slow the machine.
+const LONG_LOCKS: &str = "duplicate.window = '1h'";
+
 async fn say(host: &Proxy, agent: &str, text: &str) -> Reply {
     timeout(HUNG, host.call(send(agent, "telegram", GROUP, text))).await.expect("nobody hangs")
 }
@@ -52,7 +55,7 @@ async fn race(hosts: &[Proxy], name: &str, count: usize) -> Vec<usize> {
 
 #[tokio::test]
 async fn three_hosts_deliver_each_of_a_thousand_races_exactly_once() {
-    let (_redis, hosts, channels) = start_hosts::<3>("").await;
+    let (_redis, hosts, channels) = start_hosts::<3>(LONG_LOCKS).await;
     assert_each_arrives_once(&hosts, &channels, async {}).await;
 }
 
@@ -72,7 +75,7 @@ async fn assert_each_arrives_once(hosts: &[Proxy], channels: &Channels, upset: i
 
 #[tokio::test]
 async fn redis_restarting_or_stalling_mid_run_doubles_nothing_and_loses_nothing() {
-    let (mut redis, hosts, channels) = start_hosts::<3>("").await;
+    let (mut redis, hosts, channels) = start_hosts::<3>(LONG_LOCKS).await;
     for stalls in [false, true] {
         let before = channels.shown().len();
         let fail = async {
@@ -98,7 +101,7 @@ async fn redis_restarting_or_stalling_mid_run_doubles_nothing_and_loses_nothing(
 
 #[tokio::test]
 async fn a_killed_host_mid_run_hangs_nobody_and_its_send_is_put_on_record_once() {
-    let (_redis, [doomed, survivors @ ..], channels) = start_hosts::<3>("").await;
+    let (_redis, [doomed, survivors @ ..], channels) = start_hosts::<3>(LONG_LOCKS).await;
     let _gate = channels.hold_next(None);
     tokio::spawn(try_call(doomed.dial().await, send("a", "telegram", GROUP, "Cut short")));
     eventually("it is in flight", async || channels.mock.received().len() == 1).await;
@@ -237,7 +240,7 @@ async fn a_full_stop_that_one_host_hears_holds_on_all_and_outlives_redis() {
 
 #[tokio::test]
 async fn a_copy_is_not_dropped_quietly_on_a_record_that_cannot_be_checked() {
-    let (mut redis, [host], channels) = start_hosts("default.duplicate.answer = 'quiet'").await;
+    let (mut redis, [host], channels) = start_hosts("duplicate.answer = 'quiet'").await;
     for _ in 0..2 {
         assert_eq!(say(&host, "a", "The report is ready.").await.status, 200);
     }

@@ -156,7 +156,7 @@ async fn every_releases_redis_keys_still_act() {
         assert!(kinds.len() >= 26, "the first release had 26 kinds of record: {kinds:?}");
         for (name, fields) in entries(&keys["hashes"]) {
             for (field, value) in entries(&fields) {
-                redis::Cmd::hset(&name, field, value.as_str()).exec(&mut link).unwrap();
+                redis::Cmd::hset(&name, field, value.as_str().unwrap()).exec(&mut link).unwrap();
             }
         }
         let (proxy, telegram) = open(&release, &[], &redis.url()).await;

@@ -30,9 +30,10 @@ impl Store {
 
     /// Shares the ledger with other hosts through Redis. From then on the time is Redis's, whatever
     /// `now` a caller passes. `own` becomes the hosts' key if they have none yet.
-    pub async fn share(self, sharing: Sharing, own: &Keyer, now: Time) -> Result<Self, JoinError> {
+    pub async fn share(mut self, sharing: Sharing, own: &Keyer, now: Time) -> Result<Self, JoinError> {
         let shared = Membership::start(self.local.clone(), sharing, own.secret(), now).await?;
-        Ok(Self { shared: Some(shared), ..self })
+        self.shared = Some(shared);
+        Ok(self)
     }
 
     /// Keeps the ledger to this process, under its `own` key, even if it was once shared.
@@ -141,5 +142,11 @@ impl Store {
 
     fn time(&self, now: Time) -> Time {
         self.shared().map_or(now, |shared| shared.clock.now())
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.local.journal.block_until_written();
     }
 }

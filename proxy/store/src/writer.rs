@@ -48,8 +48,10 @@ impl<S: Sink> Writer<S> {
         });
         let own = shared.clone();
         let thread = thread::Builder::new().name(name.into()).spawn(move || {
-            while !own.queue.lock().is_closed {
+            let mut is_closed = false;
+            while !is_closed {
                 thread::park();
+                is_closed = own.queue.lock().is_closed;
                 drop(own.flush());
             }
         })?;
@@ -113,7 +115,6 @@ impl<S: Sink> Writer<S> {
 
 impl<S: Sink> Drop for Writer<S> {
     fn drop(&mut self) {
-        self.block_until_written(LAST_WRITE);
         self.shared.queue.lock().is_closed = true;
         self.thread.unpark();
     }
@@ -153,4 +154,3 @@ impl Queue {
 
 const USUAL_BYTES: usize = 64 << 10;
 const MOST_BYTES: usize = 32 << 20;
-const LAST_WRITE: Duration = Duration::from_secs(4);

@@ -22,7 +22,7 @@ async fn a_sentinel_failover_to_a_replica_that_is_behind_doubles_nothing_and_los
 
     // The first Sentinel of the list is down.
     let url = format!("redis+sentinel://127.0.0.1:1,127.0.0.1:{}/main/3", sentinel.port);
-    let (hosts, channels) = start_hosts_on::<3>(&url, "").await;
+    let (hosts, channels) = start_hosts_on::<3>(&url, LONG_LOCKS).await;
     let fail = async {
         // From now on the replica receives nothing.
         replica.ask::<()>("CONFIG SET masterauth wrong");
@@ -52,7 +52,7 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
     join_all(nodes.iter().map(|node| until_says(node, "CLUSTER INFO", "cluster_state:ok"))).await;
 
     let url = format!("redis+cluster://127.0.0.1:{},127.0.0.1:{}", nodes[0].port, nodes[1].port);
-    let (hosts, channels) = start_hosts_on::<3>(&url, "").await;
+    let (hosts, channels) = start_hosts_on::<3>(&url, LONG_LOCKS).await;
     let reshard = async {
         for bucket in 0..16 {
             let slot: usize = nodes[0].ask(&format!("CLUSTER KEYSLOT {{{bucket:x}}}"));
@@ -65,7 +65,7 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
     assert!(nodes.iter().all(|node| node.ask::<usize>("DBSIZE") > 0));
 
     // A plain URL finds the Cluster too.
-    let late = Proxy::start_on(&channels.upstreams(), &["--store", &nodes[2].url()]).await;
+    let late = Proxy::start_on(&format!("{LONG_LOCKS}\n{}", channels.upstreams()), &["--store", &nodes[2].url()]).await;
     assert_eq!(say(&late, "a", "Report 999 of races").await.rule(), Some("duplicate"));
     nodes.iter().max_by_key(|node| node.ask::<usize>("DBSIZE")).unwrap().ask::<()>("FLUSHALL");
     assert_eq!(race(&hosts, "races", 200).await, [0; 200], "its locks were put back");

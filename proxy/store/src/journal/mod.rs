@@ -105,6 +105,10 @@ impl Journal {
         self.writer.written(PATIENCE)
     }
 
+    pub(crate) fn block_until_written(&self) {
+        self.writer.block_until_written(PATIENCE);
+    }
+
     /// Starts a write, and does not wait for it.
     pub(crate) fn wake(&self) {
         self.writer.wake();

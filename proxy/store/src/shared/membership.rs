@@ -260,7 +260,7 @@ impl Membership {
             let (alive, silent): (Vec<&Peer>, _) =
                 peers.iter().partition(|it| now.since(it.alive) <= timing.gone);
             let alive: Vec<u8> = alive.iter().flat_map(|peer| peer.host.0.to_le_bytes()).collect();
-            Private::Peers.set(&shared.local, Some(&alive));
+            Private::Peers.set(&shared.local, Some(&alive[..]).filter(|ids| !ids.is_empty()));
             // After a loss every host looks silent, until it has had time to come back.
             if joined.elapsed() > timing.gone {
                 let gone = silent.iter().map(|peer| peer.host).collect();

@@ -80,10 +80,12 @@ impl Shared {
         let timing = self.settings.timing;
         let (mut decision, mut give_up, mut conflicts, mut failures) =
             (Err(Error::Lost), None, 0, 0);
+        let mut fresh: Vec<Swap> = Vec::new();
         loop {
             let deciding = self.deciding.read().await;
             let Some(link) = self.link() else {
                 drop(deciding);
+                fresh.clear();
                 let _ = self.state.subscribe().wait_for(|it| matches!(it, State::Joined(_))).await;
                 continue;
             };
@@ -92,6 +94,11 @@ impl Shared {
                 None => {
                     let (decided, swaps) =
                         self.local.lock(scope, |it| self.decide(it, true, &decide));
+                    // What Redis has only just said needs no confirming.
+                    let is_fresh = |it: &Swap| it.old == it.new && fresh.iter().any(|told| told.key == it.key);
+                    if swaps.iter().all(is_fresh) {
+                        return decided;
+                    }
                     decision = decided;
                     unanswered.insert(self.numbered(scope, swaps))
                 }
@@ -114,7 +121,7 @@ impl Shared {
                 }
             };
             let stale = unanswered.take().into_iter().flat_map(|commit| commit.swaps).zip(found);
-            let fresh: Vec<_> = stale.map(|(swap, new)| Swap { new, ..swap }).collect();
+            fresh = stale.map(|(swap, new)| Swap { new, ..swap }).collect();
             self.local.lock(scope, |records| keep(records, &fresh));
             drop(deciding);
 
@@ -123,6 +130,7 @@ impl Shared {
                 return Err(Error::Contended);
             } else if conflicts > EAGER_TRIES && conflicts % 2 == 0 {
                 // Every other try, so that the next one is made on records that are fresh.
+                fresh.clear();
                 let longest = 1 << (conflicts / 2).min(5);
                 tokio::time::sleep(Duration::from_millis(fastrand::u64(..longest))).await;
             }
