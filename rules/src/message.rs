@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+use wildmatch::WildMatch;
 
 use crate::{Role, Text};
 
@@ -91,8 +93,22 @@ impl fmt::Debug for Credential {
 }
 
 /// A chat service, as the rule file's `[channel.X]` names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    EnumString,
+    IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Channel {
     Telegram,
     Discord,
@@ -109,13 +125,7 @@ impl Channel {
         [Self::Telegram, Self::Discord, Self::Slack, Self::WhatsApp, Self::Http];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Telegram => "telegram",
-            Self::Discord => "discord",
-            Self::Slack => "slack",
-            Self::WhatsApp => "whatsapp",
-            Self::Http => "http",
-        }
+        self.into()
     }
 }
 
@@ -169,13 +179,18 @@ impl Chat {
 
     /// Whether an operator who writes `name` means this chat. A `*` is any run of characters.
     pub(crate) fn is_called(&self, name: &str) -> bool {
-        let bare = |name: &str| -> String {
+        fn bare(name: &str) -> impl Iterator<Item = char> {
             let name = name.trim_start_matches("whatsapp:");
             let is_kept = |c: &char| !name.starts_with('+') || c.is_ascii_digit() || *c == '*';
-            name.chars().filter(is_kept).flat_map(char::to_lowercase).collect()
-        };
-        let pattern = wildmatch::WildMatch::new(&bare(name));
-        [&self.id, &self.label].iter().any(|own| pattern.matches(&bare(own)))
+            name.chars().filter(is_kept).flat_map(char::to_lowercase)
+        }
+        // Each send is compared with every room, so a plain name must cost no allocation.
+        let pattern =
+            name.contains(['*', '?']).then(|| WildMatch::new(&String::from_iter(bare(name))));
+        [&self.id, &self.label].iter().any(|own| match &pattern {
+            Some(pattern) => pattern.matches(&String::from_iter(bare(own))),
+            None => bare(own).eq(bare(name)),
+        })
     }
 }
 

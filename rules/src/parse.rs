@@ -1,14 +1,17 @@
 //! Readers for values that several sections of the rule file have.
 
-use serde::de::Error as _;
+use serde::de::value::{MapAccessDeserializer, MapDeserializer};
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 
 /// A phrase with no word in it would match every message, or none.
-pub(crate) fn phrases<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+pub(crate) fn phrases<'de, D: Deserializer<'de>, T: From<Vec<String>>>(
+    input: D,
+) -> Result<T, D::Error> {
     let phrases = Vec::<String>::deserialize(input)?;
     match phrases.iter().any(|phrase| phrase.trim().is_empty()) {
         true => Err(D::Error::custom("an entry is blank: give it a word, or remove it")),
-        false => Ok(phrases),
+        false => Ok(phrases.into()),
     }
 }
 
@@ -29,5 +32,30 @@ pub(crate) fn plain_id(id: &str) -> Result<String, &'static str> {
                  invisible character: type it anew")
         }
         id => Ok(id.to_owned()),
+    }
+}
+
+/// The variants of an enum, or the fields of a struct that denies unknown ones. serde tells them
+/// only to the error for a name that it does not know, so this offers it one.
+pub(crate) fn keys_of<T: DeserializeOwned>() -> &'static [&'static str] {
+    let unknown = MapDeserializer::new([("", ())].into_iter());
+    T::deserialize(MapAccessDeserializer::new(unknown)).err().map_or(&[], |Expected(keys)| keys)
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected one of {0:?}")]
+struct Expected(&'static [&'static str]);
+
+impl Error for Expected {
+    fn custom<T>(_: T) -> Self {
+        Self(&[])
+    }
+
+    fn unknown_variant(_: &str, expected: &'static [&'static str]) -> Self {
+        Self(expected)
+    }
+
+    fn unknown_field(_: &str, expected: &'static [&'static str]) -> Self {
+        Self(expected)
     }
 }

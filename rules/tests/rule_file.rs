@@ -139,3 +139,19 @@ fn at_most_fifty_problems_are_reported() {
     let source: String = (0..2000).map(|number| format!("key{number} = 1\n")).collect();
     assert_eq!(RuleFile::parse(&source).err().map(|problems| problems.len()), Some(50));
 }
+
+#[test]
+fn every_key_of_the_built_in_rules_is_read() {
+    fn keys(table: &toml::Table, prefix: &str) -> Vec<String> {
+        let below = |(key, value): (&String, &toml::Value)| match value.as_table() {
+            Some(inner) => keys(inner, &format!("{prefix}{key}.")),
+            None => vec![format!("{prefix}{key}")],
+        };
+        table.iter().flat_map(below).collect()
+    }
+    let keys = keys(&outwarden_rules::file::BUILT_IN.parse().unwrap(), "");
+    assert!(keys.len() > 100);
+    for key in keys {
+        assert!(RuleFile::parse(&format!("{key} = [[true]]")).is_err(), "nothing reads {key}");
+    }
+}

@@ -4,6 +4,7 @@ mod support;
 
 mod adapters;
 mod alerts;
+mod big_fleet;
 mod channel_cases;
 mod check_api;
 mod checks;

@@ -14,6 +14,7 @@ mod tests;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 pub use self::limiter::{Admission, RateLimiter};
 pub use self::monitor::{Activity, Monitor, Tally};
@@ -34,8 +35,9 @@ pub struct Alert {
 
 /// Each has an allowance of its own, so that a flood in one swallows nothing in another.
 /// The most urgent comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Lane {
     /// Escalations and deliberations.
     Relay,
@@ -51,13 +53,7 @@ impl Lane {
         [Self::Relay, Self::Approval, Self::Health, Self::Finding, Self::Digest];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Relay => "relay",
-            Self::Approval => "approval",
-            Self::Health => "health",
-            Self::Finding => "finding",
-            Self::Digest => "digest",
-        }
+        self.into()
     }
 
     fn per_hour(self) -> usize {

@@ -21,21 +21,20 @@ pub struct EgressRequest<'a> {
 /// Asked before the look-up too, since a look-up of a forbidden name could itself carry data out.
 pub fn judge_egress(request: EgressRequest<'_>, policy: &Policy) -> Verdict {
     let (rule, mut verdict) = (&policy.egress, Verdict::new(policy.mode));
+    let mut object = |action, reason: &str| verdict.add(RuleId::Egress, action, reason);
     let literal = request.host.parse().ok();
     let addresses = request.addresses.unwrap_or(literal.as_slice());
     let by_name = |host: &Host| host.has_name(request.host, request.port);
-    let by_address = |list: &[Host], address: &IpAddr| {
-        list.iter().any(|host| host.has_address(unwrapped(*address), request.port))
-    };
+    let has_address =
+        |host: &Host, address: &IpAddr| host.has_address(unwrapped(*address), request.port);
+    let is_allowed = |address: &IpAddr| rule.allow.iter().any(|host| has_address(host, address));
 
-    if rule.deny.iter().any(by_name)
-        || addresses.iter().any(|address| by_address(&rule.deny, address))
+    if rule
+        .deny
+        .iter()
+        .any(|host| by_name(host) || addresses.iter().any(|it| has_address(host, it)))
     {
-        verdict.add(
-            RuleId::Egress,
-            rule.action,
-            "The operator does not let this agent reach this host.",
-        );
+        object(rule.action, "The operator does not let this agent reach this host.");
     }
     if request.is_known_upstream {
         return verdict;
@@ -44,31 +43,20 @@ pub fn judge_egress(request: EgressRequest<'_>, policy: &Policy) -> Verdict {
     let may_resolve_to_allowed = addresses.is_empty()
         && request.addresses.is_none()
         && rule.allow.iter().any(Host::is_network);
-    let all_allowed =
-        !addresses.is_empty() && addresses.iter().all(|address| by_address(&rule.allow, address));
+    let all_allowed = !addresses.is_empty() && addresses.iter().all(is_allowed);
     let is_listed = rule.allow.iter().any(by_name) || all_allowed || may_resolve_to_allowed;
     if !is_listed && (request.is_sandboxed || !rule.allow.is_empty()) {
-        verdict.add(
-            RuleId::Egress,
-            rule.action,
-            "This agent may reach only known upstreams and the hosts in its allow-list.",
-        );
+        let reason = "This agent may reach only known upstreams and the hosts in its allow-list.";
+        object(rule.action, reason);
     }
 
     // Whoever owns a domain can point a name under it anywhere, so a wildcard vouches for no address.
     let is_named_outright = rule.allow.iter().any(|host| by_name(host) && !host.is_wildcard());
-    let is_stray = |address: &IpAddr| is_internal(*address) && !by_address(&rule.allow, address);
+    let is_stray = |address: &IpAddr| is_internal(*address) && !is_allowed(address);
     if !is_named_outright && addresses.iter().any(is_stray) {
-        let action = if request.is_sandboxed || request.is_from_another_host {
-            rule.action
-        } else {
-            rule.action.min(Action::Flag)
-        };
-        verdict.add(
-            RuleId::Egress,
-            action,
-            "This address is internal, and is not in the allow-list.",
-        );
+        let is_untrusted = request.is_sandboxed || request.is_from_another_host;
+        let action = if is_untrusted { rule.action } else { rule.action.min(Action::Flag) };
+        object(action, "This address is internal, and is not in the allow-list.");
     }
     verdict
 }

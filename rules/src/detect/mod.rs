@@ -49,8 +49,8 @@ pub(crate) fn judge_alone(tool: &Tool<'_>, policy: &Policy) -> Verdict {
 /// Whether the operator has provided for this call, by allowing it or by asking to approve it.
 fn is_excepted(tool: &Tool<'_>, policy: &Policy) -> bool {
     let tools = &policy.tools;
-    let is_listed = tools.allow.covers(tool) || tools.ask.may_match(tool);
-    is_listed && !tool.is_ambiguous && !tools.deny.may_match(tool)
+    let is_listed = tools.allows(tool) || tools.asks_about(tool);
+    is_listed && !tool.is_ambiguous && !tools.denies(tool)
 }
 
 /// The words of a name, in lower case: `bulkExportCSV` and `bulk-export.csv` have the same three.

@@ -1,8 +1,8 @@
 //! `tools` and `sandbox.*`: whether an agent may make a call, and how severe it is to try.
 
-use crate::policy::Sandbox;
+use crate::policy::Rule;
 use crate::tool::Tool;
-use crate::tool::catalogue::Category;
+use crate::tool::catalogue::{Category, PerCategory};
 use crate::verdict::{Confidence, Detection, Severity};
 use crate::{Action, Policy, RuleId, Verdict};
 
@@ -15,10 +15,10 @@ pub(super) fn judge_tool(tool: &Tool, policy: &Policy, verdict: &mut Verdict) {
         verdict.add(RuleId::Unreadable, policy.unreadable.action, reason);
     }
 
-    let is_allowed = tools.allow.covers(tool);
-    if tools.deny.may_match(tool) {
+    let is_allowed = tools.allows(tool);
+    if tools.denies(tool) {
         verdict.add(RuleId::Tools, tools.action, DENIED);
-    } else if tools.ask.may_match(tool) {
+    } else if tools.asks_about(tool) {
         let reason = "This call needs the operator's approval.";
         verdict.add(RuleId::Tools, tools.action.min(Action::Ask), reason);
         // An approval is an exception to the sandbox, but a mere flag is none.
@@ -35,7 +35,7 @@ pub(super) fn judge_tool(tool: &Tool, policy: &Policy, verdict: &mut Verdict) {
 
 const DENIED: &str = "The operator does not let this agent make this call, so carry on without it.";
 
-fn judge_category(category: Option<Category>, sandbox: &Sandbox, verdict: &mut Verdict) {
+fn judge_category(category: Option<Category>, sandbox: &PerCategory<Rule>, verdict: &mut Verdict) {
     let (rule, setting, power) = match category {
         Some(Category::FileSystem) => (RuleId::FileSystem, sandbox.file_system, "touches files"),
         Some(Category::Network) => (RuleId::Network, sandbox.network, "reaches other hosts"),

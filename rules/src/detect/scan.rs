@@ -69,7 +69,8 @@ impl<'a> Scanner<'a> {
                     }
                 }
                 Event::Message { channel, text, .. } => {
-                    let channel = channel_called(channel.as_ref().or(recording.channel.as_ref()));
+                    let name = channel.as_ref().or(recording.channel.as_ref());
+                    let channel = name.and_then(|name| name.parse().ok()).unwrap_or(Channel::Http);
                     verdict.extend(outbound(agent, channel, text));
                     policy = self.rules.chat_policy(agent, channel, None);
                 }
@@ -127,13 +128,6 @@ fn effect(event: &Event) -> Option<SideEffect> {
             stated_depth: *depth,
         }),
     })
-}
-
-/// A channel that has no dialect is judged as any other API is.
-fn channel_called(name: Option<&String>) -> Channel {
-    let is_it =
-        |channel: &Channel| name.is_some_and(|name| name.eq_ignore_ascii_case(channel.name()));
-    Channel::ALL.into_iter().find(is_it).unwrap_or(Channel::Http)
 }
 
 #[derive(Default)]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::IntoStaticStr;
 
 use super::schema::OneOf;
 use crate::parse::phrases;
@@ -35,28 +36,15 @@ pub struct Agent {
     pub token_file: Option<PathBuf>,
 }
 
-impl Agent {
-    pub(super) const KEYS: &[&str] = &[
-        "runtime",
-        "sandboxed",
-        "elevated",
-        "reports_inbound",
-        "workspace",
-        "specialties",
-        "handles",
-        "expect_every",
-        "token_env",
-        "token_file",
-    ];
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Runtime {
     OpenClaw,
     Hermes,
     ZeroClaw,
     #[serde(rename = "claude-code")]
+    #[strum(serialize = "claude-code")]
     ClaudeCode,
     Codex,
 }
@@ -65,12 +53,6 @@ impl Runtime {
     pub(super) const COUNT: usize = Self::Codex as usize + 1;
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::OpenClaw => "openclaw",
-            Self::Hermes => "hermes",
-            Self::ZeroClaw => "zeroclaw",
-            Self::ClaudeCode => "claude-code",
-            Self::Codex => "codex",
-        }
+        self.into()
     }
 }

@@ -8,62 +8,88 @@ use super::problem::{Problem, deserialize};
 use super::{Agent, Runtime};
 use crate::{Action, Policy, RuleId};
 
-/// The rule keys of one scope. A `Layer` has been checked, so any stack of them resolves.
-#[derive(Debug, Default)]
-pub(super) struct Layer(Table);
+/// The rules that one scope sets. They have been checked, so any stack of layers resolves.
+#[derive(Debug)]
+pub(super) struct Layer {
+    /// As they were written, but with every list emptied.
+    settings: Table,
+    /// The dotted keys of those lists.
+    lists: Vec<String>,
+    /// The built-in rules under this layer alone. It holds the one parsed copy of each list.
+    pub(super) policy: Policy,
+}
 
 impl Layer {
-    /// Checks the rules of the scope at `path`, which may also have the keys in `own`.
+    /// Checks the rules of the scope at `path`. `own` are the other keys that it may have.
     pub(super) fn read(
         table: Table,
         path: &[&str],
         own: &[&str],
         problems: &mut Vec<Problem>,
     ) -> Self {
-        let mut layer = Table::new();
-        for (key, value) in table {
-            if !BUILT_IN.contains_key(&key) {
-                let known = own.iter().copied().chain(BUILT_IN.keys().map(String::as_str));
-                problems.push(Problem::unknown_key(&key, known).under(path));
-                continue;
-            }
+        Self::new(table.clone()).unwrap_or_else(|_| {
             // One key at a time, so that one mistake does not hide the next.
-            let alone = Table::from_iter([(key, value)]);
-            let mut merged = BUILT_IN.clone();
-            match overlay(&mut merged, &alone, &[]).and_then(|()| deserialize::<Policy>(merged)) {
-                Ok(_) => layer.extend(alone),
-                Err(problem) => problems.push(problem.under(path)),
+            for (key, value) in table {
+                let known = own.iter().copied().chain(BUILT_IN.keys().map(String::as_str));
+                let problem = match BUILT_IN.contains_key(&key) {
+                    true => Self::new(Table::from_iter([(key, value)])).err(),
+                    false => Some(Problem::unknown_key(&key, known)),
+                };
+                problems.extend(problem.map(|problem| problem.under(path)));
             }
-        }
-        Self(layer)
+            Self::preset("")
+        })
     }
 
-    /// What applies to an agent before anything in the file does.
-    pub(super) fn presets<'a>(agent: &Agent) -> impl Iterator<Item = &'a Self> {
+    pub(super) fn preset(source: &str) -> Self {
+        source.parse().ok().and_then(|table| Self::new(table).ok()).expect("the presets are tested")
+    }
+
+    fn new(mut settings: Table) -> Result<Self, Problem> {
+        let mut merged = BUILT_IN.clone();
+        overlay(&mut merged, &settings, &[])?;
+        let lists = empty_lists(&mut settings, "");
+        Ok(Self { settings, lists, policy: deserialize(merged)? })
+    }
+
+    /// The policy of `agent` under the file's `scopes`, of which the later wins.
+    pub(super) fn resolve<'a>(agent: &Agent, scopes: impl Iterator<Item = &'a Self>) -> Policy {
         let runtime = agent.runtime.map(|runtime| match runtime {
             Runtime::OpenClaw | Runtime::Hermes | Runtime::ZeroClaw => &*CHAT_RUNTIME,
             Runtime::ClaudeCode | Runtime::Codex => &*CODING_RUNTIME,
         });
-        [agent.sandboxed.then_some(&*SANDBOXED), runtime].into_iter().flatten()
-    }
-
-    /// The built-in rules under `layers`, where the later wins.
-    pub(super) fn resolve<'a>(layers: impl Iterator<Item = &'a Self>) -> Policy {
-        let mut merged = BUILT_IN.clone();
-        for layer in layers {
-            overlay(&mut merged, &layer.0, &[]).expect("each layer was checked alone");
+        let presets = [agent.sandboxed.then_some(&*SANDBOXED), runtime].into_iter().flatten();
+        let layers: Vec<_> = presets.chain(scopes).collect();
+        let mut merged = DEFAULTS.settings.clone();
+        for layer in &layers {
+            overlay(&mut merged, &layer.settings, &[]).expect("each layer was checked alone");
         }
-        deserialize(merged).expect("keys are valid or not whatever the others say")
+        let mut policy: Policy = deserialize(merged).expect("no key's check depends on another");
+        for layer in [&*DEFAULTS].into_iter().chain(layers) {
+            layer.lists.iter().for_each(|key| policy.inherit_list(key, &layer.policy));
+        }
+        Policy { sandboxed: agent.sandboxed, elevated: agent.elevated, ..policy }
     }
 
-    /// The list that this scope itself gives at `path`.
-    pub(super) fn list(&self, path: &[&str]) -> Option<&[Value]> {
-        let (first, rest) = path.split_first()?;
-        rest.iter()
-            .try_fold(self.0.get(*first)?, |value, key| value.get(key))?
-            .as_array()
-            .map(Vec::as_slice)
+    pub(super) fn sets_list(&self, key: &str) -> bool {
+        self.lists.iter().any(|own| own == key)
     }
+}
+
+/// Empties every list in `table`, and returns their dotted keys.
+fn empty_lists(table: &mut Table, prefix: &str) -> Vec<String> {
+    let mut keys = Vec::new();
+    for (key, value) in table {
+        match value {
+            Value::Table(inner) => keys.extend(empty_lists(inner, &format!("{prefix}{key}."))),
+            Value::Array(list) => {
+                *list = Vec::new();
+                keys.push(format!("{prefix}{key}"));
+            }
+            _ => {}
+        }
+    }
+    keys
 }
 
 /// Lays `over` on `base`, which has every key that exists and so serves as the schema.
@@ -85,9 +111,7 @@ fn overlay(base: &mut Table, over: &Table, path: &[&str]) -> Result<(), Problem>
                 return Err(Problem::error(&path, format!("`{key}` is a group of rules"))
                     .help(format!("set them one by one, as in `{key}.{member} = \"flag\"`")));
             }
-            (Value::Array(list), Value::Array(more), None) if key == "deny" => {
-                list.extend(more.iter().cloned());
-            }
+
             (slot, ..) => *slot = value.clone(),
         }
     }
@@ -129,14 +153,12 @@ fn set_rule(
         .suggest(action.unwrap_or_default(), actions))
 }
 
-fn preset(source: &str) -> Table {
-    source.parse().expect("the presets are tested")
-}
-
-pub(super) static BUILT_IN: LazyLock<Table> = LazyLock::new(|| preset(super::BUILT_IN));
+pub(super) static BUILT_IN: LazyLock<Table> =
+    LazyLock::new(|| super::BUILT_IN.parse().expect("the presets are tested"));
+static DEFAULTS: LazyLock<Layer> = LazyLock::new(|| Layer::preset(super::BUILT_IN));
 static SANDBOXED: LazyLock<Layer> =
-    LazyLock::new(|| Layer(preset(include_str!("../../presets/sandboxed.toml"))));
+    LazyLock::new(|| Layer::preset(include_str!("../../presets/sandboxed.toml")));
 static CHAT_RUNTIME: LazyLock<Layer> =
-    LazyLock::new(|| Layer(preset(include_str!("../../presets/chat-runtime.toml"))));
+    LazyLock::new(|| Layer::preset(include_str!("../../presets/chat-runtime.toml")));
 static CODING_RUNTIME: LazyLock<Layer> =
-    LazyLock::new(|| Layer(preset(include_str!("../../presets/coding-runtime.toml"))));
+    LazyLock::new(|| Layer::preset(include_str!("../../presets/coding-runtime.toml")));

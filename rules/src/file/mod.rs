@@ -90,17 +90,17 @@ impl RuleFile {
 
     /// The policy for an agent's messages in a room. Its `turn.order` ranks the agents there.
     pub fn room_policy(&self, agent: &str, room: &Room) -> &Policy {
-        self.chat_policy(agent, room.channel, Some(&Chat::shared(&room.chat)))
+        self.resolved(agent, None, Some(room.channel), Some(room.index))
     }
 
     /// Whether the file names `agent` as one of a room's, in `agents` or in `turn.order`.
     pub fn is_member(&self, room: &Room, agent: &str) -> bool {
-        room.agents.iter().chain(&self.room_policy(agent, room).turn.order).any(|own| own == agent)
+        room.agents.iter().chain(self.turn_order(room, agent)).any(|own| own == agent)
     }
 
     /// All of those, each once, the ranked first.
     pub fn members(&self, room: &Room) -> Vec<String> {
-        let ranked = &self.room_policy(DEFAULT_AGENT, room).turn.order;
+        let ranked = self.turn_order(room, DEFAULT_AGENT);
         let mut members = Vec::new();
         for agent in ranked.iter().chain(&room.agents).chain(self.agents.keys()) {
             if self.is_member(room, agent) && !members.contains(agent) {
@@ -127,13 +127,11 @@ impl RuleFile {
         sandboxed: Option<bool>,
         elevated: Option<bool>,
     ) -> Policy {
-        let AgentRules { agent, layer, .. } = self.rules_of(agent);
-        let flagged = Agent {
-            sandboxed: sandboxed.unwrap_or(agent.sandboxed),
-            elevated: elevated.or(agent.elevated),
-            ..agent.clone()
-        };
-        self.stack(&flagged, layer, None, None)
+        let rules = self.rules_of(agent);
+        let mut agent = rules.agent.clone();
+        agent.sandboxed = sandboxed.unwrap_or(agent.sandboxed);
+        agent.elevated = elevated.or(agent.elevated);
+        Layer::resolve(&agent, self.scopes(rules, None, None))
     }
 
     /// As above, where `hint` stands in for a `runtime` that the agent's table does not give.
@@ -144,42 +142,51 @@ impl RuleFile {
         channel: Option<Channel>,
         chat: Option<&Chat>,
     ) -> &Policy {
+        let room = channel.zip(chat).and_then(|(channel, chat)| self.room_at(channel, chat));
+        self.resolved(agent, hint, channel, room.map(|room| room.index))
+    }
+
+    fn resolved(
+        &self,
+        agent: &str,
+        hint: Option<Runtime>,
+        channel: Option<Channel>,
+        room: Option<usize>,
+    ) -> &Policy {
         let rules = self.rules_of(agent);
         let runtime = rules.agent.runtime.or(hint);
-        let room = channel.zip(chat).and_then(|(channel, chat)| {
-            self.rooms.iter().position(|(room, _)| room.is(channel, chat))
-        });
         let slot = match (channel, room) {
             (_, Some(room)) => 1 + Channel::ALL.len() + room,
             (Some(channel), None) => 1 + channel as usize,
             (None, None) => 0,
         };
-        let policy = &rules.policies[slot][runtime.map_or(0, |runtime| 1 + runtime as usize)];
-        policy.get_or_init(|| {
-            Box::new(self.stack(
-                &Agent { runtime, ..rules.agent.clone() },
-                &rules.layer,
-                channel,
-                room,
-            ))
+        let slots = rules.policies[runtime.map_or(0, |runtime| 1 + runtime as usize)]
+            .get_or_init(|| vec![OnceLock::new(); 1 + Channel::ALL.len() + self.rooms.len()]);
+        slots[slot].get_or_init(|| {
+            let agent = Agent { runtime, ..rules.agent.clone() };
+            Box::new(Layer::resolve(&agent, self.scopes(rules, channel, room)))
         })
     }
 
-    fn stack(
-        &self,
-        agent: &Agent,
-        own: &Layer,
+    /// Read from the layers, since resolving a policy for every agent and room would be costly.
+    fn turn_order(&self, room: &Room, agent: &str) -> &[String] {
+        let scopes = self.scopes(self.rules_of(agent), Some(room.channel), Some(room.index));
+        scopes
+            .filter(|it| it.sets_list("turn.order"))
+            .last()
+            .map_or(&[], |it| &it.policy.turn.order)
+    }
+
+    /// From the widest to the narrowest.
+    fn scopes<'a>(
+        &'a self,
+        agent: &'a AgentRules,
         channel: Option<Channel>,
         room: Option<usize>,
-    ) -> Policy {
-        let scopes = [
-            Some(&self.top),
-            channel.and_then(|channel| self.channels.get(&channel)),
-            Some(own),
-            room.map(|room| &self.rooms[room].1),
-        ];
-        let layers = Layer::presets(agent).chain(scopes.into_iter().flatten());
-        Policy { sandboxed: agent.sandboxed, elevated: agent.elevated, ..Layer::resolve(layers) }
+    ) -> impl Iterator<Item = &'a Layer> {
+        let channel = channel.and_then(|channel| self.channels.get(&channel));
+        let room = room.map(|room| &self.rooms[room].1);
+        [Some(&self.top), channel, Some(&agent.layer), room].into_iter().flatten()
     }
 
     fn rules_of(&self, agent: &str) -> &AgentRules {
@@ -200,16 +207,8 @@ pub struct SecretSource {
 struct AgentRules {
     agent: Agent,
     layer: Layer,
-    /// Resolved on first use: outside any chat, then one for each channel, then each room.
-    /// Within each, one for no runtime and then one for each.
-    policies: Box<[[OnceLock<Box<Policy>>; 1 + Runtime::COUNT]]>,
-}
-
-impl AgentRules {
-    fn new(agent: Agent, layer: Layer, rooms: usize) -> Self {
-        let policies = (0..1 + Channel::ALL.len() + rooms).map(|_| Default::default()).collect();
-        Self { agent, layer, policies }
-    }
+    /// Resolved on first use. By runtime, and then: outside any chat, in each channel, in each room.
+    policies: [OnceLock<Vec<OnceLock<Box<Policy>>>>; 1 + Runtime::COUNT],
 }
 
 /// Whether `name` can stand in a URL, a header, a log line and a metric label as it is.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use strum::IntoStaticStr;
 
 use super::chat_id;
 use super::schema::{OneOf, string_or_integer};
@@ -28,8 +29,9 @@ pub struct Notify {
 }
 
 /// The channels on which a bot may write first, in its own words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum NotifyChannel {
     Telegram,
     Discord,
@@ -38,11 +40,7 @@ pub enum NotifyChannel {
 
 impl NotifyChannel {
     pub fn upstream(self) -> &'static str {
-        match self {
-            Self::Telegram => "telegram",
-            Self::Discord => "discord",
-            Self::Slack => "slack",
-        }
+        self.into()
     }
 }
 

@@ -53,8 +53,7 @@ impl TryFrom<toml::Value> for OperatorId {
     fn try_from(written: toml::Value) -> Result<Self, Self::Error> {
         let expected = r#"expected a channel and a user's id, such as "telegram:7001""#;
         let (channel, user) = written.as_str().and_then(|id| id.split_once(':')).ok_or(expected)?;
-        let is_named = |known: &Channel| known.name().eq_ignore_ascii_case(channel.trim());
-        let channel = Channel::ALL.into_iter().find(is_named).ok_or(expected)?;
+        let channel = channel.trim().parse().map_err(|_| expected)?;
         match user.trim() {
             "" => Err(expected),
             user if user.starts_with('@') => {

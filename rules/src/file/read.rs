@@ -8,7 +8,8 @@ use toml::{Table, Value};
 use super::layer::Layer;
 use super::problem::{Problem, Severity, deserialize};
 use super::{Agent, AgentRules, Room, RuleFile, SecretSource, is_valid_name};
-use crate::Channel;
+use crate::parse::keys_of;
+use crate::{Channel, Policy};
 
 pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
     let mut top: Table = source.parse().map_err(|error| vec![Problem::syntax(&error, source)])?;
@@ -23,12 +24,13 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
     }
     let channels = reader.channels(&mut top);
     let rooms = reader.rooms(&mut top);
-    let mut agents = BTreeMap::new();
+    let (mut agents, keys) = (BTreeMap::new(), keys_of::<Agent>());
+    let agent_rules = |agent, layer| AgentRules { agent, layer, policies: Default::default() };
     for (name, mut table) in reader.section(&mut top, "agent") {
         let path = ["agent", name.as_str()];
-        let agent: Option<Agent> = reader.typed(take(&mut table, Agent::KEYS), &path);
-        let layer = reader.layer(table, &path, Agent::KEYS);
-        agents.extend(agent.map(|agent| (name, AgentRules::new(agent, layer, rooms.len()))));
+        let agent: Option<Agent> = reader.typed(take(&mut table, keys), &path);
+        let layer = reader.layer(table, &path, keys);
+        agents.extend(agent.map(|agent| (name, agent_rules(agent, layer))));
     }
     let tests =
         top.remove("test").and_then(|tests| reader.typed(tests, &["test"])).unwrap_or_default();
@@ -41,10 +43,8 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
         problems.sort_by_cached_key(|problem| problem.span(source).map(|span| span.start));
         return Err(problems);
     }
-    let unlisted = AgentRules::new(Agent::default(), Layer::default(), rooms.len());
-    let server = server.unwrap_or_default();
     Ok(RuleFile {
-        server,
+        server: server.unwrap_or_default(),
         operator: operator.unwrap_or_default(),
         upstreams,
         tests,
@@ -54,7 +54,7 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
         channels,
         rooms,
         agents,
-        unlisted,
+        unlisted: agent_rules(Agent::default(), Layer::preset("")),
     })
 }
 
@@ -80,8 +80,8 @@ impl Reader {
         let mut rooms: Vec<(Room, Layer)> = Vec::new();
         for (name, mut table) in self.section(top, "room") {
             let path = ["room", name.as_str()];
-            let room: Option<Room> = self.typed(take(&mut table, Room::KEYS), &path);
-            let layer = self.message_layer(table, &path, Room::KEYS);
+            let room: Option<Room> = self.typed(take(&mut table, keys_of::<Room>()), &path);
+            let layer = self.message_layer(table, &path, keys_of::<Room>());
             let Some(room) = room else { continue };
             self.problems.extend(room.fault().map(|problem| problem.under(&path)));
             if rooms
@@ -91,7 +91,7 @@ impl Reader {
                 let problem = Problem::error(&["chat"], "another room already has this chat");
                 self.problems.push(problem.help("merge the two rooms").under(&path));
             }
-            rooms.push((Room { name, ..room }, layer));
+            rooms.push((Room { name, index: rooms.len(), ..room }, layer));
         }
         rooms
     }
@@ -132,27 +132,23 @@ impl Reader {
 
     fn layer(&mut self, table: Table, path: &[&str], own: &[&str]) -> Layer {
         let layer = Layer::read(table, path, own, &mut self.problems);
-        for (rule, meaning) in EMPTY_ALLOW_LISTS {
-            if layer.list(&[rule, "allow"]).is_some_and(<[_]>::is_empty) {
+        let Policy { tools, destination, pii, .. } = &layer.policy;
+        for (rule, is_empty, meaning) in [
+            ("tools", tools.allow.is_empty(), NO_TOOLS),
+            ("destination", destination.allow.is_empty(), NO_CHATS),
+        ] {
+            if is_empty && layer.sets_list(&format!("{rule}.allow")) {
                 let problem = Problem::warning(&[rule, "allow"], "this allow-list is empty");
-                self.problems.push(problem.help(*meaning).under(path));
+                self.problems.push(problem.help(meaning).under(path));
             }
         }
-        for key in ["env", "files"] {
-            let keys = ["pii", "secret", key];
-            let names = layer.list(&keys).unwrap_or_default().iter().filter_map(Value::as_str);
-            self.secrets.extend(names.enumerate().map(|(index, name)| {
-                SecretSource {
-                    path: path
-                        .iter()
-                        .chain(&keys)
-                        .map(|&key| key.to_owned())
-                        .chain([index.to_string()])
-                        .collect(),
-                    is_file: key == "files",
-                    name: name.to_owned(),
-                }
-            }));
+        for (key, names) in [("env", &pii.secret.env), ("files", &pii.secret.files)] {
+            for (index, name) in names.iter().cloned().enumerate() {
+                let index = index.to_string();
+                let path = [path, &["pii", "secret", key, &index]].concat();
+                let path = path.into_iter().map(str::to_owned).collect();
+                self.secrets.push(SecretSource { path, is_file: key == "files", name });
+            }
         }
         layer
     }
@@ -178,10 +174,6 @@ pub(super) const TOOL_RULES: &[&str] = &[
     "spawn_chain",
     "write_conflict",
 ];
-const EMPTY_ALLOW_LISTS: &[(&str, &str)] = &[
-    (
-        "tools",
-        "it makes no exception to the sandbox; it forbids every tool only beside `only = true`",
-    ),
-    ("destination", "it leaves no chat to write to; remove it to allow all but those in `deny`"),
-];
+const NO_TOOLS: &str =
+    "it makes no exception to the sandbox; it forbids every tool only beside `only = true`";
+const NO_CHATS: &str = "it leaves no chat to write to; remove it to allow all but those in `deny`";

@@ -14,6 +14,9 @@ use crate::{Channel, Chat};
 pub struct Room {
     #[serde(skip)]
     pub name: String,
+    /// Its position among the file's rooms.
+    #[serde(skip)]
+    pub(super) index: usize,
     #[schemars(with = "OneOf<Channel>")]
     pub channel: Channel,
     #[serde(deserialize_with = "chat_id")]
@@ -25,8 +28,6 @@ pub struct Room {
 }
 
 impl Room {
-    pub(super) const KEYS: &[&str] = &["channel", "chat", "agents"];
-
     pub(super) fn is(&self, channel: Channel, chat: &Chat) -> bool {
         self.channel == channel && chat.is_called(&self.chat)
     }

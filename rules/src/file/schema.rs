@@ -7,13 +7,14 @@ use std::marker::PhantomData;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::layer::BUILT_IN;
 use super::read::TOOL_RULES;
 use super::test::WrittenTest;
 use super::{Agent, Operator, Room, Server, Upstream};
+use crate::parse::keys_of;
 use crate::policy::{OnBlock, OnUnknown, RefusalStyle};
 use crate::verdict::Severity;
 use crate::{Channel, Mode, RuleId, parse_duration};
@@ -141,34 +142,6 @@ impl<T: DeserializeOwned> JsonSchema for OneOf<T> {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let mut words: &[&str] = &[];
-        let _ = T::deserialize(VariantNames(&mut words));
-        json_schema!({ "type": "string", "enum": words })
-    }
-}
-
-/// Notes which variants it is asked for, and gives none.
-struct VariantNames<'a>(&'a mut &'static [&'static str]);
-
-impl<'de> Deserializer<'de> for VariantNames<'_> {
-    type Error = de::value::Error;
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        _name: &'static str,
-        variants: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Self::Error> {
-        *self.0 = variants;
-        self.deserialize_any(visitor)
-    }
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-        Err(de::Error::custom("there is no value"))
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
-        unit_struct newtype_struct seq tuple tuple_struct map struct identifier ignored_any
+        json_schema!({ "type": "string", "enum": keys_of::<T>() })
     }
 }

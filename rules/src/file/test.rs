@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use strum::IntoStaticStr;
 
 use super::DEFAULT_AGENT;
 use super::chat_id;
@@ -39,8 +40,9 @@ impl Case {
     pub const ANY_CHAT: &str = "1";
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Expect {
     Allow,
     Flag,
@@ -54,17 +56,7 @@ pub enum Expect {
 
 impl Expect {
     pub fn name(self) -> &'static str {
-        use crate::Action;
-        match self {
-            Self::Allow => "allow",
-            Self::Flag => Action::Flag.name(),
-            Self::Reformat => Action::Reformat.name(),
-            Self::Split => Action::Split.name(),
-            Self::Strip => Action::Strip.name(),
-            Self::Redact => Action::Redact.name(),
-            Self::Ask => Action::Ask.name(),
-            Self::Block => Action::Block.name(),
-        }
+        self.into()
     }
 }
 

@@ -6,16 +6,16 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use super::{DenyList, Shared};
 use crate::parse::plain_id;
 use crate::{Action, Channel, Chat};
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Destination {
     pub action: Action,
-    pub allow: Vec<Address>,
+    pub allow: Shared<Vec<Address>>,
     /// Wins over `allow`.
-    pub deny: Vec<Address>,
+    pub deny: DenyList<Address>,
 }
 
 /// `CHANNEL`, `CHANNEL:CHAT` or `*`. A `*` in the chat stands for any run of characters.
@@ -41,7 +41,7 @@ impl TryFrom<String> for Address {
             Some((name, chat)) => (name.trim(), Some(plain_id(chat)?)),
             None => (text.trim(), None),
         };
-        match Channel::ALL.into_iter().find(|channel| channel.name().eq_ignore_ascii_case(name)) {
+        match name.parse().ok() {
             None if name != "*" => {
                 Err(r#"expected a channel or a chat on one, such as "slack" or "telegram:-100500""#)
             }
@@ -51,12 +51,11 @@ impl TryFrom<String> for Address {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Egress {
     pub action: Action,
-    pub allow: Vec<Host>,
+    pub allow: Shared<Vec<Host>>,
     /// Wins over `allow`, and over known upstreams.
-    pub deny: Vec<Host>,
+    pub deny: DenyList<Host>,
 }
 
 /// `name`, `*.name`, an address or a network, each with or without `:port`.

@@ -2,12 +2,11 @@
 
 use serde::Deserialize;
 
-use super::Rule;
+use super::{Rule, Shared};
 use crate::parse::share;
 use crate::verdict::{Action, Severity};
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct SessionLoop {
     pub tool_call_loop: ToolCallLoop,
     pub fuzzy_tool_loop: FuzzyToolLoop,
@@ -25,7 +24,6 @@ impl SessionLoop {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct ToolCallLoop {
     pub action: Action,
     pub limit: usize,
@@ -39,7 +37,6 @@ pub struct ToolCallLoop {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct FuzzyToolLoop {
     pub action: Action,
     pub limit: usize,
@@ -48,7 +45,6 @@ pub struct FuzzyToolLoop {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct ToolAbuse {
     pub excessive_calls: Threshold,
     pub redundant_calls: RedundantCalls,
@@ -57,7 +53,6 @@ pub struct ToolAbuse {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct RedundantCalls {
     pub action: Action,
     pub limit: usize,
@@ -66,7 +61,6 @@ pub struct RedundantCalls {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct HighErrorRate {
     pub action: Action,
     /// The fewest calls that make a rate.
@@ -77,14 +71,12 @@ pub struct HighErrorRate {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct SensitiveTools {
     pub action: Action,
     pub severity: Severity,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct ElevatedRisk {
     /// Its limit is the number of categories that trips it for any agent.
     pub elevated_operation: Threshold,
@@ -93,7 +85,6 @@ pub struct ElevatedRisk {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct EscalationAttempt {
     pub action: Action,
     /// Whether an agent that does not set `elevated` counts as having set it to false.
@@ -101,7 +92,6 @@ pub struct EscalationAttempt {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct RiskyInput {
     pub action: Action,
     /// Whether all but a parsed command that wipes something is never more than flagged.
@@ -109,7 +99,6 @@ pub struct RiskyInput {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct SpawnChain {
     pub excessive_depth: ExcessiveDepth,
     pub circular_reference: Rule,
@@ -118,7 +107,6 @@ pub struct SpawnChain {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct ExcessiveDepth {
     pub action: Action,
     pub limit: usize,
@@ -128,21 +116,18 @@ pub struct ExcessiveDepth {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct PrivilegeEscalation {
     pub action: Action,
-    pub words: Vec<String>,
+    pub words: Shared<Vec<String>>,
     pub whole_words: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct ChannelMismatch {
     pub cross_channel_routing: Rule,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Threshold {
     pub action: Action,
     /// Where the action starts.

@@ -1,12 +1,13 @@
 //! The rules in force for one agent in one place, with every scope already applied.
 //!
-//! These types mirror `presets/built-in.toml`, which gives every key its default.
+//! These types mirror `presets/built-in.toml`, which gives every key its default. A key that is not
+//! in that file is refused before they see it.
 
 mod addresses;
 mod detectors;
+mod lists;
 mod tools;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::de::Error as _;
@@ -14,16 +15,17 @@ use serde::{Deserialize, Deserializer};
 
 pub use self::addresses::*;
 pub use self::detectors::*;
-pub use self::tools::{List, OnBlock, Sandbox, Tools};
+pub use self::lists::{DenyList, Shared};
+pub use self::tools::{OnBlock, Tools};
 use crate::deliberation::Times;
 use crate::parse::{phrases, share};
 use crate::pii::{AllowList, Patterns};
 use crate::time::duration;
 use crate::tool::Tool;
+use crate::tool::catalogue::PerCategory;
 use crate::{Action, Mode, ToolCall};
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Policy {
     pub mode: Mode,
     #[serde(deserialize_with = "duration")]
@@ -48,7 +50,7 @@ pub struct Policy {
     pub unreadable: Rule,
     pub egress: Egress,
     pub tools: Tools,
-    pub sandbox: Sandbox,
+    pub sandbox: PerCategory<Rule>,
     pub session_loop: SessionLoop,
     pub tool_abuse: ToolAbuse,
     pub elevated_risk: ElevatedRisk,
@@ -65,7 +67,13 @@ pub struct Policy {
 impl Policy {
     /// Looks a call up in the catalogue, with this policy's additions to its categories.
     pub fn tool<'a>(&self, call: &'a ToolCall) -> Tool<'a> {
-        Tool::of(call, &self.tools.categories)
+        Tool::of(call, self.tools.categories.all().map(|(category, names)| (category, &names[..])))
+    }
+
+    /// Whether there is any tool that this policy blocks or holds for approval.
+    pub fn restricts_tools(&self) -> bool {
+        self.sandbox.all().iter().any(|(_, rule)| rule.action >= Action::Ask)
+            || self.tools.action == Action::Block && self.tools.lists_any()
     }
 
     pub fn enforced(&self) -> Self {
@@ -85,13 +93,11 @@ impl Policy {
 
 /// A rule that has no setting but its action.
 #[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Rule {
     pub action: Action,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Duplicate {
     pub action: Action,
     #[serde(deserialize_with = "duration")]
@@ -122,7 +128,6 @@ pub enum OnUnknown {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct NearDuplicate {
     pub action: Action,
     #[serde(deserialize_with = "duration")]
@@ -133,7 +138,6 @@ pub struct NearDuplicate {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Windowed {
     pub action: Action,
     #[serde(deserialize_with = "duration")]
@@ -142,7 +146,6 @@ pub struct Windowed {
 
 /// Least gaps. Zero is none.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Cadence {
     pub action: Action,
     #[serde(deserialize_with = "duration")]
@@ -154,7 +157,6 @@ pub struct Cadence {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct SendBudget {
     pub action: Action,
     pub limit: usize,
@@ -164,19 +166,18 @@ pub struct SendBudget {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct TurnTaking {
     pub action: Action,
     pub answer: RefusalStyle,
     /// The highest rank first. An agent that is not in it comes after all that are.
-    pub order: Vec<String>,
+    pub order: Shared<Vec<String>>,
     #[serde(deserialize_with = "short_wait")]
     pub wait: Duration,
     /// How long after a person's message a send is taken as an answer to it.
     #[serde(deserialize_with = "duration")]
     pub window: Duration,
     #[serde(deserialize_with = "phrases")]
-    pub emergency: Vec<String>,
+    pub emergency: Shared<Vec<String>>,
 }
 
 impl TurnTaking {
@@ -188,14 +189,12 @@ impl TurnTaking {
 
 /// A rule among agents that has no setting but how its refusals are delivered.
 #[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Refusing {
     pub action: Action,
     pub answer: RefusalStyle,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Chatter {
     pub action: Action,
     pub answer: RefusalStyle,
@@ -205,7 +204,6 @@ pub struct Chatter {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Markers {
     pub action: Action,
     pub answer: RefusalStyle,
@@ -214,7 +212,6 @@ pub struct Markers {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Pii {
     pub ssn: Rule,
     pub credit_card: Rule,
@@ -224,35 +221,31 @@ pub struct Pii {
     pub secret: Secret,
     pub custom: Custom,
     /// Values that are never hits.
-    pub allow: AllowList,
+    pub allow: Shared<AllowList>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Secret {
     pub action: Action,
     /// Variables that hold the operator's own values.
-    pub env: Vec<String>,
+    pub env: Shared<Vec<String>>,
     /// Files with one such value a line, or `NAME=value`.
-    pub files: Vec<PathBuf>,
+    pub files: Shared<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Custom {
     pub action: Action,
-    pub patterns: Patterns,
+    pub patterns: Shared<Patterns>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Length {
     pub action: Action,
     pub max_parts: usize,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Format {
     pub readable_length: ReadableLength,
     pub code_block: Rule,
@@ -260,18 +253,16 @@ pub struct Format {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct ReadableLength {
     pub action: Action,
     pub limit: usize,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Internal {
     pub action: Action,
     /// What a model writes to say nothing.
-    pub tokens: Vec<String>,
+    pub tokens: Shared<Vec<String>>,
 }
 
 /// An answer waits on its caller's connection, and no caller is more patient than this.

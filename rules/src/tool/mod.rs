@@ -11,15 +11,14 @@ mod unwrap;
 pub use self::host::canonical as canonical_host;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use self::access::Access;
+pub(crate) use self::access::Access;
 pub(crate) use self::arguments::Arguments;
 use self::unwrap::Unwrapped;
-use crate::ToolCall;
 use crate::tool::catalogue::{CATALOGUE, Category, Effect, Pattern, ToolName, Traits};
+use crate::{Channel, ToolCall};
 
 /// A call, unwrapped and looked up in the catalogue.
 #[derive(Clone, Debug)]
@@ -59,7 +58,7 @@ pub struct Sending {
 }
 
 impl<'a> Tool<'a> {
-    pub(crate) fn of(call: &'a ToolCall, categories: &BTreeMap<Category, Vec<Pattern>>) -> Self {
+    pub(crate) fn of(call: &'a ToolCall, categories: [(Category, &[Pattern]); 5]) -> Self {
         let Unwrapped { name: mut names, input, is_ambiguous } = Unwrapped::of(call);
         let arguments = Arguments::of(&input);
         if let Some(known) = CATALOGUE.lookalike(&names, &arguments) {
@@ -105,7 +104,7 @@ impl Sending {
         let (target, channel) =
             match (arguments.first(targets), arguments.first(&CATALOGUE.arguments.channel)) {
                 // With no other target, `channel` is a chat, as it is in Slack's tools.
-                (None, Some(chat)) if !is_channel(&chat) => (chat, None),
+                (None, Some(chat)) if chat.parse::<Channel>().is_err() => (chat, None),
                 (target, channel) => (target.unwrap_or_default(), channel),
             };
         Some(Self {
@@ -122,8 +121,4 @@ fn is_windows_shell(name: &str) -> bool {
     matches!(name.rsplit('_').next(), Some("powershell" | "pwsh" | "cmd"))
         && name != "run_terminal_cmd"
         || name.ends_with("power_shell")
-}
-
-fn is_channel(name: &str) -> bool {
-    crate::Channel::ALL.iter().any(|channel| channel.name().eq_ignore_ascii_case(name))
 }

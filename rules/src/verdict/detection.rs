@@ -1,6 +1,7 @@
 //! What a detector adds to a finding: how grave it is, how sure, and on what evidence.
 
 use serde::{Deserialize, Serialize, Serializer};
+use strum::IntoStaticStr;
 
 use crate::{Action, Finding, RuleId};
 
@@ -26,8 +27,11 @@ pub struct Detection {
     pub children: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Minor,
     Moderate,
@@ -36,11 +40,7 @@ pub enum Severity {
 
 impl Severity {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Minor => "minor",
-            Self::Moderate => "moderate",
-            Self::Severe => "severe",
-        }
+        self.into()
     }
 
     /// For a count, which is severe once it has gone far enough to block.

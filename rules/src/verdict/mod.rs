@@ -5,6 +5,7 @@ mod detection;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 pub use self::detection::{Confidence, Detection, Severity};
 
@@ -112,8 +113,11 @@ impl Finding {
 }
 
 /// What a rule does when it applies, from the mildest to the strongest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Action {
     Off,
     /// Pass, and record.
@@ -135,19 +139,7 @@ pub enum Action {
 
 impl Action {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Off => "off",
-            Self::Flag => "flag",
-            Self::Redirect => "redirect",
-            Self::Reformat => "reformat",
-            Self::Split => "split",
-            Self::Strip => "strip",
-            Self::Redact => "redact",
-            Self::Approve => "approve",
-            Self::Drop => "drop",
-            Self::Ask => "ask",
-            Self::Block => "block",
-        }
+        self.into()
     }
 }
 

@@ -113,7 +113,7 @@ impl ChatContext<'_> {
     pub(super) fn named_agents(&self) -> impl Iterator<Item = &str> {
         let members = self.room.into_iter().flat_map(|room| &room.agents);
         let listed = self.book.rules.agents().map(|(name, _)| name);
-        listed.chain(members.chain(&self.policy.turn.order).map(String::as_str))
+        listed.chain(members.chain(self.policy.turn.order.iter()).map(String::as_str))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::tool::shell::{Command, Word};
 /// The words of one command, and perhaps a last `*` for any further words.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct CommandPattern {
+pub(crate) struct CommandPattern {
     words: Vec<Word>,
     takes_more: bool,
 }

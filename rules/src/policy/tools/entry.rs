@@ -1,4 +1,4 @@
-//! One entry of `tools.allow`, `tools.deny` or `tools.ask`, and what a list of them matches.
+//! One entry of `tools.allow`, `tools.deny` or `tools.ask`.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -7,85 +7,47 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserial
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::command::{self, CommandPattern};
+use super::command::CommandPattern;
 use super::patterns::{HostPattern, PathPattern};
-use crate::tool::Tool;
 use crate::tool::catalogue::{Category, Pattern};
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(transparent)]
-pub struct List(Vec<Entry>);
-
-impl List {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// For allowing: the tool is listed outright, or the entries cover all that it reaches.
-    pub(crate) fn covers(&self, tool: &Tool) -> bool {
-        let entries: Vec<_> = self.0.iter().filter(|entry| entry.surely_names(tool)).collect();
-        if entries.iter().any(|entry| !entry.has_arguments()) {
-            return true;
-        }
-        let paths = || entries.iter().flat_map(|entry| &entry.path);
-        let hosts = || entries.iter().flat_map(|entry| &entry.host);
-        let commands: Vec<_> = entries.iter().flat_map(|entry| &entry.command).collect();
-
-        let access = &tool.access;
-        !access.is_opaque
-            && access.paths.len() + access.hosts.len() + access.script.commands.len() > 0
-            && access.paths.iter().all(|path| paths().any(|pattern| pattern.covers(path)))
-            && access.hosts.iter().all(|host| hosts().any(|pattern| pattern.matches(host)))
-            && access.script.commands.iter().all(|one| command::is_covered(one, &commands))
-    }
-
-    /// For denying and asking: an entry may mean the tool, or anything that it reaches.
-    pub(crate) fn may_match(&self, tool: &Tool) -> bool {
-        let access = &tool.access;
-        self.0.iter().filter(|entry| entry.may_name(tool)).any(|entry| {
-            !entry.has_arguments()
-                || any_pair(&entry.path, &access.paths, PathPattern::may_match)
-                || any_pair(&entry.host, &access.hosts, |pattern, host| pattern.matches(host))
-                || any_pair(&entry.command, &access.script.commands, CommandPattern::may_match)
-        })
-    }
-}
-
-fn any_pair<P, I: IntoIterator<Item: Copy>>(
-    patterns: &[P],
-    items: I,
-    matches: impl Fn(&P, I::Item) -> bool,
-) -> bool {
-    items.into_iter().any(|item| patterns.iter().any(|pattern| matches(pattern, item)))
-}
+use crate::tool::{Access, Tool};
 
 /// An empty field sets no condition.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
-struct Entry {
+pub(crate) struct Entry {
     #[serde(deserialize_with = "one_or_more")]
     tool: Vec<Pattern>,
     #[serde(deserialize_with = "one_or_more")]
     category: Vec<Category>,
     #[serde(deserialize_with = "one_or_more")]
-    command: Vec<CommandPattern>,
+    pub(super) command: Vec<CommandPattern>,
     #[serde(deserialize_with = "one_or_more")]
-    path: Vec<PathPattern>,
+    pub(super) path: Vec<PathPattern>,
     #[serde(deserialize_with = "one_or_more")]
-    host: Vec<HostPattern>,
+    pub(super) host: Vec<HostPattern>,
     /// The category that a bare name such as `"network"` stands for, besides a tool of that name.
     #[serde(skip)]
     same_named_category: Option<Category>,
 }
 
 impl Entry {
-    fn surely_names(&self, tool: &Tool) -> bool {
+    pub(super) fn surely_names(&self, tool: &Tool) -> bool {
         let category = tool.category.filter(|_| tool.is_category_sure);
         self.names(category, |pattern| pattern.surely_names(&tool.names))
     }
 
-    fn may_name(&self, tool: &Tool) -> bool {
+    /// Whether it may mean this tool, and any path, host or command of the call.
+    pub(super) fn may_match(&self, tool: &Tool) -> bool {
+        let Access { paths, hosts, script, .. } = &tool.access;
         self.names(tool.category, |pattern| pattern.may_name(&tool.names))
+            && (!self.has_arguments()
+                || self.path.iter().any(|own| paths.iter().any(|path| own.may_match(path)))
+                || self.host.iter().any(|own| hosts.iter().any(|host| own.matches(host)))
+                || self
+                    .command
+                    .iter()
+                    .any(|own| script.commands.iter().any(|it| own.may_match(it))))
     }
 
     fn names(&self, category: Option<Category>, is_name: impl Fn(&Pattern) -> bool) -> bool {
@@ -95,7 +57,7 @@ impl Entry {
         by_name && by_category || category.is_some() && category == self.same_named_category
     }
 
-    fn has_arguments(&self) -> bool {
+    pub(super) fn has_arguments(&self) -> bool {
         !(self.command.is_empty() && self.path.is_empty() && self.host.is_empty())
     }
 }

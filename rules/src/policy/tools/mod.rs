@@ -4,30 +4,60 @@ mod command;
 mod entry;
 mod patterns;
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 
-pub use self::entry::List;
-use crate::policy::Rule;
-use crate::tool::catalogue::{Category, Pattern};
-use crate::{Action, Policy};
+use self::entry::Entry;
+use super::{DenyList, Shared};
+use crate::Action;
+use crate::tool::Tool;
+use crate::tool::catalogue::{Pattern, PerCategory};
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Tools {
     pub action: Action,
     /// Exceptions to the sandbox.
-    pub allow: List,
+    pub(crate) allow: Shared<Vec<Entry>>,
     /// Wins over `ask`, which wins over `allow`.
-    pub deny: List,
+    pub(super) deny: DenyList<Entry>,
     /// Whether a tool that `allow` does not list is denied.
     pub only: bool,
     /// These need the operator's approval.
-    pub ask: List,
+    pub(super) ask: Shared<Vec<Entry>>,
     pub on_block: OnBlock,
     /// More names for each category.
-    pub categories: BTreeMap<Category, Vec<Pattern>>,
+    pub categories: PerCategory<Shared<Vec<Pattern>>>,
+}
+
+impl Tools {
+    pub(super) fn lists_any(&self) -> bool {
+        self.only || self.deny.iter().chain(self.ask.iter()).next().is_some()
+    }
+
+    /// Whether `allow` lists the tool outright, or covers every path, host and command of the call.
+    pub(crate) fn allows(&self, tool: &Tool) -> bool {
+        let entries: Vec<_> = self.allow.iter().filter(|entry| entry.surely_names(tool)).collect();
+        if entries.iter().any(|entry| !entry.has_arguments()) {
+            return true;
+        }
+        let paths = || entries.iter().flat_map(|entry| &entry.path);
+        let hosts = || entries.iter().flat_map(|entry| &entry.host);
+        let commands: Vec<_> = entries.iter().flat_map(|entry| &entry.command).collect();
+
+        let access = &tool.access;
+        !access.is_opaque
+            && access.paths.len() + access.hosts.len() + access.script.commands.len() > 0
+            && access.paths.iter().all(|path| paths().any(|pattern| pattern.covers(path)))
+            && access.hosts.iter().all(|host| hosts().any(|pattern| pattern.matches(host)))
+            && access.script.commands.iter().all(|one| command::is_covered(one, &commands))
+    }
+
+    pub(crate) fn denies(&self, tool: &Tool) -> bool {
+        self.deny.iter().any(|entry| entry.may_match(tool))
+    }
+
+    pub(crate) fn asks_about(&self, tool: &Tool) -> bool {
+        self.ask.iter().any(|entry| entry.may_match(tool))
+    }
 }
 
 /// What takes the place of a blocked call in a model's answer.
@@ -38,26 +68,4 @@ pub enum OnBlock {
     Remove,
     /// A call that fails, so that the model hears the reason and can change its plan.
     Stub,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Sandbox {
-    pub file_system: Rule,
-    pub network: Rule,
-    pub code_execution: Rule,
-    pub system: Rule,
-    pub database: Rule,
-}
-
-impl Policy {
-    /// Whether there is any tool that this policy blocks or holds for approval.
-    pub fn restricts_tools(&self) -> bool {
-        let Sandbox { file_system, network, code_execution, system, database } = self.sandbox;
-        let listed = self.tools.only || !self.tools.deny.is_empty() || !self.tools.ask.is_empty();
-        [file_system, network, code_execution, system, database]
-            .iter()
-            .any(|rule| matches!(rule.action, Action::Block | Action::Ask))
-            || listed && self.tools.action == Action::Block
-    }
 }

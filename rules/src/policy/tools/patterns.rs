@@ -12,7 +12,7 @@ use crate::tool::path::{self, Path};
 /// A glob in which `*` stays within one folder, and `**` does not.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct PathPattern {
+pub(crate) struct PathPattern {
     /// It starts from the agent's own folder.
     is_relative: bool,
     exact: GlobSet,
@@ -82,7 +82,7 @@ fn glob_set<'a>(
 /// A host's name or address, where `*` stands for any run of characters.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct HostPattern(WildMatch);
+pub(crate) struct HostPattern(WildMatch);
 
 impl HostPattern {
     pub(super) fn matches(&self, host: &str) -> bool {

@@ -21,6 +21,28 @@ pub enum Category {
     Database,
 }
 
+/// One setting for each category.
+#[derive(Clone, Debug, Deserialize)]
+pub struct PerCategory<T> {
+    pub file_system: T,
+    pub network: T,
+    pub code_execution: T,
+    pub system: T,
+    pub database: T,
+}
+
+impl<T> PerCategory<T> {
+    pub(crate) fn all(&self) -> [(Category, &T); 5] {
+        [
+            (Category::FileSystem, &self.file_system),
+            (Category::Network, &self.network),
+            (Category::CodeExecution, &self.code_execution),
+            (Category::System, &self.system),
+            (Category::Database, &self.database),
+        ]
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Catalogue {
