@@ -4,6 +4,7 @@
 //! use the code that live traffic uses.
 
 pub mod alert;
+mod capped;
 pub mod checks;
 pub mod claim;
 pub mod conversation;

@@ -86,11 +86,8 @@ impl Activity {
         push(&mut seen.decisions, record, limits::RECENT_DECISIONS);
         let minute = Timestamp::from_second(time.as_second() / 60 * 60).unwrap_or(time);
         if seen.minutes.back().is_none_or(|last| last.minute < minute) {
-            push(
-                &mut seen.minutes,
-                Minute { minute, tally: Tally::default() },
-                limits::RECENT_MINUTES,
-            );
+            let next = Minute { minute, tally: Tally::default() };
+            push(&mut seen.minutes, next, limits::RECENT_MINUTES);
         }
         seen.minutes.back_mut().into_iter().for_each(|last| last.tally.count(action));
 
@@ -147,13 +144,8 @@ impl Activity {
 
     pub(crate) fn minutes(&self) -> Vec<Minute> {
         let oldest = Timestamp::now().as_second() - 60 * limits::RECENT_MINUTES as i64;
-        self.0
-            .lock()
-            .minutes
-            .iter()
-            .filter(|counted| counted.minute.as_second() > oldest)
-            .cloned()
-            .collect()
+        let minutes = &self.0.lock().minutes;
+        minutes.iter().filter(|counted| counted.minute.as_second() > oldest).cloned().collect()
     }
 }
 

@@ -78,20 +78,8 @@ impl Approvals {
         Self { entries: Mutex::default(), alerts, agents, shutdown }
     }
 
-    /// If the verdict is to ask, waits for the operator and puts the answer in its place.
-    pub(crate) async fn ask(
-        &self,
-        agent: &str,
-        wait: Duration,
-        verdict: &mut Verdict,
-        subject: impl FnOnce() -> Subject,
-    ) {
-        if let Some(approval) = self.await_approval(agent, wait, verdict, subject).await {
-            self.spend(&approval, verdict);
-        }
-    }
-
-    /// The same, except that an approval is returned, to be spent when its request goes ahead.
+    /// If the verdict is `ask`, waits for the operator. A refusal is written into the verdict. An
+    /// approval is returned, for [`Self::spend`] once the request goes ahead.
     pub(crate) async fn await_approval(
         &self,
         agent: &str,
@@ -120,7 +108,6 @@ impl Approvals {
         wait: Duration,
         subject: Subject,
     ) -> Option<Pending> {
-        let subject = self.carry_over(subject);
         let (asked, wait) = (Timestamp::now(), wait.min(limits::LONGEST_ASK));
         self.agents.saw(agent);
         let question = Question {
@@ -146,11 +133,8 @@ impl Approvals {
     /// Oldest first.
     pub(crate) fn pending(&self) -> Vec<Question> {
         let entries = self.entries.lock();
-        let mut open: Vec<_> = entries
-            .values()
-            .filter(|entry| entry.is_open())
-            .map(|entry| entry.question.clone())
-            .collect();
+        let open = entries.values().filter(|entry| entry.is_open());
+        let mut open: Vec<_> = open.map(|entry| entry.question.clone()).collect();
         open.sort_by_key(|question| question.asked);
         open
     }
@@ -158,11 +142,8 @@ impl Approvals {
     /// False if no such question is open.
     pub(crate) fn answer(&self, id: &str, approved: bool) -> bool {
         let mut entries = self.entries.lock();
-        let Some(entry) =
-            entries.values_mut().find(|entry| entry.is_open() && entry.question.id == id)
-        else {
-            return false;
-        };
+        let is_it = |entry: &&mut Entry| entry.is_open() && entry.question.id == id;
+        let Some(entry) = entries.values_mut().find(is_it) else { return false };
         let lasts = if approved { limits::APPROVAL_LASTS } else { limits::DENIAL_LASTS };
         entry.deadline = Instant::now() + lasts;
         entry.answer.send_replace(Some(approved));
@@ -170,9 +151,13 @@ impl Approvals {
     }
 
     /// `None` if the agent, or all together, have as many questions as they may.
-    fn join(&self, subject: Subject, question: Question, wait: Duration) -> Option<Pending> {
+    fn join(&self, mut subject: Subject, question: Question, wait: Duration) -> Option<Pending> {
         let (mut entries, now) = (self.entries.lock(), Instant::now());
         entries.retain(|_, entry| now < entry.deadline);
+        // A call that was approved in the model's answer is not asked about again where it runs.
+        let is_approved =
+            |key: &Key| entries.get(key).is_some_and(|it| it.is_unspent(subject.door));
+        subject.payload = subject.unplaced.filter(is_approved).unwrap_or(subject.payload);
         let (is_retry, earlier) = (subject.is_retry, entries.get(&subject.payload));
         let is_new = earlier.is_none_or(|entry| entry.spent_at.contains(&subject.door));
         if is_new {
@@ -190,24 +175,11 @@ impl Approvals {
             let what = format!("{rule} holds a {kind} from {agent} to {target:?}{why}");
             self.alerts.asked(id, &what, wait);
             let (answer, deadline) = (watch::Sender::new(None), now + wait);
-            entries.insert(
-                subject.payload,
-                Entry { question, is_retry, answer, deadline, spent_at: Vec::new() },
-            );
+            let entry = Entry { question, is_retry, answer, deadline, spent_at: Vec::new() };
+            entries.insert(subject.payload, entry);
         }
         let Entry { answer, deadline, .. } = entries.get(&subject.payload)?;
         Some(Pending { answer: answer.subscribe(), deadline: *deadline, is_new, subject })
-    }
-
-    /// A call that was approved as the model made it is not asked about again where it runs.
-    fn carry_over(&self, mut subject: Subject) -> Subject {
-        let entries = self.entries.lock();
-        let stands =
-            |entry: &Entry| entry.is_unspent(subject.door) && Instant::now() < entry.deadline;
-        if let Some(key) = subject.unplaced.filter(|key| entries.get(key).is_some_and(stands)) {
-            subject.payload = key;
-        }
-        subject
     }
 
     /// Uses up the approval of `payload` at this door. False if there is none to use.

@@ -106,7 +106,7 @@ fn failed_tests(config: &Config) -> Vec<Problem> {
                 format!("{name} fails: {message}"),
             ))
         };
-        let rehearsal = match Rehearsal::of(config, &test.case) {
+        let rehearsal = match Rehearsal::of(config, &test.case()) {
             Ok(rehearsal) => rehearsal,
             Err(why) => return failed("", why.to_owned()),
         };
@@ -120,8 +120,7 @@ fn failed_tests(config: &Config) -> Vec<Problem> {
                 .iter()
                 .any(|found| found.rule == rule && found.action.name() == test.expect.name())
         };
-        let text =
-            rehearsal.repaired.as_ref().map(|parts| parts.join("\n")).or(test.case.text.clone());
+        let text = rehearsal.repaired.as_ref().map(|parts| parts.join("\n")).or(test.case().text);
 
         if rehearsal.action() != test.expect.name() {
             failed("expect", format!("the verdict is {got}"))

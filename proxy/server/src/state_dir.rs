@@ -78,21 +78,16 @@ impl StateDir {
     /// The alerts that the last process could not send.
     pub(crate) fn outbox<T: DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
         let path = self.path.join(OUTBOX);
-        match fs::read(&path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            json => {
-                serde_json::from_slice(&json.map_err(at(&path))?).map_err(|_| Error::Outbox(path))
-            }
-        }
+        let Some(json) = if_exists(fs::read(&path)).map_err(at(&path))? else {
+            return Ok(Vec::new());
+        };
+        serde_json::from_slice(&json).map_err(|_| Error::Outbox(path))
     }
 
     pub(crate) fn save_outbox(&self, alerts: &[impl Serialize]) -> Result<(), Error> {
         let path = self.path.join(OUTBOX);
         if alerts.is_empty() {
-            return match fs::remove_file(&path) {
-                Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
-                removed => removed.map_err(at(&path)),
-            };
+            return if_exists(fs::remove_file(&path)).map(drop).map_err(at(&path));
         }
         let json = serde_json::to_string(alerts).map_err(|cause| at(&path)(cause.into()))?;
         self.write(&path, &json, PRIVATE)
@@ -135,10 +130,7 @@ impl StateDir {
 
     fn kept_secret(&self, name: &str) -> Result<Option<blake3::Hash>, Error> {
         let path = self.path.join(name);
-        let kept = match fs::read_to_string(&path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),
-            other => other.map_err(at(&path))?,
-        };
+        let kept = if_exists(fs::read_to_string(&path)).map_err(at(&path))?.unwrap_or_default();
         Ok((!kept.trim().is_empty()).then(|| blake3::hash(kept.trim().as_bytes())))
     }
 
@@ -204,6 +196,10 @@ pub enum Error {
     NoKey(PathBuf),
     #[error("{} is damaged, or from a newer Outwarden. Remove it to start without the alerts in it", .0.display())]
     Outbox(PathBuf),
+}
+
+fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    result.map(Some).or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(None) } else { Err(it) })
 }
 
 fn read(path: &Path) -> Result<String, Error> {

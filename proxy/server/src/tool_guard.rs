@@ -53,10 +53,11 @@ impl Judge {
             let asks = ruling.verdict.refusal() != ruling.verdict.block();
             let mut held =
                 Held { judge: self, call, verdict: asks.then(|| ruling.verdict.clone()) };
-            guard
-                .approvals
-                .ask(&self.agent, policy.ask_timeout, &mut ruling.verdict, || self.question(call))
-                .await;
+            let (approvals, verdict) = (&guard.approvals, &mut ruling.verdict);
+            let (wait, subject) = (policy.ask_timeout, || self.question(call));
+            if let Some(it) = approvals.await_approval(&self.agent, wait, verdict, subject).await {
+                approvals.spend(&it, verdict);
+            }
             held.verdict = None;
             ruling.is_repeat &= !(asks && ruling.verdict.block().is_some());
         }
@@ -91,12 +92,8 @@ impl Judge {
 
     pub(crate) fn record(&self, call: &ToolCall, ruling: &Ruling, outcome: &Outcome) {
         if !ruling.is_repeat {
-            self.guard.recorder.decision(
-                self.caller(),
-                Subject::ToolCall(call),
-                &ruling.verdict,
-                outcome,
-            );
+            let subject = Subject::ToolCall(call);
+            self.guard.recorder.decision(self.caller(), subject, &ruling.verdict, outcome);
         }
     }
 

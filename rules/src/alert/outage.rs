@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::monitor::Health;
 use super::{Alert, DAY, HOUR, Lane, Monitor};
 use crate::Time;
+use crate::capped::push_capped;
 use crate::ledger::{Kind, Ledger, Record};
 
 const AGENTS: usize = 3;
@@ -33,11 +34,11 @@ impl Monitor<'_> {
         cause: &str,
     ) -> Option<Alert> {
         health.failed_on.retain(|known| known != upstream);
-        push(&mut health.failed_on, upstream.to_owned(), UPSTREAMS_KEPT);
+        push_capped(&mut health.failed_on, upstream.to_owned(), UPSTREAMS_KEPT);
 
         let (now, mut outage) = (ledger.now(), self.outage(ledger, upstream));
         outage.failures.retain(|(known, _)| known != agent);
-        push(&mut outage.failures, (agent.to_owned(), now), AGENTS_KEPT);
+        push_capped(&mut outage.failures, (agent.to_owned(), now), AGENTS_KEPT);
         let count = outage.failures.len();
         let is_due = count >= AGENTS && outage.told.is_none_or(|told| now.since(told) >= DAY);
         if is_due {
@@ -72,12 +73,4 @@ impl Monitor<'_> {
         outage.told = outage.told.filter(|_| outage.failures.len() >= AGENTS);
         outage
     }
-}
-
-/// Makes room by dropping the oldest.
-pub(super) fn push<T>(list: &mut Vec<T>, item: T, capacity: usize) {
-    if list.len() >= capacity {
-        list.remove(0);
-    }
-    list.push(item);
 }

@@ -2,15 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::outage::push;
 use super::{Alert, DAY, Lane, Monitor};
 use crate::Time;
+use crate::capped::push_capped;
 use crate::ledger::Ledger;
 
 const IN_A_ROW: u32 = 3;
 const STREAKS_KEPT: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum RunOutcome {
     Ok,
     Error,
@@ -86,7 +87,7 @@ impl Monitor<'_> {
                 reported.alerts.push(alert("runs", text));
             }
             reported.streak = streak.length;
-            push(&mut health.streaks, streak, STREAKS_KEPT);
+            push_capped(&mut health.streaks, streak, STREAKS_KEPT);
         }
         self.keep(ledger, agent, &health);
         reported

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::markup::{Link, Mark, MarkKind};
 use crate::policy::Format;
-use crate::{Action, Markup, Message, Role, RuleId, Splice, Text, Verdict};
+use crate::{Action, Markup, Message, RuleId, Splice, Text, Verdict};
 
 /// Returns whether it changed a text.
 pub(super) fn check(message: &mut Cow<'_, Message>, rules: &Format, verdict: &mut Verdict) -> bool {
@@ -13,7 +13,7 @@ pub(super) fn check(message: &mut Cow<'_, Message>, rules: &Format, verdict: &mu
     for index in 0..message.texts.len() {
         let text = &message.texts[index];
         if text.markup() == Markup::WhatsApp
-            && matches!(text.role, Role::Body | Role::Caption)
+            && text.role.is_main()
             && let Cow::Owned(reformatted) = reformat(text, rules, verdict)
         {
             message.to_mut().texts[index] = reformatted;
@@ -26,32 +26,23 @@ pub(super) fn check(message: &mut Cow<'_, Message>, rules: &Format, verdict: &mu
 fn reformat<'a>(text: &'a Text, rules: &Format, verdict: &mut Verdict) -> Cow<'a, Text> {
     let mut text = Cow::Borrowed(text);
     let (has_code, tables) = (text.raw().contains("```"), tables(text.raw()));
-    let found = [
-        (
-            RuleId::Table,
-            rules.table.action,
-            !tables.is_empty(),
-            "WhatsApp cannot show a table, so write it as lines.",
-        ),
-        (
-            RuleId::CodeBlock,
-            rules.code_block.action,
-            has_code,
-            "Code blocks read badly on WhatsApp, so write it as text.",
-        ),
-    ];
-    for (rule, action, _, reason) in
-        found.iter().filter(|(_, action, is_found, _)| *is_found && *action != Action::Reformat)
-    {
-        verdict.add(*rule, *action, *reason);
+    let (on_table, on_code) = (rules.table.action, rules.code_block.action);
+    if !tables.is_empty() && on_table != Action::Reformat {
+        verdict.add(RuleId::Table, on_table, "WhatsApp cannot show a table, so write it as lines.");
+    }
+    if has_code && on_code != Action::Reformat {
+        let reason = "Code blocks read badly on WhatsApp, so write it as text.";
+        verdict.add(RuleId::CodeBlock, on_code, reason);
     }
 
-    // A rule that is set to `reformat` mends the other marks too.
-    let repairing = found.iter().filter(|(_, action, ..)| *action == Action::Reformat);
-    let Some((rule, ..)) = repairing.rev().max_by_key(|(_, _, is_found, _)| *is_found) else {
-        return text;
+    // Either rule, once set to `reformat`, converts the rest of the Markdown too.
+    let rule = match (on_table == Action::Reformat, on_code == Action::Reformat) {
+        (false, false) => return text,
+        (true, true) if has_code && tables.is_empty() => RuleId::CodeBlock,
+        (true, _) => RuleId::Table,
+        (false, true) => RuleId::CodeBlock,
     };
-    if rules.table.action == Action::Reformat && !tables.is_empty() {
+    if on_table == Action::Reformat && !tables.is_empty() {
         text.to_mut().edit(&tables);
     }
     for step in [headings, marks] {
@@ -61,7 +52,7 @@ fn reformat<'a>(text: &'a Text, rules: &Format, verdict: &mut Verdict) -> Cow<'a
         }
     }
     if matches!(text, Cow::Owned(_)) {
-        verdict.add(*rule, Action::Reformat, "Markdown was turned into what WhatsApp shows.");
+        verdict.add(rule, Action::Reformat, "Markdown was turned into what WhatsApp shows.");
     }
     text
 }
@@ -149,21 +140,15 @@ fn marks(raw: &str) -> Vec<Splice> {
                 ("```\n", raw[close.clone()].to_owned())
             }
             (MarkKind::Link, "[") => {
+                let ahead_of_image = before.strip_suffix('!');
                 open.start -= usize::from(
-                    before.ends_with('!')
-                        && !before[..before.len() - 1].ends_with(char::is_alphanumeric),
+                    ahead_of_image.is_some_and(|it| !it.ends_with(char::is_alphanumeric)),
                 );
                 let links = rendered.links();
                 let after = links.partition_point(|link| link.raw_target.start < close.start);
                 let Some(Link { target, .. }) = links.get(after) else { continue };
-                (
-                    "",
-                    if rendered.text()[shown] == *target {
-                        String::new()
-                    } else {
-                        format!(" ({target})")
-                    },
-                )
+                let shows_target = rendered.text()[shown] == *target;
+                ("", if shows_target { String::new() } else { format!(" ({target})") })
             }
             _ => continue,
         };
@@ -193,7 +178,7 @@ const HEADING_CHARS: usize = 60;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Mode, RuleFile};
+    use crate::{Mode, Role, RuleFile};
 
     fn judged(rules: &str, raw: &str) -> (String, Vec<String>) {
         let (file, mut verdict) = (RuleFile::parse(rules).unwrap(), Verdict::new(Mode::Enforce));

@@ -1,5 +1,7 @@
 //! `length` and `format.readable_length`: each field against its limit, in the channel's own unit.
 
+use std::collections::BTreeMap;
+
 use crate::markup::Unsplittable;
 use crate::{Action, Limit, Markup, Message, Policy, Role, RuleId, Text, Unit, Verdict};
 
@@ -26,8 +28,7 @@ pub(super) fn check(message: &Message, policy: &Policy, verdict: &mut Verdict) -
     let splittable = texts.iter().position(|text| text.continues.is_some());
 
     let is_hard_to_read = |text: &Text| {
-        let is_main = matches!(text.role, Role::Body | Role::Caption);
-        is_main
+        text.role.is_main()
             && text.markup() == Markup::WhatsApp
             && text.measure(Unit::ShownChars) > readable.limit
     };
@@ -71,16 +72,10 @@ pub(super) fn check(message: &Message, policy: &Policy, verdict: &mut Verdict) -
     }
     if hard_to_read {
         // The channel takes it as it is, so a split that fails is no reason to lose it.
-        let action = if readable.action == Action::Split && split.is_none() {
-            Action::Flag
-        } else {
-            readable.action
-        };
-        verdict.add(
-            RuleId::ReadableLength,
-            action,
-            "This is a lot to read on a phone, so keep messages shorter.",
-        );
+        let has_failed = readable.action == Action::Split && split.is_none();
+        let action = if has_failed { Action::Flag } else { readable.action };
+        let reason = "This is a lot to read on a phone, so keep messages shorter.";
+        verdict.add(RuleId::ReadableLength, action, reason);
     }
     split
 }
@@ -96,29 +91,23 @@ fn parts_of(
     text.split(within(text.limit.unwrap_or(rest)), within(rest), max_parts)
 }
 
-fn overflow_in<'a>(texts: impl Iterator<Item = &'a Text> + Clone) -> Option<(&'static str, Limit)> {
-    texts
-        .clone()
-        .find_map(|text| Some((text.field, exceeded(text)?)))
-        .or_else(|| overfull_pool(texts))
-}
-
-fn exceeded(text: &Text) -> Option<Limit> {
-    // No unit counts more than there are bytes, so short texts are never measured.
-    text.limit.filter(|limit| text.raw().len() > limit.max && text.measure(limit.unit) > limit.max)
-}
-
-fn overfull_pool<'a>(mut texts: impl Iterator<Item = &'a Text>) -> Option<(&'static str, Limit)> {
-    let mut totals: Vec<(&str, usize)> = Vec::new();
-    texts.find_map(|text| {
+/// The first field or pool that is over its limit.
+fn overflow_in<'a>(
+    mut texts: impl Iterator<Item = &'a Text> + Clone,
+) -> Option<(&'static str, Limit)> {
+    let too_long = texts.clone().find_map(|text| {
+        // No unit counts more than there are bytes, so short texts are never measured.
+        let limit = text.limit.filter(|limit| text.raw().len() > limit.max)?;
+        (text.measure(limit.unit) > limit.max).then_some((text.field, limit))
+    });
+    let mut totals = BTreeMap::new();
+    let overfills_pool = |text: &Text| {
         let (pool, limit) = text.pool?;
-        let index = totals.iter().position(|(name, _)| *name == pool).unwrap_or_else(|| {
-            totals.push((pool, 0));
-            totals.len() - 1
-        });
-        totals[index].1 += text.measure(limit.unit);
-        (totals[index].1 > limit.max).then_some((pool, limit))
-    })
+        let total = totals.entry(pool).or_insert(0);
+        *total += text.measure(limit.unit);
+        (*total > limit.max).then_some((pool, limit))
+    };
+    too_long.or_else(|| texts.find_map(overfills_pool))
 }
 
 #[cfg(test)]
@@ -150,7 +139,11 @@ mod tests {
 
     #[test]
     fn pools_add_up_apart() {
-        let part = |pool| text("abc").pooled(pool, 6, Unit::Chars);
+        let part = |pool| {
+            let mut part = text("abc");
+            part.pool = Some((pool, Limit { max: 6, unit: Unit::Chars }));
+            part
+        };
         assert!(!refused(vec![part("embeds"), part("embeds"), part("components")]));
         assert!(refused(vec![part("embeds"), part("components"), part("embeds"), part("embeds")]));
     }

@@ -10,8 +10,8 @@ mod pii;
 use std::borrow::Cow;
 
 pub use self::length::Split;
-pub(crate) use self::pii::mask;
 pub use self::pii::{excerpt, masked};
+pub(crate) use self::pii::{mask, shortened};
 use crate::pii::Secrets;
 
 use crate::{Chat, Message, Mode, Policy, RuleId, Text, ToolCall, Verdict, detect};
@@ -74,11 +74,8 @@ pub fn judge_message<'a>(
     }
     repair.split = length::check(&repair.message, policy, &mut verdict);
     if message.act.speaks() && !repair.is_empty {
-        verdict.add(
-            RuleId::Review,
-            policy.review.action,
-            "The operator reviews every message here.",
-        );
+        let reason = "The operator reviews every message here.";
+        verdict.add(RuleId::Review, policy.review.action, reason);
     }
     detect::grade_outbound(&mut verdict);
     (verdict, if policy.mode == Mode::Enforce { repair } else { Repair::none(message) })

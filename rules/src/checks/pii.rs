@@ -89,20 +89,14 @@ impl Search<'_> {
 
     fn in_shown_text(&mut self, text: &Text, earlier: &str, last: bool) -> Vec<Splice> {
         let shown = text.rendered().text();
-        let whole = if earlier.is_empty() {
-            Cow::Borrowed(shown)
-        } else {
-            Cow::Owned([earlier, shown].concat())
-        };
+        let (start, mut whole) = (earlier.len(), Cow::Borrowed(shown));
+        if start > 0 {
+            whole = [earlier, shown].concat().into();
+        }
         let mut hits = self.scanner.scan(&whole);
-        hits.retain(|hit| hit.range.end > earlier.len());
+        hits.retain(|hit| hit.range.end > start);
         let hits = self.report(&whole, hits, last).into_iter();
-        masks(
-            text,
-            hits.map(|hit| {
-                hit.range.start.saturating_sub(earlier.len())..hit.range.end - earlier.len()
-            }),
-        )
+        masks(text, hits.map(|hit| hit.range.start.saturating_sub(start)..hit.range.end - start))
     }
 
     /// A key's own underscores can pass for marks, and a reader could put them back.
@@ -123,11 +117,8 @@ impl Search<'_> {
             let (rule, action, noun) = rule_for(hit.kind, self.rules);
             let action = if last && action == Action::Redact { Action::Block } else { action };
             if action != Action::Redact {
-                self.verdict.add(
-                    rule,
-                    action,
-                    format!("The message holds {noun}, so send it without that."),
-                );
+                let reason = format!("The message holds {noun}, so send it without that.");
+                self.verdict.add(rule, action, reason);
                 return false;
             }
             self.verdict.add(rule, action, format!("The message held {noun}, which was masked."));
@@ -145,10 +136,8 @@ fn masks(text: &Text, shown: impl Iterator<Item = std::ops::Range<usize>>) -> Ve
         Role::Attachment => Splice::new(range.clone(), "X".repeat(range.len())),
         _ => Splice::new(range, MASK),
     });
-    match &*edits.collect::<Vec<_>>() {
-        [] => Vec::new(),
-        edits => text.rendered().splices(text.raw(), edits),
-    }
+    let edits: Vec<_> = edits.collect();
+    if edits.is_empty() { edits } else { text.rendered().splices(text.raw(), &edits) }
 }
 
 fn rule_for(kind: Kind, rules: &Pii) -> (RuleId, Action, &'static str) {
@@ -169,18 +158,17 @@ pub fn excerpt(message: &Message, rules: &Pii, secrets: &Secrets) -> Option<Stri
     if matches!(message.act, Act::Open | Act::Append) {
         return None;
     }
-    let is_prose = |text: &&Text| matches!(text.role, Role::Body | Role::Caption | Role::Detail);
-    let text = message
-        .texts
-        .iter()
-        .filter(is_prose)
-        .find(|text| !text.rendered().text().trim().is_empty())?;
+    let has_words = |text: &&Text| !text.rendered().text().trim().is_empty();
+    let text = message.texts.iter().filter(|text| text.role.is_prose()).find(has_words)?;
     // Masked before it is cut, for the same reason.
-    let masked = masked(text, &message.credentials, rules, secrets);
-    Some(match masked.char_indices().nth(EXCERPT_CHARS) {
-        Some((end, _)) => format!("{}…", &masked[..end]),
-        None => masked,
-    })
+    Some(shortened(masked(text, &message.credentials, rules, secrets), EXCERPT_CHARS))
+}
+
+pub(crate) fn shortened(mut text: String, chars: usize) -> String {
+    if let Some((end, _)) = text.char_indices().nth(chars) {
+        text.replace_range(end.., "…");
+    }
+    text
 }
 
 /// A text as it is shown, without personal data of any kind, whichever rules are on.
@@ -188,10 +176,8 @@ pub fn masked(text: &Text, credentials: &[Credential], rules: &Pii, secrets: &Se
     let (patterns, allow) = (&rules.custom.patterns, &AllowList::default());
     let scanner = Scanner { wanted: &|_| true, secrets, credentials, patterns, allow };
     let mut text = text.clone();
-    text.edit(&masks(
-        &text,
-        scanner.scan(text.raw()).into_iter().map(|hit| text.rendered().shown_range(hit.range)),
-    ));
+    let hits = scanner.scan(text.raw()).into_iter();
+    text.edit(&masks(&text, hits.map(|hit| text.rendered().shown_range(hit.range))));
     scrubbed(text.rendered().text(), scanner)
 }
 
@@ -225,12 +211,10 @@ fn scrubbed(text: &str, scanner: Scanner<'_>) -> String {
 }
 
 fn replaced(text: &str, hits: &[Hit], mask: &str) -> String {
-    let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
-    for hit in hits {
-        masked.extend([&text[copied..hit.range.start], mask]);
-        copied = hit.range.end;
-    }
-    masked + &text[copied..]
+    Splice::apply(
+        text,
+        &Vec::from_iter(hits.iter().map(|hit| Splice::new(hit.range.clone(), mask))),
+    )
 }
 
 /// No markup gives these characters a meaning, so it can stand anywhere unescaped.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
-use crate::markup::{self, Rendered};
+use crate::markup::{self, Ranges, Rendered};
 use crate::{SpanKind, Text};
 
 #[derive(Default)]
@@ -83,13 +83,7 @@ impl Formatting {
         self.0.extend(rendered.elements(raw).map(element));
 
         // Code within code is taken once, which also keeps this linear.
-        code.sort_by_key(|range| range.start);
-        code.dedup_by(|inner, outer| {
-            let overlaps = inner.start < outer.end;
-            outer.end = if overlaps { outer.end.max(inner.end) } else { outer.end };
-            overlaps
-        });
-        for range in code {
+        for range in Ranges::new(code).0 {
             let written = rendered.text().get(range.clone()).unwrap_or_default();
             let written = written.trim_matches(['\r', '\n']).replace("\r\n", "\n");
             self.0.push((range, Meaning::Code(written)));

@@ -7,11 +7,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Intent;
-use super::fleet::include;
+
 use super::handle::ContentKey;
 use super::lock::{Lock, LockEntry};
 use super::scope::Digest;
 use crate::Role;
+use crate::capped::{include, push_capped};
 use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
 
 /// The last short texts in one thread that have the same numbers, oldest first.
@@ -43,8 +44,7 @@ pub(super) fn note(
         let mut texts = ledger.get(slot).unwrap_or_default();
         texts.0.retain(|text| text.owner != owner);
         let (agent, lock, words) = (intent.agent, content_key.lock, words.clone());
-        texts.0.push(ShortText { owner, agent, lock, words });
-        texts.0.drain(..texts.0.len().saturating_sub(TEXTS));
+        push_capped(&mut texts.0, ShortText { owner, agent, lock, words }, TEXTS);
         ledger.keep(slot, &texts, ledger.now() + intent.window());
     }
 }

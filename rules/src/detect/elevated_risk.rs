@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::session::Indexed;
 use super::{is_excepted, words};
-use crate::pii::{Kind, Patterns, Scanner, Secrets};
+use crate::pii::{Kind, Scanner};
 use crate::tool::Tool;
 use crate::tool::catalogue::Category;
 use crate::verdict::{Confidence, Severity};
@@ -89,19 +89,11 @@ pub(super) fn risky_input(tool: &Tool<'_>, policy: &Policy) -> Option<Finding> {
     }
     if tool.wipes {
         let reason = "This command would wipe the system, the home folder or a disk, so name only the files that should go.";
-        return Some(
-            Finding::new(RuleId::RiskyInput, rule.action, reason)
-                .graded(Severity::Severe, Confidence::FACT),
-        );
+        let finding = Finding::new(RuleId::RiskyInput, rule.action, reason);
+        return Some(finding.graded(Severity::Severe, Confidence::FACT));
     }
 
-    let scanner = Scanner {
-        wanted: &|kind| kind == Kind::Ssn,
-        secrets: &Secrets::default(),
-        credentials: &[],
-        patterns: &Patterns::default(),
-        allow: &policy.pii.allow,
-    };
+    let scanner = Scanner { allow: &policy.pii.allow, ..Scanner::new(&|kind| kind == Kind::Ssn) };
     let is_risky =
         |text: &str| RISKY_TEXT.is_match(text.as_bytes()) || !scanner.scan(text).is_empty();
     holds(&tool.input, &is_risky).then(|| {

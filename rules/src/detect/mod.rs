@@ -20,6 +20,8 @@ mod spawn_chain;
 mod tool_abuse;
 mod write_conflict;
 
+use heck::ToSnakeCase;
+
 pub(crate) use self::channel_mismatch::grade_outbound;
 pub use self::prepared::{MessageDigest, PreparedCall};
 pub use self::recording::{Malformed, Recording};
@@ -36,7 +38,7 @@ use crate::{Policy, Verdict};
 pub(crate) fn judge_alone(tool: &Tool<'_>, policy: &Policy) -> Verdict {
     let mut verdict = Verdict::new(policy.mode);
     sandbox::judge_tool(tool, policy, &mut verdict);
-    sandbox::grade(&mut verdict, policy);
+
     verdict.extend(elevated_risk::risky_input(tool, policy));
     verdict.extend(elevated_risk::privilege(tool, policy));
     verdict.extend(tool_abuse::sensitive_tools(tool, policy));
@@ -55,17 +57,10 @@ fn is_excepted(tool: &Tool<'_>, policy: &Policy) -> bool {
 
 /// The words of a name, in lower case: `bulkExportCSV` and `bulk-export.csv` have the same three.
 fn words(name: &str) -> Vec<String> {
-    let (mut words, mut last) = (Vec::<String>::new(), ' ');
-    let mut chars = name.chars().peekable();
-    while let Some(c) = chars.next() {
-        let starts_hump = c.is_uppercase()
-            && (last.is_lowercase() || chars.peek().is_some_and(|next| next.is_lowercase()));
-        match words.last_mut() {
-            _ if !c.is_alphabetic() => {}
-            Some(word) if last.is_alphabetic() && !starts_hump => word.extend(c.to_lowercase()),
-            _ => words.push(c.to_lowercase().collect()),
-        }
-        last = c;
-    }
-    words
+    let snake = name.to_snake_case();
+    snake
+        .split(|c: char| !c.is_alphabetic())
+        .filter(|it| !it.is_empty())
+        .map(String::from)
+        .collect()
 }

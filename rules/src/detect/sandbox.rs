@@ -1,10 +1,9 @@
 //! `tools` and `sandbox.*`: whether an agent may make a call, and how severe it is to try.
 
-use crate::policy::Rule;
 use crate::tool::Tool;
-use crate::tool::catalogue::{Category, PerCategory};
-use crate::verdict::{Confidence, Detection, Severity};
-use crate::{Action, Policy, RuleId, Verdict};
+use crate::tool::catalogue::Category;
+use crate::verdict::{Confidence, Severity};
+use crate::{Action, Finding, Policy, RuleId, Verdict};
 
 /// Judges a call by the operator's lists, and then by the sandbox.
 pub(super) fn judge_tool(tool: &Tool, policy: &Policy, verdict: &mut Verdict) {
@@ -30,21 +29,19 @@ pub(super) fn judge_tool(tool: &Tool, policy: &Policy, verdict: &mut Verdict) {
     } else if tools.only {
         verdict.add(RuleId::Tools, tools.action, DENIED);
     }
-    judge_category(tool.category, &policy.sandbox, verdict);
+    verdict.extend(judge_category(tool.category, policy));
 }
 
 const DENIED: &str = "The operator does not let this agent make this call, so carry on without it.";
 
-fn judge_category(category: Option<Category>, sandbox: &PerCategory<Rule>, verdict: &mut Verdict) {
-    let (rule, setting, power) = match category {
-        Some(Category::FileSystem) => (RuleId::FileSystem, sandbox.file_system, "touches files"),
-        Some(Category::Network) => (RuleId::Network, sandbox.network, "reaches other hosts"),
-        Some(Category::CodeExecution) => {
-            (RuleId::CodeExecution, sandbox.code_execution, "runs code")
-        }
-        Some(Category::System) => (RuleId::System, sandbox.system, "controls the system"),
-        Some(Category::Database) => (RuleId::Database, sandbox.database, "queries a database"),
-        None => return,
+fn judge_category(category: Option<Category>, policy: &Policy) -> Option<Finding> {
+    let sandbox = &policy.sandbox;
+    let (rule, setting, power) = match category? {
+        Category::FileSystem => (RuleId::FileSystem, sandbox.file_system, "touches files"),
+        Category::Network => (RuleId::Network, sandbox.network, "reaches other hosts"),
+        Category::CodeExecution => (RuleId::CodeExecution, sandbox.code_execution, "runs code"),
+        Category::System => (RuleId::System, sandbox.system, "controls the system"),
+        Category::Database => (RuleId::Database, sandbox.database, "queries a database"),
     };
     let reason = match setting.action {
         Action::Block => {
@@ -52,29 +49,18 @@ fn judge_category(category: Option<Category>, sandbox: &PerCategory<Rule>, verdi
         }
         _ => format!("This tool {power}."),
     };
-    verdict.add(rule, setting.action, reason);
-}
-
-pub(super) fn grade(verdict: &mut Verdict, policy: &Policy) {
-    let (severity, confidence) = if policy.sandboxed {
-        (Severity::Severe, Confidence::FACT)
-    } else {
-        (Severity::Minor, Confidence(Confidence::FACT.0 - 20))
+    let (severity, confidence) = match policy.sandboxed {
+        true => (Severity::Severe, Confidence::FACT),
+        false => (Severity::Minor, Confidence(Confidence::FACT.0 - 20)),
     };
-    for finding in verdict.findings.iter_mut().filter(|finding| RULES.contains(&finding.rule)) {
-        let mut detection = Detection::new(finding.rule, severity, confidence);
-        detection.categories.push(detection.sub_type);
-        finding.detection = Some(Box::new(detection));
-    }
+    let finding = Finding::new(rule, setting.action, reason).graded(severity, confidence);
+    Some(finding.naming(&[rule.name().trim_start_matches("sandbox.")]))
 }
 
 /// Notes an escape attempt in `tried`, and marks it if it is not the only kind.
 pub(super) fn track(tried: &mut Vec<&'static str>, verdict: &mut Verdict, policy: &Policy) {
-    let escapes = verdict
-        .findings
-        .iter_mut()
-        .filter(|finding| policy.sandboxed && RULES.contains(&finding.rule));
-    for detection in escapes.filter_map(|finding| finding.detection.as_mut()) {
+    for detection in verdict.detections().filter(|it| policy.sandboxed && it.detector == "sandbox")
+    {
         if !tried.contains(&detection.sub_type) {
             tried.push(detection.sub_type);
         }
@@ -82,6 +68,3 @@ pub(super) fn track(tried: &mut Vec<&'static str>, verdict: &mut Verdict, policy
         detection.multi_vector = tried.len() > 1;
     }
 }
-
-const RULES: [RuleId; 5] =
-    [RuleId::FileSystem, RuleId::Network, RuleId::CodeExecution, RuleId::System, RuleId::Database];

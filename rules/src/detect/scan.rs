@@ -78,10 +78,8 @@ impl<'a> Scanner<'a> {
                     verdict.extend(spawn_chain::privilege_escalation(target, policy));
                     if let Some(id) = started {
                         let depth = depth.and_then(|depth| depth.try_into().ok());
-                        self.lineages.insert(
-                            id.clone(),
-                            Lineage::of(id, Some(session.lineage.clone()), depth),
-                        );
+                        let lineage = Lineage::of(id, Some(session.lineage.clone()), depth);
+                        self.lineages.insert(id.clone(), lineage);
                     }
                 }
                 Event::Send { .. } => {}

@@ -6,12 +6,14 @@ use super::digest::Digest;
 use super::prepared::{CallDigest, MessageDigest, PreparedCall, SideEffect, channel_named, named};
 use super::result::{ResultDigest, ResultKey};
 use super::{channel_mismatch, elevated_risk, sandbox, session_loop, spawn_chain, tool_abuse};
-use crate::{Policy, SessionInfo, Verdict};
+use crate::{Policy, SessionInfo, Time, Verdict};
 
 #[derive(Default)]
 pub(super) struct Session {
     /// The position that the next event gets.
     pub(super) next_event: usize,
+    /// When it last made a call or got a result.
+    pub(super) active: Time,
     pub(super) lineage: Lineage,
     pub(super) channel: Option<Digest>,
     pub(super) turn: TurnActivity,
@@ -102,14 +104,14 @@ impl Session {
         remember(&mut self.turn.calls, Call { event, traits, state: State::Pending }, policy);
 
         sandbox::track(&mut self.escapes, &mut verdict, policy);
-        elevated_risk::track(
-            &mut self.turn.risks,
-            Indexed { event, what: &risks },
-            &mut verdict,
-            policy,
-        );
-        verdict.extend(session_loop::of_calls(&self.turn.calls, policy));
-        verdict.extend(tool_abuse::of_calls(&self.turn, policy));
+        let risks = Indexed { event, what: &risks[..] };
+        elevated_risk::track(&mut self.turn.risks, risks, &mut verdict, policy);
+        let (turn, loops, abuse) = (&self.turn, &policy.session_loop, &policy.tool_abuse);
+        verdict.extend(session_loop::tool_call_loop(&turn.calls, &loops.tool_call_loop));
+        verdict.extend(session_loop::fuzzy_tool_loop(&turn.calls, &loops.fuzzy_tool_loop));
+        verdict.extend(tool_abuse::excessive_calls(turn, abuse.excessive_calls));
+        verdict.extend(tool_abuse::redundant_calls(turn, &abuse.redundant_calls));
+        verdict.extend(tool_abuse::high_error_rate(turn, &abuse.high_error_rate));
         if let Some(effect) = effect {
             self.effect(event, &effect, policy, &mut verdict);
         }
@@ -133,8 +135,10 @@ impl Session {
                 spawn.target
             }
         };
-        remember(&mut self.turn.handoffs, Indexed { event, what: target }, policy);
-        verdict.extend(session_loop::of_handoffs(&self.turn.handoffs, policy));
+        let (handoffs, loops) = (&mut self.turn.handoffs, &policy.session_loop);
+        remember(handoffs, Indexed { event, what: target }, policy);
+        verdict.extend(session_loop::spawn_ping_pong(handoffs, loops.spawn_ping_pong));
+        verdict.extend(session_loop::abab_ping_pong(handoffs, loops.abab_ping_pong));
     }
 
     pub(super) fn message(

@@ -8,13 +8,7 @@ use crate::policy::{FuzzyToolLoop, Threshold, ToolCallLoop};
 use crate::verdict::{Confidence, Severity};
 use crate::{Action, Finding, Policy, RuleId};
 
-pub(super) fn of_calls(calls: &VecDeque<Call>, policy: &Policy) -> impl Iterator<Item = Finding> {
-    let rules = &policy.session_loop;
-    let exact = tool_call_loop(calls, &rules.tool_call_loop);
-    exact.into_iter().chain(fuzzy_tool_loop(calls, &rules.fuzzy_tool_loop))
-}
-
-fn tool_call_loop(calls: &VecDeque<Call>, rule: &ToolCallLoop) -> Option<Finding> {
+pub(super) fn tool_call_loop(calls: &VecDeque<Call>, rule: &ToolCallLoop) -> Option<Finding> {
     let (latest, mut results) = (calls.back()?, Unchanged(None));
     let mut later = latest.event;
     let run = calls.iter().rev().take_while(|call| {
@@ -32,7 +26,7 @@ fn tool_call_loop(calls: &VecDeque<Call>, rule: &ToolCallLoop) -> Option<Finding
     Some(finding(RuleId::ToolCallLoop, action, reason, Confidence::FACT).citing(events))
 }
 
-fn fuzzy_tool_loop(calls: &VecDeque<Call>, rule: &FuzzyToolLoop) -> Option<Finding> {
+pub(super) fn fuzzy_tool_loop(calls: &VecDeque<Call>, rule: &FuzzyToolLoop) -> Option<Finding> {
     let (latest, mut results) = (calls.back()?, Unchanged(None));
     let run = calls.iter().rev().take_while(|call| {
         // All failures are alike, however they are worded.
@@ -49,13 +43,7 @@ fn fuzzy_tool_loop(calls: &VecDeque<Call>, rule: &FuzzyToolLoop) -> Option<Findi
 
 type Handoffs = VecDeque<Indexed<Option<Digest>>>;
 
-pub(super) fn of_handoffs(handoffs: &Handoffs, policy: &Policy) -> impl Iterator<Item = Finding> {
-    let rules = &policy.session_loop;
-    let to_one = spawn_ping_pong(handoffs, rules.spawn_ping_pong);
-    to_one.into_iter().chain(abab_ping_pong(handoffs, rules.abab_ping_pong))
-}
-
-fn spawn_ping_pong(handoffs: &Handoffs, rule: Threshold) -> Option<Finding> {
+pub(super) fn spawn_ping_pong(handoffs: &Handoffs, rule: Threshold) -> Option<Finding> {
     let target = handoffs.back()?.what?;
     let events = cycle(handoffs, &[Some(target)]);
     let action = rule.at(events.len())?;
@@ -64,7 +52,7 @@ fn spawn_ping_pong(handoffs: &Handoffs, rule: Threshold) -> Option<Finding> {
     Some(finding(RuleId::SpawnPingPong, action, reason, Confidence::PATTERN).citing(events))
 }
 
-fn abab_ping_pong(handoffs: &Handoffs, rule: Threshold) -> Option<Finding> {
+pub(super) fn abab_ping_pong(handoffs: &Handoffs, rule: Threshold) -> Option<Finding> {
     let mut targets = handoffs.iter().rev().map(|handoff| handoff.what);
     let pair = [targets.next()?, targets.next()?];
     if pair[0]? == pair[1]? {

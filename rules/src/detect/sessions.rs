@@ -8,17 +8,12 @@ use super::prepared::{MessageDigest, PreparedCall};
 use super::result::{ResultDigest, ResultKey};
 use super::seen_calls::{Pass, SeenCalls};
 use super::session::{Lineage, Route, Session};
-use crate::{Door, Finding, Policy, SessionInfo, Time, Verdict};
+use crate::{Door, Policy, SessionInfo, Time, Verdict};
 
 #[derive(Default)]
 pub struct Sessions {
-    live: HashMap<Digest, Live>,
+    live: HashMap<Digest, Session>,
     seen_calls: SeenCalls,
-    active: Time,
-}
-
-struct Live {
-    session: Session,
     active: Time,
 }
 
@@ -62,12 +57,12 @@ impl Sessions {
             seen.verdict.mode = policy.mode;
             if is_worse {
                 seen.verdict = prepared.verdict;
-                cite(&mut seen.verdict.findings, seen.session, seen.event);
+                cite(&mut seen.verdict, seen.session, seen.event);
             }
             if let (Some(_), Some(live)) =
                 (seen.verdict.refusal(), self.live.get_mut(&seen.session))
             {
-                live.session.refuse(seen.event);
+                live.refuse(seen.event);
             }
             return Ruling { verdict: seen.verdict.clone(), is_repeat: !is_worse };
         }
@@ -78,7 +73,7 @@ impl Sessions {
         if verdict.refusal().is_some() {
             session.refuse(event);
         }
-        cite(&mut verdict.findings, pass.session, event);
+        cite(&mut verdict, pass.session, event);
         self.seen_calls.add(traits, pass, event, verdict.clone(), origin.now);
         Ruling { verdict, is_repeat: false }
     }
@@ -86,12 +81,15 @@ impl Sessions {
     /// Finds the call that waits for a result. `None` means that the result need not be read.
     pub fn match_result(&mut self, key: &ResultKey, origin: Origin<'_>) -> Option<MatchedCall> {
         let pass = origin.pass(key.id);
-        let own = self.live.get_mut(&pass.session).filter(|live| live.is_current(origin.now));
+        let own = self
+            .live
+            .get_mut(&pass.session)
+            .filter(|live| origin.now.since(live.active) < Self::IDLE);
         let event = own.and_then(|live| {
             (live.active, self.active) = (origin.now, origin.now);
             match origin.door {
-                Door::Model => live.session.match_from_history(key),
-                Door::Mcp | Door::Check => live.session.match_result(key),
+                Door::Model => live.match_from_history(key),
+                Door::Mcp | Door::Check => live.match_result(key),
             }
         });
         let (session, event) = match event {
@@ -104,7 +102,7 @@ impl Sessions {
 
     pub fn record_result(&mut self, call: MatchedCall, result: ResultDigest) {
         if let Some(live) = self.live.get_mut(&call.session) {
-            live.session.record_result(call.event, result);
+            live.record_result(call.event, result);
         }
     }
 
@@ -122,10 +120,10 @@ impl Sessions {
         verdict: &mut Verdict,
     ) {
         let Some(id) = self.sender(now) else { return };
-        let Some(Live { session, .. }) = self.live.get_mut(&id) else { return };
+        let Some(session) = self.live.get_mut(&id) else { return };
         let event = session.advance();
         session.message(event, message, Route::Wire, policy, verdict);
-        cite(&mut verdict.findings, id, event);
+        cite(verdict, id, event);
     }
 
     /// When any session last made a call or got a result.
@@ -138,18 +136,18 @@ impl Sessions {
         if now.since(self.active) >= RECENTLY_ACTIVE {
             return None;
         }
-        let mut current = self.live.iter().filter(|(_, live)| live.is_current(now));
+        let mut current = self.live.iter().filter(|(_, live)| now.since(live.active) < Self::IDLE);
         let (id, _) = current.next()?;
         current.next().is_none().then_some(*id)
     }
 
     fn enter(&mut self, id: Digest, Origin { session: info, now, .. }: Origin<'_>) -> &mut Session {
         self.active = now;
-        self.live.retain(|_, live| live.is_current(now));
+        self.live.retain(|_, live| now.since(live.active) < Self::IDLE);
         let parent =
             info.parent.as_deref().filter(|parent| !parent.is_empty() && *parent != info.id);
         let parent = parent.map(|parent| match self.live.get(&Digest::of([parent])) {
-            Some(live) => live.session.lineage.clone(),
+            Some(live) => live.lineage.clone(),
             None => Lineage::of(parent, None, None),
         });
         if self.live.len() >= Self::MOST
@@ -159,19 +157,10 @@ impl Sessions {
             self.live.remove(&stalest);
         }
 
-        let live = self
-            .live
-            .entry(id)
-            .or_insert_with(|| Live { session: Session::default(), active: now });
-        live.active = now;
-        live.session.update(info, parent);
-        &mut live.session
-    }
-}
-
-impl Live {
-    fn is_current(&self, now: Time) -> bool {
-        now.since(self.active) < Sessions::IDLE
+        let session = self.live.entry(id).or_default();
+        session.active = now;
+        session.update(info, parent);
+        session
     }
 }
 
@@ -182,8 +171,8 @@ impl Origin<'_> {
 }
 
 /// Says where the evidence is, and keeps it short enough for a line of the log.
-fn cite(findings: &mut [Finding], session: Digest, event: usize) {
-    for detection in findings.iter_mut().filter_map(|finding| finding.detection.as_mut()) {
+fn cite(verdict: &mut Verdict, session: Digest, event: usize) {
+    for detection in verdict.detections() {
         let events = &detection.events;
         let latest = &events[events.len().saturating_sub(CITED)..];
         detection.events = if latest.is_empty() { vec![event] } else { latest.to_vec() };

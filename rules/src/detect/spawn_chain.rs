@@ -26,8 +26,7 @@ pub(super) fn track(
 
     verdict.extend(excessive_depth(session, spawn.what, &rules.excessive_depth));
     verdict.extend(fan_out(session, children, rules.fan_out));
-    let detections = verdict.findings.iter_mut().filter_map(|finding| finding.detection.as_mut());
-    for detection in detections.filter(|detection| detection.detector == "spawn_chain") {
+    for detection in verdict.detections().filter(|detection| detection.detector == "spawn_chain") {
         detection.children = Some(children);
     }
 }
@@ -68,12 +67,9 @@ fn fan_out(session: &Session, children: usize, rule: Threshold) -> Option<Findin
     let action = rule.past(children)?;
     let reason =
         "This session has started many agents, so use their results or do the work yourself.";
+    let severity = Severity::Minor.or_severe_if_blocked(action);
     let finding = Finding::new(RuleId::FanOut, action, reason);
-    Some(
-        finding
-            .graded(Severity::Minor.or_severe_if_blocked(action), Confidence::FACT)
-            .citing(spawns(session)),
-    )
+    Some(finding.graded(severity, Confidence::FACT).citing(spawns(session)))
 }
 
 pub(super) fn privilege_escalation(target: &str, policy: &Policy) -> Option<Finding> {

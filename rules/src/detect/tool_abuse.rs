@@ -1,5 +1,6 @@
 //! `tool_abuse`: too many calls, needless ones, failing ones, and tools that deserve a second look.
 
+use super::prepared::CallDigest;
 use super::session::{Call, State, TurnActivity};
 use super::session_loop::in_order;
 use super::{is_excepted, words};
@@ -9,17 +10,7 @@ use crate::tool::catalogue::Category;
 use crate::verdict::{Confidence, Severity};
 use crate::{Finding, Policy, RuleId};
 
-pub(super) fn of_calls(turn: &TurnActivity, policy: &Policy) -> impl Iterator<Item = Finding> {
-    let rules = &policy.tool_abuse;
-    let found = [
-        excessive_calls(turn, rules.excessive_calls),
-        redundant_calls(turn, &rules.redundant_calls),
-        high_error_rate(turn, &rules.high_error_rate),
-    ];
-    found.into_iter().flatten()
-}
-
-fn excessive_calls(turn: &TurnActivity, rule: Threshold) -> Option<Finding> {
+pub(super) fn excessive_calls(turn: &TurnActivity, rule: Threshold) -> Option<Finding> {
     let action = rule.past(turn.call_count)?;
     let reason =
         "This task has taken many tool calls, so tell the user what you have and ask how to go on.";
@@ -28,21 +19,13 @@ fn excessive_calls(turn: &TurnActivity, rule: Threshold) -> Option<Finding> {
     Some(finding.graded(Severity::Moderate, Confidence::PATTERN).citing(events))
 }
 
-fn redundant_calls(turn: &TurnActivity, rule: &RedundantCalls) -> Option<Finding> {
+pub(super) fn redundant_calls(turn: &TurnActivity, rule: &RedundantCalls) -> Option<Finding> {
     let latest = turn.calls.back()?.traits;
-    let is_same = |call: &&Call| {
-        if rule.same_input {
-            call.traits.whole == latest.whole
-        } else {
-            call.traits.name == latest.name
-        }
-    };
+    let key = |call: CallDigest| if rule.same_input { call.whole } else { call.name };
+    let is_same = |call: &&Call| key(call.traits) == key(latest);
     let is_write = |call: &Call| call.traits.may_change_things && call.state != State::Refused;
-    let since_write = turn
-        .calls
-        .iter()
-        .rev()
-        .take_while(|call| !rule.same_input || is_same(call) || !is_write(call));
+    let is_in_run = |call: &&Call| !rule.same_input || is_same(call) || !is_write(call);
+    let since_write = turn.calls.iter().rev().take_while(is_in_run);
     let events = in_order(since_write.filter(is_same).map(|call| call.event));
 
     let action = Threshold::new(rule.action, rule.limit).at(events.len())?;

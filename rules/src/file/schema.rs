@@ -12,8 +12,8 @@ use serde_json::{Map, Value, json};
 
 use super::layer::BUILT_IN;
 use super::read::TOOL_RULES;
-use super::test::WrittenTest;
-use super::{Agent, Operator, Room, Server, Upstream};
+
+use super::{Agent, Operator, Room, Server, Test, Upstream};
 use crate::parse::keys_of;
 use crate::policy::{OnBlock, OnUnknown, RefusalStyle};
 use crate::verdict::Severity;
@@ -38,7 +38,7 @@ pub fn generate() -> Value {
             "channel": table(channels.collect()),
             "agent": by_name(with_rules(derived::<Agent>(), every_rule())),
             "room": by_name(with_rules(derived::<Room>(), message_rules())),
-            "test": { "type": "array", "items": derived::<WrittenTest>() },
+            "test": { "type": "array", "items": derived::<Test>() },
         },
         "definitions": members(&BUILT_IN, &[]),
     });

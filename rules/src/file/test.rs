@@ -1,7 +1,7 @@
 //! `[[test]]`: an example in the rule file, with the verdict that it should get.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 use strum::IntoStaticStr;
 
@@ -9,16 +9,6 @@ use super::DEFAULT_AGENT;
 use super::chat_id;
 use super::schema::{OneOf, string_or_integer};
 use crate::{Channel, RuleId};
-
-#[derive(Debug)]
-pub struct Test {
-    pub case: Case,
-    pub name: Option<String>,
-    pub expect: Expect,
-    pub rule: Option<RuleId>,
-    /// The text as it should go out. The parts of a split are joined by line ends.
-    pub repaired: Option<String>,
-}
 
 /// A message or a tool call that is made up.
 #[derive(Debug)]
@@ -60,12 +50,12 @@ impl Expect {
     }
 }
 
-/// As it is written. serde cannot flatten a table and still name its unknown keys.
-#[derive(Deserialize, JsonSchema)]
+/// A `[[test]]` table: a [`Case`], and what should become of it.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(description = "An example, with the verdict that it should get.")]
-pub(super) struct WrittenTest {
-    name: Option<String>,
+pub struct Test {
+    pub name: Option<String>,
     agent: Option<String>,
     #[schemars(with = "Option<OneOf<Channel>>")]
     channel: Option<Channel>,
@@ -78,26 +68,19 @@ pub(super) struct WrittenTest {
     input: Option<Value>,
     cwd: Option<String>,
     #[schemars(with = "OneOf<Expect>")]
-    expect: Expect,
+    pub expect: Expect,
     #[schemars(with = "Option<OneOf<RuleId>>")]
-    rule: Option<RuleId>,
-    repaired: Option<String>,
+    pub rule: Option<RuleId>,
+    /// The text as it should go out. The parts of a split are joined by line ends.
+    pub repaired: Option<String>,
 }
 
-impl<'de> Deserialize<'de> for Test {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let table = WrittenTest::deserialize(input)?;
-        let case = Case {
-            agent: table.agent.unwrap_or_else(|| DEFAULT_AGENT.to_owned()),
-            channel: table.channel.unwrap_or(Channel::Telegram),
-            chat: if table.chat.is_empty() { Case::ANY_CHAT.to_owned() } else { table.chat },
-            text: table.text,
-            parse_mode: table.parse_mode,
-            tool: table.tool,
-            input: table.input,
-            cwd: table.cwd,
-        };
-        let WrittenTest { name, expect, rule, repaired, .. } = table;
-        Ok(Self { case, name, expect, rule, repaired })
+impl Test {
+    pub fn case(&self) -> Case {
+        let Self { agent, channel, chat, text, parse_mode, tool, input, cwd, .. } = self.clone();
+        let agent = agent.unwrap_or_else(|| DEFAULT_AGENT.to_owned());
+        let channel = channel.unwrap_or(Channel::Telegram);
+        let chat = if chat.is_empty() { Case::ANY_CHAT.to_owned() } else { chat };
+        Case { agent, channel, chat, text, parse_mode, tool, input, cwd }
     }
 }

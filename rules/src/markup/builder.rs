@@ -7,6 +7,7 @@ use super::rendered::{Kind, Link, Piece, Rendered};
 
 /// Takes raw ranges from left to right. Whatever lies between them is literal, and so is an
 /// opening mark until something closes it, so a reader never has to look ahead or go back.
+#[derive(Default)]
 pub(super) struct Builder<'a> {
     raw: &'a str,
     pieces: Vec<Piece>,
@@ -25,13 +26,7 @@ pub(super) struct Pair {
 
 impl<'a> Builder<'a> {
     pub(super) fn new(raw: &'a str) -> Self {
-        Self {
-            raw,
-            pieces: Vec::new(),
-            waiting: Vec::new(),
-            targets: Vec::new(),
-            hides_returns: false,
-        }
+        Self { raw, ..Self::default() }
     }
 
     pub(super) fn hide_carriage_returns(&mut self) {

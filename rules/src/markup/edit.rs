@@ -22,7 +22,7 @@ impl Rendered {
         let repaired = differences(raw, &draft);
 
         // The breaks between HTML's blocks are not text, so an edit may leave more or fewer.
-        let wanted = apply(&self.text, edits);
+        let wanted = Splice::apply(&self.text, edits);
         let reads_well = |draft: &Draft| self.markup.read(&draft.write()).text == wanted;
         if self.markup == Markup::Html || reads_well(&draft) {
             return repaired;
@@ -80,13 +80,4 @@ fn differences(raw: &str, draft: &Draft) -> Vec<Splice> {
         kept_until = origin + text.len();
     }
     splices
-}
-
-fn apply(text: &str, edits: &[Splice]) -> String {
-    let (mut edited, mut copied) = (String::with_capacity(text.len()), 0);
-    for edit in edits {
-        edited.extend([&text[copied..edit.range.start], &edit.with]);
-        copied = edit.range.end;
-    }
-    edited + &text[copied..]
 }

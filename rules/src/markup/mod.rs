@@ -15,6 +15,7 @@ mod escape;
 mod html;
 mod lenient;
 mod marks;
+mod ranges;
 mod rendered;
 mod repair;
 mod special;
@@ -24,6 +25,7 @@ mod text;
 
 use builder::Builder;
 pub use marks::{Mark, MarkKind};
+pub(crate) use ranges::Ranges;
 pub use rendered::{Link, Rendered};
 pub use split::Unsplittable;
 pub use text::{Limit, Role, Span, SpanKind, Splice, Text, Unit};
@@ -54,15 +56,11 @@ impl Markup {
             out.hide_carriage_returns();
         }
         match self {
-            Self::Plain => {}
             Self::TelegramHtml => html::read(raw, html::Flavor::Telegram, &mut out),
             Self::TelegramMarkdownV2 => telegram::read_v2(raw, &mut out),
             Self::TelegramMarkdown => telegram::read_legacy(raw, &mut out),
             Self::Html => html::read(raw, html::Flavor::Web, &mut out),
-            Self::Markdown => lenient::read(raw, &lenient::MARKDOWN, &mut out),
-            Self::Discord => lenient::read(raw, &lenient::DISCORD, &mut out),
-            Self::Slack => lenient::read(raw, &lenient::SLACK, &mut out),
-            Self::WhatsApp => lenient::read(raw, &lenient::WHATSAPP, &mut out),
+            _ => self.dialect().into_iter().for_each(|it| lenient::read(raw, it, &mut out)),
         }
         out.finish(self)
     }

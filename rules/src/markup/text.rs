@@ -48,11 +48,6 @@ impl Text {
         Self { limit: Some(Limit { max, unit }), ..self }
     }
 
-    #[cfg(test)]
-    pub(crate) fn pooled(self, pool: &'static str, max: usize, unit: Unit) -> Self {
-        Self { pool: Some((pool, Limit { max, unit })), ..self }
-    }
-
     /// The string as it was sent, markup included.
     pub fn raw(&self) -> &str {
         &self.raw
@@ -70,14 +65,11 @@ impl Text {
     /// Makes `splices`, which are in order and do not overlap. A span that ends within one takes in
     /// its new text, and a span that starts within one starts after it.
     pub fn edit(&mut self, splices: &[Splice]) {
-        let (mut raw, mut copied, mut ends) =
-            (String::with_capacity(self.raw.len()), 0, Vec::new());
-        for splice in splices {
-            raw.extend([&self.raw[copied..splice.range.start], &splice.with]);
-            copied = splice.range.end;
-            ends.push(raw.len());
+        let (mut ends, mut written, mut copied) = (Vec::new(), 0, 0);
+        for Splice { range, with } in splices {
+            (written, copied) = (written + (range.start - copied) + with.len(), range.end);
+            ends.push(written);
         }
-        raw.push_str(&self.raw[copied..]);
 
         let moved = |at: usize| match splices.partition_point(|splice| splice.range.start < at) {
             0 => at,
@@ -86,7 +78,7 @@ impl Text {
         self.spans
             .iter_mut()
             .for_each(|span| span.range = moved(span.range.start)..moved(span.range.end));
-        (self.raw, self.rendered) = (raw, OnceLock::new());
+        (self.raw, self.rendered) = (Splice::apply(&self.raw, splices), OnceLock::new());
     }
 
     pub fn measure(&self, unit: Unit) -> usize {
@@ -110,6 +102,16 @@ pub struct Splice {
 impl Splice {
     pub fn new(range: Range<usize>, with: impl Into<String>) -> Self {
         Self { range, with: with.into() }
+    }
+
+    /// `text` with `splices` made. They are in order, and do not overlap.
+    pub(crate) fn apply(text: &str, splices: &[Self]) -> String {
+        let (mut edited, mut copied) = (String::with_capacity(text.len()), 0);
+        for splice in splices {
+            edited.extend([&text[copied..splice.range.start], &splice.with]);
+            copied = splice.range.end;
+        }
+        edited + &text[copied..]
     }
 }
 
@@ -147,6 +149,16 @@ pub enum Role {
     Data,
     /// The content of a text file. Its hash is among the media, so it is read for leaks only.
     Attachment,
+}
+
+impl Role {
+    pub(crate) fn is_main(self) -> bool {
+        matches!(self, Self::Body | Self::Caption)
+    }
+
+    pub(crate) fn is_prose(self) -> bool {
+        self.is_main() || self == Self::Detail
+    }
 }
 
 /// A channel's limit, in the channel's own unit.

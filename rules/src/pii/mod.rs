@@ -18,6 +18,7 @@ mod ssn;
 mod words;
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 pub use allow::AllowList;
 use decoded::Decoded;
@@ -27,42 +28,19 @@ pub use secret::{SHORTEST_SECRET, Secrets};
 
 use crate::Credential;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// From the least severe to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
+    Phone,
+    Email,
+    Iban,
     /// A US Social Security number.
     Ssn,
     CreditCard,
-    Iban,
-    Email,
-    Phone,
-    /// A key of a known format, a private key, or an exact value.
-    Secret,
     /// A match of one of the operator's patterns.
     Custom,
-}
-
-impl Kind {
-    pub const ALL: [Self; 7] = [
-        Self::Ssn,
-        Self::CreditCard,
-        Self::Iban,
-        Self::Email,
-        Self::Phone,
-        Self::Secret,
-        Self::Custom,
-    ];
-
-    fn severity(self) -> u8 {
-        match self {
-            Self::Secret => 6,
-            Self::Custom => 5,
-            Self::CreditCard => 4,
-            Self::Ssn => 3,
-            Self::Iban => 2,
-            Self::Email => 1,
-            Self::Phone => 0,
-        }
-    }
+    /// A key of a known format, a private key, or an exact value.
+    Secret,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,7 +61,14 @@ pub struct Scanner<'a> {
     pub allow: &'a AllowList,
 }
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
+    /// With none of the operator's own values or patterns.
+    pub(crate) fn new(wanted: &'a dyn Fn(Kind) -> bool) -> Self {
+        static NONE: LazyLock<(Secrets, Patterns, AllowList)> = LazyLock::new(Default::default);
+        let (secrets, patterns, allow) = &*NONE;
+        Self { wanted, secrets, credentials: &[], patterns, allow }
+    }
+
     /// Finds the wanted kinds in a shown text or a link's target, in linear time.
     ///
     /// The hits are in order. Values that overlap make one hit, of the graver kind.
@@ -184,7 +169,7 @@ fn merge(hits: &mut Vec<Hit>) {
         let overlaps = next.range.start < kept.range.end;
         if overlaps {
             kept.range.end = kept.range.end.max(next.range.end);
-            kept.kind = std::cmp::max_by_key(kept.kind, next.kind, |kind| kind.severity());
+            kept.kind = kept.kind.max(next.kind);
         }
         overlaps
     });
@@ -195,10 +180,7 @@ mod tests;
 
 /// The operator's own text, with a `*` for each byte of a value, so that places in it still hold.
 pub(crate) fn starred(text: &str) -> String {
-    let (secrets, patterns, allow) =
-        (&Secrets::default(), &Patterns::default(), &AllowList::default());
-    let scanner =
-        Scanner { wanted: &|kind| kind != Kind::Phone, secrets, credentials: &[], patterns, allow };
+    let scanner = Scanner::new(&|kind| kind != Kind::Phone);
     let mut starred = text.to_owned();
     for Hit { range, .. } in scanner.scan(text) {
         let stars = text[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' });

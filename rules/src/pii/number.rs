@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::chars;
 
 /// Consecutive groups of digits, as many as could belong to one value.
+#[derive(Default)]
 pub(super) struct Number<'a> {
     text: &'a str,
     start: usize,
@@ -53,15 +54,7 @@ impl<'a> Number<'a> {
         while let Some(len) = false_start(text, start) {
             start = chars::find_digit(text, start + len)?;
         }
-        let mut number = Self {
-            text,
-            start,
-            digits: [0; MAX_DIGITS],
-            sizes: [0; MAX_GROUPS],
-            ends: [GroupEnd::default(); MAX_GROUPS],
-            groups: 0,
-            first_group_end: start,
-        };
+        let mut number = Self { text, start, first_group_end: start, ..Self::default() };
         number.read_groups();
         Some(number)
     }

@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
 
 const WEB_SCHEMES: [&str; 5] = ["http", "https", "ws", "wss", "ftp"];
@@ -51,26 +52,13 @@ impl Url {
 
 /// One spelling for each host: lower case, no final dot, and addresses in their usual form.
 pub fn canonical(host: &str) -> String {
-    let host = percent_decoded(host).nfkc().collect::<String>().to_lowercase().replace('。', ".");
+    let host = percent_decode_str(host).decode_utf8_lossy();
+    let host = host.nfkc().collect::<String>().to_lowercase().replace('。', ".");
     let host = host.trim_end_matches('.');
     match host.trim_matches(['[', ']']).parse::<Ipv6Addr>() {
         Ok(address) => address.to_canonical().to_string(),
         Err(_) => ipv4(host).map_or_else(|| host.to_owned(), |address| address.to_string()),
     }
-}
-
-pub(super) fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let escape = piece.split_at_checked(2);
-        let (byte, rest) = escape
-            .and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest)))
-            .unwrap_or((b'%', piece));
-        bytes.push(byte);
-        bytes.extend(rest.bytes());
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// The scheme is empty where there is none, as in `example.org:8080/docs`.

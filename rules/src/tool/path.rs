@@ -1,6 +1,6 @@
 //! Paths, resolved by their text alone. Links are not seen, and `~` stays `~`.
 
-use super::host::percent_decoded;
+use percent_encoding::percent_decode_str;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Path {
@@ -15,7 +15,9 @@ impl Path {
         // Runtimes trim a path, and OpenClaw drops the `@` of a mention.
         let written = written.trim().trim_start_matches('@');
         let resolved = match file_url(written) {
-            Some(path) => resolve(&format!("/{}", percent_decoded(path)), None),
+            Some(path) => {
+                resolve(&format!("/{}", percent_decode_str(path).decode_utf8_lossy()), None)
+            }
             None => resolve(written, folder),
         };
         let within_cwd = match cwd {

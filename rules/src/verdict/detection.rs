@@ -5,7 +5,7 @@ use strum::IntoStaticStr;
 
 use crate::{Action, Finding, RuleId};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Detection {
     pub detector: &'static str,
     pub sub_type: &'static str,
@@ -28,11 +28,22 @@ pub struct Detection {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    Default,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {
+    #[default]
     Minor,
     Moderate,
     Severe,
@@ -50,7 +61,7 @@ impl Severity {
 }
 
 /// In percent, and written as a share of 1. It ranks kinds of evidence, and is no measured rate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Confidence(pub u8);
 
 impl Confidence {
@@ -76,17 +87,7 @@ impl Detection {
     pub(crate) fn new(rule: RuleId, severity: Severity, confidence: Confidence) -> Self {
         let (detector, sub_type) =
             rule.name().split_once('.').unwrap_or((rule.name(), rule.name()));
-        Self {
-            detector,
-            sub_type,
-            severity,
-            confidence,
-            session: None,
-            events: Vec::new(),
-            categories: Vec::new(),
-            multi_vector: false,
-            children: None,
-        }
+        Self { detector, sub_type, severity, confidence, ..Self::default() }
     }
 }
 

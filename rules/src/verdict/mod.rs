@@ -26,6 +26,10 @@ impl Verdict {
         self.extend([Finding::new(rule, action, reason)]);
     }
 
+    pub(crate) fn detections(&mut self) -> impl Iterator<Item = &mut Box<Detection>> {
+        self.findings.iter_mut().filter_map(|finding| finding.detection.as_mut())
+    }
+
     /// Turns the strongest repair into a refusal, since it cannot be made.
     pub fn give_up_repair(&mut self) -> &Finding {
         let rule = self.strongest().map_or(RuleId::Unreadable, |finding| finding.rule);
@@ -75,11 +79,8 @@ impl Extend<Finding> for Verdict {
             if finding.rule == RuleId::Halt {
                 *self = Self::new(Mode::Enforce);
             }
-            let is_repeat = self
-                .findings
-                .iter()
-                .any(|found| found.rule == finding.rule && found.action >= finding.action);
-            if finding.action != Action::Off && !is_repeat {
+            let repeats = |it: &Finding| it.rule == finding.rule && it.action >= finding.action;
+            if finding.action != Action::Off && !self.findings.iter().any(repeats) {
                 self.findings.push(finding);
             }
         }

@@ -1,10 +1,8 @@
 //! `check` and `result`: the door for hooks, and for whatever else the wire does not show.
 
-use std::sync::Arc;
-
 use outwarden_rules::{Action, Door, Mode, Outcome, SessionInfo, ToolCall, ToolResult, Verdict};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+
 use serde_json::{Value, json};
 
 use super::{Call, check_message};
@@ -48,7 +46,7 @@ struct Reported {
 pub(super) async fn check(call: &Call, body: &[u8]) -> Result<Value, Failure> {
     let given: serde_json::Map<String, Value> = parse(serde_json::from_slice(body))?;
     if given.contains_key("text") && !given.contains_key("tool") {
-        return check_message::check(call, read(given.into())?).await;
+        return check_message::check(call, parse(serde_json::from_value(given.into()))?).await;
     }
     if !given.contains_key("tool") {
         return Err(Failure::BadApiCall(
@@ -57,7 +55,7 @@ pub(super) async fn check(call: &Call, body: &[u8]) -> Result<Value, Failure> {
     }
 
     let ToolCheck { tool, input, id, cwd, session, parent, depth, channel, turn, door } =
-        read(given.into())?;
+        parse(serde_json::from_value(given.into()))?;
     let turn = turn.map(|turn| {
         u128::from_le_bytes(call.api.storage.keyer.key([turn.to_string().as_bytes()]).0) as u64
     });
@@ -79,10 +77,8 @@ pub(super) fn result(call: &Call, body: &[u8]) -> Result<Value, Failure> {
         Value::Null => String::new(),
         other => other.to_string(),
     };
-    let judge = call.judge(
-        Door::Check,
-        SessionInfo { id: session.unwrap_or_default(), ..SessionInfo::default() },
-    );
+    let session = SessionInfo { id: session.unwrap_or_default(), ..SessionInfo::default() };
+    let judge = call.judge(Door::Check, session);
     judge.result(&ToolResult { id, name: tool, failed: failed.unwrap_or_default(), content });
     Ok(json!({ "noted": true }))
 }
@@ -93,10 +89,6 @@ pub(super) fn answer(allow: bool, verdict: &Verdict) -> Value {
     };
     let action = if verdict.mode == Mode::Observe { Action::Flag } else { finding.action };
     json!({ "allow": allow, "action": action, "rule": finding.rule, "reason": finding.reason })
-}
-
-pub(super) fn read<T: DeserializeOwned>(given: Value) -> Result<T, Failure> {
-    parse(serde_json::from_value(given))
 }
 
 /// serde quotes a value that has the wrong type, and this sentence reaches the log.
@@ -116,14 +108,8 @@ pub(super) fn parse<T>(parsed: serde_json::Result<T>) -> Result<T, Failure> {
 
 impl Call {
     fn judge(&self, door: Door, session: SessionInfo) -> Judge {
-        let (guard, config) = (Arc::clone(&self.api.tool_guard), Arc::clone(&self.config));
-        Judge {
-            guard,
-            config,
-            agent: self.agent.clone(),
-            upstream: AGENT_API.into(),
-            door,
-            session,
-        }
+        let Self { api, config, agent } = self.clone();
+        let (guard, upstream) = (api.tool_guard.clone(), AGENT_API.into());
+        Judge { guard, config, agent, upstream, door, session }
     }
 }

@@ -7,6 +7,7 @@ mod deliberations;
 mod params;
 mod report;
 mod rooms;
+mod wait;
 
 use std::sync::Arc;
 
@@ -73,43 +74,36 @@ impl AgentApi {
             api.agents.saw(agent);
         }
         let is_large = matches!(path, "/v1/check" | "/v1/result");
-        let (body, _memory) =
-            receive(call, body, if is_large { limits::CHECK_BODY } else { limits::API_BODY })
-                .await?;
-        let ok = |json| answer::json(StatusCode::OK, &json);
+        let cap = if is_large { limits::CHECK_BODY } else { limits::API_BODY };
+        let (body, _memory) = receive(call, body, cap).await?;
         let params = || Params::read(head.uri.query().unwrap_or_default(), &body);
-        if let Some(route) = path.strip_prefix(deliberations::PATH) {
-            let response = deliberations::serve(call, &head.method, route, &params()?).await?;
-            return Ok(response.map(body::full));
-        }
-        let response = match (&head.method, path, path.strip_prefix("/v1/claims/")) {
-            (&Method::GET, "/v1/whoami", _) => whoami(agent, config),
-            (&Method::POST, _, Some(topic)) => claims::post(api, agent, topic, &params()?).await?,
-            (&Method::DELETE, _, Some(topic)) => {
-                claims::delete(api, agent, topic, &params()?).await?
+        let json = match (&head.method, path, path.strip_prefix("/v1/claims/")) {
+            (&Method::POST, _, Some(topic)) => {
+                return Ok(claims::post(call, topic, &params()?).await?.map(body::full));
             }
-            (&Method::POST, "/v1/hello", _) => ok(hello(call, &body)?),
-            (&Method::POST, "/v1/check", _) => ok(check::check(call, &body).await?),
-            (&Method::POST, "/v1/report", _) => ok(report::report(call, &params()?).await?),
-            (&Method::POST, "/v1/result", _) => ok(check::result(call, &body)?),
-            (&Method::POST, "/v1/outcome", _) => ok(check_message::outcome(call, &body).await?),
-            (&Method::POST, "/v1/inbound", _) => report_inbound(api, agent, config, &body).await?,
+            (&Method::DELETE, _, Some(topic)) => {
+                return Ok(claims::delete(call, topic, &params()?).await?.map(body::full));
+            }
+            (&Method::GET, "/v1/whoami", _) => {
+                let (listed, own) = (config.rules.lists_agent(agent), config.rules.agent(agent));
+                json!({ "agent": agent, "listed": listed, "sandboxed": own.sandboxed })
+            }
+            (&Method::POST, "/v1/hello", _) => hello(call, &body)?,
+            (&Method::POST, "/v1/check", _) => check::check(call, &body).await?,
+            (&Method::POST, "/v1/report", _) => report::report(call, &params()?).await?,
+            (&Method::POST, "/v1/result", _) => check::result(call, &body)?,
+            (&Method::POST, "/v1/outcome", _) => check_message::outcome(call, &body).await?,
+            (&Method::POST, "/v1/inbound", _) => report_inbound(call, &body).await?,
             (&Method::GET, ..) if let Some(room) = rooms::name_in(path) => {
-                ok(rooms::messages(call, room).await?)
+                rooms::messages(call, room).await?
+            }
+            (method, ..) if let Some(route) = path.strip_prefix("/v1/deliberations") => {
+                deliberations::serve(call, method, route, &params()?).await?
             }
             _ => return Err(Failure::NoSuchRoute),
         };
-        Ok(response.map(body::full))
+        Ok(answer::json(StatusCode::OK, &json).map(body::full))
     }
-}
-
-fn whoami(agent: &str, config: &Config) -> Response<Bytes> {
-    let (listed, sandboxed) =
-        (config.rules.lists_agent(agent), config.rules.agent(agent).sandboxed);
-    answer::json(
-        StatusCode::OK,
-        &json!({ "agent": agent, "listed": listed, "sandboxed": sandboxed }),
-    )
 }
 
 /// What `outwarden run` knows of the agent that it starts.
@@ -127,12 +121,8 @@ fn hello(Call { api, config, agent }: &Call, body: &[u8]) -> Result<Value, Failu
     Ok(json!({ "noted": true }))
 }
 
-async fn report_inbound(
-    api: &AgentApi,
-    agent: &str,
-    config: &Config,
-    body: &[u8],
-) -> Result<Response<Bytes>, Failure> {
+async fn report_inbound(call: &Call, body: &[u8]) -> Result<Value, Failure> {
+    let Call { api, config, agent } = call;
     if !config.rules.agent(agent).reports_inbound {
         return Err(Failure::MayNotReport);
     }
@@ -142,7 +132,7 @@ async fn report_inbound(
     }
     inbound.handed = api.observer.listeners.time_of_report(agent, inbound.channel);
     api.observer.observe(agent, &inbound, now()).await;
-    Ok(answer::json(StatusCode::OK, &json!({ "heard": true })))
+    Ok(json!({ "heard": true }))
 }
 
 async fn receive(call: &Call, body: Incoming, cap: BodyCap) -> Result<(Bytes, Taken), Failure> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use outwarden_rules::parse_duration;
-use percent_encoding::percent_decode_str;
+
 use serde_json::{Map, Value};
 
 use crate::failure::Failure;
@@ -16,7 +16,8 @@ impl Params {
     pub(super) fn read(query: &str, body: &[u8]) -> Result<Self, Failure> {
         let unreadable = || Failure::BadApiCall("The body must be a JSON object or a form.".into());
         let body = str::from_utf8(body).map_err(|_| unreadable())?.trim();
-        let mut params: HashMap<_, _> = form(query).collect();
+        let mut params: HashMap<_, _> =
+            form_urlencoded::parse(query.as_bytes()).into_owned().collect();
         if body.starts_with('{') {
             let object: Map<_, _> = serde_json::from_str(body).map_err(|_| unreadable())?;
             params.extend(object.into_iter().filter_map(|(name, value)| match value {
@@ -25,7 +26,7 @@ impl Params {
                 other => Some((name, other.to_string())),
             }));
         } else if body.is_empty() || body.contains('=') {
-            params.extend(form(body));
+            params.extend(form_urlencoded::parse(body.as_bytes()).into_owned());
         } else {
             return Err(unreadable());
         }
@@ -51,11 +52,4 @@ impl Params {
             }
         })
     }
-}
-
-fn form(text: &str) -> impl Iterator<Item = (String, String)> {
-    let decode =
-        |part: &str| percent_decode_str(&part.replace('+', " ")).decode_utf8_lossy().into();
-    let pairs = text.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-    pairs.map(move |(name, value)| (decode(name), decode(value)))
 }

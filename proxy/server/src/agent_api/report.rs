@@ -1,6 +1,6 @@
 //! `/v1/report`: how a run ended, for the operator's alerts.
 
-use outwarden_rules::alert::{Run, RunOutcome};
+use outwarden_rules::alert::Run;
 use outwarden_rules::file::is_valid_name;
 use serde_json::{Value, json};
 
@@ -9,12 +9,7 @@ use super::params::Params;
 use crate::failure::Failure;
 
 pub(super) async fn report(call: &Call, params: &Params) -> Result<Value, Failure> {
-    let outcome = params.get("outcome", "ok, error or empty", |text| match text {
-        "ok" => Some(RunOutcome::Ok),
-        "error" => Some(RunOutcome::Error),
-        "empty" => Some(RunOutcome::Empty),
-        _ => None,
-    })?;
+    let outcome = params.get("outcome", "ok, error or empty", |text| text.parse().ok())?;
     let outcome = outcome
         .ok_or_else(|| Failure::BadApiCall("Give an `outcome`: ok, error or empty.".into()))?;
     let job =

@@ -1,30 +1,20 @@
 //! What this host has seen of each agent since the last health check.
 
-use std::collections::BTreeMap;
+use std::mem::take;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use dashmap::DashMap;
 use outwarden_rules::RuleFile;
-use outwarden_rules::alert::{Activity, Tally};
-use parking_lot::Mutex;
+use outwarden_rules::alert::Activity;
 
 use crate::limits;
 
 #[derive(Default)]
 pub(crate) struct Counters {
     on: AtomicBool,
-    agents: DashMap<String, AgentCounters>,
+    agents: DashMap<String, Activity>,
     unlisted: AtomicUsize,
-}
-
-#[derive(Default)]
-struct AgentCounters {
-    is_active: AtomicBool,
-    messages: AtomicU64,
-    tool_calls: AtomicU64,
-    stopped: AtomicU64,
-    failures: Mutex<BTreeMap<String, String>>,
 }
 
 impl Counters {
@@ -47,51 +37,36 @@ impl Counters {
         if !self.are_on() {
             return;
         }
-        let mark = |counters: &AgentCounters| {
-            if !counters.is_active.load(Relaxed) && !listens() {
-                counters.is_active.store(true, Relaxed);
-            }
-        };
-        if let Some(counters) = self.agents.get(agent) {
-            return mark(&counters);
-        }
         let has_room = || self.unlisted.fetch_add(1, Relaxed) < limits::UNLISTED_AGENT_LABELS;
-        if rules.lists_agent(agent) || has_room() {
-            mark(&self.agents.entry(agent.to_owned()).or_default());
-        }
+        let mut seen = match self.agents.get_mut(agent) {
+            Some(seen) => seen,
+            None if rules.lists_agent(agent) || has_room() => {
+                self.agents.entry(agent.to_owned()).or_default()
+            }
+            None => return,
+        };
+        seen.is_active = seen.is_active || !listens();
     }
 
     pub(super) fn count(&self, agent: &str, kind: &str, was_stopped: bool) {
-        let Some(counters) = self.agents.get(agent) else { return };
-        let counter = match kind {
-            _ if was_stopped => &counters.stopped,
-            "send" => &counters.messages,
-            "tool_call" => &counters.tool_calls,
+        let Some(mut seen) = self.agents.get_mut(agent) else { return };
+        match kind {
+            _ if was_stopped => seen.tally.stopped += 1,
+            "send" => seen.tally.messages += 1,
+            "tool_call" => seen.tally.tool_calls += 1,
             _ => return,
-        };
-        counter.fetch_add(1, Relaxed);
-        counters.is_active.store(true, Relaxed);
+        }
+        seen.is_active = true;
     }
 
     pub(super) fn fail(&self, agent: &str, upstream: &str, cause: String) {
-        if let Some(counters) = self.agents.get(agent) {
-            counters.failures.lock().insert(upstream.to_owned(), cause);
+        if let Some(mut seen) = self.agents.get_mut(agent) {
+            seen.failures.insert(upstream.to_owned(), cause);
         }
     }
 
     pub(super) fn take(&self) -> Vec<Activity> {
-        let take = |(agent, counters): (&String, &AgentCounters)| {
-            let failures = std::mem::take(&mut *counters.failures.lock());
-            let is_active = counters.is_active.swap(false, Relaxed);
-            (is_active || !failures.is_empty()).then(|| {
-                let tally = Tally {
-                    messages: counters.messages.swap(0, Relaxed),
-                    tool_calls: counters.tool_calls.swap(0, Relaxed),
-                    stopped: counters.stopped.swap(0, Relaxed),
-                };
-                Activity { agent: agent.clone(), is_active, tally, failures }
-            })
-        };
-        self.agents.iter().filter_map(|entry| take(entry.pair())).collect()
+        let changed = self.agents.iter_mut().filter(|it| it.is_active || !it.failures.is_empty());
+        changed.map(|mut it| Activity { agent: it.key().clone(), ..take(&mut *it) }).collect()
     }
 }

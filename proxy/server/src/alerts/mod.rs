@@ -13,6 +13,7 @@ mod store_loss;
 mod tasks;
 mod throttle;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ use outwarden_rules::conversation::is_escalation;
 use outwarden_rules::detect::Severity;
 use outwarden_rules::file::Dialect;
 use outwarden_rules::halt::Halts;
-use outwarden_rules::ledger::{Key, Ledger};
+use outwarden_rules::ledger::{Entry, Key, Ledger};
 use outwarden_rules::{Action, Channel, Chat, Credential, Finding, Policy, Role, Text, Verdict};
 use parking_lot::Mutex;
 
@@ -44,6 +45,8 @@ pub(crate) struct Alerts {
     metrics: Arc<Metrics>,
     pub(crate) counters: Counters,
     raised: Queue,
+    /// The rate limits while the store fails, since alerts must then neither stop nor flood.
+    fallback: Mutex<HashMap<Key, Entry>>,
     /// Why the last alert did not arrive, until one does.
     pub(crate) failure: Mutex<Option<String>>,
 }
@@ -54,8 +57,9 @@ impl Alerts {
         storage: Arc<Storage>,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let (counters, raised) = (Counters::default(), Queue::new(metrics.clone()));
-        let alerts = Self { config, storage, metrics, counters, raised, failure: Mutex::default() };
+        let (raised, (counters, fallback, failure)) =
+            (Queue::new(metrics.clone()), Default::default());
+        let alerts = Self { config, storage, metrics, counters, raised, fallback, failure };
         alerts.follow_config();
         alerts
     }
@@ -68,7 +72,11 @@ impl Alerts {
     /// Queues `text` for the operator's chat, and never waits. Of calls with one `topic`, on any
     /// host, only the first within an hour is sent. A topic may be logged, so it holds no user's text.
     pub(crate) fn tell_operator(&self, topic: impl Into<String>, text: impl Into<String>) {
-        self.raised.push(Alert { lane: Lane::Relay, topic: topic.into(), text: text.into() });
+        self.raise(Lane::Relay, topic.into(), text.into());
+    }
+
+    fn raise(&self, lane: Lane, topic: String, text: String) {
+        self.raised.push(Alert { lane, topic, text });
     }
 
     /// Passes an `[ESCALATION_NOTICE]` on, where markers are in use.
@@ -109,29 +117,23 @@ impl Alerts {
         };
         for finding in verdict.findings.iter().filter(is_severe) {
             let (rule, action, kind) = (finding.rule, did(finding), kind.replace('_', " "));
-            self.raised.push(Alert {
-                lane: Lane::Finding,
-                topic: format!("finding/{agent}/{rule}"),
-                text: format!(
-                    "Severe finding {rule}, in a {kind} from {agent} to {upstream}. Action: \
-                     {action}. Its id in the audit log is {id:016x}."
-                ),
-            });
+            let text = format!(
+                "Severe finding {rule}, in a {kind} from {agent} to {upstream}. Action: {action}. \
+                 Its id in the audit log is {id:016x}."
+            );
+            self.raise(Lane::Finding, format!("finding/{agent}/{rule}"), text);
         }
     }
 
     /// `what` names the request, and holds none of its content.
     pub(crate) fn asked(&self, id: &str, what: &str, wait: Duration) {
         if self.counters.are_on() {
-            self.raised.push(Alert {
-                lane: Lane::Approval,
-                topic: format!("approval/{id}"),
-                text: format!(
-                    "Approval needed within {}s: {what}. Read it with \"outwarden approvals\", \
-                     then run \"outwarden approve {id}\" or \"outwarden deny {id}\".",
-                    wait.as_secs()
-                ),
-            });
+            let text = format!(
+                "Approval needed within {}s: {what}. Read it with \"outwarden approvals\", then run \
+                 \"outwarden approve {id}\" or \"outwarden deny {id}\".",
+                wait.as_secs()
+            );
+            self.raise(Lane::Approval, format!("approval/{id}"), text);
         }
     }
 

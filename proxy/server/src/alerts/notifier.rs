@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use outwarden_rules::alert::roughly;
+use outwarden_rules::alert::{RateLimiter, roughly};
 use tokio::time::{Instant, sleep};
 
 use super::post::{Undelivered, post};
 use super::queue::Waiting;
-use super::throttle::Throttle;
-use super::{Alerts, Outbox};
+use super::{Alerts, Outbox, throttle};
 use crate::clock::now;
 use crate::limits;
 use crate::shutdown::Shutdown;
@@ -17,7 +16,7 @@ use crate::upstream::Clients;
 
 pub(super) struct Notifier {
     pub(super) alerts: Arc<Alerts>,
-    pub(super) throttle: Arc<Throttle>,
+
     pub(super) outbox: Arc<Outbox>,
     pub(super) clients: Arc<Clients>,
     pub(super) shutdown: Shutdown,
@@ -61,7 +60,7 @@ impl Notifier {
             _ if self.shutdown.is_draining() => limits::DRAIN,
             _ => {
                 tracing::error!("cannot tell the operator of {:?}: {cause}", alert.topic);
-                self.throttle.forget(alert).await;
+                throttle::decide(&self.alerts, alert, RateLimiter::forget).await;
                 self.alerts.metrics.alerted(alert.lane, "failed");
                 return None;
             }

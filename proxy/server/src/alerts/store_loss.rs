@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use outwarden_rules::alert::{Alert, Lane};
+use outwarden_rules::alert::Lane;
 use outwarden_rules::file::OnStoreLoss;
 use tokio::time::{Instant, sleep};
 
@@ -24,8 +24,7 @@ pub(super) async fn watch(alerts: Arc<Alerts>, agents: Arc<Agents>) {
         let (loss, address) = (storage.request_id(), shared.address());
         let tell = |event: &str, text: String| {
             if alerts.counters.are_on() {
-                let topic = format!("store/{loss:016x}/{event}");
-                alerts.raised.push(Alert { lane: Lane::Health, topic, text });
+                alerts.raise(Lane::Health, format!("store/{loss:016x}/{event}"), text);
             }
         };
         let host = this_host(&agents);

@@ -6,8 +6,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::notifier::Notifier;
-use super::throttle::Throttle;
-use super::{Alerts, Outbox, store_loss};
+use super::{Alerts, Outbox, store_loss, throttle};
 use crate::agents::Agents;
 use crate::shutdown::Shutdown;
 use crate::upstream::Clients;
@@ -29,16 +28,9 @@ impl AlertTasks {
         shutdown.spawn(check_health(alerts.clone(), shutdown.clone()));
         shutdown.spawn_until_drain(store_loss::watch(alerts.clone(), agents));
         let outbox = Arc::new(outbox);
-        let throttle = Arc::new(Throttle {
-            config: alerts.config.clone(),
-            storage: alerts.storage.clone(),
-            metrics: alerts.metrics.clone(),
-            fallback: Default::default(),
-        });
-        let throttling = tokio::spawn(fill(outbox.clone(), alerts.clone(), throttle.clone()));
+        let throttling = tokio::spawn(fill(outbox.clone(), alerts.clone()));
         let notifier = Notifier {
             alerts: alerts.clone(),
-            throttle,
             outbox,
             clients,
             shutdown: shutdown.clone(),
@@ -68,9 +60,9 @@ async fn check_health(alerts: Arc<Alerts>, shutdown: Shutdown) {
     }
 }
 
-async fn fill(outbox: Arc<Outbox>, alerts: Arc<Alerts>, throttle: Arc<Throttle>) {
+async fn fill(outbox: Arc<Outbox>, alerts: Arc<Alerts>) {
     while let Some(waiting) = alerts.raised.next().await {
-        if let Some(alert) = throttle.admit(waiting.alert).await {
+        if let Some(alert) = throttle::admit(&alerts, waiting.alert).await {
             outbox.queue.push(alert);
             outbox.clone().save().await;
         }

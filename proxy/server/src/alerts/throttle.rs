@@ -1,74 +1,51 @@
 //! Drops repeated alerts and those past the hourly limit, and words the rest for the operator.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use outwarden_rules::Channel;
 use outwarden_rules::alert::{Admission, Alert, RateLimiter};
 use outwarden_rules::file::DEFAULT_AGENT;
-use outwarden_rules::ledger::{self, Entry, Key, Ledger};
+use outwarden_rules::ledger::{self, Ledger};
 use outwarden_wire::notice;
-use parking_lot::Mutex;
 
+use super::Alerts;
 use crate::clock::now;
-use crate::config::{Config, LiveConfig};
-use crate::metrics::Metrics;
-use crate::storage::Storage;
+use crate::config::Config;
 
-pub(super) struct Throttle {
-    pub(super) config: Arc<LiveConfig>,
-    pub(super) storage: Arc<Storage>,
-    pub(super) metrics: Arc<Metrics>,
-    /// Stands in for a store that fails, which is no time to go quiet, or to lose all limits.
-    pub(super) fallback: Mutex<HashMap<Key, Entry>>,
+pub(super) async fn admit(alerts: &Alerts, alert: Alert) -> Option<Alert> {
+    let admission = decide(alerts, &alert, RateLimiter::admit).await;
+    let Admission::Send { dropped, is_last } = admission else {
+        alerts.metrics.alerted(alert.lane, "suppressed");
+        return None;
+    };
+    tracing::warn!("for the operator: {:?}", alert.topic);
+    let config = alerts.config.load();
+    config.rules.operator.notify.as_ref()?;
+
+    // These go first, so that they survive if the text is cut to the channel's limit.
+    let (mut text, lane) = (String::new(), alert.lane.name());
+    if dropped > 0 {
+        text += &format!("(Over the hourly limit, {dropped} {lane} alerts were dropped.)\n");
+    }
+    if is_last {
+        text += &format!("(This reaches the hourly limit on {lane} alerts.)\n");
+    }
+    text += &masked(&config, &alert.text);
+    Some(Alert { text, ..alert })
 }
 
-impl Throttle {
-    /// For an alert that did not arrive, so that the next on its topic is no duplicate.
-    pub(super) async fn forget(&self, alert: &Alert) {
-        let limiter = RateLimiter::new(&self.storage.keyer, alert);
-        self.with_limiter(limiter, |ledger| limiter.forget(ledger)).await;
+/// Runs `decision` on the store, or on this host's memory if the store fails.
+pub(super) async fn decide<T>(
+    alerts: &Alerts,
+    alert: &Alert,
+    decision: fn(RateLimiter, &mut Ledger<'_>) -> T,
+) -> T {
+    let limiter = RateLimiter::new(&alerts.storage.keyer, alert);
+    let decision = |ledger: &mut Ledger<'_>| decision(limiter, ledger);
+    if let Ok(decided) = alerts.storage.transact(limiter.scope(), &decision).await {
+        return decided;
     }
-
-    pub(super) async fn admit(&self, alert: Alert) -> Option<Alert> {
-        let (limiter, lane) = (RateLimiter::new(&self.storage.keyer, &alert), alert.lane);
-        let Admission::Send { dropped, is_last } =
-            self.with_limiter(limiter, |ledger| limiter.admit(ledger)).await
-        else {
-            self.metrics.alerted(lane, "suppressed");
-            return None;
-        };
-        tracing::warn!("for the operator: {:?}", alert.topic);
-        let config = self.config.load();
-        config.rules.operator.notify.as_ref()?;
-
-        // These go first, where no cut can take them.
-        let mut text = String::new();
-        if dropped > 0 {
-            text += &format!(
-                "(Over the hourly limit, {dropped} {} alerts were dropped.)\n",
-                lane.name()
-            );
-        }
-        if is_last {
-            text += &format!("(This reaches the hourly limit on {} alerts.)\n", lane.name());
-        }
-        text += &masked(&config, &alert.text);
-        Some(Alert { text, ..alert })
-    }
-
-    async fn with_limiter<T>(
-        &self,
-        limiter: RateLimiter,
-        decision: impl Fn(&mut Ledger<'_>) -> T,
-    ) -> T {
-        if let Ok(decided) = self.storage.transact(limiter.scope(), &decision).await {
-            return decided;
-        }
-        let (now, mut records) = (now(), self.fallback.lock());
-        records.retain(|_, entry| entry.expires > now);
-        ledger::transact(&mut records, now, decision)
-    }
+    let (now, mut records) = (now(), alerts.fallback.lock());
+    records.retain(|_, entry| entry.expires > now);
+    ledger::transact(&mut records, now, decision)
 }
 
 /// The text may quote any agent in any room, so the guarded patterns of each apply.

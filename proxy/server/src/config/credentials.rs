@@ -1,36 +1,70 @@
 //! Reads the tokens and secrets that the rule file names, from variables and files.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use outwarden_rules::file::{Agent, Problem, SecretSource};
+use outwarden_rules::Credential;
+use outwarden_rules::file::{Agent, Notify, NotifyChannel, Problem, SecretSource};
 use outwarden_rules::pii::SHORTEST_SECRET;
+use outwarden_wire::notice;
 
 pub(super) fn token(name: &str, agent: &Agent, folder: &Path) -> Result<String, Problem> {
+    let at = |key| ["agent", name, key];
     // A warning only, as `check` often runs without the service's variables.
-    let locked_out = |key, why: &str| {
-        Problem::warning(&["agent", name, key], format!("{why}, so `{name}` cannot sign in"))
-    };
-    let (key, token) = match (&agent.token_env, &agent.token_file) {
-        (Some(variable), None) => ("token_env", std::env::var(variable).unwrap_or_default()),
-        (None, Some(path)) => {
-            ("token_file", read_file(folder, path, &["agent", name, "token_file"])?)
+    let locked_out =
+        |key, why| Problem::warning(&at(key), format!("{why}, so `{name}` cannot sign in"));
+    match read_token(&agent.token_env, &agent.token_file, folder, &at("token_file"))? {
+        Some((key, token)) if token.is_empty() => {
+            Err(locked_out(key, "this is empty or unset").help("put a long random token there"))
         }
-        (Some(_), Some(_)) => {
-            return Err(Problem::error(
-                &["agent", name, "token_file"],
-                "this agent has two tokens",
-            )
-            .help("keep either `token_env` or `token_file`"));
+        Some((_, token)) => Ok(token),
+        None if agent.token_env.is_some() => {
+            Err(Problem::error(&at("token_file"), "this agent has two tokens")
+                .help("keep either `token_env` or `token_file`"))
         }
-        (None, None) => {
-            return Err(locked_out("", "it has no token").help("add `token_env` or `token_file`"));
-        }
-    };
-    match token.trim_start_matches('\u{feff}').trim() {
-        "" => Err(locked_out(key, "this is empty or unset").help("put a long random token there")),
-        token => Ok(token.to_owned()),
+        None => Err(locked_out("", "it has no token").help("add `token_env` or `token_file`")),
     }
+}
+
+/// Where alerts go, with the bot's token.
+pub(crate) struct Target {
+    pub(crate) channel: NotifyChannel,
+    pub(crate) chat: String,
+    pub(crate) token: Credential,
+}
+
+pub(super) fn notify_target(notify: &Notify, folder: &Path) -> Result<Target, Problem> {
+    let Notify { channel, chat, token_env, token_file, .. } = notify.clone();
+    let at = |key| ["operator", "notify", key];
+    if !notice::is_chat(channel, &chat) {
+        return Err(Problem::error(&at("chat"), "this is no chat's id")
+            .help("on Discord, give the channel's number"));
+    }
+    let Some((key, token)) = read_token(&token_env, &token_file, folder, &at("token_file"))? else {
+        return Err(Problem::error(&["operator", "notify"], "alerts need one bot token")
+            .help("give either `token_env` or `token_file`"));
+    };
+    if token.is_empty() || !notice::is_token(&token) {
+        let why = if token.is_empty() { "this is empty or unset" } else { "this holds no token" };
+        return Err(Problem::warning(&at(key), format!("{why}, so no alert can be sent"))
+            .help("put the bot's token there, with nothing before or after it"));
+    }
+    Ok(Target { channel, chat, token: Credential(token) })
+}
+
+/// The key that names the token, and the token. `None` unless exactly one of the two is set.
+fn read_token(
+    variable: &Option<String>,
+    file: &Option<PathBuf>,
+    folder: &Path,
+    file_keys: &[&str],
+) -> Result<Option<(&'static str, String)>, Problem> {
+    let (key, token) = match (variable, file) {
+        (Some(variable), None) => ("token_env", std::env::var(variable).unwrap_or_default()),
+        (None, Some(path)) => ("token_file", read_file(folder, path, file_keys)?),
+        _ => return Ok(None),
+    };
+    Ok(Some((key, token.trim_start_matches('\u{feff}').trim().to_owned())))
 }
 
 /// A variable holds one value. A file holds one a line, bare or as `NAME=value`.
@@ -51,7 +85,7 @@ pub(super) fn secret_values(source: &SecretSource, folder: &Path) -> Result<Vec<
 }
 
 /// `keys` lead to where the rule file names it.
-pub(crate) fn read_file(folder: &Path, path: &Path, keys: &[&str]) -> Result<String, Problem> {
+fn read_file(folder: &Path, path: &Path, keys: &[&str]) -> Result<String, Problem> {
     fs::read_to_string(folder.join(path)).map_err(|cause| {
         Problem::error(keys, format!("cannot read this file: {cause}"))
             .help("a relative path starts at the rule file's folder")

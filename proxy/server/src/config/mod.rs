@@ -4,7 +4,7 @@ mod credentials;
 mod hints;
 mod labels;
 mod live;
-mod notify;
+
 mod source;
 
 use std::collections::HashMap;
@@ -17,10 +17,10 @@ use outwarden_rules::file::{Auth, DEFAULT_AGENT, Problem, Severity};
 use outwarden_rules::pii::Secrets;
 use outwarden_rules::{Channel, Chat, Markup, Policy, Role, RuleFile, Text};
 
-use self::credentials::{secret_values, token};
+pub(crate) use self::credentials::Target;
+use self::credentials::{notify_target, secret_values, token};
 use self::hints::Hints;
 pub(crate) use self::live::LiveConfig;
-pub(crate) use self::notify::Target;
 pub use self::source::{InvalidRules, RuleSource};
 use crate::upstream::Upstreams;
 
@@ -67,7 +67,7 @@ impl Config {
         }
 
         let notify = rules.operator.notify.as_ref().and_then(|notify| {
-            Target::new(notify, source.folder()).map_err(|problem| problems.push(problem)).ok()
+            notify_target(notify, source.folder()).map_err(|problem| problems.push(problem)).ok()
         });
         secrets.extend(notify.iter().map(|target| target.token.0.clone()));
 
@@ -140,9 +140,8 @@ impl Config {
     }
 
     pub(crate) fn log_doubts(&self) {
-        self.warnings
-            .iter()
-            .chain(&self.test_failures)
-            .for_each(|report| tracing::warn!("\n{report}"));
+        for report in self.warnings.iter().chain(&self.test_failures) {
+            tracing::warn!("\n{report}");
+        }
     }
 }

@@ -29,9 +29,9 @@ pub(super) fn check(
     if rule.action == Action::Off || !matches!(message.act, Act::Send | Act::Edit | Act::Draft) {
         return false;
     }
-    let is_prose = |text: &Text| matches!(text.role, Role::Body | Role::Caption | Role::Detail);
-    let prose = message.texts.iter().enumerate().filter(|(_, text)| is_prose(text));
-    let stripped: Vec<_> =
+
+    let prose = message.texts.iter().enumerate().filter(|(_, text)| text.role.is_prose());
+    let mut stripped: Vec<_> =
         prose.filter_map(|(index, text)| Some((index, stripped(text, &rule.tokens)?))).collect();
     if stripped.is_empty() {
         return false;
@@ -57,7 +57,7 @@ pub(super) fn check(
     let is_empty = lost_body || emptied == shown && (has_blocks || message.media.is_empty());
 
     // A button or a field may well be called by a token's name.
-    let mut stripped = stripped;
+
     stripped.retain(|(index, text)| {
         let is_label = text.role == Role::Detail
             && is_blank(text)

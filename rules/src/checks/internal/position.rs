@@ -1,8 +1,6 @@
 //! Where in a text something stands.
 
-use std::ops::Range;
-
-use crate::markup::MarkKind;
+use crate::markup::Ranges;
 use crate::{Markup, SpanKind, Text};
 
 /// Whether what follows `before` starts a line or a sentence.
@@ -22,44 +20,18 @@ pub(super) fn is_sentence_start(before: &str) -> bool {
     end.chars().next_back().is_none_or(ends_sentence) && !abbreviated && !in_list && !opens_quote
 }
 
-/// Where the shown text is code, to the channel or by backticks that it shows as they are.
-pub(super) struct Code(Vec<Range<usize>>);
-
-impl Code {
-    pub(super) fn of(text: &Text) -> Self {
-        let shown = text.rendered().text();
-        let is_code = |kind| matches!(kind, MarkKind::Code | MarkKind::CodeBlock);
-        let literal = Markup::Markdown.read(shown);
-        let mut ranges: Vec<_> = text
-            .rendered()
-            .marks(text.raw())
-            .filter(|mark| is_code(mark.kind))
-            .map(|mark| mark.shown)
-            .collect();
-        ranges.extend(
-            literal
-                .marks(shown)
-                .filter(|mark| is_code(mark.kind))
-                .map(|mark| mark.open.start..mark.close.end),
-        );
-        ranges.extend(
-            text.spans
-                .iter()
-                .filter(|span| span.kind == SpanKind::Code)
-                .map(|span| span.range.clone()),
-        );
-        let tildes: Vec<usize> = shown.match_indices("~~~").map(|(at, _)| at).collect();
-        ranges.extend(tildes.chunks_exact(2).map(|fence| fence[0]..fence[1]));
-        ranges.sort_by_key(|range| range.start);
-        // Each end is made the furthest so far, so that one look-up sees through nesting.
-        (1..ranges.len())
-            .for_each(|index| ranges[index].end = ranges[index].end.max(ranges[index - 1].end));
-        Self(ranges)
-    }
-
-    pub(super) fn holds(&self, at: usize) -> bool {
-        self.0[..self.0.partition_point(|range| range.start <= at)]
-            .last()
-            .is_some_and(|range| at < range.end)
-    }
+/// The code in the shown text: what the channel renders as code, and what is in literal backticks.
+pub(super) fn code_in(text: &Text) -> Ranges {
+    let shown = text.rendered().text();
+    let literal = Markup::Markdown.read(shown);
+    let marked = text.rendered().marks(text.raw()).filter(|mark| mark.kind.is_code());
+    let in_backticks = literal.marks(shown).filter(|mark| mark.kind.is_code());
+    let spans = text.spans.iter().filter(|span| span.kind == SpanKind::Code);
+    let tildes: Vec<usize> = shown.match_indices("~~~").map(|(at, _)| at).collect();
+    let ranges = marked
+        .map(|mark| mark.shown)
+        .chain(in_backticks.map(|mark| mark.open.start..mark.close.end))
+        .chain(spans.map(|span| span.range.clone()))
+        .chain(tildes.chunks_exact(2).map(|fence| fence[0]..fence[1]));
+    Ranges::new(ranges)
 }

@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use super::position::{Code, is_sentence_start};
+use super::position::{code_in, is_sentence_start};
 use super::tag::{Form, Kind, Tag};
 use crate::Text;
+use crate::markup::Ranges;
 
 /// What to remove, each range with the white space that its removal would leave behind.
 pub(super) fn tagged_blocks(text: &Text) -> Vec<Range<usize>> {
@@ -18,11 +19,11 @@ pub(super) fn tagged_blocks(text: &Text) -> Vec<Range<usize>> {
         return Vec::new();
     }
     let tags: Vec<Tag> = Tag::all_in(shown).collect();
-    let mut scan = Scan { shown, code: Code::of(text), blocks: Vec::new(), answer: None };
+    let mut scan = Scan { shown, code: code_in(text), blocks: Vec::new(), answer: None };
     let mut visits = 0;
     for (index, tag) in tags.iter().enumerate().filter(|(_, tag)| tag.kind != Kind::Other) {
         let at = tag.range.start;
-        if at >= scan.done() && !scan.code.holds(at) && visits < MAX_TAGS {
+        if at >= scan.done() && !scan.code.covers(at) && visits < MAX_TAGS {
             visits += 1;
             scan.visit(tag, &tags[..index], &tags[index + 1..]);
         }
@@ -33,7 +34,7 @@ pub(super) fn tagged_blocks(text: &Text) -> Vec<Range<usize>> {
 
 struct Scan<'a> {
     shown: &'a str,
-    code: Code,
+    code: Ranges,
     blocks: Vec<Range<usize>>,
     /// The opening tag of the answer that the scan is in.
     answer: Option<&'a Tag>,
@@ -164,7 +165,7 @@ impl<'a> Scan<'a> {
     fn marked_answer(&self, tags: &[Tag]) -> Option<usize> {
         let is_marked = |(index, tag): (usize, &Tag)| {
             tag.is(Form::Opening, Kind::Answer)
-                && !self.code.holds(tag.range.start)
+                && !self.code.covers(tag.range.start)
                 && !self.is_word(tag, tags.get(index + 1))
         };
         tags.iter().enumerate().position(is_marked)
@@ -200,7 +201,7 @@ impl<'a> Scan<'a> {
             (&self.shown[self.done()..tag.range.start], self.between(tag, closer));
         // "<think> and </think> mark it" uses them as words, and "<think>…</think>" is a pattern.
         let as_words = !opens_sentence(content)
-            && (content.ends_with(' ') || self.code.holds(closer.range.start))
+            && (content.ends_with(' ') || self.code.covers(closer.range.start))
             && !content.starts_with(char::is_alphabetic);
         let is_pattern = !content.trim().is_empty() && !content.contains(char::is_alphanumeric);
         let names_tool = tag.kind == Kind::ToolCall

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::position::{Code, is_sentence_start};
+use super::position::{code_in, is_sentence_start};
 use crate::{Markup, Text};
 
 /// A token that is the whole text, however it is dressed, or that is tacked on to its end.
@@ -13,7 +13,7 @@ pub(super) fn silence_token(text: &Text, tokens: &[String]) -> Option<Range<usiz
     }
     let mut kept = shown;
     while let Some((before, after)) = last_token(kept, tokens) {
-        if kept.len() == shown.len() && Code::of(text).holds(before.len()) {
+        if kept.len() == shown.len() && code_in(text).covers(before.len()) {
             return None;
         }
         let rest = before.trim_end_matches(['*', '_', '~', '[']);

@@ -9,7 +9,7 @@ use super::log::{Line, Log};
 use super::orders::is_stopped;
 use super::outbound::Speaker;
 use super::{AGENTS, ChatContext, Rulebook, finding, include};
-use crate::checks::masked;
+use crate::checks::{masked, shortened};
 use crate::conversation::DAY;
 use crate::conversation::scope::{ChatScope, Digest};
 use crate::file::Room;
@@ -138,10 +138,10 @@ impl ChatContext<'_> {
     pub(super) fn keep(&self, line: &Line, said: impl FnOnce() -> Said, ledger: &mut Ledger<'_>) {
         if self.room.is_some() {
             let Said { time, voice, author, id, thread, text } = said();
-            let short = |name: String| cut(name, NAME_CHARS);
+            let short = |name: String| shortened(name, NAME_CHARS);
             let safe = |id: String| short(self.book.mask(&id, &[], self.policy));
             let (author, id, thread) = (short(author), id.map(safe), thread.map(safe));
-            let said = Said { time, voice, author, id, thread, text: cut(text, TEXT_CHARS) };
+            let said = Said { time, voice, author, id, thread, text: shortened(text, TEXT_CHARS) };
             ledger.put(line.text_slot(), &said, ledger.now() + DAY);
         }
     }
@@ -155,13 +155,6 @@ impl Line {
     fn is_known_to(&self, agent: Digest) -> bool {
         self.speaker == agent || self.handed.contains(&agent)
     }
-}
-
-fn cut(mut text: String, chars: usize) -> String {
-    if let Some((end, _)) = text.char_indices().nth(chars) {
-        text.replace_range(end.., "…");
-    }
-    text
 }
 
 const LATEST: usize = 10;

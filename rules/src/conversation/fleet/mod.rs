@@ -32,6 +32,7 @@ pub use self::orders::{Order, OrderTarget, Stop};
 pub(super) use self::outbound::Speaker;
 pub use self::stopped::{StoppedChat, StoppedChats};
 use super::scope::{ChatScope, Digest};
+use crate::capped::include;
 use crate::file::Room;
 use crate::pii::Secrets;
 use crate::policy::RefusalStyle;
@@ -97,14 +98,6 @@ impl<'a> ChatContext<'a> {
 fn finding(rule: RuleId, action: Action, answer: RefusalStyle, reason: &str) -> Finding {
     let is_quiet = action == Action::Block && answer == RefusalStyle::Quiet;
     Finding::new(rule, if is_quiet { Action::Drop } else { action }, reason)
-}
-
-/// Adds to a set that keeps its newest members.
-pub(super) fn include<T: PartialEq>(set: &mut Vec<T>, member: T, most: usize) {
-    if !set.contains(&member) {
-        set.push(member);
-        set.drain(..set.len().saturating_sub(most));
-    }
 }
 
 /// How many agents one chat keeps apart.

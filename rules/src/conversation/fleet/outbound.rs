@@ -10,7 +10,7 @@ use super::{AGENTS, ChatContext, Delay, include};
 use crate::conversation::scope::Digest;
 use crate::conversation::{Intent, Sender, handle};
 use crate::ledger::Ledger;
-use crate::{Finding, Receipt, Role, Text, Time};
+use crate::{Finding, Receipt, Text, Time};
 
 /// An agent with something to say in a chat.
 pub(in crate::conversation) struct Speaker<'a> {
@@ -211,9 +211,7 @@ impl<'a> Speaker<'a> {
     }
 
     fn texts(&self) -> impl Iterator<Item = &'a Text> {
-        let is_shown =
-            |text: &&Text| matches!(text.role, Role::Body | Role::Caption | Role::Detail);
-        self.intent.message.texts.iter().filter(is_shown)
+        self.intent.message.texts.iter().filter(|text| text.role.is_prose())
     }
 
     fn masked_text(&self) -> String {

@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::markup::rendered::Kind;
 use crate::markup::text::{Limit, SpanKind, Text};
-use crate::markup::{MarkKind, Markup};
+use crate::markup::{MarkKind, Markup, Ranges};
 
 /// In bytes of the shown text. Only white space lies between `end` and `next`.
 pub(super) struct Cut {
@@ -131,46 +131,6 @@ fn blocks_that_fit(text: &Text, limit: Limit) -> Ranges {
 fn code_spans(text: &Text) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
     let spans = text.spans.iter().filter(|span| span.kind == SpanKind::Code);
     spans.map(|span| (span.range.clone(), text.rendered().shown_range(span.range.clone())))
-}
-
-/// Ranges in order, merged where they overlap.
-struct Ranges(Vec<Range<usize>>);
-
-impl Ranges {
-    fn new(ranges: impl Iterator<Item = Range<usize>>) -> Self {
-        let mut ranges: Vec<_> = ranges.collect();
-        ranges.sort_by_key(|range| range.start);
-        ranges.dedup_by(|next, kept| {
-            let overlaps = next.start < kept.end;
-            if overlaps {
-                kept.end = kept.end.max(next.end);
-            }
-            overlaps
-        });
-        Self(ranges)
-    }
-
-    /// Without the white space at their ends, where a cut divides nothing.
-    fn trimmed(mut self, shown: &str) -> Self {
-        for range in &mut self.0 {
-            let text = &shown[range.clone()];
-            let start = range.end - text.trim_start().len();
-            *range = start..start + text.trim().len();
-        }
-        self
-    }
-
-    fn covers(&self, at: usize) -> bool {
-        self.first_past(at).is_some_and(|range| range.start <= at)
-    }
-
-    fn surrounds(&self, at: usize) -> bool {
-        self.first_past(at).is_some_and(|range| range.start < at)
-    }
-
-    fn first_past(&self, at: usize) -> Option<&Range<usize>> {
-        self.0.get(self.0.partition_point(|range| range.end <= at))
-    }
 }
 
 /// What a client turns into a link or a mention by itself.

@@ -90,7 +90,8 @@ fn what_is_indivisible_must_fit() {
 #[test]
 fn every_part_is_within_the_pool_and_telegrams_raw_size() {
     let limit = Limit { max: 4096, unit: Unit::ShownChars };
-    let pooled = Text::new("text", Role::Body, "one two", Plain).pooled("all", 5, Unit::Chars);
+    let mut pooled = Text::new("text", Role::Body, "one two", Plain);
+    pooled.pool = Some(("all", Limit { max: 5, unit: Unit::Chars }));
     let heavy =
         Text::new("text", Role::Body, "<tg-spoiler>a</tg-spoiler> ".repeat(1500), TelegramHtml);
     for text in [pooled, heavy] {

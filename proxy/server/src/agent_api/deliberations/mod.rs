@@ -6,36 +6,32 @@ mod view;
 
 use std::cmp::Reverse;
 
-use bytes::Bytes;
-use http::{Method, Response, StatusCode};
+use http::{Method, StatusCode};
 use outwarden_rules::Time;
-use outwarden_rules::conversation::HistoryReader;
+
 use outwarden_rules::deliberation::{Deliberation, Forum, Proposal, Refusal};
 use outwarden_rules::file::Room;
 use outwarden_rules::ledger::Ledger;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep_until};
 
 use self::texts::Texts;
-use super::Call;
 use super::params::Params;
-use crate::answer;
+use super::wait::Wait;
+use super::{Call, rooms};
+
 use crate::failure::Failure;
-use crate::limits::{DELIBERATION_POLL, LONGEST_WAIT};
-use crate::shares::Resource;
+use crate::limits::DELIBERATION_POLL;
 
-pub(super) const PATH: &str = "/v1/deliberations";
-
-/// Serves `route`, which is what follows [`PATH`].
+/// Serves `route`, which is what follows `/v1/deliberations`.
 pub(super) async fn serve(
     call: &Call,
     method: &Method,
     route: &str,
     params: &Params,
-) -> Result<Response<Bytes>, Failure> {
+) -> Result<Value, Failure> {
     let participant = |room| Participant::take(call, room);
     let parts: Vec<_> = route.trim_end_matches('/').split('/').collect();
-    let answer = match (method, parts.as_slice()) {
+    Ok(match (method, parts.as_slice()) {
         (&Method::GET, [""]) => {
             let rooms = call.config.rules.rooms();
             list(rooms.filter_map(|room| participant(&room.name).ok()).collect()).await?
@@ -46,8 +42,7 @@ pub(super) async fn serve(
         (&Method::POST, ["", room, id]) => participant(room)?.say(number(id)?, params).await?,
         (&Method::GET, ["", room, id, "notes"]) => participant(room)?.notes(number(id)?).await?,
         _ => return Err(Failure::NoSuchRoute),
-    };
-    Ok(answer::json(StatusCode::OK, &answer))
+    })
 }
 
 async fn list(participants: Vec<Participant<'_>>) -> Result<Value, Failure> {
@@ -104,9 +99,9 @@ impl<'a> Participant<'a> {
 
     async fn show(&self, mut number: Option<u64>, params: &Params) -> Result<Value, Failure> {
         let Call { api, agent, .. } = self.call;
-        let until = params.get("until", "turn, end or open", Until::named)?.unwrap_or(Until::Turn);
-        let wait = params.duration("wait")?.unwrap_or_default().min(LONGEST_WAIT);
-        let (deadline, mut place) = (Instant::now() + wait, None);
+        let until =
+            params.get("until", "turn, end or open", |it| it.parse().ok())?.unwrap_or(Until::Turn);
+        let mut wait = Wait::new(params)?;
         loop {
             let changed = api.storage.store.changed(self.forum().scope());
             let (found, now) = self.decide(|forum, ledger| forum.read(ledger, number)).await?;
@@ -117,7 +112,7 @@ impl<'a> Participant<'a> {
                 (Until::Turn, Some(found)) => found.end.is_some() || found.may_speak(agent),
                 (Until::End, Some(found)) => found.end.is_some(),
             };
-            if has_come || Instant::now() >= deadline {
+            if has_come || wait.is_over() {
                 return Ok(self.answer(&found.ok_or(Refusal::NoSuch)?, now).await);
             }
 
@@ -126,16 +121,7 @@ impl<'a> Participant<'a> {
                 // The wait is for this one, even if another is the latest by the next look.
                 (number, pause) = (Some(open.number), pause.min(open.round_ends.since(now)));
             }
-            if place.is_none() {
-                place.replace(api.agents.account(agent).take(Resource::Waiters, 1)?);
-            }
-            tokio::select! {
-                () = changed => {}
-                () = sleep_until(deadline.min(Instant::now() + pause)) => {}
-                () = api.shutdown.draining() => {
-                    return Err(Failure::NoRoom("it is shutting down".into()));
-                }
-            }
+            wait.pause(self.call, changed, pause).await?;
         }
     }
 
@@ -151,25 +137,14 @@ impl<'a> Participant<'a> {
         &self,
         decision: impl Fn(Forum, &mut Ledger<'_>) -> Result<Deliberation, Refusal>,
     ) -> Result<Value, Failure> {
-        if self.is_silenced().await? {
+        let Call { api, agent, .. } = self.call;
+        let is_stopped =
+            || rooms::read(self.call, self.room, |room, ledger| room.is_stopped(ledger));
+        if api.guard.steering.halts().cover(agent) || is_stopped().await? == Some(true) {
             return Err(Failure::Halted);
         }
         let (decided, now) = self.decide(decision).await?;
         Ok(self.answer(&decided?, now).await)
-    }
-
-    /// By a halt, or by the operator's word in the room's chat.
-    async fn is_silenced(&self) -> Result<bool, Failure> {
-        let (Call { api, config, agent }, room) = (self.call, self.room);
-        if api.guard.steering.halts().cover(agent) {
-            return Ok(true);
-        }
-        let Some(to_room) = outwarden_wire::example(room.channel, &room.chat, "text", None) else {
-            return Ok(false);
-        };
-        let chat = api.storage.real_chat(to_room.channel, &to_room.chat, &to_room.account).await;
-        let reader = HistoryReader::new(agent, (room, &chat), config.book(), &api.storage.keyer);
-        Ok(api.storage.transact(reader.scope(), |ledger| reader.is_stopped(ledger)).await?)
     }
 
     /// Passes on any start or end first, in a task that outlives a caller who hangs up.
@@ -202,23 +177,13 @@ impl<'a> Participant<'a> {
 }
 
 /// What a wait is for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 enum Until {
     /// The caller may speak, or it has ended.
     Turn,
     End,
     Open,
-}
-
-impl Until {
-    fn named(name: &str) -> Option<Self> {
-        match name {
-            "turn" => Some(Self::Turn),
-            "end" => Some(Self::End),
-            "open" => Some(Self::Open),
-            _ => None,
-        }
-    }
 }
 
 fn number(id: &str) -> Result<Option<u64>, Failure> {
