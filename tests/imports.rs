@@ -12,6 +12,8 @@ fn no_crate_has_a_circle_of_imports() {
     for folder in [".", "proxy"].iter().flat_map(|parent| fs::read_dir(parent).unwrap()) {
         roots.extend(Some(folder.unwrap().path().join("src/lib.rs")).filter(|root| root.exists()));
     }
+    // It is test code, and borrows files from the others.
+    roots.retain(|root| !root.starts_with("./fuzz"));
     assert!(roots.len() > 5, "found only {roots:?}");
 
     let describe = |root: &PathBuf| {
@@ -107,7 +109,10 @@ impl Crate {
                         [folder.join(format!("{name}.rs")), folder.join(name).join("mod.rs")];
                     let file = || files.iter().find_map(|file| fs::read_to_string(file).ok());
                     let code = match body {
-                        ";" => file().expect(name).parse().unwrap(),
+                        ";" => file()
+                            .unwrap_or_else(|| panic!("found none of {files:?}"))
+                            .parse()
+                            .unwrap(),
                         _ => inside(&trees[at + 2]),
                     };
                     self.modules.extend(path.is_empty().then(|| name.to_owned()));
