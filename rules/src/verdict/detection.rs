@@ -1,10 +1,11 @@
 //! What a detector adds to a finding: how grave it is, how sure, and on what evidence.
 
 use serde::{Deserialize, Serialize, Serializer};
+use strum::IntoStaticStr;
 
 use crate::{Action, Finding, RuleId};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Detection {
     pub detector: &'static str,
     pub sub_type: &'static str,
@@ -26,9 +27,23 @@ pub struct Detection {
     pub children: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    Default,
+    IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
+    #[default]
     Minor,
     Moderate,
     Severe,
@@ -36,11 +51,7 @@ pub enum Severity {
 
 impl Severity {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Minor => "minor",
-            Self::Moderate => "moderate",
-            Self::Severe => "severe",
-        }
+        self.into()
     }
 
     /// For a count, which is severe once it has gone far enough to block.
@@ -50,7 +61,7 @@ impl Severity {
 }
 
 /// In percent, and written as a share of 1. It ranks kinds of evidence, and is no measured rate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Confidence(pub u8);
 
 impl Confidence {
@@ -76,17 +87,7 @@ impl Detection {
     pub(crate) fn new(rule: RuleId, severity: Severity, confidence: Confidence) -> Self {
         let (detector, sub_type) =
             rule.name().split_once('.').unwrap_or((rule.name(), rule.name()));
-        Self {
-            detector,
-            sub_type,
-            severity,
-            confidence,
-            session: None,
-            events: Vec::new(),
-            categories: Vec::new(),
-            multi_vector: false,
-            children: None,
-        }
+        Self { detector, sub_type, severity, confidence, ..Self::default() }
     }
 }
 
