@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use tokio::net::TcpStream;
 
 use crate::Bench;
+use crate::load::{FIRST_CHAT, ROOMS};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Way {
@@ -21,6 +22,11 @@ pub(crate) enum Way {
     Outwarden,
     /// TLS in as well as out.
     Connect,
+    Http2,
+    /// Each chat is a declared room.
+    Rooms,
+    /// It may also use the core that the callers and the upstream have.
+    TwoCores,
     Redis,
 }
 
@@ -32,6 +38,9 @@ impl Way {
             Self::Mitmproxy => "mitmproxy",
             Self::Outwarden => "Outwarden",
             Self::Connect => "Outwarden, by CONNECT",
+            Self::Http2 => "Outwarden, HTTP/2 upstream",
+            Self::Rooms => "Outwarden, in rooms",
+            Self::TwoCores => "Outwarden, on two cores",
             Self::Redis => "Outwarden, on Redis",
         }
     }
@@ -52,7 +61,11 @@ impl<'a> Contender<'a> {
         // Beside the binary, since the system's own temporary folder may be in memory.
         let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let address = if way == Way::Direct { bench.upstream.address } else { free_address()? };
-        let (upstream, port) = (bench.upstream.address, bench.upstream.address.port());
+        let upstream =
+            if way == Way::Http2 { bench.upstream.http2_address } else { bench.upstream.address };
+        let port = upstream.port();
+        let room = |n| format!("[room.r{n}]\nchannel = 'telegram'\nchat = -{}\n", FIRST_CHAT + n);
+        let rooms: String = (0..ROOMS).filter(|_| way == Way::Rooms).map(room).collect();
         let serve = |name| {
             format!(
                 "[upstream.{name}]\nurl = 'https://localhost:{port}'\nca_file = 'upstream.pem'\n"
@@ -66,7 +79,7 @@ impl<'a> Contender<'a> {
             (
                 "rules.toml",
                 format!(
-                    "{rules}\n{}",
+                    "{rules}\n{rooms}{}",
                     ["telegram", "anthropic", "discord-gateway"].map(serve).concat()
                 ),
             ),
@@ -76,15 +89,19 @@ impl<'a> Contender<'a> {
 
         let mut contender = Self { bench, way, address, process: None, redis: None, dir };
         if way == Way::Redis {
-            let at = free_address()?;
-            let line = format!("--bind 127.0.0.1 --port {} --save \"\"", at.port());
-            contender.redis = Some((
-                contender.spawn(bench.own_core, &std::env::var("REDIS_SERVER")?, &line, at).await?,
-                at,
-            ));
+            contender.restart_redis().await?;
         }
         contender.restart().await?;
         Ok(contender)
+    }
+
+    /// Redis comes back empty, at the same address.
+    pub(crate) async fn restart_redis(&mut self) -> anyhow::Result<()> {
+        let at = self.redis.take().map_or_else(free_address, |(_, at)| Ok(at))?;
+        let line = format!("--bind 127.0.0.1 --port {} --save \"\"", at.port());
+        let (core, program) = (self.bench.own_core.to_string(), std::env::var("REDIS_SERVER")?);
+        self.redis = Some((self.spawn(&core, &program, &line, at).await?, at));
+        Ok(())
     }
 
     /// Kills it, if it runs, and returns how long it then takes to serve.
@@ -105,7 +122,7 @@ impl<'a> Contender<'a> {
                      --set confdir=. --set ssl_verify_upstream_trusted_ca=upstream.pem"
                 ),
             ),
-            Way::Outwarden | Way::Connect | Way::Redis => (
+            _ => (
                 outwarden.as_str(),
                 format!(
                     "serve --rules rules.toml --state-dir state --listen {address} \
@@ -113,10 +130,14 @@ impl<'a> Contender<'a> {
                 ),
             ),
         };
+        let mut cores = self.bench.proxy_core.to_string();
+        if self.way == Way::TwoCores {
+            cores += &format!(",{}", self.bench.own_core);
+        }
         let announcement = self.state("server.json");
         let _ = fs::remove_file(&announcement);
         let started = Instant::now();
-        self.process = Some(self.spawn(self.bench.proxy_core, program, &line, address).await?);
+        self.process = Some(self.spawn(&cores, program, &line, address).await?);
         // It listens before it has read its journal, and announces itself after.
         while program == outwarden && !announcement.exists() {
             anyhow::ensure!(started.elapsed() < PATIENCE, "Outwarden did not start");
@@ -152,13 +173,13 @@ impl<'a> Contender<'a> {
 
     async fn spawn(
         &self,
-        core: usize,
+        cores: &str,
         program: &str,
         line: &str,
         at: SocketAddr,
     ) -> anyhow::Result<Process> {
         let mut command = Command::new("taskset");
-        command.args(["--cpu-list", &core.to_string(), program]).args(shlex::Shlex::new(line));
+        command.args(["--cpu-list", cores, program]).args(shlex::Shlex::new(line));
         let mut process = Process(command.current_dir(&self.dir).stdout(Stdio::null()).spawn()?);
         let started = Instant::now();
         while TcpStream::connect(at).await.is_err() {

@@ -11,6 +11,7 @@ use http::Request;
 use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
+use outwarden_server::Addresses;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -26,6 +27,8 @@ pub(crate) type Caller = SendRequest<Full<Bytes>>;
 
 const CONNECTIONS: usize = 32;
 const CHATS: u64 = 10_000;
+pub(crate) const ROOMS: u64 = 32;
+pub(crate) const FIRST_CHAT: u64 = 1_002_000_000_000;
 
 impl Contender<'_> {
     /// Each has made a few sends, so that every pool is full.
@@ -92,6 +95,22 @@ impl Contender<'_> {
         first_text.map(|wait| wait.as_secs_f64() * 1e3).ok_or(anyhow::anyhow!("no text came"))
     }
 
+    /// Asks for the locks once a second, as an open console does. It ends only with an error.
+    pub(crate) async fn watch_locks(&self) -> anyhow::Result<[f64; 2]> {
+        let server: Addresses = serde_json::from_slice(&std::fs::read(self.state("server.json"))?)?;
+        let bearer =
+            format!("Bearer {}", std::fs::read_to_string(self.state("admin.token"))?.trim());
+        let mut console = speak_http(TcpStream::connect(server.admin).await?).await?;
+        loop {
+            let request = Request::get("/v1/held").header("host", server.admin.to_string());
+            let request = request.header("authorization", &bearer).body(Full::default())?;
+            let answer = console.send_request(request).await?;
+            ensure!(answer.status() == 200, "refused: {answer:?}");
+            answer.collect().await?;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
     pub(crate) async fn caller(&self) -> anyhow::Result<Caller> {
         match self.way {
             Way::Direct => {
@@ -126,7 +145,8 @@ impl Contender<'_> {
 
     pub(crate) async fn send(&self, caller: &mut Caller, bytes: usize) -> anyhow::Result<()> {
         let serial = self.bench.upstream.next_serial();
-        let (chat, text) = (1_002_000_000_000 + serial * 7919 % CHATS, prose(serial, bytes));
+        let chats = if self.way == Way::Rooms { ROOMS } else { CHATS };
+        let (chat, text) = (FIRST_CHAT + serial * 7919 % chats, prose(serial, bytes));
         let body = format!(r#"{{"chat_id":-{chat},"text":"{text}"}}"#);
         let request =
             self.request("telegram", "/bot123456:made-up-token/sendMessage", body.into())?;
@@ -144,9 +164,9 @@ impl Contender<'_> {
         body: Bytes,
     ) -> http::Result<Request<Full<Bytes>>> {
         let (host, target) = match self.way {
-            Way::Outwarden | Way::Redis => ("localhost", format!("/@bench/{upstream}{path}")),
             Way::Connect => ("api.telegram.org", path.to_owned()),
             Way::Direct | Way::Nginx | Way::Mitmproxy => ("localhost", path.to_owned()),
+            _ => ("localhost", format!("/@bench/{upstream}{path}")),
         };
         let request = Request::post(target).header("host", host).header("user-agent", "bench");
         request.header("content-type", "application/json").body(body.into())

@@ -47,6 +47,7 @@ async fn main() -> anyhow::Result<()> {
             "models" => bench.models().await?,
             "size" => bench.size().await?,
             "locks" => bench.locks().await?,
+            "shared" => bench.shared().await?,
             "idle" => bench.idle().await?,
             _ => anyhow::bail!("the parts are: {}", PARTS.join(", ")),
         }
@@ -54,7 +55,7 @@ async fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-const PARTS: [&str; 6] = ["sends", "latency", "models", "size", "locks", "idle"];
+const PARTS: [&str; 7] = ["sends", "latency", "models", "size", "locks", "shared", "idle"];
 
 impl Bench {
     /// For each case, the median of each figure. Cases alternate, so that drift hits all alike.

@@ -1,7 +1,7 @@
 //! What locks and idle connections cost.
 
 use std::any::Any;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::net::TcpListener;
 
@@ -24,12 +24,43 @@ impl Bench {
             println!("| {locks} to {until} | {cpu:.1} | {memory:.0} | {each:.0} |");
             locks = until;
         }
+        let [unwatched, _] = contender.cost(&mut callers, 50_000, 300).await?;
+        let [watched, _] = tokio::select! {
+            cost = contender.cost(&mut callers, 50_000, 300) => cost?,
+            failed = contender.watch_locks() => failed?,
+        };
+        println!("\nWith the console open, a send cost {:.2} times as much.", watched / unwatched);
         let start = contender.restart().await?.as_secs_f64();
         println!(
             "\nAfter a kill it served again in {start:.2} s, in {:.0} MB.",
             contender.memory()?
         );
         Ok(())
+    }
+
+    /// What a shared ledger costs the host that wrote it, and a host that did not.
+    pub(crate) async fn shared(&self) -> anyhow::Result<()> {
+        table_head(&[
+            "Locks in Redis",
+            "Its host puts them back (s)",
+            "A new host starts (s)",
+            "Its memory (MB)",
+        ]);
+        for locks in [10_000, 100_000] {
+            let mut host = Contender::start(self, Way::Redis, "duplicate.window = '1h'").await?;
+            let mut callers = host.callers().await?;
+            host.flood(&mut callers, locks, 300).await?;
+            host.restart_redis().await?;
+            let emptied = Instant::now();
+            host.send(&mut callers[0], 300).await?;
+            let restored = emptied.elapsed().as_secs_f64();
+
+            std::fs::remove_dir_all(host.state("journal"))?;
+            let started = host.restart().await?.as_secs_f64();
+            host.send(&mut host.caller().await?, 300).await?;
+            println!("| {locks} | {restored:.2} | {started:.2} | {:.0} |", host.memory()?);
+        }
+        self.upstream.verify()
     }
 
     pub(crate) async fn idle(&self) -> anyhow::Result<()> {

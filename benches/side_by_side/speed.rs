@@ -8,18 +8,29 @@ use crate::{Bench, quantile, table_head};
 
 impl Bench {
     pub(crate) async fn sends(&self) -> anyhow::Result<()> {
-        let ways = [Way::Nginx, Way::Outwarden, Way::Connect, Way::Redis, Way::Mitmproxy];
+        let ways = [
+            Way::Nginx,
+            Way::Outwarden,
+            Way::Connect,
+            Way::Http2,
+            Way::Rooms,
+            Way::TwoCores,
+            Way::Redis,
+            Way::Mitmproxy,
+        ];
+        // While tuning, `WAYS=2` leaves out all but the first two.
+        let ways = &ways[..std::env::var("WAYS").map_or(Ok(ways.len()), |count| count.parse())?];
         let measure = async |way| {
             let sends = match way {
                 Way::Mitmproxy => 2_000,
-                Way::Redis => 20_000,
-                _ => 100_000,
+                Way::Redis | Way::Rooms => 20_000,
+                _ => 50_000,
             };
             let contender = Contender::start(self, way, "").await?;
             let [cpu, rate] = contender.cost(&mut contender.callers().await?, sends, 300).await?;
             Ok([cpu, rate, contender.memory()?])
         };
-        let figures = self.medians(&ways, measure).await?;
+        let figures = self.medians(ways, measure).await?;
         table_head(&[
             "",
             "CPU a send (µs)",

@@ -1,4 +1,4 @@
-//! Stands in for Telegram and for a model, over TLS and HTTP/1.1, and counts what arrives.
+//! Stands in for Telegram and for a model, over TLS, and counts what arrives.
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -12,15 +12,17 @@ use http::{Request, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
 use outwarden_certs::{Authority, AuthorityPem};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
 pub(crate) struct Upstream {
+    /// With HTTP/1.1, which is all that nginx speaks to an upstream.
     pub(crate) address: SocketAddr,
+    pub(crate) http2_address: SocketAddr,
     pub(crate) ca: String,
     /// How many times each send has arrived, by its serial.
     arrivals: Arc<Mutex<Vec<u8>>>,
@@ -31,26 +33,16 @@ type Body = UnsyncBoxBody<Bytes, Infallible>;
 
 impl Upstream {
     pub(crate) async fn start() -> anyhow::Result<Self> {
-        let (listener, pem) = (TcpListener::bind("127.0.0.1:0").await?, AuthorityPem::generate()?);
-        let mut tls = Arc::unwrap_or_clone(Authority::load(&pem)?.server_config("localhost")?);
-        // All that nginx speaks to an upstream.
-        tls.alpn_protocols = vec![b"http/1.1".into()];
-        let (tls, arrivals) = (TlsAcceptor::from(Arc::new(tls)), Arc::<Mutex<Vec<u8>>>::default());
-        let (address, shared) = (listener.local_addr()?, arrivals.clone());
-        tokio::spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                let (tls, arrivals) = (tls.clone(), shared.clone());
-                tokio::spawn(async move {
-                    stream.set_nodelay(true)?;
-                    let io = TokioIo::new(tls.accept(stream).await?);
-                    let service = service_fn(|request| answer(request, arrivals.clone()));
-                    anyhow::Ok(
-                        http1::Builder::new().serve_connection(io, service).with_upgrades().await?,
-                    )
-                });
-            }
-        });
-        Ok(Self { address, ca: pem.certificate, arrivals, serials: AtomicU64::new(0) })
+        let (pem, arrivals) = (AuthorityPem::generate()?, Arc::default());
+        let address = listen(&pem, "http/1.1", &arrivals).await?;
+        let http2_address = listen(&pem, "h2", &arrivals).await?;
+        Ok(Self {
+            address,
+            http2_address,
+            ca: pem.certificate,
+            arrivals,
+            serials: AtomicU64::new(0),
+        })
     }
 
     pub(crate) fn next_serial(&self) -> u64 {
@@ -64,6 +56,31 @@ impl Upstream {
         anyhow::ensure!(once == sent, "of {sent} sends, {once} arrived exactly once");
         Ok(())
     }
+}
+
+async fn listen(
+    pem: &AuthorityPem,
+    protocol: &str,
+    arrivals: &Arc<Mutex<Vec<u8>>>,
+) -> anyhow::Result<SocketAddr> {
+    let mut tls = Arc::unwrap_or_clone(Authority::load(pem)?.server_config("localhost")?);
+    tls.alpn_protocols = vec![protocol.into()];
+    let (tls, arrivals) = (TlsAcceptor::from(Arc::new(tls)), arrivals.clone());
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let address = listener.local_addr()?;
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let (tls, arrivals) = (tls.clone(), arrivals.clone());
+            tokio::spawn(async move {
+                stream.set_nodelay(true)?;
+                let io = TokioIo::new(tls.accept(stream).await?);
+                let service = service_fn(move |request| answer(request, arrivals.clone()));
+                let http = auto::Builder::new(TokioExecutor::new());
+                http.serve_connection_with_upgrades(io, service).await
+            });
+        }
+    });
+    Ok(address)
 }
 
 async fn answer(

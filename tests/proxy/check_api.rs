@@ -90,8 +90,7 @@ async fn a_bad_check_is_explained_without_being_quoted() {
 #[tokio::test]
 async fn a_loop_is_stopped_at_the_same_send_on_the_wire_and_by_a_check() {
     let (proxy, _channels) =
-        start("session_loop.message_sent_loop = 'block'\nduplicate.action = 'off'")
-            .await;
+        start("session_loop.message_sent_loop = 'block'\nduplicate.action = 'off'").await;
     let (mut on_the_wire, mut checked) = (Vec::new(), Vec::new());
     for _ in 0..3 {
         on_the_wire

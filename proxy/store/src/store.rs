@@ -30,7 +30,12 @@ impl Store {
 
     /// Shares the ledger with other hosts through Redis. From then on the time is Redis's, whatever
     /// `now` a caller passes. `own` becomes the hosts' key if they have none yet.
-    pub async fn share(mut self, sharing: Sharing, own: &Keyer, now: Time) -> Result<Self, JoinError> {
+    pub async fn share(
+        mut self,
+        sharing: Sharing,
+        own: &Keyer,
+        now: Time,
+    ) -> Result<Self, JoinError> {
         let shared = Membership::start(self.local.clone(), sharing, own.secret(), now).await?;
         self.shared = Some(shared);
         Ok(self)

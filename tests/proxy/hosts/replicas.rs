@@ -65,7 +65,11 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
     assert!(nodes.iter().all(|node| node.ask::<usize>("DBSIZE") > 0));
 
     // A plain URL finds the Cluster too.
-    let late = Proxy::start_on(&format!("{LONG_LOCKS}\n{}", channels.upstreams()), &["--store", &nodes[2].url()]).await;
+    let late = Proxy::start_on(
+        &format!("{LONG_LOCKS}\n{}", channels.upstreams()),
+        &["--store", &nodes[2].url()],
+    )
+    .await;
     assert_eq!(say(&late, "a", "Report 999 of races").await.rule(), Some("duplicate"));
     nodes.iter().max_by_key(|node| node.ask::<usize>("DBSIZE")).unwrap().ask::<()>("FLUSHALL");
     assert_eq!(race(&hosts, "races", 200).await, [0; 200], "its locks were put back");

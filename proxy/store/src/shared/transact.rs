@@ -95,7 +95,8 @@ impl Shared {
                     let (decided, swaps) =
                         self.local.lock(scope, |it| self.decide(it, true, &decide));
                     // What Redis has only just said needs no confirming.
-                    let is_fresh = |it: &Swap| it.old == it.new && fresh.iter().any(|told| told.key == it.key);
+                    let is_fresh =
+                        |it: &Swap| it.old == it.new && fresh.iter().any(|told| told.key == it.key);
                     if swaps.iter().all(is_fresh) {
                         return decided;
                     }
