@@ -91,6 +91,10 @@ async fn a_bad_check_is_explained_without_being_quoted() {
 async fn a_loop_is_stopped_at_the_same_send_on_the_wire_and_by_a_check() {
     let (proxy, _channels) =
         start("session_loop.message_sent_loop = 'block'\nduplicate.action = 'off'").await;
+    // A message counts towards the session that its agent is working in.
+    for agent in ["a", "b"] {
+        api(&proxy, agent, "check", json!({ "tool": "get_weather", "input": {} })).await;
+    }
     let (mut on_the_wire, mut checked) = (Vec::new(), Vec::new());
     for _ in 0..3 {
         on_the_wire

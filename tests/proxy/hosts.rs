@@ -241,11 +241,12 @@ async fn a_full_stop_that_one_host_hears_holds_on_all_and_outlives_redis() {
 #[tokio::test]
 async fn a_copy_is_not_dropped_quietly_on_a_record_that_cannot_be_checked() {
     let (mut redis, [host], channels) = start_hosts("duplicate.answer = 'quiet'").await;
+    let report = "The report is ready. ".repeat(20);
     for _ in 0..2 {
-        assert_eq!(say(&host, "a", "The report is ready.").await.status, 200);
+        assert_eq!(say(&host, "a", &report).await.status, 200);
     }
     redis.kill();
-    let copy = say(&host, "a", "The report is ready.").await;
+    let copy = say(&host, "a", &report).await;
     assert!(copy.status != 200 && copy.text().contains("cannot confirm"), "{copy:?}");
     assert_eq!(say(&host, "a", "Something new.").await.status, 200);
     assert_eq!(channels.shown().len(), 2);

@@ -46,8 +46,8 @@ impl Report {
         if store["lost"].is_string() {
             let (address, cause) = (text(&store["address"]), text(&store["lost"]));
             let effect = match store["refuses"] == true {
-                true => "sends and claims are refused",
-                false => "locks and halts hold on this host alone",
+                true => "sends wait up to 10 s and are then refused",
+                false => "sends wait up to 10 s, and then locks hold on this host alone",
             };
             self.add(
                 Level::Problem,
