@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom};
+use std::mem;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,8 @@ use serde_json::Value;
 
 const NAME: &str = "audit.jsonl";
 const CHUNK_BYTES: u64 = 64 << 10;
+/// The most records that are held at a time.
+const BATCH: usize = 256;
 
 pub(super) struct AuditFiles {
     folder: PathBuf,
@@ -19,60 +22,69 @@ pub(super) struct AuditFiles {
 struct Part {
     file: File,
     inode: u64,
-    /// The end of the last whole line that is known. What follows may be half written.
-    end: u64,
+    /// The start of the next line to read.
+    position: u64,
 }
 
 impl AuditFiles {
+    /// Positioned after the last whole line.
     pub(super) fn open(folder: &Path) -> io::Result<Option<Self>> {
         let mut parts = open_parts(folder)?;
         for part in &mut parts {
             let len = part.file.metadata()?.len();
             let unfinished = Backwards::new(&part.file, len).next().transpose()?;
-            part.end = len - unfinished.map_or(0, |line| line.len() as u64);
+            part.position = unfinished.map_or(0, |(start, _)| start);
         }
         Ok((!parts.is_empty()).then(|| Self { folder: folder.to_owned(), parts }))
     }
 
-    /// Reads from the end, so that the last few records of a large log come at once.
-    pub(super) fn newest_first(&self) -> impl Iterator<Item = io::Result<Value>> {
-        let lines = self.parts.iter().flat_map(|part| Backwards::new(&part.file, part.end));
-        lines.filter_map(|line| line.map(|line| record(&line)).transpose())
+    /// Steps back over records for as long as `goes_on`, so a large log's last few come at once.
+    pub(super) fn rewind(&mut self, mut goes_on: impl FnMut(&Value) -> bool) -> io::Result<()> {
+        for part in &mut self.parts {
+            for line in Backwards::new(&part.file, part.position) {
+                let (start, line) = line?;
+                if record(&line).is_some_and(|record| !goes_on(&record)) {
+                    return Ok(());
+                }
+                part.position = start;
+            }
+        }
+        Ok(())
     }
 
-    /// What is new since the files were opened or this was last called, oldest first.
-    pub(super) fn written_since(&mut self) -> io::Result<Vec<Value>> {
+    /// The next records, oldest first. Empty at the end of what has been written so far.
+    pub(super) fn next_batch(&mut self) -> io::Result<Vec<Value>> {
         // Looked for first: once a newer file exists, the older one is complete.
         let mut newer = open_parts(&self.folder)?;
         newer.retain(|part| self.parts.iter().all(|known| known.inode != part.inode));
+        self.parts.splice(..0, newer);
 
         let mut records = Vec::new();
-        self.parts[0].read_on(&mut records)?;
-        for mut part in newer.into_iter().rev() {
-            part.read_on(&mut records)?;
-            self.parts.insert(0, part);
+        for part in self.parts.iter_mut().rev() {
+            part.fill(&mut records)?;
         }
         // Holding a file that rotation has removed would keep its disk space taken.
-        let newest = self.parts[0].inode;
-        self.parts.retain(|part| {
-            part.inode == newest || part.file.metadata().is_ok_and(|file| file.nlink() > 0)
-        });
+        let (newest, is_all_read) = (self.parts[0].inode, records.len() < BATCH);
+        let is_removed = |part: &Part| part.file.metadata().is_ok_and(|file| file.nlink() == 0);
+        self.parts.retain(|part| !(is_all_read && part.inode != newest && is_removed(part)));
         Ok(records)
     }
 }
 
 impl Part {
-    fn read_on(&mut self, records: &mut Vec<Value>) -> io::Result<()> {
-        let was_emptied = self.file.metadata()?.len() < self.end;
+    fn fill(&mut self, batch: &mut Vec<Value>) -> io::Result<()> {
+        let was_emptied = self.file.metadata()?.len() < self.position;
         if was_emptied {
-            self.end = 0;
+            self.position = 0;
         }
         let (mut reader, mut line) = (BufReader::new(&self.file), Vec::new());
-        reader.seek(SeekFrom::Start(self.end))?;
-        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            self.end += line.len() as u64;
-            records.extend(record(&line));
-            line.clear();
+        reader.seek(SeekFrom::Start(self.position))?;
+        while batch.len() < BATCH && reader.read_until(b'\n', &mut line)? > 0 {
+            if !line.ends_with(b"\n") {
+                break;
+            }
+            self.position += line.len() as u64;
+            batch.extend(record(&mem::take(&mut line)));
         }
         Ok(())
     }
@@ -93,7 +105,7 @@ fn open_parts(folder: &Path) -> io::Result<Vec<Part>> {
         let inode = file.metadata()?.ino();
         // A rotation under way shows one file under two names.
         if parts.iter().all(|part| part.inode != inode) {
-            parts.push(Part { file, inode, end: 0 });
+            parts.push(Part { file, inode, position: 0 });
         }
     }
     Ok(parts)
@@ -113,12 +125,12 @@ fn if_there<T>(opened: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// A torn line is none.
+/// `None` for a line that a crash tore.
 fn record(line: &[u8]) -> Option<Value> {
     serde_json::from_slice(line).ok().filter(Value::is_object)
 }
 
-/// A file's lines from the last to the first, starting with what follows the last line end.
+/// A file's lines and their offsets, last first. It starts with what follows the last line end.
 struct Backwards<'a> {
     file: &'a File,
     unread: u64,
@@ -132,17 +144,17 @@ impl<'a> Backwards<'a> {
 }
 
 impl Iterator for Backwards<'_> {
-    type Item = io::Result<Vec<u8>>;
+    type Item = io::Result<(u64, Vec<u8>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             if let Some(line_end) = self.buffer.iter().rposition(|byte| *byte == b'\n') {
                 let line = self.buffer.split_off(line_end + 1);
                 self.buffer.pop();
-                return Some(Ok(line));
+                return Some(Ok((self.unread + line_end as u64 + 1, line)));
             }
             if self.unread == 0 {
-                return (!self.buffer.is_empty()).then(|| Ok(std::mem::take(&mut self.buffer)));
+                return (!self.buffer.is_empty()).then(|| Ok((0, mem::take(&mut self.buffer))));
             }
             let mut chunk = vec![0; self.unread.min(CHUNK_BYTES) as usize];
             self.unread -= chunk.len() as u64;

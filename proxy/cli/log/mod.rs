@@ -88,40 +88,39 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         );
     };
 
-    let mut records = history(&files, &args).with_context(unreadable)?;
-    if records.is_empty() && !args.follow && !args.json {
+    let found = rewind(&mut files, &args).with_context(unreadable)?;
+    if found == 0 && !args.follow && !args.json {
         say("no decision on record matches");
     }
-    loop {
-        for record in records.iter().filter(|record| args.filter.takes(record)) {
+    let mut left = if args.follow { usize::MAX } else { found };
+    while left > 0 {
+        let batch = files.next_batch().with_context(unreadable)?;
+        for record in batch.iter().filter(|record| args.filter.takes(record)).take(left) {
             if !print(&if args.json { json_line(record) } else { describe(record) })? {
                 return Ok(ExitCode::SUCCESS);
             }
+            left -= 1;
         }
-        if !args.follow {
-            return Ok(ExitCode::SUCCESS);
+        match (batch.is_empty(), args.follow) {
+            (true, true) => std::thread::sleep(FOLLOW_PAUSE),
+            (true, false) => break,
+            (false, _) => {}
         }
-        std::thread::sleep(FOLLOW_PAUSE);
-        records = files.written_since().with_context(unreadable)?;
     }
+    Ok(ExitCode::SUCCESS)
 }
 
-/// Oldest first.
-fn history(files: &AuditFiles, args: &Args) -> std::io::Result<Vec<Value>> {
+/// Goes back to the first record to print, and says how many there are from there on.
+fn rewind(files: &mut AuditFiles, args: &Args) -> std::io::Result<usize> {
     let wanted =
         args.lines.unwrap_or(if args.since.is_some() { usize::MAX } else { DEFAULT_LINES });
-    let mut found = Vec::new();
-    for record in files.newest_first() {
-        let record = record?;
-        let made = time(&record["time"]);
-        if found.len() == wanted || made.zip(args.since).is_some_and(|(made, since)| made < since) {
-            break;
-        }
-        if args.filter.takes(&record) {
-            found.push(record);
-        }
-    }
-    found.reverse();
+    let mut found = 0;
+    files.rewind(|record| {
+        let is_too_old = time(&record["time"]).zip(args.since).is_some_and(|(at, since)| at < since);
+        let goes_on = found < wanted && !is_too_old;
+        found += usize::from(goes_on && args.filter.takes(record));
+        goes_on
+    })?;
     Ok(found)
 }
 
