@@ -1,17 +1,20 @@
 //! `outwarden serve`
 
-use std::io::{self, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::io::{self, ErrorKind, Write};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::builder::FalseyValueParser;
+use listenfd::ListenFd;
 use outwarden_rules::file::Auth;
-use outwarden_server::{Options, Server, StoreAddress};
+use outwarden_server::{Options, Server, StartError, StateError, StoreAddress};
 use rustix::process::Signal;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::sleep;
 use tracing::Level;
 use tracing_appender::non_blocking::NonBlockingBuilder;
 use tracing_subscriber::filter::Targets;
@@ -24,6 +27,8 @@ use crate::state_dir::StateDirArg;
 pub(crate) const DEFAULT_LISTEN: &str = "127.0.0.1:8877";
 /// It may hold a password, so no child inherits it.
 pub(crate) const STORE_VARIABLE: &str = "OUTWARDEN_STORE";
+/// How often `--wait` tries for the ports and the state folder.
+const RETRY: Duration = Duration::from_millis(5);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,6 +37,9 @@ pub(crate) struct Args {
     /// Log each step of each request, under its id in the audit log. No token or text is shown
     #[arg(long, env = "OUTWARDEN_DEBUG", value_parser = FalseyValueParser::new())]
     debug: bool,
+    /// Wait for the ports and the state folder, to take over from a server as soon as it stops
+    #[arg(long)]
+    wait: bool,
 }
 
 /// What `serve` and `run` start a server with.
@@ -65,6 +73,7 @@ impl ServerArgs {
             state_dir,
             listen: self.listen,
             admin: self.admin,
+            sockets: [None, None],
             store: self.store()?,
         })
     }
@@ -81,15 +90,22 @@ impl ServerArgs {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // Before any thread starts, since this changes the environment.
+    let mut passed = ListenFd::from_env();
+    let mut take = |index| {
+        let remedy = "cannot use the sockets in LISTEN_FDS. Give each a ListenStream=HOST:PORT";
+        passed.take_tcp_listener(index).context(remedy)
+    };
+    let sockets = [take(0)?, take(1)?];
     // On one core there is no work to steal, and the simpler scheduler costs less.
     let mut runtime = match std::thread::available_parallelism()?.get() {
         1 => Builder::new_current_thread(),
         _ => Builder::new_multi_thread(),
     };
-    runtime.enable_all().build()?.block_on(serve(args))
+    runtime.enable_all().build()?.block_on(serve(args, sockets))
 }
 
-async fn serve(args: Args) -> anyhow::Result<ExitCode> {
+async fn serve(args: Args, sockets: [Option<TcpListener>; 2]) -> anyhow::Result<ExitCode> {
     // Lines are dropped rather than let a stalled terminal stall the proxy.
     let (log, _flush_on_exit) =
         NonBlockingBuilder::default().buffered_lines_limit(4096).finish(io::stderr());
@@ -107,7 +123,10 @@ async fn serve(args: Args) -> anyhow::Result<ExitCode> {
     let mut stop =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
-    let server = Server::start(args.server.options()?).await?;
+    let server = tokio::select! {
+        server = start(&args, sockets) => server?,
+        () = stop() => return Ok(ExitCode::SUCCESS),
+    };
     // Nobody may be reading, which is no reason to stop.
     let _ = io::stdout().write_all(banner(&server, args.server.rules.as_deref()).as_bytes());
 
@@ -128,6 +147,29 @@ async fn serve(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+async fn start(args: &Args, mut sockets: [Option<TcpListener>; 2]) -> anyhow::Result<Server> {
+    if args.wait {
+        tracing::info!("waiting until the ports and the state folder are free");
+        // The ports come free first, and callers then queue in our backlog until we serve.
+        for (socket, address) in sockets.iter_mut().zip([args.server.listen, args.server.admin]) {
+            while socket.is_none() {
+                match TcpListener::bind(address) {
+                    Err(error) if error.kind() == ErrorKind::AddrInUse => sleep(RETRY).await,
+                    bound => *socket = Some(bound.context(format!("cannot listen on {address}"))?),
+                }
+            }
+        }
+    }
+    loop {
+        let [listen, admin] = sockets.each_ref().map(|it| it.as_ref().map(TcpListener::try_clone));
+        let copies = [listen.transpose()?, admin.transpose()?];
+        match Server::start(Options { sockets: copies, ..args.server.options()? }).await {
+            Err(StartError::State(StateError::InUse(_))) if args.wait => sleep(RETRY).await,
+            started => return Ok(started?),
+        }
+    }
+}
+
 /// A panic's own message can quote the text that caused it, so only its place is logged.
 pub(crate) fn log_panics() {
     std::panic::set_hook(Box::new(|panic| {
@@ -136,7 +178,7 @@ pub(crate) fn log_panics() {
     }));
 }
 
-/// Once it is caught, a limit on file size fails the write as a full disk does, and kills nobody.
+/// Catches SIGXFSZ, so that a limit on file size fails the write instead of ending the process.
 pub(crate) fn survive_file_size_limit() -> io::Result<()> {
     signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop)
 }

@@ -164,8 +164,7 @@ async fn sigterm_lets_requests_finish() {
     let stop = async {
         eventually("the send is under way", async || channels.mock.received().len() == 1).await;
         proxy.signal("TERM");
-        eventually("it stops accepting", async || TcpStream::connect(proxy.listen).await.is_err())
-            .await;
+        proxy.prints("finishing the requests").await;
         gate.add_permits(1);
     };
     let (reply, ()) = tokio::join!(proxy.call(send("a", "telegram", GROUP, "Last words")), stop);

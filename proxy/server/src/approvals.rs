@@ -137,10 +137,10 @@ impl Approvals {
         self.join(subject, question, wait)
     }
 
-    /// `None` if none comes in time, or before a drain.
+    /// `None` if none comes in time, or before a stop.
     pub(crate) async fn answer_to(&self, pending: &mut Pending) -> Option<bool> {
         let answered = timeout_at(pending.deadline, pending.answer.wait_for(Option::is_some));
-        *self.shutdown.until_drain(answered).await?.ok()?.ok()?
+        *self.shutdown.until_stop(answered).await?.ok()?.ok()?
     }
 
     /// Oldest first.

@@ -18,6 +18,15 @@ pub(crate) fn full(bytes: Bytes) -> Body {
     Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
 }
 
+/// Keeps `guard` until the body has been sent or dropped.
+pub(crate) fn holding(body: Body, guard: impl Send + 'static) -> Body {
+    let hold = move |error| {
+        let _ = &guard;
+        error
+    };
+    body.map_err(hold).boxed_unsync()
+}
+
 /// A body that comes off the network: a caller's request, or an upstream's answer.
 pub(crate) trait Source:
     hyper::body::Body<Data = Bytes, Error: Error + Send + Sync + 'static> + Unpin

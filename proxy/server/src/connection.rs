@@ -7,7 +7,7 @@ use crate::failure::Failure;
 use crate::route::Tunnel;
 use crate::shares::{Account, Resource, Taken};
 
-/// A tunnel, a socket or a send under way keeps it, and so its slot.
+/// Tunnels, sockets and sends under way hold a clone, which keeps the slot taken.
 #[derive(Clone)]
 pub(crate) struct Connection {
     pub(crate) tunnel: Option<Tunnel>,
@@ -32,17 +32,17 @@ impl Connection {
 #[derive(Default)]
 pub(crate) struct Slot {
     taken: OnceLock<Taken>,
-    carrier: Option<Arc<Self>>,
+    /// For a stream, the slot of its connection.
+    parent: Option<Arc<Self>>,
 }
 
 impl Slot {
-    /// For a stream of the HTTP/2 connection that has this slot.
     pub(crate) fn for_stream(self: Arc<Self>) -> Arc<Self> {
-        Arc::new(Self { taken: OnceLock::new(), carrier: Some(self) })
+        Arc::new(Self { taken: OnceLock::new(), parent: Some(self) })
     }
 
     fn take(&self, account: &Arc<Account>) -> Result<(), Failure> {
-        self.carrier.iter().try_for_each(|carrier| carrier.take(account))?;
+        self.parent.iter().try_for_each(|parent| parent.take(account))?;
         if !self.is_taken() {
             let _ = self.taken.set(account.take(Resource::Connections, 1)?);
         }

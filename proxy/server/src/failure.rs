@@ -67,6 +67,8 @@ pub(crate) enum Failure {
     Panicked,
     #[error("Outwarden cannot reach its shared store, so nothing was done. Try again later.")]
     StoreLost,
+    #[error("Outwarden is stopping or restarting, so nothing was sent. Try again.")]
+    Stopping,
     #[error("The upstream could not be reached ({0}), so nothing was sent. Try again later.")]
     Unreachable(String),
     #[error("The upstream gave no whole answer, so this may or may not have arrived.")]
@@ -95,7 +97,7 @@ impl Failure {
             Self::Egress(_) => "egress",
             Self::StoreLost => "server.on_store_loss",
             Self::TooLarge(_) | Self::TooCostly | Self::BodyCut => "limit",
-            Self::NoRoom(_) | Self::PastShare { .. } => "limit",
+            Self::NoRoom(_) | Self::PastShare { .. } | Self::Stopping => "limit",
             Self::Panicked => "panic",
             Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
                 "upstream"
@@ -133,7 +135,7 @@ impl Failure {
             Self::WrongHost => StatusCode::MISDIRECTED_REQUEST,
             Self::TooLarge(_) | Self::TooCostly => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Panicked => StatusCode::INTERNAL_SERVER_ERROR,
-            Self::NoRoom(_) | Self::PastShare { .. } | Self::StoreLost => {
+            Self::NoRoom(_) | Self::PastShare { .. } | Self::StoreLost | Self::Stopping => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
             Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {

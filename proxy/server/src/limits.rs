@@ -253,9 +253,13 @@ pub(crate) const UNLISTED_AGENT_LABELS: usize = 100;
 /// A save applies once two polls in a row agree, so that half of a file is never loaded.
 pub(crate) const RULES_POLL: Duration = Duration::from_millis(250);
 pub(crate) const EMPTY_RULES_POLLS: u32 = 6;
-/// Below the 30 seconds that container platforms wait before they kill.
-pub(crate) const DRAIN: Duration = Duration::from_secs(25);
-/// A tunnel shows no requests, so during a drain it counts as finished after this much silence.
-pub(crate) const DRAIN_IDLE: Duration = Duration::from_secs(3);
+/// How long a stop waits for the requests under way, with its ports still open.
+pub(crate) const STOP: Duration = Duration::from_secs(25);
+/// From the start of a stop, and below the 30 seconds that container platforms wait before they kill.
+pub(crate) const DRAIN: Duration = Duration::from_secs(28);
+/// Once the ports are closed: for a new connection's request, and again for the last answers.
+pub(crate) const DRAIN_GRACE: Duration = Duration::from_millis(200);
+/// A tunnel shows no requests, so a stop takes it for idle after this much silence.
+pub(crate) const TUNNEL_IDLE: Duration = Duration::from_secs(3);
 /// The pause after a failure to accept, such as running out of file descriptors.
 pub(crate) const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);

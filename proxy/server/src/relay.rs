@@ -1,17 +1,18 @@
 //! Copies bytes both ways, for blind tunnels and WebSockets.
 
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::io;
 use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, ready};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf, split};
+use tokio::time::{Instant, sleep_until};
 
 use crate::limits;
-use crate::shutdown::Shutdown;
+use crate::shutdown::{Shutdown, Work};
 
 /// Sees each chunk of one direction before it goes on, and may change it or hold part of it back.
 pub(crate) trait Tap {
@@ -25,25 +26,27 @@ struct Blind;
 
 impl Tap for Blind {}
 
+/// A stop waits until it is idle, since there may be a request in it.
 pub(crate) async fn both_ways(
     shutdown: &Shutdown,
     caller: impl AsyncRead + AsyncWrite,
     upstream: impl AsyncRead + AsyncWrite,
 ) {
-    tapped(shutdown, (caller, Blind), (upstream, Blind)).await;
+    tapped(shutdown, Some(shutdown.work()), (caller, Blind), (upstream, Blind)).await;
 }
 
 /// Each side comes with the tap on what it sends.
 ///
-/// Ends when both sides have closed, one fails, or both have been silent too long.
+/// Ends when both sides have closed, one fails, both have been silent too long, or in a drain.
 pub(crate) async fn tapped(
     shutdown: &Shutdown,
+    work: Option<Work>,
     (caller, on_caller): (impl AsyncRead + AsyncWrite, impl Tap),
     (upstream, on_upstream): (impl AsyncRead + AsyncWrite, impl Tap),
 ) {
     let (from_caller, to_caller) = split(caller);
     let (from_upstream, to_upstream) = split(upstream);
-    let active = AtomicBool::new(false);
+    let active = Mutex::new(Instant::now());
     let copying = async {
         tokio::try_join!(
             pump(from_caller, on_caller, to_upstream, &active),
@@ -51,14 +54,16 @@ pub(crate) async fn tapped(
         )
     };
     let idle = async {
-        if shutdown.until_drain(silence(limits::STREAM_IDLE, &active)).await.is_none() {
-            active.store(false, Relaxed);
-            silence(limits::DRAIN_IDLE, &active).await;
+        if shutdown.until_stop(silence(limits::STREAM_IDLE, &active)).await.is_none() {
+            silence(limits::TUNNEL_IDLE, &active).await;
+            drop(work);
+            pending().await
         }
     };
     tokio::select! {
         _ = copying => {}
         () = idle => {}
+        () = shutdown.closing() => {}
     }
 }
 
@@ -66,10 +71,10 @@ async fn pump(
     mut from: impl AsyncRead + Unpin,
     mut tap: impl Tap,
     mut to: impl AsyncWrite + Unpin,
-    active: &AtomicBool,
+    active: &Mutex<Instant>,
 ) -> io::Result<()> {
     while let Some(mut chunk) = next_chunk(&mut from).await? {
-        active.store(true, Relaxed);
+        *active.lock() = Instant::now();
         tap.pass(&mut chunk).await;
         to.write_all(&chunk).await?;
         to.flush().await?;
@@ -91,12 +96,10 @@ pub(crate) async fn next_chunk(from: &mut (impl AsyncRead + Unpin)) -> io::Resul
     .await
 }
 
-/// Completes after a whole `period` in which nothing was copied.
-async fn silence(period: Duration, active: &AtomicBool) {
-    loop {
-        tokio::time::sleep(period).await;
-        if !active.swap(false, Relaxed) {
-            return;
-        }
+/// Completes once nothing has been copied for `period`.
+async fn silence(period: Duration, active: &Mutex<Instant>) {
+    let deadline = || *active.lock() + period;
+    while Instant::now() < deadline() {
+        sleep_until(deadline()).await;
     }
 }

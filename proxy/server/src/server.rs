@@ -44,6 +44,8 @@ pub struct Options {
     pub state_dir: PathBuf,
     pub listen: SocketAddr,
     pub admin: SocketAddr,
+    /// Sockets that are listening already, in place of `listen` and `admin`.
+    pub sockets: [Option<std::net::TcpListener>; 2],
     /// With none, nothing is shared with other hosts.
     pub store: Option<StoreAddress>,
 }
@@ -58,7 +60,7 @@ pub struct Server {
     shutdown: Shutdown,
 }
 
-/// A part, with its own handle on each of the parts that it needs.
+/// Builds a part in an `Arc`, with a clone of each part that it needs.
 macro_rules! part {
     ($kind:ident { $($needs:ident),* $(; $($field:ident: $value:expr),*)? }) => {
         Arc::new($kind { $($needs: $needs.clone(),)* $($($field: $value,)*)? })
@@ -71,16 +73,16 @@ impl Server {
         let source = RuleSource::given_or_default(options.rules, state_dir.path());
         let config = Arc::new(LiveConfig::new(load_rules(&source, &source.read()?)?));
         config.load().log_doubts();
-        if !options.listen.ip().to_canonical().is_loopback() && config.settings.auth != Auth::Tokens
-        {
-            return Err(StartError::OpenToAll(options.listen));
+        let [socket, admin_socket] = options.sockets;
+        let (socket, listen) = bind(socket, options.listen, "--listen").await?;
+        if !listen.ip().to_canonical().is_loopback() && config.settings.auth != Auth::Tokens {
+            return Err(StartError::OpenToAll(listen));
         }
+        let (admin_socket, admin) = bind(admin_socket, options.admin, "--admin").await?;
 
         let open_files =
             rlimit::increase_nofile_limit(limits::OPEN_FILES).map_err(StartError::Files)?;
         let (connections, max_pending) = limits::connections(open_files.min(limits::OPEN_FILES));
-        let (socket, listen) = bind(options.listen, "--listen").await?;
-        let (admin_socket, admin) = bind(options.admin, "--admin").await?;
         let addresses = Addresses { pid: std::process::id(), listen, admin };
 
         // What is stored.
@@ -178,11 +180,15 @@ impl Server {
         self.config.reload.notify_one();
     }
 
-    /// Stops accepting, and waits for requests under way. False if some outlast the deadline.
+    /// Waits for the requests under way, and closes the ports. False if some had to be cut.
     pub async fn drain(self) -> bool {
+        let began = Instant::now();
+        let deadline = began + limits::DRAIN;
+        // The next process must not get the folder's lock while any thread can still write there.
+        std::mem::forget(self.state_dir.clone());
+        let mut finished = self.shutdown.stop(began + limits::STOP).await;
         self.state_dir.withdraw();
-        let deadline = Instant::now() + limits::DRAIN;
-        let finished = self.shutdown.drain(deadline).await;
+        finished &= self.shutdown.drain(deadline).await;
         // Only now, since each of those requests could still raise an alert.
         self.alert_tasks.finish(deadline.min(Instant::now() + limits::ALERT_DRAIN)).await;
         self.storage.save().await;
@@ -212,11 +218,16 @@ pub enum StartError {
 }
 
 async fn bind(
+    given: Option<std::net::TcpListener>,
     address: SocketAddr,
     flag: &'static str,
 ) -> Result<(TcpListener, SocketAddr), StartError> {
     let failed = |cause| StartError::Bind { address, flag, cause };
-    let listener = TcpListener::bind(address).await.map_err(failed)?;
+    let listener = match given {
+        Some(given) => given.set_nonblocking(true).and_then(|()| TcpListener::from_std(given)),
+        None => TcpListener::bind(address).await,
+    };
+    let listener = listener.map_err(failed)?;
     let bound = listener.local_addr().map_err(failed)?;
     Ok((listener, bound))
 }

@@ -18,7 +18,7 @@ pub(crate) use channels::{
 };
 pub(crate) use client::{Reply, call, connect, get, post, read_head, tls, try_call};
 pub(crate) use mock::{Mock, MockResponse, dated, json_response, streamed_response};
-pub(crate) use proxy::{Proxy, outwarden};
+pub(crate) use proxy::{Proxy, outwarden, outwarden_after};
 pub(crate) use redis::{StoreState, start_hosts};
 pub(crate) use redis_server::Redis;
 pub(crate) use traffic::Traffic;

@@ -161,6 +161,13 @@ pub(crate) fn outwarden(dir: &Path) -> Command {
     in_folder(Command::new(BINARY), dir)
 }
 
+/// The same, from a shell that has run `script` first.
+pub(crate) fn outwarden_after(script: &str, dir: &Path) -> Command {
+    let mut command = in_folder(Command::new("/bin/sh"), dir);
+    command.args(["-c", &format!("{script} && exec \"$0\" \"$@\""), BINARY]);
+    command
+}
+
 const BINARY: &str = env!("CARGO_BIN_EXE_outwarden");
 
 fn in_folder(mut command: Command, dir: &Path) -> Command {
@@ -175,8 +182,7 @@ async fn serve(dir: &Path) -> (Child, Addresses) {
     let output = File::options().create(true).append(true).open(dir.join("output")).unwrap();
     let mut command = outwarden(dir);
     if let Ok(limit) = fs::read_to_string(dir.join("ulimit")) {
-        command = in_folder(Command::new("/bin/sh"), dir);
-        command.args(["-c", &format!("ulimit {limit} && exec \"$0\" \"$@\""), BINARY]);
+        command = outwarden_after(&format!("ulimit {limit}"), dir);
     }
     command
         .args(["serve", "--rules", "rules.toml"])

@@ -15,8 +15,9 @@ pub(crate) async fn observe(
     upstream: impl AsyncRead + AsyncWrite,
 ) {
     let (shutdown, socket) = (feed.observer.shutdown.clone(), &Mutex::new(socket));
-    relay::tapped(&shutdown, (caller, FromAgent(socket)), (upstream, ToAgent { socket, feed }))
-        .await;
+    let (caller, upstream) = ((caller, FromAgent(socket)), (upstream, ToAgent { socket, feed }));
+    // A stop does not wait for it, since the channel sends again what the agent has missed.
+    relay::tapped(&shutdown, None, caller, upstream).await;
 }
 
 struct FromAgent<'a>(&'a Mutex<Socket>);

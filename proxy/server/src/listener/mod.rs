@@ -11,9 +11,8 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use http::{Method, Request, Response, Version};
-use http_body_util::BodyExt;
+use futures_util::future::{BoxFuture, select};
+use http::{HeaderValue, Method, Request, Response, Version, header};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -23,7 +22,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 
 use self::pending::Pending;
-use crate::body::Body;
+use crate::body::{self, Body};
 use crate::connection::{Connection, Slot};
 use crate::failure::Failure;
 use crate::metrics::Metrics;
@@ -38,17 +37,19 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    /// At most `max_pending` connections may wait without saying whose they are.
+    /// At most `max_pending` connections may wait without having named their agent.
     pub(crate) async fn accept(self: Arc<Self>, socket: TcpListener, max_pending: usize) {
         let (shutdown, mut pending) = (&self.pipeline.shutdown, Pending::new(max_pending));
         let mut sweeps = tokio::time::interval(limits::PENDING_SWEEP);
         loop {
             let (stream, peer) = tokio::select! {
-                accepted = next_caller(&socket) => accepted,
+                biased;
                 _ = sweeps.tick() => {
                     pending.close_expired();
                     continue;
                 }
+                // Before the drain, since closing the port resets those that wait in its backlog.
+                accepted = next_caller(&socket) => accepted,
                 () = shutdown.draining() => return,
             };
             let (ip, own) = (peer.ip().to_canonical(), stream.local_addr());
@@ -58,7 +59,7 @@ impl Listener {
             let connection = Connection { tunnel: None, is_from_another_host, slot: slot.clone() };
             pending
                 .add(&slot, shutdown.spawn(self.clone().serve(connection, stream)).abort_handle());
-            // It reads its request before the next is let in, so a burst is not taken for idle ones.
+            // Lets it read its request first, or a burst of callers would overflow `pending`.
             tokio::task::yield_now().await;
         }
     }
@@ -88,13 +89,11 @@ impl Listener {
 
         Box::pin(async move {
             let mut serving = pin!(http.serve_connection_with_upgrades(TokioIo::new(io), service));
-            // A caller's broken connection is its own affair, so errors are not logged.
-            tokio::select! {
-                biased;
-                _ = serving.as_mut() => return,
-                () = shutdown.draining() => serving.as_mut().graceful_shutdown(),
+            // A caller that hangs up is routine, so errors are not logged.
+            if shutdown.until_closing(serving.as_mut()).await.is_none() {
+                serving.as_mut().graceful_shutdown();
+                select(serving, Box::pin(shutdown.answered())).await;
             }
-            let _ = serving.await;
         })
     }
 
@@ -108,6 +107,7 @@ impl Listener {
             Arc::make_mut(&mut connection).slot = connection.slot.clone().for_stream();
             connection.slot.clone()
         });
+        let is_connect = head.method == Method::CONNECT;
         let as_proxy = connection.tunnel.is_some() || is_forward(&head);
         let serving = async {
             match head.method {
@@ -116,7 +116,7 @@ impl Listener {
             }
         };
         let served = AssertUnwindSafe(serving).catch_unwind().await;
-        let response = served.unwrap_or(Err(Failure::Panicked)).unwrap_or_else(|failure| {
+        let mut response = served.unwrap_or(Err(Failure::Panicked)).unwrap_or_else(|failure| {
             self.pipeline.recorder.turned_away(&failure);
             if as_proxy {
                 answer::failed_as_proxy(&failure)
@@ -125,12 +125,14 @@ impl Listener {
             }
         });
 
-        let Some(slot) = stream else { return Ok(response) };
-        let keep_slot = move |error| {
-            let _ = &slot;
-            error
-        };
-        Ok(response.map(|body| body.map_err(keep_slot).boxed_unsync()))
+        if stream.is_some() {
+            return Ok(response.map(|body| body::holding(body, stream)));
+        }
+        // Or the caller could write its next request just as the connection is closed.
+        if self.pipeline.shutdown.is_stopping() && !is_connect {
+            response.headers_mut().entry(header::CONNECTION).or_insert(CLOSE);
+        }
+        Ok(response)
     }
 }
 
@@ -146,3 +148,5 @@ pub(crate) async fn next_caller(listener: &TcpListener) -> (TcpStream, SocketAdd
         tokio::time::sleep(limits::ACCEPT_BACKOFF).await;
     }
 }
+
+const CLOSE: HeaderValue = HeaderValue::from_static("close");

@@ -1,4 +1,4 @@
-//! Connections that have yet to say whose they are, and so count against no agent.
+//! Connections that have not named their agent yet, and so count against no share.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};

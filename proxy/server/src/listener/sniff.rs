@@ -6,23 +6,23 @@ use http::Uri;
 use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
 use crate::route::host_in;
 use crate::shutdown::Shutdown;
 use crate::{limits, relay};
 
-/// What the caller has said so far.
+/// The first bytes from the caller.
 #[derive(Default)]
 pub(crate) struct Opening {
     pub(crate) bytes: Vec<u8>,
-    /// How many of them the server has been given.
+    /// How many of them have been forwarded.
     passed: usize,
     /// The hosts in a ClientHello's SNI, or in the head of an HTTP/1 request.
     pub(crate) hosts: Vec<String>,
 }
 
-/// Why a tunnel ends before its opening does.
+/// Why a tunnel ends before its host is known.
 pub(crate) enum Cut {
     Closed,
     /// It began as TLS or HTTP, and could be for any host.
@@ -30,8 +30,8 @@ pub(crate) enum Cut {
 }
 
 impl Opening {
-    /// Holds bytes back only once they are TLS or HTTP for sure, and ends as soon as the server
-    /// speaks, which theirs never do first. So no other protocol waits.
+    /// Holds bytes back only once they are certainly TLS or HTTP. It also ends if the server speaks
+    /// first, which a TLS or HTTP server never does. So no other protocol is delayed.
     pub(crate) async fn read(
         shutdown: &Shutdown,
         caller: &mut (impl AsyncRead + Unpin),
@@ -40,16 +40,12 @@ impl Opening {
         let (mut opening, mut reader) = (Self::default(), None::<Reader>);
         let (mut deadline, mut first_byte) = (Instant::now() + limits::STREAM_IDLE, [0]);
         loop {
-            let drained = async {
-                shutdown.draining().await;
-                sleep(limits::DRAIN_IDLE).await;
-            };
             let chunk = tokio::select! {
                 biased;
                 chunk = relay::next_chunk(caller) => chunk.map_err(|_| Cut::Closed)?,
                 _ = server.peek(&mut first_byte) => None,
                 () = sleep_until(deadline) => return Err(Cut::Closed),
-                () = drained => return Err(Cut::Closed),
+                () = shutdown.closing() => return Err(Cut::Closed),
             };
             let Some(chunk) = chunk else {
                 return if reader.is_none() { Ok(opening) } else { Err(Cut::Closed) };
@@ -130,7 +126,7 @@ impl Reader {
         }
     }
 
-    /// `bytes` are all that have come, of which it reads those that are new.
+    /// Takes all the bytes so far, and reads the new ones.
     fn hosts(&mut self, bytes: &[u8]) -> Result<ControlFlow<Vec<String>>, Cut> {
         let mut new = &bytes[std::mem::replace(&mut self.seen, bytes.len())..];
         let Some(tls) = &mut self.tls else {
@@ -151,7 +147,7 @@ impl Reader {
     }
 }
 
-/// `None` until the head is whole. It takes what any server might, where a parser would refuse.
+/// `None` until the head is whole. It is as lenient as any server might be, unlike a parser.
 fn hosts_in_head(bytes: &[u8]) -> Option<Vec<String>> {
     let lines = bytes.trim_ascii_start().split_inclusive(|byte| *byte == b'\n');
     let mut lines = lines.filter(|line| line.ends_with(b"\n"));

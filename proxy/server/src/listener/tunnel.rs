@@ -106,7 +106,8 @@ struct Opener {
 }
 
 impl Opener {
-    /// A client that finds addresses by itself names the host only in what it says first.
+    /// A client that resolves names itself connects to an IP address, so its first bytes are read
+    /// for a host that must be intercepted after all.
     async fn relay(&self, mut caller: impl Stream, mut server: TcpStream, port: u16) {
         let (Self { listener, agent, .. }, pipeline) = (self, &self.listener.pipeline);
         let mut opening = match Opening::read(&pipeline.shutdown, &mut caller, &mut server).await {
@@ -155,7 +156,7 @@ impl Opener {
         }
     }
 
-    /// Whatever the caller speaks is served here or dropped. It is never passed on unread.
+    /// Serves HTTP, with or without TLS. Anything else is dropped, and never passed on unread.
     async fn serve(&self, caller: impl Stream, authority: Authority) -> io::Result<()> {
         const TLS_RECORD: u8 = 0x16;
 
@@ -164,7 +165,7 @@ impl Opener {
         let pipeline = &self.listener.pipeline;
         let mut caller = BufReader::with_capacity(1, caller);
         let first_byte =
-            pipeline.shutdown.until_drain(timeout(limits::REQUEST_HEAD, caller.fill_buf()));
+            pipeline.shutdown.until_closing(timeout(limits::REQUEST_HEAD, caller.fill_buf()));
         let scheme = match first_byte.await {
             Some(Ok(Ok([TLS_RECORD]))) => Scheme::HTTPS,
             Some(Ok(Ok([_]))) => Scheme::HTTP,
@@ -179,8 +180,9 @@ impl Opener {
             return Ok(());
         }
         let tls = self.listener.authority.server_config(&host).map_err(io::Error::other)?;
-        let caller =
-            timeout(limits::TLS_HANDSHAKE, TlsAcceptor::from(tls).accept(caller)).await??;
+        let handshake = timeout(limits::TLS_HANDSHAKE, TlsAcceptor::from(tls).accept(caller));
+        let Some(caller) = pipeline.shutdown.until_closing(handshake).await else { return Ok(()) };
+        let caller = caller??;
         let shown = pipeline.config.load().host_label(agent, &host);
         pipeline.agents.activity.shook_hands(pipeline.agents.label(agent), &shown, true);
         self.listener.clone().serve(inner, caller).await;
@@ -192,7 +194,7 @@ trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
 
-/// Only a client that says so counts. A mere broken connection must not stop us reading its sockets.
+/// Only a TLS alert counts. A broken connection must not stop us reading that client's sockets.
 fn rejects_certificate(error: &io::Error) -> bool {
     use AlertDescription::{
         BadCertificate, CertificateUnknown, DecryptError, UnknownCA, UnsupportedCertificate,

@@ -8,10 +8,12 @@ mod forward;
 mod mcp;
 mod message;
 mod model;
+mod stopping;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::request::Parts;
 use http::{HeaderMap, Response};
 use hyper::body::Incoming;
@@ -110,15 +112,10 @@ impl Pipeline {
             Exchange { pipeline, connection, config, agent, account, route, pinned, base, id };
         Ok(match exchange.route.upstream.chat_api() {
             Some(api) if api.interest(&head) != Interest::None => {
+                let _sending = self.shutdown.sending();
                 message::handle(exchange, head, body).await
             }
-            None if exchange.route.upstream.dialect == Dialect::Model => {
-                Box::pin(model::handle(&exchange, head, body)).await
-            }
-            None if mcp::may_carry(&exchange, &head) => {
-                Box::pin(mcp::handle(&exchange, head, body)).await
-            }
-            _ => Box::pin(exchange.pass(head, body)).await,
+            _ => Box::pin(exchange.handle_other(head, body)).await,
         })
     }
 }
@@ -139,6 +136,19 @@ struct Exchange {
 }
 
 impl Exchange {
+    /// Everything but a chat message.
+    async fn handle_other(&self, head: Parts, body: Incoming) -> Response<Body> {
+        let kind = stopping::Kind::of(self, &head);
+        let handling = match self.route.upstream.chat_api() {
+            None if self.route.upstream.dialect == Dialect::Model => {
+                model::handle(self, head, body).boxed()
+            }
+            None if mcp::may_carry(self, &head) => mcp::handle(self, head, body).boxed(),
+            _ => self.pass(head, body).boxed(),
+        };
+        kind.answer(self, handling).await
+    }
+
     fn caller(&self) -> Caller<'_> {
         Caller {
             id: self.id,
