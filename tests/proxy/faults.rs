@@ -180,7 +180,14 @@ async fn a_panic_costs_one_request() {
     let any = "127.0.0.1:0".parse().unwrap();
     let state_dir = dir.path().to_owned();
     let _tripwire = tracing::subscriber::set_default(tracing_subscriber::registry().with(Tripwire));
-    let options = Options { rules: None, state_dir, listen: any, admin: any, sockets: [None, None], store: None };
+    let options = Options {
+        rules: None,
+        state_dir,
+        listen: any,
+        admin: any,
+        sockets: [None, None],
+        store: None,
+    };
     let server = Server::start(options).await.unwrap();
     let dial = async || TcpStream::connect(server.addresses().listen).await.unwrap();
 

@@ -109,7 +109,8 @@ async fn a_successor_takes_the_port_while_the_last_send_is_seen_through() {
     let mut sends = Vec::new();
     for text in ["First", "Second"] {
         let gate = channels.hold_next(None);
-        sends.push((gate, tokio::spawn(call(old.dial().await, send("a", "telegram", GROUP, text)))));
+        sends
+            .push((gate, tokio::spawn(call(old.dial().await, send("a", "telegram", GROUP, text)))));
         eventually("it is held", async || channels.mock.received().len() == sends.len()).await;
         if sends.len() == 1 {
             old.signal("TERM");
@@ -154,7 +155,8 @@ async fn with_sockets_from_systemd_ten_restarts_lose_no_request() {
     let restarts = async {
         let mut server = serve().await;
         for _ in 0..10 {
-            kill_process(Pid::from_raw(server.id().unwrap() as i32).unwrap(), Signal::TERM).unwrap();
+            kill_process(Pid::from_raw(server.id().unwrap() as i32).unwrap(), Signal::TERM)
+                .unwrap();
             assert!(server.wait().await.unwrap().success());
             server = serve().await;
         }

@@ -116,7 +116,8 @@ fn rewind(files: &mut AuditFiles, args: &Args) -> std::io::Result<usize> {
         args.lines.unwrap_or(if args.since.is_some() { usize::MAX } else { DEFAULT_LINES });
     let mut found = 0;
     files.rewind(|record| {
-        let is_too_old = time(&record["time"]).zip(args.since).is_some_and(|(at, since)| at < since);
+        let is_too_old =
+            time(&record["time"]).zip(args.since).is_some_and(|(at, since)| at < since);
         let goes_on = found < wanted && !is_too_old;
         found += usize::from(goes_on && args.filter.takes(record));
         goes_on

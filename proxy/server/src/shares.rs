@@ -1,11 +1,12 @@
-//! Divides among agents what all of them draw on.
+//! Per-agent quotas on the resources that all agents share.
 //!
-//! An agent may hold three times as much of a thing as is still free. So one alone can use three
-//! quarters, and however many are greedy there is some left for the next.
+//! An agent may hold three times as much of a resource as is still free. So one alone can use three
+//! quarters, and some is always left for the next agent.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use bytes::Bytes;
 use dashmap::DashMap;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -29,7 +30,7 @@ type Amounts = [AtomicU64; 5];
 pub(crate) struct Shares {
     free: Arc<Amounts>,
     capacity: [u64; 5],
-    /// By metric label, of which there are only so many.
+    /// By metric label, so their number is bounded.
     accounts: DashMap<String, Arc<Account>>,
 }
 
@@ -67,7 +68,7 @@ pub(crate) struct Account {
     held: Amounts,
     free: Arc<Amounts>,
     capacity: [u64; 5],
-    /// What it may have added to the store since that became half full.
+    /// An estimate of the records that it has added since the store became half full.
     records: AtomicU64,
     cpu: Arc<Semaphore>,
 }
@@ -78,12 +79,17 @@ impl Account {
         resource: Resource,
         amount: u64,
     ) -> Result<Taken, Failure> {
-        let mut taken = Taken { account: self.clone(), resource, amount: 0 };
-        taken.grow_to(amount).map(|()| taken)
+        let mut taken = self.empty(resource);
+        taken.resize(amount).map(|()| taken)
     }
 
-    /// Asked before a request that adds records. A record does not say whose it is or when it will
-    /// go, so the count is of requests, and starts when the store has `stored` half of its records.
+    /// For something that grows.
+    pub(crate) fn empty(self: &Arc<Self>, resource: Resource) -> Taken {
+        Taken { account: self.clone(), resource, amount: 0 }
+    }
+
+    /// Call before a request that adds records. Records have no owner, so requests are counted
+    /// instead, from when the `stored` records fill half of the store.
     pub(crate) fn may_store(&self, stored: usize) -> Result<(), Failure> {
         let free = limits::RECORDS.saturating_sub(stored);
         if free > stored {
@@ -113,7 +119,7 @@ impl Account {
     }
 }
 
-/// Given back when it is dropped.
+/// Part of an agent's share, which is given back when this is dropped.
 pub(crate) struct Taken {
     pub(crate) account: Arc<Account>,
     resource: Resource,
@@ -121,12 +127,20 @@ pub(crate) struct Taken {
 }
 
 impl Taken {
-    pub(crate) fn grow_to(&mut self, amount: u64) -> Result<(), Failure> {
+    /// Sets the amount. Only growing can fail, and a small body is not counted, so that an agent at
+    /// its limit still gets its receipts and its models' text.
+    pub(crate) fn resize(&mut self, amount: u64) -> Result<(), Failure> {
+        let is_small = matches!(self.resource, Resource::Memory) && amount <= limits::SMALL_BODY;
+        let amount = if is_small { 0 } else { amount };
+        if amount <= self.amount {
+            self.shrink_to(amount);
+            return Ok(());
+        }
         let (account, index) = (&self.account, self.resource as usize);
         if amount > account.capacity[index] / (TIMES_THE_FREE + 1) * TIMES_THE_FREE {
             return Err(Failure::TooCostly);
         }
-        let more = amount.saturating_sub(self.amount);
+        let more = amount - self.amount;
         let own = account.held[index].fetch_add(more, Relaxed) + more;
         let leave = |free: u64| free.checked_sub(more).filter(|left| own <= left * TIMES_THE_FREE);
         if account.free[index].fetch_update(Relaxed, Relaxed, leave).is_err() {
@@ -139,15 +153,33 @@ impl Taken {
                 Resource::Tickets => "unreported outcomes",
             }));
         }
-        self.amount += more;
+        self.amount = amount;
         Ok(())
+    }
+
+    /// Keeps the amount taken for as long as any of the bytes live.
+    pub(crate) fn attach(self, bytes: Vec<u8>) -> Bytes {
+        struct Counted(Vec<u8>, #[expect(dead_code, reason = "kept for its drop")] Taken);
+
+        impl AsRef<[u8]> for Counted {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+
+        Bytes::from_owner(Counted(bytes, self))
+    }
+
+    fn shrink_to(&mut self, amount: u64) {
+        let freed = std::mem::replace(&mut self.amount, amount) - amount;
+        self.account.held[self.resource as usize].fetch_sub(freed, Relaxed);
+        self.account.free[self.resource as usize].fetch_add(freed, Relaxed);
     }
 }
 
 impl Drop for Taken {
     fn drop(&mut self) {
-        self.account.held[self.resource as usize].fetch_sub(self.amount, Relaxed);
-        self.account.free[self.resource as usize].fetch_add(self.amount, Relaxed);
+        self.shrink_to(0);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Takes a body in, within its agent's share of memory and disk.
+//! Receives a whole body, within its agent's share of memory and disk.
 
 use std::error::Error;
 use std::io::{self, Read};
@@ -55,7 +55,8 @@ impl Intake<'_> {
         cap: BodyCap,
     ) -> Result<Payload, Failure> {
         let (started, mut len, mut next) = (Instant::now(), 0, Some(first));
-        let (mut memory, mut taken, mut file) = (Vec::new(), None, None);
+        let (mut memory, mut taken, mut file) =
+            (Vec::new(), self.account.empty(Resource::Memory), None);
         while let Some(data) = next {
             len += data.len() as u64;
             if len > cap.bytes {
@@ -69,7 +70,7 @@ impl Intake<'_> {
                 if expected > cap.in_memory {
                     file = Some(self.create_file()?);
                 } else {
-                    self.make_room(&mut taken, room)?;
+                    taken.resize(room)?;
                     memory.try_reserve_exact(room as usize - memory.len()).map_err(no_room)?;
                 }
             }
@@ -78,12 +79,14 @@ impl Intake<'_> {
             if let Some((file, on_disk)) = &mut file
                 && (memory.len() >= limits::FILE_CHUNK || next.is_none())
             {
-                on_disk.grow_to(expected)?;
+                on_disk.resize(expected)?;
                 file.write_all(&memory).await.map_err(no_room)?;
                 memory.clear();
             }
         }
-        let Some((mut file, taken)) = file else { return Ok(in_memory(memory, taken)) };
+        let Some((mut file, taken)) = file else {
+            return Ok(Payload::Memory(taken.attach(memory)));
+        };
         file.flush().await.map_err(no_room)?;
         Ok(Payload::Spooled(Arc::new(Spool { file: file.into_std().await, _taken: taken }), 0..len))
     }
@@ -116,9 +119,8 @@ impl Intake<'_> {
         };
         Ok(match spawn_blocking(expand).await.ok().flatten() {
             Some((SpooledData::InMemory(cursor), len)) => {
-                let mut taken = None;
-                self.make_room(&mut taken, len)?;
-                Some(in_memory(cursor.into_inner(), taken))
+                let taken = self.account.take(Resource::Memory, len)?;
+                Some(Payload::Memory(taken.attach(cursor.into_inner())))
             }
             Some((SpooledData::OnDisk(file), len)) => {
                 let spool = Spool { file, _taken: self.account.take(Resource::Disk, len)? };
@@ -128,7 +130,7 @@ impl Intake<'_> {
         })
     }
 
-    /// All of it in memory, with room for the JSON tree that it could be read into.
+    /// Loads it into memory, and reserves what its JSON tree would take too.
     pub(crate) async fn document(self, payload: Payload) -> Result<(Bytes, Taken), Failure> {
         let unread = if matches!(payload, Payload::Memory(_)) { 0 } else { payload.len() };
         let mut taken = self.account.take(Resource::Memory, unread)?;
@@ -136,23 +138,13 @@ impl Intake<'_> {
         let count = |mark| memchr::memchr_iter(mark, &bytes).count() as u64;
         let tree =
             limits::OBJECT_BYTES * count(b'{') + limits::VALUE_BYTES * (count(b',') + count(b'['));
-        taken.grow_to(unread + bytes.len() as u64 + tree)?;
+        taken.resize(unread + bytes.len() as u64 + tree)?;
         Ok((bytes, taken))
-    }
-
-    /// A small body is not counted, so that an agent at its limit still gets its receipts.
-    fn make_room(self, taken: &mut Option<Taken>, bytes: u64) -> Result<(), Failure> {
-        match taken {
-            Some(taken) => taken.grow_to(bytes)?,
-            None if bytes <= limits::SMALL_BODY => {}
-            None => *taken = Some(self.account.take(Resource::Memory, bytes)?),
-        }
-        Ok(())
     }
 
     fn create_file(self) -> Result<(tokio::fs::File, Taken), Failure> {
         let file = tempfile::tempfile_in(self.spool).map_err(no_room)?;
-        Ok((file.into(), self.account.take(Resource::Disk, 0)?))
+        Ok((file.into(), self.account.empty(Resource::Disk)))
     }
 }
 
@@ -163,21 +155,6 @@ async fn next_data(body: &mut Watched<impl Source>) -> Result<Option<Bytes>, Fai
         }
     }
     Ok(None)
-}
-
-fn in_memory(bytes: Vec<u8>, taken: Option<Taken>) -> Payload {
-    struct Counted {
-        bytes: Vec<u8>,
-        _taken: Option<Taken>,
-    }
-
-    impl AsRef<[u8]> for Counted {
-        fn as_ref(&self) -> &[u8] {
-            &self.bytes
-        }
-    }
-
-    Payload::Memory(Bytes::from_owner(Counted { bytes, _taken: taken }))
 }
 
 fn no_room(error: impl Error) -> Failure {

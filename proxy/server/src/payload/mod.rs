@@ -102,7 +102,7 @@ impl Payload {
     }
 }
 
-/// Reading uses it up, so read a clone. A spooled payload blocks.
+/// Reading consumes it, so read a clone. Reading a spooled payload blocks.
 impl Read for Payload {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let wanted = self.len().min(buffer.len() as u64) as usize;

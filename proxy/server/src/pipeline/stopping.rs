@@ -18,7 +18,9 @@ pub(super) enum Kind {
     Model,
     Poll,
     /// A GET, which may subscribe to events that never end.
-    Get { asks_for_events: bool },
+    Get {
+        asks_for_events: bool,
+    },
     Other,
 }
 

@@ -78,6 +78,16 @@ impl Events {
         self.lines.as_ref().is_some_and(Vec::is_empty)
     }
 
+    /// The memory that the event so far takes, in bytes.
+    pub fn size(&self) -> usize {
+        self.lines.as_ref().map_or(0, Vec::capacity)
+    }
+
+    /// Skips the event that has begun.
+    pub fn skip(&mut self) {
+        self.lines = None;
+    }
+
     fn keep(&mut self, bytes: &[u8]) {
         self.lines.take_if(|lines| lines.len() + bytes.len() > self.largest);
         if let Some(lines) = &mut self.lines {

@@ -12,7 +12,7 @@ const CODE: &str = "outwarden";
 
 /// A whole error response. Its status is 400, which SDKs neither retry nor blame on the API key.
 pub fn error(format: Format, sentence: &str) -> Response<Bytes> {
-    let mut response = Response::new(Bytes::from(body(format, sentence).to_string()));
+    let mut response = Response::new(Bytes::from(body(format, sentence, false).to_string()));
     *response.status_mut() = StatusCode::BAD_REQUEST;
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -22,9 +22,9 @@ pub fn error(format: Format, sentence: &str) -> Response<Bytes> {
     response
 }
 
-/// An error in the middle of a stream.
-pub(super) fn event(format: Format, sentence: &str) -> Event {
-    let body = body(format, sentence);
+/// An error in the middle of a stream. A temporary one looks like the provider's own overload.
+pub(super) fn event(format: Format, sentence: &str, is_temporary: bool) -> Event {
+    let body = body(format, sentence, is_temporary);
     match format {
         Format::Anthropic => Event::typed(body),
         // The event is specified flat, but OpenAI's SDKs raise only for an `error` member.
@@ -35,16 +35,19 @@ pub(super) fn event(format: Format, sentence: &str) -> Event {
     }
 }
 
-fn body(format: Format, sentence: &str) -> Value {
+fn body(format: Format, sentence: &str, is_temporary: bool) -> Value {
+    let kind = |temporary| if is_temporary { temporary } else { "invalid_request_error" };
     match format {
         Format::Anthropic => {
-            json!({"type": "error", "error": {"type": "invalid_request_error", "message": sentence}})
+            json!({"type": "error", "error": {"type": kind("overloaded_error"), "message": sentence}})
         }
         Format::OpenAiChat | Format::OpenAiResponses => json!({"error": {
-            "message": sentence, "type": "invalid_request_error", "param": null, "code": CODE,
+            "message": sentence, "type": kind("server_error"), "param": null, "code": CODE,
         }}),
         Format::Gemini => {
-            json!({"error": {"code": 400, "message": sentence, "status": "INVALID_ARGUMENT"}})
+            let (code, status) =
+                if is_temporary { (503, "UNAVAILABLE") } else { (400, "INVALID_ARGUMENT") };
+            json!({"error": {"code": code, "message": sentence, "status": status}})
         }
         Format::BedrockConverse | Format::BedrockInvoke => json!({"message": sentence}),
         Format::Ollama => json!({"error": sentence}),

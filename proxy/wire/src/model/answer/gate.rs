@@ -1,12 +1,14 @@
-//! Passing, holding and releasing.
+//! Passes an answer's text on, holds its tool calls until they are judged, and releases them.
 
 use std::collections::BTreeSet;
 
 use bytes::BytesMut;
 use outwarden_rules::ToolCall;
+use serde_json::json;
 
 use super::dialect::{self, Dialect, Glance};
 use super::framing::{Event, Framer};
+use super::held::Held;
 use super::{Broken, Fate, errors};
 use crate::model::Format;
 
@@ -31,8 +33,7 @@ pub struct Gate {
 /// Everything since the first event of a call.
 struct Hold {
     dialect: &'static dyn Dialect,
-    events: Vec<Event>,
-    size: usize,
+    held: Held,
     /// The choices that have made calls and have not said that they are done.
     unfinished: BTreeSet<u64>,
     calls: Option<Vec<ToolCall>>,
@@ -55,7 +56,12 @@ impl Gate {
     /// Appends to `out` what may be passed on now: every whole event before the first call.
     pub fn push(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<(), Broken> {
         self.unread.extend_from_slice(chunk);
-        self.unless_broken(|gate| gate.advance(out))
+        self.unless_broken(|gate| gate.advance(out))?;
+        if self.unread.len() < chunk.len() / 2 {
+            // Frees the room that a large chunk took.
+            self.unread = self.unread[..].into();
+        }
+        Ok(())
     }
 
     /// The upstream's body has ended cleanly. Fails if it ended in the middle of a call.
@@ -79,10 +85,13 @@ impl Gate {
             let hold = gate.hold.take_if(is_judged).ok_or(Broken::Unreadable)?;
             gate.settled = true;
             if fates.iter().all(|fate| *fate == Fate::Allow) {
-                hold.events.iter().for_each(|event| gate.framer.pass(event, out));
+                // Passed as one event, so that none is parsed again.
+                let raw = hold.held.frames().concat().into();
+                drop(hold);
+                gate.framer.pass(&Event { raw, ..Event::new("", json!({})) }, out);
             } else {
-                let events = hold.dialect.rewrite(hold.events, fates)?;
-                events.iter().for_each(|event| gate.framer.write(event, out));
+                let write = &mut |event| gate.framer.write(&event, out);
+                hold.dialect.rewrite(&hold.held, fates, write)?;
             }
             gate.advance(out)
         })
@@ -93,6 +102,11 @@ impl Gate {
         self.hold.is_some() || (self.framer.is_whole() && !self.unread.is_empty())
     }
 
+    /// The memory that it holds, in bytes.
+    pub fn size(&self) -> usize {
+        self.held_size() + self.unread.len()
+    }
+
     /// Bytes that this format's clients skip, to send while holding, if there are any.
     pub fn keep_alive(&self) -> Option<&'static [u8]> {
         self.framer.keep_alive()
@@ -100,12 +114,17 @@ impl Gate {
 
     /// An error to follow what has been passed on, after which the stream ends.
     pub fn error_event(&self, sentence: &str) -> Vec<u8> {
-        self.framer.failure(&errors::event(self.format, sentence))
+        self.framer.failure(&errors::event(self.format, sentence, false), false)
+    }
+
+    /// The same, for a failure that the client should retry.
+    pub fn overload_event(&self, sentence: &str) -> Vec<u8> {
+        self.framer.failure(&errors::event(self.format, sentence, true), true)
     }
 
     /// Everything that has been pushed and not passed on, unchanged.
     pub fn surrender(self) -> Vec<u8> {
-        let held = self.hold.iter().flat_map(|hold| &hold.events).map(|event| &event.raw[..]);
+        let held = self.hold.iter().flat_map(|hold| hold.held.frames()).map(|frame| &frame[..]);
         held.chain([&self.unread[..]]).collect::<Vec<_>>().concat()
     }
 
@@ -123,19 +142,22 @@ impl Gate {
         self.framer.sniff(&mut self.unread, self.ended, out);
         while self.calls().is_none() {
             let Some(length) = self.framer.measure(&self.unread, self.ended)? else {
-                self.make_room(self.unread.len())?;
+                self.check_size(self.unread.len())?;
                 return self.hold.as_mut().filter(|_| self.ended).map_or(Ok(()), Hold::end);
             };
-            self.make_room(length)?;
+            self.check_size(length)?;
             self.admit(length, out)?;
         }
         if self.unread.len() > MAX_WHOLE_BODY { Err(Broken::TooLarge) } else { Ok(()) }
     }
 
-    fn make_room(&self, wanted: usize) -> Result<(), Broken> {
+    fn check_size(&self, wanted: usize) -> Result<(), Broken> {
         let limit = if self.framer.is_whole() { MAX_WHOLE_BODY } else { MAX_HELD };
-        let held = self.hold.as_ref().map_or(0, |hold| hold.size);
-        if held + wanted > limit { Err(Broken::TooLarge) } else { Ok(()) }
+        if self.held_size() + wanted > limit { Err(Broken::TooLarge) } else { Ok(()) }
+    }
+
+    fn held_size(&self) -> usize {
+        self.hold.as_ref().map_or(0, |hold| hold.held.size())
     }
 
     /// Passes or holds the event in the first `length` unread bytes.
@@ -158,7 +180,9 @@ impl Gate {
                 self.framer.pass(&event, out);
             }
         } else if self.hold.is_some() || glance.has_calls() {
-            self.hold.get_or_insert_with(|| Hold::new(dialect)).add(event, &glance)?;
+            self.hold
+                .get_or_insert_with(|| Hold::new(dialect, &self.framer))
+                .add(event, &glance)?;
         } else {
             self.framer.pass(&event, out);
         }
@@ -191,14 +215,13 @@ impl Gate {
 }
 
 impl Hold {
-    fn new(dialect: &'static dyn Dialect) -> Self {
-        Self { dialect, events: Vec::new(), size: 0, unfinished: BTreeSet::new(), calls: None }
+    fn new(dialect: &'static dyn Dialect, framer: &Framer) -> Self {
+        Self { dialect, held: Held::new(framer), unfinished: BTreeSet::new(), calls: None }
     }
 
     fn add(&mut self, event: Event, glance: &Glance) -> Result<(), Broken> {
-        // Even a blank line takes memory to hold.
-        self.size += event.raw.len().max(size_of::<Event>());
-        self.events.push(event);
+        self.held.push(&event.raw);
+        drop(event);
         self.unfinished.extend(&glance.calling);
         for choice in &glance.finished {
             self.unfinished.remove(choice);
@@ -215,7 +238,7 @@ impl Hold {
     }
 
     fn assemble(&mut self) -> Result<(), Broken> {
-        let calls = self.dialect.calls(&self.events)?;
+        let calls = self.dialect.calls(&self.held)?;
         let is_anonymous = |call: &ToolCall| call.name.is_empty() && call.id.is_none();
         if calls.is_empty() || calls.iter().any(is_anonymous) {
             return Err(Broken::Unreadable);

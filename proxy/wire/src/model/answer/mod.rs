@@ -8,6 +8,7 @@ mod dialect;
 mod errors;
 mod framing;
 mod gate;
+mod held;
 mod json;
 
 pub use errors::error;

@@ -6,8 +6,9 @@ use outwarden_rules::ToolCall;
 use serde_json::{Value, json};
 
 use super::edit::{self, Renumbering, STUB_NAME, edit_list, is_removed, stub_input};
-use super::{Dialect, Glance, arguments, only_choice_if, parse_arguments, tool_call};
+use super::{Dialect, Glance, Sink, arguments, only_choice_if, parse_arguments, tool_call};
 use crate::model::answer::framing::Event;
+use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
@@ -52,20 +53,20 @@ impl<B: Blocks> Dialect for B {
         })
     }
 
-    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
         gather::<B>(held)?.iter().map(Call::assemble::<B>).collect()
     }
 
-    fn rewrite(&self, held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
-        let indexes = gather::<B>(&held)?.into_iter().map(|call| call.index);
+    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
+        let indexes = gather::<B>(held)?.into_iter().map(|call| call.index);
         let fate_at: HashMap<u64, &Fate> = indexes.zip(fates).collect();
         let renumbering = Renumbering::new(fate_at.iter().map(|(&index, &fate)| (index, fate)));
         let mut notice = edit::notice(fates);
         let mut fates_in_order = fates.iter();
         let none_survive = fates.iter().all(is_removed);
 
-        let mut events = Vec::new();
-        for mut event in held {
+        for event in held.events() {
+            let mut event = event?;
             for path in B::LISTS {
                 let Some(list) = event.json.list_mut(path) else { continue };
                 let notice = notice.take_if(|_| list.iter().any(B::is_call));
@@ -85,35 +86,36 @@ impl<B: Blocks> Dialect for B {
             if starts_call {
                 fates_in_order.next();
                 if let Some((index, text)) = index.zip(notice.take()) {
-                    events.extend(B::text_events(index, &text));
+                    B::text_events(index, &text).into_iter().for_each(&mut *write);
                 }
             }
             renumbering.apply(&mut event.json, B::INDEX);
             match index.and_then(|index| fate_at.get(&index)) {
                 Some(Fate::Remove(_)) => {}
                 Some(Fate::Stub(reason)) if starts_call => {
-                    events.extend(stub_events::<B>(event, reason));
+                    stub_events::<B>(event, reason).into_iter().for_each(&mut *write);
                 }
                 Some(Fate::Stub(_)) if !event.json.at(B::FRAGMENT).is_null() => {}
-                _ => events.push(event),
+                _ => write(event),
             }
         }
-        Ok(events)
+        Ok(())
     }
 }
 
-struct Call<'a> {
+struct Call {
     index: u64,
-    block: &'a Json,
+    block: Json,
     fragments: String,
 }
 
 /// Fails wherever clients could differ on which block a fragment belongs to.
-fn gather<B: Blocks>(held: &[Event]) -> Result<Vec<Call<'_>>, Broken> {
+fn gather<B: Blocks>(held: &Held) -> Result<Vec<Call>, Broken> {
     let mut calls = Vec::new();
     let mut call_at = HashMap::new();
     let mut started = HashSet::new();
-    for Event { json, .. } in held {
+    for event in held.events() {
+        let json = event?.json;
         let index = json[B::INDEX].integer().ok_or(Broken::Unreadable);
         let listed = B::LISTS.iter().flat_map(|list| (0..).map(Ok).zip(json.at(list).items()));
         let streamed = Some((index, &json[B::START])).filter(|(_, block)| !block.is_null());
@@ -124,7 +126,7 @@ fn gather<B: Blocks>(held: &[Event]) -> Result<Vec<Call<'_>>, Broken> {
             }
             if B::is_call(block) {
                 call_at.insert(index, calls.len());
-                calls.push(Call { index, block, fragments: String::new() });
+                calls.push(Call { index, block: block.clone(), fragments: String::new() });
             }
         }
         match json.at(B::FRAGMENT) {
@@ -140,7 +142,7 @@ fn gather<B: Blocks>(held: &[Event]) -> Result<Vec<Call<'_>>, Broken> {
     Ok(calls)
 }
 
-impl Call<'_> {
+impl Call {
     fn assemble<B: Blocks>(&self) -> Result<ToolCall, Broken> {
         let call = self.block.at(B::CALL);
         let mut input = arguments(&call["input"]);

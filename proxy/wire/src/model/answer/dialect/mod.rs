@@ -16,9 +16,13 @@ use self::anthropic::Anthropic;
 use self::chat::Chat;
 use self::converse::Converse;
 use super::framing::Event;
+use super::held::Held;
 use super::json::Json;
 use super::{Broken, Fate};
 use crate::model::Format;
+
+/// Takes the events of a rewritten answer, one at a time.
+type Sink<'a> = &'a mut dyn FnMut(Event);
 
 pub(super) trait Dialect: Sync {
     fn glance(&self, event: &Event) -> Result<Glance, Broken>;
@@ -29,10 +33,10 @@ pub(super) trait Dialect: Sync {
     }
 
     /// The calls in the events from the first that has one to the last of the answer.
-    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken>;
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken>;
 
-    /// The same events, given one fate for each of their calls.
-    fn rewrite(&self, held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken>;
+    /// Writes the same events, edited by one fate for each of their calls.
+    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken>;
 
     /// Takes the calls out of an event that reports a failure.
     fn disarm(&self, failure: &mut Json) {

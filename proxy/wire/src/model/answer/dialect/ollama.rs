@@ -4,8 +4,9 @@ use outwarden_rules::ToolCall;
 use serde_json::json;
 
 use super::edit::{self, STUB_NAME, append_content, edit_list, stub_input};
-use super::{Dialect, Glance, arguments, only_choice_if, tool_call};
+use super::{Dialect, Glance, Sink, arguments, only_choice_if, tool_call};
 use crate::model::answer::framing::Event;
+use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
@@ -20,36 +21,45 @@ impl Dialect for Ollama {
         })
     }
 
-    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
-        let calls = held.iter().flat_map(entries).map(|entry| {
-            let function = &entry["function"];
-            tool_call(&entry["id"], function["name"].text(), arguments(&function["arguments"]))
-        });
-        Ok(calls.collect())
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
+        let mut calls = Vec::new();
+        for event in held.events() {
+            calls.extend(entries(&event?).iter().map(|entry| {
+                let function = &entry["function"];
+                tool_call(&entry["id"], function["name"].text(), arguments(&function["arguments"]))
+            }));
+        }
+        Ok(calls)
     }
 
-    fn rewrite(&self, mut held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
+    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
         let mut notice = edit::notice(fates);
         let mut fates = fates.iter();
         let mut survivors = 0;
-        for event in held.iter_mut().filter(|event| !entries(event).is_empty()) {
-            let Some(message) = event.json.at_mut(&["message"]) else { continue };
-            if let Some(notice) = notice.take() {
-                append_content(message, &notice);
-            }
-            let Some(entries) = message.list_mut(&["tool_calls"]) else { continue };
-            edit_list(entries, None, |_| fates.next(), stub);
-            for entry in entries.iter_mut() {
-                if let Some(index) = entry.at_mut(&["function", "index"]) {
-                    *index = Json::from(survivors);
+        for event in held.events() {
+            let mut event = event?;
+            if !entries(&event).is_empty()
+                && let Some(message) = event.json.at_mut(&["message"])
+            {
+                if let Some(notice) = notice.take() {
+                    append_content(message, &notice);
                 }
-                survivors += 1_u64;
+                if let Some(entries) = message.list_mut(&["tool_calls"]) {
+                    edit_list(entries, None, |_| fates.next(), stub);
+                    for entry in entries {
+                        if let Some(index) = entry.at_mut(&["function", "index"]) {
+                            *index = Json::from(survivors);
+                        }
+                        survivors += 1_u64;
+                    }
+                }
+                if message["tool_calls"].items().is_empty() {
+                    message.take("tool_calls");
+                }
             }
-            if entries.is_empty() {
-                message.take("tool_calls");
-            }
+            write(event);
         }
-        Ok(held)
+        Ok(())
     }
 }
 

@@ -46,8 +46,9 @@ pub(super) fn encode(event: &Event, wraps_chunks: bool) -> Vec<u8> {
     }
 }
 
-pub(super) fn exception(body: &Json) -> Vec<u8> {
-    frame("exception", (":exception-type", "validationException"), &body.to_string())
+pub(super) fn exception(body: &Json, is_temporary: bool) -> Vec<u8> {
+    let kind = if is_temporary { "serviceUnavailableException" } else { "validationException" };
+    frame("exception", (":exception-type", kind), &body.to_string())
 }
 
 /// A frame's event type, which is `error` for an exception, and its payload.

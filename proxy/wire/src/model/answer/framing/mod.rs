@@ -25,6 +25,7 @@ enum Framing {
     Aws,
 }
 
+#[derive(Clone)]
 pub(super) struct Framer {
     format: Format,
     framing: Framing,
@@ -36,7 +37,7 @@ pub(super) struct Framer {
 }
 
 /// How far the search for the end of an event has come, so that no byte is searched twice.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Search {
     position: usize,
     line_start: usize,
@@ -152,9 +153,9 @@ impl Framer {
     }
 
     /// The bytes that end the body with an error.
-    pub(super) fn failure(&self, error: &Event) -> Vec<u8> {
+    pub(super) fn failure(&self, error: &Event, is_temporary: bool) -> Vec<u8> {
         match self.framing {
-            Framing::Aws => aws::exception(&error.json),
+            Framing::Aws => aws::exception(&error.json, is_temporary),
             Framing::Array => [self.encode(error), b"]".to_vec()].concat(),
             _ => self.encode(error),
         }

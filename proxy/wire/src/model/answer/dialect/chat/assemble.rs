@@ -6,7 +6,7 @@ use outwarden_rules::ToolCall;
 
 use crate::model::answer::Broken;
 use crate::model::answer::dialect::{choice_number, parse_arguments, tool_call};
-use crate::model::answer::framing::Event;
+use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
 
 /// Far more members than any server gives a call.
@@ -102,14 +102,36 @@ pub(super) struct Call {
 /// The choice, whether it is the legacy call, and the index.
 type Slot = (u64, bool, Option<u64>);
 
-pub(super) fn gather(held: &[Event]) -> Result<Vec<Call>, Broken> {
-    let mut calls: Vec<Call> = Vec::new();
-    let mut in_slot: HashMap<Slot, Vec<usize>> = HashMap::new();
-    let mut by_id: HashMap<(Slot, &str), usize> = HashMap::new();
-    let mut last_index: HashMap<u64, Option<u64>> = HashMap::new();
-    let choices = held.iter().flat_map(|event| event.json["choices"].items().iter().enumerate());
-    for (position, choice) in choices {
-        let number = choice_number(choice, position);
+pub(super) fn gather(held: &Held) -> Result<Vec<Call>, Broken> {
+    let mut assembler = Assembler::default();
+    for event in held.events() {
+        for (position, choice) in event?.json["choices"].items().iter().enumerate() {
+            assembler.read(choice, choice_number(choice, position))?;
+        }
+    }
+    // A client that goes by index alone joins the calls that share one. If their arguments then
+    // parse, it would run a call that was never judged.
+    let Assembler { calls, in_slot, .. } = assembler;
+    for sharers in in_slot.values().filter(|sharers| sharers.len() > 1) {
+        let joined: String = sharers.iter().map(|&call| calls[call].arguments.as_str()).collect();
+        if Json::parse_with_repeats(&joined).is_some() {
+            return Err(Broken::Unreadable);
+        }
+    }
+    Ok(calls)
+}
+
+#[derive(Default)]
+struct Assembler {
+    calls: Vec<Call>,
+    in_slot: HashMap<Slot, Vec<usize>>,
+    by_id: HashMap<(Slot, String), usize>,
+    last_index: HashMap<u64, Option<u64>>,
+}
+
+impl Assembler {
+    fn read(&mut self, choice: &Json, number: u64) -> Result<(), Broken> {
+        let Self { calls, in_slot, by_id, last_index } = self;
         for entry in entries(&choice["message"]) {
             let mut call = Call::new(number, Place::Message, entry);
             call.absorb(entry)?;
@@ -122,25 +144,19 @@ pub(super) fn gather(held: &[Event]) -> Result<Vec<Call>, Broken> {
             let slot = (number, is_legacy, last.filter(|_| !is_legacy));
             let sharers = in_slot.entry(slot).or_default();
 
-            let known = entry.id().and_then(|id| by_id.get(&(slot, id))).or(sharers.last());
+            let id = entry.id().map(|id| (slot, id.to_owned()));
+            let known = id.as_ref().and_then(|id| by_id.get(id)).or(sharers.last());
             let continued = known.copied().filter(|&call| calls[call].is_continued_by(entry));
             let call = continued.unwrap_or_else(|| {
                 sharers.push(calls.len());
                 calls.push(Call::new(number, Place::Delta, entry));
                 calls.len() - 1
             });
-            by_id.extend(entry.id().map(|id| ((slot, id), call)));
+            by_id.extend(id.map(|id| (id, call)));
             calls[call].absorb(entry)?;
         }
+        Ok(())
     }
-    // A client that goes by index alone joins the calls that share one. That must make nonsense.
-    for sharers in in_slot.values().filter(|sharers| sharers.len() > 1) {
-        let joined: String = sharers.iter().map(|&call| calls[call].arguments.as_str()).collect();
-        if Json::parse_with_repeats(&joined).is_some() {
-            return Err(Broken::Unreadable);
-        }
-    }
-    Ok(calls)
 }
 
 impl Call {

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use self::assemble::{Call, Place, entries, gather};
 use super::edit::{self, STUB_NAME, append_content, is_removed, stub_input};
-use super::{Dialect, Glance, choice_number};
+use super::{Dialect, Glance, Sink, choice_number};
 use crate::model::answer::framing::Event;
+use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
@@ -39,13 +40,13 @@ impl Dialect for Chat {
         Ok(glance)
     }
 
-    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
         Ok(gather(held)?.iter().map(Call::to_tool_call).collect())
     }
 
-    fn rewrite(&self, held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
+    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
         let mut judged: HashMap<_, Vec<_>> = HashMap::new();
-        for (call, fate) in gather(&held)?.into_iter().zip(fates) {
+        for (call, fate) in gather(held)?.into_iter().zip(fates) {
             judged.entry((call.choice, call.place)).or_default().push((call, fate));
         }
         let mut rewrite = Rewrite::default();
@@ -54,7 +55,10 @@ impl Dialect for Chat {
                 calls.iter().any(|(_, fate)| !is_removed(fate));
             rewrite.outcomes.insert((choice, place), Outcome::of(calls));
         }
-        Ok(held.into_iter().flat_map(|event| rewrite.chunk(event)).collect())
+        for event in held.events() {
+            rewrite.chunk(event?).into_iter().for_each(&mut *write);
+        }
+        Ok(())
     }
 
     fn disarm(&self, failure: &mut Json) {

@@ -9,8 +9,9 @@ use outwarden_rules::ToolCall;
 use serde_json::json;
 
 use super::edit::{self, STUB_NAME, is_removed, stub_input};
-use super::{Dialect, Glance, arguments, choice_number, tool_call};
+use super::{Dialect, Glance, Sink, arguments, choice_number, tool_call};
 use crate::model::answer::framing::Event;
+use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
@@ -46,12 +47,12 @@ impl Dialect for Gemini {
         false
     }
 
-    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
         Ok(gather(held)?.calls.into_iter().map(|call| call.call).collect())
     }
 
-    fn rewrite(&self, mut held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
-        let Gathered { calls, pieces } = gather(&held)?;
+    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
+        let Gathered { calls, pieces } = gather(held)?;
         let mut judged: HashMap<u64, Vec<_>> = HashMap::new();
         for (call, fate) in calls.into_iter().zip(fates) {
             judged.entry(call.candidate).or_default().push((call, fate));
@@ -61,8 +62,13 @@ impl Dialect for Gemini {
             pieces: pieces.into_iter(),
             fates,
         };
-        held.retain_mut(|event| rewrite.chunk(&mut event.json));
-        Ok(held)
+        for event in held.events() {
+            let mut event = event?;
+            if rewrite.chunk(&mut event.json) {
+                write(event);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -83,11 +89,15 @@ struct Piece {
     is_first: bool,
 }
 
-fn gather(held: &[Event]) -> Result<Gathered, Broken> {
+fn gather(held: &Held) -> Result<Gathered, Broken> {
     let (mut calls, mut pieces) = (Vec::new(), Vec::new());
     let mut open: HashMap<u64, usize> = HashMap::new();
-    for (number, candidate) in held.iter().flat_map(|event| candidates(&event.json)) {
-        for part in parts(candidate).iter().filter(|part| is_call(part)) {
+    for event in held.events() {
+        let chunk = event?.json;
+        let numbered = candidates(&chunk).flat_map(|(number, candidate)| {
+            parts(candidate).iter().map(move |part| (number, part))
+        });
+        for (number, part) in numbered.filter(|(_, part)| is_call(part)) {
             let body = member(part, CALL);
             let piece = match open.remove(&number) {
                 _ if CALL.iter().all(|key| !part[key].is_null()) => return Err(Broken::Unreadable),
@@ -119,7 +129,7 @@ fn gather(held: &[Event]) -> Result<Gathered, Broken> {
     if open.is_empty() { Ok(Gathered { calls, pieces }) } else { Err(Broken::Cut) }
 }
 
-/// What has yet to find its place in one candidate.
+/// What is still to be written into one candidate.
 #[derive(Default)]
 struct Pending {
     notice: Option<String>,

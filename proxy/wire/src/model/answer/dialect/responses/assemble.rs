@@ -12,6 +12,7 @@ use super::{ITEM_ADDED, is_input_event, item, output};
 use crate::model::answer::Broken;
 use crate::model::answer::dialect::parse_arguments;
 use crate::model::answer::framing::Event;
+use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
 
 pub(super) struct Gathered {
@@ -24,9 +25,14 @@ pub(super) struct Gathered {
     pub(super) listed: Vec<Vec<usize>>,
 }
 
-pub(super) fn gather(held: &[Event]) -> Result<Gathered, Broken> {
+pub(super) fn gather(held: &Held) -> Result<Gathered, Broken> {
     let mut stream = Stream::default();
-    let owners = held.iter().map(|event| stream.read(event)).collect::<Result<_, _>>()?;
+    let (mut owners, mut outputs) = (Vec::new(), Vec::<Vec<_>>::new());
+    for event in held.events() {
+        let event = event?;
+        owners.push(stream.read(&event)?);
+        outputs.push(output(&event.json).filter(|it| item::is_call(it)).map(item::read).collect());
+    }
     let indexes = stream.calls.iter().map(|call| call.index).collect();
     let mut calls: Vec<_> = stream.calls.iter().map(Streamed::settle).collect::<Result<_, _>>()?;
 
@@ -42,26 +48,23 @@ pub(super) fn gather(held: &[Event]) -> Result<Gathered, Broken> {
             calls.len() - 1
         })
     };
-    let mut listed = Vec::new();
-    for event in held {
-        let items = output(&event.json).filter(|item| item::is_call(item));
-        listed.push(items.map(item::read).map(&mut number_of).collect());
-    }
+    let listed =
+        outputs.into_iter().map(|it| it.into_iter().map(&mut number_of).collect()).collect();
     Ok(Gathered { calls, indexes, owners, listed })
 }
 
 #[derive(Default)]
-struct Stream<'a> {
-    calls: Vec<Streamed<'a>>,
+struct Stream {
+    calls: Vec<Streamed>,
     /// Gateways repeat or omit indexes and change item ids, so no one key is enough.
-    by_call_id: HashMap<(Option<u64>, &'a str), usize>,
-    by_item_id: HashMap<(Option<u64>, &'a str), usize>,
+    by_call_id: HashMap<(Option<u64>, String), usize>,
+    by_item_id: HashMap<(Option<u64>, String), usize>,
     by_index: HashMap<Option<u64>, usize>,
 }
 
-impl<'a> Stream<'a> {
+impl Stream {
     /// The call that the event belongs to, if any.
-    fn read(&mut self, event: &'a Event) -> Result<Option<usize>, Broken> {
+    fn read(&mut self, event: &Event) -> Result<Option<usize>, Broken> {
         let index = event.json["output_index"].integer();
         let item = &event.json["item"];
         if item::is_call(item) {
@@ -72,7 +75,7 @@ impl<'a> Stream<'a> {
             return Ok(None);
         }
         let is_input = is_input_event(event);
-        let owner = self.by_item_id.get(&(index, event.json["item_id"].text()));
+        let owner = self.by_item_id.get(&(index, event.json["item_id"].text().to_owned()));
         match owner.or(self.by_index.get(&index).filter(|_| is_input || index.is_some())) {
             Some(&call) => {
                 self.calls[call].read(event);
@@ -83,34 +86,36 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn read_item(&mut self, index: Option<u64>, item: &'a Json, is_added: bool) -> usize {
-        let call =
-            *self.by_call_id.entry((index, item::call_id(item).text())).or_insert_with(|| {
+    fn read_item(&mut self, index: Option<u64>, item: &Json, is_added: bool) -> usize {
+        let call = *self
+            .by_call_id
+            .entry((index, item::call_id(item).text().to_owned()))
+            .or_insert_with(|| {
                 self.calls.push(Streamed { index, ..Streamed::default() });
                 self.calls.len() - 1
             });
-        self.by_item_id.extend(item["id"].nonempty_text().map(|id| ((index, id), call)));
+        self.by_item_id.extend(item["id"].nonempty_text().map(|id| ((index, id.to_owned()), call)));
         self.by_index.insert(index, call);
         let Streamed { added, done, .. } = &mut self.calls[call];
-        if is_added { added } else { done }.push(item);
+        if is_added { added } else { done }.push(item.clone());
         call
     }
 }
 
 /// Everything that the events of one call said.
 #[derive(Default)]
-struct Streamed<'a> {
+struct Streamed {
     index: Option<u64>,
-    added: Vec<&'a Json>,
-    done: Vec<&'a Json>,
+    added: Vec<Json>,
+    done: Vec<Json>,
     deltas: String,
     /// The events that repeat the whole input after its deltas.
-    recaps: Vec<&'a Json>,
+    recaps: Vec<Json>,
     commands: BTreeMap<Option<u64>, String>,
 }
 
-impl<'a> Streamed<'a> {
-    fn read(&mut self, event: &'a Event) {
+impl Streamed {
+    fn read(&mut self, event: &Event) {
         let json = &event.json;
         if let Some(step) = event.kind().strip_prefix("response.shell_call_command.") {
             let command = self.commands.entry(json["command_index"].integer()).or_default();
@@ -121,7 +126,7 @@ impl<'a> Streamed<'a> {
         } else if is_input_event(event) && event.kind().ends_with(".delta") {
             self.deltas.push_str(json["delta"].text());
         } else if is_input_event(event) {
-            self.recaps.push(json);
+            self.recaps.push(json.clone());
         }
     }
 
@@ -129,7 +134,7 @@ impl<'a> Streamed<'a> {
     fn settle(&self) -> Result<ToolCall, Broken> {
         let last = self.done.last().or(self.added.last()).ok_or(Broken::Unreadable)?;
         let mut call = item::read(last);
-        let copies: Vec<_> = self.added.iter().chain(&self.done).map(|it| item::read(it)).collect();
+        let copies: Vec<_> = self.added.iter().chain(&self.done).map(item::read).collect();
         let (added, done) = copies.split_at(self.added.len());
 
         let (is_custom, input_key) = (item::is_custom(last), item::input_key(last));

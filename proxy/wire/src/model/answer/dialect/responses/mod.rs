@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use self::assemble::{Gathered, gather};
 use super::edit::{self, Renumbering, edit_list, is_removed, stub_input};
-use super::{Dialect, Glance, only_choice_if};
+use super::{Dialect, Glance, Sink, only_choice_if};
 use crate::model::answer::framing::Event;
+use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
@@ -36,12 +37,12 @@ impl Dialect for Responses {
         })
     }
 
-    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
         Ok(gather(held)?.calls)
     }
 
-    fn rewrite(&self, held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
-        let Gathered { calls, indexes, owners, listed } = gather(&held)?;
+    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
+        let Gathered { calls, indexes, owners, listed } = gather(held)?;
         let streamed = || indexes.iter().zip(fates);
         let renumbering =
             Renumbering::new(streamed().filter_map(|(index, fate)| index.map(|at| (at, fate))));
@@ -49,28 +50,33 @@ impl Dialect for Responses {
         let notice =
             edit::notice(fates).map(|text| Notice { id: item::invented_id("msg", &seed), text });
         let mut unsent = notice.as_ref().filter(|_| streamed().any(|(_, fate)| is_removed(fate)));
-        let first_number = held.iter().find_map(|event| event.json["sequence_number"].integer());
+        let first_number =
+            held.events().flatten().find_map(|event| event.json["sequence_number"].integer());
+        let mut numbers = first_number.into_iter().flat_map(|first| first..=u64::MAX);
+        let mut write = |mut event: Event| {
+            if let Some(number) = (!event.json.is_null()).then(|| numbers.next()).flatten() {
+                event.json.set("sequence_number", number);
+            }
+            write(event);
+        };
 
-        let mut events = Vec::new();
-        for ((mut event, owner), listed) in held.into_iter().zip(owners).zip(listed) {
+        for ((event, owner), listed) in held.events().zip(owners).zip(listed) {
+            let mut event = event?;
             if let Some(notice) = unsent.take_if(|_| owner.is_some()) {
-                events.extend(notice.events(event.json["output_index"].integer().unwrap_or(0)));
+                let index = event.json["output_index"].integer().unwrap_or(0);
+                notice.events(index).into_iter().for_each(&mut write);
             }
             renumbering.apply(&mut event.json, "output_index");
             edit_output(&mut event.json, listed.iter().map(|&call| &fates[call]), notice.as_ref());
             match owner.map(|call| &fates[call]) {
-                None | Some(Fate::Allow) => events.push(event),
+                None | Some(Fate::Allow) => write(event),
                 Some(Fate::Remove(_)) => {}
-                Some(Fate::Stub(reason)) => events.extend(stub_events(event, reason)),
+                Some(Fate::Stub(reason)) => {
+                    stub_events(event, reason).into_iter().for_each(&mut write)
+                }
             }
         }
-        if let Some(first) = first_number {
-            let numbered = events.iter_mut().filter(|event| !event.json.is_null());
-            for (event, number) in numbered.zip(first..=u64::MAX) {
-                event.json.set("sequence_number", number);
-            }
-        }
-        Ok(events)
+        Ok(())
     }
 
     fn disarm(&self, failure: &mut Json) {
