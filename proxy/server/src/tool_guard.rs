@@ -14,6 +14,7 @@ use crate::approvals::{self, Approvals};
 use crate::clock::now;
 use crate::config::Config;
 use crate::detectors::Detectors;
+use crate::failure::Failure;
 use crate::record::{Caller, Recorder, Subject};
 use crate::steering::Steering;
 
@@ -110,6 +111,10 @@ impl Judge {
 
     fn origin(&self) -> Origin<'_> {
         Origin { door: self.door, session: &self.session, now: now() }
+    }
+
+    pub(crate) fn failure(&self, failure: &Failure) {
+        self.guard.recorder.failure(self.caller(), failure);
     }
 
     fn caller(&self) -> Caller<'_> {

@@ -1,4 +1,7 @@
 //! Reads a server's answers as they pass. The judge has each result before the caller does.
+//!
+//! A result that is too large, or past its agent's share of memory, passes unread. Its tool has run
+//! by then, so refusing it would only lose it.
 
 use std::{io, mem};
 
@@ -13,6 +16,7 @@ use super::legacy::{Opening, Stream};
 use super::sessions::Session;
 use super::{ENDPOINT_EVENT, RESULT_BYTES, media_type};
 use crate::body::Body;
+use crate::shares::{Resource, Taken};
 
 /// Asks for an answer that can be read.
 pub(super) fn decline_compression(headers: &mut HeaderMap) {
@@ -21,7 +25,7 @@ pub(super) fn decline_compression(headers: &mut HeaderMap) {
     }
 }
 
-pub(super) fn overhear(
+pub(super) fn observe(
     mut answer: Response<Body>,
     session: Session,
     opening: Option<Opening>,
@@ -39,16 +43,19 @@ pub(super) fn overhear(
 }
 
 fn json(body: Body, session: Session) -> Body {
-    let start = (body, session, Some(Vec::new()));
+    let memory = session.account.empty(Resource::Memory);
+    let start = (body, session, Some((Vec::new(), memory)));
     let frames = stream::unfold(start, async |(mut body, session, mut copy)| {
         let frame = body.frame().await;
         if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
-            copy.take_if(|copy| copy.len() + data.len() > RESULT_BYTES);
-            copy.iter_mut().for_each(|copy| copy.extend_from_slice(data));
+            copy.take_if(|(copy, memory)| {
+                copy.extend_from_slice(data);
+                copy.len() > RESULT_BYTES || memory.resize(copy.capacity() as u64).is_err()
+            });
         }
         // hyper asks for nothing more once it has as many bytes as were announced.
-        if let Some(whole) = copy.take_if(|_| frame.is_none() || body.is_end_stream()) {
-            session.hear(&whole);
+        if let Some((whole, _)) = copy.take_if(|_| frame.is_none() || body.is_end_stream()) {
+            session.report_results(&whole);
         }
         Some((frame?, (body, session, copy)))
     });
@@ -59,6 +66,7 @@ struct EventStream {
     body: Body,
     session: Session,
     events: Events,
+    memory: Taken,
     unread: Bytes,
     /// Until the first event has come.
     opening: Option<Opening>,
@@ -70,7 +78,8 @@ struct EventStream {
 impl EventStream {
     fn new(body: Body, session: Session, opening: Option<Opening>) -> Self {
         let (events, unread, held) = (Events::new(RESULT_BYTES), Bytes::new(), Vec::new());
-        Self { body, session, events, unread, opening, held, legacy: None }
+        let memory = session.account.empty(Resource::Memory);
+        Self { body, session, events, memory, unread, opening, held, legacy: None }
     }
 
     fn into_body(self) -> Body {
@@ -104,6 +113,9 @@ impl EventStream {
     /// Reads up to the end of an event, and gives what may be passed on.
     fn read(&mut self) -> Option<Bytes> {
         let (len, event) = self.events.read(&self.unread);
+        if self.memory.resize(self.events.size() as u64).is_err() {
+            self.events.skip();
+        }
         let mut piece = self.unread.split_to(len);
         if self.opening.as_ref().is_some_and(|opening| opening.rewrites) {
             self.held.extend_from_slice(&piece);
@@ -121,7 +133,7 @@ impl EventStream {
             self.legacy = Some(stream);
             return replacement.or(Some(piece));
         }
-        self.session.hear(&event.data);
+        self.session.report_results(&event.data);
         Some(piece)
     }
 }

@@ -1,7 +1,7 @@
 //! The HTTP+SSE transport of 2024, where a call is posted to one URL and answered on a stream.
 //!
-//! The stream's first event names that URL. For a caller that came by base URL it becomes a bare
-//! query, which leads back to the stream's own URL and so keeps the proxy and the caller's name.
+//! The stream's first event names that URL. For a caller that uses a base URL, we replace it with a
+//! relative `?query`. That resolves to the stream's own URL, so the posts come through us too.
 
 use bytes::Bytes;
 use http::request::Parts;
@@ -10,13 +10,13 @@ use http::{Response, StatusCode, Uri, header};
 use outwarden_wire::mcp::Event;
 use tokio::sync::mpsc;
 
-use super::sessions::{MEMORY, Session};
+use super::sessions::{STATE, Session};
 use super::{Exchange, LEGACY_STREAMS, QUEUED_REFUSALS};
 use crate::failure::Failure;
 use crate::identity::Credentials;
 use crate::route::{Destination, WayIn};
 
-/// Who posts, and where to.
+/// An agent, and the URL that it posts to.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Address {
     agent: String,
@@ -25,22 +25,22 @@ pub(super) struct Address {
 
 /// How a POST reaches the stream that it belongs to.
 #[derive(Clone)]
-pub(super) struct Mailbox {
+pub(super) struct PostRoute {
     pub(super) session: String,
     /// Where the server takes posts, if the caller was told otherwise.
     endpoint: Option<Uri>,
     refusals: mpsc::Sender<Bytes>,
 }
 
-impl Mailbox {
+impl PostRoute {
     pub(super) fn of(exchange: &Exchange, head: &Parts) -> Option<Self> {
         let url = exchange.route.uri(&head.uri).ok()?;
         let address = Address { agent: exchange.agent.clone(), url };
-        MEMORY.mailboxes.get(&address).map(|mailbox| mailbox.clone())
+        STATE.routes.get(&address).map(|legacy| legacy.clone())
     }
 
-    /// Moves a refusal's body to the stream, since the client reads no other. It stays in the
-    /// answer, as a failure, if the client has stopped reading that too.
+    /// Sends a refusal down the stream, since the client ignores the answer to its POST. If the
+    /// stream is not being read, the POST fails with it instead.
     pub(super) fn deliver(&self, mut refusal: Response<Bytes>) -> Response<Bytes> {
         if refusal.body().is_empty() {
             return refusal;
@@ -90,7 +90,7 @@ impl Mailbox {
     }
 }
 
-/// A stream that its first event may show to be a legacy one.
+/// A new stream, which is a legacy one if its first event names an endpoint.
 pub(super) struct Opening {
     session: Session,
     url: Uri,
@@ -113,7 +113,7 @@ impl Opening {
 
     /// Takes posts for the stream if `first` names an endpoint. Also gives what replaces that event.
     pub(super) fn accept(self, first: &Event) -> Option<(Stream, Option<Bytes>)> {
-        if first.name != b"endpoint" || MEMORY.mailboxes.len() >= LEGACY_STREAMS {
+        if first.name != b"endpoint" || STATE.routes.len() >= LEGACY_STREAMS {
             return None;
         }
         let endpoint = resolve(&self.url, str::from_utf8(&first.data).ok()?.trim())?;
@@ -128,12 +128,12 @@ impl Opening {
 
         let address = Address { agent: self.session.judge.agent.clone(), url };
         let (sender, refusals) = mpsc::channel(QUEUED_REFUSALS);
-        MEMORY.mailboxes.insert(address.clone(), Mailbox { session, endpoint, refusals: sender });
+        STATE.routes.insert(address.clone(), PostRoute { session, endpoint, refusals: sender });
         Some((Stream { session: self.session, address, refusals }, replacement))
     }
 }
 
-/// An open legacy stream, whose mailbox goes with it.
+/// An open legacy stream. Dropping it removes its route.
 pub(super) struct Stream {
     pub(super) session: Session,
     address: Address,
@@ -144,7 +144,7 @@ impl Drop for Stream {
     fn drop(&mut self) {
         // A newer stream may have been given the same endpoint.
         let own = &self.session.judge.session.id;
-        MEMORY.mailboxes.remove_if(&self.address, |_, mailbox| mailbox.session == *own);
+        STATE.routes.remove_if(&self.address, |_, legacy| legacy.session == *own);
     }
 }
 

@@ -12,7 +12,7 @@ use outwarden_rules::file::Dialect;
 use outwarden_rules::{Outcome, Receipt, ToolCall};
 use outwarden_wire::mcp::{self, Calls};
 
-use self::legacy::{Mailbox, Opening};
+use self::legacy::{Opening, PostRoute};
 use self::sessions::Session;
 use super::Exchange;
 use super::forward::{streamed, wants_websocket};
@@ -68,9 +68,9 @@ async fn post(
         Some(plain) => Some(intake.document(plain).await?).unzip(),
         None => (None, None),
     };
-    let mailbox = Mailbox::of(exchange, &head);
-    let session = match &mailbox {
-        Some(mailbox) => Session::new(exchange, &mailbox.session),
+    let legacy = PostRoute::of(exchange, &head);
+    let session = match &legacy {
+        Some(legacy) => Session::new(exchange, &legacy.session),
         None => Session::named_in(exchange, &head.headers),
     };
 
@@ -84,13 +84,13 @@ async fn post(
             .refusal()
             .map(|refusal| answer::by_rule(mcp::rejection(&body, &sentence(refusal)), refusal)),
     };
-    match (refusal, &mailbox) {
-        (Some(refusal), Some(mailbox)) => return Ok(mailbox.deliver(refusal).map(body::full)),
+    match (refusal, &legacy) {
+        (Some(refusal), Some(legacy)) => return Ok(legacy.deliver(refusal).map(body::full)),
         (Some(refusal), None) => return Ok(refusal.map(body::full)),
         (None, _) => {}
     }
 
-    let redirected = mailbox.map_or(Ok(None), |mailbox| mailbox.redirect(exchange, &mut head))?;
+    let redirected = legacy.map_or(Ok(None), |legacy| legacy.redirect(exchange, &mut head))?;
     let exchange = redirected.as_ref().unwrap_or(exchange);
     if judged.calls.is_empty() {
         return exchange.forward(head, payload, limits::STREAM_IDLE).await.map(streamed);
@@ -103,7 +103,7 @@ async fn post(
         Ok(_) => Outcome::Rejected,
         Err(failure) => failure.outcome(),
     };
-    Ok(answers::overhear(streamed(forwarded?), session.clone(), None))
+    Ok(answers::observe(streamed(forwarded?), session.clone(), None))
 }
 
 /// A GET opens a legacy stream, or resumes one on which a result is still due.
@@ -111,7 +111,7 @@ async fn stream(exchange: &Exchange, mut head: Parts, body: Incoming) -> Respons
     let session = Session::named_in(exchange, &head.headers);
     let opening = Opening::of(exchange, &head);
     answers::decline_compression(&mut head.headers);
-    answers::overhear(exchange.pass(head, body).await, session, opening)
+    answers::observe(exchange.pass(head, body).await, session, opening)
 }
 
 async fn socket(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {

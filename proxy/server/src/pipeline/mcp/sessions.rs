@@ -10,24 +10,26 @@ use outwarden_wire::mcp::{Call, Tracker};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
-use super::legacy::{Address, Mailbox};
+use super::legacy::{Address, PostRoute};
 use super::{Exchange, SESSIONS};
+use crate::shares::Account;
 use crate::tool_guard::Judge;
 
-pub(super) static MEMORY: LazyLock<Memory> =
-    LazyLock::new(|| Memory { trackers: Cache::new(SESSIONS), mailboxes: DashMap::new() });
+pub(super) static STATE: LazyLock<State> =
+    LazyLock::new(|| State { trackers: Cache::new(SESSIONS), routes: DashMap::new() });
 
-pub(super) struct Memory {
+pub(super) struct State {
     /// By agent, upstream and session.
     trackers: Cache<blake3::Hash, Arc<Mutex<Tracker>>>,
     /// One for each legacy stream that is open.
-    pub(super) mailboxes: DashMap<Address, Mailbox>,
+    pub(super) routes: DashMap<Address, PostRoute>,
 }
 
 /// One request's view of its session.
 #[derive(Clone)]
 pub(super) struct Session {
     pub(super) judge: Judge,
+    pub(super) account: Arc<Account>,
     /// With no session, a result can only come in the answer to its own request.
     scope: u64,
 }
@@ -36,7 +38,7 @@ impl Session {
     pub(super) fn new(exchange: &Exchange, id: &str) -> Self {
         let info = SessionInfo { id: id.to_owned(), ..SessionInfo::default() };
         let scope = if id.is_empty() { exchange.id } else { 0 };
-        Self { judge: exchange.judge(Door::Mcp, info), scope }
+        Self { judge: exchange.judge(Door::Mcp, info), account: exchange.account.clone(), scope }
     }
 
     pub(super) fn named_in(exchange: &Exchange, headers: &HeaderMap) -> Self {
@@ -46,13 +48,13 @@ impl Session {
 
     pub(super) fn open(&self, call: &Call) -> ToolCall {
         let fresh = || Ok::<_, Infallible>(Arc::new(Mutex::new(Tracker::new(fastrand::u64(..)))));
-        let Ok(tracker) = MEMORY.trackers.get_or_insert_with(&self.key(), fresh);
+        let Ok(tracker) = STATE.trackers.get_or_insert_with(&self.key(), fresh);
         tracker.lock().open(self.scope, call)
     }
 
     /// Gives the judge whatever results are in a message from the server.
-    pub(super) fn hear(&self, json: &[u8]) {
-        let Some(tracker) = MEMORY.trackers.get(&self.key()) else { return };
+    pub(super) fn report_results(&self, json: &[u8]) {
+        let Some(tracker) = STATE.trackers.get(&self.key()) else { return };
         let results = tracker.lock().results(self.scope, json);
         for result in &results {
             self.judge.result(result);

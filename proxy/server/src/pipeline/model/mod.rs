@@ -17,7 +17,7 @@ use outwarden_wire::model::{self, Format};
 use serde_json::json;
 
 use self::decoder::Decoder;
-use self::request::Reading;
+use self::request::Parsed;
 use self::screen::Screen;
 use super::Exchange;
 use super::forward::{streamed, wants_websocket};
@@ -63,19 +63,19 @@ async fn guard(
     body: Incoming,
 ) -> Result<Response<Body>, Failure> {
     let payload = exchange.intake().receive(body, limits::MODEL_REQUEST).await?;
-    let reading = Reading::of(exchange, &head.headers, &payload).await?;
+    let parsed = Parsed::of(exchange, &head.headers, &payload).await?;
     let Exchange { config, agent, .. } = exchange;
     let policy =
-        config.rules.hinted_policy(agent, reading.hint.or(config.hints.of(agent)), None, None);
-    let judge = exchange.judge(Door::Model, reading.session);
+        config.rules.hinted_policy(agent, parsed.hint.or(config.hints.of(agent)), None, None);
+    let judge = exchange.judge(Door::Model, parsed.session);
 
-    if reading.is_unreadable
+    if parsed.is_unreadable
         && policy.restricts_tools()
         && let Some(refusal) = refuse_unreadable(&judge, format, UNREADABLE_REQUEST)
     {
         return Ok(refusal);
     }
-    if let Some(name) = reading.provider_tools.first()
+    if let Some(name) = parsed.provider_tools.first()
         && judge.guard.steering.halts().cover(agent)
     {
         let call = ToolCall::new(*name, json!({}));
@@ -85,10 +85,10 @@ async fn guard(
             return Ok(refuse(format, finding));
         }
     }
-    if let Some(finding) = reading.provider_tools.iter().find_map(|name| forbid(exchange, name)) {
+    if let Some(finding) = parsed.provider_tools.iter().find_map(|name| forbid(exchange, name)) {
         return Ok(refuse(format, &finding));
     }
-    for result in &reading.results {
+    for result in &parsed.results {
         judge.result(result);
     }
 
@@ -102,13 +102,13 @@ async fn guard(
         return Ok(refusal.unwrap_or_else(|| streamed(response)));
     };
 
-    // A server that holds a call rejects the next request unless that brings a result for it.
-    let is_held = reading.is_history_held || matches!(route, Route::Collect(_));
+    // A provider that stores the history wants a result for every call, so none may be removed.
+    let is_held = parsed.is_history_held || matches!(route, Route::Collect(_));
     let on_block = if is_held { OnBlock::Stub } else { policy.tools.on_block };
     let content_type = content_type(response.headers());
     let is_whole = content_type.is_some_and(is_json)
-        && !(reading.asks_for_stream || matches!(route, Route::Stream(_)));
-    let screen = Screen::new(judge, format, content_type, on_block);
+        && !(parsed.asks_for_stream || matches!(route, Route::Stream(_)));
+    let screen = Screen::new(judge, &exchange.account, format, content_type, on_block);
     if is_whole {
         whole::check(response, decoder, screen).await
     } else {
@@ -116,8 +116,8 @@ async fn guard(
     }
 }
 
-/// A provider's own tool can only be stopped in the request. An offer is no call, so it is put to
-/// the rules alone, and the detectors do not count it.
+/// A tool that the provider runs can only be stopped in the request. Offering a tool is not calling
+/// it, so the rules judge it and the detectors do not count it.
 fn forbid(exchange: &Exchange, provider_tool: &str) -> Option<Finding> {
     let call = ToolCall::new(provider_tool, json!({}));
     let verdict = judge_tool_call(&call, exchange.config.policy(&exchange.agent));
@@ -171,7 +171,7 @@ fn is_json(content_type: &str) -> bool {
 }
 
 /// Drops the headers that describe the upstream's own bytes.
-fn forget_bytes(headers: &mut HeaderMap) {
+fn drop_body_headers(headers: &mut HeaderMap) {
     for name in [header::CONTENT_LENGTH, header::CONTENT_ENCODING, header::ETAG] {
         headers.remove(name);
     }

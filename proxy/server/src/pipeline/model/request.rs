@@ -14,7 +14,7 @@ use crate::pipeline::Exchange;
 use crate::shares::Taken;
 
 #[derive(Default)]
-pub(super) struct Reading {
+pub(super) struct Parsed {
     pub(super) session: SessionInfo,
     pub(super) results: Vec<ToolResult>,
     /// Looked for only where one could be refused, since that takes a pass over the history.
@@ -26,7 +26,7 @@ pub(super) struct Reading {
     pub(super) hint: Option<Runtime>,
 }
 
-impl Reading {
+impl Parsed {
     pub(super) async fn of(
         exchange: &Exchange,
         headers: &HeaderMap,
@@ -38,7 +38,7 @@ impl Reading {
         let Exchange { config, agent, .. } = exchange;
         let is_known = config.rules.agent(agent).runtime.or(config.hints.of(agent)).is_some();
 
-        let reading = match body {
+        let parsed = match body {
             Some(body) if body.len() > limits::PARSED_IN_PLACE => {
                 let (headers, permit) =
                     (headers.clone(), exchange.account.cpu_permit(body.len() as u64).await);
@@ -56,11 +56,11 @@ impl Reading {
             is_unreadable: true,
             ..Self::default()
         };
-        let reading = reading.unwrap_or_else(unreadable);
-        if let Some(runtime) = reading.hint {
+        let parsed = parsed.unwrap_or_else(unreadable);
+        if let Some(runtime) = parsed.hint {
             config.hints.remember(agent, runtime, config.rules.lists_agent(agent));
         }
-        Ok(reading)
+        Ok(parsed)
     }
 
     fn parse(

@@ -1,29 +1,48 @@
-//! Puts the calls in one answer to the judge, and records what became of each.
+//! Has each call in one answer judged, and records what became of it.
 
+use std::mem;
+use std::sync::Arc;
+
+use bytes::Bytes;
 use outwarden_rules::policy::OnBlock;
 use outwarden_rules::{Finding, Mode, Outcome, Receipt, RuleId, ToolCall};
 use outwarden_wire::model::Format;
 use outwarden_wire::model::answer::{Broken, Fate, Gate};
 
+use crate::failure::Failure;
+use crate::shares::{Account, Resource, Taken};
 use crate::tool_guard::{self, Judge, Ruling};
 
 pub(super) struct Screen {
     pub(super) format: Format,
     pub(super) gate: Gate,
+    /// What the gate holds, counted against the agent's share.
+    pub(super) memory: Taken,
     judge: Judge,
     on_block: OnBlock,
     /// Judged, but not yet handed to the caller.
     pending: Vec<(ToolCall, Ruling)>,
 }
 
+/// Why the rest of an answer cannot be checked.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unchecked {
+    #[error(transparent)]
+    Broken(#[from] Broken),
+    #[error(transparent)]
+    PastShare(#[from] Failure),
+}
+
 impl Screen {
     pub(super) fn new(
         judge: Judge,
+        account: &Arc<Account>,
         format: Format,
         content_type: Option<&str>,
         on_block: OnBlock,
     ) -> Self {
-        Self { format, gate: Gate::new(format, content_type), judge, on_block, pending: Vec::new() }
+        let (gate, memory) = (Gate::new(format, content_type), account.empty(Resource::Memory));
+        Self { format, gate, memory, judge, on_block, pending: Vec::new() }
     }
 
     pub(super) fn only_observes(&self) -> bool {
@@ -31,11 +50,16 @@ impl Screen {
     }
 
     /// Takes in a piece of the answer, or else its end, and adds to `out` what needs no ruling.
-    pub(super) fn read(&mut self, piece: Option<&[u8]>, out: &mut Vec<u8>) -> Result<(), Broken> {
+    pub(super) fn read(
+        &mut self,
+        piece: Option<&[u8]>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Unchecked> {
         match piece {
-            Some(piece) => self.gate.push(piece, out),
-            None => self.gate.end(out),
+            Some(piece) => self.gate.push(piece, out)?,
+            None => self.gate.end(out)?,
         }
+        Ok(self.memory.resize(self.gate.size() as u64)?)
     }
 
     /// Judges every call that is complete, and adds to `out` what may then go on.
@@ -44,22 +68,13 @@ impl Screen {
             let mut fates = Vec::new();
             for call in calls {
                 let ruling = self.judge.call(call).await;
-                fates.push(
-                    match (ruling.verdict.refusal().map(tool_guard::sentence), self.on_block) {
-                        (None, _) => Fate::Allow,
-                        (Some(why), OnBlock::Remove) => Fate::Remove(why),
-                        // A stub would have a halted agent go on trying.
-                        (Some(why), _)
-                            if ruling
-                                .verdict
-                                .block()
-                                .is_some_and(|block| block.rule == RuleId::Halt) =>
-                        {
-                            Fate::Remove(why)
-                        }
-                        (Some(why), OnBlock::Stub) => Fate::Stub(why),
-                    },
-                );
+                // A stub would have a halted agent go on trying.
+                let is_halt = ruling.verdict.block().is_some_and(|it| it.rule == RuleId::Halt);
+                fates.push(match ruling.verdict.refusal().map(tool_guard::sentence) {
+                    None => Fate::Allow,
+                    Some(why) if is_halt || self.on_block == OnBlock::Remove => Fate::Remove(why),
+                    Some(why) => Fate::Stub(why),
+                });
                 self.pending.push((call.clone(), ruling));
             }
             self.gate.release(&fates, out)?;
@@ -67,7 +82,16 @@ impl Screen {
         Ok(())
     }
 
-    /// Why the first of the pending calls to be blocked was.
+    /// What the gate has released stays counted until the caller has read it.
+    pub(super) fn released(&mut self, bytes: Vec<u8>) -> Bytes {
+        if bytes.is_empty() {
+            return Bytes::new();
+        }
+        let empty = self.memory.account.empty(Resource::Memory);
+        mem::replace(&mut self.memory, empty).attach(bytes)
+    }
+
+    /// The reason for the first pending call that was blocked.
     pub(super) fn refusal(&self) -> Option<&Finding> {
         self.pending.iter().find_map(|(_, ruling)| ruling.verdict.refusal())
     }
@@ -84,8 +108,19 @@ impl Screen {
     }
 
     /// All that the gate has kept back, as it came.
-    pub(super) fn surrender(&mut self) -> Vec<u8> {
-        std::mem::replace(&mut self.gate, Gate::new(self.format, None)).surrender()
+    pub(super) fn surrender(&mut self) -> Bytes {
+        let held = mem::replace(&mut self.gate, Gate::new(self.format, None)).surrender();
+        self.released(held)
+    }
+
+    /// Records why the rest goes unchecked, and frees what is held.
+    pub(super) fn abandon(&mut self, why: Unchecked) {
+        match why {
+            Unchecked::Broken(broken) => drop(self.give_up(broken)),
+            Unchecked::PastShare(failure) => self.judge.failure(&failure),
+        }
+        self.gate = Gate::new(self.format, None);
+        let _ = self.memory.resize(0);
     }
 
     /// Records the pending calls, now that the caller has been given those that were allowed.

@@ -14,8 +14,8 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::decoder::Decoder;
-use super::forget_bytes;
-use super::screen::Screen;
+use super::drop_body_headers;
+use super::screen::{Screen, Unchecked};
 use crate::body::{Body, Watched};
 use crate::shutdown::Shutdown;
 use crate::{limits, tool_guard};
@@ -29,17 +29,17 @@ pub(super) fn check(
     let (mut head, body) = response.into_parts();
     let only_observes = screen.only_observes();
     if !only_observes {
-        forget_bytes(&mut head.headers);
+        drop_body_headers(&mut head.headers);
     }
     let (sender, mut receiver) = mpsc::channel(1);
     let upstream = Watched::new(body, limits::STREAM_IDLE).into_data_stream();
-    let caller = Outlet { sender: sender.clone(), last_sent: Instant::now() };
+    let caller = Downstream { sender: sender.clone(), last_sent: Instant::now() };
     let mut relay = Relay { upstream, decoder, screen, caller };
 
     shutdown.spawn(async move {
         let relaying = async {
             let ended = if only_observes { relay.observe().await } else { relay.enforce().await };
-            // The caller sees the break as it would have without us, and retries as it would have.
+            // The caller sees the connection break, as it would have without us, and so retries.
             if let Err(error) = ended {
                 let _ = timeout(limits::STREAM_IDLE, sender.send(Err(error))).await;
             }
@@ -58,33 +58,37 @@ struct Relay {
     upstream: BodyDataStream<Watched>,
     decoder: Decoder,
     screen: Screen,
-    caller: Outlet,
+    caller: Downstream,
 }
 
 impl Relay {
     async fn enforce(&mut self) -> io::Result<()> {
         loop {
-            let beat = self.beat();
-            let piece = self.caller.kept_alive(beat, self.upstream.try_next()).await?;
+            let filler = self.keep_alive();
+            let piece = self.caller.kept_alive(filler, self.upstream.try_next()).await?;
             let plain = match piece.map(|piece| self.decoder.decode(&piece)).transpose() {
                 Ok(plain) => plain,
-                // What is left cannot be passed on either, now that the headers call it plain.
+                // The rest cannot be passed on either, since `Content-Encoding` was removed.
                 Err(broken) => {
                     self.screen.give_up(broken);
                     return Err(ErrorKind::InvalidData.into());
                 }
             };
-            if let Err(broken) = self.advance(plain.as_deref()).await? {
-                return self.give_up(broken).await;
-            }
-            if plain.is_none() {
-                return Ok(());
+            match self.advance(plain.as_deref()).await? {
+                Ok(()) if plain.is_none() => return Ok(()),
+                Ok(()) => {}
+                Err(Unchecked::Broken(broken)) => return self.give_up(broken).await,
+                Err(past_share) => {
+                    let event = self.screen.gate.overload_event(&past_share.to_string());
+                    self.screen.abandon(past_share);
+                    return self.caller.send(event.into()).await;
+                }
             }
         }
     }
 
-    /// Takes in a piece, or else the end, and sends what that sets free.
-    async fn advance(&mut self, plain: Option<&[u8]>) -> io::Result<Result<(), Broken>> {
+    /// Reads a piece, or with `None` the end, and sends on all that may then pass.
+    async fn advance(&mut self, plain: Option<&[u8]>) -> io::Result<Result<(), Unchecked>> {
         let mut text = Vec::new();
         let read = self.screen.read(plain, &mut text);
         // Sent first, since a ruling may wait for the operator.
@@ -92,14 +96,14 @@ impl Relay {
         if read.is_err() {
             return Ok(read);
         }
-        let (beat, mut released) = (self.beat(), Vec::new());
-        let ruled = self.caller.kept_alive(beat, self.screen.rule(&mut released)).await;
+        let (filler, mut released) = (self.keep_alive(), Vec::new());
+        let ruled = self.caller.kept_alive(filler, self.screen.rule(&mut released)).await;
         // The gate may release the calls and then break on what follows them.
         if ruled.is_ok() || !released.is_empty() {
-            self.caller.send(released.into()).await?;
+            self.caller.send(self.screen.released(released)).await?;
             self.screen.delivered();
         }
-        Ok(ruled)
+        Ok(ruled.map_err(Into::into))
     }
 
     /// Ends with an error event, unless the operator lets what is unreadable pass.
@@ -115,7 +119,7 @@ impl Relay {
     }
 
     async fn pass_unread(&mut self) -> io::Result<()> {
-        self.caller.send(self.screen.surrender().into()).await?;
+        self.caller.send(self.screen.surrender()).await?;
         self.screen.delivered();
         while let Some(piece) = self.upstream.try_next().await? {
             let plain = self.decoder.decode(&piece).map_err(|_| ErrorKind::InvalidData)?;
@@ -129,8 +133,8 @@ impl Relay {
         let mut is_readable = true;
         loop {
             let piece = self.upstream.try_next().await?;
-            if is_readable && let Err(broken) = self.overhear(piece.as_ref()).await {
-                self.screen.give_up(broken);
+            if is_readable && let Err(why) = self.judge_copy(piece.as_ref()).await {
+                self.screen.abandon(why);
                 is_readable = false;
             }
             self.screen.delivered();
@@ -141,26 +145,26 @@ impl Relay {
         }
     }
 
-    async fn overhear(&mut self, piece: Option<&Bytes>) -> Result<(), Broken> {
+    async fn judge_copy(&mut self, piece: Option<&Bytes>) -> Result<(), Unchecked> {
         let plain = piece.map(|piece| self.decoder.decode(piece)).transpose()?;
         let mut unused = Vec::new();
         self.screen.read(plain.as_deref(), &mut unused)?;
-        self.screen.rule(&mut unused).await
+        Ok(self.screen.rule(&mut unused).await?)
     }
 
-    /// Only a silence of our own making is ours to fill.
-    fn beat(&self) -> Option<&'static [u8]> {
+    /// Sent only while we hold calls back, so that the caller still notices a silent upstream.
+    fn keep_alive(&self) -> Option<&'static [u8]> {
         self.screen.gate.keep_alive().filter(|_| self.screen.gate.is_holding())
     }
 }
 
-/// The way to the caller.
-struct Outlet {
+/// Writes the body that the caller reads.
+struct Downstream {
     sender: mpsc::Sender<io::Result<Bytes>>,
     last_sent: Instant,
 }
 
-impl Outlet {
+impl Downstream {
     async fn send(&mut self, bytes: Bytes) -> io::Result<()> {
         if !bytes.is_empty() {
             let sent = timeout(limits::STREAM_IDLE, self.sender.send(Ok(bytes))).await?;
@@ -170,16 +174,16 @@ impl Outlet {
         Ok(())
     }
 
-    /// Waits for `work`, and sends `beat` whenever the caller has heard nothing for long.
-    async fn kept_alive<F: Future>(&mut self, beat: Option<&'static [u8]>, work: F) -> F::Output {
-        let Some(beat) = beat else { return work.await };
+    /// Waits for `work`, and sends `filler` whenever the caller has heard nothing for long.
+    async fn kept_alive<F: Future>(&mut self, filler: Option<&'static [u8]>, work: F) -> F::Output {
+        let Some(filler) = filler else { return work.await };
         let mut work = pin!(work);
         loop {
             if let Ok(output) = timeout_at(self.last_sent + limits::KEEP_ALIVE, &mut work).await {
                 return output;
             }
             // A caller that has yet to read the last piece needs no other.
-            let _ = self.sender.try_send(Ok(Bytes::from_static(beat)));
+            let _ = self.sender.try_send(Ok(Bytes::from_static(filler)));
             self.last_sent = Instant::now();
         }
     }

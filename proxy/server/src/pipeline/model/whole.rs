@@ -1,5 +1,7 @@
 //! An answer that is one JSON document. It is held, so its headers can say what was changed.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{Response, header};
@@ -8,12 +10,13 @@ use hyper::body::Frame;
 use outwarden_wire::model::answer::Broken;
 
 use super::decoder::Decoder;
-use super::screen::Screen;
-use super::{forget_bytes, refuse};
+use super::screen::{Screen, Unchecked};
+use super::{drop_body_headers, refuse};
 use crate::answer;
 use crate::body::{self, Body, Watched};
 use crate::failure::Failure;
 use crate::limits;
+use crate::shares::{Account, Resource};
 
 pub(super) async fn check(
     response: Response<Body>,
@@ -22,53 +25,61 @@ pub(super) async fn check(
 ) -> Result<Response<Body>, Failure> {
     let (mut head, body) = response.into_parts();
     let mut rest = Watched::new(body, limits::STREAM_IDLE);
-    let original = read_to_cap(&mut rest).await?;
+    let account = screen.memory.account.clone();
+    let (original, counted) = read_to_cap(&mut rest, &account).await?;
+    let rewritten = match counted {
+        Ok(()) => rewrite(&original, decoder, &mut screen).await,
+        Err(why) => Err(why),
+    };
 
-    match rewrite(&original, decoder, &mut screen).await {
+    match rewritten {
         Ok(rewritten) => {
             if let Some(refusal) = screen.refusal().cloned() {
                 screen.delivered();
-                forget_bytes(&mut head.headers);
+                drop_body_headers(&mut head.headers);
                 head.headers.insert(header::CONTENT_LENGTH, rewritten.len().into());
-                let response = Response::from_parts(head, body::full(rewritten.into()));
+                let response = Response::from_parts(head, body::full(screen.released(rewritten)));
                 return Ok(answer::by_rule(response, &refusal));
             }
         }
-        Err(broken) => {
-            if let Some(refusal) = screen.give_up(broken) {
-                return Ok(refuse(screen.format, &refusal));
-            }
-            if !screen.only_observes() && !matches!(broken, Broken::Unreadable) {
-                return Err(Failure::NoAnswer);
-            }
-        }
+        Err(why) if screen.only_observes() => screen.abandon(why),
+        Err(Unchecked::PastShare(failure)) => return Err(failure),
+        Err(Unchecked::Broken(broken)) => match screen.give_up(broken) {
+            Some(refusal) => return Ok(refuse(screen.format, &refusal)),
+            None if broken == Broken::Unreadable => {}
+            None => return Err(Failure::NoAnswer),
+        },
     }
     screen.delivered();
     let frames = stream::iter([Ok(Frame::data(original))]).chain(BodyStream::new(rest));
     Ok(Response::from_parts(head, StreamBody::new(frames).boxed_unsync()))
 }
 
-/// Stops at the first piece that passes the cap.
-async fn read_to_cap(body: &mut Watched) -> Result<Bytes, Failure> {
-    let mut bytes = Vec::new();
-    while bytes.len() <= limits::MODEL_ANSWER
+/// Stops early, and says why, at the first piece that passes the cap or the agent's share.
+async fn read_to_cap(
+    body: &mut Watched,
+    account: &Arc<Account>,
+) -> Result<(Bytes, Result<(), Unchecked>), Failure> {
+    let (mut bytes, mut memory, mut fits) = (Vec::new(), account.empty(Resource::Memory), Ok(()));
+    while fits.is_ok()
         && let Some(frame) = body.frame().await
     {
         if let Some(piece) = frame.map_err(|_| Failure::NoAnswer)?.data_ref() {
             bytes.extend_from_slice(piece);
         }
+        fits = match bytes.len() {
+            ..=limits::MODEL_ANSWER => memory.resize(bytes.capacity() as u64).map_err(Into::into),
+            _ => Err(Broken::TooLarge.into()),
+        };
     }
-    Ok(bytes.into())
+    Ok((memory.attach(bytes), fits))
 }
 
 async fn rewrite(
     original: &Bytes,
     mut decoder: Decoder,
     screen: &mut Screen,
-) -> Result<Vec<u8>, Broken> {
-    if original.len() > limits::MODEL_ANSWER {
-        return Err(Broken::TooLarge);
-    }
+) -> Result<Vec<u8>, Unchecked> {
     let mut out = Vec::new();
     for piece in [Some(decoder.decode(original)?), None] {
         screen.read(piece.as_deref(), &mut out)?;

@@ -6,7 +6,7 @@ use bytes::BytesMut;
 use outwarden_rules::ToolCall;
 use serde_json::json;
 
-use super::dialect::{self, Dialect, Glance};
+use super::dialect::{self, Dialect, Summary};
 use super::framing::{Event, Framer};
 use super::held::Held;
 use super::{Broken, Fate, errors};
@@ -163,26 +163,26 @@ impl Gate {
     /// Passes or holds the event in the first `length` unread bytes.
     fn admit(&mut self, length: usize, out: &mut Vec<u8>) -> Result<(), Broken> {
         let mut event = self.framer.read(&self.unread[..length], self.hold.is_some())?;
-        let (dialect, mut glance) = self.glance(&event)?;
+        let (dialect, mut summary) = self.summarize(&event)?;
         if self.framer.is_whole() {
-            (glance.is_last, glance.is_failure) = (true, false);
+            (summary.is_last, summary.is_failure) = (true, false);
         }
         // Only now do the bytes leave `unread`, so that a broken gate can surrender them.
         event.raw = self.unread.split_to(length).freeze();
 
-        if glance.is_failure {
+        if summary.is_failure {
             let dropped_calls = self.hold.take().is_some();
             self.settled |= dropped_calls;
-            if glance.has_calls() {
-                dialect.disarm(&mut event.json);
+            if summary.has_calls() {
+                dialect.strip_calls(&mut event.json);
                 self.framer.write(&event, out);
             } else {
                 self.framer.pass(&event, out);
             }
-        } else if self.hold.is_some() || glance.has_calls() {
+        } else if self.hold.is_some() || summary.has_calls() {
             self.hold
                 .get_or_insert_with(|| Hold::new(dialect, &self.framer))
-                .add(event, &glance)?;
+                .add(event, &summary)?;
         } else {
             self.framer.pass(&event, out);
         }
@@ -190,27 +190,27 @@ impl Gate {
     }
 
     /// Reads an event in the dialect of the calls, where the format allows several.
-    fn glance(&self, event: &Event) -> Result<(&'static dyn Dialect, Glance), Broken> {
+    fn summarize(&self, event: &Event) -> Result<(&'static dyn Dialect, Summary), Broken> {
         let (usual, others) = dialect::of(self.format);
         let mut dialect = self.hold.as_ref().map_or(usual, |hold| hold.dialect);
-        let mut glance = dialect.glance(event)?;
+        let mut summary = dialect.summarize(event)?;
         for &other in others {
-            if glance.has_calls() {
+            if summary.has_calls() {
                 break;
             }
-            let second = other.glance(event)?;
+            let second = other.summarize(event)?;
             if second.has_calls() {
                 if self.hold.is_some() {
                     return Err(Broken::Unreadable);
                 }
-                (dialect, glance) = (other, second);
+                (dialect, summary) = (other, second);
             }
         }
-        if glance.adds_to_call && self.settled && self.hold.is_none() {
+        if summary.adds_to_call && self.settled && self.hold.is_none() {
             return Err(Broken::Unreadable);
         }
-        glance.is_failure |= event.is_error();
-        Ok((dialect, glance))
+        summary.is_failure |= event.is_error();
+        Ok((dialect, summary))
     }
 }
 
@@ -219,14 +219,14 @@ impl Hold {
         Self { dialect, held: Held::new(framer), unfinished: BTreeSet::new(), calls: None }
     }
 
-    fn add(&mut self, event: Event, glance: &Glance) -> Result<(), Broken> {
+    fn add(&mut self, event: Event, summary: &Summary) -> Result<(), Broken> {
         self.held.push(&event.raw);
         drop(event);
-        self.unfinished.extend(&glance.calling);
-        for choice in &glance.finished {
+        self.unfinished.extend(&summary.calling);
+        for choice in &summary.finished {
             self.unfinished.remove(choice);
         }
-        if glance.is_last || (self.unfinished.is_empty() && !self.dialect.has_last_event()) {
+        if summary.is_last || (self.unfinished.is_empty() && !self.dialect.has_last_event()) {
             self.assemble()?;
         }
         Ok(())

@@ -6,7 +6,7 @@ use outwarden_rules::ToolCall;
 use serde_json::{Value, json};
 
 use super::edit::{self, Renumbering, STUB_NAME, edit_list, is_removed, stub_input};
-use super::{Dialect, Glance, Sink, arguments, only_choice_if, parse_arguments, tool_call};
+use super::{Dialect, Sink, Summary, arguments, only_choice_if, parse_arguments, tool_call};
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
@@ -39,12 +39,12 @@ pub(super) trait Blocks: Sync {
 }
 
 impl<B: Blocks> Dialect for B {
-    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
+    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
         let json = &event.json;
         let has_calls = B::is_call(&json[B::START])
             || B::LISTS.iter().any(|list| json.at(list).items().iter().any(B::is_call));
         let has_stopped = B::STOP_REASONS.iter().any(|reason| !json.at(reason).is_blank());
-        Ok(Glance {
+        Ok(Summary {
             calling: only_choice_if(has_calls),
             finished: only_choice_if(has_stopped),
             adds_to_call: !json.at(B::FRAGMENT).is_null(),

@@ -25,7 +25,7 @@ use crate::model::Format;
 type Sink<'a> = &'a mut dyn FnMut(Event);
 
 pub(super) trait Dialect: Sync {
-    fn glance(&self, event: &Event) -> Result<Glance, Broken>;
+    fn summarize(&self, event: &Event) -> Result<Summary, Broken>;
 
     /// Without a last event, an answer is over when the choices that made calls have finished.
     fn has_last_event(&self) -> bool {
@@ -39,14 +39,14 @@ pub(super) trait Dialect: Sync {
     fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken>;
 
     /// Takes the calls out of an event that reports a failure.
-    fn disarm(&self, failure: &mut Json) {
+    fn strip_calls(&self, failure: &mut Json) {
         *failure = json!({"error": failure["error"].to_value()}).into();
     }
 }
 
 /// What the gate needs to know of one event. An API without choices has only choice 0.
 #[derive(Default)]
-pub(super) struct Glance {
+pub(super) struct Summary {
     /// The choices that have a call, or a piece of one, in this event.
     pub(super) calling: Vec<u64>,
     /// The choices that give their stop reason.
@@ -57,7 +57,7 @@ pub(super) struct Glance {
     pub(super) is_failure: bool,
 }
 
-impl Glance {
+impl Summary {
     pub(super) fn has_calls(&self) -> bool {
         !self.calling.is_empty()
     }

@@ -4,7 +4,7 @@ use outwarden_rules::ToolCall;
 use serde_json::json;
 
 use super::edit::{self, STUB_NAME, append_content, edit_list, stub_input};
-use super::{Dialect, Glance, Sink, arguments, only_choice_if, tool_call};
+use super::{Dialect, Sink, Summary, arguments, only_choice_if, tool_call};
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
@@ -13,11 +13,11 @@ use crate::model::answer::{Broken, Fate};
 pub(super) struct Ollama;
 
 impl Dialect for Ollama {
-    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
-        Ok(Glance {
+    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
+        Ok(Summary {
             calling: only_choice_if(!entries(event).is_empty()),
             is_last: event.json["done"] == Json::Bool(true),
-            ..Glance::default()
+            ..Summary::default()
         })
     }
 

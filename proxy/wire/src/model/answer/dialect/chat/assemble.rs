@@ -14,12 +14,12 @@ const MAX_MEMBERS: usize = 32;
 
 /// Where a choice keeps its calls: in fragments, or whole.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Place {
+pub(super) enum Field {
     Delta,
     Message,
 }
 
-impl Place {
+impl Field {
     pub(super) const BOTH: [Self; 2] = [Self::Delta, Self::Message];
 
     pub(super) fn key(self) -> &'static str {
@@ -91,7 +91,7 @@ impl Kind {
 
 pub(super) struct Call {
     pub(super) choice: u64,
-    pub(super) place: Place,
+    pub(super) field: Field,
     pub(super) name: String,
     pub(super) arguments: String,
     /// Every member that its fragments had, known or not.
@@ -133,7 +133,7 @@ impl Assembler {
     fn read(&mut self, choice: &Json, number: u64) -> Result<(), Broken> {
         let Self { calls, in_slot, by_id, last_index } = self;
         for entry in entries(&choice["message"]) {
-            let mut call = Call::new(number, Place::Message, entry);
+            let mut call = Call::new(number, Field::Message, entry);
             call.absorb(entry)?;
             calls.push(call);
         }
@@ -149,7 +149,7 @@ impl Assembler {
             let continued = known.copied().filter(|&call| calls[call].is_continued_by(entry));
             let call = continued.unwrap_or_else(|| {
                 sharers.push(calls.len());
-                calls.push(Call::new(number, Place::Delta, entry));
+                calls.push(Call::new(number, Field::Delta, entry));
                 calls.len() - 1
             });
             by_id.extend(id.map(|id| (id, call)));
@@ -177,7 +177,7 @@ impl Call {
             return message.set("function_call", body);
         }
         self.entry.set(self.kind.body_key(), body);
-        if self.place == Place::Delta || !self.entry["index"].is_null() {
+        if self.field == Field::Delta || !self.entry["index"].is_null() {
             self.entry.set("index", index);
         }
         match message.list_mut(&["tool_calls"]) {
@@ -186,9 +186,9 @@ impl Call {
         }
     }
 
-    fn new(choice: u64, place: Place, first: Entry<'_>) -> Self {
+    fn new(choice: u64, field: Field, first: Entry<'_>) -> Self {
         let (name, arguments) = Default::default();
-        Self { choice, place, name, arguments, entry: Json::Null, kind: first.kind() }
+        Self { choice, field, name, arguments, entry: Json::Null, kind: first.kind() }
     }
 
     /// Whether a fragment in this call's slot belongs to it, or starts the next call.

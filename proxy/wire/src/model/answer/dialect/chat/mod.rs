@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use outwarden_rules::ToolCall;
 use serde_json::json;
 
-use self::assemble::{Call, Place, entries, gather};
+use self::assemble::{Call, Field, entries, gather};
 use super::edit::{self, STUB_NAME, append_content, is_removed, stub_input};
-use super::{Dialect, Glance, Sink, choice_number};
+use super::{Dialect, Sink, Summary, choice_number};
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
@@ -22,22 +22,22 @@ const MAX_ENVELOPE_MEMBER: usize = 512;
 pub(super) struct Chat;
 
 impl Dialect for Chat {
-    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
+    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
         // Only `[DONE]` is last, because some servers give a finish reason after every call.
-        let mut glance = Glance { is_last: event.is_done, ..Glance::default() };
+        let mut summary = Summary { is_last: event.is_done, ..Summary::default() };
         for (position, choice) in event.json["choices"].items().iter().enumerate() {
             let number = choice_number(choice, position);
-            if Place::BOTH.iter().any(|place| entries(&choice[place.key()]).next().is_some()) {
-                glance.calling.push(number);
+            if Field::BOTH.iter().any(|field| entries(&choice[field.key()]).next().is_some()) {
+                summary.calling.push(number);
             }
-            glance.adds_to_call |= entries(&choice["delta"]).any(|entry| entry.id().is_none());
+            summary.adds_to_call |= entries(&choice["delta"]).any(|entry| entry.id().is_none());
             match choice["finish_reason"].text() {
                 "" => {}
-                "error" => glance.is_failure = true,
-                _ => glance.finished.push(number),
+                "error" => summary.is_failure = true,
+                _ => summary.finished.push(number),
             }
         }
-        Ok(glance)
+        Ok(summary)
     }
 
     fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
@@ -47,13 +47,13 @@ impl Dialect for Chat {
     fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
         let mut judged: HashMap<_, Vec<_>> = HashMap::new();
         for (call, fate) in gather(held)?.into_iter().zip(fates) {
-            judged.entry((call.choice, call.place)).or_default().push((call, fate));
+            judged.entry((call.choice, call.field)).or_default().push((call, fate));
         }
         let mut rewrite = Rewrite::default();
-        for ((choice, place), calls) in judged {
+        for ((choice, field), calls) in judged {
             *rewrite.has_survivors.entry(choice).or_default() |=
                 calls.iter().any(|(_, fate)| !is_removed(fate));
-            rewrite.outcomes.insert((choice, place), Outcome::of(calls));
+            rewrite.outcomes.insert((choice, field), Outcome::of(calls));
         }
         for event in held.events() {
             rewrite.chunk(event?).into_iter().for_each(&mut *write);
@@ -61,10 +61,10 @@ impl Dialect for Chat {
         Ok(())
     }
 
-    fn disarm(&self, failure: &mut Json) {
+    fn strip_calls(&self, failure: &mut Json) {
         for choice in failure.list_mut(&["choices"]).into_iter().flatten() {
-            for place in Place::BOTH {
-                take_calls(choice, place);
+            for field in Field::BOTH {
+                take_calls(choice, field);
             }
         }
     }
@@ -73,7 +73,7 @@ impl Dialect for Chat {
 #[derive(Default)]
 struct Rewrite {
     /// What is still to be written, where the first call of each choice stood.
-    outcomes: HashMap<(u64, Place), Outcome>,
+    outcomes: HashMap<(u64, Field), Outcome>,
     has_survivors: HashMap<u64, bool>,
 }
 
@@ -91,15 +91,15 @@ impl Rewrite {
             {
                 choice.set("finish_reason", "stop");
             }
-            if take_calls(choice, Place::Message)
-                && let Some(outcome) = self.outcomes.remove(&(number, Place::Message))
+            if take_calls(choice, Field::Message)
+                && let Some(outcome) = self.outcomes.remove(&(number, Field::Message))
                 && let Some(message) = choice.at_mut(&["message"])
             {
                 outcome.write_into(message);
             }
-            if take_calls(choice, Place::Delta) {
+            if take_calls(choice, Field::Delta) {
                 had_calls = true;
-                if let Some(outcome) = self.outcomes.remove(&(number, Place::Delta)) {
+                if let Some(outcome) = self.outcomes.remove(&(number, Field::Delta)) {
                     added.extend(outcome.stream_after(choice, number));
                 }
             }
@@ -187,8 +187,8 @@ impl Outcome {
 }
 
 /// Whether there were any. No empty list is left, which OpenAI would refuse on replay.
-fn take_calls(choice: &mut Json, place: Place) -> bool {
-    let Some(message) = choice.at_mut(&[place.key()]) else { return false };
+fn take_calls(choice: &mut Json, field: Field) -> bool {
+    let Some(message) = choice.at_mut(&[field.key()]) else { return false };
     let has_calls = entries(message).next().is_some();
     if has_calls {
         message.take("tool_calls");

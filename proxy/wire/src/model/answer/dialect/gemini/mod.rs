@@ -9,7 +9,7 @@ use outwarden_rules::ToolCall;
 use serde_json::json;
 
 use super::edit::{self, STUB_NAME, is_removed, stub_input};
-use super::{Dialect, Glance, Sink, arguments, choice_number, tool_call};
+use super::{Dialect, Sink, Summary, arguments, choice_number, tool_call};
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
@@ -30,17 +30,17 @@ const WILL_CONTINUE: Key = ["willContinue", "will_continue"];
 pub(super) struct Gemini;
 
 impl Dialect for Gemini {
-    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
-        let mut glance = Glance::default();
+    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
+        let mut summary = Summary::default();
         for (number, candidate) in candidates(&event.json) {
             if parts(candidate).iter().any(is_call) {
-                glance.calling.push(number);
+                summary.calling.push(number);
             }
             if !member(candidate, FINISH_REASON).is_blank() {
-                glance.finished.push(number);
+                summary.finished.push(number);
             }
         }
-        Ok(glance)
+        Ok(summary)
     }
 
     fn has_last_event(&self) -> bool {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use self::assemble::{Gathered, gather};
 use super::edit::{self, Renumbering, edit_list, is_removed, stub_input};
-use super::{Dialect, Glance, Sink, only_choice_if};
+use super::{Dialect, Sink, Summary, only_choice_if};
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
 use crate::model::answer::json::Json;
@@ -23,11 +23,11 @@ const CUSTOM_INPUT: &str = "response.custom_tool_call_input";
 pub(super) struct Responses;
 
 impl Dialect for Responses {
-    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
+    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
         let (json, kind) = (&event.json, event.kind());
         let adds_to_call = is_input_event(event);
         let has_calls = output(json).chain([&json["item"]]).any(item::is_call);
-        Ok(Glance {
+        Ok(Summary {
             calling: only_choice_if(has_calls || adds_to_call),
             finished: Vec::new(),
             adds_to_call,
@@ -79,7 +79,7 @@ impl Dialect for Responses {
         Ok(())
     }
 
-    fn disarm(&self, failure: &mut Json) {
+    fn strip_calls(&self, failure: &mut Json) {
         for key in ["item", "delta", "arguments", "input"] {
             failure.take(key);
         }
