@@ -40,6 +40,7 @@ sandboxed = true
     let anywhere = SocketAddr::from(([127, 0, 0, 1], 0));
     let options = Options {
         rules: None,
+        sockets: [None, None],
         state_dir: state.path().into(),
         listen: anywhere,
         admin: anywhere,

@@ -85,10 +85,12 @@ impl Gate {
             let hold = gate.hold.take_if(is_judged).ok_or(Broken::Unreadable)?;
             gate.settled = true;
             if fates.iter().all(|fate| *fate == Fate::Allow) {
-                // Passed as one event, so that none is parsed again.
-                let raw = hold.held.frames().concat().into();
-                drop(hold);
+                out.reserve(hold.held.size());
+                // Only an array's first element can need a change, so the rest are not parsed.
+                let mut frames = hold.held.frames().iter();
+                let raw = frames.next().cloned().unwrap_or_default().into();
                 gate.framer.pass(&Event { raw, ..Event::new("", json!({})) }, out);
+                frames.for_each(|frame| out.extend_from_slice(frame));
             } else {
                 let write = &mut |event| gate.framer.write(&event, out);
                 hold.dialect.rewrite(&hold.held, fates, write)?;
