@@ -9,11 +9,11 @@ use futures_util::stream::poll_fn;
 use http::Response;
 use http_body_util::{BodyDataStream, BodyExt, StreamBody};
 use hyper::body::Frame;
+use outwarden_wire::compression::Decompressor;
 use outwarden_wire::model::answer::Broken;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::decoder::Decoder;
 use super::drop_body_headers;
 use super::screen::{Screen, Unchecked};
 use crate::body::{Body, Watched};
@@ -23,7 +23,7 @@ use crate::{limits, tool_guard};
 pub(super) fn check(
     shutdown: &Shutdown,
     response: Response<Body>,
-    decoder: Decoder,
+    decoder: Decompressor,
     screen: Screen,
 ) -> Response<Body> {
     let (mut head, body) = response.into_parts();
@@ -56,7 +56,7 @@ pub(super) fn check(
 
 struct Relay {
     upstream: BodyDataStream<Watched>,
-    decoder: Decoder,
+    decoder: Decompressor,
     screen: Screen,
     caller: Downstream,
 }
@@ -69,8 +69,8 @@ impl Relay {
             let plain = match piece.map(|piece| self.decoder.decode(&piece)).transpose() {
                 Ok(plain) => plain,
                 // The rest cannot be passed on either, since `Content-Encoding` was removed.
-                Err(broken) => {
-                    self.screen.give_up(broken);
+                Err(cause) => {
+                    self.screen.give_up(cause.into());
                     return Err(ErrorKind::InvalidData.into());
                 }
             };
@@ -146,7 +146,8 @@ impl Relay {
     }
 
     async fn judge_copy(&mut self, piece: Option<&Bytes>) -> Result<(), Unchecked> {
-        let plain = piece.map(|piece| self.decoder.decode(piece)).transpose()?;
+        let plain =
+            piece.map(|piece| self.decoder.decode(piece)).transpose().map_err(Broken::from)?;
         let mut unused = Vec::new();
         self.screen.read(plain.as_deref(), &mut unused)?;
         Ok(self.screen.rule(&mut unused).await?)

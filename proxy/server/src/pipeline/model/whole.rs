@@ -7,9 +7,9 @@ use futures_util::{StreamExt, stream};
 use http::{Response, header};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Frame;
+use outwarden_wire::compression::Decompressor;
 use outwarden_wire::model::answer::Broken;
 
-use super::decoder::Decoder;
 use super::screen::{Screen, Unchecked};
 use super::{drop_body_headers, refuse};
 use crate::answer;
@@ -20,7 +20,7 @@ use crate::shares::{Account, Resource};
 
 pub(super) async fn check(
     response: Response<Body>,
-    decoder: Decoder,
+    decoder: Decompressor,
     mut screen: Screen,
 ) -> Result<Response<Body>, Failure> {
     let (mut head, body) = response.into_parts();
@@ -77,11 +77,11 @@ async fn read_to_cap(
 
 async fn rewrite(
     original: &Bytes,
-    mut decoder: Decoder,
+    mut decoder: Decompressor,
     screen: &mut Screen,
 ) -> Result<Vec<u8>, Unchecked> {
     let mut out = Vec::new();
-    for piece in [Some(decoder.decode(original)?), None] {
+    for piece in [Some(decoder.decode(original).map_err(Broken::from)?), None] {
         screen.read(piece.as_deref(), &mut out)?;
         screen.rule(&mut out).await?;
     }

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::edit::{self, Renumbering, STUB_NAME, edit_list, is_removed, stub_input};
 use super::{Dialect, Sink, Summary, arguments, only_choice_if, parse_arguments, tool_call};
+use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::json::Json;
 use crate::model::answer::{Broken, Fate};
 
 pub(super) type Path = &'static [&'static str];

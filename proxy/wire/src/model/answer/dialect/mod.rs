@@ -17,8 +17,8 @@ use self::chat::Chat;
 use self::converse::Converse;
 use super::framing::Event;
 use super::held::Held;
-use super::json::Json;
 use super::{Broken, Fate};
+use crate::json::Json;
 use crate::model::Format;
 
 /// Takes the events of a rewritten answer, one at a time.
