@@ -69,7 +69,8 @@ impl<'a> Scanner<'a> {
                     }
                 }
                 Event::Message { channel, text, .. } => {
-                    let channel = channel_called(channel.as_ref().or(recording.channel.as_ref()));
+                    let name = channel.as_ref().or(recording.channel.as_ref());
+                    let channel = name.and_then(|name| name.parse().ok()).unwrap_or(Channel::Http);
                     verdict.extend(outbound(agent, channel, text));
                     policy = self.rules.chat_policy(agent, channel, None);
                 }
@@ -77,10 +78,8 @@ impl<'a> Scanner<'a> {
                     verdict.extend(spawn_chain::privilege_escalation(target, policy));
                     if let Some(id) = started {
                         let depth = depth.and_then(|depth| depth.try_into().ok());
-                        self.lineages.insert(
-                            id.clone(),
-                            Lineage::of(id, Some(session.lineage.clone()), depth),
-                        );
+                        let lineage = Lineage::of(id, Some(session.lineage.clone()), depth);
+                        self.lineages.insert(id.clone(), lineage);
                     }
                 }
                 Event::Send { .. } => {}
@@ -127,13 +126,6 @@ fn effect(event: &Event) -> Option<SideEffect> {
             stated_depth: *depth,
         }),
     })
-}
-
-/// A channel that has no dialect is judged as any other API is.
-fn channel_called(name: Option<&String>) -> Channel {
-    let is_it =
-        |channel: &Channel| name.is_some_and(|name| name.eq_ignore_ascii_case(channel.name()));
-    Channel::ALL.into_iter().find(is_it).unwrap_or(Channel::Http)
 }
 
 #[derive(Default)]

@@ -5,6 +5,7 @@ mod detection;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 pub use self::detection::{Confidence, Detection, Severity};
 
@@ -23,6 +24,10 @@ impl Verdict {
     /// Notes a finding, unless its rule is off or has already spoken.
     pub fn add(&mut self, rule: RuleId, action: Action, reason: impl Into<String>) {
         self.extend([Finding::new(rule, action, reason)]);
+    }
+
+    pub(crate) fn detections(&mut self) -> impl Iterator<Item = &mut Box<Detection>> {
+        self.findings.iter_mut().filter_map(|finding| finding.detection.as_mut())
     }
 
     /// Turns the strongest repair into a refusal, since it cannot be made.
@@ -74,11 +79,8 @@ impl Extend<Finding> for Verdict {
             if finding.rule == RuleId::Halt {
                 *self = Self::new(Mode::Enforce);
             }
-            let is_repeat = self
-                .findings
-                .iter()
-                .any(|found| found.rule == finding.rule && found.action >= finding.action);
-            if finding.action != Action::Off && !is_repeat {
+            let repeats = |it: &Finding| it.rule == finding.rule && it.action >= finding.action;
+            if finding.action != Action::Off && !self.findings.iter().any(repeats) {
                 self.findings.push(finding);
             }
         }
@@ -112,8 +114,11 @@ impl Finding {
 }
 
 /// What a rule does when it applies, from the mildest to the strongest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Action {
     Off,
     /// Pass, and record.
@@ -135,19 +140,7 @@ pub enum Action {
 
 impl Action {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Off => "off",
-            Self::Flag => "flag",
-            Self::Redirect => "redirect",
-            Self::Reformat => "reformat",
-            Self::Split => "split",
-            Self::Strip => "strip",
-            Self::Redact => "redact",
-            Self::Approve => "approve",
-            Self::Drop => "drop",
-            Self::Ask => "ask",
-            Self::Block => "block",
-        }
+        self.into()
     }
 }
 
