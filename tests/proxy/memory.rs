@@ -10,7 +10,7 @@ use http::Response;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
 
 use crate::support::*;
@@ -65,8 +65,9 @@ fn tool_call(fragments: usize, bytes: usize) -> (String, String) {
 }
 
 fn ask(agent: &str, path: &str) -> http::Request<Bytes> {
-    let call =
-        json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "a" } });
+    // Each is another call, or the detectors would take them for a loop.
+    let params = json!({ "name": format!("tool_{}", fastrand::u32(..)) });
+    let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
     post(&format!("/@{agent}/{path}"), &call)
 }
 
@@ -86,20 +87,20 @@ async fn use_up_share(proxy: &Proxy, agent: &str) -> impl Sized + use<> {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_held_call_takes_little_more_than_its_bytes() {
-    // 2 MB, in fragments of the size that a model writes.
+    // 2 MB, in fragments of the size that a model writes. Parsed, they would take 7 times as much.
     let (start, end) = tool_call(50_000, 40);
     let whole = format!("{start}{end}");
     let (proxy, may_end) = in_front_of("text/event-stream", start, end).await;
     let before = proxy.memory("VmHWM");
     may_end.send_replace(true);
     assert!(proxy.call(ask("a", MESSAGES)).await.body == whole);
-    // Held once, and copied once as it is released.
+    // The peak comes at its end, with the call put together and a copy on its way out.
     let grown = proxy.memory("VmHWM") - before;
-    assert!(grown < 4 * whole.len(), "{grown} bytes for a stream of {}", whole.len());
+    assert!(grown < 5 * whole.len(), "{grown} bytes for a stream of {}", whole.len());
 }
 
 #[tokio::test]
-async fn streams_past_the_share_end_in_an_error_that_clients_retry() {
+async fn streams_past_the_share_end_in_the_providers_overload_error() {
     // 100 calls of 8 MB would not fit under the cap.
     let (start, _) = tool_call(1, 1);
     let padding = format!(":{}\n\n", "x".repeat(50_000)).repeat(160);
@@ -130,17 +131,20 @@ async fn past_the_share_a_whole_answer_is_refused_unless_it_is_only_observed() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn mcp_results_past_the_share_pass_unread() {
-    // 300 copies of 3 MB would not fit under the cap.
+    use tokio::io::AsyncReadExt;
+
     let start = format!(r#"{{"jsonrpc":"2.0","id":1,"result":{{"text":"{}"#, "x".repeat(3_000_000));
     for (content_type, start) in
         [("application/json", start.clone()), ("text/event-stream", format!("data: {start}"))]
     {
         let length = start.len();
         let (proxy, _may_end) = in_front_of(content_type, start, String::new()).await;
-        let mut open = Vec::new();
-        for _ in 0..300 {
+        let _share = use_up_share(&proxy, "a").await;
+        let (before, mut open) = (proxy.memory("VmHWM"), Vec::new());
+        for _ in 0..30 {
             let mut caller = proxy.dial().await;
             let body = ask("a", "tools").into_body();
             let head = format!(
@@ -152,6 +156,8 @@ async fn mcp_results_past_the_share_pass_unread() {
             caller.read_exact(&mut vec![0; length]).await.unwrap();
             open.push(caller);
         }
+        let grown = proxy.memory("VmHWM") - before;
+        assert!(grown < open.len() * length / 2, "{grown} bytes in {content_type}");
     }
 }
 

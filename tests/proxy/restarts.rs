@@ -77,7 +77,7 @@ async fn sends_and_halts_go_on_while_a_stop_waits_for_a_model() {
     proxy.prints("is from late").await;
     let sent = proxy.call(send("a", "telegram", GROUP, "Meanwhile")).await;
     assert!(sent.status == 200 && sent.headers["connection"] == "close");
-    assert_eq!(proxy.command(&["halt", "slow"]).await.0, Some(0));
+    assert_eq!(proxy.command(&["halt", "--agent", "slow"]).await.0, Some(0));
 
     events.send(rest).unwrap();
     drop(events);

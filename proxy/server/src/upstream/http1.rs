@@ -28,7 +28,10 @@ impl Connection {
         io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     ) -> Option<Self> {
         let mut builder = Builder::new();
-        builder.preserve_header_case(true).title_case_headers(true);
+        builder
+            .preserve_header_case(true)
+            .title_case_headers(true)
+            .max_buf_size(limits::HEAD_BYTES);
         let (sender, connection) = builder.handshake(TokioIo::new(io)).await.ok()?;
         tokio::spawn(connection.with_upgrades());
         Some(Self { sender, idle_since: Instant::now(), idle_life: limits::HTTP1_IDLE })
