@@ -1,7 +1,5 @@
 //! `outwarden ca`
 
-use std::process::ExitCode;
-
 use anyhow::bail;
 use outwarden_server::{CaFiles, StateDir, StateError};
 
@@ -21,7 +19,7 @@ enum Action {
     Rotate,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let folder = args.state_dir.path()?;
     match args.action {
         None => show(&CaFiles::prepare(&folder)?)?,
@@ -33,7 +31,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             opened => rotate(&opened?)?,
         },
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn rotate(state: &StateDir) -> anyhow::Result<()> {

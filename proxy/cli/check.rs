@@ -1,7 +1,6 @@
 //! `outwarden check`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use outwarden_server::{RuleSource, load_rules};
 
@@ -12,7 +11,7 @@ pub(crate) struct Args {
     file: PathBuf,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let source = RuleSource::required(args.file.clone());
     let config = load_rules(&source, &source.read()?)?;
     for warning in config.warnings().iter().chain(config.test_failures()) {
@@ -24,5 +23,5 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         0 => println!("{name} is valid. Tests passed: {tests}"),
         failed => anyhow::bail!("{failed} of {tests} tests in {name} failed"),
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use http::{Method, StatusCode};
-use outwarden_rules::parse_duration;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::client::{Answer, Client};
 use crate::job::{self, cannot_run, say};
+use crate::values;
 
 /// Enough to outlast a restart of the server.
 const RELEASE_RETRIES: usize = 5;
@@ -24,10 +24,10 @@ pub(crate) struct Args {
     /// Names the work, such as digest/monday
     topic: String,
     /// How long the claim outlives this process, should it be killed
-    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration)]
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = values::duration)]
     ttl: Duration,
     /// Wait this long for the holder, then run only if it failed or its claim expired
-    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = duration)]
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = values::duration)]
     wait: Duration,
     #[command(flatten)]
     client: Client,
@@ -119,9 +119,4 @@ impl<'a> Claim<'a> {
     async fn call(&self, method: Method, params: &Value) -> anyhow::Result<Answer> {
         self.client.call(method, &self.route, params, Duration::ZERO).await
     }
-}
-
-/// A bare number is seconds, as in the agent API.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    parse_duration(text).or_else(|error| parse_duration(&format!("{text}s")).map_err(|_| error))
 }

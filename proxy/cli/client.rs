@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
+use http::request::Builder;
 use http::uri::Authority;
 use http::{Method, Request, StatusCode, Uri, header};
 use http_body_util::{BodyExt, Full, Limited};
@@ -19,10 +20,10 @@ use serde_json::Value;
 use crate::state_dir::StateDirArg;
 
 /// For connecting, and for an answer that the server has no reason to hold back.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the server may hold a check while it asks the operator.
 const OPERATOR_WAIT: Duration = Duration::from_secs(120);
-const ANSWER_BYTES: usize = 1 << 20;
+const ANSWER_BYTES: usize = 32 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Client {
@@ -44,25 +45,19 @@ pub(crate) struct Answer {
     pub(crate) body: Value,
 }
 
-/// Why a tool call must not run.
-pub(crate) struct Refusal {
-    pub(crate) sentence: String,
-}
-
 impl Client {
     pub(crate) fn new(server: SocketAddr, agent: String, token: Option<String>) -> Self {
         Self { agent, server: Some(server.to_string()), state_dir: StateDirArg::default(), token }
     }
 
-    /// Asks whether a tool call may run. One that cannot be checked may not.
-    pub(crate) async fn check(&self, call: &Value) -> Result<(), Refusal> {
-        let decision = self.post("check", call, OPERATOR_WAIT).await.map_err(Refusal::unchecked)?;
+    /// Asks whether a tool call may run, and if not says why. One that cannot be checked may not.
+    pub(crate) async fn check(&self, call: &Value) -> Result<(), String> {
+        let decision = self.post("check", call, OPERATOR_WAIT).await.map_err(unchecked)?;
         if decision["allow"] == true {
             return Ok(());
         }
         let part = |name| decision[name].as_str().unwrap_or("unknown");
-        let sentence = format!("Blocked by policy ({}): {}", part("rule"), part("reason"));
-        Err(Refusal { sentence })
+        Err(format!("Blocked by policy ({}): {}", part("rule"), part("reason")))
     }
 
     /// Tells the server how a tool call ended.
@@ -83,19 +78,24 @@ impl Client {
         let request = Request::builder()
             .method(method)
             .uri(format!("http://{server}/outwarden/v1/{route}"))
-            .header("outwarden-agent", self.credentials())
-            .header(header::CONTENT_TYPE, "application/json")
-            .body(Full::from(params.to_string()))
+            .header("outwarden-agent", self.credentials());
+        let request = with_json(request, params.to_string())
             .context("cannot make a request with this agent, token and route")?;
-        let answer = tokio::time::timeout(wait.saturating_add(PATIENCE), exchange(request)).await;
-        answer
-            .unwrap_or_else(|late| Err(late.into()))
-            .with_context(|| format!("no Outwarden answers at {server}"))
+        let answer = async {
+            let (status, body) = exchange(request, wait).await?;
+            anyhow::Ok(Answer { status, body: serde_json::from_slice(&body)? })
+        };
+        answer.await.with_context(|| format!("no Outwarden answers at {server}"))
     }
 
-    async fn post(&self, route: &str, params: &Value, wait: Duration) -> anyhow::Result<Value> {
-        let answer = self.call(Method::POST, route, params, wait).await?;
-        if answer.status.is_success() { Ok(answer.body) } else { Err(answer.into_error()) }
+    /// The body of a successful answer to a POST.
+    pub(crate) async fn post(
+        &self,
+        route: &str,
+        params: &Value,
+        wait: Duration,
+    ) -> anyhow::Result<Value> {
+        self.call(Method::POST, route, params, wait).await?.into_body()
     }
 
     fn find_server(&self) -> anyhow::Result<String> {
@@ -122,13 +122,16 @@ impl Client {
     }
 }
 
-impl Refusal {
-    pub(crate) fn unchecked(cause: anyhow::Error) -> Self {
-        Self { sentence: format!("Blocked, as Outwarden could not check it: {cause:#}") }
-    }
+/// Why a tool call that could not be checked must not run.
+pub(crate) fn unchecked(cause: anyhow::Error) -> String {
+    format!("Blocked, as Outwarden could not check it: {cause:#}")
 }
 
 impl Answer {
+    pub(crate) fn into_body(self) -> anyhow::Result<Value> {
+        if self.status.is_success() { Ok(self.body) } else { Err(self.into_error()) }
+    }
+
     /// For a status that the command has no use for.
     pub(crate) fn into_error(self) -> anyhow::Error {
         let message = self.body["error"]["message"].as_str().unwrap_or_default();
@@ -145,7 +148,7 @@ pub(crate) fn token_from_environment() -> Option<String> {
 /// address behind.
 pub(crate) fn running_server(state_dir: &Path) -> Option<SocketAddr> {
     let server = reachable(Addresses::announced_in(state_dir).ok()?.listen);
-    TcpStream::connect_timeout(&server, PATIENCE).ok().map(|_| server)
+    TcpStream::connect_timeout(&server, TIMEOUT).ok().map(|_| server)
 }
 
 /// The address to dial, from this host, for a listener that may be on every address.
@@ -164,14 +167,24 @@ fn plain_authority(url: &str) -> Option<Authority> {
     url.authority().filter(|server| is_plain && !server.as_str().contains('@')).cloned()
 }
 
-async fn exchange(request: Request<Full<Bytes>>) -> anyhow::Result<Answer> {
+pub(crate) fn with_json(request: Builder, json: String) -> http::Result<Request<Full<Bytes>>> {
+    request.header(header::CONTENT_TYPE, "application/json").body(json.into())
+}
+
+/// Sends a request to the server, which may hold its answer back for `wait`.
+pub(crate) async fn exchange(
+    request: Request<Full<Bytes>>,
+    wait: Duration,
+) -> anyhow::Result<(StatusCode, Bytes)> {
     let mut connector = HttpConnector::new();
-    connector.set_connect_timeout(Some(PATIENCE));
-    let response = Http::builder(TokioExecutor::new()).build(connector).request(request).await;
-    // The layers above the cause only repeat it.
-    let response = response.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
-    let (head, body) = response.into_parts();
-    let body =
-        Limited::new(body, ANSWER_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
-    Ok(Answer { status: head.status, body: serde_json::from_slice(&body.to_bytes())? })
+    connector.set_connect_timeout(Some(TIMEOUT));
+    let answer = async {
+        let response = Http::builder(TokioExecutor::new()).build(connector).request(request).await;
+        // The layers above the cause only repeat it.
+        let response = response.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
+        let (head, body) = response.into_parts();
+        let body = Limited::new(body, ANSWER_BYTES).collect().await;
+        Ok((head.status, body.map_err(anyhow::Error::from_boxed)?.to_bytes()))
+    };
+    tokio::time::timeout(wait.saturating_add(TIMEOUT), answer).await?
 }

@@ -1,34 +1,29 @@
 //! `outwarden env`
 
-mod format;
-mod route;
-
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::ensure;
-use outwarden_rules::file::{Auth, is_valid_name};
+use outwarden_rules::file::{Auth, Runtime};
 use outwarden_server::{CaFiles, RuleSource, load_rules};
 
-pub(crate) use self::format::Format;
-pub(crate) use self::route::Route;
 use crate::client::{reachable, running_server, token_from_environment};
-use crate::run::Runtime;
-use crate::serve::{DEFAULT_LISTEN, address};
+use crate::runtime;
 use crate::state_dir::StateDirArg;
+use crate::values::{self, DEFAULT_LISTEN, address};
+use crate::variables::{AgentEnv, Format};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The agent's name. Its token, if one is needed, comes from OUTWARDEN_TOKEN or the rule file
-    #[arg(long, env = "OUTWARDEN_AGENT", value_name = "NAME", value_parser = agent_name)]
+    #[arg(long, env = "OUTWARDEN_AGENT", value_name = "NAME", value_parser = values::name)]
     agent: String,
     /// What will read the variables
     #[arg(long, default_value = "shell")]
     format: Format,
     /// Add the variables that only this runtime should get
-    #[arg(long)]
+    #[arg(long, value_parser = runtime::parser())]
     runtime: Option<Runtime>,
     /// The rule file that names the agent's token [default: rules.toml in the state folder]
     #[arg(long, env = "OUTWARDEN_RULES", value_name = "FILE")]
@@ -40,7 +35,7 @@ pub(crate) struct Args {
     listen: SocketAddr,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let folder = args.state_dir.path()?;
     let server = running_server(&folder).unwrap_or_else(|| reachable(args.listen));
     ensure!(server.port() != 0, "no server is running, so give the port it will use with --listen");
@@ -50,9 +45,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         None => token_in_rules(&args.agent, &RuleSource::given_or_default(args.rules, &folder))?,
     };
     let ca = CaFiles::prepare(&folder)?;
-    let route = Route { server, agent: args.agent, token, runtime: args.runtime, ca };
-    io::stdout().write_all(args.format.write(&route.variables()).as_bytes())?;
-    Ok(ExitCode::SUCCESS)
+    let env = AgentEnv { server, agent: args.agent, token, runtime: args.runtime, ca };
+    io::stdout().write_all(args.format.write(&env.variables()).as_bytes())?;
+    Ok(())
 }
 
 fn token_in_rules(agent: &str, source: &RuleSource) -> anyhow::Result<Option<String>> {
@@ -64,9 +59,4 @@ fn token_in_rules(agent: &str, source: &RuleSource) -> anyhow::Result<Option<Str
          [agent.{agent}] a `token_file`"
     );
     Ok(token)
-}
-
-pub(crate) fn agent_name(text: &str) -> Result<String, &'static str> {
-    let name = is_valid_name(text).then(|| text.to_owned());
-    name.ok_or("a name has 1 to 64 letters, digits, dots, dashes and underscores")
 }

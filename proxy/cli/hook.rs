@@ -13,7 +13,7 @@ use anyhow::{Context, bail, ensure};
 use clap::Parser;
 use serde_json::{Value, json};
 
-use crate::client::{Client, Refusal};
+use crate::client::{Client, unchecked};
 use crate::job::say;
 
 const EVENT_BYTES: u64 = 32 << 20;
@@ -42,7 +42,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         Ok(answer) => (answer, 0),
         Err(error) => {
             // The runtime is not known, so this denies in every way at once.
-            let sentence = Refusal::unchecked(error).sentence;
+            let sentence = unchecked(error);
             say(&sentence);
             (hermes_denial(&sentence), BLOCKING_EXIT)
         }
@@ -57,14 +57,14 @@ fn answer(args: Args) -> anyhow::Result<Value> {
         Err(help) if !help.use_stderr() => help.exit(),
         Err(error) => bail!("{}", error.to_string().lines().next().unwrap_or_default()),
     };
-    let event = Event::read()?;
+    let event = HookEvent::read()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(event.answer(&client))
 }
 
-struct Event(Value);
+struct HookEvent(Value);
 
-impl Event {
+impl HookEvent {
     fn read() -> anyhow::Result<Self> {
         let (sender, read) = mpsc::channel();
         thread::spawn(move || sender.send(io::read_to_string(io::stdin().take(EVENT_BYTES))));
@@ -78,7 +78,7 @@ impl Event {
         let refusal = async || client.check(&self.call()).await.err();
         let denial = match self.0["hook_event_name"].as_str() {
             Some("PreToolUse") => refusal().await.map(|refusal| Self::denial(&refusal)),
-            Some("pre_tool_call") => refusal().await.map(|why| hermes_denial(&why.sentence)),
+            Some("pre_tool_call") => refusal().await.map(|why| hermes_denial(&why)),
             Some("PostToolUse" | "PostToolUseFailure" | "post_tool_call") => {
                 if let Err(error) = client.report(&self.result()).await {
                     say(&format!("cannot report the result: {error:#}"));
@@ -116,11 +116,11 @@ impl Event {
         })
     }
 
-    fn denial(refusal: &Refusal) -> Value {
+    fn denial(reason: &str) -> Value {
         json!({"hookSpecificOutput": {
             "hookEventName": "PreToolUse",
             "permissionDecision": "deny",
-            "permissionDecisionReason": refusal.sentence,
+            "permissionDecisionReason": reason,
         }})
     }
 

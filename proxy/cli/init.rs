@@ -4,7 +4,6 @@ use std::fs::{DirBuilder, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 
@@ -21,7 +20,7 @@ pub(crate) struct Args {
     state_dir: StateDirArg,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let (path, next) = match args.file {
         Some(path) => (path, "Give it to `serve` or `run` with --rules"),
         None => {
@@ -39,5 +38,5 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         written => written.with_context(|| format!("cannot write {name}"))?,
     }
     println!("Wrote {name}. {next}.");
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

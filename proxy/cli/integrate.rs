@@ -9,19 +9,18 @@ mod yaml;
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 
 use self::change::Change;
-use crate::env::agent_name;
+use crate::values;
 
 /// What the runtimes know the plugins by.
 const PLUGIN: &str = "outwarden";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    runtime: Host,
+    runtime: Target,
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
@@ -29,13 +28,13 @@ pub(crate) struct Args {
     #[arg(long)]
     undo: bool,
     /// The agent that the adapter speaks for [default: whichever `outwarden run` names]
-    #[arg(long, value_name = "NAME", value_parser = agent_name, conflicts_with = "undo")]
+    #[arg(long, value_name = "NAME", value_parser = values::name, conflicts_with = "undo")]
     agent: Option<String>,
 }
 
 /// The runtimes that can load an adapter.
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Host {
+enum Target {
     Openclaw,
     Hermes,
     ClaudeCode,
@@ -47,8 +46,8 @@ trait Adapter {
     fn settings(&self) -> PathBuf;
     fn plugin(&self) -> Option<Plugin>;
     /// The settings with the adapter in them. An empty text is a missing file, here and in `remove`.
-    fn add(&self, settings: &str) -> Result<String, Obstacle>;
-    fn remove(&self, settings: &str) -> Result<String, Obstacle>;
+    fn add(&self, settings: &str) -> Result<String, EditError>;
+    fn remove(&self, settings: &str) -> Result<String, EditError>;
     /// What `add` adds, for a person to copy.
     fn by_hand(&self) -> String;
     fn next_steps(&self) -> String;
@@ -60,19 +59,19 @@ struct Plugin {
     files: &'static [(&'static str, &'static str)],
 }
 
-enum Obstacle {
+enum EditError {
     /// Why the file cannot be edited safely.
-    NotUnderstood(String),
+    Unsafe(String),
     /// The setting that would keep the adapter from loading.
     SwitchedOff(&'static str),
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let adapter: Box<dyn Adapter> = match args.runtime {
-        Host::Openclaw => Box::new(openclaw::OpenClaw::find(args.agent)?),
-        Host::Hermes => Box::new(hermes::Hermes::find(args.agent)?),
-        Host::ClaudeCode => Box::new(hooks::Hooks::of_claude_code(args.agent)?),
-        Host::Codex => Box::new(hooks::Hooks::of_codex(args.agent)?),
+        Target::Openclaw => Box::new(openclaw::OpenClaw::find(args.agent)?),
+        Target::Hermes => Box::new(hermes::Hermes::find(args.agent)?),
+        Target::ClaudeCode => Box::new(hooks::Hooks::of_claude_code(args.agent)?),
+        Target::Codex => Box::new(hooks::Hooks::of_codex(args.agent)?),
     };
     let changes = plan(&*adapter, args.undo)?;
     for change in &changes {
@@ -95,7 +94,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     if !args.undo && !args.dry_run {
         println!("\n{}", adapter.next_steps());
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 /// In an order that never leaves the settings naming a plugin that is not there.
@@ -119,17 +118,17 @@ fn edit_settings(adapter: &dyn Adapter, undo: bool) -> anyhow::Result<Change> {
     let is_done_by_hand = adapter.plugin().is_some() && names_the_plugin(&before) != undo;
     let after = match if undo { adapter.remove(&before) } else { adapter.add(&before) } {
         Ok(after) => after,
-        Err(Obstacle::NotUnderstood(_)) if is_done_by_hand => {
+        Err(EditError::Unsafe(_)) if is_done_by_hand => {
             println!("{name} is yours to edit, and seems to be done. It was not checked.");
             before.clone()
         }
-        Err(Obstacle::NotUnderstood(why)) => bail!(
+        Err(EditError::Unsafe(why)) => bail!(
             "nothing was changed, as {name} cannot be edited safely: {why}. {} it yourself, then \
              run this again:\n\n{}",
             if undo { "Take this out of" } else { "Merge this into" },
             adapter.by_hand()
         ),
-        Err(Obstacle::SwitchedOff(setting)) => bail!(
+        Err(EditError::SwitchedOff(setting)) => bail!(
             "nothing was changed, as `{setting}` in {name} would keep the adapter from loading. \
              Change that, then run this again"
         ),

@@ -1,4 +1,4 @@
-//! Runs a command in this process's stead: its signals go in, and its exit code comes out.
+//! Runs a child in this process's place: its signals go in, and its exit code comes out.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -12,13 +12,15 @@ use rustix::termios::tcgetpgrp;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{self, SignalKind, signal};
 
+/// It may hold a password, so no child inherits it.
+pub(crate) const STORE_VARIABLE: &str = "OUTWARDEN_STORE";
 const PASSED_ON: [Signal; 6] =
     [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR1, Signal::USR2];
 
 /// `words` are a program and its arguments.
 pub(crate) fn command(words: &[OsString]) -> Command {
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).env_remove(crate::serve::STORE_VARIABLE);
+    command.args(&words[1..]).env_remove(STORE_VARIABLE);
     command
 }
 

@@ -18,17 +18,17 @@ use outwarden_wire::Unreadable;
 use outwarden_wire::mcp::{self, Call, Calls, RequestId, Tracker};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{Mutex, mpsc};
 
 use crate::client::Client;
-use crate::job::{Job, cannot_run, say};
+use crate::job::{self, Job, cannot_run, say};
 
 /// A longer line from the client is refused, and one from the server passes unread.
 const LINE_BYTES: u64 = 32 << 20;
 const QUEUED: usize = 64;
 /// For the output of a server that has exited, which a child of its own may be holding open.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// There is one client, so its request ids need nothing to keep them apart.
 const SCOPE: u64 = 0;
 
@@ -50,10 +50,7 @@ pub(crate) fn run(Args { client, command }: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn wrap(client: Client, command: &[OsString]) -> io::Result<u8> {
-    let mut server = Command::new(&command[0]);
-    server.env_remove(crate::serve::STORE_VARIABLE);
-    let mut job =
-        Job::start(server.args(&command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()))?;
+    let mut job = Job::start(job::command(command).stdin(Stdio::piped()).stdout(Stdio::piped()))?;
     let output = job.child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let (queue, queued) = mpsc::channel(QUEUED);
     let relay = Relay {
@@ -69,7 +66,7 @@ async fn wrap(client: Client, command: &[OsString]) -> io::Result<u8> {
     let (mut traffic, mut exit) = (pin!(relay.run(output, queued)), pin!(job.exit_code()));
     tokio::select! {
         code = &mut exit => {
-            let _ = tokio::time::timeout(LAST_WORDS, traffic).await;
+            let _ = tokio::time::timeout(DRAIN_TIMEOUT, traffic).await;
             code
         }
         () = &mut traffic => exit.await,
@@ -98,13 +95,13 @@ impl Relay {
     /// Runs until the server's output has ended and its results are reported.
     async fn run(&self, output: ChildStdout, queued: mpsc::Receiver<Task>) {
         let from_client = async {
-            self.hear_client().await;
+            self.read_client().await;
             self.enqueue(Task::ClientEnded).await;
             std::future::pending().await
         };
         let from_server = async {
             // Whichever end has gone, the conversation is over.
-            let _ = self.hear_server(output).await;
+            let _ = self.read_server(output).await;
             self.enqueue(Task::ServerEnded).await;
             std::future::pending().await
         };
@@ -116,7 +113,7 @@ impl Relay {
         self.to_server.lock().await.take();
     }
 
-    async fn hear_client(&self) {
+    async fn read_client(&self) {
         let mut lines = read_standard_input();
         while let Some(line) = lines.recv().await {
             let Some(mut line) = line else {
@@ -145,7 +142,7 @@ impl Relay {
         }
     }
 
-    async fn hear_server(&self, output: ChildStdout) -> io::Result<()> {
+    async fn read_server(&self, output: ChildStdout) -> io::Result<()> {
         let mut output = BufReader::new(output);
         // Kept between the pieces of a long line, so that no refusal lands inside it.
         let mut mid_line = None;
@@ -203,7 +200,7 @@ impl Relay {
         let question = json!({
             "door": "mcp", "session": self.session, "id": tool.id, "tool": tool.name, "input": tool.input,
         });
-        let refusal = self.client.check(&question).await.err().map(|refusal| refusal.sentence);
+        let refusal = self.client.check(&question).await.err();
         // Its cancellation has overtaken it, so the server would not know to stop.
         let is_cancelled = call.request.is_some_and(|id| !self.wanted.borrow_mut().remove(&id));
         refusal.or(is_cancelled.then(|| "The call was cancelled before it ran.".into()))

@@ -1,9 +1,7 @@
 //! `outwarden report`
 
-use std::process::ExitCode;
 use std::time::Duration;
 
-use http::Method;
 use serde_json::json;
 
 use crate::client::Client;
@@ -28,15 +26,11 @@ pub(crate) struct Args {
 }
 
 #[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let Args { outcome, job, upstream, note, client } = args;
     let params = json!({ "outcome": outcome, "job": job, "upstream": upstream, "note": note });
-    let answer = client.call(Method::POST, "report", &params, Duration::ZERO).await?;
-    if !answer.status.is_success() {
-        return Err(answer.into_error());
-    }
-    if answer.body["watched"] == false {
+    if client.post("report", &params, Duration::ZERO).await?["watched"] == false {
         say("nobody is told of bad runs until the rule file has [operator.notify]");
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -13,7 +13,7 @@ use outwarden_server::{Config, Rehearsal, RuleSource};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value, json};
 
-use crate::status::terminal::{json_line, printable};
+use crate::terminal::{json_line, printable};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

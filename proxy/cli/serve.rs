@@ -1,7 +1,7 @@
 //! `outwarden serve`
 
 use std::io::{self, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -18,12 +18,10 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::client::reachable;
-use crate::env::{Format, Route};
+use crate::job::STORE_VARIABLE;
 use crate::state_dir::StateDirArg;
-
-pub(crate) const DEFAULT_LISTEN: &str = "127.0.0.1:8877";
-/// It may hold a password, so no child inherits it.
-pub(crate) const STORE_VARIABLE: &str = "OUTWARDEN_STORE";
+use crate::values::{DEFAULT_LISTEN, address};
+use crate::variables::{AgentEnv, Format};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -152,9 +150,9 @@ fn banner(server: &Server, rules: Option<&Path>) -> String {
     let token = (server.auth() == Auth::Tokens).then(|| "TOKEN".to_owned());
     let token_in_path = if token.is_some() { ":TOKEN" } else { "" };
     let agent = "AGENT".to_owned();
-    let route = Route { server: reachable, agent, token, runtime: None, ca: state.ca() };
+    let env = AgentEnv { server: reachable, agent, token, runtime: None, ca: state.ca() };
     let exports: String =
-        Format::Shell.write(&route.variables()).lines().map(|line| format!("  {line}\n")).collect();
+        Format::Shell.write(&env.variables()).lines().map(|line| format!("  {line}\n")).collect();
     format!(
         "\
 Outwarden {version}
@@ -174,9 +172,4 @@ Or give it a base URL, which needs no certificate:
         admin = addresses.admin,
         audit = state.audit().display(),
     )
-}
-
-pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or("expected HOST:PORT, such as 127.0.0.1:8877")
 }

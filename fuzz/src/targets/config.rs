@@ -6,8 +6,6 @@ mod yaml;
 use outwarden_rules::{Channel, RuleFile, parse_duration};
 use yaml_rust2::{Yaml, YamlLoader};
 
-use self::yaml::Document;
-
 /// A file loads and gives a policy for every scope, or else it has problems that can be shown.
 pub(crate) fn rule_file(input: &[u8]) {
     let source = &*String::from_utf8_lossy(input);
@@ -30,22 +28,20 @@ pub(crate) fn rule_file(input: &[u8]) {
 /// A name that is added is then listed, once, and is gone when it is removed. Comments stay.
 pub(crate) fn yaml_list(input: &[u8]) {
     let source = &*String::from_utf8_lossy(input);
-    let with = |text: &str| Document::read(text)?.with(PATH, "outwarden");
-    let lists = |text: &str| Document::read(text)?.lists(PATH, "outwarden");
+    let with = |text: &str| yaml::with(text, PATH, "outwarden");
+    let lists = |text: &str| yaml::lists(text, PATH, "outwarden");
 
-    let added = match with(source) {
-        Ok(added) => added,
-        Err(Obstacle::NotUnderstood(reason)) => return assert!(reason.starts_with("line ")),
-    };
+    // Aliases could fill the memory.
+    let Some(Ok(added)) = (!source.contains('*')).then(|| with(source)) else { return };
     assert_eq!(lists(&added), Ok(true));
     assert_eq!(with(&added).as_ref(), Ok(&added));
     assert_eq!(added.matches('#').count(), source.matches('#').count());
-    let removed = Document::read(&added).and_then(|it| it.without(PATH, "outwarden")).unwrap();
+    // It stays if a comment would go with it.
+    let Ok(removed) = yaml::without(&added, PATH, "outwarden") else { return };
     assert_eq!(lists(&removed), Ok(false));
 
-    // To a whole parser, nothing else has changed. Aliases could make it fill the memory.
+    // To a whole parser, nothing else has changed.
     if source.ends_with('\n')
-        && !source.contains('&')
         && let Some((mut names, rest)) = parsed(source)
     {
         let name = Yaml::String("outwarden".into());
@@ -72,9 +68,3 @@ fn parsed(text: &str) -> Option<(Vec<Yaml>, [Yaml; 2])> {
 }
 
 const PATH: [&str; 2] = ["plugins", "enabled"];
-
-/// What the YAML editor needs of the module that it belongs to.
-#[derive(Debug, PartialEq)]
-enum Obstacle {
-    NotUnderstood(String),
-}

@@ -8,13 +8,12 @@ use std::time::Duration;
 
 use anyhow::Context;
 use http::{Method, StatusCode};
-use outwarden_rules::file::is_valid_name;
 use serde_json::{Value, json};
 
-use crate::claim::duration;
 use crate::client::Client;
 use crate::job::say;
-use crate::status::terminal::{json_line, print};
+use crate::terminal::{json_line, print};
+use crate::values;
 
 /// The exit code of a wait that ran out.
 const NOT_YET: u8 = 3;
@@ -25,7 +24,7 @@ const STDIN_BYTES: u64 = 16 * 1024;
 pub(crate) enum Command {
     /// Put a question to a room's agents
     Open {
-        #[arg(value_parser = room)]
+        #[arg(value_parser = values::name)]
         room: String,
         question: String,
         /// A choice that may be named. Repeat it for each [default: any choice]
@@ -37,7 +36,7 @@ pub(crate) enum Command {
     /// Give this round's input: a choice, and why
     Say {
         #[command(flatten)]
-        which: Which,
+        selected: Selector,
         choice: String,
         /// The reasons, or - to read them from standard input
         text: Option<String>,
@@ -46,31 +45,31 @@ pub(crate) enum Command {
         wait: bool,
     },
     /// Show what has been said, and how it stands
-    Show(Which),
+    Show(Selector),
     /// Wait, then show it: exit 3 if the wait runs out
     Wait {
         #[command(flatten)]
-        which: Which,
+        selected: Selector,
         /// turn: this agent may speak, or it has ended. open: the room has one that is open
         #[arg(long, default_value = "turn", value_parser = ["turn", "end", "open"])]
         until: String,
-        #[arg(long, value_name = "TIME", default_value = "1h", value_parser = duration)]
+        #[arg(long, value_name = "TIME", default_value = "1h", value_parser = values::duration)]
         timeout: Duration,
     },
     /// List the deliberations of this agent's rooms, newest first
     List {
-        #[arg(value_parser = room)]
+        #[arg(value_parser = values::name)]
         room: Option<String>,
         #[command(flatten)]
         caller: Caller,
     },
     /// Print the notes of one that has ended, as Markdown
-    Notes(Which),
+    Notes(Selector),
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Which {
-    #[arg(value_parser = room)]
+pub(crate) struct Selector {
+    #[arg(value_parser = values::name)]
     room: String,
     /// The deliberation's number [default: the room's latest]
     #[arg(long, value_name = "NUMBER")]
@@ -96,33 +95,35 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<ExitCode> {
             let opened = caller.call(Method::POST, &room, params).await?;
             caller.print(&opened, report::deliberation)
         }
-        Command::Say { which, choice, text, wait } => {
+        Command::Say { selected, choice, text, wait } => {
             let text = if text.as_deref() == Some("-") { Some(standard_input()?) } else { text };
             let params = json!({ "choice": choice, "text": text });
-            let said = which.caller.call(Method::POST, &which.route(), params).await?;
+            let said = selected.caller.call(Method::POST, &selected.route(), params).await?;
             if !wait {
-                return which.caller.print(&said, report::deliberation);
+                return selected.caller.print(&said, report::deliberation);
             }
-            Which { id: said["id"].as_u64(), ..which }.wait("turn", Duration::from_secs(3600)).await
+            Selector { id: said["id"].as_u64(), ..selected }
+                .wait("turn", Duration::from_secs(3600))
+                .await
         }
-        Command::Show(which) => {
-            let shown = which.caller.call(Method::GET, &which.route(), json!({})).await?;
-            which.caller.print(&shown, report::deliberation)
+        Command::Show(selected) => {
+            let shown = selected.caller.call(Method::GET, &selected.route(), json!({})).await?;
+            selected.caller.print(&shown, report::deliberation)
         }
-        Command::Wait { which, until, timeout } => which.wait(&until, timeout).await,
+        Command::Wait { selected, until, timeout } => selected.wait(&until, timeout).await,
         Command::List { room, caller } => {
             let list = caller.call(Method::GET, &room.unwrap_or_default(), json!({})).await?;
             caller.print(&list, report::list)
         }
-        Command::Notes(which) => {
-            let route = format!("{}/notes", which.route());
-            let notes = which.caller.call(Method::GET, &route, json!({})).await?;
-            which.caller.print(&notes, report::notes)
+        Command::Notes(selected) => {
+            let route = format!("{}/notes", selected.route());
+            let notes = selected.caller.call(Method::GET, &route, json!({})).await?;
+            selected.caller.print(&notes, report::notes)
         }
     }
 }
 
-impl Which {
+impl Selector {
     async fn wait(&self, until: &str, timeout: Duration) -> anyhow::Result<ExitCode> {
         let route = format!("deliberations/{}", self.route());
         let params = json!({ "until": until, "wait": timeout.as_secs_f64() });
@@ -155,8 +156,7 @@ impl Which {
 impl Caller {
     async fn call(&self, method: Method, route: &str, params: Value) -> anyhow::Result<Value> {
         let route = format!("deliberations/{route}");
-        let answer = self.client.call(method, &route, &params, Duration::ZERO).await?;
-        if answer.status.is_success() { Ok(answer.body) } else { Err(answer.into_error()) }
+        self.client.call(method, &route, &params, Duration::ZERO).await?.into_body()
     }
 
     fn print(&self, answer: &Value, report: fn(&Value) -> String) -> anyhow::Result<ExitCode> {
@@ -169,8 +169,4 @@ fn standard_input() -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     io::stdin().take(STDIN_BYTES).read_to_end(&mut bytes).context("cannot read standard input")?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-fn room(name: &str) -> Result<String, &'static str> {
-    is_valid_name(name).then(|| name.to_owned()).ok_or("expected the NAME of a [room.NAME]")
 }

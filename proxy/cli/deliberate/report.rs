@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::status::terminal::{ago, items, quoted, table, text};
+use crate::terminal::{ago, items, quoted, table, text};
 
 /// No line starts with an agent's words, so none can pass for an outcome or another's input.
 pub(super) fn deliberation(shown: &Value) -> String {

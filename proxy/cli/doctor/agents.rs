@@ -1,29 +1,30 @@
 //! Where an agent could slip past the rules.
 
 use outwarden_rules::file::DEFAULT_AGENT;
+use outwarden_wire::channels;
 use serde_json::Value;
 
 use super::{Level, Report};
-use crate::status::terminal::{items, printable, text};
+use crate::terminal::{items, printable, text};
 
 const HOSTS_SHOWN: usize = 5;
 
 impl Report {
     pub(super) fn examine_agents(&mut self, status: &Value) {
-        self.posing(status);
+        self.impersonation(status);
         let (seen, unseen): (Vec<_>, Vec<_>) =
             items(&status["agents"]).iter().partition(|agent| !agent["last_seen"].is_null());
         self.absence(&seen, &unseen);
         for agent in items(&status["agents"]) {
             self.certificate(agent);
-            self.hearing(agent);
+            self.inbound(agent);
             self.unread_traffic(agent);
             self.user(agent, &status["uid"]);
         }
     }
 
     /// Without tokens, a sandbox holds only an agent that gives its own name.
-    fn posing(&mut self, status: &Value) {
+    fn impersonation(&mut self, status: &Value) {
         let agents = items(&status["agents"]);
         let sandboxed = names(agents, |agent| agent["sandboxed"] == true);
         let Some(sandboxed) = sandboxed.filter(|_| status["auth"] == "names") else { return };
@@ -81,17 +82,17 @@ impl Report {
         }
     }
 
-    fn hearing(&mut self, agent: &Value) {
-        let is_deaf = |used: &&Value| used["sends"] != 0 && used["hears"] == false;
-        for used in items(&agent["channels"]).iter().filter(is_deaf) {
+    fn inbound(&mut self, agent: &Value) {
+        let only_sends = |used: &&Value| used["sends"] != 0 && used["hears"] == false;
+        for used in items(&agent["channels"]).iter().filter(only_sends) {
             let (name, channel) = (text(&agent["name"]), text(&used["channel"]));
-            let remedy = match channel.as_str() {
-                "http" => continue,
-                "whatsapp" => "set `reports_inbound = true`, and have it report its webhooks.",
-                _ => {
-                    "if it listens, give its socket or poll the proxy or a base URL. If it takes \
-                     webhooks, set `reports_inbound = true` and have it report them."
-                }
+            let reportable = channels::named(&channel).filter(|it| it.address.is_some());
+            let Some(descriptor) = reportable else { continue };
+            let remedy = if descriptor.is_observable() {
+                "if it listens, give its socket or poll the proxy or a base URL. If it takes \
+                 webhooks, set `reports_inbound = true` and have it report them."
+            } else {
+                "set `reports_inbound = true`, and have it report its webhooks."
             };
             self.add(
                 Level::Note,

@@ -7,21 +7,14 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
+use crate::admin::Admin;
 use crate::state_dir::StateDirArg;
-use crate::status::admin::Admin;
-use crate::status::terminal::print;
-
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    #[command(flatten)]
-    state_dir: StateDirArg,
-}
+use crate::terminal::print;
 
 #[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let folder = args.state_dir.path()?;
+pub(crate) async fn run(state_dir: StateDirArg) -> anyhow::Result<ExitCode> {
     let mut report = Report::default();
-    match async { Admin::find(&folder)?.get("/v1/status").await }.await {
+    match async { Admin::find(&state_dir)?.get("/v1/status").await }.await {
         Ok(status) => report.examine(&status),
         Err(error) => report.add(
             Level::Problem,

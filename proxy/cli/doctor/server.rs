@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::agents::names;
 use super::{Level, Report};
-use crate::status::terminal::{ago, items, quoted, text};
-use crate::steer::stop_and_remedy;
+use crate::control::stop_and_remedy;
+use crate::terminal::{ago, items, quoted, text};
 
 impl Report {
     pub(super) fn examine_server(&mut self, status: &Value) {
         self.rule_file(&status["rules"]);
         self.storage(status);
-        self.steering(status);
+        self.halts_and_stops(status);
         self.alerts(&status["alerts"]);
     }
 
@@ -69,7 +69,7 @@ impl Report {
         }
     }
 
-    fn steering(&mut self, status: &Value) {
+    fn halts_and_stops(&mut self, status: &Value) {
         for halt in items(&status["halts"]) {
             let (who, flag) = match text(&halt["agent"]) {
                 name if name.is_empty() => ("Every agent".to_owned(), name),

@@ -50,15 +50,15 @@ impl fmt::Display for Change {
             return Ok(());
         }
         // No context is shown, since the user's other settings hold keys.
-        let (mut removed, mut added) = (facts(&self.before), Vec::new());
-        for fact in facts(&self.after) {
-            match removed.iter().position(|old| *old == fact) {
+        let (mut removed, mut added) = (diff_lines(&self.before), Vec::new());
+        for line in diff_lines(&self.after) {
+            match removed.iter().position(|old| *old == line) {
                 Some(kept) => drop(removed.remove(kept)),
-                None => added.push(fact),
+                None => added.push(line),
             }
         }
-        removed.iter().try_for_each(|fact| writeln!(out, "  - {fact}"))?;
-        added.iter().try_for_each(|fact| writeln!(out, "  + {fact}"))
+        removed.iter().try_for_each(|line| writeln!(out, "  - {line}"))?;
+        added.iter().try_for_each(|line| writeln!(out, "  + {line}"))
     }
 }
 
@@ -85,7 +85,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
 }
 
 /// A line for each value of a JSON text, however it is laid out, or else the text's own lines.
-fn facts(text: &str) -> Vec<String> {
+fn diff_lines(text: &str) -> Vec<String> {
     match serde_json::from_str(text) {
         Ok(json) => values_below("", &json),
         Err(_) => text.lines().map(str::to_owned).collect(),

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::yaml::Document;
-use super::{Adapter, Obstacle, PLUGIN, Plugin, guarded, home};
+use super::{Adapter, EditError, PLUGIN, Plugin, guarded, home, yaml};
 
 const FILES: &[(&str, &str)] = &[
     ("__init__.py", include_str!("../../integrations/hermes/__init__.py")),
@@ -30,16 +29,15 @@ impl Adapter for Hermes {
         Some(Plugin { folder: self.home.join("plugins").join(PLUGIN), files: FILES })
     }
 
-    fn add(&self, settings: &str) -> Result<String, Obstacle> {
-        let document = Document::read(settings)?;
-        if document.lists(["plugins", "disabled"], PLUGIN)? {
-            return Err(Obstacle::SwitchedOff("plugins.disabled"));
+    fn add(&self, settings: &str) -> Result<String, EditError> {
+        if yaml::lists(settings, ["plugins", "disabled"], PLUGIN).map_err(EditError::Unsafe)? {
+            return Err(EditError::SwitchedOff("plugins.disabled"));
         }
-        document.with(["plugins", "enabled"], PLUGIN)
+        yaml::with(settings, ["plugins", "enabled"], PLUGIN).map_err(EditError::Unsafe)
     }
 
-    fn remove(&self, settings: &str) -> Result<String, Obstacle> {
-        Document::read(settings)?.without(["plugins", "enabled"], PLUGIN)
+    fn remove(&self, settings: &str) -> Result<String, EditError> {
+        yaml::without(settings, ["plugins", "enabled"], PLUGIN).map_err(EditError::Unsafe)
     }
 
     fn by_hand(&self) -> String {

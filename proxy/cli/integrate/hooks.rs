@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::{Adapter, Obstacle, Plugin, guarded, home, json};
+use super::{Adapter, EditError, Plugin, guarded, home, json};
 
 const BEFORE: &str = "PreToolUse";
 /// Leaves the operator two minutes to answer.
@@ -59,10 +59,10 @@ impl Adapter for Hooks {
         None
     }
 
-    fn add(&self, settings: &str) -> Result<String, Obstacle> {
+    fn add(&self, settings: &str) -> Result<String, EditError> {
         json::edit(settings, |root| {
             if root["disableAllHooks"] == true {
-                return Err(Obstacle::SwitchedOff("disableAllHooks"));
+                return Err(EditError::SwitchedOff("disableAllHooks"));
             }
             for event in self.events {
                 let (groups, wanted) = (json::list(root, &["hooks", event])?, self.group(event));
@@ -76,7 +76,7 @@ impl Adapter for Hooks {
         })
     }
 
-    fn remove(&self, settings: &str) -> Result<String, Obstacle> {
+    fn remove(&self, settings: &str) -> Result<String, EditError> {
         json::edit(settings, |root| {
             for event in self.events {
                 json::take_from(root, &["hooks", event], |groups| {

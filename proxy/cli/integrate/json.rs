@@ -2,18 +2,18 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Obstacle;
+use super::EditError;
 
 /// A text that `change` leaves as it was keeps its layout too. One with nothing left is empty.
 pub(super) fn edit(
     text: &str,
-    change: impl FnOnce(&mut Value) -> Result<(), Obstacle>,
-) -> Result<String, Obstacle> {
+    change: impl FnOnce(&mut Value) -> Result<(), EditError>,
+) -> Result<String, EditError> {
     let before: Map<String, Value> = match text.trim() {
         "" => Map::new(),
         _ => serde_json::from_str(text).map_err(|error| {
             let (line, column) = (error.line(), error.column());
-            Obstacle::NotUnderstood(format!("it is not plain JSON (line {line}, column {column})"))
+            EditError::Unsafe(format!("it is not plain JSON (line {line}, column {column})"))
         })?,
     };
     let before = Value::Object(before);
@@ -31,7 +31,7 @@ pub(super) fn entry<'a>(
     root: &'a mut Value,
     path: &[&str],
     missing: Value,
-) -> Result<&'a mut Value, Obstacle> {
+) -> Result<&'a mut Value, EditError> {
     let mut value = root;
     for (depth, key) in path.iter().enumerate() {
         let map = value.as_object_mut().ok_or_else(|| is_not(&path[..depth], "an object"))?;
@@ -41,7 +41,10 @@ pub(super) fn entry<'a>(
     Ok(value)
 }
 
-pub(super) fn list<'a>(root: &'a mut Value, path: &[&str]) -> Result<&'a mut Vec<Value>, Obstacle> {
+pub(super) fn list<'a>(
+    root: &'a mut Value,
+    path: &[&str],
+) -> Result<&'a mut Vec<Value>, EditError> {
     entry(root, path, json!([]))?.as_array_mut().ok_or_else(|| is_not(path, "a list"))
 }
 
@@ -66,6 +69,6 @@ pub(super) fn drop_items(value: &mut Value, unwanted: impl Fn(&Value) -> bool) -
     value.as_array_mut().is_some_and(|list| list.extract_if(.., |item| unwanted(item)).count() > 0)
 }
 
-fn is_not(path: &[&str], kind: &str) -> Obstacle {
-    Obstacle::NotUnderstood(format!("`{}` is not {kind}", path.join(".")))
+fn is_not(path: &[&str], kind: &str) -> EditError {
+    EditError::Unsafe(format!("`{}` is not {kind}", path.join(".")))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Adapter, Obstacle, PLUGIN, Plugin, guarded, home, json, path_in};
+use super::{Adapter, EditError, PLUGIN, Plugin, guarded, home, json, path_in};
 
 const FILES: &[(&str, &str)] = &[
     ("client.js", include_str!("../../integrations/openclaw/client.js")),
@@ -44,7 +44,7 @@ impl Adapter for OpenClaw {
         Some(Plugin { folder: self.folder.clone(), files: FILES })
     }
 
-    fn add(&self, settings: &str) -> Result<String, Obstacle> {
+    fn add(&self, settings: &str) -> Result<String, EditError> {
         json::edit(settings, |root| {
             check(root)?;
             add_once(json::list(root, PATHS)?, self.folder_in_json());
@@ -62,7 +62,7 @@ impl Adapter for OpenClaw {
         })
     }
 
-    fn remove(&self, settings: &str) -> Result<String, Obstacle> {
+    fn remove(&self, settings: &str) -> Result<String, EditError> {
         json::edit(settings, |root| {
             let folder = self.folder_in_json();
             json::take_from(root, PATHS, |paths| json::drop_items(paths, |path| *path == folder));
@@ -95,15 +95,15 @@ impl Adapter for OpenClaw {
     }
 }
 
-fn check(root: &Value) -> Result<(), Obstacle> {
+fn check(root: &Value) -> Result<(), EditError> {
     let plugins = &root["plugins"];
     let parts = [root, plugins, &plugins["load"], &plugins["entries"]];
     if parts.iter().any(|part| part.get("$include").is_some()) {
-        Err(Obstacle::NotUnderstood("`$include` takes some of it from another file".into()))
+        Err(EditError::Unsafe("`$include` takes some of it from another file".into()))
     } else if plugins["enabled"] == false {
-        Err(Obstacle::SwitchedOff("plugins.enabled"))
+        Err(EditError::SwitchedOff("plugins.enabled"))
     } else if plugins["deny"].as_array().is_some_and(|denied| denied.contains(&PLUGIN.into())) {
-        Err(Obstacle::SwitchedOff("plugins.deny"))
+        Err(EditError::SwitchedOff("plugins.deny"))
     } else {
         Ok(())
     }

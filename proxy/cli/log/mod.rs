@@ -13,7 +13,7 @@ use serde_json::Value;
 use self::files::AuditFiles;
 use crate::job::say;
 use crate::state_dir::StateDirArg;
-use crate::status::terminal::{items, json_line, print, text, time};
+use crate::terminal::{items, json_line, print, text, time};
 
 const DEFAULT_LINES: usize = 20;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(200);

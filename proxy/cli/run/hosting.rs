@@ -26,18 +26,18 @@ const LOG: &str = "server.log";
 const LOG_BYTES: u64 = 4 << 20;
 const PAUSE: Duration = Duration::from_millis(50);
 /// For a server that holds the state folder but is still starting or stopping.
-const PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A server that will last until `end`, unless it is somebody's `serve`.
-pub(super) struct Stay {
+/// A server that will last until `release`, unless it is somebody's `serve`.
+pub(super) struct Lease {
     pub(super) server: SocketAddr,
     hosted: Option<Server>,
     guests: File,
     log: PathBuf,
 }
 
-impl Stay {
-    pub(super) async fn begin(args: &ServerArgs) -> anyhow::Result<Self> {
+impl Lease {
+    pub(super) async fn acquire(args: &ServerArgs) -> anyhow::Result<Self> {
         let folder = args.state_dir.path()?;
         let unusable = || format!("cannot use {} (see --state-dir)", folder.display());
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).with_context(unusable)?;
@@ -48,7 +48,7 @@ impl Stay {
         survive_file_size_limit()?;
 
         // Taken before looking, so that a host cannot leave between the look and the lock.
-        acquire(|| guests.try_lock_shared()).await.with_context(unusable)?;
+        wait_for_lock(|| guests.try_lock_shared()).await.with_context(unusable)?;
         let (server, hosted) = find_or_start(args).await?;
         Ok(Self { server, hosted, guests, log })
     }
@@ -57,7 +57,7 @@ impl Stay {
         self.hosted.is_some()
     }
 
-    pub(super) async fn end(self) -> io::Result<()> {
+    pub(super) async fn release(self) -> io::Result<()> {
         let Some(server) = self.hosted else { return Ok(()) };
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -68,7 +68,7 @@ impl Stay {
         if self.guests.try_lock().is_err() {
             say("waiting for the other agents that use this server. Interrupt to cut them off");
             tokio::select! {
-                alone = acquire(|| self.guests.try_lock()) => alone?,
+                alone = wait_for_lock(|| self.guests.try_lock()) => alone?,
                 () = stop() => {}
             }
         }
@@ -77,7 +77,7 @@ impl Stay {
     }
 }
 
-impl fmt::Display for Stay {
+impl fmt::Display for Lease {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.hosted {
             Some(_) => write!(out, "a new server at {} (log: {})", self.server, self.log.display()),
@@ -88,7 +88,7 @@ impl fmt::Display for Stay {
 
 async fn find_or_start(args: &ServerArgs) -> anyhow::Result<(SocketAddr, Option<Server>)> {
     let (mut listen, mut admin) = (args.listen, args.admin);
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + START_TIMEOUT;
     loop {
         match Server::start(Options { listen, admin, ..args.options()? }).await {
             Ok(server) => return Ok((reachable(server.addresses().listen), Some(server))),
@@ -120,7 +120,7 @@ fn log_to(path: &Path) -> io::Result<()> {
 }
 
 /// Polls, since a blocking wait could not be given up on a signal.
-async fn acquire(try_lock: impl Fn() -> Result<(), TryLockError>) -> io::Result<()> {
+async fn wait_for_lock(try_lock: impl Fn() -> Result<(), TryLockError>) -> io::Result<()> {
     loop {
         match try_lock() {
             Ok(()) => return Ok(()),

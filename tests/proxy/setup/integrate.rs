@@ -100,6 +100,11 @@ fn yaml_keeps_its_comments_and_its_style() {
             "plugins:\n  enabled:\n  - a # mine\n  - outwarden\n\n# note\nb: |\n  plugins:\n",
         ),
         ("plugins:\n  enabled: ['a'] # x\n", "plugins:\n  enabled: ['a', outwarden] # x\n"),
+        ("# mine\n", "# mine\nplugins:\n  enabled:\n    - outwarden\n"),
+        (
+            "plugins:\n  enabled: [\n    a,\n  ]\n",
+            "plugins:\n  enabled: [\n    a,\n    outwarden,\n  ]\n",
+        ),
         ("plugins:\n  enabled: []\n", "plugins:\n  enabled: [outwarden]\n"),
         (
             "plugins:\n    disabled: [a]\n",
@@ -118,6 +123,7 @@ fn what_cannot_be_edited_safely_is_left_alone() {
         ("openclaw", OPENCLAW, r#"{"plugins": {"deny": ["outwarden"]}}"#, "plugins.deny"),
         ("hermes", HERMES, "plugins: {enabled: [a]}\n", "- outwarden"),
         ("hermes", HERMES, "plugins:\n  enabled: *shared\n", "- outwarden"),
+        ("hermes", HERMES, "a: &a\n  plugins:\n    enabled: [b]\n<<: *a\n", "- outwarden"),
         ("hermes", HERMES, "a: 1\n---\nb: 2\n", "- outwarden"),
         ("hermes", HERMES, "plugins:\n  disabled: [outwarden]\n", "plugins.disabled"),
         ("codex", ".codex/hooks.json", r#"{"hooks": []}"#, "|| exit 2"),
@@ -129,6 +135,14 @@ fn what_cannot_be_edited_safely_is_left_alone() {
         assert_eq!(home.read(file), text);
         assert_eq!(fs::read_dir(home.path(file).parent().unwrap()).unwrap().count(), 1);
     }
+}
+
+#[test]
+fn an_undo_that_would_take_a_comment_along_is_refused() {
+    let (home, text) = (Home::new(), "plugins:\n  enabled:\n    - outwarden # since May\n");
+    home.write(HERMES, text);
+    assert!(fails(&mut integrate(&home, "hermes --undo")).contains("Take this out"));
+    assert_eq!(home.read(HERMES), text);
 }
 
 #[test]

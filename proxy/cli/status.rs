@@ -1,16 +1,11 @@
 //! `outwarden status`
 
-pub(crate) mod admin;
-pub(crate) mod terminal;
-
-use std::process::ExitCode;
-
 use serde_json::Value;
 
-use self::admin::Admin;
-use self::terminal::{ago, items, json_line, print, table, text};
+use crate::admin::Admin;
+use crate::control::{describe_halt, describe_stop};
 use crate::state_dir::StateDirArg;
-use crate::steer::{describe_halt, describe_stop};
+use crate::terminal::{ago, items, json_line, print, table, text};
 
 const HEADINGS: [&str; 9] =
     ["AGENT", "RUNTIME", "STATE", "SEEN", "MESSAGES", "TOOLS", "REPAIRED", "STOPPED", "LAST STOP"];
@@ -25,14 +20,14 @@ pub(crate) struct Args {
 }
 
 #[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let status = Admin::find(&args.state_dir.path()?)?.get("/v1/status").await?;
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    let status = Admin::find(&args.state_dir)?.get("/v1/status").await?;
     print(&if args.json {
         json_line(&status)
     } else {
         format!("{}\n\n{}", headlines(&status).join("\n"), agents(items(&status["agents"])))
     })?;
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn headlines(status: &Value) -> Vec<String> {

@@ -11,7 +11,7 @@ use outwarden_server::{Rehearsal, RuleSource, load_rules};
 use serde_json::Value;
 
 use crate::state_dir::StateDirArg;
-use crate::status::terminal::printable;
+use crate::terminal::printable;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -1,17 +1,13 @@
 //! `outwarden halt`, `resume`, `approvals`, `approve` and `deny`
 
-use std::process::ExitCode;
-
 use anyhow::ensure;
 use jiff::Timestamp;
-use outwarden_rules::file::is_valid_name;
 use serde_json::{Value, json};
 
+use crate::admin::Admin;
 use crate::state_dir::StateDirArg;
-use crate::status::admin::Admin;
-use crate::status::terminal::{
-    ago, items, json_line, print, printable, quoted, roughly, text, time,
-};
+use crate::terminal::{ago, items, json_line, print, printable, quoted, roughly, text, time};
+use crate::values;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -30,7 +26,7 @@ pub(crate) enum Command {
 #[derive(clap::Args)]
 pub(crate) struct Scope {
     /// Only this agent [default: every agent]
-    #[arg(long, value_name = "NAME", value_parser = agent_name)]
+    #[arg(long, value_name = "NAME", value_parser = values::name)]
     agent: Option<String>,
     #[command(flatten)]
     state_dir: StateDirArg,
@@ -54,7 +50,7 @@ pub(crate) struct Pending {
 }
 
 #[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(command: Command) -> anyhow::Result<ExitCode> {
+pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
     let lines = match command {
         Command::Halt(scope) => halt(&scope).await?,
         Command::Resume(scope) => resume(&scope).await?,
@@ -65,11 +61,11 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<ExitCode> {
     for line in lines {
         print(&line)?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 async fn halt(scope: &Scope) -> anyhow::Result<Vec<String>> {
-    let admin = Admin::find(&scope.state_dir.path()?)?;
+    let admin = Admin::find(&scope.state_dir)?;
     let answer = admin.post("/v1/halt", &scope.body()).await?;
     let mut lines: Vec<_> = items(&answer["halts"]).iter().map(describe_halt).collect();
     // A misspelt name would otherwise look like a halt that works.
@@ -87,7 +83,7 @@ async fn halt(scope: &Scope) -> anyhow::Result<Vec<String>> {
 }
 
 async fn resume(scope: &Scope) -> anyhow::Result<Vec<String>> {
-    let answer = Admin::find(&scope.state_dir.path()?)?.post("/v1/resume", &scope.body()).await?;
+    let answer = Admin::find(&scope.state_dir)?.post("/v1/resume", &scope.body()).await?;
     let halts = items(&answer["halts"]);
     if let Some(name) = &scope.agent {
         ensure!(
@@ -139,7 +135,7 @@ pub(crate) fn stop_and_remedy(stop: &Value) -> (String, String) {
 }
 
 async fn list(listing: &Listing) -> anyhow::Result<Vec<String>> {
-    let answer = Admin::find(&listing.state_dir.path()?)?.get("/v1/approvals").await?;
+    let answer = Admin::find(&listing.state_dir)?.get("/v1/approvals").await?;
     Ok(match items(&answer["approvals"]) {
         approvals if listing.json => approvals.iter().map(json_line).collect(),
         [] => vec!["Nothing waits for approval".to_owned()],
@@ -164,7 +160,7 @@ fn describe_approval(approval: &Value) -> String {
 }
 
 async fn decide(pending: &Pending, verb: &str, done: &str) -> anyhow::Result<Vec<String>> {
-    let (admin, id) = (Admin::find(&pending.state_dir.path()?)?, &pending.id);
+    let (admin, id) = (Admin::find(&pending.state_dir)?, &pending.id);
     let waiting = admin.get("/v1/approvals").await?;
     let Some(approval) = items(&waiting["approvals"]).iter().find(|held| held["id"] == *id) else {
         anyhow::bail!(
@@ -180,9 +176,4 @@ async fn decide(pending: &Pending, verb: &str, done: &str) -> anyhow::Result<Vec
 fn subject(approval: &Value) -> String {
     let what = if approval["kind"] == "message" { "message to" } else { "call of" };
     format!("{}'s {what} {}", text(&approval["agent"]), text(&approval["target"]))
-}
-
-fn agent_name(name: &str) -> Result<String, &'static str> {
-    let expected = "an agent's name has up to 64 letters, digits, dots, dashes and underscores";
-    is_valid_name(name).then(|| name.to_owned()).ok_or(expected)
 }

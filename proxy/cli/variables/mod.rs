@@ -1,11 +1,14 @@
 //! The variables that lead an agent through the proxy.
 
+mod format;
+
 use std::net::SocketAddr;
 
+use outwarden_rules::file::Runtime;
 use outwarden_server::CaFiles;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::run::Runtime;
+pub(crate) use self::format::Format;
 
 const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -31,8 +34,8 @@ const SWITCHED_ON: &[&str] = &["NODE_USE_ENV_PROXY", "HERMES_TELEGRAM_DISABLE_FA
 
 pub(crate) type Variable = (&'static str, String);
 
-/// One agent's way to one server.
-pub(crate) struct Route {
+/// What one agent needs to reach one server.
+pub(crate) struct AgentEnv {
     pub(crate) server: SocketAddr,
     pub(crate) agent: String,
     pub(crate) token: Option<String>,
@@ -40,7 +43,7 @@ pub(crate) struct Route {
     pub(crate) ca: CaFiles,
 }
 
-impl Route {
+impl AgentEnv {
     pub(crate) fn variables(&self) -> Vec<Variable> {
         let mut variables = Vec::new();
         let mut set = |names: &[&'static str], value: &str| {

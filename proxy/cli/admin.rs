@@ -7,18 +7,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use bytes::Bytes;
 use http::{Method, Request, StatusCode, header};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
 use outwarden_server::Addresses;
 use serde_json::Value;
 
-use crate::client::reachable;
-
-const PATIENCE: Duration = Duration::from_secs(10);
-const ANSWER_BYTES: usize = 32 << 20;
+use crate::client::{exchange, reachable, with_json};
+use crate::state_dir::StateDirArg;
 
 pub(crate) struct Admin {
     pub(crate) address: SocketAddr,
@@ -26,7 +20,8 @@ pub(crate) struct Admin {
 }
 
 impl Admin {
-    pub(crate) fn find(state_dir: &Path) -> anyhow::Result<Self> {
+    pub(crate) fn find(state_dir: &StateDirArg) -> anyhow::Result<Self> {
+        let state_dir = &state_dir.path()?;
         let unusable = |cause| cannot_read(state_dir, &cause);
         let announced = Addresses::announced_in(state_dir).map_err(unusable)?;
         let token = fs::read_to_string(state_dir.join("admin.token")).map_err(unusable)?;
@@ -48,13 +43,10 @@ impl Admin {
         let request = Request::builder()
             .method(method)
             .uri(format!("http://{address}{path}"))
-            .header(header::AUTHORIZATION, format!("Bearer {}", self.token))
-            .header(header::CONTENT_TYPE, "application/json")
-            .body(Full::from(body))
+            .header(header::AUTHORIZATION, format!("Bearer {}", self.token));
+        let request = with_json(request, body)
             .context("admin.token cannot go in a header. Remove it and restart the server")?;
-        let answer = tokio::time::timeout(PATIENCE, exchange(request)).await;
-        let (status, body) = answer.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
-            let cause = error.root_cause();
+        let (status, body) = exchange(request, Duration::ZERO).await.map_err(|cause| {
             anyhow!("no Outwarden answers at {address}: {cause}. Start `outwarden serve`")
         })?;
         match status {
@@ -83,12 +75,4 @@ fn cannot_read(state_dir: &Path, cause: &io::Error) -> anyhow::Error {
     } else {
         anyhow!("cannot read {folder}: {cause}. Run this as the user that runs Outwarden")
     }
-}
-
-async fn exchange(request: Request<Full<Bytes>>) -> anyhow::Result<(StatusCode, Bytes)> {
-    let client = Client::builder(TokioExecutor::new()).build_http();
-    let (head, body) = client.request(request).await?.into_parts();
-    let body =
-        Limited::new(body, ANSWER_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
-    Ok((head.status, body.to_bytes()))
 }

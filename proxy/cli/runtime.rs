@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use outwarden_rules::file::Runtime::{self, ClaudeCode, Codex, Hermes, OpenClaw, ZeroClaw};
 use outwarden_rules::file::{DEFAULT_AGENT, is_valid_name};
 
 /// Programs that start what a later word names, with the words that they take before it.
@@ -29,49 +31,34 @@ const FLAGS_WITH_VALUES: &[&str] = &[
     "-r",
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Runtime {
-    Openclaw,
-    Hermes,
-    Zeroclaw,
-    ClaudeCode,
-    Codex,
+/// For `--runtime`.
+pub(crate) fn parser() -> impl TypedValueParser<Value = Runtime> {
+    let names = [OpenClaw, Hermes, ZeroClaw, ClaudeCode, Codex].map(Runtime::name);
+    PossibleValuesParser::new(names).try_map(|name| called(&name).ok_or("unknown runtime"))
 }
 
-impl Runtime {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Openclaw => "openclaw",
-            Self::Hermes => "hermes",
-            Self::Zeroclaw => "zeroclaw",
-            Self::ClaudeCode => "claude-code",
-            Self::Codex => "codex",
-        }
-    }
+pub(crate) fn started_by(command: &[OsString]) -> Option<Runtime> {
+    let program = program(command)?;
+    // An entry point such as `dist/index.js` says nothing, but its package does.
+    let package = program
+        .rsplit_once("node_modules/")
+        .and_then(|(_, inside)| inside.split('/').find(|folder| !folder.starts_with('@')));
+    called(stem(&program)).or_else(|| called(package?))
+}
 
-    pub(super) fn behind(command: &[OsString]) -> Option<Self> {
-        let program = program(command)?;
-        // An entry point such as `dist/index.js` says nothing, but its package does.
-        let package = program
-            .rsplit_once("node_modules/")
-            .and_then(|(_, inside)| inside.split('/').find(|folder| !folder.starts_with('@')));
-        Self::called(stem(&program)).or_else(|| Self::called(package?))
-    }
-
-    fn called(name: &str) -> Option<Self> {
-        match name {
-            "openclaw" => Some(Self::Openclaw),
-            "hermes" | "hermes-agent" | "hermes_cli" => Some(Self::Hermes),
-            "zeroclaw" => Some(Self::Zeroclaw),
-            "claude" | "claude-code" => Some(Self::ClaudeCode),
-            "codex" => Some(Self::Codex),
-            _ => None,
-        }
+fn called(name: &str) -> Option<Runtime> {
+    match name {
+        "openclaw" => Some(OpenClaw),
+        "hermes" | "hermes-agent" | "hermes_cli" => Some(Hermes),
+        "zeroclaw" => Some(ZeroClaw),
+        "claude" | "claude-code" => Some(ClaudeCode),
+        "codex" => Some(Codex),
+        _ => None,
     }
 }
 
 /// An agent's name for a command that starts no known runtime.
-pub(super) fn name_for(command: &[OsString]) -> String {
+pub(crate) fn name_for(command: &[OsString]) -> String {
     let words = program(command).into_iter().chain([command[0].to_string_lossy().into_owned()]);
     let mut names = words.map(|word| stem(&word).to_owned());
     names.find(|name| is_valid_name(name)).unwrap_or_else(|| DEFAULT_AGENT.to_owned())

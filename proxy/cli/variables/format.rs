@@ -1,6 +1,6 @@
 //! Variables, quoted for whatever will read them.
 
-use super::route::Variable;
+use super::Variable;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Format {
