@@ -4,6 +4,7 @@
 //! use the code that live traffic uses.
 
 pub mod alert;
+mod channel;
 pub mod checks;
 pub mod claim;
 pub mod conversation;
@@ -24,6 +25,7 @@ pub mod tool;
 mod tool_call;
 mod verdict;
 
+pub use channel::Quirks;
 pub use file::RuleFile;
 pub use inbound::{Addressing, Inbound, Press};
 pub use markup::{Limit, Markup, Role, Span, SpanKind, Splice, Text, Unit};

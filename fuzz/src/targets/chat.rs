@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use http::request::Parts;
 use http::{Method, StatusCode};
 use outwarden_rules::{Act, Limit, Message, Role, Splice, Text, Time, Unit};
-use outwarden_wire::{self as wire, Amendment, ChatApi, Envelope, HttpApi, HttpSend};
-use outwarden_wire::{Interest, Part, Piece};
+use outwarden_wire::{Amendment, ChatApi, Envelope, HttpApi, HttpSend, channels};
+use outwarden_wire::{Interest, Part, Piece, Unreadable, Withheld};
 
 use super::{headed, text};
 use crate::chance::Trickle;
@@ -46,12 +46,12 @@ impl<'a> Request<'a> {
             return None;
         };
         let api = match channel {
-            "telegram" => wire::TELEGRAM,
-            "discord" => wire::DISCORD,
-            "slack" => wire::SLACK,
-            "hooks" => wire::SLACK_HOOKS,
-            "whatsapp" => wire::WHATSAPP,
-            "twilio" => wire::TWILIO,
+            "telegram" => channels::telegram::TELEGRAM,
+            "discord" => channels::discord::DISCORD,
+            "slack" => channels::slack::SLACK,
+            "hooks" => channels::slack::SLACK_HOOKS,
+            "whatsapp" => channels::whatsapp::WHATSAPP,
+            "twilio" => channels::whatsapp::TWILIO,
             _ => &*DESCRIBED,
         };
         let mut head = http::Request::builder().method(method).uri(target);
@@ -71,10 +71,16 @@ impl<'a> Request<'a> {
         assert_eq!(api.receipt(sent, refusal.status(), refusal.body()), None);
 
         let now = Time(1 << 40);
-        let id = api.stand_in_id(now, 7);
-        let acceptance = api.acceptance(sent, head, &sent.message.chat, Some(&id), now);
-        assert!(acceptance.status().is_success());
-        api.receipt(sent, acceptance.status(), acceptance.body());
+        let id = api.synthetic_id(now, 7);
+        let success = api.synthetic_success(Withheld {
+            sent,
+            head,
+            chat: &sent.message.chat,
+            id: Some(&id),
+            now,
+        });
+        assert!(success.status().is_success());
+        api.receipt(sent, success.status(), success.body());
         api.receipt(sent, StatusCode::OK, body);
         api.pause(StatusCode::TOO_MANY_REQUESTS, &head.headers, body);
     }
@@ -131,7 +137,7 @@ impl<'a> Request<'a> {
         match self.api.decode(&new.head, &mut &body[..]) {
             Ok(Some(envelope)) => Some(envelope.message),
             // What a rewrite adds may take a request past a limit that is only the proxy's.
-            Err(wire::Unreadable::Oversize) => None,
+            Err(Unreadable::Oversize) => None,
             other => panic!("{} {} is {other:?}", new.head.uri, String::from_utf8_lossy(&body)),
         }
     }

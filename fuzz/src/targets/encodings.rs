@@ -1,8 +1,9 @@
 //! Our readers of JSON, forms and multipart bodies, beside well-known ones and each other.
 
+use outwarden_wire::Unreadable;
+use outwarden_wire::channels::telegram::TELEGRAM;
 use outwarden_wire::model::Format;
 use outwarden_wire::model::answer::Gate;
-use outwarden_wire::{TELEGRAM, Unreadable};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 

@@ -5,7 +5,8 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use outwarden_rules::Channel;
-use outwarden_wire::inbound::{Event, Link, Poll, Relink, Socket, reported};
+use outwarden_wire::channels;
+use outwarden_wire::inbound::{InboundEvent, Link, Poll, Relink, Socket, reported};
 use serde_json::Value;
 
 use super::headed;
@@ -30,7 +31,7 @@ pub(crate) fn message(input: &[u8]) {
     assert_eq!(poll([input]), poll(pieces(input)));
     assert!(reported(input).map_or_else(|sentence| sentence.ends_with('.'), |it| it.reported));
 
-    for link in [Link::DiscordGateway, Link::SlackSocket, Link::SlackUpload, Link::SlackResponse] {
+    for link in channels::ALL.iter().flat_map(|channel| channel.links) {
         if let Some(replaced) = link.replace_in(input, &relink) {
             let parses = |json| serde_json::from_slice::<Value>(json).is_ok();
             assert!(parses(&replaced) || !parses(input), "a link spoils its answer");
@@ -95,11 +96,11 @@ fn poll<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> String {
     let mut poll = Poll::at("/bot1:a/getUpdates").unwrap();
     let mut events: Vec<_> = chunks.into_iter().flat_map(|chunk| poll.receive(chunk)).collect();
     events.extend(poll.end());
-    assert!(matches!(events.last(), Some(Event::Readable(_))));
+    assert!(matches!(events.last(), Some(InboundEvent::Readable(_))));
     format!("{events:?}")
 }
 
-fn relink(_: Link, _: &str) -> Option<String> {
+fn relink(_: &Link, _: &str) -> Option<String> {
     Some("ws://proxy.example/\"".into())
 }
 

@@ -1,7 +1,7 @@
 //! Any bytes as a client's JSON-RPC body, as a server's, and as a stream of events.
 
 use outwarden_wire::mcp::{self, Tracker};
-use outwarden_wire::sse::{Event, Events};
+use outwarden_wire::sse::{SseEvent, SseReader};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -37,8 +37,8 @@ pub(crate) fn check(input: &[u8]) {
     }
 }
 
-fn events<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<Event> {
-    let (mut reader, mut events) = (Events::new(512), Vec::new());
+fn events<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<SseEvent> {
+    let (mut reader, mut events) = (SseReader::new(512), Vec::new());
     for mut chunk in chunks {
         while !chunk.is_empty() {
             let (taken, event) = reader.read(chunk);

@@ -61,28 +61,22 @@ impl Links {
         Box::new(move |link, url| self.rewrite(&base, &source, link, url))
     }
 
-    fn rewrite(&self, base: &Base, source: &Upstream, link: Link, url: &str) -> Option<String> {
+    fn rewrite(&self, base: &Base, source: &Upstream, link: &Link, url: &str) -> Option<String> {
         let start = url.find("://")? + "://".len();
         let end = url[start..].find(['/', '?', '#']).map_or(url.len(), |len| start + len);
         let (origin, rest) = url.split_at(end);
         let target = UpstreamUrl::try_from(origin.to_owned()).ok()?;
 
-        let (scheme, usual) = match link {
-            Link::DiscordGateway => ("ws", "discord-gateway"),
-            Link::SlackSocket => ("ws", "slack-socket"),
-            Link::SlackUpload => ("http", "slack-files"),
-            Link::SlackResponse => ("http", "slack-hooks"),
-        };
         let config = self.config.load();
         let (host, port) = host_and_port(&target.scheme, &target.authority);
         let is_own = source.url.as_ref().is_some_and(|own| own.authority == target.authority);
         let upstream = match config.upstreams.owning(&host, port) {
             Some(owner) => &owner.name,
             // A server that names itself keeps its own `ca_file` and its checks.
-            None if is_own && link != Link::SlackResponse => &source.name,
-            None => usual,
+            None if is_own && !link.changes_api => &source.name,
+            None => link.upstream,
         };
-        let tls = if base.is_tls { "s" } else { "" };
+        let (scheme, tls) = (link.scheme, if base.is_tls { "s" } else { "" });
         let seal = seal(&self.keyer, upstream, origin.as_bytes());
         Some(format!("{scheme}{tls}://{}/{upstream}/{MARK}{seal}{rest}", base.address))
     }

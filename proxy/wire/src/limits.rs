@@ -26,3 +26,6 @@ pub(crate) const MAX_BOUNDARY_BYTES: usize = 256;
 
 /// How much of a multipart body is in memory at a time.
 pub(crate) const MULTIPART_WINDOW_BYTES: usize = 64 << 10;
+
+/// One inbound update or socket message, compressed or not. Discord describes a whole server in one.
+pub(crate) const MAX_PAYLOAD_BYTES: usize = 32 << 20;

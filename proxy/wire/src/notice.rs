@@ -2,11 +2,10 @@
 
 use bytes::Bytes;
 use http::{Request, StatusCode, header};
-use outwarden_rules::file::NotifyChannel::{self, Discord, Slack, Telegram};
-use serde_json::{Value, json};
+use outwarden_rules::file::NotifyChannel;
 
-/// Discord refuses a bot that does not introduce itself in this form.
-const DISCORD_AGENT: &str = concat!("DiscordBot (outwarden, ", env!("CARGO_PKG_VERSION"), ")");
+use crate::channels;
+use crate::chat::Notifier;
 
 /// The request that posts `text`, with a path for its URI. `None` if the token or the chat cannot
 /// stand in one.
@@ -20,53 +19,15 @@ pub fn request(
         return None;
     }
     // Telegram finds mentions in plain text too, and has no way to turn that off.
-    let text = text.replace('@', "＠");
-    let (request, body) = match channel {
-        Telegram => (
-            Request::post(format!("/bot{token}/sendMessage")),
-            json!({
-                "chat_id": chat,
-                "text": fitted(&text, 4000),
-                "link_preview_options": { "is_disabled": true },
-            }),
-        ),
-        // Discord has no plain text, but reads no markup inside a code block.
-        Discord => (
-            Request::post(format!("/api/v10/channels/{chat}/messages"))
-                .header(header::AUTHORIZATION, format!("Bot {token}"))
-                .header(header::USER_AGENT, DISCORD_AGENT),
-            json!({
-                "content": format!("```\n{}\n```", fitted(&text, 1990).replace('`', "'")),
-                "allowed_mentions": { "parse": [] },
-            }),
-        ),
-        Slack => (
-            Request::post("/api/chat.postMessage")
-                .header(header::AUTHORIZATION, format!("Bearer {token}")),
-            json!({
-                "channel": chat,
-                "text": fitted(&text, 4000)
-                    .replace('&', "&amp;")
-                    .replace('<', "&lt;")
-                    .replace('>', "&gt;"),
-                "mrkdwn": false,
-                "unfurl_links": false,
-                "unfurl_media": false,
-            }),
-        ),
-    };
+    let (request, body) = (notifier(channel)?.request)(chat, token, &text.replace('@', "＠"));
     let request = request.header(header::CONTENT_TYPE, "application/json; charset=utf-8");
     request.body(body.to_string().into()).ok()
 }
 
 /// Whether the channel's answer says that it took the message.
 pub fn was_taken(channel: NotifyChannel, status: StatusCode, body: &[u8]) -> bool {
-    let answer: Value = serde_json::from_slice(body).unwrap_or_default();
-    status.is_success()
-        && match channel {
-            Telegram | Slack => answer["ok"] == true,
-            Discord => answer["id"].is_string(),
-        }
+    let answer = serde_json::from_slice(body).unwrap_or_default();
+    status.is_success() && notifier(channel).is_some_and(|it| (it.was_taken)(&answer))
 }
 
 pub fn is_token(token: &str) -> bool {
@@ -74,30 +35,27 @@ pub fn is_token(token: &str) -> bool {
 }
 
 pub fn is_chat(channel: NotifyChannel, chat: &str) -> bool {
-    !chat.is_empty() && (channel != Discord || chat.bytes().all(|byte| byte.is_ascii_digit()))
+    !chat.is_empty() && notifier(channel).is_some_and(|it| (it.is_chat)(chat))
 }
 
-/// `text` without what steers a terminal or turns the writing round.
+/// `text` without control characters and bidirectional overrides.
 pub fn printable(text: &str) -> String {
-    let steers = |c: char| {
+    let is_control = |c: char| {
         c.is_control() && !c.is_ascii_whitespace()
             || matches!(c, '\r' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    text.replace(steers, "")
+    text.replace(is_control, "")
 }
 
-/// Counted in UTF-16, which is never less than what a channel counts.
-fn fitted(text: &str, units: usize) -> String {
-    let mut used = 0;
-    let past = text.char_indices().find(|(_, c)| {
-        used += c.len_utf16();
-        used >= units
-    });
-    past.map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+fn notifier(channel: NotifyChannel) -> Option<&'static Notifier> {
+    channels::named(channel.upstream())?.notifier.as_ref()
 }
 
 #[cfg(test)]
 mod tests {
+    use NotifyChannel::{Discord, Slack, Telegram};
+    use serde_json::Value;
+
     use super::*;
 
     fn body(channel: NotifyChannel, text: &str) -> Value {

@@ -8,12 +8,12 @@ use memchr::memchr2;
 use crate::json::without_bom;
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Event {
+pub struct SseEvent {
     pub name: Vec<u8>,
     pub data: Vec<u8>,
 }
 
-impl Event {
+impl SseEvent {
     pub fn encode(name: &str, data: &[u8]) -> Bytes {
         let mut event =
             if name.is_empty() { Vec::new() } else { format!("event: {name}\n").into() };
@@ -41,28 +41,28 @@ impl Event {
 }
 
 /// Reads the events of a stream that is passed on as it comes.
-pub struct Events {
+pub struct SseReader {
     largest: usize,
     splitter: Splitter,
     /// The event so far. None once it has outgrown `largest`.
     frame: Option<Vec<u8>>,
 }
 
-impl Events {
+impl SseReader {
     /// An event of more than `largest` bytes is skipped.
     pub fn new(largest: usize) -> Self {
         Self { largest, splitter: Splitter::default(), frame: Some(Vec::new()) }
     }
 
     /// Reads no further than the end of one event. Gives how many bytes that took, and the event.
-    pub fn read(&mut self, bytes: &[u8]) -> (usize, Option<Event>) {
+    pub fn read(&mut self, bytes: &[u8]) -> (usize, Option<SseEvent>) {
         let end = self.splitter.find_end(bytes);
         let taken = &bytes[..end.unwrap_or(bytes.len())];
         self.frame.take_if(|frame| frame.len() + taken.len() > self.largest);
         self.frame.iter_mut().for_each(|frame| frame.extend_from_slice(taken));
         let event = end.and_then(|_| self.frame.replace(Vec::new())).and_then(|frame| {
-            let (name, data, _) = Event::fields(&frame);
-            Some(Event { name: name.to_vec(), data: data? })
+            let (name, data, _) = SseEvent::fields(&frame);
+            Some(SseEvent { name: name.to_vec(), data: data? })
         });
         (taken.len(), event)
     }

@@ -41,7 +41,7 @@ impl<'a> Alias<'a> {
 }
 
 fn may_be_alias(channel: Channel, chat: &Chat) -> bool {
-    chat.alias || channel == Channel::WhatsApp && chat.private
+    chat.alias || channel.quirks().chats_are_phone_numbers && chat.private
 }
 
 #[derive(Deserialize, Serialize)]

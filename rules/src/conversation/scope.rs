@@ -33,10 +33,8 @@ impl<'a> ChatScope<'a> {
             true => Digest::of(keyer, [account.as_bytes()]),
             false => Digest::NONE,
         };
-        let is_basic_group = channel == Channel::Telegram
-            && chat.id.starts_with('-')
-            && !chat.id.starts_with("-100");
-        let numbering = if is_basic_group { Digest::of(keyer, [account.as_bytes()]) } else { side };
+        let has_own_ids = (channel.quirks().has_ids_per_account)(&chat.id);
+        let numbering = if has_own_ids { Digest::of(keyer, [account.as_bytes()]) } else { side };
         Self { key, side, numbering, chat, keyer }
     }
 

@@ -38,15 +38,8 @@ impl Room {
             let help = "give one chat's id. Rules for a whole channel go under `[channel.NAME]`";
             return Some(Problem::error(&["chat"], "a room is exactly one chat").help(help));
         }
-        let (is_id, example) = match self.channel {
-            Channel::Telegram => (chat.parse::<i64>().is_ok(), "-1001234567890"),
-            Channel::Discord => (chat.parse::<u64>().is_ok(), "1234567890123456789"),
-            Channel::Slack => {
-                let is_plain = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
-                (chat.starts_with(['C', 'D', 'G']) && chat.bytes().all(is_plain), "C0123456789")
-            }
-            Channel::WhatsApp | Channel::Http => return None,
-        };
+        let quirks = self.channel.quirks();
+        let (is_id, example) = ((quirks.is_chat_id)(chat), quirks.chat_id_example);
         let doubt = "this is no chat's id, so nothing is heard in this room, and its rules hold \
                      only for sends that use this very name";
         let help = format!(r#"give the id, such as "{example}""#);

@@ -9,7 +9,6 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::schema::{OneOf, string_or_list};
-use crate::Channel;
 
 /// `[upstream.NAME]`: a new upstream, or changes to a built-in one.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -161,17 +160,4 @@ pub enum Dialect {
     Model,
     /// Relayed without being read.
     Opaque,
-}
-
-impl Dialect {
-    pub fn channel(self) -> Option<Channel> {
-        match self {
-            Self::Telegram => Some(Channel::Telegram),
-            Self::Discord => Some(Channel::Discord),
-            Self::Slack | Self::SlackHooks => Some(Channel::Slack),
-            Self::Whatsapp | Self::Twilio => Some(Channel::WhatsApp),
-            Self::Http => Some(Channel::Http),
-            Self::Mcp | Self::Model | Self::Opaque => None,
-        }
-    }
 }

@@ -11,11 +11,11 @@ impl Config {
         shortened(self.book().mask(name, credentials, self.policy(agent)))
     }
 
-    /// A WhatsApp chat is a person's phone number, so only its end is kept.
+    /// Where a chat is a person's phone number, only its end is kept.
     pub(crate) fn chat_label(&self, agent: &str, message: &Message) -> String {
         let whole = &message.chat.label;
         match whole.char_indices().nth_back(3) {
-            Some((start, _)) if message.channel == Channel::WhatsApp => {
+            Some((start, _)) if message.channel.quirks().chats_are_phone_numbers => {
                 format!("…{}", &whole[start..])
             }
             _ => self.label(agent, whole, &message.credentials),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::HeaderMap;
 use outwarden_rules::{Channel, Time};
-use outwarden_wire::inbound::Event;
+use outwarden_wire::inbound::InboundEvent;
 use tokio::time::timeout;
 
 use super::Observer;
@@ -39,12 +39,12 @@ impl Feed {
     }
 
     /// To be awaited before the bytes behind `events` go on, so that no answer overtakes them.
-    pub(super) async fn take(&mut self, events: Vec<Event>, since: Time) {
+    pub(super) async fn take(&mut self, events: Vec<InboundEvent>, since: Time) {
         let mut messages = Vec::new();
         for event in events {
             match event {
-                Event::Message(inbound) => messages.push(inbound),
-                Event::Readable(readable) => {
+                InboundEvent::Message(inbound) => messages.push(inbound),
+                InboundEvent::Readable(readable) => {
                     if !std::mem::replace(&mut self.counted[usize::from(readable)], true) {
                         self.observer.metrics.listened(self.listener.1, readable);
                     }

@@ -53,7 +53,7 @@ impl Listeners {
         answer: &HeaderMap,
     ) {
         if config.rules.agent(agent).reports_inbound
-            && let Some(channel) = upstream.dialect.channel()
+            && let Some(channel) = upstream.channel()
             && let Some(clock) = ChannelClock::of(answer)
         {
             self.clocks.insert((agent.to_owned(), channel), clock);

@@ -3,7 +3,7 @@
 use futures_util::stream;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Frame};
-use outwarden_wire::inbound::{Event, Poll};
+use outwarden_wire::inbound::{InboundEvent, Poll};
 
 use super::Feed;
 use crate::body::Body;
@@ -21,7 +21,7 @@ pub(crate) fn observe(feed: Feed, poll: Poll, answer: Body) -> Body {
             if data.is_none() || answer.is_end_stream() {
                 events.extend(poll.end());
             }
-            if matches!(events.last(), Some(Event::Readable(true))) {
+            if matches!(events.last(), Some(InboundEvent::Readable(true))) {
                 feed.observer.listeners.polled.insert(feed.listener.clone(), now());
             }
             feed.take(events, since).await;

@@ -94,7 +94,7 @@ fn unread_channel(
     owner: &Upstream,
     host: &str,
 ) -> Option<Channel> {
-    owner.socket_only_channel().filter(|_| pipeline.observer.listeners.is_distrusted(agent, host))
+    owner.socket_only.filter(|_| pipeline.observer.listeners.is_distrusted(agent, host))
 }
 
 /// Who a tunnel is for.
@@ -142,7 +142,7 @@ impl Opener {
         let config = pipeline.config.load();
         let (owner, shown) =
             (config.upstreams.owning(&host, port), config.host_label(agent, &host));
-        let socket_only = owner.and_then(|owner| owner.socket_only_channel());
+        let socket_only = owner.and_then(|owner| owner.socket_only);
         listener.metrics.handshake_failures.inc();
         pipeline.agents.activity.shook_hands(pipeline.agents.label(agent), &shown, false);
         if socket_only.is_none() || !rejects_certificate(&error) {

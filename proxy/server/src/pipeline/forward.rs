@@ -10,7 +10,7 @@ use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use outwarden_rules::Channel;
-use outwarden_rules::file::Dialect;
+use outwarden_wire::channels;
 use outwarden_wire::inbound::{Link, Poll, Relink, Socket};
 use tokio::time::Instant;
 
@@ -30,14 +30,15 @@ impl Exchange {
         strip_hop(&mut head.headers);
         let body = ReplayBody::streamed(Watched::new(body, limits::STREAM_IDLE).boxed_unsync());
 
-        let (dialect, path) = (self.route.upstream.dialect, head.uri.path());
+        let (channel, path) = (self.route.upstream.channel(), head.uri.path());
+        let links = channel.and_then(channels::of).map_or(&[][..], |channel| channel.links);
         let passed = if let Some(caller) = upgrade {
             self.open_socket(head, body, caller).await
-        } else if dialect == Dialect::Telegram
-            && let Some(poll) = Poll::at(path)
+        } else if let Some(poll) =
+            channel.and_then(|on| Poll::at(path).filter(|it| it.channel == on))
         {
             self.poll(head, body, poll).await
-        } else if let Some(link) = dialect.channel().and_then(|on| Link::in_answer_to(on, path))
+        } else if let Some(link) = links.iter().find(|link| link.is_in_answer_to(path))
             && let Some(relink) = self.relink()
         {
             self.fetch_link(head, body, link, &relink).await
@@ -109,7 +110,7 @@ impl Exchange {
         body: ReplayBody,
         poll: Poll,
     ) -> Result<Response<Body>, Failure> {
-        let feed = self.feed(Channel::Telegram);
+        let feed = self.feed(poll.channel);
         decline_compression(&mut head.headers);
         let response = streamed(self.send_streamed(head, body).await?);
         let feed = feed.dated(response.headers());
@@ -123,7 +124,7 @@ impl Exchange {
         &self,
         mut head: Parts,
         body: ReplayBody,
-        link: Link,
+        link: &Link,
         relink: &Relink,
     ) -> Result<Response<Body>, Failure> {
         decline_compression(&mut head.headers);

@@ -1,69 +1,34 @@
-//! The upstreams that need no line in the rule file.
+//! The upstreams that need no line in the rule file: each channel's own, and the model providers.
 
-use outwarden_rules::file::Dialect::{self, *};
+use outwarden_rules::file::Dialect::Model;
+use outwarden_wire::{BuiltIn, channels};
 
 use super::{HostPattern, Upstream};
 
-pub(super) struct BuiltIn {
-    pub(super) name: &'static str,
-    dialect: Dialect,
-    url: &'static str,
-    hosts: &'static [&'static str],
-    /// A side host of this upstream, whose `url` and `ca_file` it takes unless it has its own table.
-    pub(super) follows: Option<&'static str>,
-}
-
-impl BuiltIn {
-    pub(super) fn upstream(&self) -> Upstream {
-        Upstream {
-            dialect: self.dialect,
-            url: self.url.to_owned().try_into().ok(),
-            hosts: self.hosts.iter().filter_map(|host| HostPattern::parse(host)).collect(),
-            ..Upstream::new(self.name)
-        }
-    }
-
-    const fn new(
-        name: &'static str,
-        dialect: Dialect,
-        url: &'static str,
-        hosts: &'static [&'static str],
-    ) -> Self {
-        Self { name, dialect, url, hosts, follows: None }
-    }
-
-    const fn following(self, parent: &'static str) -> Self {
-        Self { follows: Some(parent), ..self }
-    }
+pub(super) fn all() -> impl Iterator<Item = &'static BuiltIn> {
+    channels::ALL.iter().flat_map(|channel| channel.upstreams).chain(PROVIDERS)
 }
 
 pub(super) fn find(name: &str) -> Option<&'static BuiltIn> {
-    BUILT_IN.iter().find(|built_in| built_in.name == name)
+    all().find(|built_in| built_in.name == name)
+}
+
+pub(super) fn upstream(built_in: &BuiltIn) -> Upstream {
+    Upstream {
+        dialect: built_in.dialect,
+        url: built_in.url.to_owned().try_into().ok(),
+        hosts: built_in.hosts.iter().filter_map(|host| HostPattern::parse(host)).collect(),
+        socket_only: channels::speaking(built_in.dialect)
+            .filter(|_| built_in.url.starts_with("wss:"))
+            .map(|(descriptor, _)| descriptor.channel),
+        ..Upstream::new(built_in.name)
+    }
 }
 
 const NO_URL: &str = "";
 
 #[rustfmt::skip]
-pub(super) const BUILT_IN: &[BuiltIn] = &[
-    BuiltIn::new("telegram", Telegram, "https://api.telegram.org", &["api.telegram.org"]),
-    BuiltIn::new("discord", Discord, "https://discord.com",
-        &["discord.com", "*.discord.com", "discordapp.com", "ptb.discordapp.com", "canary.discordapp.com"]),
-    // A socket host has its parent's dialect, since it may follow that parent to a server that
-    // takes sends too.
-    BuiltIn::new("discord-gateway", Discord, "wss://gateway.discord.gg", &["*.discord.gg"])
-        .following("discord"),
-    BuiltIn::new("slack", Slack, "https://slack.com",
-        &["slack.com", "*.slack.com", "slack-gov.com", "*.slack-gov.com"]),
-    BuiltIn::new("slack-hooks", SlackHooks, "https://hooks.slack.com",
-        &["hooks.slack.com", "hooks.slack-gov.com"]),
-    BuiltIn::new("slack-files", Slack, "https://files.slack.com", &["files.slack.com"])
-        .following("slack"),
-    BuiltIn::new("slack-socket", Slack, "wss://wss-primary.slack.com",
-        &["wss*.slack.com", "wss*.slack-gov.com"])
-        .following("slack"),
-    BuiltIn::new("whatsapp", Whatsapp, "https://graph.facebook.com", &["graph.facebook.com"]),
-    BuiltIn::new("twilio", Twilio, "https://api.twilio.com",
-        &["api.twilio.com", "api.*.twilio.com", "conversations.twilio.com", "conversations.*.twilio.com"]),
+const PROVIDERS: &[BuiltIn] = &[
     BuiltIn::new("anthropic", Model, "https://api.anthropic.com", &["api.anthropic.com"]),
     BuiltIn::new("openai", Model, "https://api.openai.com", &["api.openai.com"]),
     BuiltIn::new("openrouter", Model, "https://openrouter.ai", &["openrouter.ai"]),
@@ -98,8 +63,8 @@ mod tests {
 
     #[test]
     fn every_url_and_host_parses() {
-        for built_in in BUILT_IN {
-            let upstream = built_in.upstream();
+        for built_in in all() {
+            let upstream = upstream(built_in);
             assert_eq!(upstream.url.is_none(), built_in.url == NO_URL, "{}", built_in.name);
             assert_eq!(upstream.hosts.len(), built_in.hosts.len(), "{}", built_in.name);
         }

@@ -19,9 +19,8 @@ use http::uri::{Authority, Scheme};
 use outwarden_rules::Channel;
 use outwarden_rules::file::{self, Dialect, Problem, UpstreamUrl};
 use outwarden_rules::tool::canonical_host;
-use outwarden_wire::{self as wire, ChatApi, HttpApi, HttpSend};
+use outwarden_wire::{ChatApi, HttpApi, HttpSend, channels};
 
-use self::built_in::BUILT_IN;
 pub(crate) use self::client::{Clients, Traffic};
 pub(crate) use self::dial::Pinned;
 pub(crate) use self::replay::ReplayBody;
@@ -35,6 +34,8 @@ pub(crate) struct Upstream {
     pub(crate) url: Option<UpstreamUrl>,
     /// Whether the operator set `url`, which then takes the traffic of every host.
     pub(crate) redirected: bool,
+    /// The channel, if this upstream's own hosts serve nothing but its sockets.
+    pub(crate) socket_only: Option<Channel>,
     hosts: Vec<HostPattern>,
     trust: Trust,
     /// What the `http` dialect goes by.
@@ -44,32 +45,23 @@ pub(crate) struct Upstream {
 impl Upstream {
     pub(crate) fn chat_api(&self) -> Option<&dyn ChatApi> {
         match self.dialect {
-            Dialect::Telegram => Some(wire::TELEGRAM),
-            Dialect::Discord => Some(wire::DISCORD),
-            Dialect::Slack => Some(wire::SLACK),
-            Dialect::SlackHooks => Some(wire::SLACK_HOOKS),
-            Dialect::Whatsapp => Some(wire::WHATSAPP),
-            Dialect::Twilio => Some(wire::TWILIO),
             Dialect::Http => Some(&self.described),
-            Dialect::Mcp | Dialect::Model | Dialect::Opaque => None,
+            dialect => Some(channels::speaking(dialect)?.1),
+        }
+    }
+
+    pub(crate) fn channel(&self) -> Option<Channel> {
+        match self.dialect {
+            Dialect::Http => Some(Channel::Http),
+            dialect => Some(channels::speaking(dialect)?.0.channel),
         }
     }
 
     /// The channel whose messages a socket to this upstream would carry.
     pub(crate) fn socket_channel(&self) -> Option<Channel> {
-        match self.dialect {
-            Dialect::Discord | Dialect::Slack => self.dialect.channel(),
-            _ => self.socket_only_channel(),
-        }
-    }
-
-    /// The same, for an upstream whose own hosts serve nothing but sockets.
-    pub(crate) fn socket_only_channel(&self) -> Option<Channel> {
-        match self.name.as_str() {
-            "discord-gateway" => Some(Channel::Discord),
-            "slack-socket" => Some(Channel::Slack),
-            _ => None,
-        }
+        let spoken =
+            channels::speaking(self.dialect).filter(|(it, _)| it.has_socket_on(self.dialect));
+        spoken.map(|(descriptor, _)| descriptor.channel).or(self.socket_only)
     }
 
     pub(crate) fn is_unknown(&self) -> bool {
@@ -82,6 +74,7 @@ impl Upstream {
             dialect: Dialect::Opaque,
             url: None,
             redirected: false,
+            socket_only: None,
             hosts: Vec::new(),
             trust: Trust::default(),
             described: HttpApi { name: name.to_owned(), sends: Vec::new() },
@@ -154,8 +147,8 @@ impl Upstreams {
             problems.extend(upstream.configure(settings, folder).err());
             known.push(Arc::new(upstream));
         }
-        for built_in in BUILT_IN {
-            let mut upstream = built_in.upstream();
+        for built_in in built_in::all() {
+            let mut upstream = built_in::upstream(built_in);
             if let Some(settings) = given.get(built_in.name) {
                 problems.extend(upstream.configure(settings, folder).err());
             } else if let Some(parent) = built_in.follows.and_then(|name| given.get(name)) {
@@ -244,7 +237,7 @@ fn check_new(name: &str, settings: &file::Upstream) -> Result<(), Problem> {
     }
     if settings.url.is_none() && settings.hosts.is_empty() {
         return Err(Problem::error(&path, "a new upstream needs a `url` or `hosts`")
-            .suggest(name, BUILT_IN.iter().map(|built_in| built_in.name)));
+            .suggest(name, built_in::all().map(|built_in| built_in.name)));
     }
     if let Some(built_in) = built_in::find(&name.to_lowercase()) {
         return Err(

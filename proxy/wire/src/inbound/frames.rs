@@ -1,6 +1,7 @@
 //! One direction of a WebSocket (RFC 6455), with no extensions.
 
-use super::{Lost, MAX_PAYLOAD_BYTES};
+use super::Lost;
+use crate::limits::MAX_PAYLOAD_BYTES;
 
 #[derive(Default)]
 pub(super) struct Frames {
@@ -9,10 +10,10 @@ pub(super) struct Frames {
     /// How much of its payload has.
     received: usize,
     /// A data message whose last frame has not ended.
-    message: Option<Message>,
+    message: Option<DataMessage>,
 }
 
-pub(super) struct Message {
+pub(super) struct DataMessage {
     pub(super) is_binary: bool,
     pub(super) payload: Vec<u8>,
 }
@@ -22,7 +23,7 @@ pub(super) enum Step {
     /// Part of a ping, a pong or a close, which may stand between a message's frames.
     Control,
     Partial,
-    Completed(Message),
+    Completed(DataMessage),
 }
 
 impl Frames {
@@ -44,7 +45,8 @@ impl Frames {
 
         let missing = header.len - self.received;
         let (taken, rest) = input.split_at(missing.min(input.len()));
-        if let Some(Message { payload, .. }) = self.message.as_mut().filter(|_| !header.is_control)
+        if let Some(DataMessage { payload, .. }) =
+            self.message.as_mut().filter(|_| !header.is_control)
         {
             if missing > MAX_PAYLOAD_BYTES - payload.len() {
                 return Err(Lost);
@@ -70,7 +72,8 @@ impl Frames {
     fn begin(&mut self, first_byte: u8) -> Result<(), Lost> {
         match (first_byte & !LAST, &self.message) {
             (opcode @ (TEXT | BINARY), None) => {
-                self.message = Some(Message { is_binary: opcode == BINARY, payload: Vec::new() });
+                self.message =
+                    Some(DataMessage { is_binary: opcode == BINARY, payload: Vec::new() });
             }
             (CONTINUATION, Some(_)) | (CONTROL..=PONG, _) => {}
             _ => return Err(Lost),

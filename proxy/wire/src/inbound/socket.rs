@@ -1,20 +1,19 @@
-//! A Discord gateway or a Slack Socket Mode connection, from just after its upgrade.
+//! A channel's WebSocket, from just after its upgrade.
 
-use outwarden_rules::{Channel, Inbound};
+use outwarden_rules::Channel;
 
-use super::frames::{self, Frames, Message, Step};
-use super::inflate::Inflater;
-use super::links::{Link, Relink};
-use super::{Event, Lost, MAX_PAYLOAD_BYTES, discord, slack};
+use super::frames::{self, DataMessage, Frames, Step};
+use super::{InboundEvent, Lost};
+use crate::channels;
+use crate::chat::{Relink, SocketProtocol};
+use crate::limits::MAX_PAYLOAD_BYTES;
 
 pub struct Socket {
-    channel: Channel,
+    protocol: Box<dyn SocketProtocol>,
     /// Gone once the stream is lost.
     from_channel: Option<Frames>,
-    /// Read only until the client has signed in, which tells the account.
+    /// Gone once the protocol has seen enough, such as the client's sign-in.
     from_client: Option<Frames>,
-    inflater: Inflater,
-    account: String,
     readable: Option<bool>,
     /// Present while a link may still come. Each message is then held until it is whole.
     relink: Option<Box<Relink>>,
@@ -24,21 +23,12 @@ pub struct Socket {
 impl Socket {
     /// Nothing if the `query` of its URL asks for a form that cannot be read.
     pub fn new(channel: Channel, query: &str, relink: Option<Box<Relink>>) -> Option<Self> {
-        let option = |name: &str| {
-            query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-        };
-        if option("encoding").is_some_and(|encoding| encoding != "json") {
-            return None;
-        }
-        let inflater = Inflater::named(option("compress"))?;
+        let protocol = channels::of(channel)?.socket?(query)?;
         Some(Self {
-            channel,
+            relink: relink.filter(|_| protocol.awaited_link().is_some()),
+            protocol,
             from_channel: Some(Frames::default()),
-            from_client: (channel == Channel::Discord).then(Frames::default),
-            // In a compressed stream, later messages refer back to the very bytes of earlier ones.
-            relink: relink.filter(|_| matches!(inflater, Inflater::Alone)),
-            inflater,
-            account: String::new(),
+            from_client: Some(Frames::default()),
             readable: None,
             held: Vec::new(),
         })
@@ -48,20 +38,15 @@ impl Socket {
     pub fn send(&mut self, mut chunk: &[u8]) {
         while let Some(frames) = self.from_client.as_mut().filter(|_| !chunk.is_empty()) {
             match frames.step(&mut chunk) {
-                Ok(Step::Completed(message)) => {
-                    let payload = serde_json::from_slice::<discord::Payload>(&message.payload);
-                    if let Some(account) = payload.ok().and_then(|payload| payload.account()) {
-                        (self.account, self.from_client) = (account, None);
-                    }
-                }
+                Ok(Step::Completed(message)) if self.protocol.client_sent(&message.payload) => {}
                 Ok(Step::Control | Step::Partial) => {}
-                Err(Lost) => self.from_client = None,
+                Ok(Step::Completed(_)) | Err(Lost) => self.from_client = None,
             }
         }
     }
 
     /// Reads what the channel sends, and adds to `output` what the client is to get.
-    pub fn receive(&mut self, mut chunk: &[u8], output: &mut Vec<u8>) -> Vec<Event> {
+    pub fn receive(&mut self, mut chunk: &[u8], output: &mut Vec<u8>) -> Vec<InboundEvent> {
         let mut events = Vec::new();
         while let Some(frames) = self.from_channel.as_mut().filter(|_| !chunk.is_empty()) {
             let before = chunk;
@@ -87,7 +72,7 @@ impl Socket {
         step: Result<Step, Lost>,
         taken: &[u8],
         output: &mut Vec<u8>,
-        events: &mut Vec<Event>,
+        events: &mut Vec<InboundEvent>,
     ) -> Result<(), Lost> {
         if self.relink.is_none() || matches!(step, Ok(Step::Control)) {
             output.extend_from_slice(taken);
@@ -105,43 +90,31 @@ impl Socket {
         Ok(())
     }
 
-    fn complete(&mut self, message: Message, events: &mut Vec<Event>) -> Result<(), Lost> {
+    fn complete(
+        &mut self,
+        message: DataMessage,
+        events: &mut Vec<InboundEvent>,
+    ) -> Result<(), Lost> {
         let payload = match message.is_binary {
-            true => self.inflater.inflate(message.payload.into())?,
+            true => self.protocol.inflate(message.payload.into()).map_err(|_| Lost)?,
             false => Some(message.payload.into()),
         };
-        if let Some(payload) = payload {
-            let read = self.read(&payload);
-            self.note(read.is_ok(), events);
-            events.extend(read.ok().flatten().map(Box::new).map(Event::Message));
+        let Some(json) = payload else { return Ok(()) };
+        if let Some((link, relink)) = self.protocol.awaited_link().zip(self.relink.as_ref())
+            && let Some(replaced) = link.replace_in(&json, relink)
+        {
+            self.held = frames::text_frame(&replaced);
         }
+        let read = self.protocol.read(&json);
+        self.relink.take_if(|_| self.protocol.awaited_link().is_none());
+        self.note(read.is_ok(), events);
+        events.extend(read.ok().flatten().map(Box::new).map(InboundEvent::Message));
         Ok(())
     }
 
-    fn read(&mut self, json: &[u8]) -> serde_json::Result<Option<Inbound>> {
-        if self.channel == Channel::Slack {
-            self.replace(Link::SlackResponse, json);
-            return Ok(slack::inbound(&serde_json::from_slice(json)?));
-        }
-        let payload: discord::Payload = serde_json::from_slice(json)?;
-        if payload.is_ready() {
-            self.replace(Link::DiscordGateway, json);
-        }
-        if payload.is_ready() || payload.is_resumed() {
-            self.relink = None;
-        }
-        Ok(payload.inbound(&self.account))
-    }
-
-    fn replace(&mut self, link: Link, json: &[u8]) {
-        if let Some(json) = self.relink.as_ref().and_then(|relink| link.replace_in(json, relink)) {
-            self.held = frames::text_frame(&json);
-        }
-    }
-
-    fn note(&mut self, readable: bool, events: &mut Vec<Event>) {
+    fn note(&mut self, readable: bool, events: &mut Vec<InboundEvent>) {
         if self.readable.replace(readable) != Some(readable) {
-            events.push(Event::Readable(readable));
+            events.push(InboundEvent::Readable(readable));
         }
     }
 }

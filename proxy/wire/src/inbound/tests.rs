@@ -7,22 +7,30 @@ use outwarden_rules::{Channel, Inbound, Time};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::fields::as_sent;
 use super::frames::text_frame;
 use super::*;
-use crate::{DISCORD, SLACK, TELEGRAM, TWILIO, WHATSAPP};
+use crate::channels::discord::DISCORD;
+use crate::channels::slack::SLACK;
+use crate::channels::telegram::TELEGRAM;
+use crate::channels::whatsapp::{TWILIO, WHATSAPP};
+use crate::chat::{ChatApi, decode_json, incoming};
 
-fn messages(events: Vec<Event>) -> Vec<Inbound> {
-    let message = |event| if let Event::Message(message) = event { Some(*message) } else { None };
+fn as_sent(api: &dyn ChatApi, path: &str, body: &Value) -> Option<outwarden_rules::Message> {
+    decode_json(api, &path.split('/').skip(1).collect::<Vec<_>>(), body.clone())
+}
+
+fn messages(events: Vec<InboundEvent>) -> Vec<Inbound> {
+    let message =
+        |event| if let InboundEvent::Message(message) = event { Some(*message) } else { None };
     events.into_iter().filter_map(message).collect()
 }
 
 /// Each message's text, and `read` or `unread` for each change of state.
-fn outline(events: &[Event]) -> Vec<&str> {
+fn outline(events: &[InboundEvent]) -> Vec<&str> {
     let each = events.iter().map(|event| match event {
-        Event::Message(message) => message.text.raw(),
-        Event::Readable(true) => "read",
-        Event::Readable(false) => "unread",
+        InboundEvent::Message(message) => message.text.raw(),
+        InboundEvent::Readable(true) => "read",
+        InboundEvent::Readable(false) => "unread",
     });
     each.collect()
 }
@@ -40,7 +48,12 @@ fn relink() -> Option<Box<Relink>> {
 }
 
 /// What the client gets and what is heard, which no size of chunk may change.
-fn relay(channel: Channel, query: &str, relinks: bool, stream: &[u8]) -> (Vec<u8>, Vec<Event>) {
+fn relay(
+    channel: Channel,
+    query: &str,
+    relinks: bool,
+    stream: &[u8],
+) -> (Vec<u8>, Vec<InboundEvent>) {
     let [whole, cut @ ..] = [usize::MAX, 1, 2, 7, 100].map(|size| {
         let mut socket = Socket::new(channel, query, relink().filter(|_| relinks)).unwrap();
         let mut output = Vec::new();
@@ -55,7 +68,7 @@ fn relay(channel: Channel, query: &str, relinks: bool, stream: &[u8]) -> (Vec<u8
     whole
 }
 
-fn poll(path: &str, answer: &[u8]) -> Vec<Event> {
+fn poll(path: &str, answer: &[u8]) -> Vec<InboundEvent> {
     let [whole, cut] = [usize::MAX, 1].map(|size| {
         let mut poll = Poll::at(path).unwrap();
         let mut events: Vec<_> = answer.chunks(size).flat_map(|part| poll.receive(part)).collect();
@@ -347,8 +360,10 @@ fn on_socket(channel: Channel, event: &Value) -> Option<Inbound> {
 
 #[test]
 fn a_service_message_is_not_heard_and_an_unknown_kind_is_heard_without_its_words() {
-    assert!(service::listed().any(|listed| listed == ("telegram", "video_chat_started")));
-    for (channel, kind) in service::listed() {
+    assert!(
+        incoming::service_messages().any(|listed| listed == ("telegram", "video_chat_started"))
+    );
+    for (channel, kind) in incoming::service_messages() {
         assert!(of_kind(channel, kind).is_none(), "{channel} {kind}");
     }
     for (channel, kind) in [

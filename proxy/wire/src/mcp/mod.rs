@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use self::strict::Members;
 pub use self::tracker::Tracker;
-use crate::answer;
 use crate::json::{Grammar, Raw, without_bom};
+use crate::response;
 use crate::unreadable::{Result, Unreadable};
 
 /// As many messages as the official servers take.
@@ -47,13 +47,13 @@ pub fn rejection(body: &[u8], sentence: &str) -> Response<Bytes> {
     let id = Members::parse(body).and_then(|message| message.get("id"));
     let id = id.ok().flatten().map_or("null", |id| id.0);
     let error = json!({"code": INVALID_REQUEST, "message": sentence});
-    answer::json(StatusCode::BAD_REQUEST, response(id, "error", &error))
+    response::json(StatusCode::BAD_REQUEST, response(id, "error", &error))
 }
 
 /// A JSON-RPC error, for a failure of the proxy's own.
 pub fn error(status: StatusCode, sentence: &str) -> Response<Bytes> {
     let code = if status.is_server_error() { INTERNAL_ERROR } else { INVALID_REQUEST };
-    answer::json(status, response("null", "error", &json!({"code": code, "message": sentence})))
+    response::json(status, response("null", "error", &json!({"code": code, "message": sentence})))
 }
 
 /// The tool calls of one body, and what it takes to answer that body.
@@ -86,9 +86,9 @@ impl Calls {
         };
         let answers = self.requests.iter().map(answer).collect::<Vec<_>>().join(",");
         if answers.is_empty() {
-            return answer::empty(StatusCode::ACCEPTED);
+            return response::empty(StatusCode::ACCEPTED);
         }
-        answer::json(StatusCode::OK, if self.is_batch { format!("[{answers}]") } else { answers })
+        response::json(StatusCode::OK, if self.is_batch { format!("[{answers}]") } else { answers })
     }
 
     fn add(&mut self, message: Raw<'_>) -> Result<()> {

@@ -38,7 +38,7 @@ fn decode(encoded: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// A form of those `fields` that have a value.
-pub(crate) fn encode_form(fields: &[(&str, Option<&str>)]) -> String {
+pub(super) fn encode_form(fields: &[(&str, Option<&str>)]) -> String {
     let pair = |&(key, value): &(_, Option<_>)| Some([encode(key), encode(value?)].join("="));
     fields.iter().filter_map(pair).collect::<Vec<_>>().join("&")
 }

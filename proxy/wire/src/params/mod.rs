@@ -9,6 +9,7 @@ mod json;
 mod multipart;
 mod node;
 mod patch;
+mod rewritten;
 mod upload;
 
 use std::io::Read;
@@ -17,11 +18,11 @@ use std::ops::Range;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
 
-pub(crate) use self::form::encode_form;
 pub(crate) use self::node::Node;
 pub(crate) use self::patch::Patch;
-use self::upload::Intake;
+pub use self::rewritten::{Piece, Rewritten};
 pub(crate) use self::upload::Upload;
+use self::upload::UploadBuffer;
 use crate::json::without_bom;
 use crate::limits::{MAX_PARAMETER_BYTES, MAX_VALUES, MULTIPART_WINDOW_BYTES};
 use crate::unreadable::{Result, Unreadable};
@@ -78,16 +79,16 @@ impl Params {
             return Self::read(head, body, Repeats::MustAgree);
         }
         let mut params = Self::new(Repeats::MustAgree);
-        let (mut intake, mut window) = (Intake::after(&[]), Vec::new());
-        while intake.may_be_text() {
+        let (mut buffer, mut window) = (UploadBuffer::after(&[]), Vec::new());
+        while buffer.may_be_text() {
             window.clear();
             let mut next = body.take(MULTIPART_WINDOW_BYTES as u64);
             if next.read_to_end(&mut window).map_err(|_| Unreadable::Incomplete)? == 0 {
-                params.uploads.push(intake.finish(0..params.body_length));
+                params.uploads.push(buffer.finish(0..params.body_length));
                 params.layout = Layout::File;
                 break;
             }
-            intake.take(&window);
+            buffer.take(&window);
             params.body_length += window.len();
         }
         Ok(params)

@@ -8,7 +8,7 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 use percent_encoding::percent_decode_str;
 
-use super::{Intake, Layout, Params, Upload};
+use super::{Layout, Params, Upload, UploadBuffer};
 use crate::limits::{MAX_BOUNDARY_BYTES, MAX_PARAMETER_BYTES, MAX_UPLOADS, MULTIPART_WINDOW_BYTES};
 use crate::unreadable::{Result, Unreadable};
 
@@ -35,7 +35,7 @@ pub(super) fn parse(params: &mut Params, content_type: &str, body: &mut dyn Read
             if params.uploads.len() == MAX_UPLOADS {
                 return Err(Unreadable::Oversize);
             }
-            let file = scanner.file_until(&delimiter, Intake::after(&params.uploads))?;
+            let file = scanner.file_until(&delimiter, UploadBuffer::after(&params.uploads))?;
             params.uploads.push(Upload { field, file_name, head, start: part, ..file });
         } else {
             let start = scanner.position();
@@ -148,14 +148,14 @@ impl<'a> Scanner<'a> {
         found.then_some(held).ok_or(Unreadable::Multipart)
     }
 
-    fn file_until(&mut self, needle: &Finder, mut intake: Intake) -> Result<Upload> {
+    fn file_until(&mut self, needle: &Finder, mut buffer: UploadBuffer) -> Result<Upload> {
         let start = self.position();
         let found = self.feed_until(needle, |bytes| {
-            intake.take(bytes);
+            buffer.take(bytes);
             Ok(())
         })?;
         let content = || start..self.position() - needle.needle().len();
-        found.then(|| intake.finish(content())).ok_or(Unreadable::Multipart)
+        found.then(|| buffer.finish(content())).ok_or(Unreadable::Multipart)
     }
 
     /// Gives `sink` all that precedes `needle`, and skips that. False if the body ends first.

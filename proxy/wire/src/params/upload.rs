@@ -37,13 +37,13 @@ impl Upload {
 }
 
 /// Takes in a file piece by piece, and lets go of it as soon as it cannot be an attachment.
-pub(super) struct Intake {
+pub(super) struct UploadBuffer {
     hasher: blake3::Hasher,
     held: Option<Vec<u8>>,
     room: usize,
 }
 
-impl Intake {
+impl UploadBuffer {
     /// For the file that follows `earlier` in its request.
     pub(super) fn after(earlier: &[Upload]) -> Self {
         let used: usize = earlier.iter().flat_map(|upload| &upload.text).map(String::len).sum();

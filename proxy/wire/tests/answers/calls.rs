@@ -54,8 +54,8 @@ fn anthropic_input_may_be_whole_in_the_start() {
 #[test]
 fn anthropic_blocks_may_be_in_message_start() {
     let blocks = [tool_use("exec", json!({})), tool_use("exec", json!({}))];
-    let opening = json!({"type": "message_start", "message": {"content": blocks}});
-    let body = messages(&[opening, start(2, tool_use("read", json!({})))]);
+    let prefix = json!({"type": "message_start", "message": {"content": blocks}});
+    let body = messages(&[prefix, start(2, tool_use("read", json!({})))]);
     let events = removes(Anthropic, &body, &["exec", "exec", "read"], &["read"]);
     assert_eq!(events[1]["index"], 1);
 }

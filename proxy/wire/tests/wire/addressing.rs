@@ -1,7 +1,8 @@
 //! Where a request goes, from whom, and what it does there.
 
 use outwarden_rules::Act;
-use outwarden_wire::{Interest, SLACK_HOOKS};
+use outwarden_wire::Interest;
+use outwarden_wire::channels::slack::SLACK_HOOKS;
 
 use crate::request::*;
 
@@ -80,21 +81,26 @@ fn a_hook_of_unknown_form_keeps_its_secret() {
 #[test]
 fn acts_carry_their_targets() {
     let cases: &[(Request, Interest, Act, &[&str])] = &[
-        (telegram("sendDice", "chat_id=1"), Interest::Aside, Act::Gesture, &[]),
-        (telegram("setMessageReaction", "message_id=3"), Interest::Aside, Act::Gesture, &["3"]),
+        (telegram("sendDice", "chat_id=1"), Interest::BestEffort, Act::Gesture, &[]),
+        (
+            telegram("setMessageReaction", "message_id=3"),
+            Interest::BestEffort,
+            Act::Gesture,
+            &["3"],
+        ),
         (
             telegram("deleteMessages", "message_ids=[3,4]"),
-            Interest::Aside,
+            Interest::BestEffort,
             Act::Delete,
             &["3", "4"],
         ),
         (telegram("sendRichMessageDraft", ""), Interest::Message, Act::Draft, &[]),
         (telegram("copyMessage", "message_id=3"), Interest::Message, Act::Send, &[]),
         (telegram("editMessageText", "inline_message_id=A"), Interest::Message, Act::Edit, &["A"]),
-        (discord("channels/1/pins/3", "").verb("PUT"), Interest::Aside, Act::Gesture, &["3"]),
+        (discord("channels/1/pins/3", "").verb("PUT"), Interest::BestEffort, Act::Gesture, &["3"]),
         (
             discord("channels/1/messages/bulk-delete", r#"{"messages":["3",4]}"#),
-            Interest::Aside,
+            Interest::BestEffort,
             Act::Delete,
             &["3", "4"],
         ),
@@ -102,7 +108,7 @@ fn acts_carry_their_targets() {
         (discord("interactions/5/t/callback", r#"{"type":7}"#), Interest::Message, Act::Edit, &[]),
         (slack("chat.startStream", ""), Interest::Message, Act::Open, &[]),
         (slack("chat.stopStream", "ts=1.10"), Interest::Message, Act::Append, &["1.10"]),
-        (slack("chat.delete", r#"{"ts":1.10}"#), Interest::Aside, Act::Delete, &["1.10"]),
+        (slack("chat.delete", r#"{"ts":1.10}"#), Interest::BestEffort, Act::Delete, &["1.10"]),
         (hook("s", r#"{"delete_original":"true"}"#), Interest::Message, Act::Delete, &[]),
         (
             whatsapp(r#""to":"1","type":"reaction","reaction":{"message_id":"w"}"#),

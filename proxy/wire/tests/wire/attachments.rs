@@ -4,7 +4,9 @@ use std::io;
 
 use http::StatusCode;
 use outwarden_rules::{Act, Role};
-use outwarden_wire::{Interest, SLACK, WHATSAPP};
+use outwarden_wire::Interest;
+use outwarden_wire::channels::slack::SLACK;
+use outwarden_wire::channels::whatsapp::WHATSAPP;
 
 use crate::repairs::replacing;
 use crate::request::*;
@@ -32,7 +34,7 @@ fn an_upload_of_its_own_is_a_gesture_that_can_be_repaired() {
         Request::new(WHATSAPP, "/v26.0/60/media", "").parts(&file),
     ] {
         let sent = request.envelope();
-        assert_eq!((request.interest(), sent.message.act), (Interest::Aside, Act::Gesture));
+        assert_eq!((request.interest(), sent.message.act), (Interest::BestEffort, Act::Gesture));
         let repaired = replacing(&request, "hush", "****");
         assert_eq!(repaired.texts(), [(Role::Attachment, "a=****&b".to_owned())]);
         assert_eq!(repaired.body.len(), request.body.len());

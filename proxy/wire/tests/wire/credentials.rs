@@ -1,6 +1,8 @@
 //! The secrets that a request is sent under.
 
-use outwarden_wire::{SLACK, TELEGRAM, Unreadable};
+use outwarden_wire::Unreadable;
+use outwarden_wire::channels::slack::SLACK;
+use outwarden_wire::channels::telegram::TELEGRAM;
 
 use crate::described;
 use crate::request::*;

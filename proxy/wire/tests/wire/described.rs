@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use http::{Method, StatusCode};
 use outwarden_rules::Time;
+use outwarden_wire::Withheld;
 use outwarden_wire::{HttpApi, HttpSend, Interest};
 
 use crate::request::Request;
@@ -80,6 +81,12 @@ fn any_success_is_a_receipt() {
     assert_eq!(id(StatusCode::ACCEPTED, b""), Some(None));
     assert_eq!(id(StatusCode::FOUND, b""), None);
 
-    let made_up = api.acceptance(&sent, &request.head, &sent.message.chat, Some("a"), Time(0));
+    let made_up = api.synthetic_success(Withheld {
+        sent: &sent,
+        head: &request.head,
+        chat: &sent.message.chat,
+        id: Some("a"),
+        now: Time(0),
+    });
     assert_eq!(id(made_up.status(), made_up.body()), Some(Some("a".into())));
 }

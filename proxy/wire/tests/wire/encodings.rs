@@ -3,8 +3,11 @@
 use std::io::{self, Read};
 
 use outwarden_rules::{Role, Splice};
+use outwarden_wire::channels::discord::DISCORD;
+use outwarden_wire::channels::telegram::TELEGRAM;
+use outwarden_wire::channels::whatsapp::{TWILIO, WHATSAPP};
 use outwarden_wire::{Amendment, Piece};
-use outwarden_wire::{DISCORD, Interest, TELEGRAM, TWILIO, Unreadable, WHATSAPP};
+use outwarden_wire::{Interest, Unreadable};
 
 use crate::request::*;
 use crate::rewriting::as_sent;

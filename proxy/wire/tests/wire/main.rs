@@ -1,6 +1,5 @@
 //! The dialects, through the crate's public API.
 
-mod acceptances;
 mod addressing;
 mod answers;
 mod attachments;
@@ -17,4 +16,5 @@ mod request;
 mod rewriting;
 mod robustness;
 mod samples;
+mod successes;
 mod texts;

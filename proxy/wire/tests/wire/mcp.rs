@@ -3,7 +3,7 @@
 use http::StatusCode;
 use outwarden_wire::Unreadable;
 use outwarden_wire::mcp::{self, Call, Tracker};
-use outwarden_wire::sse::{Event, Events};
+use outwarden_wire::sse::{SseEvent, SseReader};
 use serde_json::{Value, json};
 
 #[test]
@@ -137,9 +137,9 @@ fn events_are_found_wherever_their_stream_is_cut() {
     let long = "x".repeat(50);
     let stream =
         format!(": hi\r\n\r\nevent: e\r\ndata: a\r\ndata:b\r\n\r\ndata: {long}\n\ndata: c\r\r");
-    let event = |name: &str, data: &str| Event { name: name.into(), data: data.into() };
+    let event = |name: &str, data: &str| SseEvent { name: name.into(), data: data.into() };
     for size in 1..stream.len() {
-        let (mut events, mut found) = (Events::new(40), Vec::new());
+        let (mut events, mut found) = (SseReader::new(40), Vec::new());
         for mut piece in stream.as_bytes().chunks(size) {
             while !piece.is_empty() {
                 let (len, event) = events.read(piece);

@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
-use outwarden_wire::{DISCORD, Pause, SLACK, TELEGRAM, TWILIO, WHATSAPP};
+use outwarden_wire::Pause;
+use outwarden_wire::channels::discord::DISCORD;
+use outwarden_wire::channels::slack::SLACK;
+use outwarden_wire::channels::telegram::TELEGRAM;
+use outwarden_wire::channels::whatsapp::{TWILIO, WHATSAPP};
 
 #[test]
 fn each_channel_tells_its_wait_in_its_own_way() {

@@ -2,8 +2,11 @@
 
 use http::request::Parts;
 use outwarden_rules::{Message, Role};
+use outwarden_wire::channels::discord::DISCORD;
+use outwarden_wire::channels::slack::{SLACK, SLACK_HOOKS};
+use outwarden_wire::channels::telegram::TELEGRAM;
+use outwarden_wire::channels::whatsapp::{TWILIO, WHATSAPP};
 use outwarden_wire::{ChatApi, Envelope, Interest, Unreadable};
-use outwarden_wire::{DISCORD, SLACK, SLACK_HOOKS, TELEGRAM, TWILIO, WHATSAPP};
 
 pub(crate) struct Request {
     pub(crate) api: &'static dyn ChatApi,

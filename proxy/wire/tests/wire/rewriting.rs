@@ -1,7 +1,9 @@
 //! Requests pointed elsewhere, and read again.
 
 use outwarden_rules::{Act, Channel, Message};
-use outwarden_wire::{Amendment, Piece, SLACK, SLACK_HOOKS, TWILIO};
+use outwarden_wire::channels::slack::{SLACK, SLACK_HOOKS};
+use outwarden_wire::channels::whatsapp::TWILIO;
+use outwarden_wire::{Amendment, Piece};
 
 use crate::request::*;
 use crate::samples;

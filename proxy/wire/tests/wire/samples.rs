@@ -2,7 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use outwarden_rules::{Act, Markup, Message, Role, Text};
-use outwarden_wire::{DISCORD, SLACK, SLACK_HOOKS, TELEGRAM, TWILIO, WHATSAPP};
+use outwarden_wire::channels::discord::DISCORD;
+use outwarden_wire::channels::slack::{SLACK, SLACK_HOOKS};
+use outwarden_wire::channels::telegram::TELEGRAM;
+use outwarden_wire::channels::whatsapp::{TWILIO, WHATSAPP};
 use serde_json::{Value, json};
 
 use crate::request::Request;

@@ -17,7 +17,7 @@ use self::tags::tagged_blocks;
 use self::tokens::silence_token;
 use crate::message::apart_from_media;
 use crate::policy::Internal;
-use crate::{Act, Action, Channel, Message, Role, RuleId, Splice, Text, Verdict};
+use crate::{Act, Action, Message, Role, RuleId, Splice, Text, Verdict};
 
 /// Returns whether nothing is left of the message.
 pub(super) fn check(
@@ -50,8 +50,7 @@ pub(super) fn check(
     let shown = apart_from_media(&message.texts, &message.media)
         .filter(|text| text.role != Role::Data)
         .count();
-    // On these channels buttons cannot go without a text.
-    let needs_body = matches!(message.channel, Channel::Telegram | Channel::WhatsApp);
+    let needs_body = message.channel.quirks().buttons_need_text;
     let lost_body =
         needs_body && stripped.iter().any(|(_, text)| text.role == Role::Body && is_blank(text));
     let is_empty = lost_body || emptied == shown && (has_blocks || message.media.is_empty());

@@ -6,7 +6,7 @@ use super::outbound::Speaker;
 use super::{ChatContext, finding, include};
 use crate::conversation::scope::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
-use crate::{Action, Channel, Finding, RuleId, Time};
+use crate::{Action, Finding, RuleId, Time};
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Chatter {
@@ -133,7 +133,7 @@ impl ChatContext<'_> {
         thread: Digest,
         ledger: &mut Ledger<'_>,
     ) -> Option<Digest> {
-        if self.channel != Channel::Slack || thread == Digest::NONE {
+        if !self.channel.quirks().replies_by_thread || thread == Digest::NONE {
             return None;
         }
         let slot = self.scope.slot([thread]);

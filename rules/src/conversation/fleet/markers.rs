@@ -8,7 +8,7 @@ use super::log::{Line, Log, Remark};
 use super::outbound::Speaker;
 use super::{ChatContext, finding};
 use crate::conversation::scope::Digest;
-use crate::{Action, Channel, Finding, RuleId, Text, Time};
+use crate::{Action, Finding, RuleId, Text, Time};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 pub(super) enum Marker {
@@ -100,8 +100,7 @@ impl ChatContext<'_> {
         let recent = || here().take_while(|line| now < line.at + ANSWERED_WITHIN);
         let is_for_me = |line: &Line| line.to.contains(&said.speaker);
         let could_be_for_me = |line: &Line| line.to.is_empty() || is_for_me(line);
-        let implied = if self.channel == Channel::Slack && said.thread != Digest::NONE {
-            // A thread is Slack's only way to reply.
+        let implied = if self.channel.quirks().replies_by_thread && said.thread != Digest::NONE {
             let is_apart = |line: &Line| {
                 let is_unmarked = line.remark().is_some_and(|remark| remark.marker.is_none());
                 is_unmarked && !is_for_me(line) && !said.to.contains(&line.speaker)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{AGENTS, ChatContext, include};
 use crate::conversation::scope::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
-use crate::{Channel, Inbound, User};
+use crate::{Inbound, User};
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 pub(super) struct Roster(Vec<Name>);
@@ -102,9 +102,8 @@ impl ChatContext<'_> {
         if !agents.is_empty() {
             return agents;
         }
-        // Telegram makes every bot's name end so.
-        let is_bot =
-            is_bot || self.channel == Channel::Telegram && name.to_lowercase().ends_with("bot");
+        let suffix = self.channel.quirks().bot_name_suffix;
+        let is_bot = is_bot || suffix.is_some_and(|suffix| name.to_lowercase().ends_with(suffix));
         let stranger = roster.0.iter().find(|name| name.handle == handle).map(|name| name.bot);
         Vec::from_iter(stranger.or(is_bot.then_some(handle)))
     }

@@ -7,7 +7,7 @@ use futures_util::stream;
 use http::{HeaderMap, Response, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Frame};
-use outwarden_wire::sse::Events;
+use outwarden_wire::sse::SseReader;
 
 use super::legacy::{Opening, Stream};
 use super::sessions::Session;
@@ -58,7 +58,7 @@ fn json(body: Body, session: Session) -> Body {
 struct EventStream {
     body: Body,
     session: Session,
-    events: Events,
+    events: SseReader,
     unread: Bytes,
     /// Until the first event has come.
     opening: Option<Opening>,
@@ -69,7 +69,7 @@ struct EventStream {
 
 impl EventStream {
     fn new(body: Body, session: Session, opening: Option<Opening>) -> Self {
-        let (events, unread, held) = (Events::new(RESULT_BYTES), Bytes::new(), Vec::new());
+        let (events, unread, held) = (SseReader::new(RESULT_BYTES), Bytes::new(), Vec::new());
         Self { body, session, events, unread, opening, held, legacy: None }
     }
 

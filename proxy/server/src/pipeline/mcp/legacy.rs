@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::uri::{PathAndQuery, Scheme};
 use http::{Response, StatusCode, Uri, header};
-use outwarden_wire::sse::Event;
+use outwarden_wire::sse::SseEvent;
 use tokio::sync::mpsc;
 
 use super::sessions::{MEMORY, Session};
@@ -45,7 +45,7 @@ impl Mailbox {
         if refusal.body().is_empty() {
             return refusal;
         }
-        if self.refusals.try_send(Event::encode("message", refusal.body())).is_err() {
+        if self.refusals.try_send(SseEvent::encode("message", refusal.body())).is_err() {
             *refusal.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
             return refusal;
         }
@@ -112,7 +112,7 @@ impl Opening {
     }
 
     /// Takes posts for the stream if `first` names an endpoint. Also gives what replaces that event.
-    pub(super) fn accept(self, first: &Event) -> Option<(Stream, Option<Bytes>)> {
+    pub(super) fn accept(self, first: &SseEvent) -> Option<(Stream, Option<Bytes>)> {
         if first.name != b"endpoint" || MEMORY.mailboxes.len() >= LEGACY_STREAMS {
             return None;
         }
@@ -120,7 +120,7 @@ impl Opening {
         let session = self.session.judge.session.id.clone();
         let (url, endpoint, replacement) = if self.rewrites {
             let query = format!("?outwarden-session={session}");
-            let event = Event::encode("endpoint", query.as_bytes());
+            let event = SseEvent::encode("endpoint", query.as_bytes());
             (resolve(&self.url, &query)?, Some(endpoint), Some(event))
         } else {
             (endpoint, None, None)

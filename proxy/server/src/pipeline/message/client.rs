@@ -9,7 +9,7 @@ use outwarden_rules::checks::Repair;
 use outwarden_rules::conversation::{Intent, Plan};
 use outwarden_rules::ledger::Ledger;
 use outwarden_rules::{Act, Chat, Finding, Outcome, Receipt};
-use outwarden_wire::{Amendment, ChatApi, Pause, Rewritten};
+use outwarden_wire::{Amendment, ChatApi, Pause, Rewritten, Withheld};
 use tokio::time::{Instant, timeout_at};
 
 use super::decode::{Request, api_of};
@@ -101,8 +101,9 @@ impl<'a> ChannelClient<'a> {
 
     /// A success of our own making.
     pub(super) fn accept(&self, chat: &Chat, id: Option<&str>) -> Response<Payload> {
+        let (sent, head) = (&self.request.envelope, &self.request.head);
         self.api
-            .acceptance(&self.request.envelope, &self.request.head, chat, id, now())
+            .synthetic_success(Withheld { sent, head, chat, id, now: now() })
             .map(Payload::Memory)
     }
 

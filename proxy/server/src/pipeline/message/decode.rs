@@ -79,7 +79,7 @@ async fn unreadable(
     payload: Payload,
 ) -> Response<Body> {
     let Exchange { config, agent, route, .. } = exchange;
-    let policy = match route.upstream.dialect.channel() {
+    let policy = match route.upstream.channel() {
         Some(channel) => config.chat_policy(agent, channel, None),
         None => config.policy(agent),
     };

@@ -85,7 +85,7 @@ impl Transport for Wire<'_> {
     }
 
     fn stand_in_id(&self) -> String {
-        self.client.api.stand_in_id(now(), fastrand::u64(..))
+        self.client.api.synthetic_id(now(), fastrand::u64(..))
     }
 
     fn rewrites(&self) -> Rewrites {

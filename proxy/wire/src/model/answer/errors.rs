@@ -1,21 +1,19 @@
 //! Errors in each format's own shape.
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Response, StatusCode};
 use serde_json::{Value, json};
 
 use super::framing::Event;
 use crate::model::Format;
+use crate::response;
 
 const CODE: &str = "outwarden";
 
 /// A whole error response. Its status is 400, which SDKs neither retry nor blame on the API key.
 pub fn error(format: Format, sentence: &str) -> Response<Bytes> {
-    let mut response = Response::new(Bytes::from(body(format, sentence).to_string()));
-    *response.status_mut() = StatusCode::BAD_REQUEST;
+    let mut response = response::json(StatusCode::BAD_REQUEST, body(format, sentence));
     let headers = response.headers_mut();
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     if matches!(format, Format::BedrockConverse | Format::BedrockInvoke) {
         headers.insert("x-amzn-errortype", HeaderValue::from_static("ValidationException"));
     }

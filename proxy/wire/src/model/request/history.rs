@@ -53,9 +53,9 @@ impl<'a> History<'a> {
     }
 
     /// What people said, each with its place in the history.
-    pub(super) fn speeches(&self) -> impl DoubleEndedIterator<Item = (usize, String)> {
+    pub(super) fn user_messages(&self) -> impl DoubleEndedIterator<Item = (usize, String)> {
         let listed = self.entries.iter().enumerate();
-        let spoken = listed.filter_map(|(place, entry)| Some((place, speech(entry)?)));
+        let spoken = listed.filter_map(|(place, entry)| Some((place, user_message(entry)?)));
         self.prompt.iter().map(|prompt| (0, prompt.clone())).chain(spoken)
     }
 
@@ -117,7 +117,7 @@ fn is_from_model(entry: &Object<'_>) -> bool {
         || entry.string("type").is_some_and(|kind| kind.ends_with("_call") || kind == "reasoning")
 }
 
-fn speech(entry: &Object<'_>) -> Option<String> {
+fn user_message(entry: &Object<'_>) -> Option<String> {
     if role(entry)? != "user" {
         return None;
     }

@@ -13,14 +13,14 @@ const MARKER_CHARS: usize = 256;
 
 pub(super) fn identify(request: &Request<'_>, headers: &HeaderMap) -> SessionInfo {
     claude_code(request, headers).or_else(|| codex(headers)).unwrap_or_else(|| {
-        let opening = Opening::of(request, headers);
-        openclaw(request, headers, &opening).unwrap_or_else(|| unmarked(request, &opening))
+        let prefix = Prefix::of(request, headers);
+        openclaw(request, headers, &prefix).unwrap_or_else(|| unmarked(request, &prefix))
     })
 }
 
 /// Stands for the last thing that a person said. The same words, said again, are a new turn.
 pub(super) fn turn(request: &Request<'_>) -> Option<u64> {
-    let (place, words) = request.history.speeches().next_back()?;
+    let (place, words) = request.history.user_messages().next_back()?;
     Some(digest(&[&request.predecessor().unwrap_or_default(), &place.to_string(), &words]))
 }
 
@@ -47,10 +47,10 @@ fn codex(headers: &HeaderMap) -> Option<SessionInfo> {
 fn openclaw(
     request: &Request<'_>,
     headers: &HeaderMap,
-    opening: &Opening<'_>,
+    prefix: &Prefix<'_>,
 ) -> Option<SessionInfo> {
     let is_runtimes = |line: &&str| line.starts_with("Runtime: ") && line.contains(" agent=");
-    let line = opening.openclaws_lines().find(is_runtimes);
+    let line = prefix.openclaws_lines().find(is_runtimes);
     let field = |name| marker(line?.split('|').find_map(|field| field.trim().strip_prefix(name))?);
     let in_metadata = || marker(&request.body.object("metadata")?.string("openclaw_session_id")?);
     // The header comes first because it stays when the server holds the history, and the line goes.
@@ -59,11 +59,11 @@ fn openclaw(
         .or_else(|| field("session="))
         .or_else(|| field("sessionId="))?;
 
-    let parent = opening.system.lines().find_map(|line| {
+    let parent = prefix.system.lines().find_map(|line| {
         marker(line.split_once("Requester session:")?.1.trim().trim_end_matches('.'))
     });
     // Only a sub-agent's first words are the runtime's.
-    let depth = opening
+    let depth = prefix
         .first_words
         .split_once("[Subagent Context]")
         .filter(|_| parent.is_some() || id.contains(":subagent:"))
@@ -71,37 +71,37 @@ fn openclaw(
     Some(SessionInfo { depth, channel: field("channel="), ..session_of(id, parent) })
 }
 
-fn unmarked(request: &Request<'_>, opening: &Opening<'_>) -> SessionInfo {
+fn unmarked(request: &Request<'_>, prefix: &Prefix<'_>) -> SessionInfo {
     let conversation = request.body.get("conversation");
     let id = match conversation
         .and_then(|given| given.string().or_else(|| Object::of(given)?.string("id")))
     {
         Some(id) => marker(&id),
         // The beginning is on the server.
-        None if request.predecessor().is_some() || opening.first_words.is_empty() => None,
-        None => Some(format!("{:016x}", digest(&[opening.system, &opening.first_words]))),
+        None if request.predecessor().is_some() || prefix.first_words.is_empty() => None,
+        None => Some(format!("{:016x}", digest(&[prefix.system, &prefix.first_words]))),
     };
-    let hermes_source = opening.system.lines().find_map(|line| {
+    let hermes_source = prefix.system.lines().find_map(|line| {
         marker(&line.strip_prefix("**Source:**")?.split_whitespace().next()?.to_lowercase())
     });
-    let channel = hermes_source.filter(|_| opening.runtime == Some(Runtime::Hermes));
+    let channel = hermes_source.filter(|_| prefix.runtime == Some(Runtime::Hermes));
     SessionInfo { channel, ..session_of(id.unwrap_or_default(), None) }
 }
 
 /// The part of a conversation that every later request repeats.
-struct Opening<'a> {
+struct Prefix<'a> {
     system: &'a str,
     first_words: String,
     runtime: Option<Runtime>,
 }
 
-impl<'a> Opening<'a> {
+impl<'a> Prefix<'a> {
     fn of(request: &'a Request<'_>, headers: &HeaderMap) -> Self {
         Self {
             runtime: request.runtime(headers),
             first_words: request
                 .history
-                .speeches()
+                .user_messages()
                 .next()
                 .map(|(_, words)| words)
                 .unwrap_or_default(),

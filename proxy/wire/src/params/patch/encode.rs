@@ -8,8 +8,7 @@ use http::request::Parts;
 use serde_json::{Number, Value};
 
 use super::{Member, Patch};
-use crate::params::{Kind, Layout, Node, ROOT, form};
-use crate::rewrite::{Piece, Rewritten};
+use crate::params::{Kind, Layout, Node, Piece, ROOT, Rewritten, form};
 
 /// What takes the place of a range of bytes.
 type Splice = (Range<usize>, String);

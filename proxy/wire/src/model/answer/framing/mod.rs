@@ -177,7 +177,7 @@ impl Framer {
         match self.framing {
             Framing::Array if self.has_written_json => format!(",{json}").into(),
             Framing::Whole | Framing::Array => json.to_string().into(),
-            Framing::Sse => sse::Event::encode(name, json.to_string().as_bytes()).into(),
+            Framing::Sse => sse::SseEvent::encode(name, json.to_string().as_bytes()).into(),
             Framing::Lines => format!("{json}\n").into(),
             Framing::Aws => aws::encode(event, self.wraps_chunks()),
         }
@@ -205,7 +205,7 @@ fn element_end(bytes: &[u8], element: &mut Nesting) -> Result<Option<usize>, Bro
 }
 
 fn read_sse(frame: &[u8]) -> Result<Event, Broken> {
-    let (name, data, others) = sse::Event::fields(frame);
+    let (name, data, others) = sse::SseEvent::fields(frame);
     if data.is_some() && could_hold_call(&String::from_utf8_lossy(&others)) {
         return Err(Broken::Unreadable);
     }

@@ -1,0 +1,149 @@
+//! The language in which a dialect says what each parameter is to a reader.
+
+use outwarden_rules::{Limit, Markup, Role, SpanKind, Text, Unit};
+
+use super::Reader;
+use crate::params::Node;
+use crate::unreadable::Result;
+
+/// The members of an object.
+pub(crate) struct Shape {
+    /// In reading order.
+    pub(crate) fields: &'static [(&'static str, Field)],
+    /// What any other member is. It is never [`Field::Hidden`], so that two messages never pass
+    /// for copies over a field that is new.
+    pub(crate) rest: Field,
+}
+
+/// What one value is to a reader.
+pub(crate) enum Field {
+    /// Makes no difference to what the chat shows: a nonce, a silent flag.
+    Hidden,
+    /// A string to read.
+    Text(TextField),
+    /// A text if it is a string and the shape if it is an object, or an array of either.
+    TextOr(TextField, &'static Shape),
+    /// Runs of text that are read as one.
+    Rich(&'static RichText),
+    /// An object or an array of objects, perhaps as JSON in a string. Anything else is unreadable.
+    Nested(&'static Shape),
+    /// Seen, so it goes to the message's media. Objects within it have the shape. A string that
+    /// [is legible](is_legible) is a target too, so that it is scanned and can be masked.
+    Shown(&'static Shape),
+    /// Makes two messages different, unless its key is one of these, which are known not to.
+    ComparedExcept(&'static [&'static str]),
+    /// Shown if true. SDKs differ in whether they spell out `false`.
+    Flag,
+    /// Depends on more than its key.
+    Custom(fn(&mut Reader<'_>, Node<'_>) -> Result<()>),
+}
+
+/// A string, an array of rich text, or an object with rich text under `text`.
+pub(crate) struct RichText {
+    pub(crate) text: TextField,
+    /// What the run with this string is.
+    pub(crate) kind: fn(Node<'_>) -> Result<SpanKind>,
+    /// An object that wraps text, such as a link. It must hide `text`, which is read already.
+    pub(crate) wrapper: &'static Shape,
+    /// An object with no text, such as a mention. It ends the run before it.
+    pub(crate) element: &'static Shape,
+}
+
+/// All of a [`Text`] but the string.
+#[derive(Clone, Copy)]
+pub(crate) struct TextField {
+    name: &'static str,
+    role: Role,
+    markup: Marking,
+    limit: Option<Limit>,
+    pool: Option<(&'static str, Limit)>,
+}
+
+impl TextField {
+    const fn new(name: &'static str, role: Role) -> Self {
+        Self { name, role, markup: Marking::Fixed(Markup::Plain), limit: None, pool: None }
+    }
+
+    pub(crate) const fn marked(self, markup: Markup) -> Self {
+        Self { markup: Marking::Fixed(markup), ..self }
+    }
+
+    /// For a text whose markup a neighbouring field declares. `choose` gets the text's own node.
+    pub(crate) const fn marked_by(self, choose: fn(Node<'_>) -> Result<Markup>) -> Self {
+        Self { markup: Marking::Declared(choose), ..self }
+    }
+
+    pub(crate) const fn limited(self, max: usize, unit: Unit) -> Self {
+        Self { limit: Some(Limit { max, unit }), ..self }
+    }
+
+    pub(crate) const fn pooled(self, pool: &'static str, max: usize, unit: Unit) -> Self {
+        Self { pool: Some((pool, Limit { max, unit })), ..self }
+    }
+
+    /// The text that `raw`, found at `node`, makes.
+    pub(crate) fn fill(&self, raw: String, node: Node<'_>) -> Result<Text> {
+        let markup = match self.markup {
+            Marking::Fixed(markup) => markup,
+            Marking::Declared(choose) => choose(node)?,
+        };
+        let mut text = Text::new(self.name, self.role, raw, markup);
+        (text.limit, text.pool) = (self.limit, self.pool);
+        Ok(text)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Marking {
+    Fixed(Markup),
+    Declared(fn(Node<'_>) -> Result<Markup>),
+}
+
+pub(crate) const fn body(name: &'static str) -> TextField {
+    TextField::new(name, Role::Body)
+}
+
+pub(crate) const fn caption(name: &'static str) -> TextField {
+    TextField::new(name, Role::Caption)
+}
+
+pub(crate) const fn detail(name: &'static str) -> TextField {
+    TextField::new(name, Role::Detail)
+}
+
+pub(crate) const fn target(name: &'static str) -> TextField {
+    TextField::new(name, Role::Target)
+}
+
+pub(crate) const fn data(name: &'static str) -> TextField {
+    TextField::new(name, Role::Data)
+}
+
+pub(crate) const COMPARED: Field = Field::ComparedExcept(&[]);
+pub(crate) const LINK: Field = Field::Text(target("link"));
+pub(crate) const FILE_NAME: TextField = target("file name");
+pub(crate) const SHOWN_STRING: TextField = target("name or link");
+
+/// Whether a shown string is a link or wording, rather than an id, an amount or a keyword.
+/// It goes by looks, since channels keep adding such fields.
+pub(crate) fn is_legible(key: &str, value: &str) -> bool {
+    let key_ends_with = |ending: &&str| {
+        let start = key.len().saturating_sub(ending.len());
+        key.as_bytes()[start..].eq_ignore_ascii_case(ending.as_bytes())
+    };
+    !value.starts_with("attach://")
+        && (value.contains("://")
+            || value.contains(char::is_whitespace)
+            || LEGIBLE_KEY_ENDINGS.iter().any(key_ends_with))
+}
+
+#[rustfmt::skip]
+const LEGIBLE_KEY_ENDINGS: &[&str] = &[
+    "_name", "address", "author", "coupon_code", "description", "email", "fallback", "label",
+    "link", "number", "persistentaction", "placeholder", "query", "subname", "text", "title", "url",
+    "username", "value",
+];
+
+/// Seen in full, with no prose anywhere in it.
+pub(crate) const MEDIA: Field = Field::Shown(&OPAQUE);
+static OPAQUE: Shape = Shape { fields: &[], rest: Field::Shown(&OPAQUE) };

@@ -1,0 +1,64 @@
+//! All that the rules know of each chat service. Their protocols are in `outwarden-wire`.
+
+use crate::Channel;
+
+impl Channel {
+    pub fn quirks(self) -> Quirks {
+        match self {
+            Self::Telegram => Quirks {
+                buttons_need_text: true,
+                bot_name_suffix: Some("bot"),
+                // Basic groups, as against supergroups.
+                has_ids_per_account: |chat| chat.starts_with('-') && !chat.starts_with("-100"),
+                is_chat_id: |chat| chat.parse::<i64>().is_ok(),
+                chat_id_example: "-1001234567890",
+                ..NONE
+            },
+            Self::Discord => Quirks {
+                is_chat_id: |chat| chat.parse::<u64>().is_ok(),
+                chat_id_example: "1234567890123456789",
+                ..NONE
+            },
+            Self::Slack => Quirks {
+                replies_by_thread: true,
+                is_chat_id: |chat| {
+                    let is_plain = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
+                    chat.starts_with(['C', 'D', 'G']) && chat.bytes().all(is_plain)
+                },
+                chat_id_example: "C0123456789",
+                ..NONE
+            },
+            Self::WhatsApp => {
+                Quirks { buttons_need_text: true, chats_are_phone_numbers: true, ..NONE }
+            }
+            Self::Http => NONE,
+        }
+    }
+}
+
+/// The ways in which one channel differs from the others, as far as a rule cares.
+pub struct Quirks {
+    /// A message cannot be buttons alone.
+    pub buttons_need_text: bool,
+    /// A private chat is a phone number: personal data, which can be written in several ways.
+    pub chats_are_phone_numbers: bool,
+    /// A thread is the only way to reply.
+    pub replies_by_thread: bool,
+    /// What every bot's name ends with.
+    pub bot_name_suffix: Option<&'static str>,
+    /// Whether each account in this shared chat is given its own ids for the same messages.
+    pub has_ids_per_account: fn(&str) -> bool,
+    /// Whether an operator wrote a chat's id, and not one of its names.
+    pub is_chat_id: fn(&str) -> bool,
+    pub chat_id_example: &'static str,
+}
+
+const NONE: Quirks = Quirks {
+    buttons_need_text: false,
+    chats_are_phone_numbers: false,
+    replies_by_thread: false,
+    bot_name_suffix: None,
+    has_ids_per_account: |_| false,
+    is_chat_id: |_| true,
+    chat_id_example: "",
+};
