@@ -1,8 +1,46 @@
-//! All that the rules know of each chat service. Their protocols are in `outwarden-wire`.
+//! The chat services, and all that the rules know of each. Their protocols are in `outwarden-wire`.
 
-use crate::Channel;
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+
+/// A chat service, as the rule file's `[channel.X]` names it.
+///
+/// Stored records hold a variant's position, so a new one goes at the end.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Channel {
+    Telegram,
+    Discord,
+    /// The Web API and incoming webhooks.
+    Slack,
+    /// The Cloud API and Twilio.
+    WhatsApp,
+    /// Any API that the rule file describes.
+    Http,
+}
 
 impl Channel {
+    pub const ALL: [Self; 5] =
+        [Self::Telegram, Self::Discord, Self::Slack, Self::WhatsApp, Self::Http];
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
     pub fn quirks(self) -> Quirks {
         match self {
             Self::Telegram => Quirks {

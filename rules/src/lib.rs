@@ -4,6 +4,7 @@
 //! use the code that live traffic uses.
 
 pub mod alert;
+mod capped;
 mod channel;
 pub mod checks;
 pub mod claim;
@@ -25,11 +26,11 @@ pub mod tool;
 mod tool_call;
 mod verdict;
 
-pub use channel::Quirks;
+pub use channel::{Channel, Quirks};
 pub use file::RuleFile;
 pub use inbound::{Addressing, Inbound, Press};
 pub use markup::{Limit, Markup, Role, Span, SpanKind, Splice, Text, Unit};
-pub use message::{Act, Channel, Chat, Credential, Message, Outcome, Receipt, Replaces, User};
+pub use message::{Act, Chat, Credential, Message, Outcome, Receipt, Replaces, User};
 pub use policy::Policy;
 pub use time::{Time, parse_duration};
 pub use tool_call::{Door, SessionInfo, ToolCall, ToolResult};

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
 
-use crate::{Role, Text};
+use crate::{Channel, Role, Text};
 
 /// One request that changes what a chat shows.
 #[derive(Clone, Debug)]
@@ -90,35 +91,6 @@ impl fmt::Debug for Credential {
     }
 }
 
-/// A chat service, as the rule file's `[channel.X]` names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Channel {
-    Telegram,
-    Discord,
-    /// The Web API and incoming webhooks.
-    Slack,
-    /// The Cloud API and Twilio.
-    WhatsApp,
-    /// Any API that the rule file describes.
-    Http,
-}
-
-impl Channel {
-    pub const ALL: [Self; 5] =
-        [Self::Telegram, Self::Discord, Self::Slack, Self::WhatsApp, Self::Http];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Telegram => "telegram",
-            Self::Discord => "discord",
-            Self::Slack => "slack",
-            Self::WhatsApp => "whatsapp",
-            Self::Http => "http",
-        }
-    }
-}
-
 /// What a request does to its chat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -169,13 +141,18 @@ impl Chat {
 
     /// Whether an operator who writes `name` means this chat. A `*` is any run of characters.
     pub(crate) fn is_called(&self, name: &str) -> bool {
-        let bare = |name: &str| -> String {
+        fn bare(name: &str) -> impl Iterator<Item = char> {
             let name = name.trim_start_matches("whatsapp:");
             let is_kept = |c: &char| !name.starts_with('+') || c.is_ascii_digit() || *c == '*';
-            name.chars().filter(is_kept).flat_map(char::to_lowercase).collect()
-        };
-        let pattern = wildmatch::WildMatch::new(&bare(name));
-        [&self.id, &self.label].iter().any(|own| pattern.matches(&bare(own)))
+            name.chars().filter(is_kept).flat_map(char::to_lowercase)
+        }
+        // Each send is compared with every room, so a plain name must cost no allocation.
+        let pattern =
+            name.contains(['*', '?']).then(|| WildMatch::new(&String::from_iter(bare(name))));
+        [&self.id, &self.label].iter().any(|own| match &pattern {
+            Some(pattern) => pattern.matches(&String::from_iter(bare(own))),
+            None => bare(own).eq(bare(name)),
+        })
     }
 }
 
