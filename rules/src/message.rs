@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use wildmatch::WildMatch;
 
 use crate::{Channel, Role, Text};
