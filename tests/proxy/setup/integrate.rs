@@ -102,8 +102,8 @@ fn yaml_keeps_its_comments_and_its_style() {
         ("plugins:\n  enabled: ['a'] # x\n", "plugins:\n  enabled: ['a', outwarden] # x\n"),
         ("# mine\n", "# mine\nplugins:\n  enabled:\n    - outwarden\n"),
         (
-            "plugins:\n  enabled: [\n    a,\n  ]\n",
-            "plugins:\n  enabled: [\n    a,\n    outwarden,\n  ]\n",
+            "plugins:\n  enabled: [\n    a,\n    b,\n  ]\n",
+            "plugins:\n  enabled: [\n    a,\n    b,\n    outwarden,\n  ]\n",
         ),
         ("plugins:\n  enabled: []\n", "plugins:\n  enabled: [outwarden]\n"),
         (

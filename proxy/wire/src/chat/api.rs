@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::{Amendment, Envelope, Pause};
 use crate::params::{Node, Rewritten};
+use crate::response;
 use crate::unreadable::Unreadable;
-use crate::{path, response};
 
 /// One HTTP API that sends messages.
 ///
@@ -106,9 +106,9 @@ impl Interest {
     }
 }
 
-/// What a POST of `body` to the path with these `segments` decodes to.
-pub(crate) fn decode_json(api: &dyn ChatApi, segments: &[&str], body: Value) -> Option<Message> {
-    let (head, ()) = Request::post(path::join(segments)).body(()).ok()?.into_parts();
+/// What a POST of `body` to `path` decodes to.
+pub(crate) fn decode_json(api: &dyn ChatApi, path: &str, body: &Value) -> Option<Message> {
+    let (head, ()) = Request::post(path).body(()).ok()?.into_parts();
     Some(api.decode(&head, &mut body.to_string().as_bytes()).ok()??.message)
 }
 

@@ -13,11 +13,7 @@ use crate::channels::discord::DISCORD;
 use crate::channels::slack::SLACK;
 use crate::channels::telegram::TELEGRAM;
 use crate::channels::whatsapp::{TWILIO, WHATSAPP};
-use crate::chat::{ChatApi, decode_json, incoming};
-
-fn as_sent(api: &dyn ChatApi, path: &str, body: &Value) -> Option<outwarden_rules::Message> {
-    decode_json(api, &path.split('/').skip(1).collect::<Vec<_>>(), body.clone())
-}
+use crate::chat::{decode_json, incoming};
 
 fn messages(events: Vec<InboundEvent>) -> Vec<Inbound> {
     let message =
@@ -106,7 +102,7 @@ fn a_telegram_message_is_addressed_as_its_answer_will_be() {
     let send = json!({ "chat_id": "7", "business_connection_id": "B", "message_thread_id": "3" });
     for bot in ["/bot1%3Aa", "/bot1:a/test"] {
         let heard = &messages(poll(&format!("{bot}/GETupdates"), answer.to_string().as_bytes()))[0];
-        let sent = as_sent(TELEGRAM, &format!("{bot}/sendMessage"), &send).unwrap();
+        let sent = decode_json(TELEGRAM, &format!("{bot}/sendMessage"), &send).unwrap();
         assert_eq!((&heard.chat, &heard.thread), (&sent.chat, &sent.thread));
         assert_eq!((&heard.account, heard.text.raw()), (&sent.account, "a \"}]\\"));
         assert_eq!(heard.written, Some(Time(1_790_000_000_000)));
@@ -243,7 +239,7 @@ fn slack_events_are_addressed_as_their_answers_will_be() {
     ];
     let heard = messages(relay(Channel::Slack, "", false, &stream.concat()).1);
     let send = json!({ "channel": "D1", "thread_ts": "17.000100" });
-    let sent = as_sent(SLACK, "/api/chat.postMessage", &send).unwrap();
+    let sent = decode_json(SLACK, "/api/chat.postMessage", &send).unwrap();
     assert_eq!((&heard[0].chat, &heard[0].thread), (&sent.chat, &sent.thread));
     let seen: Vec<_> = heard.iter().map(|heard| (&*heard.id, heard.by_person)).collect();
     assert_eq!(seen, [("17.000200", true), ("17.000200", true), ("17.000200", false)]);
@@ -251,9 +247,10 @@ fn slack_events_are_addressed_as_their_answers_will_be() {
 
 #[test]
 fn a_report_is_addressed_as_a_send_is() {
-    let cloud = as_sent(WHATSAPP, "/6/messages", &json!({ "to": "15550001" })).unwrap();
-    let twilio = as_sent(TWILIO, "/Messages.json", &json!({ "To": "whatsapp:+15550001" })).unwrap();
-    let telegram = as_sent(TELEGRAM, "/bot1:a/sendMessage", &json!({ "chat_id": 7 })).unwrap();
+    let cloud = decode_json(WHATSAPP, "/6/messages", &json!({ "to": "15550001" })).unwrap();
+    let twilio =
+        decode_json(TWILIO, "/Messages.json", &json!({ "To": "whatsapp:+15550001" })).unwrap();
+    let telegram = decode_json(TELEGRAM, "/bot1:a/sendMessage", &json!({ "chat_id": 7 })).unwrap();
     for (chat, sent) in [
         (json!("+1 555 0001"), &cloud),
         (json!(15_550_001), &cloud),

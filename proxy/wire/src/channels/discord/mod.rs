@@ -24,7 +24,7 @@ use crate::chat::{
     Withheld, bot_author, credentials, decode_json, ids, pause, reader, shortened,
 };
 use crate::params::{Node, Params, Repeats, Rewritten};
-use crate::path::Path;
+use crate::path::{self, Path};
 use crate::response;
 use crate::unreadable::{Result, Unreadable};
 
@@ -32,7 +32,11 @@ pub(super) static DESCRIPTOR: Descriptor = Descriptor {
     upstreams: UPSTREAMS,
     apis: &[(Dialect::Discord, DISCORD)],
     example: |chat, text, _| {
-        decode_json(DISCORD, &["channels", chat, "messages"], json!({"content": text}))
+        decode_json(
+            DISCORD,
+            &path::join(&["channels", chat, "messages"]),
+            &json!({"content": text}),
+        )
     },
     markup: Markup::Discord,
     address: Some(|label, account| (Chat::shared(label), account.to_owned())),

@@ -24,7 +24,7 @@ pub(super) static DESCRIPTOR: Descriptor = Descriptor {
     upstreams: UPSTREAMS,
     apis: &[(Slack, SLACK), (SlackHooks, SLACK_HOOKS)],
     example: |chat, text, _| {
-        decode_json(SLACK, &["chat.postMessage"], json!({"channel": chat, "text": text}))
+        decode_json(SLACK, "/chat.postMessage", &json!({"channel": chat, "text": text}))
     },
     markup: Markup::Slack,
     address: Some(|label, account| (web_api::chat(label), account.to_owned())),

@@ -31,7 +31,7 @@ pub(super) static DESCRIPTOR: Descriptor = Descriptor {
     apis: &[(Dialect::Telegram, TELEGRAM)],
     example: |chat, text, parse_mode| {
         let send = json!({"chat_id": chat, "text": text, "parse_mode": parse_mode});
-        decode_json(TELEGRAM, &["bot0:", "sendMessage"], send)
+        decode_json(TELEGRAM, "/bot0:/sendMessage", &send)
     },
     address: Some(|label, account| (chat(label, ""), account.to_owned())),
     poll: Some(inbound::poll),

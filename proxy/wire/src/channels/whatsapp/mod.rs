@@ -30,7 +30,7 @@ pub(super) static DESCRIPTOR: Descriptor = Descriptor {
     upstreams: UPSTREAMS,
     apis: &[(Dialect::Whatsapp, WHATSAPP), (Dialect::Twilio, TWILIO)],
     example: |chat, text, _| {
-        decode_json(WHATSAPP, &["0", "messages"], json!({"to": chat, "text": {"body": text}}))
+        decode_json(WHATSAPP, "/0/messages", &json!({"to": chat, "text": {"body": text}}))
     },
     markup: Markup::WhatsApp,
     address: Some(|label, account| match label {
