@@ -5,6 +5,9 @@
 
 mod chance;
 mod crowds;
+#[allow(dead_code, unreachable_pub, reason = "the journal's reader needs a part of it")]
+#[path = "../../proxy/store/src/row.rs"]
+mod row;
 mod seeds;
 mod targets;
 

@@ -186,3 +186,13 @@ fn check_runs_the_tests_in_the_file() {
         assert!(code == Some(1) && report.contains(place) && report.contains(why), "{report}");
     }
 }
+
+#[tokio::test]
+async fn the_debug_log_follows_a_request_by_its_id() {
+    let (proxy, _channels) = start("").await;
+    proxy.call(send("a", "telegram", GROUP, "Quince marmalade")).await;
+    proxy.prints("got status 200").await;
+    let (output, id) = (proxy.output(), proxy.audit()[0]["id"].as_str().unwrap().to_owned());
+    assert_eq!(output.lines().filter(|line| line.contains(&id)).count(), 4, "{output}");
+    assert!(!output.contains("made-up-token") && !output.contains("Quince"), "{output}");
+}

@@ -41,10 +41,9 @@ mod turn;
 use std::time::Duration;
 
 pub use self::alias::Alias;
-pub(crate) use self::fleet::Orders;
 pub use self::fleet::{
-    AuthorKind, History, HistoryReader, Order, OrderTarget, Rulebook, Said, Stop, StoppedChat,
-    StoppedChats, is_escalation,
+    AuthorKind, History, HistoryReader, Order, OrderTarget, Orders, Rulebook, Said, Stop,
+    StoppedChat, StoppedChats, is_escalation,
 };
 pub use self::handle::Cleanup;
 pub use self::intent::{Approval, Intent};

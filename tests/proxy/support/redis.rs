@@ -6,13 +6,22 @@ use super::{Channels, Proxy, Redis, eventually};
 
 /// `N` proxies with `rules` and folders of their own, in front of the same mocks.
 pub(crate) async fn start_hosts<const N: usize>(rules: &str) -> (Redis, [Proxy; N], Channels) {
-    let (redis, channels) = (Redis::start().await, Channels::start().await);
+    let redis = Redis::start().await;
+    let (hosts, channels) = start_hosts_on(&redis.url(), rules).await;
+    (redis, hosts, channels)
+}
+
+pub(crate) async fn start_hosts_on<const N: usize>(
+    store: &str,
+    rules: &str,
+) -> ([Proxy; N], Channels) {
+    let channels = Channels::start().await;
     let rules = format!("{rules}\n{}", channels.upstreams());
     let mut hosts = Vec::new();
     for _ in 0..N {
-        hosts.push(Proxy::start_on(&rules, &["--store", &redis.url()]).await);
+        hosts.push(Proxy::start_on(&rules, &["--store", store]).await);
     }
-    (redis, hosts.try_into().ok().unwrap(), channels)
+    (hosts.try_into().ok().unwrap(), channels)
 }
 
 impl Proxy {
