@@ -5,8 +5,10 @@
 
 pub mod alert;
 mod capped;
+mod channel;
 pub mod checks;
 pub mod claim;
+pub mod conflict;
 pub mod conversation;
 pub mod deliberation;
 pub mod detect;
@@ -19,16 +21,16 @@ mod message;
 mod parse;
 pub mod pii;
 pub mod policy;
-pub mod reunion;
 mod time;
 pub mod tool;
 mod tool_call;
 mod verdict;
 
+pub use channel::{Channel, Quirks};
 pub use file::RuleFile;
 pub use inbound::{Addressing, Inbound, Press};
 pub use markup::{Limit, Markup, Role, Span, SpanKind, Splice, Text, Unit};
-pub use message::{Act, Channel, Chat, Credential, Message, Outcome, Receipt, Replaces, User};
+pub use message::{Act, Chat, Credential, Message, Outcome, Receipt, Replaces, User};
 pub use policy::Policy;
 pub use time::{Time, parse_duration};
 pub use tool_call::{Door, SessionInfo, ToolCall, ToolResult};

@@ -138,6 +138,59 @@ async fn on_a_full_disk_an_order_holds_at_once_says_that_it_is_unsaved_and_is_sa
     }
 }
 
+/// While the file `stall` exists, writes to the state folder hang, as on a disk that has stalled.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_stalled_disk_holds_up_sends_and_nothing_else() {
+    let model = Mock::answering(json!({ "content": [
+        { "type": "tool_use", "id": "call", "name": "Bash", "input": { "command": "ls" } },
+    ]}))
+    .await;
+    let (mut proxy, channels) = start(&model.serving("anthropic")).await;
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/proxy/support/stall.c");
+    let mut compile = std::process::Command::new("cc");
+    compile.args(["-shared", "-fPIC", "-o", "preload.so", source]).current_dir(&proxy.dir);
+    assert!(compile.status().unwrap().success());
+    proxy.crash_and_restart().await;
+
+    let stall = proxy.dir.path().join("stall");
+    fs::write(&stall, "").unwrap();
+    let mut sends = Vec::new();
+    for n in 0..64 {
+        let request = send("a", "telegram", GROUP, &format!("Report {n}"));
+        sends.push(tokio::spawn(call(proxy.dial().await, request)));
+    }
+    eventually("they wait", async || proxy.metric(&["store_records"]).await >= 64).await;
+    assert_eq!(proxy.call_admin(get("/healthz")).await.status, 200);
+    channels.inbound(&proxy, GROUP, true, "Are you there?").await;
+    for _ in 0..10 {
+        let asked = post("/@a/anthropic/v1/messages", &json!({ "model": "m", "messages": [] }));
+        assert!(proxy.call(asked).await.text().contains("tool_use"));
+    }
+    assert_eq!((channels.shown().len(), proxy.audit().len()), (0, 0), "the disk is still stalled");
+
+    fs::remove_file(stall).unwrap();
+    for send in sends {
+        assert_eq!(send.await.unwrap().status, 200);
+    }
+    assert!(proxy.audit().len() > 64);
+}
+
+#[tokio::test]
+async fn a_send_in_a_room_journals_little_however_much_the_room_has_seen() {
+    let (proxy, _channels) = start("[room.ops]\nchannel = 'telegram'\nchat = -100500").await;
+    let say = async |numbers: std::ops::Range<u32>| {
+        for n in numbers {
+            let sent = proxy.call(send("a", "telegram", GROUP, &format!("Report {n}"))).await;
+            assert_eq!(sent.status, 200);
+        }
+        let files = fs::read_dir(proxy.state("journal")).unwrap();
+        files.map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>()
+    };
+    let (before, after) = (say(0..100).await, say(100..200).await);
+    assert!((after - before) / 100 < 2000, "{before} bytes, then {after}");
+}
+
 /// Stops it, and returns what a new start says as it fails.
 async fn refusal(proxy: &mut Proxy, args: &[&str]) -> String {
     proxy.signal("KILL");

@@ -5,8 +5,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 
 use crate::support::*;
 
@@ -50,7 +48,6 @@ async fn open(release: &Path, files: &[(&str, &str)], store: &str) -> (Proxy, Mo
 
 async fn assert_records_act(proxy: &Proxy, telegram: &Mock, facts: &Value) {
     let fact = |name: &str| facts[name].as_str().unwrap();
-    assert!(proxy.metric(&["store_records"]).await >= facts["records"].as_u64().unwrap());
 
     for (agent, chat, text, rule) in [
         ("lead", GROUP, "The build is green.", "duplicate"),
@@ -125,8 +122,9 @@ async fn every_releases_state_folder_still_opens_and_acts() {
         };
         assert_eq!(lines(&logged.stdout), lines(&fs::read(old("audit.jsonl")).unwrap()));
 
-        assert_records_act(&proxy, &telegram, &read_json(release.join("facts.json"))["embedded"])
-            .await;
+        let facts = &read_json(release.join("facts.json"))["embedded"];
+        assert!(proxy.metric(&["store_records"]).await >= facts["records"].as_u64().unwrap());
+        assert_records_act(&proxy, &telegram, facts).await;
 
         let tunnel = connect(&proxy, "api.telegram.org:443", None).await.unwrap();
         tls(tunnel, "api.telegram.org", &old("ca.pem"), "h2").await.unwrap();
@@ -146,22 +144,23 @@ async fn every_releases_redis_keys_still_act() {
     for release in releases() {
         let (redis, keys) = (Redis::start().await, read_json(release.join("redis.json")));
         let entries = |object: &Value| object.as_object().unwrap().clone();
+        let mut link = redis::Client::open(redis.url()).unwrap();
         let mut kinds = BTreeSet::new();
         for (name, hex) in entries(&keys["strings"]) {
             let pairs = hex.as_str().unwrap().as_bytes().chunks(2).map(str::from_utf8);
             let value: Vec<_> =
                 pairs.map(|pair| u8::from_str_radix(pair.unwrap(), 16).unwrap()).collect();
-            tell(&redis, &[b"SET", name.as_bytes(), &value]).await;
+            redis::Cmd::set(&name, value).exec(&mut link).unwrap();
             kinds.extend(name.split(':').nth(4).map(|key| key[..2].to_owned()));
         }
         assert!(kinds.len() >= 26, "the first release had 26 kinds of record: {kinds:?}");
         for (name, fields) in entries(&keys["hashes"]) {
             for (field, value) in entries(&fields) {
-                tell(&redis, &["HSET", &name, &field, value.as_str().unwrap()].map(str::as_bytes))
-                    .await;
+                redis::Cmd::hset(&name, field, value.as_str().unwrap()).exec(&mut link).unwrap();
             }
         }
         let (proxy, telegram) = open(&release, &[], &redis.url()).await;
+        assert_has_every_record(&redis, &release);
         assert_records_act(&proxy, &telegram, &read_json(release.join("facts.json"))["redis"])
             .await;
     }
@@ -174,18 +173,18 @@ async fn every_releases_journal_still_refills_an_empty_redis() {
         let _first =
             open(&release, &[("journal-beside-redis", "state/journal")], &redis.url()).await;
         let (second, telegram) = open(&release, &[], &redis.url()).await;
+        assert_has_every_record(&redis, &release);
         assert_records_act(&second, &telegram, &read_json(release.join("facts.json"))["redis"])
             .await;
     }
 }
 
-async fn tell(redis: &Redis, words: &[&[u8]]) {
-    let mut command = format!("*{}\r\n", words.len()).into_bytes();
-    for word in words {
-        command.extend([format!("${}\r\n", word.len()).as_bytes(), word, b"\r\n"].concat());
+fn assert_has_every_record(redis: &Redis, release: &Path) {
+    let names: Vec<String> = redis.ask("KEYS outwarden:2:*");
+    let old = read_json(release.join("redis.json"));
+    for (_, record) in
+        old["strings"].as_object().unwrap().keys().filter_map(|it| it.split_once(":r:"))
+    {
+        assert!(names.iter().any(|name| name.ends_with(record)), "{record}");
     }
-    let mut link = BufReader::new(TcpStream::connect(("127.0.0.1", redis.port)).await.unwrap());
-    link.write_all(&command).await.unwrap();
-    let answer = link.lines().next_line().await.unwrap().unwrap();
-    assert!(answer.starts_with(['+', ':']), "{answer}");
 }

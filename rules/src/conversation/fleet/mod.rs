@@ -24,11 +24,10 @@ mod words;
 use std::time::Duration;
 
 pub use self::history::{AuthorKind, History, HistoryReader, Said};
-pub(super) use self::log::Log;
+pub(super) use self::log::Page;
 pub use self::markers::is_escalation;
-pub(crate) use self::orders::Orders;
 pub(super) use self::orders::is_stopped;
-pub use self::orders::{Order, OrderTarget, Stop};
+pub use self::orders::{Order, OrderTarget, Orders, Stop};
 pub(super) use self::outbound::Speaker;
 pub use self::stopped::{StoppedChat, StoppedChats};
 use super::scope::{ChatScope, Digest};
