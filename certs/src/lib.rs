@@ -1,5 +1,6 @@
 //! The certificate authority that agents trust, and the leaves it issues for intercepted hosts.
 
+mod error;
 mod summary;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use time::{Duration, OffsetDateTime};
 
+pub use self::error::Error;
 pub use self::summary::Summary;
 
 pub struct Authority {
@@ -92,20 +94,6 @@ impl AuthorityPem {
         let key = KeyPair::generate()?;
         Ok(Self { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("the key does not belong to the certificate")]
-    Mismatch,
-    #[error(transparent)]
-    Certificate(#[from] rcgen::Error),
-    #[error("the certificate is not PEM: {0}")]
-    Pem(#[from] rustls::pki_types::pem::Error),
-    #[error(transparent)]
-    Tls(#[from] rustls::Error),
-    #[error("the system gave no random numbers: {0}")]
-    Random(#[from] getrandom::Error),
 }
 
 #[derive(Clone)]
