@@ -95,9 +95,8 @@ fn status(health: &Health, is_halted: bool, now: Time) -> String {
         () if health.last_seen.is_none_or(|seen| now.since(seen) > DAY) => "idle",
         () => "ok",
     };
-    let seen = health
-        .last_seen
-        .map_or_else(|| "never seen".into(), |at| format!("seen {} ago", roughly(now.since(at))));
+    let ago = |at| format!("seen {} ago", roughly(now.since(at)));
+    let seen = health.last_seen.map_or_else(|| "never seen".into(), ago);
     let Tally { messages, tool_calls, stopped } = health.tally;
     let counts = [
         ("messages", messages),

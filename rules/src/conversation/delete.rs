@@ -1,22 +1,21 @@
 //! Deletes. A message goes when its last holder deletes it, and then with all of its parts.
 
 use super::handle::{Cleanup, Handle};
-use super::{Intent, Plan, Step, Ticket};
+use super::{Plan, Step, Ticket, Txn};
 use super::{edit, handle, lock};
 use crate::Outcome;
-use crate::ledger::Ledger;
 
-pub(super) fn reserve(intent: &Intent<'_>, ledger: &mut Ledger<'_>, may_wait: bool) -> Step {
-    let ids = &intent.message.targets;
-    if may_wait && ids.iter().any(|id| handle::is_moving(intent, id, ledger)) {
+pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
+    let ids = &tx.message.targets;
+    if may_wait && ids.iter().any(|id| handle::is_moving(tx, id)) {
         return Step::Wait;
     }
 
     let (mut targets, mut cleanup) = (Vec::new(), Cleanup::default());
     for id in ids {
-        match handle::get(intent, id, ledger) {
+        match handle::get(tx, id) {
             Some(handle) if handle.deleted => {}
-            Some(handle) => targets.extend(release(intent, id, handle, &mut cleanup, ledger)),
+            Some(handle) => targets.extend(release(tx, id, handle, &mut cleanup)),
             None => targets.push(id.clone()),
         }
     }
@@ -27,51 +26,44 @@ pub(super) fn reserve(intent: &Intent<'_>, ledger: &mut Ledger<'_>, may_wait: bo
         };
         Step::absorb(ids.first(), reason)
     } else {
-        edit::set_busy(intent, &targets, Some(intent.deadline(ledger)), ledger);
-        let targets = targets.iter().flat_map(|id| handle::all_parts(intent, id, ledger)).collect();
-        Step::go(Plan { targets, ticket: Ticket::Delete, ..intent.plan(ledger) }, Vec::new())
+        edit::set_busy(tx, &targets, Some(tx.deadline()));
+        let targets = targets.iter().flat_map(|id| handle::all_parts(tx, id)).collect();
+        Step::go(Plan { targets, ticket: Ticket::Delete, ..tx.plan() }, Vec::new())
     };
     step.with(|decision| decision.cleanup = cleanup)
 }
 
-pub(super) fn note_deleted(
-    intent: &Intent<'_>,
-    plan: &Plan,
-    index: usize,
-    ledger: &mut Ledger<'_>,
-) {
+pub(super) fn note_deleted(tx: &mut Txn, plan: &Plan, index: usize) {
     let gone = &plan.targets[index];
     let mut rest = plan.targets[index..].iter();
-    let Some((id, mut posted)) =
-        rest.find_map(|id| Some((id, handle::get_posted(intent, id, ledger)?)))
-    else {
+    let Some((id, mut posted)) = rest.find_map(|id| Some((id, handle::get_posted(tx, id)?))) else {
         return;
     };
     if id == gone {
-        handle::erase(intent, id, ledger);
+        handle::erase(tx, id);
     } else if posted.other_parts.contains(gone) {
         posted.other_parts.retain(|part| part != gone);
-        lock::forget(intent, posted.owner, &posted.content_key, ledger);
-        handle::put_posted(intent, id, &posted, ledger);
+        lock::forget(tx, posted.owner, &posted.content_key);
+        handle::put_posted(tx, id, &posted);
     }
 }
 
-pub(super) fn settle(intent: &Intent<'_>, plan: &Plan, outcome: &Outcome, ledger: &mut Ledger<'_>) {
+pub(super) fn settle(tx: &mut Txn, plan: &Plan, outcome: &Outcome) {
     match outcome {
-        Outcome::Rejected | Outcome::NotSent => edit::set_busy(intent, &plan.targets, None, ledger),
+        Outcome::Rejected | Outcome::NotSent => edit::set_busy(tx, &plan.targets, None),
         // It may be gone, so it holds no lock. It may not be, so its parts are remembered.
         Outcome::Unknown | Outcome::Inconclusive => {
             for message in &plan.targets {
-                if let Some(posted) = handle::get_posted(intent, message, ledger) {
-                    lock::forget(intent, posted.owner, &posted.content_key, ledger);
+                if let Some(posted) = handle::get_posted(tx, message) {
+                    lock::forget(tx, posted.owner, &posted.content_key);
                 }
             }
         }
         Outcome::Delivered(_) => {
-            plan.targets.iter().for_each(|message| handle::erase(intent, message, ledger));
-            for id in &intent.message.targets {
-                if let Some(handle) = handle::get(intent, id, ledger) {
-                    handle::put(intent, id, &Handle { deleted: true, ..handle }, ledger);
+            plan.targets.iter().for_each(|message| handle::erase(tx, message));
+            for id in &tx.message.targets {
+                if let Some(handle) = handle::get(tx, id) {
+                    handle::put(tx, id, &Handle { deleted: true, ..handle });
                 }
             }
         }
@@ -79,27 +71,21 @@ pub(super) fn settle(intent: &Intent<'_>, plan: &Plan, outcome: &Outcome, ledger
 }
 
 /// Gives up what `id` holds, and returns the messages that its caller is now to delete.
-fn release(
-    intent: &Intent<'_>,
-    id: &str,
-    handle: Handle,
-    cleanup: &mut Cleanup,
-    ledger: &mut Ledger<'_>,
-) -> Vec<String> {
+fn release(tx: &mut Txn, id: &str, handle: Handle, cleanup: &mut Cleanup) -> Vec<String> {
     let mut messages = Vec::new();
     for message in &handle.messages {
-        if handle::leave(intent, message, cleanup, ledger) {
+        if handle::leave(tx, message, cleanup) {
             continue;
         }
-        match message == id || handle::is_author(intent, message, ledger) {
+        match message == id || handle::is_author(tx, message) {
             true => messages.push(message.clone()),
-            false => handle::orphan(intent, message, cleanup, ledger),
+            false => handle::orphan(tx, message, cleanup),
         }
     }
     // If the channel refuses, the caller's next try must find just these.
     if messages != handle.messages || messages.is_empty() {
         let (messages, deleted) = (messages.clone(), messages.is_empty());
-        handle::put(intent, id, &Handle { messages, deleted, ..handle }, ledger);
+        handle::put(tx, id, &Handle { messages, deleted, ..handle });
     }
     messages
 }

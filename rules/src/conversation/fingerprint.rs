@@ -58,7 +58,7 @@ impl Fingerprint {
         }
         let main = main.unwrap_or_default();
         Self {
-            words_digest: Digest::of(keyer, [main.words.as_bytes()]),
+            words_digest: Digest::of_text(keyer, &main.words),
             words: main.words,
             has_cursor: main.has_cursor,
             formatting: in_any_order(&main.targets).and(in_any_order(&main.formatting)),

@@ -13,8 +13,8 @@ use super::lock;
 use super::lock::Lock;
 use super::scope::Digest;
 use super::send::Ticket;
-use super::{DAY, Intent};
-use crate::ledger::{self, Kind, Ledger, Record, Slot};
+use super::{DAY, Txn};
+use crate::ledger::{self, Kind, Record, Slot};
 use crate::{Receipt, Time};
 
 /// A real message that went through us.
@@ -58,6 +58,12 @@ pub(super) struct Handle {
     pub(super) deleted: bool,
 }
 
+impl Handle {
+    fn new(messages: Vec<String>, content_key: ContentKey, reply_to: Option<String>) -> Self {
+        Self { messages, content_key, reply_to, moving_until: None, deleted: false }
+    }
+}
+
 impl Record for Handle {
     const KIND: Kind = Kind::Handle;
 }
@@ -88,184 +94,140 @@ impl Cleanup {
 }
 
 /// The message that `id` stands for. `None` for a stand-in whose original has no id here.
-pub(super) fn real_id(intent: &Intent<'_>, id: &str, ledger: &Ledger<'_>) -> Option<String> {
-    match ledger.get::<Handle>(intent.scope.of_message(id)) {
-        Some(handle) => intent.local_id(handle.messages.first()?).map(str::to_owned),
+pub(super) fn real_id(tx: &Txn, id: &str) -> Option<String> {
+    match tx.ledger.get::<Handle>(tx.scope.of_message(id)) {
+        Some(handle) => tx.intent.local_id(handle.messages.first()?).map(str::to_owned),
         None => Some(id.to_owned()),
     }
 }
 
 /// `None` for an id that we know nothing of.
-pub(super) fn get(intent: &Intent<'_>, id: &str, ledger: &Ledger<'_>) -> Option<Handle> {
-    ledger.get(intent.scope.of_message(id)).or_else(|| {
-        let Posted { content_key, .. } = get_posted(intent, id, ledger)?;
-        Some(Handle {
-            messages: vec![id.to_owned()],
-            content_key,
-            reply_to: None,
-            moving_until: None,
-            deleted: false,
-        })
+pub(super) fn get(tx: &Txn, id: &str) -> Option<Handle> {
+    tx.ledger.get(tx.scope.of_message(id)).or_else(|| {
+        let Posted { content_key, .. } = get_posted(tx, id)?;
+        Some(Handle::new(vec![id.to_owned()], content_key, None))
     })
 }
 
-pub(super) fn put(intent: &Intent<'_>, id: &str, handle: &Handle, ledger: &mut Ledger<'_>) {
+pub(super) fn put(tx: &mut Txn, id: &str, handle: &Handle) {
     let mut handle = handle.clone();
-    handle.content_key.thread.take_if(|id| intent.is_sensitive(id));
-    handle.reply_to.take_if(|id| intent.is_sensitive(id));
-    ledger.put(intent.scope.of_message(id), &handle, ledger.now() + DAY);
+    handle.content_key.thread.take_if(|id| tx.intent.is_sensitive(id));
+    handle.reply_to.take_if(|id| tx.intent.is_sensitive(id));
+    tx.ledger.put(tx.scope.of_message(id), &handle, tx.now() + DAY);
 }
 
-pub(super) fn get_posted(intent: &Intent<'_>, id: &str, ledger: &Ledger<'_>) -> Option<Posted> {
-    ledger.get(intent.scope.of_message(id))
+pub(super) fn get_posted(tx: &Txn, id: &str) -> Option<Posted> {
+    tx.ledger.get(tx.scope.of_message(id))
 }
 
 /// Notes the message that this request has posted, and returns the id that it is noted under.
 pub(super) fn put_new(
-    intent: &Intent<'_>,
+    tx: &mut Txn,
     receipt: &Receipt,
     content_key: &ContentKey,
     mut other_parts: Vec<String>,
-    ledger: &mut Ledger<'_>,
 ) -> Option<String> {
     let id = receipt.message_name.as_ref().or(receipt.message_id.as_ref())?;
     other_parts.retain(|part| part != id);
     let posted = Posted {
-        owner: intent.sender.id,
-        account: intent.account(),
+        owner: tx.sender.id,
+        account: tx.intent.account(),
         content_key: content_key.clone(),
         holders: 1,
         other_parts,
-        content: Some(intent.fingerprint.content()),
-        part: intent.cut.map(|cut| cut.main),
+        content: Some(tx.fingerprint.content()),
+        part: tx.intent.cut.map(|cut| cut.main),
         is_named: receipt.message_name.is_some(),
-        has_attachments: intent.message.has_attachments,
+        has_attachments: tx.message.has_attachments,
     };
-    put_posted(intent, id, &posted, ledger);
+    put_posted(tx, id, &posted);
     if let Some(other) = receipt.message_id.as_ref().filter(|other| *other != id)
-        && let Some(handle) = get(intent, id, ledger)
+        && let Some(handle) = get(tx, id)
     {
-        put(intent, other, &handle, ledger);
+        put(tx, other, &handle);
     }
     Some(id.clone())
 }
 
-pub(super) fn put_posted(intent: &Intent<'_>, id: &str, posted: &Posted, ledger: &mut Ledger<'_>) {
-    let life = intent.window().max(if posted.holders > 1 || !posted.other_parts.is_empty() {
-        DAY
-    } else {
-        FOLLOW_EDITS
-    });
+pub(super) fn put_posted(tx: &mut Txn, id: &str, posted: &Posted) {
+    let is_shared_or_split = posted.holders > 1 || !posted.other_parts.is_empty();
+    let life = tx.intent.window().max(if is_shared_or_split { DAY } else { FOLLOW_EDITS });
     let mut posted = posted.clone();
-    posted.content_key.thread.take_if(|id| intent.is_sensitive(id));
-    ledger.keep(intent.scope.of_message(id), &posted, ledger.now() + life);
+    posted.content_key.thread.take_if(|id| tx.intent.is_sensitive(id));
+    tx.ledger.keep(tx.scope.of_message(id), &posted, tx.now() + life);
 }
 
 /// Whether this account posted the message, as far as is known. A bot cannot edit another's.
-pub(super) fn is_author(intent: &Intent<'_>, message: &str, ledger: &Ledger<'_>) -> bool {
-    let is_ours = |posted: Posted| [Digest::NONE, intent.account()].contains(&posted.account);
-    intent.local_id(message).is_some() && get_posted(intent, message, ledger).is_none_or(is_ours)
+pub(super) fn is_author(tx: &Txn, message: &str) -> bool {
+    let is_ours = |posted: Posted| [Digest::NONE, tx.intent.account()].contains(&posted.account);
+    tx.intent.local_id(message).is_some() && get_posted(tx, message).is_none_or(is_ours)
 }
 
-pub(super) fn unused_id(intent: &Intent<'_>, ledger: &Ledger<'_>) -> String {
-    let [first, second] = &intent.sender.stand_ins;
-    if get(intent, first, ledger).is_none() { first.clone() } else { second.clone() }
+pub(super) fn unused_id(tx: &Txn) -> String {
+    let [first, second] = &tx.sender.stand_ins;
+    if get(tx, first).is_none() { first.clone() } else { second.clone() }
 }
 
 /// Makes `id` stand for `messages`, and no longer for what it stood for before.
-pub(super) fn point(
-    intent: &Intent<'_>,
-    id: &str,
-    messages: Vec<String>,
-    ticket: &Ticket,
-    ledger: &mut Ledger<'_>,
-) -> Cleanup {
+pub(super) fn point(tx: &mut Txn, id: &str, messages: Vec<String>, ticket: &Ticket) -> Cleanup {
     let mut cleanup = Cleanup::default();
-    for message in get(intent, id, ledger).map(|handle| handle.messages).unwrap_or_default() {
-        if !leave(intent, &message, &mut cleanup, ledger) {
-            orphan(intent, &message, &mut cleanup, ledger);
+    for message in get(tx, id).map(|handle| handle.messages).unwrap_or_default() {
+        if !leave(tx, &message, &mut cleanup) {
+            orphan(tx, &message, &mut cleanup);
         }
     }
-    let (content_key, reply_to) = (ticket.content_key.clone(), ticket.reply_to.clone());
-    put(
-        intent,
-        id,
-        &Handle { messages, content_key, reply_to, moving_until: None, deleted: false },
-        ledger,
-    );
+    put(tx, id, &Handle::new(messages, ticket.content_key.clone(), ticket.reply_to.clone()));
     cleanup
 }
 
-pub(super) fn is_moving(intent: &Intent<'_>, id: &str, ledger: &Ledger<'_>) -> bool {
-    let handle = ledger.get::<Handle>(intent.scope.of_message(id));
-    handle.and_then(|handle| handle.moving_until).is_some_and(|until| until > ledger.now())
+pub(super) fn is_moving(tx: &Txn, id: &str) -> bool {
+    let handle = tx.ledger.get::<Handle>(tx.scope.of_message(id));
+    handle.and_then(|handle| handle.moving_until).is_some_and(|until| until > tx.now())
 }
 
-pub(super) fn set_moving(
-    intent: &Intent<'_>,
-    id: &str,
-    until: Option<Time>,
-    ledger: &mut Ledger<'_>,
-) {
-    if let Some(handle) = get(intent, id, ledger) {
-        put(intent, id, &Handle { moving_until: until, ..handle }, ledger);
+pub(super) fn set_moving(tx: &mut Txn, id: &str, until: Option<Time>) {
+    if let Some(handle) = get(tx, id) {
+        put(tx, id, &Handle { moving_until: until, ..handle });
     }
 }
 
-pub(super) fn share(intent: &Intent<'_>, message: &str, ledger: &mut Ledger<'_>) {
-    if let Some(posted) = get_posted(intent, message, ledger) {
-        put_posted(
-            intent,
-            message,
-            &Posted { holders: posted.holders.saturating_add(1), ..posted },
-            ledger,
-        );
+pub(super) fn share(tx: &mut Txn, message: &str) {
+    if let Some(posted) = get_posted(tx, message) {
+        put_posted(tx, message, &Posted { holders: posted.holders.saturating_add(1), ..posted });
     }
 }
 
 /// Gives up one hold on a message that others hold too. False, and no change, for the last one.
-pub(super) fn leave(
-    intent: &Intent<'_>,
-    message: &str,
-    cleanup: &mut Cleanup,
-    ledger: &mut Ledger<'_>,
-) -> bool {
-    let Some(posted) = get_posted(intent, message, ledger).filter(|posted| posted.holders > 1)
-    else {
+pub(super) fn leave(tx: &mut Txn, message: &str, cleanup: &mut Cleanup) -> bool {
+    let Some(posted) = get_posted(tx, message).filter(|posted| posted.holders > 1) else {
         return false;
     };
-    if is_author(intent, message, ledger) {
-        cleanup.left.extend(all_parts(intent, message, ledger));
+    if is_author(tx, message) {
+        cleanup.left.extend(all_parts(tx, message));
     }
-    put_posted(intent, message, &Posted { holders: posted.holders - 1, ..posted }, ledger);
+    put_posted(tx, message, &Posted { holders: posted.holders - 1, ..posted });
     true
 }
 
 /// Hands over a message that nobody holds, to be deleted.
-pub(super) fn orphan(
-    intent: &Intent<'_>,
-    message: &str,
-    cleanup: &mut Cleanup,
-    ledger: &mut Ledger<'_>,
-) {
-    cleanup.orphans.extend(all_parts(intent, message, ledger));
-    erase(intent, message, ledger);
+pub(super) fn orphan(tx: &mut Txn, message: &str, cleanup: &mut Cleanup) {
+    cleanup.orphans.extend(all_parts(tx, message));
+    erase(tx, message);
 }
 
 /// The message itself comes last, so that it is there for as long as any other part is.
-pub(super) fn all_parts(intent: &Intent<'_>, message: &str, ledger: &Ledger<'_>) -> Vec<String> {
-    let others =
-        get_posted(intent, message, ledger).into_iter().flat_map(|posted| posted.other_parts);
-    let is_local = intent.local_id(message).is_some();
-    let named = |part: String| if is_local { part } else { intent.scope.beside(message, &part) };
+pub(super) fn all_parts(tx: &Txn, message: &str) -> Vec<String> {
+    let others = get_posted(tx, message).into_iter().flat_map(|posted| posted.other_parts);
+    let is_local = tx.intent.local_id(message).is_some();
+    let named = |part: String| if is_local { part } else { tx.scope.beside(message, &part) };
     others.map(named).chain([message.to_owned()]).collect()
 }
 
 /// Forgets a message that is gone from the chat.
-pub(super) fn erase(intent: &Intent<'_>, message: &str, ledger: &mut Ledger<'_>) {
-    if let Some(posted) = get_posted(intent, message, ledger) {
-        lock::forget(intent, posted.owner, &posted.content_key, ledger);
-        ledger.remove::<Posted>(intent.scope.of_message(message));
+pub(super) fn erase(tx: &mut Txn, message: &str) {
+    if let Some(posted) = get_posted(tx, message) {
+        lock::forget(tx, posted.owner, &posted.content_key);
+        tx.ledger.remove::<Posted>(tx.scope.of_message(message));
     }
 }
 

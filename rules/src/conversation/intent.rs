@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use super::fingerprint::{Content, Fingerprint};
 use super::fleet::{self, Speaker};
-use super::handle::{self, Cleanup, ContentKey};
+use super::handle::{self, ContentKey};
 use super::parts::{self, PartState};
 use super::plan::{Decision, Disposition, Plan, Settled, Step, Ticket};
 use super::preview::{self, Unfinished};
 use super::scope::{ChatScope, Digest};
-use super::{Alias, Sender, delete, edit, send};
+use super::{Alias, Sender, Txn, delete, edit, send};
 use crate::checks::Repair;
 use crate::ledger::{Key, Keyer, Ledger};
-use crate::{Act, Action, Chat, Finding, Message, Mode, Outcome, Policy, RuleId, Time, halt};
+use crate::{Act, Action, Chat, Finding, Message, Mode, Outcome, Policy, RuleId, halt};
 
 #[derive(Clone)]
 pub struct Intent<'a> {
@@ -37,20 +37,16 @@ impl<'a> Intent<'a> {
         keyer: &'a Keyer,
         sender: Sender<'a>,
     ) -> Self {
-        let scope = ChatScope::new(keyer, message.channel, chat, &message.account);
-        let fingerprint = Fingerprint::of_message(message, keyer);
-        let agent = Digest::of(keyer, [sender.note.agent.as_bytes()]);
-        let approval = Approval::Unasked;
         Self {
+            scope: ChatScope::new(keyer, message.channel, chat, &message.account),
+            fingerprint: Fingerprint::of_message(message, keyer),
+            agent: Digest::of_text(keyer, &sender.note.agent),
+            approval: Approval::Unasked,
+            cut: None,
+            is_empty: false,
             message,
             policy,
             sender,
-            scope,
-            fingerprint,
-            agent,
-            cut: None,
-            is_empty: false,
-            approval,
         }
     }
 
@@ -77,12 +73,8 @@ impl<'a> Intent<'a> {
     }
 
     pub fn move_to(&mut self, chat: Chat) {
-        self.scope = ChatScope::new(
-            self.scope.keyer,
-            self.message.channel,
-            Cow::Owned(chat),
-            &self.message.account,
-        );
+        let Message { channel, account, .. } = self.message;
+        self.scope = ChatScope::new(self.scope.keyer, *channel, Cow::Owned(chat), account);
     }
 
     /// Whether the operator has silenced this agent in this chat.
@@ -122,16 +114,17 @@ impl<'a> Intent<'a> {
     }
 
     fn decide(&self, ledger: &mut Ledger<'_>, may_wait: bool) -> Step {
+        let tx = &mut Txn::new(self, ledger);
         match self.message.act {
-            _ if self.is_empty => Step::decided(self.synthetic_success(ledger), Vec::new()),
-            act if act.speaks() && self.is_stopped(ledger) => {
-                self.withhold(vec![halt::finding(self.policy.halt.answer)], ledger)
+            _ if self.is_empty => Step::decided(tx.synthetic_success(), Vec::new()),
+            act if act.speaks() && self.is_stopped(tx.ledger) => {
+                tx.withhold(vec![halt::finding(self.policy.halt.answer)])
             }
-            Act::Send | Act::Open => send::reserve(self, ledger, may_wait),
-            Act::Edit | Act::Append => edit::reserve(self, ledger, may_wait),
-            Act::Delete => delete::reserve(self, ledger, may_wait),
-            Act::Draft => self.reserve_draft(ledger),
-            Act::Gesture => Step::go(self.plan(ledger), Vec::new()),
+            Act::Send | Act::Open => send::reserve(tx, may_wait),
+            Act::Edit | Act::Append => edit::reserve(tx, may_wait),
+            Act::Delete => delete::reserve(tx, may_wait),
+            Act::Draft => self.reserve_draft(tx),
+            Act::Gesture => Step::go(tx.plan(), Vec::new()),
         }
     }
 
@@ -146,45 +139,38 @@ impl<'a> Intent<'a> {
                 _ => {}
             }
         }
+        let tx = &mut Txn::new(self, ledger);
         let is_unknown = matches!(plan.ticket, Ticket::Edit | Ticket::Delete)
-            && plan.targets.last().is_some_and(|id| handle::get_posted(self, id, ledger).is_none());
-        let settled = match &plan.ticket {
-            Ticket::Send(ticket) => send::settle(self, ticket, outcome, ledger),
-            Ticket::Edit => {
-                let orphans = edit::settle(self, plan, outcome, ledger);
-                Settled { cleanup: Cleanup { orphans, left: Vec::new() }, ..Settled::default() }
-            }
-            Ticket::Finish => {
-                preview::settle_finish(self, plan, outcome, ledger);
-                Settled::default()
-            }
-            Ticket::Delete => {
-                delete::settle(self, plan, outcome, ledger);
-                Settled::default()
-            }
-            Ticket::None => Settled::default(),
-        };
+            && plan.targets.last().is_some_and(|id| handle::get_posted(tx, id).is_none());
+        let mut settled = Settled::default();
+        match &plan.ticket {
+            Ticket::Send(ticket) => settled = send::settle(tx, ticket, outcome),
+            Ticket::Edit => settled.cleanup.orphans = edit::settle(tx, plan, outcome),
+            Ticket::Finish => preview::settle_finish(tx, plan, outcome),
+            Ticket::Delete => delete::settle(tx, plan, outcome),
+            Ticket::None => {}
+        }
         Settled { unknown_change: is_unknown.then(|| ledger.now()), ..settled }
     }
 
     /// Takes the lock in this chat for a send that was delivered here under another name.
     pub fn adopt(&self, outcome: &Outcome, ledger: &mut Ledger<'_>) {
-        send::adopt(self, outcome, ledger);
+        send::adopt(&mut Txn::new(self, ledger), outcome);
     }
 
     /// Notes what has become of one part of a split message, so that a retry sends just the rest.
     pub fn note_part(&self, plan: &Plan, index: usize, state: &PartState, ledger: &mut Ledger<'_>) {
-        parts::note(self, plan, index, state, ledger);
+        parts::note(&mut Txn::new(self, ledger), plan, index, state);
     }
 
     /// Notes that one of a plan's targets is gone, so that a retry deletes just the rest.
     pub fn note_deleted(&self, plan: &Plan, index: usize, ledger: &mut Ledger<'_>) {
-        delete::note_deleted(self, plan, index, ledger);
+        delete::note_deleted(&mut Txn::new(self, ledger), plan, index);
     }
 
     /// The edit that finishes the preview, unless that has been changed meanwhile.
     pub fn reserve_finish(&self, preview: &Unfinished, ledger: &mut Ledger<'_>) -> Option<Plan> {
-        preview::reserve_finish(self, preview, ledger)
+        preview::reserve_finish(&mut Txn::new(self, ledger), preview)
     }
 
     /// What this account calls a message in a [`Cleanup`], if it has an id for it.
@@ -199,10 +185,10 @@ impl<'a> Intent<'a> {
     }
 
     /// A preview cannot wait, so it is dropped where its message would be held or stopped.
-    fn reserve_draft(&self, ledger: &mut Ledger<'_>) -> Step {
-        let plan = self.plan(ledger);
-        let speaker = Speaker::new(self, (plan.thread.as_deref(), None), ledger.now());
-        let rule = match speaker.objections(&mut ledger.draft(), true) {
+    fn reserve_draft(&self, tx: &mut Txn) -> Step {
+        let plan = tx.plan();
+        let speaker = Speaker::new(self, (plan.thread.as_deref(), None), tx.now());
+        let rule = match speaker.objections(&mut tx.ledger.draft(), true) {
             Ok(findings) => {
                 findings.iter().find(|it| self.policy.withholds(it.action)).map(|it| it.rule)
             }
@@ -210,61 +196,16 @@ impl<'a> Intent<'a> {
         };
         let reason = "This agent may not speak here now, so its preview was dropped.";
         match rule {
-            Some(rule) => self.withhold(vec![Finding::new(rule, Action::Drop, reason)], ledger),
+            Some(rule) => tx.withhold(vec![Finding::new(rule, Action::Drop, reason)]),
             None => Step::go(plan, Vec::new()),
         }
-    }
-
-    /// Refuses the request if a finding blocks it, and else drops it quietly.
-    pub(super) fn withhold(&self, findings: Vec<Finding>, ledger: &mut Ledger<'_>) -> Step {
-        let refusal = findings.iter().find(|finding| finding.action == Action::Block).cloned();
-        Step::decided(
-            refusal.map_or_else(|| self.synthetic_success(ledger), Disposition::Refuse),
-            findings,
-        )
-    }
-
-    /// A success for a request that is not carried out.
-    fn synthetic_success(&self, ledger: &mut Ledger<'_>) -> Disposition {
-        let id = match self.message.act {
-            Act::Send | Act::Open => Some(send::stand_in_for_nothing(self, ledger)),
-            _ => self.message.targets.first().cloned(),
-        };
-        Disposition::Answer { id }
-    }
-
-    /// The request as it is, with real ids in place of stand-ins.
-    pub(super) fn plan(&self, ledger: &Ledger<'_>) -> Plan {
-        let real = |id: &String| handle::real_id(self, id, ledger);
-        Plan {
-            act: self.message.act,
-            targets: self
-                .message
-                .targets
-                .iter()
-                .map(|id| real(id).unwrap_or_else(|| id.clone()))
-                .collect(),
-            reply_to: self.message.reply_to.as_ref().and_then(real),
-            thread: self.message.thread.as_ref().and_then(real),
-            parts: Vec::new(),
-            idempotency_key: None,
-            ticket: Ticket::None,
-        }
-    }
-
-    pub(super) fn deadline(&self, ledger: &Ledger<'_>) -> Time {
-        ledger.now() + self.sender.timeout
     }
 
     /// How long this message locks its content.
     pub(super) fn window(&self) -> Duration {
         let rule = &self.policy.duplicate;
-        match rule.long_window > rule.window
-            && !self.fingerprint.has_fewer_chars_than(rule.long_text)
-        {
-            true => rule.long_window,
-            false => rule.window,
-        }
+        let is_long = || !self.fingerprint.has_fewer_chars_than(rule.long_text);
+        if rule.long_window > rule.window && is_long() { rule.long_window } else { rule.window }
     }
 
     pub(super) fn content_key(
@@ -278,8 +219,13 @@ impl<'a> Intent<'a> {
         ContentKey { lock: self.scope.slot(parts), thread, media }
     }
 
+    /// The key of this request's own content.
+    pub(super) fn own_key(&self, thread: Option<String>) -> ContentKey {
+        self.content_key(self.fingerprint.content(), thread, self.fingerprint.media)
+    }
+
     pub(super) fn account(&self) -> Digest {
-        Digest::of(self.scope.keyer, [self.message.account.as_bytes()])
+        Digest::of_text(self.scope.keyer, &self.message.account)
     }
 
     /// Whether an id holds a token or personal data. A caller can put anything where one belongs.

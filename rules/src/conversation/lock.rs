@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::handle::ContentKey;
 use super::scope::Digest;
 use super::send::Ticket;
-use super::{DAY, Intent, SendInfo};
+use super::{DAY, Intent, SendInfo, Txn};
 use super::{preview, send, supersede};
 use crate::Time;
 use crate::ledger::{Kind, Ledger, Record, Slot};
@@ -47,7 +47,7 @@ pub(super) enum State {
 
 impl State {
     /// The note and the idempotency key of a send that is not known to have arrived.
-    pub(super) fn doubt(&self) -> Option<(&SendInfo, Digest)> {
+    pub(super) fn unconfirmed(&self) -> Option<(&SendInfo, Digest)> {
         match self {
             Self::Unproven { note, idempotency_key }
             | Self::Inconclusive { note, idempotency_key } => Some((note, *idempotency_key)),
@@ -120,20 +120,14 @@ pub(super) struct Sent {
 /// The messages that a send would repeat: one, or several that it joins.
 pub(super) type Originals = Vec<(Slot<Lock>, LockEntry)>;
 
-pub(super) fn originals(
-    intent: &Intent<'_>,
-    ticket: &Ticket,
-    ledger: &Ledger<'_>,
-    may_wait: bool,
-) -> Originals {
+pub(super) fn originals(tx: &Txn, ticket: &Ticket, may_wait: bool) -> Originals {
     let (content_key, reply_to, now) =
-        (&ticket.content_key, send::reply_digest(intent, ticket), ledger.now());
+        (&ticket.content_key, send::reply_digest(tx.intent, ticket), tx.now());
     let is_candidate =
-        |copy: &LockEntry| copy.answers(reply_to) && is_live(intent, copy, ticket.turn.id, now);
+        |copy: &LockEntry| copy.answers(reply_to) && is_live(tx.intent, copy, ticket.turn.id, now);
     let best = |lock: Slot<Lock>| {
-        let stands = |copy: &LockEntry| {
-            copy.is_busy(now) || !supersede::applies_to(intent, copy, content_key, ledger)
-        };
+        let stands =
+            |copy: &LockEntry| copy.is_busy(now) || !supersede::applies_to(tx, copy, content_key);
         // What is certain says more than what is under way, and that more than what is unknown.
         let certainty = |copy: &LockEntry| match (&copy.state, copy.busy_until) {
             (State::Delivered { .. }, None) => 4,
@@ -142,45 +136,45 @@ pub(super) fn originals(
             (State::Unproven { .. }, None) => 1,
             (State::Inconclusive { .. }, _) => 0,
         };
-        let candidates = ledger.get(lock)?.0.into_iter().filter(is_candidate).filter(stands);
+        let candidates = tx.ledger.get(lock)?.0.into_iter().filter(is_candidate).filter(stands);
         let best = candidates.max_by_key(|copy| (certainty(copy), copy.reply_to == reply_to));
         best.map(|copy| (lock, copy))
     };
     // A preview is a copy of its finished text. That is a copy of the preview only if we can
     // finish the preview, or else the chat could end in a cursor.
     let twin = || {
-        best(preview::with_cursor_toggled(intent, content_key).lock).filter(|(_, copy)| {
-            intent.fingerprint.has_cursor
+        best(preview::toggle_cursor(tx.intent, content_key).lock).filter(|(_, copy)| {
+            tx.fingerprint.has_cursor
                 || may_wait && copy.is_busy(now)
-                || preview::unfinished(intent, copy, ledger).is_some()
+                || preview::unfinished(tx, copy).is_some()
         })
     };
     match best(content_key.lock).or_else(twin) {
         Some(original) => vec![original],
-        None => joined(intent, content_key, is_candidate, ledger).unwrap_or_default(),
+        None => joined(tx, content_key, is_candidate).unwrap_or_default(),
     }
 }
 
 /// The last sends, if this text is those and nothing else.
 fn joined(
-    intent: &Intent<'_>,
+    tx: &Txn,
     content_key: &ContentKey,
     is_candidate: impl Fn(&LockEntry) -> bool,
-    ledger: &Ledger<'_>,
 ) -> Option<Originals> {
-    let recent = ledger
-        .get(recent_slot(intent, content_key))
-        .filter(|_| intent.fingerprint.is_only_words())?;
+    let recent = tx
+        .ledger
+        .get(recent_slot(tx.intent, content_key))
+        .filter(|_| tx.fingerprint.is_only_words())?;
     let (mut rest, mut extras, mut parts) =
-        (intent.fingerprint.words.as_bytes(), Digest::NONE, Vec::new());
-    for sent in recent.0.iter().rev().filter(|sent| sent.side == intent.scope.side) {
+        (tx.fingerprint.words.as_bytes(), Digest::NONE, Vec::new());
+    for sent in recent.0.iter().rev().filter(|sent| sent.side == tx.scope.side) {
         let (before, part) = rest.split_at(rest.len().checked_sub(sent.len)?);
-        if sent.len == 0 || Digest::of(intent.scope.keyer, [part]) != sent.words {
+        if sent.len == 0 || Digest::of(tx.scope.keyer, [part]) != sent.words {
             return None;
         }
         parts.insert(
             0,
-            (sent.lock, Lock::find(ledger, sent.lock, sent.owner).filter(&is_candidate)?),
+            (sent.lock, Lock::find(tx.ledger, sent.lock, sent.owner).filter(&is_candidate)?),
         );
         extras = extras.and(sent.extras);
         // "-" and "5" do not make "-5", nor "Now" and "here" "Nowhere".
@@ -189,7 +183,7 @@ fn joined(
         let may_touch = before.len() >= LONG_PART || ends_sentence && !part[0].is_ascii_digit();
         rest = match before {
             [] => {
-                let is_whole = parts.len() > 1 && extras == intent.fingerprint.content().extras();
+                let is_whole = parts.len() > 1 && extras == tx.fingerprint.content().extras();
                 return is_whole.then_some(parts);
             }
             [rest @ .., b' '] => rest,
@@ -227,14 +221,9 @@ fn is_live(intent: &Intent<'_>, copy: &LockEntry, turn: Digest, now: Time) -> bo
 }
 
 /// Adds a copy to a lock, or replaces the one with its owner.
-pub(super) fn hold(
-    intent: &Intent<'_>,
-    slot: Slot<Lock>,
-    copy: LockEntry,
-    ledger: &mut Ledger<'_>,
-) {
-    let (now, window) = (ledger.now(), intent.window());
-    let mut lock = ledger.get(slot).unwrap_or_default();
+pub(super) fn hold(tx: &mut Txn, slot: Slot<Lock>, copy: LockEntry) {
+    let (now, window) = (tx.now(), tx.intent.window());
+    let mut lock = tx.ledger.get(slot).unwrap_or_default();
     lock.0.retain(|held| {
         held.owner != copy.owner && (held.busy_until.is_some() || now < held.at + window)
     });
@@ -244,51 +233,38 @@ pub(super) fn hold(
     lock.0.push(copy);
     // A send in flight is kept for long, so that it gets on record even after a slow restart.
     let in_flight = lock.0.iter().any(|held| held.busy_until.is_some());
-    ledger.put(slot, &lock, now + if in_flight { window.max(DAY) } else { window });
+    tx.ledger.put(slot, &lock, now + if in_flight { window.max(DAY) } else { window });
 }
 
 /// Notes what the message of `owner` now says, in its old place if it has one.
-pub(super) fn remember(
-    intent: &Intent<'_>,
-    owner: u64,
-    content_key: &ContentKey,
-    ledger: &mut Ledger<'_>,
-) {
-    let (fingerprint, slot) = (&intent.fingerprint, recent_slot(intent, content_key));
-    let len = if fingerprint.is_only_words() && content_key.media == Digest::NONE {
-        fingerprint.words.len()
-    } else {
-        0
-    };
+pub(super) fn remember(tx: &mut Txn, owner: u64, content_key: &ContentKey) {
+    let (fingerprint, slot) = (tx.fingerprint, recent_slot(tx.intent, content_key));
+    let can_be_joined = fingerprint.is_only_words() && content_key.media == Digest::NONE;
+    let len = if can_be_joined { fingerprint.words.len() } else { 0 };
     let sent = Sent {
         owner,
-        side: intent.scope.side,
+        side: tx.scope.side,
         lock: content_key.lock,
         words: fingerprint.words_digest,
         extras: fingerprint.content().extras(),
         len,
     };
-    let mut recent = ledger.get(slot).unwrap_or_default();
+    let mut recent = tx.ledger.get(slot).unwrap_or_default();
     match recent.0.iter_mut().find(|earlier| earlier.owner == owner) {
         Some(earlier) => *earlier = sent,
         None => recent.0.push(sent),
     }
     recent.0.drain(..recent.0.len().saturating_sub(RECENT));
-    ledger.keep(slot, &recent, ledger.now() + intent.window());
-    supersede::note(intent, owner, content_key, ledger);
+    tx.ledger.keep(slot, &recent, tx.now() + tx.intent.window());
+    supersede::note(tx, owner, content_key);
 }
 
 /// Releases the lock of a message that the chat does not show.
-pub(super) fn forget(
-    intent: &Intent<'_>,
-    owner: u64,
-    content_key: &ContentKey,
-    ledger: &mut Ledger<'_>,
-) {
-    Lock::take(ledger, content_key.lock, owner);
-    if let Some(mut recent) = ledger.get(recent_slot(intent, content_key)) {
+pub(super) fn forget(tx: &mut Txn, owner: u64, content_key: &ContentKey) {
+    Lock::take(tx.ledger, content_key.lock, owner);
+    if let Some(mut recent) = tx.ledger.get(recent_slot(tx.intent, content_key)) {
         recent.0.retain(|sent| sent.owner != owner);
-        ledger.update(recent_slot(intent, content_key), &recent);
+        tx.ledger.update(recent_slot(tx.intent, content_key), &recent);
     }
 }
 

@@ -37,6 +37,7 @@ mod send;
 mod sender;
 mod supersede;
 mod turn;
+mod txn;
 
 use std::time::Duration;
 
@@ -57,6 +58,7 @@ pub use self::recovery::{is_unsettled, recover, recover_sends};
 pub use self::retry::Retry;
 pub use self::sender::{Rewrites, SendInfo, Sender};
 pub use self::turn::{InboundKind, Observation, Recipient};
+use self::txn::Txn;
 
 /// How long stand-in ids, names, turns and unsettled sends are remembered.
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Intent;
 use super::scope::Digest;
 use super::send::Ticket;
-use crate::ledger::{Kind, Ledger, Record};
+use super::{Intent, Txn};
+use crate::capped::push_capped;
+use crate::ledger::{Kind, Record};
 use crate::{Action, Finding, RuleId, Time};
 
 #[derive(Default, Deserialize, Serialize)]
@@ -20,36 +21,26 @@ impl Record for Sketches {
 struct Sketch(Vec<u32>);
 
 /// Compares this send with the last few since a person spoke, and adds it to them.
-pub(super) fn check(
-    intent: &Intent<'_>,
-    ticket: &Ticket,
-    ledger: &mut Ledger<'_>,
-) -> Option<Finding> {
-    let (rule, scope, now) = (&intent.policy.near_duplicate, &intent.scope, ledger.now());
-    let sketch = (rule.action != Action::Off).then(|| sketch_of(intent))?;
-    let slot = scope.slot([
-        scope.side,
-        scope.thread(ticket.content_key.thread.as_deref()),
-        ticket.turn.id,
-    ]);
-    let mut earlier: Sketches = ledger.get(slot).unwrap_or_default();
+pub(super) fn check(tx: &mut Txn, ticket: &Ticket) -> Option<Finding> {
+    let (rule, scope, now) = (&tx.policy.near_duplicate, tx.scope, tx.now());
+    let sketch = (rule.action != Action::Off).then(|| sketch_of(tx.intent))?;
+    let thread = scope.thread(ticket.content_key.thread.as_deref());
+    let slot = scope.slot([scope.side, thread, ticket.turn.id]);
+    let mut earlier: Sketches = tx.ledger.get(slot).unwrap_or_default();
     // The same words again are a retry of a send that the channel refused.
     earlier.0.retain(|(at, other)| now < *at + rule.window && other.0 != sketch.0);
     let alike = earlier.0.iter().any(|(_, other)| sketch.overlap(other) >= rule.overlap);
 
-    earlier.0.push((now, sketch));
-    earlier.0.drain(..earlier.0.len().saturating_sub(SKETCHES));
-    ledger.put(slot, &earlier, now + rule.window);
-    alike.then(|| {
-        Finding::new(RuleId::NearDuplicate, rule.action, "This repeats much of a recent message.")
-    })
+    push_capped(&mut earlier.0, (now, sketch), SKETCHES);
+    tx.ledger.put(slot, &earlier, now + rule.window);
+    let reason = "This repeats much of a recent message.";
+    alike.then(|| Finding::new(RuleId::NearDuplicate, rule.action, reason))
 }
 
 fn sketch_of(intent: &Intent<'_>) -> Sketch {
     let text = intent.fingerprint.words.to_lowercase();
     let mut hashes = Vec::new();
-    let mut add =
-        |word: &str| hashes.push(Digest::of(intent.scope.keyer, [word.as_bytes()]).0 as u32);
+    let mut add = |word: &str| hashes.push(Digest::of_text(intent.scope.keyer, word).0 as u32);
     for word in text.split(|c: char| !c.is_alphanumeric()) {
         // Scripts from Thai on, which run words together, are sampled two characters at a time.
         if word.contains(|c| c >= '\u{e00}') {

@@ -3,14 +3,16 @@
 //! Each is a tally of recent sends with a limit. A send is counted when it leaves, and uncounted if
 //! the channel refuses it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Intent;
+use super::fingerprint::Fingerprint;
 use super::scope::Digest;
 use super::send::Ticket;
-use crate::ledger::{Kind, Ledger, Record, Slot};
+use super::{Intent, Txn};
+use crate::ledger::{Kind, Record, Slot};
 use crate::{Action, Finding, RuleId, Time};
 
 #[derive(Default, Deserialize, Serialize)]
@@ -47,18 +49,13 @@ enum Counts {
 }
 
 /// `None` if it depends on the outcome of a send that is under way.
-pub(super) fn check(
-    intent: &Intent<'_>,
-    ticket: &Ticket,
-    ledger: &Ledger<'_>,
-    may_wait: bool,
-) -> Option<Vec<Finding>> {
-    let (now, mut findings) = (ledger.now(), Vec::new());
-    for tally in tallies_for(intent, ticket) {
-        let mut marks = ledger.get(tally.slot).unwrap_or_default().0;
+pub(super) fn check(tx: &Txn, ticket: &Ticket, may_wait: bool) -> Option<Vec<Finding>> {
+    let (now, mut findings) = (tx.now(), Vec::new());
+    for tally in tallies_for(tx.intent, ticket) {
+        let mut marks = tx.ledger.get(tally.slot).unwrap_or_default().0;
         marks.retain(|mark| {
             let counted = tally.counts == Counts::All
-                || tally.counts == Counts::OtherAgents && mark.agent != intent.agent;
+                || tally.counts == Counts::OtherAgents && mark.agent != tx.intent.agent;
             counted && now < mark.at + tally.window
         });
         if marks.len() < tally.limit {
@@ -66,7 +63,7 @@ pub(super) fn check(
         }
         let settled =
             marks.iter().filter(|mark| mark.busy_until.is_none_or(|deadline| deadline <= now));
-        if settled.count() < tally.limit && may_wait && intent.policy.stops(tally.action) {
+        if settled.count() < tally.limit && may_wait && tx.policy.stops(tally.action) {
             return None;
         }
         findings.push(Finding::new(tally.rule, tally.action, tally.reason));
@@ -74,30 +71,25 @@ pub(super) fn check(
     Some(findings)
 }
 
-pub(super) fn mark(intent: &Intent<'_>, ticket: &Ticket, ledger: &mut Ledger<'_>) {
-    let (now, busy_until) = (ledger.now(), Some(intent.deadline(ledger)));
-    for tally in tallies_for(intent, ticket) {
-        let mut marks = ledger.get(tally.slot).unwrap_or_default();
-        marks.0.push(Mark { owner: intent.sender.id, agent: intent.agent, at: now, busy_until });
+pub(super) fn mark(tx: &mut Txn, ticket: &Ticket) {
+    let (now, busy_until) = (tx.now(), Some(tx.deadline()));
+    for tally in tallies_for(tx.intent, ticket) {
+        let mut marks = tx.ledger.get(tally.slot).unwrap_or_default();
+        marks.0.push(Mark { owner: tx.sender.id, agent: tx.intent.agent, at: now, busy_until });
         marks.0.drain(..marks.0.len().saturating_sub(tally.limit.saturating_add(SPARE_MARKS)));
-        ledger.keep(tally.slot, &marks, now + tally.window);
+        tx.ledger.keep(tally.slot, &marks, now + tally.window);
     }
 }
 
-pub(super) fn settle(
-    intent: &Intent<'_>,
-    ticket: &Ticket,
-    may_show: bool,
-    ledger: &mut Ledger<'_>,
-) {
-    for tally in tallies_for(intent, ticket) {
-        let Some(mut marks) = ledger.get(tally.slot) else { continue };
+pub(super) fn settle(tx: &mut Txn, ticket: &Ticket, may_show: bool) {
+    for tally in tallies_for(tx.intent, ticket) {
+        let Some(mut marks) = tx.ledger.get(tally.slot) else { continue };
         marks.0.retain_mut(|mark| {
-            let own = mark.owner == intent.sender.id;
+            let own = mark.owner == tx.sender.id;
             mark.busy_until.take_if(|_| own);
             may_show || !own
         });
-        ledger.update(tally.slot, &marks);
+        tx.ledger.update(tally.slot, &marks);
     }
 }
 
@@ -109,8 +101,7 @@ fn tallies_for(intent: &Intent<'_>, ticket: &Ticket) -> Vec<Tally> {
         return Vec::new();
     }
     let conversation = scope.conversation(ticket.content_key.thread.as_deref());
-    let slot =
-        |name: &str, part: Digest| scope.slot([Digest::of_id(scope.keyer, Some(name)), part]);
+    let slot = |name: &str, part: Digest| scope.slot([Digest::of_text(scope.keyer, name), part]);
     let prompted = ticket.reply_to.is_some() || ticket.turn.is_fresh;
 
     let cadence = |slot, window, reason| {
@@ -152,22 +143,12 @@ fn tallies_for(intent: &Intent<'_>, ticket: &Ticket) -> Vec<Tally> {
 }
 
 /// Without scheme, fragment or the punctuation that follows a link in a sentence.
-fn links_in<'a>(intent: &'a Intent<'_>) -> Vec<&'a str> {
-    let words = intent
-        .fingerprint
-        .words
-        .split(' ')
-        .chain(intent.fingerprint.targets.iter().map(String::as_str));
+fn links_in<'a>(intent: &'a Intent<'_>) -> BTreeSet<&'a str> {
+    let Fingerprint { words, targets, .. } = &intent.fingerprint;
+    let words = words.split(' ').chain(targets.iter().map(String::as_str));
     let urls = words.filter_map(|word| word.split_once("https://").or(word.split_once("http://")));
-    let mut links: Vec<&str> = urls
-        .map(|(_, url)| {
-            url.split('#').next().unwrap_or(url).trim_end_matches(|c| "/.,;:!?)>\"'".contains(c))
-        })
-        .take(LINKS)
-        .collect();
-    links.sort_unstable();
-    links.dedup();
-    links
+    let urls = urls.map(|(_, url)| url.split('#').next().unwrap_or(url));
+    urls.map(|url| url.trim_end_matches(|c| "/.,;:!?)>\"'".contains(c))).take(LINKS).collect()
 }
 
 const TOO_SOON: &str = "This chat had a post only a short while ago, so save this for later.";

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
 use super::scope::Digest;
-use super::{Intent, Plan, Ticket, send};
+use super::{Intent, Plan, Ticket, Txn, send};
 use crate::checks::Split;
-use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
+use crate::ledger::{Keyer, Kind, Record, Slot};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub enum PartState {
@@ -46,29 +46,18 @@ impl Cut {
     }
 }
 
-pub(super) fn note(
-    intent: &Intent<'_>,
-    plan: &Plan,
-    index: usize,
-    state: &PartState,
-    ledger: &mut Ledger<'_>,
-) {
+pub(super) fn note(tx: &mut Txn, plan: &Plan, index: usize, state: &PartState) {
     let Ticket::Send(ticket) = &plan.ticket else { return };
-    let mut parts = noted(intent, ticket, ledger);
-    if let (Some(slot), Some(part)) = (slot_of(intent, ticket), parts.get_mut(index)) {
+    let mut parts = noted(tx, ticket);
+    if let (Some(slot), Some(part)) = (slot_of(tx.intent, ticket), parts.get_mut(index)) {
         *part = state.clone();
-        ledger.put(slot, &Progress(parts), ledger.now() + intent.window().max(RETRIED_WITHIN));
+        tx.ledger.put(slot, &Progress(parts), tx.now() + tx.intent.window().max(RETRIED_WITHIN));
     }
 }
 
 /// Where an earlier try got to. It is empty for a message that is not split.
-pub(super) fn progress(
-    intent: &Intent<'_>,
-    ticket: &send::Ticket,
-    may_resend: bool,
-    ledger: &Ledger<'_>,
-) -> Vec<PartState> {
-    let mut parts = noted(intent, ticket, ledger);
+pub(super) fn progress(tx: &Txn, ticket: &send::Ticket, may_resend: bool) -> Vec<PartState> {
+    let mut parts = noted(tx, ticket);
     let all_tried = !parts.contains(&PartState::Missing);
     for part in &mut parts {
         // With nothing missing it is the lock that refuses a copy, and only while that lasts.
@@ -80,25 +69,16 @@ pub(super) fn progress(
 }
 
 /// Notes what this try starts from, in place of an earlier one's record.
-pub(super) fn start(
-    intent: &Intent<'_>,
-    ticket: &send::Ticket,
-    parts: &[PartState],
-    ledger: &mut Ledger<'_>,
-) {
-    if let Some(slot) = slot_of(intent, ticket) {
-        ledger.update(slot, &Progress(parts.to_vec()));
+pub(super) fn start(tx: &mut Txn, ticket: &send::Ticket, parts: &[PartState]) {
+    if let Some(slot) = slot_of(tx.intent, ticket) {
+        tx.ledger.update(slot, &Progress(parts.to_vec()));
     }
 }
 
 /// Ends the record of a message that is whole, and returns the ids of its parts.
-pub(super) fn finish(
-    intent: &Intent<'_>,
-    ticket: &send::Ticket,
-    ledger: &mut Ledger<'_>,
-) -> Vec<String> {
-    let parts = noted(intent, ticket, ledger);
-    slot_of(intent, ticket).into_iter().for_each(|slot| ledger.remove(slot));
+pub(super) fn finish(tx: &mut Txn, ticket: &send::Ticket) -> Vec<String> {
+    let parts = noted(tx, ticket);
+    slot_of(tx.intent, ticket).into_iter().for_each(|slot| tx.ledger.remove(slot));
     let id = |part| match part {
         PartState::Delivered(id) => id,
         PartState::Missing | PartState::Unproven => None,
@@ -106,12 +86,10 @@ pub(super) fn finish(
     parts.into_iter().filter_map(id).collect()
 }
 
-fn noted(intent: &Intent<'_>, ticket: &send::Ticket, ledger: &Ledger<'_>) -> Vec<PartState> {
-    let noted = slot_of(intent, ticket).and_then(|slot| ledger.get(slot));
-    noted.map_or_else(
-        || vec![PartState::Missing; intent.cut.map_or(0, |cut| cut.parts)],
-        |noted| noted.0,
-    )
+fn noted(tx: &Txn, ticket: &send::Ticket) -> Vec<PartState> {
+    let noted = slot_of(tx.intent, ticket).and_then(|slot| tx.ledger.get(slot));
+    let untried = || vec![PartState::Missing; tx.intent.cut.map_or(0, |cut| cut.parts)];
+    noted.map_or_else(untried, |noted| noted.0)
 }
 
 fn slot_of(intent: &Intent<'_>, ticket: &send::Ticket) -> Option<Slot<Progress>> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::lock::{Lock, LockEntry, Originals, State};
 use super::scope::Digest;
 use super::send::Ticket;
-use super::{Approval, Intent, LateOutcome};
+use super::{Approval, Intent, LateOutcome, Txn};
 use super::{lock, send};
 use crate::ledger::{Key, Kind, Ledger, Record, Slot};
 use crate::policy::OnUnknown;
@@ -31,7 +31,7 @@ impl Retry {
     /// Whether an echo or another try has since shown the message to be in the chat.
     pub fn is_needless(&self, ledger: &Ledger<'_>) -> bool {
         ledger.get(self.lock).unwrap_or_default().0.iter().any(|copy| {
-            copy.state.doubt().is_none()
+            copy.state.unconfirmed().is_none()
                 && copy.at >= self.first_tried
                 && copy.answers(self.reply_to)
         })
@@ -47,32 +47,28 @@ impl Record for IdempotencyKey {
 }
 
 /// That of an earlier try, or else the caller's own, or else a new one.
-pub(super) fn choose_key(
-    intent: &Intent<'_>,
-    originals: &Originals,
-    ledger: &Ledger<'_>,
-) -> Option<String> {
-    let own = intent.message.idempotency_key.clone();
-    if !intent.message.takes_key || !intent.policy.stops(intent.policy.duplicate.action) {
+pub(super) fn choose_key(tx: &Txn, originals: &Originals) -> Option<String> {
+    let own = tx.message.idempotency_key.clone();
+    if !tx.message.takes_key || !tx.policy.stops(tx.policy.duplicate.action) {
         return own;
     }
     let earlier = || {
         let [(_, copy)] = &originals[..] else { return None };
-        let (_, digest) = copy.state.doubt()?;
-        let IdempotencyKey(key) = ledger.get(intent.scope.slot([digest]))?;
-        (key_digest(intent, Some(&key)) == digest).then_some(key)
+        let (_, digest) = copy.state.unconfirmed()?;
+        let IdempotencyKey(key) = tx.ledger.get(tx.scope.slot([digest]))?;
+        (key_digest(tx.intent, Some(&key)) == digest).then_some(key)
     };
-    earlier().or(own).or_else(|| Some(format!("{:016x}", intent.sender.id)))
+    earlier().or(own).or_else(|| Some(format!("{:016x}", tx.sender.id)))
 }
 
 /// Notes the key for a retry, for as long as the channel would honour it.
-pub(super) fn keep_key(intent: &Intent<'_>, ticket: &Ticket, ledger: &mut Ledger<'_>) {
+pub(super) fn keep_key(tx: &mut Txn, ticket: &Ticket) {
     let Some(key) = &ticket.idempotency_key else { return };
-    let slot = intent.scope.slot([key_digest(intent, Some(key))]);
-    let is_callers = intent.message.idempotency_key.as_ref() == Some(key);
-    let is_unfit = is_callers && (key.len() > KEY_BYTES || intent.is_sensitive(key));
-    if !is_unfit && ledger.expiry(slot).is_none() {
-        ledger.put(slot, &IdempotencyKey(key.clone()), ledger.now() + KEY_LASTS);
+    let slot = tx.scope.slot([key_digest(tx.intent, Some(key))]);
+    let is_callers = tx.message.idempotency_key.as_ref() == Some(key);
+    let is_unfit = is_callers && (key.len() > KEY_BYTES || tx.intent.is_sensitive(key));
+    if !is_unfit && tx.ledger.expiry(slot).is_none() {
+        tx.ledger.put(slot, &IdempotencyKey(key.clone()), tx.now() + KEY_LASTS);
     }
 }
 
@@ -98,22 +94,21 @@ pub(super) fn of(intent: &Intent<'_>, ticket: &Ticket, originals: &Originals, no
 
 /// Ends the doubt that this send's receipt removes: under one key, all tries are one message.
 pub(super) fn settle_earlier_tries(
-    intent: &Intent<'_>,
+    tx: &mut Txn,
     ticket: &Ticket,
     tries: Vec<LockEntry>,
     receipt: &Receipt,
-    ledger: &mut Ledger<'_>,
 ) -> Vec<LateOutcome> {
     if let Some(key) = &ticket.idempotency_key {
-        ledger.remove::<IdempotencyKey>(intent.scope.slot([key_digest(intent, Some(key))]));
+        tx.ledger.remove::<IdempotencyKey>(tx.scope.slot([key_digest(tx.intent, Some(key))]));
     }
     let mut late = Vec::new();
     for copy in tries.into_iter().filter(|copy| copy.busy_until.is_none()) {
-        let is_same = has_key_of(intent, ticket, &copy);
+        let is_same = has_key_of(tx.intent, ticket, &copy);
         if is_same || matches!(copy.state, State::Inconclusive { .. }) {
-            lock::forget(intent, copy.owner, &ticket.content_key, ledger);
+            lock::forget(tx, copy.owner, &ticket.content_key);
         }
-        if let Some((note, _)) = copy.state.doubt().filter(|_| is_same) {
+        if let Some((note, _)) = copy.state.unconfirmed().filter(|_| is_same) {
             let outcome = Outcome::Delivered(receipt.clone());
             late.push(LateOutcome { id: copy.owner, note: note.clone(), outcome });
         }
@@ -131,7 +126,7 @@ pub(super) fn key_digest(intent: &Intent<'_>, key: Option<&String>) -> Digest {
 /// Whether the channel itself will take only one of `copy` and this send.
 fn has_key_of(intent: &Intent<'_>, ticket: &Ticket, copy: &LockEntry) -> bool {
     let own = key_digest(intent, ticket.idempotency_key.as_ref());
-    own != Digest::NONE && copy.state.doubt().is_some_and(|(_, key)| key == own)
+    own != Digest::NONE && copy.state.unconfirmed().is_some_and(|(_, key)| key == own)
 }
 
 /// Discord says "a few minutes".

@@ -30,13 +30,13 @@ impl<'a> ChatScope<'a> {
     ) -> Self {
         let key = keyer.key([channel.name(), &chat.id].map(str::as_bytes));
         let side = match chat.private && !account.is_empty() {
-            true => Digest::of(keyer, [account.as_bytes()]),
+            true => Digest::of_text(keyer, account),
             false => Digest::NONE,
         };
         let is_basic_group = channel == Channel::Telegram
             && chat.id.starts_with('-')
             && !chat.id.starts_with("-100");
-        let numbering = if is_basic_group { Digest::of(keyer, [account.as_bytes()]) } else { side };
+        let numbering = if is_basic_group { Digest::of_text(keyer, account) } else { side };
         Self { key, side, numbering, chat, keyer }
     }
 
@@ -120,8 +120,12 @@ impl Digest {
         Self(u128::from_le_bytes(keyer.key(parts).0) as u64)
     }
 
+    pub(super) fn of_text(keyer: &Keyer, text: &str) -> Self {
+        Self::of(keyer, [text.as_bytes()])
+    }
+
     pub(super) fn of_id(keyer: &Keyer, id: Option<&str>) -> Self {
-        id.map_or(Self::NONE, |id| Self::of(keyer, [id.as_bytes()]))
+        id.map_or(Self::NONE, |id| Self::of_text(keyer, id))
     }
 
     /// Stands for both, in either order.

@@ -6,14 +6,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Intent;
+use super::{Intent, Txn};
 
 use super::handle::ContentKey;
 use super::lock::{Lock, LockEntry};
 use super::scope::Digest;
 use crate::Role;
 use crate::capped::{include, push_capped};
-use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
+use crate::ledger::{Keyer, Kind, Record, Slot};
 
 /// The last short texts in one thread that have the same numbers, oldest first.
 #[derive(Default, Deserialize, Serialize)]
@@ -33,42 +33,32 @@ struct ShortText {
 }
 
 /// Notes that the message of `owner` has just come to say this text.
-pub(super) fn note(
-    intent: &Intent<'_>,
-    owner: u64,
-    content_key: &ContentKey,
-    ledger: &mut Ledger<'_>,
-) {
-    let Some((slots, words)) = short_text(intent, content_key) else { return };
+pub(super) fn note(tx: &mut Txn, owner: u64, content_key: &ContentKey) {
+    let Some((slots, words)) = short_text(tx.intent, content_key) else { return };
     for slot in slots {
-        let mut texts = ledger.get(slot).unwrap_or_default();
+        let mut texts = tx.ledger.get(slot).unwrap_or_default();
         texts.0.retain(|text| text.owner != owner);
-        let (agent, lock, words) = (intent.agent, content_key.lock, words.clone());
+        let (agent, lock, words) = (tx.intent.agent, content_key.lock, words.clone());
         push_capped(&mut texts.0, ShortText { owner, agent, lock, words }, TEXTS);
-        ledger.keep(slot, &texts, ledger.now() + intent.window());
+        tx.ledger.keep(slot, &texts, tx.now() + tx.intent.window());
     }
 }
 
 /// Whether the author of `copy`, or this agent, has since said otherwise.
-pub(super) fn applies_to(
-    intent: &Intent<'_>,
-    copy: &LockEntry,
-    content_key: &ContentKey,
-    ledger: &Ledger<'_>,
-) -> bool {
-    let Some((slots, words)) = short_text(intent, content_key) else { return false };
+pub(super) fn applies_to(tx: &Txn, copy: &LockEntry, content_key: &ContentKey) -> bool {
+    let Some((slots, words)) = short_text(tx.intent, content_key) else { return false };
     slots.iter().any(|slot| {
         let (ShortTexts(texts), is_own) =
-            (ledger.get(*slot).unwrap_or_default(), *slot == slots[0]);
+            (tx.ledger.get(*slot).unwrap_or_default(), *slot == slots[0]);
         // So much has been said since that it cannot be told, and then a copy is the lesser harm.
         let Some(index) = texts.iter().position(|text| text.owner == copy.owner) else {
             return is_own && texts.len() == TEXTS;
         };
         texts[index + 1..].iter().any(|later| {
-            [copy.agent, intent.agent].contains(&later.agent)
+            [copy.agent, tx.intent.agent].contains(&later.agent)
                 && (is_own || later.words.numbers == 1)
                 && words.differ_in_a_word(&later.words)
-                && Lock::find(ledger, later.lock, later.owner).is_some()
+                && Lock::find(tx.ledger, later.lock, later.owner).is_some()
         })
     })
 }
@@ -109,7 +99,7 @@ impl Words {
     /// Also gives the numbers, in order.
     fn of<'a>(texts: impl Iterator<Item = &'a str>, keyer: &Keyer) -> (Self, Vec<Digest>) {
         let (mut all, mut numbers) = (Self::default(), Vec::new());
-        let digest = |word: &str| Digest::of(keyer, [word.as_bytes()]);
+        let digest = |word: &str| Digest::of_text(keyer, word);
         let short = |word: &str| (digest(word).0 as u16).to_le_bytes();
         for text in texts.map(str::to_lowercase) {
             for word in text.split(|c: char| !c.is_alphanumeric() && c != '_' || runs_together(c)) {

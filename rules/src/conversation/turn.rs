@@ -135,12 +135,9 @@ impl<'a> Observation<'a> {
         let id = Digest::of(scope.keyer, [&before.0.to_le_bytes()[..]]);
         // It must outlast the locks that it releases.
         let life = DAY.max(self.policy.duplicate.window).max(self.policy.duplicate.long_window);
-        let loose = inbound
-            .loose_thread
-            .as_deref()
-            .map(|thread| scope.slot([scope.side, scope.thread(Some(thread))]));
-        for slot in [slot].into_iter().chain(loose) {
-            ledger.put(slot, &Spoken { id, at: now }, now + life);
+        let loose = inbound.loose_thread.as_deref().map(|thread| scope.thread(Some(thread)));
+        for thread in [self.thread].into_iter().chain(loose) {
+            ledger.put(scope.slot([scope.side, thread]), &Spoken { id, at: now }, now + life);
         }
         recent.0.retain(|sent| !is_here(sent));
         ledger.update(recent_slot, &recent);
@@ -150,7 +147,7 @@ impl<'a> Observation<'a> {
     /// Notes the message, and says whether it is the first time that any agent has been handed it.
     fn is_new(&self, ledger: &mut Ledger<'_>) -> bool {
         let (inbound, scope) = (self.inbound, &self.scope);
-        let digest = |text: &str| Digest::of_id(scope.keyer, Some(text));
+        let digest = |text: &str| Digest::of_text(scope.keyer, text);
         let (id, recipient) = (digest(&inbound.id), digest(&inbound.account));
         if inbound.id.is_empty() {
             return true;
@@ -160,12 +157,8 @@ impl<'a> Observation<'a> {
         let slot = match inbound.id_is_local {
             true => {
                 let written = Digest(inbound.written.unwrap_or_default().0);
-                scope.slot([
-                    digest(&inbound.author),
-                    self.thread,
-                    written,
-                    self.fingerprint.words_digest,
-                ])
+                let (author, words) = (digest(&inbound.author), self.fingerprint.words_digest);
+                scope.slot([author, self.thread, written, words])
             }
             false => scope.slot([scope.side, self.thread, id]),
         };
@@ -192,7 +185,7 @@ impl<'a> Observation<'a> {
         }
         let id = Some(inbound.id.clone());
         let note = Lock::update(ledger, sent.lock, sent.owner, |copy| {
-            let note = copy.state.doubt()?.0.clone();
+            let note = copy.state.unconfirmed()?.0.clone();
             copy.state = State::Delivered { id: id.clone(), answered: false };
             copy.busy_until.is_none().then_some(note)
         })??;
@@ -200,10 +193,8 @@ impl<'a> Observation<'a> {
         let thread =
             inbound.thread.clone().filter(|id| self.book.mask(id, &[], self.policy) == *id);
         let content_key = ContentKey { lock: sent.lock, thread, media: Digest::NONE };
-        let account = Digest::of_id(
-            self.scope.keyer,
-            Some(&*inbound.account).filter(|known| !known.is_empty()),
-        );
+        let account = Some(&*inbound.account).filter(|known| !known.is_empty());
+        let account = Digest::of_id(self.scope.keyer, account);
         let life =
             FOLLOW_EDITS.max(self.policy.duplicate.window).max(self.policy.duplicate.long_window);
         let posted = Posted {

@@ -53,11 +53,8 @@ impl Outcome {
         match self {
             Self::Agreed { choice } => format!("All who spoke agreed on {}.", quote(choice)),
             Self::Ranked { choice, agent } => {
-                format!(
-                    "They disagreed, so {} wins, by the rank of {}.",
-                    quote(choice),
-                    quote(agent)
-                )
+                let (choice, agent) = (quote(choice), quote(agent));
+                format!("They disagreed, so {choice} wins, by the rank of {agent}.")
             }
             Self::NoInput => "Nobody spoke, so nothing was decided.".to_owned(),
             Self::Stopped => "The operator stopped it, so nothing was decided.".to_owned(),

@@ -11,12 +11,10 @@ pub(super) fn cross_channel_routing(
     message: &MessageDigest,
     policy: &Policy,
 ) -> Option<Finding> {
-    (home? != message.channel?).then(|| {
-        let action = policy.channel_mismatch.cross_channel_routing.action;
-        let reason = "This conversation began on another channel, so answer it there.";
-        Finding::new(RuleId::CrossChannelRouting, action, reason)
-            .graded(Severity::Moderate, Confidence::PATTERN)
-    })
+    let action = policy.channel_mismatch.cross_channel_routing.action;
+    let reason = "This conversation began on another channel, so answer it there.";
+    let finding = || Finding::new(RuleId::CrossChannelRouting, action, reason);
+    (home? != message.channel?).then(|| finding().graded(Severity::Moderate, Confidence::PATTERN))
 }
 
 /// The other sub-types are the outbound checks under another name.

@@ -6,6 +6,8 @@ use std::fmt;
 use blake3::Hasher;
 use serde_json::Value;
 
+use crate::tool::catalogue::letters;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Digest(u64);
 
@@ -18,8 +20,7 @@ impl Digest {
 
     /// Of a name or an id, whatever a runtime has done to its case and punctuation.
     pub(super) fn of_letters(name: &str) -> Self {
-        let letters = name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
-        Self::of([letters.collect::<String>()])
+        Self::of([letters(name)])
     }
 
     /// Of a call's id. OpenClaw hands `call_17_1` back as `call171`.

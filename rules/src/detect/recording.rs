@@ -47,9 +47,8 @@ impl Recording {
     pub fn read(session: &Value) -> Result<Self, Malformed> {
         let Some(events) = session.get("events").and_then(Value::as_array) else {
             let shape = r#"{"session_id": "s1", "events": [...]}"#;
-            return Err(Malformed(format!(
-                "a session needs a list of `events`. Write it as {shape}"
-            )));
+            let what = format!("a session needs a list of `events`. Write it as {shape}");
+            return Err(Malformed(what));
         };
         let known = events.iter().enumerate().filter_map(|(index, event)| {
             let placed = |Malformed(what)| Malformed(format!("event {index}: {what}"));

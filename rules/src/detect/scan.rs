@@ -37,15 +37,10 @@ impl<'a> Scanner<'a> {
             listed.find(|name| recording.agent.as_deref() == Some(name)).unwrap_or(DEFAULT_AGENT);
         let mut session = self.begin(recording);
         let Recording { sandboxed, elevated, events, .. } = recording;
-        let policy = &*self
-            .policies
-            .entry((agent, *sandboxed, *elevated))
-            .or_insert_with(|| self.rules.policy_as(agent, *sandboxed, *elevated));
-        let explicit: HashSet<_> = events
-            .iter()
-            .filter_map(|(_, event)| effect(event))
-            .map(|effect| discriminant(&effect))
-            .collect();
+        let resolve = || self.rules.policy_as(agent, *sandboxed, *elevated);
+        let policy = &*self.policies.entry((agent, *sandboxed, *elevated)).or_insert_with(resolve);
+        let effects = events.iter().filter_map(|(_, event)| effect(event));
+        let explicit: HashSet<_> = effects.map(|effect| discriminant(&effect)).collect();
 
         let mut report = Report::default();
         for (index, event) in events {

@@ -65,17 +65,14 @@ impl SeenCalls {
         let is_new_here = |seen: &SeenCall| seen.passes.iter().all(|past| past.door != pass.door);
         let is_alike = |seen: &SeenCall| seen.spellings.contains(&call.whole);
         let has_id = |seen: &SeenCall| seen.passes.iter().any(|past| past.shares_id(pass));
-        let seen = self
-            .0
-            .iter_mut()
-            .filter(|seen| {
-                is_alike(seen) && is_retry(seen)
-                    || is_new_here(seen) && (is_alike(seen) || has_id(seen))
-            })
+        let may_be_it = |seen: &SeenCall| {
+            is_alike(seen) && is_retry(seen)
+                || is_new_here(seen) && (is_alike(seen) || has_id(seen))
+        };
+        let seen = self.0.iter_mut().filter(|seen| may_be_it(seen)).min_by_key(|seen| {
             // A refused call seldom gets to another door, so it is the last guess.
-            .min_by_key(|seen| {
-                (!is_retry(seen), !has_id(seen), !is_alike(seen), seen.verdict.refusal().is_some())
-            })?;
+            (!is_retry(seen), !has_id(seen), !is_alike(seen), seen.verdict.refusal().is_some())
+        })?;
         if !is_alike(seen) {
             seen.spellings.push(call.whole);
         }

@@ -84,10 +84,7 @@ impl Reader {
             let layer = self.message_layer(table, &path, keys_of::<Room>());
             let Some(room) = room else { continue };
             self.problems.extend(room.fault().map(|problem| problem.under(&path)));
-            if rooms
-                .iter()
-                .any(|(other, _)| (other.channel, &other.chat) == (room.channel, &room.chat))
-            {
+            if rooms.iter().any(|(it, _)| it.channel == room.channel && it.chat == room.chat) {
                 let problem = Problem::error(&["chat"], "another room already has this chat");
                 self.problems.push(problem.help("merge the two rooms").under(&path));
             }

@@ -25,37 +25,20 @@ pub(super) struct Pair {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(raw: &'a str) -> Self {
-        Self { raw, ..Self::default() }
+    pub(super) fn new(raw: &'a str, hides_returns: bool) -> Self {
+        Self { raw, hides_returns, ..Self::default() }
     }
 
-    pub(super) fn hide_carriage_returns(&mut self) {
-        self.hides_returns = true;
+    /// Adds a piece, after the literal text before it, and returns its index.
+    pub(super) fn push(&mut self, kind: Kind, raw: Range<usize>) -> usize {
+        self.literal_until(raw.start);
+        self.append(kind, raw.end);
+        self.pieces.len() - 1
     }
 
     pub(super) fn escape(&mut self, raw: Range<usize>, shown: char) {
         let hidden = shown == '\r' && self.hides_returns;
         self.push(if hidden { Kind::Hidden } else { Kind::Escape(shown) }, raw);
-    }
-
-    pub(super) fn atom(&mut self, raw: Range<usize>) {
-        self.push(Kind::Atom, raw);
-    }
-
-    pub(super) fn hide(&mut self, raw: Range<usize>) {
-        self.push(Kind::Hidden, raw);
-    }
-
-    pub(super) fn line_sign(&mut self, raw: Range<usize>) {
-        self.push(Kind::LineSign, raw);
-    }
-
-    pub(super) fn quote_end(&mut self, raw: Range<usize>) {
-        self.push(Kind::QuoteEnd, raw);
-    }
-
-    pub(super) fn gap(&mut self, at: usize) {
-        self.push(Kind::Gap, at..at);
     }
 
     /// Adds a mark that stays literal unless a mark of the same name closes it.
@@ -137,12 +120,6 @@ impl<'a> Builder<'a> {
     fn depth_of(&self, name: &str) -> Option<usize> {
         let mut depths = (0..self.waiting.len()).rev().take(MAX_UNPAIRED);
         depths.find(|&depth| self.waiting[depth].0.eq_ignore_ascii_case(name))
-    }
-
-    fn push(&mut self, kind: Kind, raw: Range<usize>) -> usize {
-        self.literal_until(raw.start);
-        self.append(kind, raw.end);
-        self.pieces.len() - 1
     }
 
     fn literal_until(&mut self, end: usize) {

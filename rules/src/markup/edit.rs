@@ -17,7 +17,10 @@ impl Rendered {
         if self.markup == Markup::Plain || edits.is_empty() {
             return edits.to_vec();
         }
-        let mut draft = self.edited(raw, edits);
+        let mut editor = Editor { draft: Draft::new(self, raw), edits, cut: 0..0 };
+        self.pieces.iter().for_each(|piece| editor.visit(piece));
+        let Editor { mut draft, edits: at_end, .. } = editor;
+        at_end.iter().for_each(|edit| draft.insert(&edit.with));
         draft.repair();
         let repaired = differences(raw, &draft);
 
@@ -29,13 +32,6 @@ impl Rendered {
         }
         draft.flatten();
         if reads_well(&draft) { differences(raw, &draft) } else { repaired }
-    }
-
-    fn edited<'a>(&'a self, raw: &'a str, edits: &'a [Splice]) -> Draft<'a> {
-        let mut editor = Editor { draft: Draft::new(self, raw), edits, cut: 0..0 };
-        self.pieces.iter().for_each(|piece| editor.visit(piece));
-        editor.edits.iter().for_each(|edit| editor.draft.insert(&edit.with));
-        editor.draft
     }
 }
 

@@ -51,10 +51,8 @@ fn telegram(body: &str) -> Option<(char, usize)> {
         [b'#', ..] => (1, 10),
         _ => {
             let len = body.bytes().take_while(u8::is_ascii_alphabetic).count();
-            return BASIC
-                .iter()
-                .find(|(name, _)| *name == &body[..len])
-                .map(|&(_, shown)| (shown, len));
+            let (_, shown) = BASIC.iter().find(|(name, _)| *name == &body[..len])?;
+            return Some((*shown, len));
         }
     };
     let len = prefix + body[prefix..].chars().take_while(|c| c.is_digit(radix)).count();

@@ -7,11 +7,13 @@ impl Markup {
     /// What the language cannot escape there is percent-encoded.
     pub fn write_target(self, target: &str) -> String {
         replace(target, |c| match (self, c) {
-            (Self::TelegramHtml | Self::Html, '"' | '\'' | ' ' | '\t' | '\n') => Some(numbered(c)),
+            (Self::TelegramHtml | Self::Html, '"' | '\'' | ' ' | '\t' | '\n') => {
+                Some(format!("&#{};", u32::from(c)))
+            }
             (Self::TelegramHtml | Self::Html | Self::Slack, '&' | '<' | '>') => named(c),
-            (Self::TelegramMarkdownV2, ')' | '\\') => Some(backslashed(c)),
+            (Self::TelegramMarkdownV2, ')' | '\\') => Some(format!("\\{c}")),
             (Self::Markdown, '&') => named(c),
-            (Self::Markdown, '(' | ')' | '<' | '>') => Some(numbered(c)),
+            (Self::Markdown, '(' | ')' | '<' | '>') => Some(format!("&#{};", u32::from(c))),
             (Self::TelegramMarkdown, ')')
             | (Self::Discord, '(' | ')' | '<' | '>')
             | (Self::Slack, '|')
@@ -37,7 +39,7 @@ impl Markup {
             Self::Discord => r"\_*[]~`<>#|",
             Self::Plain | Self::WhatsApp => "",
         };
-        replace(text, |c| signs.contains(c).then(|| backslashed(c)))
+        replace(text, |c| signs.contains(c).then(|| format!("\\{c}")))
     }
 }
 
@@ -59,12 +61,4 @@ fn named(c: char) -> Option<String> {
         '>' => Some("&gt;".into()),
         _ => None,
     }
-}
-
-fn numbered(c: char) -> String {
-    format!("&#{};", u32::from(c))
-}
-
-fn backslashed(c: char) -> String {
-    format!("\\{c}")
 }

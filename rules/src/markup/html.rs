@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::builder::{Builder, Pair};
 use super::entity::Entities;
+use super::rendered::Kind;
 use super::special::Special;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,13 +60,13 @@ fn web_tag<'a>(tag: Tag<'a>, out: &mut Builder<'a>) -> Option<Pair> {
         return None;
     }
     if tag.is_among(BLOCK_TAGS) {
-        out.gap(start);
+        out.push(Kind::Gap, start..start);
         if !tag.closing {
             out.open_hidden(tag.name, tag.raw);
             return None;
         }
         return out.close(tag.name, tag.raw).or_else(|| {
-            out.hide(start..end);
+            out.push(Kind::Hidden, start..end);
             None
         });
     }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::builder::Builder;
 use super::entity::Entities;
+use super::rendered::Kind;
 use super::special::Special;
 
 /// What sets one dialect apart.
@@ -127,7 +128,7 @@ impl Reader<'_, '_> {
         let prefixes = self.dialect.line_prefixes;
         while let Some(prefix) = prefixes.iter().find(|&prefix| self.raw[at..].starts_with(prefix))
         {
-            self.out.line_sign(at..at + prefix.len());
+            self.out.push(Kind::LineSign, at..at + prefix.len());
             at += prefix.len();
         }
         at
@@ -176,7 +177,7 @@ impl Reader<'_, '_> {
         }
         let inner = &self.raw[start..close];
         if is_atom(inner) {
-            self.out.atom(at..close + 1);
+            self.out.push(Kind::Atom, at..close + 1);
             return Some(close + 1);
         }
 

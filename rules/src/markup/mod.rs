@@ -51,10 +51,7 @@ pub enum Markup {
 
 impl Markup {
     pub fn read(self, raw: &str) -> Rendered {
-        let mut out = Builder::new(raw);
-        if self.is_telegram() {
-            out.hide_carriage_returns();
-        }
+        let mut out = Builder::new(raw, self.is_telegram());
         match self {
             Self::TelegramHtml => html::read(raw, html::Flavor::Telegram, &mut out),
             Self::TelegramMarkdownV2 => telegram::read_v2(raw, &mut out),
@@ -89,7 +86,7 @@ impl Markup {
 /// `text` without its paired Markdown marks, whatever the channel makes of them. `None` if it has none.
 pub(crate) fn without_marks(text: &str) -> Option<Rendered> {
     lenient::PAIRED_MARKS.special.find(text, 0)?;
-    let mut out = Builder::new(text);
+    let mut out = Builder::new(text, false);
     lenient::read(text, &lenient::PAIRED_MARKS, &mut out);
     Some(out.finish(Markup::Markdown)).filter(|rendered| rendered.text() != text)
 }

@@ -21,10 +21,14 @@ impl Draft<'_> {
         self.escape_new_signs();
         if self.markup() == Markup::TelegramMarkdownV2 {
             self.drop_pairs_across_quotes();
-            self.separate_underscores();
+            // Keeps two `_` from being read as `__`. Telegram drops the carriage return.
+            self.separate("\r", |mark, next| mark.text == "_" && next.text.starts_with('_'));
         }
         if self.markup().has_fence_language() {
-            self.end_fence_lines();
+            // Keeps the first word of the code from being read as its language.
+            self.separate("\n", |mark, _| {
+                mark.role == Role::Open(MarkKind::CodeBlock) && !mark.text.ends_with('\n')
+            });
         }
     }
 
@@ -178,18 +182,6 @@ impl Draft<'_> {
             quotes.push(quote);
         }
         self.drop_pairs(|_, open, close| quotes[open] != quotes[close]);
-    }
-
-    /// Keeps two `_` from being read as `__`, with a carriage return, which Telegram drops.
-    fn separate_underscores(&mut self) {
-        self.separate("\r", |mark, next| mark.text == "_" && next.text.starts_with('_'));
-    }
-
-    /// Keeps the first word of code from being read as its language.
-    fn end_fence_lines(&mut self) {
-        self.separate("\n", |mark, _| {
-            mark.role == Role::Open(MarkKind::CodeBlock) && !mark.text.ends_with('\n')
-        });
     }
 
     /// Puts `separator` at each seam after a mark that `clashes` with what follows it.

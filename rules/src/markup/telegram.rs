@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::builder::Builder;
+use super::rendered::Kind;
 use super::special::Special;
 
 /// Reads `MarkdownV2`, where a mark closes the innermost open one, or else opens another.
@@ -38,14 +39,14 @@ pub(super) fn read_v2<'a>(raw: &'a str, out: &mut Builder<'a>) {
             [b'\r', ..] => {}
             [b'>', ..] if at == first_text_of_line => {
                 quoted = true;
-                out.line_sign(at..next);
+                out.push(Kind::LineSign, at..next);
             }
             // At the end of a quote, this makes it expandable.
             [b'|', b'|'] | [b'|', b'|', b'\n', ..] | [b'|', b'|', b'\r', b'\n', ..]
                 if quoted && innermost != Some("||") =>
             {
                 next = at + 2;
-                out.quote_end(at..next);
+                out.push(Kind::QuoteEnd, at..next);
             }
             [b'_', b'_', ..] | [b'|', b'|', ..] => {
                 next = at + 2;

@@ -137,14 +137,10 @@ fn precedes_expiry(number: &Candidate<'_>) -> bool {
 /// Whether the groups of four before a number lead back to the head of an IBAN, such as `DE89`.
 fn continues_iban(number: &Candidate<'_>) -> bool {
     let groups = number.before().as_bytes().rchunks_exact(5).take(MAX_IBAN_GROUPS);
+    let is_plain = |byte: &u8| byte.is_ascii_digit() || byte.is_ascii_uppercase();
     number.spacing == Spacing::Spaces
         && groups
-            .take_while(|group| {
-                group[4] == b' '
-                    && group[..4]
-                        .iter()
-                        .all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
-            })
+            .take_while(|group| group[4] == b' ' && group[..4].iter().all(is_plain))
             .any(|group| matches!(group, [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', _]))
 }
 

@@ -121,7 +121,8 @@ impl<'a> Scanner<'a> {
             phone::find(text).for_each(|range| found(Kind::Phone, range));
         }
         if (self.wanted)(Kind::Secret) {
-            secret::find_keys(text, &mut |range| found(Kind::Secret, range));
+            secret::keys::find(text, &mut |range| found(Kind::Secret, range));
+            secret::pem::find(text).for_each(|range| found(Kind::Secret, range));
         }
         self.find_literal(text, &mut found);
     }

@@ -23,7 +23,7 @@ use crate::pii::{AllowList, Patterns};
 use crate::time::duration;
 use crate::tool::Tool;
 use crate::tool::catalogue::PerCategory;
-use crate::{Action, Mode, ToolCall};
+use crate::{Action, Finding, Mode, RuleId, ToolCall};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Policy {
@@ -89,6 +89,10 @@ impl Policy {
     pub(crate) fn withholds(&self, action: Action) -> bool {
         self.stops(action) || action == Action::Drop && self.mode == Mode::Enforce
     }
+
+    pub(crate) fn withholds_any(&self, findings: &[Finding]) -> bool {
+        findings.iter().any(|finding| self.withholds(finding.action))
+    }
 }
 
 /// A rule that has no setting but its action.
@@ -117,6 +121,14 @@ pub enum RefusalStyle {
     Error,
     /// A success, with a stand-in id.
     Quiet,
+}
+
+impl RefusalStyle {
+    /// A finding whose `block` is delivered in this style.
+    pub(crate) fn finding(self, rule: RuleId, action: Action, reason: &str) -> Finding {
+        let is_quiet = action == Action::Block && self == Self::Quiet;
+        Finding::new(rule, if is_quiet { Action::Drop } else { action }, reason)
+    }
 }
 
 /// What happens to a copy of a send that may or may not have arrived.

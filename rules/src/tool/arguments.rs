@@ -18,12 +18,11 @@ pub(crate) struct Arguments<'a> {
 impl<'a> Arguments<'a> {
     pub(super) fn of(input: &'a Value) -> Self {
         let mut given: Vec<_> = match decoded(input) {
-            Cow::Borrowed(Value::Object(fields)) => fields
-                .iter()
-                .map(|(key, value)| (key.clone().into(), Cow::Borrowed(value)))
-                .collect(),
+            Cow::Borrowed(Value::Object(fields)) => {
+                fields.iter().map(|(key, it)| (key.clone().into(), Cow::Borrowed(it))).collect()
+            }
             Cow::Owned(Value::Object(fields)) => {
-                fields.into_iter().map(|(key, value)| (key.into(), Cow::Owned(value))).collect()
+                fields.into_iter().map(|(key, it)| (key.into(), Cow::Owned(it))).collect()
             }
             _ => Vec::new(),
         };

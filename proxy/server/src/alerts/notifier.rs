@@ -16,7 +16,6 @@ use crate::upstream::Clients;
 
 pub(super) struct Notifier {
     pub(super) alerts: Arc<Alerts>,
-
     pub(super) outbox: Arc<Outbox>,
     pub(super) clients: Arc<Clients>,
     pub(super) shutdown: Shutdown,

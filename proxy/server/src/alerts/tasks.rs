@@ -29,12 +29,13 @@ impl AlertTasks {
         shutdown.spawn_until_drain(store_loss::watch(alerts.clone(), agents));
         let outbox = Arc::new(outbox);
         let throttling = tokio::spawn(fill(outbox.clone(), alerts.clone()));
+        let (shutdown, started) = (shutdown.clone(), Instant::now());
         let notifier = Notifier {
             alerts: alerts.clone(),
             outbox,
             clients,
-            shutdown: shutdown.clone(),
-            started: Instant::now(),
+            shutdown,
+            started,
             in_flight: None,
         };
         Self { alerts, throttling, notifying: tokio::spawn(notifier.run()) }
@@ -54,7 +55,7 @@ impl AlertTasks {
 
 async fn check_health(alerts: Arc<Alerts>, shutdown: Shutdown) {
     let pause = || sleep(alerts.monitor(&alerts.config.load()).check_interval());
-    // Only the pause gives way to a drain, since an alert that is decided must be raised.
+    // A shutdown interrupts only the pause, since an alert that the store has noted must be raised.
     while shutdown.until_drain(pause()).await.is_some() {
         alerts.check_health().await;
     }

@@ -94,15 +94,10 @@ fn read_file(folder: &Path, path: &Path, keys: &[&str]) -> Result<String, Proble
 
 fn value_in_line(line: &str) -> Option<String> {
     let line = Some(line.trim()).filter(|line| !line.starts_with('#'))?;
-    let is_name = |name: &str| {
-        name.trim()
-            .trim_start_matches("export ")
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '_')
-    };
     // Base64 can end in `=` too.
     let assigned = line.split_once('=').filter(|(name, value)| {
-        is_name(name)
+        let bare = name.trim().trim_start_matches("export ");
+        bare.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
             && !value.starts_with('=')
             && (!value.is_empty() || name.to_uppercase() == *name)
     });

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::outbound::Speaker;
-use super::{ChatContext, finding, include};
+use super::{ChatContext, include};
 use crate::conversation::scope::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 use crate::{Action, Channel, Finding, RuleId, Time};
@@ -66,7 +66,7 @@ impl Speaker<'_> {
         let action = if self.sender.sees_inbound { rule.action } else { Action::Flag };
         let reason =
             "Bots have only been answering each other here, so wait until a person writes.";
-        Some(finding(RuleId::Chatter, action, rule.answer, reason))
+        Some(rule.answer.finding(RuleId::Chatter, action, reason))
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::log::{Line, Log};
 use super::orders::is_stopped;
 use super::outbound::Speaker;
-use super::{AGENTS, ChatContext, Rulebook, finding, include};
+use super::{AGENTS, ChatContext, Rulebook, include};
 use crate::checks::{masked, shortened};
 use crate::conversation::DAY;
 use crate::conversation::scope::{ChatScope, Digest};
@@ -65,12 +65,8 @@ impl<'a> HistoryReader<'a> {
         book: Rulebook<'a>,
         keyer: &'a Keyer,
     ) -> Self {
-        Self {
-            agent,
-            room,
-            scope: ChatScope::new(keyer, room.channel, Cow::Borrowed(chat), ""),
-            book,
-        }
+        let scope = ChatScope::new(keyer, room.channel, Cow::Borrowed(chat), "");
+        Self { agent, room, scope, book }
     }
 
     pub fn scope(&self) -> Key {
@@ -79,9 +75,7 @@ impl<'a> HistoryReader<'a> {
 
     /// Whether the operator has silenced this agent in the room.
     pub fn is_stopped(&self, ledger: &Ledger<'_>) -> bool {
-        let policy = self.book.rules.room_policy(self.agent, self.room);
-        let context = ChatContext::new(&self.scope, self.room.channel, policy, self.book);
-        is_stopped(ledger, self.scope.side, context.agent(self.agent))
+        is_stopped(ledger, self.scope.side, Digest::of_text(self.scope.keyer, self.agent))
     }
 
     /// `None` for an agent that is not the room's. One that has read is up to date.
@@ -129,7 +123,7 @@ impl Speaker<'_> {
         // An agent whose inbound is not seen may well have been handed it.
         let action = if self.sender.sees_inbound { rule.action } else { Action::Flag };
         let reason = "A person has written here since this agent last heard, so read that first.";
-        Some(finding(RuleId::StaleReply, action, rule.answer, reason))
+        Some(rule.answer.finding(RuleId::StaleReply, action, reason))
     }
 }
 

@@ -61,12 +61,8 @@ impl Observation<'_> {
         if context.is_logged() {
             // With no author to go by, a person who repeats a bot cannot be told from an echo.
             let is_echo = matches!(kind, InboundKind::Echo(_)) && inbound.author.is_empty();
-            self.log(
-                &context,
-                Author { speaker, by_person: by_person && !is_echo, agent },
-                to,
-                ledger,
-            );
+            let author = Author { speaker, by_person: by_person && !is_echo, agent };
+            self.log(&context, author, to, ledger);
         }
     }
 

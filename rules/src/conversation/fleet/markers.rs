@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::ChatContext;
 use super::log::{Line, Log, Remark};
 use super::outbound::Speaker;
-use super::{ChatContext, finding};
 use crate::conversation::scope::Digest;
 use crate::{Action, Channel, Finding, RuleId, Text, Time};
 
@@ -60,7 +60,7 @@ impl Speaker<'_> {
             return None;
         }
         let reason = self.context.objection(self.context.parent(said, log, self.now)?, log)?;
-        Some(finding(RuleId::Markers, rule.action, rule.answer, reason))
+        Some(rule.answer.finding(RuleId::Markers, rule.action, reason))
     }
 }
 

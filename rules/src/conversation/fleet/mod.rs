@@ -35,8 +35,8 @@ use super::scope::{ChatScope, Digest};
 use crate::capped::include;
 use crate::file::Room;
 use crate::pii::Secrets;
-use crate::policy::RefusalStyle;
-use crate::{Action, Channel, Credential, Finding, Policy, RuleFile, RuleId, checks};
+
+use crate::{Action, Channel, Credential, Policy, RuleFile, checks};
 
 /// What the protocols need to know beyond one agent's policy.
 #[derive(Clone, Copy)]
@@ -86,18 +86,13 @@ impl<'a> ChatContext<'a> {
     }
 
     fn agent(&self, name: &str) -> Digest {
-        Digest::of(self.scope.keyer, [name.as_bytes()])
+        Digest::of_text(self.scope.keyer, name)
     }
 
     /// A user's id or name, in any case. It also stands for a speaker that is no agent of ours.
     fn handle(&self, name: &str) -> Digest {
         Digest::of(self.scope.keyer, [b"@", name.to_lowercase().as_bytes()])
     }
-}
-
-fn finding(rule: RuleId, action: Action, answer: RefusalStyle, reason: &str) -> Finding {
-    let is_quiet = action == Action::Block && answer == RefusalStyle::Quiet;
-    Finding::new(rule, if is_quiet { Action::Drop } else { action }, reason)
 }
 
 /// How many agents one chat keeps apart.

@@ -7,8 +7,9 @@ use super::markers::{Marker, Utterance};
 use super::roster::Roster;
 use super::words::mentions;
 use super::{AGENTS, ChatContext, Delay, include};
+use crate::conversation::handle::Posted;
 use crate::conversation::scope::Digest;
-use crate::conversation::{Intent, Sender, handle};
+use crate::conversation::{Intent, Sender};
 use crate::ledger::Ledger;
 use crate::{Finding, Receipt, Text, Time};
 
@@ -60,8 +61,7 @@ impl<'a> Speaker<'a> {
         findings.extend(self.markers(&log, &self.utterance(&log, &to)));
         findings.extend(self.stale_reply(&log));
 
-        let is_stopped =
-            |all: &[Finding]| all.iter().any(|it| self.context.policy.withholds(it.action));
+        let is_stopped = |all: &[Finding]| self.context.policy.withholds_any(all);
         let turn = if is_stopped(&findings) { Ok(None) } else { self.turn(&mut log, may_wait) };
         let findings = turn.map(|turn| findings.into_iter().chain(turn).collect::<Vec<_>>());
         if findings.as_deref().is_ok_and(is_stopped) {
@@ -137,15 +137,13 @@ impl<'a> Speaker<'a> {
                 include(&mut line.ids, context.scope.message_id(id), AGENTS);
             }
             line.other_threads.extend(message_id.iter().map(|id| context.scope.thread(Some(id))));
+            let mask = |id: &String| context.book.mask(id, &message.credentials, context.policy);
             let said = || Said {
                 time: line.at,
                 voice: AuthorKind::Agent,
                 author: self.name.to_owned(),
                 id: message_id.clone(),
-                thread: message
-                    .thread
-                    .as_ref()
-                    .map(|id| context.book.mask(id, &message.credentials, context.policy)),
+                thread: message.thread.as_ref().map(mask),
                 text: self.masked_text(),
             };
             context.keep(line, said, ledger);
@@ -190,9 +188,7 @@ impl<'a> Speaker<'a> {
         let names: Vec<&str> = self.texts().flat_map(mentions).take(AGENTS).collect();
         if !names.is_empty() {
             let roster = Roster::read(ledger);
-            bots.extend(
-                names.iter().flat_map(|name| self.context.bots_called(name, false, &roster)),
-            );
+            bots.extend(names.iter().flat_map(|it| self.context.bots_called(it, false, &roster)));
         }
         bots.retain(|bot| *bot != self.agent);
         bots.truncate(AGENTS);
@@ -201,7 +197,7 @@ impl<'a> Speaker<'a> {
 
     /// `None` for a person's message, and for one that is not remembered.
     fn author_of(&self, id: &str, ledger: &Ledger<'_>) -> Option<Digest> {
-        let ours = handle::get_posted(self.intent, id, ledger).and_then(|posted| {
+        let ours = ledger.get::<Posted>(self.context.scope.of_message(id)).and_then(|posted| {
             let lock = ledger.get(posted.content_key.lock).unwrap_or_default();
             let copy = lock.0.iter().find(|copy| copy.owner == posted.owner);
             let other_account = Some(posted.account).filter(|it| *it != self.intent.account());
@@ -216,9 +212,6 @@ impl<'a> Speaker<'a> {
 
     fn masked_text(&self) -> String {
         let credentials = &self.intent.message.credentials;
-        self.texts()
-            .map(|text| self.context.masked(text, credentials))
-            .collect::<Vec<_>>()
-            .join("\n")
+        Vec::from_iter(self.texts().map(|text| self.context.masked(text, credentials))).join("\n")
     }
 }

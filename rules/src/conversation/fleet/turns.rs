@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::log::{Line, Log, Prompt, Speech, Waiter};
 use super::outbound::Speaker;
-use super::{AGENTS, Delay, finding, include};
+use super::{AGENTS, Delay, include};
 use crate::{Action, Finding, RuleId};
 
 impl Speaker<'_> {
@@ -21,7 +21,7 @@ impl Speaker<'_> {
         let has_turn = answers().any(|answer| answer.speaker == self.agent);
         if !has_turn && answers().any(|answer| answer.busy_until().is_none()) {
             let reason = "Another agent has already answered this person, so leave it to them.";
-            return Ok(Some(finding(RuleId::Turn, rule.action, rule.answer, reason)));
+            return Ok(Some(rule.answer.finding(RuleId::Turn, rule.action, reason)));
         }
         let me = Waiter { owner: self.owner, agent: self.agent, rank: rule.rank(self.name) };
         let position = prompt.waiting.iter().position(|waiter| waiter.owner == self.owner);

@@ -8,7 +8,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use super::formats::{Alphabet, Format, NAMED, PREFIXED};
 use super::placeholder::is_placeholder_key;
 
-pub(super) fn find(text: &str, found: &mut impl FnMut(Range<usize>)) {
+pub(in crate::pii) fn find(text: &str, found: &mut impl FnMut(Range<usize>)) {
     for run in long_runs(text.as_bytes()) {
         find_prefixed(text, run.clone(), found);
         find_dotted(text, run.clone(), found);

@@ -68,12 +68,8 @@ fn glob_set<'a>(
     for glob in globs {
         // `notes/**` takes in `notes` itself, so that it can be listed.
         for glob in [Some(&**glob), glob.strip_suffix("/**")].into_iter().flatten() {
-            set.add(
-                GlobBuilder::new(glob)
-                    .literal_separator(true)
-                    .case_insensitive(any_case)
-                    .build()?,
-            );
+            let mut glob = GlobBuilder::new(glob);
+            set.add(glob.literal_separator(true).case_insensitive(any_case).build()?);
         }
     }
     set.build()

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+pub(crate) use self::name::letters;
 pub use self::name::{Pattern, ToolName};
 use crate::tool::Arguments;
 
@@ -108,7 +109,7 @@ pub(crate) struct Key(String);
 
 impl From<String> for Key {
     fn from(name: String) -> Self {
-        Self(name::letters(&name))
+        Self(letters(&name))
     }
 }
 
@@ -118,7 +119,8 @@ impl Catalogue {
         let fits = |traits: &&Traits| {
             traits.when.iter().all(|(key, values)| arguments.is_any_of(key, values))
         };
-        let listed = |form| self.groups_listing(form).find(fits);
+        let listed =
+            |form: &str| self.index.get(form)?.iter().map(|&at| &self.tools[at]).find(fits);
         let by_pattern = |covers: fn(&Pattern, &ToolName) -> bool| {
             let covered = |pattern: &Pattern| !pattern.is_whole() && covers(pattern, name);
             self.tools.iter().find(|traits| traits.names.iter().any(covered))
@@ -131,12 +133,8 @@ impl Catalogue {
         if let Some(traits) = name.guesses().filter_map(listed).find(is_risky) {
             return (traits, false);
         }
-        match by_pattern(Pattern::surely_names) {
-            Some(traits) => (traits, true),
-            None => {
-                (by_pattern(Pattern::may_name).filter(is_risky).unwrap_or(&self.unknown), false)
-            }
-        }
+        let guess = || by_pattern(Pattern::may_name).filter(is_risky).unwrap_or(&self.unknown);
+        by_pattern(Pattern::surely_names).map_or_else(|| (guess(), false), |traits| (traits, true))
     }
 
     /// The tool that a runtime would take a misspelt name for.
@@ -153,10 +151,6 @@ impl Catalogue {
             .max_by(|(_, a), (_, b)| a.total_cmp(b))
             .map(|(known, _)| known)
     }
-
-    fn groups_listing(&self, form: &str) -> impl Iterator<Item = &Traits> {
-        self.index.get(form).into_iter().flatten().map(|&group| &self.tools[group])
-    }
 }
 
 pub(crate) static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
@@ -164,7 +158,7 @@ pub(crate) static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
         .expect("the catalogue is tested");
     for (group, traits) in catalogue.tools.iter().enumerate() {
         for name in traits.names.iter().filter(|name| name.is_whole()) {
-            catalogue.index.entry(name.letters().to_owned()).or_default().push(group);
+            catalogue.index.entry(name.letters.clone()).or_default().push(group);
         }
     }
     catalogue

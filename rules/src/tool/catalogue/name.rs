@@ -98,7 +98,7 @@ impl ToolName {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Pattern {
-    letters: String,
+    pub(super) letters: String,
     matcher: WildMatch,
 }
 
@@ -117,10 +117,6 @@ impl Pattern {
 
     pub(super) fn is_whole(&self) -> bool {
         !self.letters.contains('*')
-    }
-
-    pub(super) fn letters(&self) -> &str {
-        &self.letters
     }
 }
 
@@ -141,7 +137,7 @@ impl TryFrom<String> for Pattern {
 }
 
 /// Drops case and separators, so that `WebFetch`, `web_fetch` and `web-fetch` agree.
-pub(super) fn letters(name: &str) -> String {
+pub(crate) fn letters(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
