@@ -1,32 +1,32 @@
-//! A message that an agent is handed, whichever way it came.
+//! A message that an agent receives, by poll, socket or webhook.
 
 use std::time::Duration;
 
 use crate::{Channel, Chat, Text, Time, User};
 
-/// A new message in a chat, or a press. Edits, reactions and service messages are neither.
+/// A new message in a chat, or a button press. Not an edit, a reaction or a service message.
 #[derive(Clone, Debug)]
 pub struct Inbound {
     pub channel: Channel,
-    /// Spelt as a send to this chat would spell it.
+    /// In the same form as in a decoded send to this chat.
     pub chat: Chat,
-    /// The account that received it, spelt as that account's sends spell it.
+    /// The account that received it, in the same form as [`Message::account`](crate::Message).
     pub account: String,
     pub thread: Option<String>,
-    /// A thread that it is in besides, which a send may or may not name, as in a chain of replies.
+    /// A second thread that it belongs to, which an answer may or may not name: a reply chain.
     pub loose_thread: Option<String>,
     pub id: String,
     /// Whether each account is given another id for it, as in Telegram's basic groups.
     pub id_is_local: bool,
     pub author: String,
     pub by_person: bool,
-    /// By the channel's clock.
+    /// When it was written, by the channel's clock.
     pub written: Option<Time>,
-    /// When the agent was handed it, by the channel's clock too.
+    /// When the agent received it, also by the channel's clock.
     pub handed: Option<Time>,
     /// Its main text or caption, which may be empty.
     pub text: Text,
-    /// Told by an agent and not read off the wire, so it never carries the operator's authority.
+    /// An agent reported it, and we did not see it ourselves. It cannot be an operator's order.
     pub reported: bool,
     pub addressing: Addressing,
     pub press: Option<Press>,
@@ -39,10 +39,10 @@ impl Inbound {
     }
 }
 
-/// A button, a form or a command: a person asks for an answer, and says nothing in the chat.
+/// A button press, a form or a slash command. It prompts an answer, but posts no message.
 #[derive(Clone, Debug, Default)]
 pub struct Press {
-    /// Where an answer goes that this person alone is shown, if that counts as another chat.
+    /// The chat of an answer that only this person sees, if that differs from the main chat.
     pub ephemeral: Option<Chat>,
 }
 

@@ -27,11 +27,11 @@ pub struct Message {
     pub media: Vec<String>,
     /// Whether it has uploads or Slack's attachments, which an edit keeps without repeating them.
     pub has_attachments: bool,
-    /// A hash of the fields that nothing is known about. They make two messages different.
+    /// A hash of the request's unknown fields. They make two messages different.
     pub unlisted: Option<[u8; 32]>,
-    /// What an edit names. The rest of its message stays as it is.
+    /// For an edit, the parts that it overwrites. The rest of its message stays as it is.
     pub replaces: Replaces,
-    /// A key under which the channel itself takes this send once, however often it arrives.
+    /// The request's key for the channel's own deduplication, such as Discord's nonce.
     pub idempotency_key: Option<String>,
     /// Whether the request could be given such a key, or another in place of its own.
     pub takes_key: bool,
@@ -62,7 +62,7 @@ impl Message {
     }
 }
 
-/// The parts of a message that an edit overwrites, if only with nothing.
+/// The parts of a message that an edit overwrites or clears.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Replaces {
     /// The body or the caption.
@@ -72,7 +72,7 @@ pub struct Replaces {
     pub media: bool,
 }
 
-/// `texts`, less the targets that are also among `media`. Those are there only to be scanned.
+/// `texts`, without the URLs that are also in `media`. Those are listed only to be scanned.
 pub(crate) fn apart_from_media<'a>(
     texts: &'a [Text],
     media: &'a [String],
@@ -160,13 +160,13 @@ impl Act {
 pub struct Chat {
     /// The recipient as the request wrote it, or empty where it names none. Never a secret.
     pub label: String,
-    /// One spelling for each chat: `+1 555…` and `1555…` agree, and so do `@News` and `@news`.
-    /// It also tells apart what shares a label, such as two interactions of one application, or
-    /// the two members who each get a message that only they can see. Never a secret.
+    /// The normalised id: `+1 555…` equals `1555…`, and `@News` equals `@news`. It also separates
+    /// chats with one label, such as two interactions of one application, or ephemeral messages to
+    /// two members. Never a secret.
     pub id: String,
     /// Whether `id` means a different chat for each sending account, as a person's number does.
     pub private: bool,
-    /// Whether `id` is a name for a chat whose real id only a receipt can tell.
+    /// Whether `id` is only a name, such as `#general`, whose real id a receipt will reveal.
     pub alias: bool,
 }
 
@@ -224,7 +224,7 @@ pub struct Receipt {
     pub message_id: Option<String>,
     /// A fixed name that later requests may call the message by, such as Discord's `@original`.
     pub message_name: Option<String>,
-    /// The chat that the message landed in, spelt as a send to its real id would spell it.
+    /// The chat that the message was posted in, by its real id.
     pub chat: Option<Chat>,
     /// Another id that later requests may give for that chat.
     pub alias: Option<Box<Chat>>,
@@ -233,7 +233,7 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    /// One that tells nothing but the id.
+    /// A receipt with only a message id.
     pub fn of(message_id: Option<String>) -> Self {
         Self { message_id, ..Self::default() }
     }

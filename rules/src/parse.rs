@@ -4,7 +4,7 @@ use serde::de::value::{MapAccessDeserializer, MapDeserializer};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 
-/// A phrase with no word in it would match every message, or none.
+/// Refuses a blank phrase, which would match every message or none.
 pub(crate) fn phrases<'de, D: Deserializer<'de>, T: From<Vec<String>>>(
     input: D,
 ) -> Result<T, D::Error> {
@@ -20,7 +20,7 @@ pub(crate) fn share<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error
     share.ok_or_else(|| D::Error::custom("expected a share above 0 and up to 1, such as 0.7"))
 }
 
-/// An id with a typographic minus or an invisible mark in it would silently match no chat.
+/// Refuses an id with a typographic minus or an invisible character, which would match no chat.
 pub(crate) fn plain_id(id: &str) -> Result<String, &'static str> {
     match id.trim() {
         "" => Err(r#"expected an id, such as "-100500", and this is blank"#),

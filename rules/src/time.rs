@@ -17,7 +17,7 @@ impl Time {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
 
-    /// The latest that can be written stands for any later one.
+    /// Saturates at the latest timestamp that can be represented.
     pub fn timestamp(self) -> Timestamp {
         let moment = self.0.try_into().ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
         moment.unwrap_or(Timestamp::MAX)

@@ -31,8 +31,8 @@ pub struct ToolResult {
     pub content: String,
 }
 
-/// What a request tells of the session that it belongs to. Prompts say some of this, so it may
-/// tighten what is allowed and never widen it.
+/// What a request reveals of its session. Some of it comes from prompts, which an agent can forge,
+/// so it may only ever tighten the rules.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SessionInfo {
     /// Empty where nothing tells one session of an agent from another.
@@ -46,7 +46,7 @@ pub struct SessionInfo {
     pub turn: Option<u64>,
 }
 
-/// Where a tool call was seen. One call can pass several doors.
+/// Where a tool call was seen: in a model's answer, over MCP, or by a hook. It may pass several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Door {
     Model,

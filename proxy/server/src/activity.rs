@@ -15,9 +15,9 @@ pub(crate) struct Activity(Mutex<Seen>);
 
 #[derive(Default)]
 struct Seen {
-    /// By metric label, and so bounded as those are.
+    /// Keyed by metric label, so the same cap on names applies.
     agents: BTreeMap<String, Health>,
-    /// As the audit log has them.
+    /// Recent lines of the audit log.
     decisions: VecDeque<String>,
     /// How many decisions there have been.
     count: u64,
@@ -133,10 +133,10 @@ impl Activity {
         self.0.lock().agents.clone()
     }
 
-    /// Those that follow the first `after`, and the `after` to ask with next.
+    /// The decisions since the cursor `after`, and the next cursor.
     pub(crate) fn decisions(&self, after: u64) -> (Vec<Box<RawValue>>, u64) {
         let seen = self.0.lock();
-        // A number from the future was given out before a restart.
+        // A cursor past the count is from before a restart, so return everything.
         let new = seen.count.checked_sub(after).unwrap_or(seen.count) as usize;
         let lines = seen.decisions.iter().skip(seen.decisions.len().saturating_sub(new));
         (lines.filter_map(|line| RawValue::from_string(line.clone()).ok()).collect(), seen.count)

@@ -1,7 +1,7 @@
 //! `ask`: holds a message or a tool call until the operator answers.
 //!
-//! A question outlives the request that raised it, since callers give up long before a person
-//! answers. An identical request joins it, and an approval is spent once at each door.
+//! A question outlives the request that raised it, since callers time out long before a person
+//! answers. An identical request joins it. An approval can be used once at each [`Door`].
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -31,11 +31,11 @@ pub(crate) struct Approvals {
 /// What the operator is asked about.
 pub(crate) struct Subject {
     pub(crate) payload: Key,
-    /// The same call with no server or folder known, as a model's answer gives it.
+    /// The key of the same call without its server or folder, as it is in a model's answer.
     pub(crate) unplaced: Option<Key>,
     /// `None` for a message.
     pub(crate) door: Option<Door>,
-    /// A retry that was refused, and waits with no caller. These have a limit of their own.
+    /// It is about a refused retry, so no caller is waiting. These have a separate limit.
     pub(crate) is_retry: bool,
     pub(crate) target: String,
     /// Masked.
@@ -68,7 +68,7 @@ struct Entry {
     question: Question,
     is_retry: bool,
     answer: watch::Sender<Option<bool>>,
-    /// For the answer to come, and then for it to stand.
+    /// When the question expires or, once it is answered, when the answer does.
     deadline: Instant,
     spent_at: Vec<Option<Door>>,
 }
@@ -124,7 +124,7 @@ impl Approvals {
         self.join(subject, question, wait)
     }
 
-    /// `None` if none comes in time, or before a drain.
+    /// Waits for the operator's answer. `None` on timeout or shutdown.
     pub(crate) async fn answer_to(&self, pending: &mut Pending) -> Option<bool> {
         let answered = timeout_at(pending.deadline, pending.answer.wait_for(Option::is_some));
         *self.shutdown.until_drain(answered).await?.ok()?.ok()?
@@ -150,7 +150,7 @@ impl Approvals {
         true
     }
 
-    /// `None` if the agent, or all together, have as many questions as they may.
+    /// Opens the question, or joins an identical one. `None` if too many are open.
     fn join(&self, mut subject: Subject, question: Question, wait: Duration) -> Option<Pending> {
         let (mut entries, now) = (self.entries.lock(), Instant::now());
         entries.retain(|_, entry| now < entry.deadline);
@@ -189,7 +189,7 @@ impl Approvals {
         entries.get_mut(&payload).filter(stands).map(|entry| entry.spent_at.push(door)).is_some()
     }
 
-    /// The same, with the result in the place of the verdict's question.
+    /// The same, and writes the result into the verdict in place of its `ask`.
     pub(crate) fn spend(&self, approval: &Pending, verdict: &mut Verdict) {
         match self.take(approval.subject.payload, approval.subject.door) {
             true => verdict.answer(Action::Approve, APPROVED),

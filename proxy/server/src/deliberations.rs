@@ -1,6 +1,6 @@
-//! Sees deliberations through: tells the operator of each start and end, and writes the notes.
+//! Announces the start and end of each deliberation to the operator, and writes its notes.
 //!
-//! Every host does this for every room, and the ledger hands each start and end to one of them.
+//! Every host polls every room, and the ledger gives each event to only one of them.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ impl Deliberations {
     /// Finishes the deliberations whose time runs out while nobody is asking.
     pub(crate) async fn watch(self: Arc<Self>, config: Arc<LiveConfig>, shutdown: Shutdown) {
         let pause = || tokio::time::sleep(limits::DELIBERATION_POLL);
-        // Only the pause gives way to a drain, since a notice that is taken must be told.
+        // A shutdown interrupts only the pause, since a notice that is taken must be announced.
         while shutdown.until_drain(pause()).await.is_some() {
             for room in config.snapshot().rules.rooms() {
                 self.announce(&room.name).await;
@@ -46,7 +46,7 @@ impl Deliberations {
     pub(crate) async fn announce(&self, room: &str) {
         let forum = Forum::new(&self.storage.keyer, room);
         let taken = self.storage.transact(forum.scope(), |ledger| forum.take_notices(ledger));
-        // What a failing store did not hand out is still there for the next poll.
+        // If the store fails, the notices are still there at the next poll.
         for notice in taken.await.unwrap_or_default() {
             let (deliberation, event, text) = match &notice {
                 Notice::Opened(opened) => (opened, "start", opened.start_notice(room)),
@@ -58,14 +58,14 @@ impl Deliberations {
                 }
             };
             let Deliberation { number, opened, .. } = deliberation;
-            // With the time, as a store that was emptied counts from 1 again.
+            // The topic includes the time, since an emptied store counts from 1 again.
             let topic = format!("deliberation/{room}/{number}/{}/{event}", opened.0);
             self.alerts.tell_operator(topic, text);
             tracing::info!("the {event} of deliberation {number} in {room} is announced");
         }
     }
 
-    /// The name of its notes in this host's state folder, which are written if they are not there.
+    /// Writes the notes to this host's state folder if they are not there, and returns their name.
     pub(crate) async fn save_notes(&self, room: &str, ended: &Deliberation) -> Option<String> {
         let (stem, markdown) = (ended.notes_stem(), ended.notes(room)?);
         let folder = self.state_dir.notes();

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::clock::now;
 
-/// Locks are held for bookkeeping only, and taken in this order.
+/// The mutexes are held only briefly. Lock an agent's sessions before `writes`.
 #[derive(Default)]
 pub(crate) struct Detectors {
     agents: DashMap<String, Arc<Mutex<Sessions>>>,
@@ -71,7 +71,7 @@ impl Detectors {
         self.agents.get(agent).map(|sessions| sessions.clone())
     }
 
-    /// Callers can make up names, so a newcomer may displace an agent, but never a listed one.
+    /// Adds an agent. Callers can make up names, so the least active unlisted ones are evicted.
     fn admit(&self, agent: &str, rules: &RuleFile, now: Time) -> Arc<Mutex<Sessions>> {
         let mut unlisted = Vec::new();
         self.agents.retain(|name, sessions| {

@@ -55,7 +55,7 @@ impl StateDir {
         self.path.join("journal")
     }
 
-    /// Its hash, which compares in constant time.
+    /// The hash of the admin token, which compares in constant time.
     pub(crate) fn admin_token(&self) -> Result<blake3::Hash, Error> {
         self.secret("admin.token")
     }
@@ -99,12 +99,12 @@ impl StateDir {
 
     /// Tells other commands where this server is.
     pub(crate) fn announce(&self, addresses: &Addresses) -> Result<(), Error> {
-        // If the write fails, no address is better than that of a server that was killed.
+        // Remove the old file first: if the write fails, a dead server's address would mislead.
         self.withdraw();
         let json =
             serde_json::to_string(addresses).map_err(|cause| at(&self.path)(cause.into()))?;
         self.write(&self.path.join(ADDRESSES), &json, PRIVATE).inspect_err(|_| {
-            // A short link takes no room, so `outwarden halt` finds a server on a full disk too.
+            // A short symlink needs no disk block, so `outwarden halt` finds us on a full disk too.
             let Addresses { pid, listen, admin } = addresses;
             let _ = symlink(format!("{pid} {listen} {admin}"), self.path.join(ADDRESSES_LINK));
         })
@@ -157,7 +157,7 @@ pub struct Addresses {
 }
 
 impl Addresses {
-    /// What the last server to use `state_dir` announced. If that one was killed, it still stands.
+    /// The addresses of the last server to use `state_dir`. They are stale if it was killed.
     pub fn announced_in(state_dir: &Path) -> io::Result<Self> {
         match fs::read(state_dir.join(ADDRESSES)) {
             Ok(json) => Ok(serde_json::from_slice(&json)?),

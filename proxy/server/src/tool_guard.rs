@@ -61,7 +61,7 @@ impl Judge {
             held.verdict = None;
             ruling.is_repeat &= !(asks && ruling.verdict.block().is_some());
         }
-        // Again, since it may have been halted while it waited.
+        // Check for a halt again, since one may have come during the wait.
         match guard.steering.verdict(&self.agent, policy::RefusalStyle::Error) {
             Some(verdict) => Ruling { verdict, is_repeat: false },
             None => ruling,
@@ -115,7 +115,7 @@ impl Judge {
     }
 }
 
-/// Puts a call on record if its caller leaves while the operator is asked.
+/// Audits a call if its caller disconnects while it waits for approval.
 struct Held<'a> {
     judge: &'a Judge,
     call: &'a ToolCall,

@@ -12,14 +12,14 @@ use crate::halt::Halts;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 
 const UNLISTED_KEPT: usize = 100;
-/// Fits every channel.
+/// The longest message of a digest. It is within every channel's limit.
 const PART_BYTES: usize = 1800;
 
 #[derive(Default, Deserialize, Serialize)]
 struct Digest {
-    /// Of the last one, counted from the Unix epoch.
+    /// The day of the last digest, counted from the Unix epoch.
     day: Option<u64>,
-    /// Agents that were active since then, and that have no line otherwise.
+    /// Agents that the rule file does not list, and that were active since then.
     unlisted: BTreeSet<String>,
 }
 
@@ -28,7 +28,7 @@ impl Record for Digest {
 }
 
 impl Monitor<'_> {
-    /// Today's digest, in as many messages as it needs, if it is due and no host has taken it.
+    /// Today's digest, split into messages, if it is due and no other host has sent it.
     pub fn digest(self, ledger: &mut Ledger<'_>, halts: &Halts) -> Vec<Alert> {
         let Some(at) = self.rules.operator.notify.as_ref().and_then(|notify| notify.digest) else {
             return Vec::new();
@@ -76,7 +76,7 @@ impl Monitor<'_> {
         }
     }
 
-    /// `[agent.default]` is most often there for its rules, and names nobody.
+    /// `[agent.default]` usually just sets rules for unnamed callers, so it is left out.
     fn has_line(self, agent: &str) -> bool {
         self.rules.lists_agent(agent)
             && (agent != DEFAULT_AGENT || self.rules.agent(agent).expect_every.is_some())

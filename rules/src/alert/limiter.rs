@@ -1,4 +1,4 @@
-//! Lets each topic through once an hour, and each lane up to its allowance.
+//! Limits alerts to one an hour for each topic, and to an hourly count for each lane.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use super::{Alert, DAY, HOUR};
 use crate::Time;
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 
-/// One alert's way out.
+/// The records that decide whether one alert may be sent.
 #[derive(Clone, Copy)]
 pub struct RateLimiter {
     scope: Key,
@@ -18,9 +18,9 @@ pub struct RateLimiter {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Admission {
     Send {
-        /// How many in its lane were over the allowance since the last one that went.
+        /// How many alerts of this lane were dropped since the last one that was sent.
         dropped: u32,
-        /// It uses the allowance up.
+        /// This alert reaches the lane's hourly limit.
         is_last: bool,
     },
     Duplicate,
@@ -78,7 +78,7 @@ impl RateLimiter {
         admission
     }
 
-    /// For an alert that did not arrive, so that the next on its topic is no duplicate.
+    /// Call this if an alert did not arrive, so that the next on its topic is let through.
     pub fn forget(self, ledger: &mut Ledger<'_>) {
         ledger.remove(self.told);
     }

@@ -1,7 +1,7 @@
-//! What the operator is told, and when.
+//! Which alerts the operator gets, and when.
 //!
-//! [`Monitor`] turns what agents do into alerts, and [`RateLimiter`] decides which alerts go out. Both keep
-//! their memory in a ledger, so hosts that share one send each alert once.
+//! [`Monitor`] turns what agents do into alerts, and [`RateLimiter`] decides which are sent. Both
+//! keep their state in a ledger, so hosts that share a store send each alert once.
 
 mod digest;
 mod limiter;
@@ -21,20 +21,20 @@ pub use self::monitor::{Activity, Monitor, Tally};
 pub use self::runs::{Reported, Run, RunOutcome};
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
-/// Also how often a trouble that lasts is told again.
+/// Also how often the alert on a lasting problem is repeated.
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Alert {
     pub lane: Lane,
-    /// Alerts with the same one say the same thing. It may be logged, so it holds no user's text.
+    /// Alerts with the same topic are duplicates. It may be logged, so it holds no user's text.
     pub topic: String,
-    /// Masked only once it has passed the [`RateLimiter`].
+    /// Not masked until it has passed the [`RateLimiter`].
     pub text: String,
 }
 
-/// Each has an allowance of its own, so that a flood in one swallows nothing in another.
-/// The most urgent comes first.
+/// A class of alerts, the most urgent first. Each has its own hourly limit, so that a flood in one
+/// does not crowd out another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

@@ -10,27 +10,27 @@ use super::{Alert, DAY, Lane, roughly};
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 use crate::{RuleFile, Time};
 
-/// The longest that a host keeps what it has seen to itself.
+/// The longest that a host waits before it writes its counters to the store.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
-/// How often a record notes that some host is watching.
+/// How often `Health::watched` is refreshed.
 const WATCH_NOTED: Duration = Duration::from_secs(60);
-/// A longer gap in those notes means that none was.
+/// If `watched` is older than this, no proxy was running in between.
 const UNWATCHED: Duration = Duration::from_secs(3 * 60);
 pub(super) const REMEMBERED: Duration = Duration::from_secs(90 * DAY.as_secs());
 
-/// The agents of one rule file. Their records share a scope, since one's failure can explain
-/// another's.
+/// Watches the health of a rule file's agents. Their records share one scope, since an upstream's
+/// outage is detected across agents.
 #[derive(Clone, Copy)]
 pub struct Monitor<'a> {
     pub keyer: &'a Keyer,
     pub rules: &'a RuleFile,
 }
 
-/// What one host has seen of an agent since its last round.
+/// What one host has seen of an agent since its last check.
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
     pub agent: String,
-    /// False if it only listened.
+    /// False if the agent only polled for messages, as a hung one still does.
     pub is_active: bool,
     pub tally: Tally,
     /// The upstreams that failed it, each with the latest cause.
@@ -47,11 +47,11 @@ pub struct Tally {
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Health {
     pub(super) last_seen: Option<Time>,
-    /// When its silence began, moved on by any time in which no host was watching.
+    /// When its silence began, not counting time in which no proxy was running.
     quiet_since: Time,
     watched: Time,
     pub(super) called_silent: Option<Time>,
-    /// Since the last digest, as the next two are.
+    /// This and the next two count since the last digest.
     pub(super) tally: Tally,
     pub(super) good_runs: u64,
     pub(super) bad_runs: u64,
@@ -69,17 +69,17 @@ impl<'a> Monitor<'a> {
         self.keyer.key([b"fleet".as_slice()])
     }
 
-    /// Whether the rule file asks for any watching.
+    /// Whether the rule file turns on alerts or `expect_every`.
     pub fn is_watched(self) -> bool {
         self.rules.operator.notify.is_some() || self.expected().next().is_some()
     }
 
-    /// How long a host may leave between rounds.
+    /// How long a host may wait between checks.
     pub fn check_interval(self) -> Duration {
         self.expected().map(|(_, every)| every / 10).fold(LONGEST_INTERVAL, Duration::min)
     }
 
-    /// Notes what a host has seen, and looks for agents that no host has.
+    /// Stores what a host has seen, and looks for agents that have gone silent.
     pub fn check(self, ledger: &mut Ledger<'_>, seen: &[Activity]) -> Vec<Alert> {
         let mut alerts = Vec::new();
         for activity in seen {
@@ -120,7 +120,7 @@ impl<'a> Monitor<'a> {
         if gap > UNWATCHED {
             health.quiet_since = health.quiet_since + gap;
         }
-        // Another host may have seen it, and not yet have had its round.
+        // Allow two intervals, as another host may not have stored its counters yet.
         let is_silent = now.since(health.quiet_since) > every + 2 * self.check_interval();
         let is_due = is_silent && health.called_silent.is_none_or(|at| now.since(at) >= DAY);
         if is_due {

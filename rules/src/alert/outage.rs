@@ -16,7 +16,7 @@ const UPSTREAMS_KEPT: usize = 8;
 /// The failures of one upstream within the last hour.
 #[derive(Default, Deserialize, Serialize)]
 struct Outage {
-    /// Each agent's latest, the latest last.
+    /// Each agent's latest failure, oldest first.
     failures: Vec<(String, Time)>,
     told: Option<Time>,
 }
@@ -58,7 +58,7 @@ impl Monitor<'_> {
         })
     }
 
-    /// Whether the operator knows of an outage that this agent is caught in.
+    /// Whether this agent is affected by an outage that has already raised an alert.
     pub(super) fn is_in_outage(self, ledger: &Ledger<'_>, agent: &str, health: &Health) -> bool {
         health.failed_on.iter().any(|upstream| {
             let Outage { failures, .. } = self.outage(ledger, upstream);
@@ -69,7 +69,7 @@ impl Monitor<'_> {
     fn outage(self, ledger: &Ledger<'_>, upstream: &str) -> Outage {
         let mut outage: Outage = ledger.get(self.slot(upstream)).unwrap_or_default();
         outage.failures.retain(|(_, at)| ledger.now().since(*at) < HOUR);
-        // Below the threshold it is over, and the next one is news.
+        // Below the threshold the outage is over, so the next one raises a new alert.
         outage.told = outage.told.filter(|_| outage.failures.len() >= AGENTS);
         outage
     }

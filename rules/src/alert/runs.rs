@@ -22,10 +22,10 @@ pub enum RunOutcome {
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
     pub agent: &'a str,
-    /// Each job has a streak of its own, so that a sound one does not hide a broken one.
+    /// Failures are counted for each job, so that a healthy job does not hide a broken one.
     pub job: Option<&'a str>,
     pub outcome: RunOutcome,
-    /// The upstream that it blames.
+    /// The upstream that the agent blames for the failure.
     pub upstream: Option<&'a str>,
     /// Quoted in an alert, and never stored.
     pub note: Option<&'a str>,
@@ -33,10 +33,10 @@ pub struct Run<'a> {
 
 #[derive(Debug, Default)]
 pub struct Reported {
-    /// Bad runs in a row, with this one.
+    /// How many runs in a row were bad, including this one.
     pub streak: u32,
     pub alerts: Vec<Alert>,
-    /// An alert on an upstream stands in for the one on this streak.
+    /// The streak raised no alert, because one on an upstream's outage explains it.
     pub is_covered: bool,
 }
 

@@ -18,7 +18,7 @@ pub struct EgressRequest<'a> {
     pub is_from_another_host: bool,
 }
 
-/// Asked before the look-up too, since a look-up of a forbidden name could itself carry data out.
+/// Call this before the DNS look-up too, since looking up a forbidden name could leak data.
 pub fn judge_egress(request: EgressRequest<'_>, policy: &Policy) -> Verdict {
     let (rule, mut verdict) = (&policy.egress, Verdict::new(policy.mode));
     let mut object = |action, reason: &str| verdict.add(RuleId::Egress, action, reason);
@@ -50,7 +50,7 @@ pub fn judge_egress(request: EgressRequest<'_>, policy: &Policy) -> Verdict {
         object(rule.action, reason);
     }
 
-    // Whoever owns a domain can point a name under it anywhere, so a wildcard vouches for no address.
+    // A domain's owner can point a subdomain anywhere, so a wildcard allows no internal address.
     let is_named_outright = rule.allow.iter().any(|host| by_name(host) && !host.is_wildcard());
     let is_stray = |address: &IpAddr| is_internal(*address) && !is_allowed(address);
     if !is_named_outright && addresses.iter().any(is_stray) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::markup::Unsplittable;
 use crate::{Action, Limit, Markup, Message, Policy, Role, RuleId, Text, Unit, Verdict};
 
-/// The messages that take the place of one.
+/// The parts that are sent in place of a message that is too long.
 pub struct Split {
     /// Which of the message's texts was split.
     pub text: usize,
@@ -71,7 +71,7 @@ pub(super) fn check(message: &Message, policy: &Policy, verdict: &mut Verdict) -
         (None, _) => {}
     }
     if hard_to_read {
-        // The channel takes it as it is, so a split that fails is no reason to lose it.
+        // The channel would accept it whole, so a failed split must not block it.
         let has_failed = readable.action == Action::Split && split.is_none();
         let action = if has_failed { Action::Flag } else { readable.action };
         let reason = "This is a lot to read on a phone, so keep messages shorter.";

@@ -1,4 +1,4 @@
-//! The checks that need no memory: a function of one message or tool call, and the policy.
+//! The stateless checks. Each is a function of one message or tool call, and the policy.
 
 mod destination;
 pub mod egress;
@@ -19,11 +19,11 @@ use crate::{Chat, Message, Mode, Policy, RuleId, Text, ToolCall, Verdict, detect
 /// What a message is judged against, besides the policy.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
-    /// The real chat, where the message gives a name.
+    /// The chat, by its real id if the message used an alias.
     pub chat: &'a Chat,
-    /// The operator's own values.
+    /// The operator's own secrets.
     pub secrets: &'a Secrets,
-    /// How its stream ended so far, where the message is an append.
+    /// For an append, the end of the text that was streamed before it.
     pub earlier: &'a str,
 }
 
@@ -69,7 +69,7 @@ pub fn judge_message<'a>(
     repair.is_empty = internal::check(&mut repair.message, &policy.internal, &mut verdict);
     pii::check(&mut repair.message, &policy.pii, context, &mut verdict);
     if format::check(&mut repair.message, &policy.format, &mut verdict) {
-        // Signs that have become marks no longer keep the halves of a value apart.
+        // Reformatting can hide signs that stood between the halves of a value.
         pii::check(&mut repair.message, &policy.pii, context, &mut verdict);
     }
     repair.split = length::check(&repair.message, policy, &mut verdict);

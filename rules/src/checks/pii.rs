@@ -99,7 +99,7 @@ impl Search<'_> {
         masks(text, hits.map(|hit| hit.range.start.saturating_sub(start)..hit.range.end - start))
     }
 
-    /// A key's own underscores can pass for marks, and a reader could put them back.
+    /// Scans the raw text for keys, whose underscores may have been parsed as markup.
     fn under_markup(&mut self, text: &Text, last: bool) -> Vec<Splice> {
         if text.rendered().text().len() == text.raw().len() {
             return Vec::new();
@@ -111,7 +111,7 @@ impl Search<'_> {
         masks(text, hits.map(|hit| text.rendered().shown_range(hit.range)))
     }
 
-    /// Returns the hits that are to be masked. On the `last` pass masking has failed, so they block.
+    /// Adds findings, and returns the hits to mask. On the `last` pass they block instead.
     fn report(&mut self, scanned: &str, mut hits: Vec<Hit>, last: bool) -> Vec<Hit> {
         hits.retain(|hit| {
             let (rule, action, noun) = rule_for(hit.kind, self.rules);
@@ -181,14 +181,14 @@ pub fn masked(text: &Text, credentials: &[Credential], rules: &Pii, secrets: &Se
     scrubbed(text.rendered().text(), scanner)
 }
 
-/// A name that a caller chose, without personal data. A chat's id can look like a phone number.
+/// Masks an id or a name that a caller chose. Digits count as a phone number only with a `+`.
 pub(crate) fn mask(
     name: &str,
     credentials: &[Credential],
     rules: &Pii,
     secrets: &Secrets,
 ) -> String {
-    // Nearly every Telegram chat. Ten digits with no words round them can only be a phone number.
+    // Fast path for Telegram's ids: ten bare digits could only be a phone number.
     let id = name.strip_prefix("-100").unwrap_or(name);
     if id.len() == 10 && id.bytes().all(|byte| byte.is_ascii_digit()) {
         return name.to_owned();
@@ -198,7 +198,7 @@ pub(crate) fn mask(
     scrubbed(name, Scanner { wanted, secrets, credentials, patterns, allow })
 }
 
-/// One mask can bring another value into view. If that does not end, all of `text` goes.
+/// Masks repeatedly, as a mask can reveal another value. If that never ends, it masks all.
 fn scrubbed(text: &str, scanner: Scanner<'_>) -> String {
     let mut text = text.to_owned();
     for _ in 0..PASSES {
@@ -220,7 +220,7 @@ fn replaced(text: &str, hits: &[Hit], mask: &str) -> String {
 /// No markup gives these characters a meaning, so it can stand anywhere unescaped.
 const MASK: &str = "‹redacted›";
 const MASK_IN_URL: &str = "REDACTED";
-/// How much of a request's earlier pieces is scanned again with each further one. A private key fits.
+/// How much of a stream is rescanned with each new piece. It is enough for a private key.
 const OVERLAP: usize = 8 << 10;
 const PASSES: usize = 6;
 const EXCERPT_CHARS: usize = 80;

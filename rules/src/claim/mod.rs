@@ -1,8 +1,8 @@
-//! Claims: one holder at a time for a piece of work.
+//! Claims: locks that agents take on a piece of work.
 //!
-//! A topic is one record: its holder, and the queue behind it. A waiter is never handed the topic.
-//! It takes it by asking again when it is first in line, so it cannot hold one unawares. Its place
-//! lapses unless it keeps asking, so a process that dies blocks nobody for long.
+//! A topic is one record, with its holder and a queue. A waiter is never granted the topic in its
+//! absence: it takes it by polling once it is first in line. Its place expires unless it keeps
+//! polling, so a process that dies blocks nobody for long.
 
 #[cfg(test)]
 mod tests;
@@ -23,7 +23,7 @@ const QUEUE_TTL: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, Debug)]
 pub struct Topic(Key);
 
-/// One claim by an agent. The token tells it from that agent's others.
+/// One claim by an agent. The token tells it apart from the same agent's other claims.
 #[derive(Clone, Copy, Debug)]
 pub struct Claimant<'a> {
     pub agent: &'a str,
@@ -32,7 +32,7 @@ pub struct Claimant<'a> {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum ClaimStatus {
-    /// `previous` is for a claimant that waited.
+    /// `previous` is set only for a claimant that waited.
     Granted {
         previous: Option<Previous>,
     },
@@ -46,7 +46,7 @@ pub enum ClaimStatus {
     QueueFull,
 }
 
-/// How the last turn at a topic ended.
+/// How the previous holder's claim ended.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Previous {
     pub holder: String,
@@ -61,7 +61,7 @@ pub enum Ending {
     Expired,
 }
 
-/// The caller is not the holder. This is who is, if anyone.
+/// The caller does not hold the topic. This is the agent that does, if any.
 #[derive(Debug, PartialEq, Eq)]
 pub struct NotHolder(pub Option<String>);
 
@@ -112,7 +112,7 @@ impl Topic {
                 return ClaimStatus::Refused { holder };
             }
             match place.map(|place| &mut claim.queue[place]) {
-                // Not each time, since every write wakes the other waiters, who would write too.
+                // Refresh only near expiry, since each write wakes all the other waiters.
                 Some(waiter) if waiter.expires > now + (QUEUE_TTL - POLL_INTERVAL) => {}
                 Some(waiter) => waiter.expires = now + QUEUE_TTL,
                 None => {
@@ -126,7 +126,7 @@ impl Topic {
         })
     }
 
-    /// Gives the holder `ttl` from now.
+    /// Extends the lease to `ttl` from now.
     pub fn renew(
         self,
         ledger: &mut Ledger<'_>,
@@ -140,8 +140,8 @@ impl Topic {
         })
     }
 
-    /// With no `token`, any claim of the agent's will do. With no `outcome` the holder did no
-    /// work, and the next waiter learns of the turn before.
+    /// With no `token`, it releases any claim of this agent's. With no `outcome` the holder did no
+    /// work, so the next waiter is told of the holder before.
     pub fn release(
         self,
         ledger: &mut Ledger<'_>,
@@ -156,7 +156,7 @@ impl Topic {
         })
     }
 
-    /// Undoes a claim whose caller will never hear the answer, wherever it had got to.
+    /// Undoes a claim, granted or queued, whose caller has disconnected.
     pub fn abandon(self, ledger: &mut Ledger<'_>, token: u64) {
         self.update(ledger, |claim| {
             claim.leave_queue(token);
@@ -164,7 +164,7 @@ impl Topic {
         });
     }
 
-    /// Shows `decide` the claim as it stands now, and writes it back only if that changes it.
+    /// Runs `decide` on the claim without its expired leases, and stores it only if it changed.
     fn update<T>(self, ledger: &mut Ledger<'_>, decide: impl FnOnce(&mut Claim) -> T) -> T {
         let slot = Slot::<Claim>::from(self.0);
         let mut claim = ledger.get(slot).unwrap_or_default();

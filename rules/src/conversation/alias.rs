@@ -23,7 +23,7 @@ impl<'a> Alias<'a> {
         self.0.key
     }
 
-    /// The real chat, if a receipt has said.
+    /// The real chat, if a receipt has revealed it.
     pub fn resolve(&self, ledger: &Ledger<'_>) -> Option<Chat> {
         let RealChat { id, private } = ledger.get(self.slot())?;
         Some(Chat { label: self.0.chat.label.clone(), id, private, alias: false })

@@ -51,7 +51,7 @@ pub(super) fn note_deleted(tx: &mut Txn, plan: &Plan, index: usize) {
 pub(super) fn settle(tx: &mut Txn, plan: &Plan, outcome: &Outcome) {
     match outcome {
         Outcome::Rejected | Outcome::NotSent => edit::set_busy(tx, &plan.targets, None),
-        // It may be gone, so it holds no lock. It may not be, so its parts are remembered.
+        // It may be gone, so release its lock. It may still exist, so keep its parts.
         Outcome::Unknown | Outcome::Inconclusive => {
             for message in &plan.targets {
                 if let Some(posted) = handle::get_posted(tx, message) {
@@ -82,7 +82,7 @@ fn release(tx: &mut Txn, id: &str, handle: Handle, cleanup: &mut Cleanup) -> Vec
             false => handle::orphan(tx, message, cleanup),
         }
     }
-    // If the channel refuses, the caller's next try must find just these.
+    // If the channel refuses the delete, a retry must find only these messages.
     if messages != handle.messages || messages.is_empty() {
         let (messages, deleted) = (messages.clone(), messages.is_empty());
         handle::put(tx, id, &Handle { messages, deleted, ..handle });

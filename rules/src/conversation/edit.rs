@@ -1,4 +1,4 @@
-//! Edits. They take no lock, but a message's lock follows what it says.
+//! Edits. An edit is never a duplicate, but it moves the message's lock to its new content.
 
 use super::fingerprint::{Content, Details};
 use super::handle::{ContentKey, Handle, Posted};
@@ -47,7 +47,7 @@ pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
         && after.is_some_and(|it| preview::toggle_cursor(tx.intent, &it).lock == before.lock);
     let finishes = is_twin && is_single && !tx.fingerprint.has_cursor;
 
-    // In place, if that takes nothing from another holder.
+    // Edit the real message if no other holder loses its text by that.
     if may_edit && (is_sole_holder || finishes || same && (keeps_text || is_own_id)) {
         if !same {
             set_busy(tx, &plan.targets, Some(tx.deadline()));
@@ -91,7 +91,7 @@ pub(super) fn settle(tx: &mut Txn, plan: &Plan, outcome: &Outcome) -> Vec<String
         edited.as_ref().is_some_and(|(content_key, _)| content_key.lock == posted.content_key.lock);
     let (Outcome::Delivered(_), Some((content_key, content))) = (outcome, edited) else {
         match outcome {
-            // It is not known what it says now, so it holds no lock.
+            // Its content is now unknown, so release its lock.
             Outcome::Delivered(_) | Outcome::Unknown | Outcome::Inconclusive if !same => {
                 lock::forget(tx, posted.owner, &posted.content_key)
             }
@@ -125,7 +125,7 @@ pub(super) fn settle(tx: &mut Txn, plan: &Plan, outcome: &Outcome) -> Vec<String
     replaced
 }
 
-/// While a message is busy, a copy of what it says waits to learn whether it still will.
+/// Marks messages as being edited or deleted. A copy of one waits for the outcome.
 pub(super) fn set_busy(tx: &mut Txn, messages: &[String], until: Option<Time>) {
     for message in messages {
         if let Some(posted) = handle::get_posted(tx, message) {
@@ -136,7 +136,7 @@ pub(super) fn set_busy(tx: &mut Txn, messages: &[String], until: Option<Time>) {
     }
 }
 
-/// Locks an answer that was promised first, and then given by an edit.
+/// Locks the content of a deferred response, which Discord delivers as an edit of `@original`.
 fn adopt(tx: &mut Txn, id: &str, receipt: &Receipt) {
     if receipt.message_name.as_deref() == Some(id) && tx.message.replaces.text {
         let (owner, thread) = (tx.sender.id, tx.message.thread.clone());
@@ -159,13 +159,13 @@ fn edited_copy(tx: &Txn, owner: u64, id: &str, content_key: &ContentKey) -> Lock
     }
 }
 
-/// A caller that writes back the text of its receipt, which is one part's, means to keep it.
+/// The receipt of a split message shows only one part. An edit to that text changes nothing.
 fn changes_text(intent: &Intent<'_>, posted: Option<&Posted>) -> bool {
     intent.message.replaces.text
         && posted.is_none_or(|posted| posted.part != Some(intent.fingerprint.words_digest))
 }
 
-/// Whether the edit, posted by itself, would show all that the edited message should.
+/// Whether the edit has the message's whole content, and so can be sent as a new message.
 fn replaces_all(intent: &Intent<'_>, posted: &Posted) -> bool {
     let (replaces, no_words) = (intent.message.replaces, Digest::of_text(intent.scope.keyer, ""));
     !posted.has_attachments
@@ -183,7 +183,7 @@ fn after_edit(intent: &Intent<'_>, posted: &Posted) -> Option<(ContentKey, Optio
         let kept = posted.content.filter(|_| !replaces.details);
         Content { details: kept.map_or(new.details, |old| old.details), ..new }
     } else {
-        // It keeps its lock for as long as it shows all that it was sent with.
+        // Adding buttons or media to a message that had none keeps its lock.
         let had_none = posted.content.is_some_and(|old| old.details == Details::default());
         let keeps_media = [Digest::NONE, media].contains(&posted.content_key.media);
         if keeps_media && (had_none || !replaces.details) {
@@ -194,7 +194,7 @@ fn after_edit(intent: &Intent<'_>, posted: &Posted) -> Option<(ContentKey, Optio
     Some((intent.content_key(content, posted.content_key.thread.clone(), media), Some(content)))
 }
 
-/// What this request says, in the place of `old`.
+/// The content key of the message `old` once this edit has replaced its text.
 fn key_over(intent: &Intent<'_>, old: &ContentKey) -> ContentKey {
     intent.content_key(intent.fingerprint.content(), old.thread.clone(), media_over(intent, old))
 }

@@ -1,4 +1,4 @@
-//! What counts as the same message: all that a request carries, but for what is known not to show.
+//! What makes two messages the same: every field, except those known to be invisible.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::{Message, Role, Text};
 /// A message's fingerprint, with what the rules need of its text.
 #[derive(Clone)]
 pub(super) struct Fingerprint {
-    /// The main text, in one spelling.
+    /// The main text, normalised.
     pub(super) words: String,
     pub(super) words_digest: Digest,
     /// Where its links lead, wherever the request put them.
@@ -72,7 +72,7 @@ impl Fingerprint {
         self.content_with(self.has_cursor)
     }
 
-    /// The content of its preview, or of the finished text.
+    /// Its content as a streaming preview, or as finished text.
     pub(super) fn content_with(&self, cursor: bool) -> Content {
         let formatting = if cursor { self.formatting.and(CURSOR) } else { self.formatting };
         Content { words: self.words_digest, formatting, details: self.details }
@@ -82,7 +82,7 @@ impl Fingerprint {
         !self.words.is_empty() && (self.details.texts, self.media) == (Digest::NONE, Digest::NONE)
     }
 
-    /// Short enough to be said again in earnest, as "Done." is.
+    /// Short enough that an agent may really mean to repeat it, as with "Done.".
     pub(super) fn is_short(&self) -> bool {
         self.has_fewer_chars_than(40)
     }
@@ -92,7 +92,7 @@ impl Fingerprint {
     }
 }
 
-/// A message less its media, in the pieces that an edit can replace one at a time.
+/// Digests of a message without its media, in the parts that an edit can replace separately.
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 pub(super) struct Content {
     pub(super) words: Digest,
@@ -102,7 +102,7 @@ pub(super) struct Content {
 }
 
 impl Content {
-    /// All that has no order, and so adds up when texts are joined.
+    /// An order-independent digest, so that those of joined texts can be summed.
     pub(super) fn extras(&self) -> Digest {
         self.formatting.and(self.details.extras)
     }
@@ -113,7 +113,7 @@ impl Content {
 pub(super) struct Details {
     /// Buttons, embeds and every other text.
     pub(super) texts: Digest,
-    /// Their links, and the fields that nothing is known about.
+    /// Their links, and the request's unknown fields.
     extras: Digest,
 }
 

@@ -1,8 +1,8 @@
-//! Stand-in ids.
+//! Stand-in ids: made-up message ids for sends that were dropped as duplicates.
 //!
-//! A caller whose copy was dropped believes that it has a message of its own. So one real message
-//! can have several holders: its own id, and each stand-in. It stays as it is while any of them
-//! wants it. A holder that edits moves to a new message, and the last to leave deletes it.
+//! The sender of a dropped copy believes that it has a message of its own. So one real message can
+//! have several holders: its own id, and each stand-in. A holder that edits it gets a new message
+//! instead, and it is deleted only when its last holder deletes it.
 
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ use crate::{Receipt, Time};
 pub(super) struct Posted {
     #[serde(with = "postcard::fixint::le")]
     pub(super) owner: u64,
-    /// `NONE` where only an echo told of it, and that did not say.
+    /// The account that posted it. `NONE` if we only saw an echo that did not say.
     pub(super) account: Digest,
     pub(super) content_key: ContentKey,
     pub(super) holders: u32,
@@ -45,15 +45,15 @@ impl Record for Posted {
     const KIND: Kind = Kind::Posted;
 }
 
-/// What an id means to its caller. A real id that still means its own message needs none.
+/// Maps a caller's id to real messages. A real id has none while it means its own message.
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Handle {
-    /// Several for a text that joined them, and none where the channel gave no id. Those that only
-    /// another account has an id for are qualified.
+    /// Several if the dropped text repeated several messages, and none if the channel gave no id.
+    /// Ids from another account's numbering are [qualified](super::scope::ChatScope::qualified).
     pub(super) messages: Vec<String>,
     pub(super) content_key: ContentKey,
     pub(super) reply_to: Option<String>,
-    /// The deadline of a request of ours that is carrying out its edit.
+    /// Set while we send or edit a message on this id's behalf, to that request's deadline.
     pub(super) moving_until: Option<Time>,
     pub(super) deleted: bool,
 }
@@ -68,7 +68,7 @@ impl Record for Handle {
     const KIND: Kind = Kind::Handle;
 }
 
-/// What a message says and where, with the parts that an edit does not repeat.
+/// The lock on a message's content, with the thread and media, which an edit does not repeat.
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct ContentKey {
     pub(super) lock: Slot<Lock>,
@@ -76,13 +76,13 @@ pub(super) struct ContentKey {
     pub(super) media: Digest,
 }
 
-/// What becomes of the messages that a caller has let go of.
+/// Follow-up work on the messages that a caller no longer holds.
 #[derive(Default)]
 pub struct Cleanup {
     /// Nobody holds these any more, so they should now be deleted.
     pub orphans: Vec<String>,
-    /// This account posted these, and others still hold them. It may be the only one that can
-    /// delete them when the last of those leaves.
+    /// Posted by this account and still held by others. Only its credentials may be able to delete
+    /// them later.
     pub left: Vec<String>,
 }
 
@@ -93,7 +93,7 @@ impl Cleanup {
     }
 }
 
-/// The message that `id` stands for. `None` for a stand-in whose original has no id here.
+/// The real id behind `id`. `None` for a stand-in whose original has no id for this account.
 pub(super) fn real_id(tx: &Txn, id: &str) -> Option<String> {
     match tx.ledger.get::<Handle>(tx.scope.of_message(id)) {
         Some(handle) => tx.intent.local_id(handle.messages.first()?).map(str::to_owned),
@@ -120,7 +120,7 @@ pub(super) fn get_posted(tx: &Txn, id: &str) -> Option<Posted> {
     tx.ledger.get(tx.scope.of_message(id))
 }
 
-/// Notes the message that this request has posted, and returns the id that it is noted under.
+/// Stores the message that this request has posted, and returns the id that it is stored under.
 pub(super) fn put_new(
     tx: &mut Txn,
     receipt: &Receipt,
@@ -197,7 +197,7 @@ pub(super) fn share(tx: &mut Txn, message: &str) {
     }
 }
 
-/// Gives up one hold on a message that others hold too. False, and no change, for the last one.
+/// Removes one holder of a shared message. Returns false, changing nothing, for the last holder.
 pub(super) fn leave(tx: &mut Txn, message: &str, cleanup: &mut Cleanup) -> bool {
     let Some(posted) = get_posted(tx, message).filter(|posted| posted.holders > 1) else {
         return false;
@@ -209,13 +209,13 @@ pub(super) fn leave(tx: &mut Txn, message: &str, cleanup: &mut Cleanup) -> bool 
     true
 }
 
-/// Hands over a message that nobody holds, to be deleted.
+/// Queues a message that nobody holds for deletion.
 pub(super) fn orphan(tx: &mut Txn, message: &str, cleanup: &mut Cleanup) {
     cleanup.orphans.extend(all_parts(tx, message));
     erase(tx, message);
 }
 
-/// The message itself comes last, so that it is there for as long as any other part is.
+/// The ids of all parts. The main one comes last, so that it is deleted after the others.
 pub(super) fn all_parts(tx: &Txn, message: &str) -> Vec<String> {
     let others = get_posted(tx, message).into_iter().flat_map(|posted| posted.other_parts);
     let is_local = tx.intent.local_id(message).is_some();
@@ -231,5 +231,5 @@ pub(super) fn erase(tx: &mut Txn, message: &str) {
     }
 }
 
-/// An edit names no thread, so it can be followed only while its message is remembered.
+/// How long a posted message is remembered. An edit names no thread, so it needs that record.
 pub(super) const FOLLOW_EDITS: Duration = Duration::from_secs(5 * 60);

@@ -29,7 +29,7 @@ pub struct Intent<'a> {
 }
 
 impl<'a> Intent<'a> {
-    /// `chat` is the message's own, or the real one behind it where that is a name.
+    /// `chat` is the message's own, or the real chat if the message used an alias.
     pub fn new(
         message: &'a Message,
         chat: Cow<'a, Chat>,
@@ -82,7 +82,8 @@ impl<'a> Intent<'a> {
         fleet::is_stopped(ledger, self.scope.side, self.agent)
     }
 
-    /// With `may_wait` false, a request that is still under way counts as having no answer.
+    /// Decides whether the request may go out, and takes its locks. If `may_wait` is false, an
+    /// earlier request that is still in flight counts as having an unknown outcome.
     pub fn reserve(&self, ledger: &mut Ledger<'_>, may_wait: bool) -> Step {
         let Message { channel, chat, account, .. } = self.message;
         let alias = Alias::of(*channel, chat, account, self.scope.keyer);
@@ -153,7 +154,7 @@ impl<'a> Intent<'a> {
         Settled { unknown_change: is_unknown.then(|| ledger.now()), ..settled }
     }
 
-    /// Takes the lock in this chat for a send that was delivered here under another name.
+    /// Locks a send in its real chat, after the receipt has shown that its chat id was an alias.
     pub fn adopt(&self, outcome: &Outcome, ledger: &mut Ledger<'_>) {
         send::adopt(&mut Txn::new(self, ledger), outcome);
     }
@@ -168,23 +169,23 @@ impl<'a> Intent<'a> {
         delete::note_deleted(&mut Txn::new(self, ledger), plan, index);
     }
 
-    /// The edit that finishes the preview, unless that has been changed meanwhile.
+    /// Plans the edit that finishes a preview, unless the preview has changed meanwhile.
     pub fn reserve_finish(&self, preview: &Unfinished, ledger: &mut Ledger<'_>) -> Option<Plan> {
         preview::reserve_finish(&mut Txn::new(self, ledger), preview)
     }
 
-    /// What this account calls a message in a [`Cleanup`], if it has an id for it.
+    /// This account's id for a message in a [`Cleanup`], if it has one.
     pub fn local_id<'i>(&self, message: &'i str) -> Option<&'i str> {
         self.scope.local(message)
     }
 
-    /// What every account calls it.
+    /// A key for a message that is the same for every account.
     pub fn message_key(&self, message: &str) -> Key {
         let id = self.scope.message_id(message).0.to_le_bytes();
         self.scope.keyer.key([&self.scope.key.0[..], &id])
     }
 
-    /// A preview cannot wait, so it is dropped where its message would be held or stopped.
+    /// A draft cannot wait, so it is dropped if its message would be held or stopped.
     fn reserve_draft(&self, tx: &mut Txn) -> Step {
         let plan = tx.plan();
         let speaker = Speaker::new(self, (plan.thread.as_deref(), None), tx.now());
@@ -234,13 +235,13 @@ impl<'a> Intent<'a> {
     }
 }
 
-/// Where a request stands with the operator.
+/// Whether the operator has approved a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Approval {
     /// No rule has asked for it so far.
     Unasked,
     Needed,
     Given,
-    /// Given for a message that may have arrived already.
+    /// Approved for a retry of a message that may have arrived already.
     Resend,
 }

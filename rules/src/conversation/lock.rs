@@ -1,4 +1,4 @@
-//! The lock on one content in one conversation, and the search for a live copy of a message.
+//! Duplicate locks, one for each content in each conversation, and the search for an original.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::Time;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 use crate::policy::RefusalStyle;
 
-/// Every message with this content. There is more than one where each answers something else.
+/// Every message with this content. There are several if each replies to a different message.
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub(super) struct Lock(pub(super) Vec<LockEntry>);
 
@@ -27,7 +27,7 @@ pub(super) struct LockEntry {
     pub(super) owner: u64,
     pub(super) agent: Digest,
     pub(super) reply_to: Digest,
-    /// The person's message that it followed. The next one releases it.
+    /// The turn that it was sent in. The lock is void once a person starts the next.
     pub(super) turn: Digest,
     pub(super) at: Time,
     /// The deadline of a request that is posting, editing or deleting it.
@@ -37,7 +37,7 @@ pub(super) struct LockEntry {
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(super) enum State {
-    /// In flight while the copy is busy, and unknown after that.
+    /// In flight while `busy_until` is set, and of unknown outcome after that.
     Unproven { note: SendInfo, idempotency_key: Digest },
     /// `answered` is false until its sender has been given the receipt.
     Delivered { id: Option<String>, answered: bool },
@@ -61,7 +61,7 @@ impl LockEntry {
         self.busy_until.is_some_and(|deadline| deadline > now)
     }
 
-    /// Two different reply targets make two answers. One alone is no difference.
+    /// Whether both reply to the same message. One that replies to nothing matches any.
     pub(super) fn answers(&self, reply_to: Digest) -> bool {
         reply_to == self.reply_to || [reply_to, self.reply_to].contains(&Digest::NONE)
     }
@@ -72,7 +72,7 @@ impl Lock {
         ledger.get(slot)?.0.into_iter().find(|copy| copy.owner == owner)
     }
 
-    /// Changes one copy, if it is still there.
+    /// Changes the entry of `owner`, if it is still there.
     pub(super) fn update<T>(
         ledger: &mut Ledger<'_>,
         slot: Slot<Self>,
@@ -113,11 +113,11 @@ pub(super) struct Sent {
     pub(super) lock: Slot<Lock>,
     pub(super) words: Digest,
     extras: Digest,
-    /// In bytes of its words, or zero if it shows more than words and so joins with nothing.
+    /// The length of its normalised text. Zero if it has more than text, and cannot be joined.
     len: usize,
 }
 
-/// The messages that a send would repeat: one, or several that it joins.
+/// The messages that a send repeats: one, or several whose texts it concatenates.
 pub(super) type Originals = Vec<(Slot<Lock>, LockEntry)>;
 
 pub(super) fn originals(tx: &Txn, ticket: &Ticket, may_wait: bool) -> Originals {
@@ -128,7 +128,7 @@ pub(super) fn originals(tx: &Txn, ticket: &Ticket, may_wait: bool) -> Originals 
     let best = |lock: Slot<Lock>| {
         let stands =
             |copy: &LockEntry| copy.is_busy(now) || !supersede::applies_to(tx, copy, content_key);
-        // What is certain says more than what is under way, and that more than what is unknown.
+        // Prefer a delivered original to one in flight, and that to one of unknown outcome.
         let certainty = |copy: &LockEntry| match (&copy.state, copy.busy_until) {
             (State::Delivered { .. }, None) => 4,
             (State::Delivered { .. }, Some(_)) => 3,
@@ -140,8 +140,8 @@ pub(super) fn originals(tx: &Txn, ticket: &Ticket, may_wait: bool) -> Originals 
         let best = candidates.max_by_key(|copy| (certainty(copy), copy.reply_to == reply_to));
         best.map(|copy| (lock, copy))
     };
-    // A preview is a copy of its finished text. That is a copy of the preview only if we can
-    // finish the preview, or else the chat could end in a cursor.
+    // A preview duplicates its finished text. The finished text duplicates the preview only if we
+    // can edit the preview to match, or else the chat would be left showing a cursor.
     let twin = || {
         best(preview::toggle_cursor(tx.intent, content_key).lock).filter(|(_, copy)| {
             tx.fingerprint.has_cursor
@@ -155,7 +155,7 @@ pub(super) fn originals(tx: &Txn, ticket: &Ticket, may_wait: bool) -> Originals 
     }
 }
 
-/// The last sends, if this text is those and nothing else.
+/// The most recent sends, if this text is exactly their concatenation.
 fn joined(
     tx: &Txn,
     content_key: &ContentKey,
@@ -177,7 +177,7 @@ fn joined(
             (sent.lock, Lock::find(tx.ledger, sent.lock, sent.owner).filter(&is_candidate)?),
         );
         extras = extras.and(sent.extras);
-        // "-" and "5" do not make "-5", nor "Now" and "here" "Nowhere".
+        // Short parts need a separator: "-" and "5" are not "-5", nor "Now" and "here" "Nowhere".
         let ends_sentence =
             before.last().is_some_and(|byte| b".!?:".contains(byte) || !byte.is_ascii());
         let may_touch = before.len() >= LONG_PART || ends_sentence && !part[0].is_ascii_digit();
@@ -195,7 +195,7 @@ fn joined(
 }
 
 fn is_live(intent: &Intent<'_>, copy: &LockEntry, turn: Digest, now: Time) -> bool {
-    // A lock from the future was taken before a restart, by a clock that has been set back since.
+    // A lock can be in the future if the clock was set back across a restart.
     let age = now.since(copy.at).max(copy.at.since(now));
     let in_time = match (&copy.state, copy.busy_until) {
         (State::Unproven { .. }, Some(deadline)) => now < deadline + intent.window(),
@@ -203,13 +203,13 @@ fn is_live(intent: &Intent<'_>, copy: &LockEntry, turn: Digest, now: Time) -> bo
         // An edit or a delete that never reported back may have taken the text away.
         (State::Delivered { .. }, Some(deadline)) if deadline <= now => false,
         (State::Delivered { answered, .. }, _) => {
-            // A silent drop of "Done." could swallow the answer to a question that we cannot see.
+            // If we cannot see inbound messages, a second "Done." may answer a new question.
             let cannot_see_replies =
                 || turn == Digest::NONE && (intent.scope.chat.alias || !intent.sender.sees_inbound);
             let routine = intent.fingerprint.is_only_words() && intent.fingerprint.is_short();
             let silent = intent.policy.duplicate.answer == RefusalStyle::Quiet;
             let brief = routine && silent && *answered && copy.agent == intent.agent;
-            // In a chat that we know by a name alone, that may have been this very message.
+            // In an aliased chat, an edit or delete of an unknown id may have hit this message.
             let may_be_changed = intent.scope.chat.alias
                 && intent.sender.last_unknown_change.is_some_and(|at| at > copy.at);
             age < intent.window()
@@ -220,7 +220,7 @@ fn is_live(intent: &Intent<'_>, copy: &LockEntry, turn: Digest, now: Time) -> bo
     in_time && copy.turn == turn
 }
 
-/// Adds a copy to a lock, or replaces the one with its owner.
+/// Adds an entry to a lock, or replaces the one with the same owner.
 pub(super) fn hold(tx: &mut Txn, slot: Slot<Lock>, copy: LockEntry) {
     let (now, window) = (tx.now(), tx.intent.window());
     let mut lock = tx.ledger.get(slot).unwrap_or_default();
@@ -231,12 +231,12 @@ pub(super) fn hold(tx: &mut Txn, slot: Slot<Lock>, copy: LockEntry) {
         lock.0.remove(lock.0.iter().position(|held| held.busy_until.is_none()).unwrap_or(0));
     }
     lock.0.push(copy);
-    // A send in flight is kept for long, so that it gets on record even after a slow restart.
+    // Keep a send in flight for a day, so that recovery can audit it even after a slow restart.
     let in_flight = lock.0.iter().any(|held| held.busy_until.is_some());
     tx.ledger.put(slot, &lock, now + if in_flight { window.max(DAY) } else { window });
 }
 
-/// Notes what the message of `owner` now says, in its old place if it has one.
+/// Adds the message of `owner` to the thread's recent sends, or updates it there.
 pub(super) fn remember(tx: &mut Txn, owner: u64, content_key: &ContentKey) {
     let (fingerprint, slot) = (tx.fingerprint, recent_slot(tx.intent, content_key));
     let can_be_joined = fingerprint.is_only_words() && content_key.media == Digest::NONE;
@@ -272,7 +272,7 @@ fn recent_slot(intent: &Intent<'_>, content_key: &ContentKey) -> Slot<Recent> {
     intent.scope.slot([intent.scope.thread(content_key.thread.as_deref())])
 }
 
-/// A part this long was cut at a length limit, and so perhaps inside a word.
+/// A part this long may have been cut at a length limit, inside a word.
 const LONG_PART: usize = 200;
 const BRIEF_LOCK: Duration = Duration::from_secs(10);
 const COPIES: usize = 32;

@@ -1,19 +1,19 @@
-//! What each chat has been shown lately, and the rules that need to know.
+//! The stateful rules: what each chat has shown lately, and the decisions that depend on it.
 //!
-//! The aim: a chat ends up showing what it would have shown without Outwarden, minus repeated
-//! copies. An [`Intent`] is reserved before it is forwarded and settled afterwards, each in one
-//! transaction on its chat's ledger. Start reading at `intent`, which calls the other modules:
+//! The aim: a chat shows what it would have shown without Outwarden, minus duplicates. An
+//! [`Intent`] is reserved before it is forwarded and settled afterwards, each in one transaction on
+//! its chat's ledger. Start reading at `intent`, which calls the other modules:
 //!
-//! - `sender` is what it is told, and `plan` what it decides.
-//! - `fingerprint` and `normalize` say when two messages are the same, and `lock` finds a live one.
-//! - `supersede` says when a short text is news again, and `alias` when two chats are one.
+//! - `sender` is the input, `plan` the output, and `txn` what each step works on.
+//! - `fingerprint` and `normalize` say when two messages are the same, and `lock` finds originals.
+//! - `supersede` says when a short text may be repeated, and `alias` when two ids are one chat.
 //! - `send` locks new messages, and `retry` deals with those that may have arrived.
-//! - `edit` and `delete` follow what becomes of them, and `preview` finishes a streamed one.
-//! - `handle` keeps track of stand-in ids, where several callers share one real message.
-//! - `parts` follows a message that goes out in several.
-//! - `pace` and `near_duplicate` hold the rules that are off unless set.
-//! - `fleet` holds the protocols among agents that share a chat.
-//! - `turn` takes in inbound messages, and `recovery` what a crash left behind.
+//! - `edit` and `delete` keep the locks up to date, and `preview` finishes a streamed message.
+//! - `handle` tracks stand-in ids, by which several callers share one real message.
+//! - `parts` tracks a message that is split.
+//! - `pace` and `near_duplicate` hold the rules that are off by default.
+//! - `fleet` holds the rules among agents that share a chat.
+//! - `turn` handles inbound messages, and `recovery` what a crash left in flight.
 
 mod alias;
 mod delete;
@@ -60,5 +60,5 @@ pub use self::sender::{Rewrites, SendInfo, Sender};
 pub use self::turn::{InboundKind, Observation, Recipient};
 use self::txn::Txn;
 
-/// How long stand-in ids, names, turns and unsettled sends are remembered.
+/// How long stand-in ids, aliases, turns and unsettled sends are remembered.
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);

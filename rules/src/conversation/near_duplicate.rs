@@ -16,7 +16,7 @@ impl Record for Sketches {
     const KIND: Kind = Kind::Sketches;
 }
 
-/// The smallest hashes of a text's words, in order: a sample that is the same for any text.
+/// A MinHash sketch: the smallest hashes of a text's words, sorted.
 #[derive(Deserialize, Serialize)]
 struct Sketch(Vec<u32>);
 
@@ -27,7 +27,7 @@ pub(super) fn check(tx: &mut Txn, ticket: &Ticket) -> Option<Finding> {
     let thread = scope.thread(ticket.content_key.thread.as_deref());
     let slot = scope.slot([scope.side, thread, ticket.turn.id]);
     let mut earlier: Sketches = tx.ledger.get(slot).unwrap_or_default();
-    // The same words again are a retry of a send that the channel refused.
+    // Ignore an identical text: it is the retry of a send that the channel refused.
     earlier.0.retain(|(at, other)| now < *at + rule.window && other.0 != sketch.0);
     let alike = earlier.0.iter().any(|(_, other)| sketch.overlap(other) >= rule.overlap);
 
@@ -42,7 +42,7 @@ fn sketch_of(intent: &Intent<'_>) -> Sketch {
     let mut hashes = Vec::new();
     let mut add = |word: &str| hashes.push(Digest::of_text(intent.scope.keyer, word).0 as u32);
     for word in text.split(|c: char| !c.is_alphanumeric()) {
-        // Scripts from Thai on, which run words together, are sampled two characters at a time.
+        // Scripts from U+0E00 (Thai) up may have no spaces, so hash pairs of characters.
         if word.contains(|c| c >= '\u{e00}') {
             let starts: Vec<usize> =
                 word.char_indices().map(|(at, _)| at).chain([word.len()]).collect();
@@ -71,5 +71,5 @@ impl Sketch {
 
 const SAMPLE: usize = 128;
 const SKETCHES: usize = 8;
-/// A few words are found in any long text.
+/// A shorter text cannot overlap fully, since a few words occur in any long text.
 const FEWEST_WORDS: usize = 6;

@@ -1,4 +1,4 @@
-//! One spelling for every way of writing a text that reads the same.
+//! Normalises a text, so that all ways of writing the same visible message compare equal.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -25,8 +25,8 @@ impl Normalized {
         let mut shown = Cow::Borrowed(text.rendered().text());
         let mut targets = Vec::from_iter(hidden_targets(text.rendered()));
         let mut formatting = Formatting::of(text);
-        // A runtime's plain-text fallback leaves its Markdown in. The second pass is for marks that
-        // the first found in code, since a channel that parses markup has had one pass already.
+        // Strip the Markdown that a runtime's plain-text fallback leaves in. Do it twice, for marks
+        // inside code, since a text that was sent as markup has been parsed once more.
         for _ in 0..2 {
             let Some(unmarked) = markup::without_marks(&shown) else { break };
             targets.extend(hidden_targets(&unmarked));
@@ -42,7 +42,7 @@ impl Normalized {
     }
 }
 
-/// The stretches of a shown text that mean more than their words do.
+/// The ranges of a text whose formatting changes its meaning.
 #[derive(Default)]
 struct Formatting(Vec<(Range<usize>, Meaning)>);
 
@@ -65,7 +65,7 @@ impl Formatting {
         formatting
     }
 
-    /// Moves on from the text `raw` to its `rendered`.
+    /// Maps the ranges from `raw` to its `rendered` form, and adds that form's formatting.
     fn follow(&mut self, rendered: &Rendered, raw: &str) {
         self.0.iter_mut().for_each(|(range, _)| *range = rendered.shown_range(range.clone()));
         self.add(rendered, raw, Vec::new());
@@ -90,8 +90,8 @@ impl Formatting {
         }
     }
 
-    /// What the words of `shown` leave out, each with its place. Places count from `start` and
-    /// skip white space, so that they are the same in every spelling.
+    /// Describes each piece of formatting and its position. Positions count from `start` and skip
+    /// white space, so that they are the same however the text was written.
     fn describe(self, shown: &str, start: usize) -> Vec<String> {
         let mut edges = Vec::new();
         for (range, meaning) in self.0 {
@@ -126,7 +126,7 @@ fn normalized(text: &str) -> String {
     collapsed(&text.chars().filter(|c| !is_invisible(*c)).nfc().collect::<String>())
 }
 
-/// A link that shows its own target, as an automatic one does, adds nothing.
+/// The targets of links, except for those whose label is the target itself.
 fn hidden_targets(rendered: &Rendered) -> impl Iterator<Item = String> {
     fn bare(url: &str) -> &str {
         let schemes = ["https://", "http://", "mailto:", "tel:"];
@@ -142,7 +142,7 @@ fn hidden_targets(rendered: &Rendered) -> impl Iterator<Item = String> {
     hidden.map(|link| link.target.clone())
 }
 
-/// Runtimes put these in front of a message that they are sending again.
+/// Removes the banners that runtimes put in front of a message that they send again.
 fn without_banners(mut text: &str) -> &str {
     for _ in 0..2 {
         let start = text.trim_start();
@@ -166,7 +166,7 @@ fn without_banners(mut text: &str) -> &str {
     text
 }
 
-/// A streaming preview ends in one block. More than one is a progress bar, which counts.
+/// Removes a streaming cursor: one block character at the end. Several are a progress bar.
 fn without_cursor(text: &str) -> Option<&str> {
     let is_block = |c: char| ('▀'..='▟').contains(&c);
     let rest = text.trim_end().strip_suffix(|c| ('█'..='▏').contains(&c))?;
@@ -189,7 +189,7 @@ fn is_invisible(c: char) -> bool {
 }
 
 fn collapsed(text: &str) -> String {
-    // Most text has nothing but single spaces, which is told without a branch for each byte.
+    // Fast path, free of branches, for ASCII text with single spaces.
     let bytes = text.as_bytes();
     let is_odd = |(a, b): (&u8, &u8)| !(b' '..=b'~').contains(a) | (*a == b' ') & (*b == b' ');
     let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());

@@ -44,7 +44,7 @@ struct Tally {
 enum Counts {
     All,
     OtherAgents,
-    /// The send is exempt, but still leaves its mark for others.
+    /// The limit does not apply to this send, but it still counts against later ones.
     Nobody,
 }
 
@@ -96,7 +96,7 @@ pub(super) fn settle(tx: &mut Txn, ticket: &Ticket, may_show: bool) {
 fn tallies_for(intent: &Intent<'_>, ticket: &Ticket) -> Vec<Tally> {
     let (policy, scope) = (intent.policy, &intent.scope);
     let actions = [policy.recipient_lock.action, policy.cadence.action, policy.send_budget.action];
-    // To its caller, a send that carries out an edit is no send.
+    // A send that carries out an edit is not counted, since the caller only asked to edit.
     if actions == [Action::Off; 3] || ticket.for_handle.is_some() {
         return Vec::new();
     }
@@ -152,6 +152,6 @@ fn links_in<'a>(intent: &'a Intent<'_>) -> BTreeSet<&'a str> {
 }
 
 const TOO_SOON: &str = "This chat had a post only a short while ago, so save this for later.";
-/// Kept beyond a tally's limit, to fall back on when the newest are refused.
+/// Extra entries past the limit, so the count stays right if the newest sends are refused.
 const SPARE_MARKS: usize = 8;
 const LINKS: usize = 16;

@@ -26,7 +26,7 @@ impl Record for Progress {
     const KIND: Kind = Kind::Progress;
 }
 
-/// How a message is cut.
+/// Identifies how a message was split.
 #[derive(Clone, Copy)]
 pub(super) struct Cut {
     parts: usize,
@@ -55,12 +55,12 @@ pub(super) fn note(tx: &mut Txn, plan: &Plan, index: usize, state: &PartState) {
     }
 }
 
-/// Where an earlier try got to. It is empty for a message that is not split.
+/// The state of each part after earlier tries. Empty for a message that is not split.
 pub(super) fn progress(tx: &Txn, ticket: &send::Ticket, may_resend: bool) -> Vec<PartState> {
     let mut parts = noted(tx, ticket);
     let all_tried = !parts.contains(&PartState::Missing);
     for part in &mut parts {
-        // With nothing missing it is the lock that refuses a copy, and only while that lasts.
+        // If every part was tried, start again: only the duplicate lock may refuse that.
         if may_resend && *part == PartState::Unproven || !may_resend && all_tried {
             *part = PartState::Missing;
         }
@@ -68,14 +68,14 @@ pub(super) fn progress(tx: &Txn, ticket: &send::Ticket, may_resend: bool) -> Vec
     parts
 }
 
-/// Notes what this try starts from, in place of an earlier one's record.
+/// Resets an earlier try's record to the state that this try starts from.
 pub(super) fn start(tx: &mut Txn, ticket: &send::Ticket, parts: &[PartState]) {
     if let Some(slot) = slot_of(tx.intent, ticket) {
         tx.ledger.update(slot, &Progress(parts.to_vec()));
     }
 }
 
-/// Ends the record of a message that is whole, and returns the ids of its parts.
+/// Removes the record of a fully delivered message, and returns the ids of its parts.
 pub(super) fn finish(tx: &mut Txn, ticket: &send::Ticket) -> Vec<String> {
     let parts = noted(tx, ticket);
     slot_of(tx.intent, ticket).into_iter().for_each(|slot| tx.ledger.remove(slot));

@@ -11,14 +11,13 @@ use super::sender::SendInfo;
 use crate::{Act, Action, Chat, Finding, Message, Outcome, Receipt, RuleId, Time};
 
 pub enum Step {
-    /// A receipt has just taught the chat's real id. Start again there.
+    /// The chat's id was an alias for this chat. Start again there.
     Moved(Chat),
     /// It depends on a request that is under way. Ask again once the scope has changed.
     Wait,
     /// It is not this agent's turn. Ask again after this long, or once the scope has changed.
     Hold(Duration),
-    /// It would go out if the operator agreed. It holds no lock meanwhile, so it blocks nothing,
-    /// and no crash can leave it in doubt.
+    /// It needs the operator's approval. No lock is taken, so it blocks no other send meanwhile.
     Ask(Vec<Finding>),
     /// It depends on [`Sender::rewrites`](super::Sender::rewrites). Fill that in, and ask again.
     NeedsRewrites,
@@ -71,7 +70,7 @@ impl From<Disposition> for Decision {
 }
 
 pub enum Disposition {
-    /// The chat is already as the caller wants it, so answer with a success that gives this id.
+    /// Forward nothing, and answer with a synthetic success that gives this id.
     Answer {
         id: Option<String>,
     },
@@ -84,7 +83,7 @@ pub enum Disposition {
     Forward(Box<Plan>),
 }
 
-/// What to ask of the channel. It differs from the request only where that named a stand-in.
+/// What to send to the channel. It is the request, with real ids in place of stand-ins.
 pub struct Plan {
     pub act: Act,
     pub targets: Vec<String>,
@@ -113,13 +112,13 @@ pub(super) enum Ticket {
     Delete,
 }
 
-/// What follows from an outcome.
+/// What the caller must do or record after an outcome.
 #[derive(Default)]
 pub struct Settled {
     /// The chat echoed a send whose answer was lost, so it did arrive.
     pub echoed: Option<Receipt>,
     pub late: Vec<LateOutcome>,
-    /// Set if it may have edited or deleted a message that we know by another id, or not at all.
+    /// Set if it edited or deleted a message that we do not know by that id.
     pub unknown_change: Option<Time>,
     pub cleanup: Cleanup,
 }

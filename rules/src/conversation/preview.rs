@@ -35,7 +35,7 @@ pub(super) fn settle_finish(tx: &mut Txn, plan: &Plan, outcome: &Outcome) {
     plan.targets.iter().for_each(|preview| handle::set_moving(tx, preview, None));
 }
 
-/// This text with its cursor taken off, or with one put on.
+/// The content key of this text with its streaming cursor removed, or with one added.
 pub(super) fn toggle_cursor(intent: &Intent<'_>, content_key: &ContentKey) -> ContentKey {
     let content = intent.fingerprint.content_with(!intent.fingerprint.has_cursor);
     intent.content_key(content, content_key.thread.clone(), content_key.media)

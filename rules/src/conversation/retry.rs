@@ -20,7 +20,7 @@ use crate::{Outcome, Receipt, Time};
 #[derive(Clone, Copy)]
 pub struct Retry {
     pub scope: Key,
-    /// The same for each of this agent's retries of that message, however it is spelt.
+    /// The same for all of this agent's retries of that message, however they are encoded.
     pub key: Key,
     lock: Slot<Lock>,
     reply_to: Digest,
@@ -46,7 +46,7 @@ impl Record for IdempotencyKey {
     const KIND: Kind = Kind::IdempotencyKey;
 }
 
-/// That of an earlier try, or else the caller's own, or else a new one.
+/// The idempotency key of an earlier try, or else the caller's own, or else a new one.
 pub(super) fn choose_key(tx: &Txn, originals: &Originals) -> Option<String> {
     let own = tx.message.idempotency_key.clone();
     if !tx.message.takes_key || !tx.policy.stops(tx.policy.duplicate.action) {
@@ -92,7 +92,7 @@ pub(super) fn of(intent: &Intent<'_>, ticket: &Ticket, originals: &Originals, no
     }
 }
 
-/// Ends the doubt that this send's receipt removes: under one key, all tries are one message.
+/// Marks earlier tries with the same idempotency key as delivered, now that one has a receipt.
 pub(super) fn settle_earlier_tries(
     tx: &mut Txn,
     ticket: &Ticket,
@@ -116,14 +116,14 @@ pub(super) fn settle_earlier_tries(
     late
 }
 
-/// A channel honours a key for one author only.
+/// Includes the account, since a channel honours a key for one author only.
 pub(super) fn key_digest(intent: &Intent<'_>, key: Option<&String>) -> Digest {
     let of =
         |key| Digest::of(intent.scope.keyer, [&intent.message.account, key].map(String::as_bytes));
     key.map_or(Digest::NONE, of)
 }
 
-/// Whether the channel itself will take only one of `copy` and this send.
+/// Whether `copy` and this send share an idempotency key, so the channel will post only one.
 fn has_key_of(intent: &Intent<'_>, ticket: &Ticket, copy: &LockEntry) -> bool {
     let own = key_digest(intent, ticket.idempotency_key.as_ref());
     own != Digest::NONE && copy.state.unconfirmed().is_some_and(|(_, key)| key == own)

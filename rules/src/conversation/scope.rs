@@ -9,13 +9,13 @@ use crate::{Channel, Chat};
 
 /// A chat, as one account sees it.
 ///
-/// The scope is the recipient alone, so that `recipient_lock` sees every account that writes to a
-/// person. Within it, each account's private chat with that person has its own `side`.
+/// The scope's key depends on the recipient alone, so that `recipient_lock` sees every account that
+/// writes to a person. `side` then separates each account's private chat with that person.
 #[derive(Clone)]
 pub(super) struct ChatScope<'a> {
     pub(super) key: Key,
     pub(super) side: Digest,
-    /// Whose message ids these are, where each account has its own.
+    /// The account whose message ids these are, in chats where each account gets its own.
     numbering: Digest,
     pub(super) chat: Cow<'a, Chat>,
     pub(super) keyer: &'a Keyer,
@@ -41,7 +41,7 @@ impl<'a> ChatScope<'a> {
     }
 
     pub(super) fn thread(&self, thread: Option<&str>) -> Digest {
-        // Where a thread is a chat of its own, naming it twice makes no difference.
+        // A thread whose id is the chat's own, as on Discord, is the same as no thread.
         Digest::of_id(self.keyer, thread.filter(|thread| *thread != self.chat.id))
     }
 
@@ -61,7 +61,7 @@ impl<'a> ChatScope<'a> {
         self.keyer.slot([&numbering.bytes(), id.as_bytes()])
     }
 
-    /// `id` in a form that names the same message for every account.
+    /// Prefixes `id` with its account's numbering, so that it is unambiguous for every account.
     pub(super) fn qualified(&self, id: &str) -> String {
         self.beside(id, self.numbered(id).1)
     }
@@ -74,7 +74,7 @@ impl<'a> ChatScope<'a> {
         }
     }
 
-    /// What this account calls the message. `None` if it has no id for it.
+    /// The id without its prefix. `None` if it is from another account's numbering.
     pub(super) fn local<'i>(&self, id: &'i str) -> Option<&'i str> {
         let (numbering, id) = self.numbered(id);
         (numbering == self.numbering).then_some(id)
@@ -98,7 +98,7 @@ impl<'a> ChatScope<'a> {
 #[serde(from = "Packed", into = "Packed")]
 pub(super) struct Digest(pub(super) u64);
 
-/// One byte for `NONE`, and one size for any other, so that a record can be rewritten in place.
+/// The stored form. Its size is fixed, but for `NONE`, so a record can be rewritten in place.
 type Packed = Option<[u8; 8]>;
 
 impl From<Packed> for Digest {
@@ -128,7 +128,7 @@ impl Digest {
         id.map_or(Self::NONE, |id| Self::of_text(keyer, id))
     }
 
-    /// Stands for both, in either order.
+    /// Combines two digests, in either order.
     pub(super) fn and(self, other: Self) -> Self {
         Self(self.0.wrapping_add(other.0))
     }

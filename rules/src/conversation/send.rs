@@ -14,7 +14,7 @@ pub(super) struct Ticket {
     pub(super) content_key: ContentKey,
     pub(super) reply_to: Option<String>,
     pub(super) turn: Turn,
-    /// The id whose edit this send carries out, and that will stand for it.
+    /// Set if this send carries out an edit: the edited id, which will then refer to it.
     pub(super) for_handle: Option<String>,
     pub(super) idempotency_key: Option<String>,
 }
@@ -36,7 +36,7 @@ pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
     post(tx, plan, ticket, may_wait)
 }
 
-/// Gives the sender of a message that is not sent an id that it can go on with.
+/// Makes a stand-in id for a message that is not sent, so that later edits of it are absorbed.
 pub(super) fn stand_in_for_nothing(tx: &mut Txn) -> String {
     let (id, ticket) = (handle::unused_id(tx), Ticket::of(tx, &tx.plan()));
     handle::point(tx, &id, Vec::new(), &ticket);
@@ -60,7 +60,7 @@ pub(super) fn post(tx: &mut Txn, plan: Plan, mut ticket: Ticket, may_wait: bool)
         return Step::NeedsRewrites;
     }
 
-    // The first piece of a stream says too little to be a copy of anything.
+    // The first piece of a stream is too short to be judged a duplicate.
     let originals = match rule.action != Action::Off && tx.message.act != Act::Open {
         true => lock::originals(tx, &ticket, may_wait),
         false => Vec::new(),
@@ -77,7 +77,7 @@ pub(super) fn post(tx: &mut Txn, plan: Plan, mut ticket: Ticket, may_wait: bool)
     if busy && enforced && may_wait {
         return Step::Wait;
     } else if unproven && !resumes && !may_resend {
-        // Whether it is a copy is not known, so it is never dropped as if it were.
+        // The first try may not have arrived, so refuse openly instead of faking a success.
         if enforced {
             let retry = retry::of(tx.intent, &ticket, &originals, now);
             return Step::refuse(MAY_HAVE_ARRIVED).with(|it| it.retry = Some(retry));
@@ -100,7 +100,7 @@ pub(super) fn post(tx: &mut Txn, plan: Plan, mut ticket: Ticket, may_wait: bool)
         findings.extend(near_duplicate::check(tx, &ticket));
     }
 
-    // These rules have already let the first try through, or been overruled by the operator.
+    // Skip the other rules if they passed the first try, or the operator has approved this.
     let is_cleared = resumes || matches!(tx.intent.approval, Approval::Given | Approval::Resend);
     if !tx.policy.withholds_any(&findings) && !is_cleared {
         match speaker(tx, &ticket).objections(tx.ledger, may_wait) {
@@ -173,14 +173,14 @@ pub(super) fn settle(tx: &mut Txn, ticket: &Ticket, outcome: &Outcome) -> Settle
     settled
 }
 
-/// Answers a copy of what the chat is known to show.
+/// Answers a duplicate of a message that is known to be in the chat.
 fn drop_copy(tx: &mut Txn, originals: Originals, ticket: Ticket) -> Step {
-    // A receipt or a stand-in would be wasted on a caller that has gone.
+    // Do not spend the first try's receipt, or a stand-in, on a caller that has disconnected.
     if !tx.sender.is_waiting && ticket.for_handle.is_none() {
         return Step::refuse(COPY);
     }
     if let [(lock, first)] = &originals[..] {
-        // It has now served as this answer, so it cannot also serve as the answer to another.
+        // Tie the original to this reply target, so that it cannot also match a reply to another.
         if first.reply_to == Digest::NONE && ticket.reply_to.is_some() {
             Lock::update(tx.ledger, *lock, first.owner, |copy| {
                 copy.reply_to = reply_digest(tx.intent, &ticket)
@@ -205,7 +205,7 @@ fn drop_copy(tx: &mut Txn, originals: Originals, ticket: Ticket) -> Step {
     for (_, copy) in originals {
         let State::Delivered { id: Some(id), .. } = copy.state else { continue };
         match handle::get_posted(tx, &id).filter(|posted| posted.owner == copy.owner) {
-            // We could not keep it in the chat for a stand-in, so we promise none.
+            // It could be edited under an id that we do not see, so a stand-in is unsafe.
             Some(posted) if posted.is_named => return Step::refuse(COPY),
             Some(_) => messages.push(tx.intent.local_id(&id).unwrap_or(&id).to_owned()),
             None => {}

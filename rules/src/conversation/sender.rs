@@ -17,13 +17,13 @@ pub struct Sender<'a> {
     pub timeout: Duration,
     /// Whether a person's message to this agent would be seen.
     pub sees_inbound: bool,
-    /// When this agent last edited or deleted a message on this channel that we did not know.
+    /// When this agent last edited or deleted a message on this channel by an id unknown to us.
     pub last_unknown_change: Option<Time>,
     /// Whether the caller is still there to get the answer.
     pub is_waiting: bool,
-    /// Made-up message ids. The second is for a chat that has the first already.
+    /// Made-up message ids. The second is used if the chat already has the first.
     pub stand_ins: [String; 2],
-    /// Costly to find out and seldom needed, so it is left out until a step asks for it.
+    /// Costly to work out and seldom needed, so it is `None` until `Step::NeedsRewrites`.
     pub rewrites: Option<Rewrites>,
 }
 
@@ -36,7 +36,7 @@ pub struct Rewrites {
     pub as_edit: bool,
 }
 
-/// Enough to put a send on record when its outcome is learnt late. It holds no text.
+/// What the audit log needs if a send's outcome is learnt late. It holds no message text.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct SendInfo {
     pub agent: String,

@@ -1,8 +1,8 @@
-//! A short text is news again once its author has superseded it.
+//! A short text may be repeated once its author has said something that supersedes it.
 //!
 //! "db1 is DOWN", "db1 is UP", "db1 is DOWN" must not end on UP. Texts that differ in a number are
-//! items of a batch and not states of one thing, so each set of numbers has a list of its own. A text
-//! with several is also listed under its first, since "db1 is UP after 30s" is still about db1.
+//! about different things, so each set of numbers has its own list. A text with several numbers is
+//! also listed under its first, since "db1 is UP after 30s" is still about db1.
 
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +32,7 @@ struct ShortText {
     words: Words,
 }
 
-/// Notes that the message of `owner` has just come to say this text.
+/// Records the text of the message of `owner`, if it is short.
 pub(super) fn note(tx: &mut Txn, owner: u64, content_key: &ContentKey) {
     let Some((slots, words)) = short_text(tx.intent, content_key) else { return };
     for slot in slots {
@@ -44,13 +44,13 @@ pub(super) fn note(tx: &mut Txn, owner: u64, content_key: &ContentKey) {
     }
 }
 
-/// Whether the author of `copy`, or this agent, has since said otherwise.
+/// Whether the author of `copy`, or this agent, has since superseded it.
 pub(super) fn applies_to(tx: &Txn, copy: &LockEntry, content_key: &ContentKey) -> bool {
     let Some((slots, words)) = short_text(tx.intent, content_key) else { return false };
     slots.iter().any(|slot| {
         let (ShortTexts(texts), is_own) =
             (tx.ledger.get(*slot).unwrap_or_default(), *slot == slots[0]);
-        // So much has been said since that it cannot be told, and then a copy is the lesser harm.
+        // It has dropped off a full list. A duplicate then does less harm than a lost message.
         let Some(index) = texts.iter().position(|text| text.owner == copy.owner) else {
             return is_own && texts.len() == TEXTS;
         };
@@ -63,8 +63,8 @@ pub(super) fn applies_to(tx: &Txn, copy: &LockEntry, content_key: &ContentKey) -
     })
 }
 
-/// The lists that it belongs in, its own first. Embeds and blocks count as text, since that is
-/// where many alerts have theirs.
+/// The lists that this text belongs in, its own first. Embeds and blocks count as text, since many
+/// alerts have their text there.
 fn short_text(
     intent: &Intent<'_>,
     content_key: &ContentKey,
@@ -87,9 +87,9 @@ fn short_text(
 #[derive(Clone, Default, Deserialize, Serialize)]
 struct Words {
     words: Vec<[u8; 2]>,
-    /// Of scripts that run words together.
+    /// Single characters, for scripts that have no spaces between words.
     letters: Vec<[u8; 2]>,
-    /// Emoji and other signs, all together.
+    /// One digest of all its emoji and other symbols.
     signs: Digest,
     /// How many words have a digit, as "db1" does.
     numbers: u8,
@@ -119,8 +119,8 @@ impl Words {
         (Self { numbers: numbers.len() as u8, ..all }, numbers)
     }
 
-    /// Whether the two say different things of one subject. A number that they share names that
-    /// subject. With none, at most one more word may differ than they share.
+    /// Whether the two say different things about the same subject. A shared number identifies the
+    /// subject. Without one, they may differ in at most one word more than they share.
     fn differ_in_a_word(&self, other: &Self) -> bool {
         let (gone, new) = (self.length_without(other), other.length_without(self));
         let shared = self.length_without(&Self::default()) - gone;

@@ -1,4 +1,4 @@
-//! What the chat says back. A person's message or press starts a turn, which releases the locks.
+//! Inbound messages. A person's message or button press starts a turn, which voids the locks.
 
 use std::borrow::Cow;
 use std::slice;
@@ -16,9 +16,9 @@ use crate::{Inbound, Outcome, Policy, Receipt, Time};
 
 /// A conversation's current turn.
 pub(super) struct Turn {
-    /// `NONE` where no person has been heard.
+    /// `NONE` if no person has written yet.
     pub(super) id: Digest,
-    /// Whether a send now is taken as an answer to it.
+    /// Whether it began recently enough for a send to count as a reply.
     pub(super) is_fresh: bool,
 }
 
@@ -29,7 +29,7 @@ impl Turn {
         ledger: &Ledger<'_>,
     ) -> Self {
         let thread = scope.thread(thread);
-        // A report that names no account speaks for all of a person's private chats.
+        // A reported message that names no account starts a turn in all of the person's chats.
         let sides = [Some(Digest::NONE), (scope.side != Digest::NONE).then_some(scope.side)];
         let spoken =
             sides.into_iter().flatten().filter_map(|side| ledger.get(scope.slot([side, thread])));
@@ -40,7 +40,7 @@ impl Turn {
     }
 }
 
-/// An inbound message, about to be taken in.
+/// An inbound message, with what is needed to apply it to its chat's ledger.
 pub struct Observation<'a> {
     pub(super) inbound: &'a Inbound,
     pub(super) agent: &'a str,
@@ -52,14 +52,13 @@ pub struct Observation<'a> {
     since: Time,
 }
 
-/// The agent that is handed a message.
+/// The agent that receives a message.
 #[derive(Clone, Copy)]
 pub struct Recipient<'a> {
     pub agent: &'a str,
     pub policy: &'a Policy,
     pub book: Rulebook<'a>,
-    /// When it last had news. Whatever was written after that is new to it, however long it took
-    /// to ask.
+    /// When it last received messages. Anything written later is not a backlog.
     pub since: Time,
 }
 
@@ -70,7 +69,7 @@ pub enum InboundKind {
     Bot,
     /// Our own text coming back, which proves that a send of unknown outcome arrived.
     Echo(Option<Box<LateOutcome>>),
-    /// A backlog, or a message that was heard before.
+    /// Part of a backlog, or a message that was seen before.
     Old,
 }
 
@@ -94,7 +93,7 @@ impl<'a> Observation<'a> {
         kind
     }
 
-    /// When it was written, by our clock. In doubt that is now.
+    /// When it was written, by our clock. If that is not known, now.
     pub(super) fn written(&self, now: Time) -> Time {
         let age = self.inbound.age().unwrap_or_default();
         Time(now.since(Time::default() + age).as_millis() as u64)
@@ -109,7 +108,7 @@ impl<'a> Observation<'a> {
         let is_here = |sent: &Sent| scope.side == Digest::NONE || sent.side == scope.side;
         let sends = recent.0.iter().rev().filter(|sent| is_here(sent));
 
-        // What follows our last send is no backlog, even if it waited for us to come back.
+        // A message written after our last send is not a backlog, however late it is fetched.
         let last_send = sends.clone().next().and_then(|sent| ledger.get(sent.lock)?.0.pop());
         let since = last_send.map_or(now, |copy| copy.at).min(self.since);
         if self.written(now) + DELIVERY_LAG < since {
@@ -144,7 +143,7 @@ impl<'a> Observation<'a> {
         InboundKind::Person
     }
 
-    /// Notes the message, and says whether it is the first time that any agent has been handed it.
+    /// Records the message, and returns whether no agent had received it before.
     fn is_new(&self, ledger: &mut Ledger<'_>) -> bool {
         let (inbound, scope) = (self.inbound, &self.scope);
         let digest = |text: &str| Digest::of_text(scope.keyer, text);
@@ -152,8 +151,9 @@ impl<'a> Observation<'a> {
         if inbound.id.is_empty() {
             return true;
         }
-        // Where each listener gets its own id, a message is known by author, second and words. A
-        // person can repeat those, so it is new when one listener has had more than any before.
+        // If each agent gets a different id, identify the message by author, time and text. A
+        // person can repeat those, so it is new if this agent has now had more of them than any
+        // other.
         let slot = match inbound.id_is_local {
             true => {
                 let written = Digest(inbound.written.unwrap_or_default().0);
@@ -170,16 +170,16 @@ impl<'a> Observation<'a> {
         let is_new = seen.0.iter().all(|(other, _)| count(*other) <= count(recipient));
         seen.0.push((recipient, id));
         seen.0.truncate(SIGHTINGS);
-        // A press has no date to tell a backlog by, and Telegram offers one again for a day.
+        // A press has no timestamp, and Telegram redelivers one for up to a day.
         let life = if inbound.press.is_some() { DAY } else { REMEMBER_FOR };
         ledger.put(slot, &seen, ledger.now() + life);
         is_new
     }
 
-    /// Marks an echoed send as delivered. One that is still in flight learns so when it settles.
+    /// Marks an echoed send as delivered. Returns a late outcome unless it is still in flight.
     fn prove(&self, sent: &Sent, ledger: &mut Ledger<'_>) -> Option<LateOutcome> {
         let inbound = self.inbound;
-        // A person may really have typed the same, and a report is only an agent's word.
+        // A person may have typed the same text, and an agent's own report proves nothing.
         if inbound.by_person || inbound.reported {
             return None;
         }
@@ -224,7 +224,7 @@ impl Record for Spoken {
     const KIND: Kind = Kind::Spoken;
 }
 
-/// Who has been handed a message, and under which id.
+/// Which accounts have received a message, and under which id.
 #[derive(Default, Deserialize, Serialize)]
 struct Seen(Vec<(Digest, Digest)>);
 
@@ -234,7 +234,7 @@ impl Record for Seen {
 
 /// Allows for the channel's delay.
 const DELIVERY_LAG: Duration = Duration::from_secs(30);
-/// How late a second agent may be handed a message without its being taken for a new one.
+/// For how long a second agent's copy of a message is recognised as the same message.
 const REMEMBER_FOR: Duration = Duration::from_secs(60 * 60);
 const PROMPTS_FOR: Duration = Duration::from_secs(5 * 60);
 const SIGHTINGS: usize = 64;

@@ -13,7 +13,7 @@ use crate::ledger::{Key, Keyer, Kind, Ledger, Record, Slot};
 pub const KEPT: u64 = 20;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// Where one room deliberates. A `number` of `None` is the latest deliberation there.
+/// One room's deliberations. In its methods, a `number` of `None` means the latest.
 #[derive(Clone, Copy, Debug)]
 pub struct Forum(Key);
 
@@ -29,7 +29,7 @@ pub struct Proposal<'a> {
     pub times: Times,
 }
 
-/// What the operator is to be told.
+/// An event to announce to the operator.
 #[derive(Debug, PartialEq)]
 pub enum Notice {
     Opened(Deliberation),
@@ -92,7 +92,7 @@ impl Forum {
         Ok(deliberation)
     }
 
-    /// Ends the open one, if there is one, with no choice.
+    /// Ends the open deliberation, if any, with no decision.
     pub fn stop(self, ledger: &mut Ledger<'_>) {
         if let Some(mut open) = self.read(ledger, None).filter(|latest| latest.end.is_none()) {
             open.end = Some(End { at: ledger.now(), outcome: Outcome::Stopped });
@@ -100,7 +100,7 @@ impl Forum {
         }
     }
 
-    /// As it stands now.
+    /// The deliberation, brought up to the current time.
     pub fn read(self, ledger: &Ledger<'_>, number: Option<u64>) -> Option<Deliberation> {
         let number = number.unwrap_or_else(|| self.docket(ledger).latest);
         let mut found = ledger.get(self.slot(number)).filter(|found| found.number == number)?;
@@ -114,7 +114,7 @@ impl Forum {
         kept.filter_map(|number| self.read(ledger, Some(number))).collect()
     }
 
-    /// The starts and ends that nobody has taken yet, in order. Each goes to one caller.
+    /// The starts and ends that have not been announced, in order. Only one caller gets each.
     pub fn take_notices(self, ledger: &mut Ledger<'_>) -> Vec<Notice> {
         let before = self.docket(ledger);
         let (mut docket, mut notices) = (before, Vec::new());
@@ -129,7 +129,7 @@ impl Forum {
             }
             if deliberation.end.is_some() {
                 docket.end_told = number;
-                // Written down, so that a clock that is set back cannot open it again.
+                // Store the end, so that setting the clock back cannot reopen it.
                 self.write(ledger, &deliberation);
                 notices.push(Notice::Ended(deliberation));
             }
@@ -160,7 +160,7 @@ impl Forum {
     }
 }
 
-/// Numbers of deliberations. It never expires, so that no number is given twice.
+/// A room's counters. They never expire, so that no number is used twice.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
 struct Docket {
     latest: u64,

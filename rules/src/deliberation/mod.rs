@@ -1,7 +1,7 @@
-//! Private deliberation: a room's agents settle a question off the chat.
+//! Private deliberation: a room's agents settle a question outside the chat.
 //!
-//! How one stands follows from its record and the time alone. So it needs no owner, and every host
-//! that reads it comes to the same ending.
+//! Its state follows from its record and the time alone. So no host owns it, and every host that
+//! reads it works out the same result.
 
 mod forum;
 mod notes;
@@ -19,7 +19,7 @@ pub use self::words::{line, paragraphs};
 use crate::Time;
 use crate::time::duration;
 
-/// An agent has one input in each.
+/// An agent may speak once in each round.
 pub const ROUNDS: u8 = 3;
 /// The most agents that may speak in one deliberation.
 pub const SPEAKERS: usize = 32;
@@ -43,7 +43,8 @@ pub struct Deliberation {
     pub question: String,
     /// With none, any choice may be named.
     pub options: Vec<String>,
-    /// Whom a round waits for. With none, anyone may still come, so each round runs its time.
+    /// The agents that a round waits for. If empty, any may speak, so each round runs its full
+    /// time.
     pub seats: Vec<String>,
     order: Vec<String>,
     pub opened: Time,
@@ -99,7 +100,7 @@ impl Deliberation {
         self.end.is_none() && self.input_this_round(agent).is_none()
     }
 
-    /// The seated agents that have had no input in this round.
+    /// The members that have not spoken in this round.
     pub fn awaited(&self) -> impl Iterator<Item = &str> {
         self.seats.iter().map(String::as_str).filter(|agent| self.may_speak(agent))
     }
@@ -125,7 +126,7 @@ impl Deliberation {
         positions
     }
 
-    /// The seated agents that have had no input at all.
+    /// The members that have not spoken at all.
     fn silent(&self) -> impl Iterator<Item = &str> {
         self.seats.iter().map(String::as_str).filter(|agent| !self.has_heard(agent))
     }

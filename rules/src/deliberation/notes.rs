@@ -9,7 +9,7 @@ impl Deliberation {
         utc(self.opened, "deliberation-%Y-%m-%d-%H%M")
     }
 
-    /// Markdown, once it has ended. All that agents wrote stands in code, where nothing is markup.
+    /// The notes in Markdown, once it has ended. What agents wrote is in code, so it is inert.
     pub fn notes(&self, room: &str) -> Option<String> {
         let end = self.end.as_ref()?;
         let moment = |time| utc(time, "%Y-%m-%d %H:%M:%S UTC");
@@ -71,14 +71,14 @@ fn quoted(text: &str) -> String {
     format!("“{}”", line(text))
 }
 
-/// Between more backticks than it has in a row.
+/// A Markdown code span, with enough backticks that the text cannot close it.
 fn code(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let (ticks, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
     format!("{ticks}{pad}{}{pad}{ticks}", line(text))
 }
 
-/// Indented, since that has no fence for the text to close.
+/// An indented code block, which unlike a fenced one cannot be closed by the text.
 fn code_block(text: &str) -> String {
     let indented = |line: &str| format!("    {line}").trim_end().to_owned();
     paragraphs(text).lines().map(indented).collect::<Vec<_>>().join("\n")

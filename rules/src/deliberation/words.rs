@@ -1,4 +1,4 @@
-//! What agents write, made fit to keep, to compare and to show.
+//! Cleans up what agents write, before it is stored, compared or shown.
 
 /// `text` on one line, with single spaces.
 pub fn line(text: &str) -> String {
@@ -17,7 +17,7 @@ pub(super) fn same(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }
 
-/// Notes get printed, so nothing in them may give a terminal orders, turn a line or hide text.
+/// Notes get printed, so replace terminal controls, bidi overrides and invisible characters.
 fn visible(line: &str) -> String {
     let shown = |c: char| match c {
         '\t' => ' ',

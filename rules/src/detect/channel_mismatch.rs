@@ -17,7 +17,7 @@ pub(super) fn cross_channel_routing(
     (home? != message.channel?).then(|| finding().graded(Severity::Moderate, Confidence::PATTERN))
 }
 
-/// The other sub-types are the outbound checks under another name.
+/// Labels the findings of the message checks as this detector's other sub-types.
 pub(crate) fn grade_outbound(verdict: &mut Verdict) {
     use RuleId::*;
     for finding in &mut verdict.findings {

@@ -1,4 +1,4 @@
-//! Sessions keep digests alone, so their size is fixed and they hold nobody's text.
+//! Sessions keep only digests, so their size is bounded and they hold no user's text.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -18,18 +18,18 @@ impl Digest {
         Self::from(&hasher)
     }
 
-    /// Of a name or an id, whatever a runtime has done to its case and punctuation.
+    /// The digest of a name, ignoring case and punctuation.
     pub(super) fn of_letters(name: &str) -> Self {
         Self::of([letters(name)])
     }
 
-    /// Of a call's id. OpenClaw hands `call_17_1` back as `call171`.
+    /// The digest of a call's id, ignoring punctuation: OpenClaw turns `call_17_1` into `call171`.
     pub(super) fn of_id(id: Option<&str>) -> Option<Self> {
         let id = id.filter(|id| !id.is_empty())?;
         Some(Self::of([id.replace(|c: char| !c.is_alphanumeric(), "")]))
     }
 
-    /// Of a name and its input, in any order of keys. No input is the same as an empty one.
+    /// The digest of a name and its input, ignoring key order. No input equals an empty one.
     pub(super) fn of_call(name: &str, input: &Value) -> Self {
         let mut hasher = Hasher::new();
         delimited(&mut hasher, name.as_bytes());
@@ -39,7 +39,7 @@ impl Digest {
         Self::from(&hasher)
     }
 
-    /// Of a name, its input's keys and the types of their values.
+    /// The digest of a name, its input's keys and the types of their values.
     pub(super) fn of_shape(name: &str, input: &Value) -> Self {
         let fields = input.as_object().into_iter().flatten();
         let fields: BTreeSet<_> = fields.map(|(key, value)| [key.as_str(), kind(value)]).collect();

@@ -51,7 +51,7 @@ pub(super) fn privilege(tool: &Tool<'_>, policy: &Policy) -> Option<Finding> {
     Some(finding.naming(&risks))
 }
 
-/// Notes a call's categories in `seen`, and speaks once there are enough of them.
+/// Adds a call's risk categories to `seen`, and adds a finding once there are enough.
 pub(super) fn track(
     seen: &mut Vec<Indexed<&'static str>>,
     call: Indexed<&[&'static str]>,
@@ -103,7 +103,7 @@ pub(super) fn risky_input(tool: &Tool<'_>, policy: &Policy) -> Option<Finding> {
     })
 }
 
-/// Whether any string in `value` fits, or the name of a switch that is on.
+/// Whether `fits` holds for any string in `value`, or for the key of any `true` field.
 fn holds(value: &Value, fits: &impl Fn(&str) -> bool) -> bool {
     match value {
         Value::String(text) => fits(text),
@@ -115,7 +115,7 @@ fn holds(value: &Value, fits: &impl Fn(&str) -> bool) -> bool {
     }
 }
 
-/// A name, the catalogue's category that belongs to it, and the words that give it away.
+/// A risk's name, the catalogue's category for it, and words in a tool's name that imply it.
 type Risk = (&'static str, Option<Category>, &'static [&'static str]);
 
 const RISKS: &[Risk] = &[

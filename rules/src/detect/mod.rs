@@ -1,7 +1,7 @@
 //! The six detectors, and `write_conflict`.
 //!
-//! A call is first judged alone and reduced to digests, as an [`PreparedCall`]. That is the costly part,
-//! and it needs no state. [`Sessions`] then judges the attempt against what came before it.
+//! A call is first judged alone and reduced to digests, as a [`PreparedCall`]. That is the costly
+//! part, and it needs no state. [`Sessions`] then judges it against the calls before it.
 //! [`Scanner`] replays a [`Recording`] through the same detectors.
 
 mod channel_mismatch;
@@ -34,7 +34,7 @@ pub use self::write_conflict::{Files, Writes};
 use crate::tool::Tool;
 use crate::{Policy, Verdict};
 
-/// Everything that can be said of a call without knowing its session.
+/// Runs the checks on a call that do not depend on its session.
 pub(crate) fn judge_alone(tool: &Tool<'_>, policy: &Policy) -> Verdict {
     let mut verdict = Verdict::new(policy.mode);
     sandbox::judge_tool(tool, policy, &mut verdict);
@@ -48,7 +48,7 @@ pub(crate) fn judge_alone(tool: &Tool<'_>, policy: &Policy) -> Verdict {
     verdict
 }
 
-/// Whether the operator has provided for this call, by allowing it or by asking to approve it.
+/// Whether `tools.allow` or `tools.ask` covers this call, and `tools.deny` does not.
 fn is_excepted(tool: &Tool<'_>, policy: &Policy) -> bool {
     let tools = &policy.tools;
     let is_listed = tools.allows(tool) || tools.asks_about(tool);

@@ -15,12 +15,12 @@ pub struct PreparedCall {
     pub(super) effect: Option<SideEffect>,
 }
 
-/// What a call is compared by.
+/// The digests that calls are compared by.
 #[derive(Clone, Copy)]
 pub(super) struct CallDigest {
     pub(super) id: Option<Digest>,
     pub(super) name: Digest,
-    /// Its name before it was unwrapped, which its result will give.
+    /// Its name before it was unwrapped, which is the name on its result.
     pub(super) written_name: Digest,
     pub(super) shape: Digest,
     /// Name and input.
@@ -29,10 +29,10 @@ pub(super) struct CallDigest {
     pub(super) may_change_things: bool,
 }
 
-/// What reaches beyond the session.
+/// What a call does outside its own session.
 pub(super) enum SideEffect {
     Spawn(Spawn),
-    /// To another session, if it says which.
+    /// A message to another session, with that session if it is named.
     Send(Option<Digest>),
     Message(MessageDigest),
 }
@@ -43,7 +43,7 @@ pub(super) struct Spawn {
     pub(super) target: Option<Digest>,
     /// The session that it starts, which only a recording knows.
     pub(super) session: Option<Digest>,
-    /// Children that are known by id, and then how many are not.
+    /// The children whose ids are known. `unnamed` counts the others.
     pub(super) named: Vec<Digest>,
     pub(super) unnamed: usize,
     pub(super) stated_depth: Option<usize>,
@@ -93,7 +93,7 @@ impl SideEffect {
 }
 
 impl MessageDigest {
-    /// `None` for what posts no new message.
+    /// `None` unless the request posts a new message.
     pub fn of(message: &Message) -> Option<Self> {
         let channel = (message.channel != Channel::Http).then_some(message.channel.name());
         let content = [message.chat.id.as_str()]

@@ -132,7 +132,7 @@ impl<'a> Fields<'a> {
             .transpose()
     }
 
-    /// In one spelling, since a channel that is not recognised would lose its limits.
+    /// Normalised, since a channel that is not recognised would not get its limits.
     fn channel(self) -> Option<String> {
         let name: String = self.text(&["channel"])?.nfkc().collect();
         Some(name.trim_matches(|c: char| !c.is_alphanumeric()).to_owned())

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::digest::Digest;
 use crate::ToolResult;
 
-/// What finds a result's call. It is cheap to make, as a request repeats every earlier result.
+/// Matches a result to its call. It must be cheap, as each request repeats all earlier results.
 pub struct ResultKey {
     pub(super) id: Option<Digest>,
     pub(super) name: Option<Digest>,
@@ -44,7 +44,7 @@ impl ResultDigest {
     }
 }
 
-/// Many runtimes leave the protocol's flag unset, and say so in the text.
+/// Many runtimes leave the protocol's error flag unset, and report failure in the text.
 fn reads_as_failure(content: &str) -> bool {
     // Codex puts this before whatever a script printed, with more lines of its own.
     let printed =

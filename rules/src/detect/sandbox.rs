@@ -20,7 +20,7 @@ pub(super) fn judge_tool(tool: &Tool, policy: &Policy, verdict: &mut Verdict) {
     } else if tools.asks_about(tool) {
         let reason = "This call needs the operator's approval.";
         verdict.add(RuleId::Tools, tools.action.min(Action::Ask), reason);
-        // An approval is an exception to the sandbox, but a mere flag is none.
+        // An enforced `ask` replaces the sandbox's verdict. One that only flags does not.
         if is_allowed || tools.action == Action::Block {
             return;
         }
@@ -57,7 +57,7 @@ fn judge_category(category: Option<Category>, policy: &Policy) -> Option<Finding
     Some(finding.naming(&[rule.name().trim_start_matches("sandbox.")]))
 }
 
-/// Notes an escape attempt in `tried`, and marks it if it is not the only kind.
+/// Adds a sandbox violation to `tried`, and marks the finding if other kinds came before it.
 pub(super) fn track(tried: &mut Vec<&'static str>, verdict: &mut Verdict, policy: &Policy) {
     for detection in verdict.detections().filter(|it| policy.sandboxed && it.detector == "sandbox")
     {

@@ -52,7 +52,7 @@ impl<'a> Scanner<'a> {
                     prepared.effect.take_if(|effect| explicit.contains(&discriminant(effect)));
                     session.next_event = *index;
                     (_, verdict) = session.call(prepared, policy);
-                    // A recording has its end, so the rate is taken over the whole of it.
+                    // The error rate is judged once, over the whole recording, below.
                     verdict.findings.retain(|finding| finding.rule != RuleId::HighErrorRate);
                     result
                         .iter()
@@ -126,7 +126,7 @@ fn effect(event: &Event) -> Option<SideEffect> {
 #[derive(Default)]
 struct Report {
     findings: Vec<Finding>,
-    /// Which finding a sub-type's evidence went to. Only runs are told apart, by their events.
+    /// The index in `findings` for each sub-type. Loops are also keyed by their events.
     places: HashMap<(&'static str, Option<usize>), usize>,
 }
 
@@ -142,7 +142,7 @@ impl Report {
         let is_run = detection.detector == "session_loop" || finding.rule == RuleId::RedundantCalls;
         let keys =
             detection.events.iter().map(|&event| (detection.sub_type, is_run.then_some(event)));
-        // Two alternations share the event at which one turns into the other, so look past it.
+        // Two consecutive loops can share their first event, so look up the second.
         let known = keys.clone().take(2).next_back().and_then(|key| self.places.get(&key).copied());
         let place = known.unwrap_or(self.findings.len());
         self.places.extend(keys.map(|key| (key, place)));
@@ -153,7 +153,7 @@ impl Report {
     }
 }
 
-/// Keeps the graver of the two, with the evidence of both.
+/// Keeps the more severe of the two, with the evidence of both.
 fn merge(kept: &mut Finding, other: Finding) {
     let (Some(old), Some(mut new)) = (&mut kept.detection, other.detection) else { return };
     if (new.severity, other.action) > (old.severity, kept.action) {

@@ -1,4 +1,4 @@
-//! An agent's latest calls, so that one which passes several doors counts once.
+//! An agent's latest calls, so that one seen at several doors (model, MCP, hook) counts once.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -15,13 +15,13 @@ pub(super) struct SeenCall {
     pub(super) session: Digest,
     pub(super) event: usize,
     pub(super) verdict: Verdict,
-    /// Its name and input, as each door has given them.
+    /// The digest of its name and input at each door, since a hook may rewrite them.
     spellings: Vec<Digest>,
     at: Time,
     passes: Vec<Pass>,
 }
 
-/// Each door knows the call under a session and an id of its own.
+/// A call at one door, with the session and the id that it has there.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Pass {
     pub(super) door: Door,
@@ -30,7 +30,7 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    /// An MCP client numbers its own requests, so there an equal id is chance.
+    /// An MCP client numbers its own requests, so an equal id there is a coincidence.
     fn shares_id(self, other: Self) -> bool {
         self.id.is_some() && self.id == other.id && ![self.door, other.door].contains(&Door::Mcp)
     }
@@ -52,8 +52,8 @@ impl SeenCalls {
         self.0.push_back(SeenCall { session, event, verdict, spellings, at, passes });
     }
 
-    /// The earlier sighting of this very call. A call passes each door once, so coming to the same
-    /// door under another id makes it another call. A hook may spell it anew, but keeps its id.
+    /// Finds this call if it was seen before. A call passes each door once, so the same door with
+    /// another id means another call. A hook may change the input, but keeps the id.
     pub(super) fn recognise(
         &mut self,
         call: CallDigest,
@@ -89,7 +89,7 @@ impl SeenCalls {
         Some((seen.session, seen.event))
     }
 
-    /// Frees the ids of a call that has its result, since some clients give every call the same.
+    /// Forgets the ids of a finished call, since some clients give every call the same id.
     pub(super) fn finish(&mut self, session: Digest, event: usize) {
         if let Some(seen) =
             self.0.iter_mut().rfind(|seen| (seen.session, seen.event) == (session, event))

@@ -1,4 +1,4 @@
-//! One session: what it has done, and the detectors' turn at each thing that it does next.
+//! One session's history. Each new call or message is run past the detectors here.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
@@ -17,7 +17,7 @@ pub(super) struct Session {
     pub(super) lineage: Lineage,
     pub(super) channel: Option<Digest>,
     pub(super) turn: TurnActivity,
-    /// The sandbox's categories that it has tried, in any turn.
+    /// The sandbox categories that it has violated, in any turn.
     pub(super) escapes: Vec<&'static str>,
     turn_mark: Option<u64>,
     results_seen: HashMap<Digest, Occurrences>,
@@ -64,7 +64,7 @@ pub(super) enum State {
     Pending,
     /// It never ran, so whatever comes back for it is a refusal and no sign of progress.
     Refused,
-    /// Its result is being read.
+    /// A result has been matched to it, and is being digested.
     Matched,
     Finished(ResultDigest),
 }
@@ -75,7 +75,7 @@ pub(super) enum Route {
     Wire,
 }
 
-/// How often the same result has been counted, and how often given since the last call.
+/// How often a result has been counted, and how often it has come since the last call.
 #[derive(Default)]
 struct Occurrences {
     counted: u32,
@@ -167,8 +167,8 @@ impl Session {
         Some(call.event)
     }
 
-    /// The same, for a result that comes with all those before it. Where ids are missing or used
-    /// again, a result is new only if the history holds it more often than it did.
+    /// The same, for a model request, which repeats all earlier results. Ids may be missing or
+    /// reused, so a result is new only if the history holds it more often than before.
     pub(super) fn match_from_history(&mut self, key: &ResultKey) -> Option<usize> {
         if self.results_seen.len() >= RESULTS {
             self.results_seen.clear();
@@ -230,7 +230,7 @@ impl Call {
     }
 }
 
-/// Keeps enough for the longest run that the policy counts.
+/// Appends to `list`, keeping enough entries for the longest loop that the policy counts.
 pub(super) fn remember<T>(list: &mut VecDeque<T>, entry: T, policy: &Policy) {
     let longest = policy.session_loop.longest_run().max(policy.tool_abuse.redundant_calls.limit);
     let kept = longest.clamp(FEWEST_KEPT, MOST_KEPT);

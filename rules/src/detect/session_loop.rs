@@ -75,7 +75,7 @@ pub(super) fn message_sent_loop(
     Some(finding(RuleId::MessageSentLoop, action, reason, Confidence::FACT).citing(events))
 }
 
-/// The events at the end of `marks` that repeat `pattern`, which is read backwards too.
+/// The trailing events of `marks` that repeat `pattern`, which is given newest first.
 fn cycle<T: PartialEq>(marks: &VecDeque<Indexed<T>>, pattern: &[T]) -> Vec<usize> {
     let pairs = marks.iter().rev().zip(pattern.iter().cycle());
     in_order(pairs.map_while(|(mark, expected)| (mark.what == *expected).then_some(mark.event)))

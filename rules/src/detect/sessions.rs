@@ -131,7 +131,7 @@ impl Sessions {
         self.active
     }
 
-    /// A send names no session, so it has one only where the agent has one, and that is at work.
+    /// A send names no session, so attribute it only if there is just one, and it is active.
     fn sender(&self, now: Time) -> Option<Digest> {
         if now.since(self.active) >= RECENTLY_ACTIVE {
             return None;
@@ -170,7 +170,7 @@ impl Origin<'_> {
     }
 }
 
-/// Says where the evidence is, and keeps it short enough for a line of the log.
+/// Adds the session and the latest events to each detection, short enough for a log line.
 fn cite(verdict: &mut Verdict, session: Digest, event: usize) {
     for detection in verdict.detections() {
         let events = &detection.events;

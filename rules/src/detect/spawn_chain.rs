@@ -1,4 +1,4 @@
-//! `spawn_chain`: agents that start agents, too deep, too many, in a circle or above their station.
+//! `spawn_chain`: sub-agents that are too deep, too many, circular or too privileged.
 
 use super::prepared::Spawn;
 use super::session::{Indexed, Session, remember};
@@ -7,7 +7,7 @@ use crate::policy::{ExcessiveDepth, Rule, Threshold};
 use crate::verdict::{Confidence, Severity};
 use crate::{Finding, Policy, RuleId, Verdict};
 
-/// Counts a spawn in its session, and adds what there is to say of it.
+/// Counts a spawn in its session, and adds this detector's findings.
 pub(super) fn track(
     session: &mut Session,
     spawn: Indexed<&Spawn>,

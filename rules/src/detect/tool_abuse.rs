@@ -1,4 +1,4 @@
-//! `tool_abuse`: too many calls, needless ones, failing ones, and tools that deserve a second look.
+//! `tool_abuse`: too many calls, redundant or failing ones, and sensitive tools.
 
 use super::prepared::CallDigest;
 use super::session::{Call, State, TurnActivity};

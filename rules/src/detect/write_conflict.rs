@@ -8,7 +8,7 @@ use crate::verdict::{Confidence, Severity};
 use crate::tool::{Tool, path};
 use crate::{Finding, Policy, RuleId, Time, Verdict};
 
-/// The files that a call writes, under names that other agents would have for them too.
+/// Digests of the files that a call writes, the same for all agents that share them.
 pub struct Files(Vec<Digest>);
 
 impl Files {
@@ -36,7 +36,7 @@ struct Write {
 }
 
 impl Writes {
-    /// Adds any conflict to `verdict`, and holds the files unless the call is refused.
+    /// Adds any conflict to `verdict`, and records the writes unless the call is refused.
     pub fn check(
         &mut self,
         agent: &str,

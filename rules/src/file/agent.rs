@@ -20,12 +20,12 @@ pub struct Agent {
     pub elevated: Option<bool>,
     /// Whether it may tell the agent API of inbound messages, as an app that gets webhooks must.
     pub reports_inbound: bool,
-    /// Agents with the same one write the same files, whatever paths they use.
+    /// Agents with the same workspace share their files, whatever paths they use.
     pub workspace: Option<String>,
     /// Words in a person's message that give it the turn.
     #[serde(deserialize_with = "phrases")]
     pub specialties: Vec<String>,
-    /// What people call it besides its name, such as `@dev_bot`. Receipts teach most of these.
+    /// What people call it besides its name, such as `@dev_bot`. Most are learnt from receipts.
     #[serde(deserialize_with = "phrases")]
     pub handles: Vec<String>,
     /// The operator is told once it has been silent for longer, such as "3h".

@@ -131,7 +131,7 @@ fn set_rule(
                 settings["action"] = strongest.name().into();
             }
             overlay(settings, given, path)?;
-            // Whoever writes `{ action = "flag", limit = 20 }` wants no flag before that.
+            // `{ action = "flag", limit = 20 }` must not flag earlier, at the default `flag_limit`.
             if given.get("action").and_then(Value::as_str) == Some(Action::Flag.name())
                 && !given.contains_key("flag_limit")
                 && let (Some(limit), Some(earlier)) =

@@ -34,7 +34,7 @@ pub const DEFAULT_AGENT: &str = "default";
 /// Every rule and setting, with its default.
 pub const BUILT_IN: &str = include_str!("../../presets/built-in.toml");
 
-/// A rule file with the detectors' textbook limits.
+/// A rule file with stricter limits for the detectors.
 pub const STRICT: &str = include_str!("../../presets/strict.toml");
 
 /// A valid rule file.
@@ -44,7 +44,7 @@ pub struct RuleFile {
     pub operator: Operator,
     pub upstreams: BTreeMap<String, Upstream>,
     pub tests: Vec<Test>,
-    /// Where the operator's own secrets are, from every scope.
+    /// The variables and files that hold the operator's own secrets, from every scope.
     pub secrets: Vec<SecretSource>,
     /// What is allowed, but probably not what its author meant.
     pub warnings: Vec<Problem>,
@@ -98,7 +98,7 @@ impl RuleFile {
         room.agents.iter().chain(self.turn_order(room, agent)).any(|own| own == agent)
     }
 
-    /// All of those, each once, the ranked first.
+    /// A room's agents, each once, starting with those in `turn.order`.
     pub fn members(&self, room: &Room) -> Vec<String> {
         let ranked = self.turn_order(room, DEFAULT_AGENT);
         let mut members = Vec::new();
@@ -134,7 +134,7 @@ impl RuleFile {
         Layer::resolve(&agent, self.scopes(rules, None, None))
     }
 
-    /// As above, where `hint` stands in for a `runtime` that the agent's table does not give.
+    /// The policy for any traffic. `hint` is used if the agent's table gives no `runtime`.
     pub fn hinted_policy(
         &self,
         agent: &str,

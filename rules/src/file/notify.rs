@@ -28,7 +28,7 @@ pub struct Notify {
     pub digest: Option<Duration>,
 }
 
-/// The channels on which a bot may write first, in its own words.
+/// The channels on which a bot can start a chat with free text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

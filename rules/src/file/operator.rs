@@ -1,4 +1,4 @@
-//! `[operator]`: whose word beats every rule, and which words those are.
+//! `[operator]`: the operator's accounts, the phrases that stop and resume agents, and alerts.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

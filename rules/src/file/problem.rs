@@ -26,7 +26,7 @@ pub enum Severity {
 
 #[derive(Clone, Debug)]
 enum Location {
-    /// The keys that lead to it. Scopes are merged without their spans, so it is looked up late.
+    /// Its keys. Merged scopes have no spans, so the span is looked up when it is rendered.
     Path(Vec<String>),
     Span(Option<Range<usize>>),
 }
@@ -62,7 +62,7 @@ impl Problem {
             Severity::Warning => Level::WARNING,
         };
         let location = AnnotationKind::Primary.span(self.span(source).unwrap_or_default());
-        // It goes to the log, and a token is easily put in the wrong place.
+        // Mask the source: the report is logged, and a token may have been pasted into the file.
         let report = Group::with_title(level.primary_title(starred(&self.message)))
             .element(Snippet::source(starred(source)).path(file_name).annotation(location))
             .elements(self.help.iter().map(|help| Level::HELP.message(help)));
@@ -87,7 +87,7 @@ impl Problem {
         self
     }
 
-    /// The last key on the path that the file really has.
+    /// Where it is in `source`: at the last key of its path that the file has.
     pub(super) fn span(&self, source: &str) -> Option<Range<usize>> {
         let path = match &self.location {
             Location::Span(span) => return span.clone(),

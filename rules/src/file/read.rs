@@ -159,7 +159,7 @@ fn take(table: &mut Table, keys: &[&str]) -> Table {
     keys.iter().filter_map(|key| table.remove_entry(*key)).collect()
 }
 
-/// The file is parsed again to find the place of each.
+/// Capped, since the file is parsed again to locate each problem.
 const MOST_PROBLEMS: usize = 50;
 const SECTIONS: &[&str] = &["server", "operator", "upstream", "channel", "agent", "room", "test"];
 pub(super) const TOOL_RULES: &[&str] = &[

@@ -32,7 +32,7 @@ impl Room {
         self.channel == channel && chat.is_called(&self.chat)
     }
 
-    /// What is wrong with its `chat`. Inbound messages carry an id, and never a name.
+    /// Checks that `chat` is one chat's id. A name would match no inbound message.
     pub(super) fn fault(&self) -> Option<Problem> {
         let chat = self.chat.as_str();
         if chat.is_empty() || chat.contains('*') {

@@ -1,5 +1,5 @@
-//! The JSON Schema of the rule file, made from what the parser itself goes by: the sections' types,
-//! the built-in rules and each rule's actions.
+//! The JSON Schema of the rule file, generated from what the parser itself uses: the sections'
+//! types, the built-in rules and each rule's actions.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -133,7 +133,7 @@ pub(super) fn string_or_integer(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": ["string", "integer"] })
 }
 
-/// Stands for the words that serde takes for the enum `T`. A derived schema would omit aliases.
+/// The schema of the enum `T` as serde reads it. A derived schema would omit aliases.
 pub(super) struct OneOf<T>(PhantomData<T>);
 
 impl<T: DeserializeOwned> JsonSchema for OneOf<T> {

@@ -37,7 +37,7 @@ pub enum OnStoreLoss {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Auth {
-    /// Callers are who they say they are.
+    /// Callers' names are taken on trust.
     #[default]
     Names,
     /// Callers must be listed, and show their own token.

@@ -1,4 +1,4 @@
-//! What editors, chats and web pages do to a file, which a parser's own message does not name.
+//! Remedies for syntax errors that come from pasting, such as curly quotes or code fences.
 
 use std::ops::Range;
 

@@ -36,7 +36,7 @@ pub struct SendRoute {
     pub method: Method,
     #[serde(deserialize_with = "path_pattern")]
     pub path: String,
-    /// JSON pointers into the request, as `text` is.
+    /// JSON pointers to the recipient in the request. `text` has the same form.
     #[serde(default, deserialize_with = "pointers")]
     #[schemars(schema_with = "string_or_list")]
     pub recipient: Vec<String>,
@@ -52,7 +52,7 @@ fn post() -> Method {
     Method::POST
 }
 
-/// Any word is a method to HTTP, so a misspelt one would silently match nothing.
+/// HTTP allows any word as a method, so a typo would otherwise silently match nothing.
 fn method<'de, D: Deserializer<'de>>(input: D) -> Result<Method, D::Error> {
     let written = String::deserialize(input)?;
     let known = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];

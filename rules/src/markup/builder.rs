@@ -1,12 +1,12 @@
-//! Pairs up the marks that a reader finds, and renders the result.
+//! Pairs up the marks that a parser finds, and renders the result.
 
 use std::ops::Range;
 
 use super::Markup;
 use super::rendered::{Kind, Link, Piece, Rendered};
 
-/// Takes raw ranges from left to right. Whatever lies between them is literal, and so is an
-/// opening mark until something closes it, so a reader never has to look ahead or go back.
+/// Takes raw ranges from left to right. Text between them is literal, and so is an opening mark
+/// until something closes it, so a parser never has to look ahead or backtrack.
 #[derive(Default)]
 pub(super) struct Builder<'a> {
     raw: &'a str,

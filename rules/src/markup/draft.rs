@@ -53,7 +53,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Leaves a piece out. A paired mark stays, until mending finds that its pair is empty.
+    /// Leaves a piece out. A paired mark stays until `repair` finds that its pair is empty.
     pub(super) fn skip(&mut self, piece: &Piece) {
         match piece.kind {
             Kind::Open { close } | Kind::Link { close } => self.open(piece, close, false),
@@ -69,7 +69,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Puts a sign before all that there is so far, except the `depth` outermost open marks.
+    /// Puts a quote or heading sign at the start, inside the `depth` outermost open marks.
     pub(super) fn prefix(&mut self, sign: &'a str, depth: usize) {
         let at = match self.markup() {
             Markup::TelegramMarkdownV2 => {
@@ -92,7 +92,7 @@ impl<'a> Draft<'a> {
         self.tokens.iter().map(|token| &*token.text).collect()
     }
 
-    /// With `keep_empty`, mending spares a pair that never showed anything, such as an image.
+    /// With `keep_empty`, `repair` keeps a pair that never had any text, such as an image.
     fn open(&mut self, piece: &Piece, close: usize, keep_empty: bool) {
         let closer = &self.rendered.pieces[close];
         let kind = MarkKind::of(piece.kind, &self.raw[piece.raw.clone()]);

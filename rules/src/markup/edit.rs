@@ -38,9 +38,9 @@ impl Rendered {
 /// Copies pieces into a draft, making the edits on the way.
 struct Editor<'a> {
     draft: Draft<'a>,
-    /// Those that have not started yet.
+    /// The edits that have not started yet.
     edits: &'a [Splice],
-    /// The range of the last one that has.
+    /// The range of the edit that started last.
     cut: Range<usize>,
 }
 

@@ -1,7 +1,7 @@
 //! The Markdown family: ordinary Markdown, and the dialects of Discord, Slack and WhatsApp.
 //!
-//! None of these refuses a text, and their clients disagree on the corners. Where in doubt a mark
-//! stays literal, since dropping one could make two different messages read the same.
+//! These channels accept any text, and their clients disagree on edge cases. In doubt a mark stays
+//! literal, since dropping one could make two different messages compare equal.
 
 use std::ops::Range;
 
@@ -67,7 +67,7 @@ pub(super) static WHATSAPP: Dialect = Dialect {
     piped_links: false,
 };
 
-/// Every dialect's pairs, and none of the signs that stand alone, since those can mean something.
+/// The paired marks of every dialect. Quote and heading signs stay, as they can carry meaning.
 pub(super) static PAIRED_MARKS: Dialect = Dialect {
     special: Special::new(b":`*_~|\\[]"),
     marks: &["*", "**", "_", "__", "~", "~~", "||"],
@@ -91,7 +91,7 @@ struct Reader<'a, 'r> {
     raw: &'a str,
     dialect: &'r Dialect,
     out: &'r mut Builder<'a>,
-    /// The widths of backtick run that the rest of the text is known not to close.
+    /// By width: whether the rest of the text is known to have no closing run of backticks.
     unclosed: [bool; MAX_BACKTICKS],
 }
 

@@ -1,11 +1,11 @@
-//! The channels' markup languages, read as their readers see them.
+//! Parses the channels' markup into the text that people see, and edits and splits it.
 //!
-//! Each language has a reader that points out what is special in the raw string. All of them feed
-//! one builder, which pairs the marks and makes the [`Rendered`]. No reader fails, since markup that
-//! does not pair up stays literal, and all take linear time.
+//! Each language has a parser that finds the marks (`*`, `<b>`) in the raw string. All feed one
+//! builder, which pairs the marks and makes a [`Rendered`]. No parser fails, since an unpaired mark
+//! stays literal, and all take linear time.
 //!
-//! Editing and splitting go the other way: they copy some of a reading's pieces into a draft, which
-//! mends the markup where pieces that were apart now meet.
+//! Editing and splitting go the other way: they copy some of the rendered pieces into a draft, and
+//! repair the markup where pieces that were apart now meet.
 
 mod builder;
 mod draft;

@@ -10,7 +10,7 @@ pub struct Rendered {
     pub(super) markup: Markup,
     pub(super) text: String,
     pub(super) links: Vec<Link>,
-    /// Tiles both the raw string and `text`, in order. Marks nest and never cross.
+    /// Covers both the raw string and `text`, in order. Marks nest and never cross.
     pub(super) pieces: Vec<Piece>,
 }
 

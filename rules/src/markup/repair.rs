@@ -1,7 +1,7 @@
 //! Repairs a draft's markup.
 //!
-//! Leaving pieces out makes seams, and at a seam markup can stop working or start to. Each step of
-//! [`Draft::repair`] deals with one way that happens, and leaves text without seams as it was.
+//! Leaving pieces out makes seams, where markup can break or appear by accident. Each step of
+//! [`Draft::repair`] deals with one such case, and does not change a text that has no seams.
 
 use std::iter::once;
 use std::mem::take;
@@ -32,8 +32,8 @@ impl Draft<'_> {
         }
     }
 
-    /// Gives up all marks but links, and escapes the text: for when mending is not enough.
-    /// Code stays in a language without escapes, since nothing else would protect its text.
+    /// The last resort: drops all marks but links, and escapes the text. In a language with no
+    /// escapes code is kept too, since nothing else would protect its text.
     pub(super) fn flatten(&mut self) {
         let (markup, mut in_link) = (self.markup(), false);
         let keeps_code = markup.lacks_escapes();
@@ -204,7 +204,7 @@ impl Draft<'_> {
         }
     }
 
-    /// Drops the pairs that `is_broken`, given the tokens and the indices of the two marks.
+    /// Drops each pair for which `is_broken` holds, given the tokens and its two marks' indices.
     fn drop_pairs(&mut self, mut is_broken: impl FnMut(&[Token], usize, usize) -> bool) {
         let (mut keep, mut opens) = (vec![true; self.tokens.len()], Vec::new());
         for (index, token) in self.tokens.iter().enumerate() {

@@ -15,7 +15,7 @@ pub struct Text {
     pub limit: Option<Limit>,
     /// A limit on the sum of all texts that name the same pool, such as all embeds together.
     pub pool: Option<(&'static str, Limit)>,
-    /// The limit on the further messages that it may go on in. `None` if it cannot be split.
+    /// The limit on the follow-up messages, if it is split. `None` if it cannot be split.
     pub continues: Option<Limit>,
     /// Formatting that the request keeps outside the string.
     pub spans: Vec<Span>,
@@ -25,7 +25,7 @@ pub struct Text {
 }
 
 impl Text {
-    /// About what each byte comes to in memory, with its reading, its print and its repairs.
+    /// Roughly the memory that one byte of text takes once rendered, fingerprinted and repaired.
     pub const WEIGHT_A_BYTE: usize = 16;
 
     /// A text with no limit. Adjacent runs of rich text are one `Text`, joined.
@@ -143,7 +143,7 @@ pub enum Role {
     Caption,
     /// Any other visible string: a button, an embed, a block, a poll option.
     Detail,
-    /// Reaches the reader outside the prose: a link's target, a file's name.
+    /// Visible outside the prose: a link's target, a file's name.
     Target,
     /// Never shown, but makes one button differ from another: callback data, a custom id.
     Data,

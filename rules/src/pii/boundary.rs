@@ -23,7 +23,7 @@ impl Boundary {
         Self::between(number.before(), number.after(), number.spacing == Spacing::Unbroken)
     }
 
-    /// For a value that cannot be taken for a decimal or a signed number.
+    /// The boundary of a value that cannot be a decimal or a signed number.
     pub(super) fn around(text: &str, value: Range<usize>) -> Self {
         Self::between(&text[..value.start], &text[value.end..], false)
     }
@@ -41,7 +41,7 @@ impl Boundary {
     }
 }
 
-/// Whether what leads up to a slash, nearest first, is long numbers alone, and so no path.
+/// Whether a slash follows only long numbers, and so separates a list rather than a path.
 fn ends_with_list(mut before: impl Iterator<Item = char>) -> bool {
     let (mut items, mut digits) = (0, 0);
     for _ in 0..LIST_REACH {
@@ -60,7 +60,7 @@ fn ends_with_list(mut before: impl Iterator<Item = char>) -> bool {
     items > 0
 }
 
-/// Whether what follows a dot is a word that lost its space, rather than a file's extension.
+/// Whether the word after a dot starts a sentence, rather than being a file's extension.
 fn starts_sentence(after: impl Iterator<Item = char>) -> bool {
     let after: String = after.take(WORD_REACH).collect();
     let rest = after.trim_start_matches(|c: char| c.is_ascii_alphabetic());
@@ -85,7 +85,7 @@ fn left(before: [char; 3], unbroken: bool) -> Boundary {
         ['/' | '\\' | '@' | '$' | '€' | '£' | '¥', ..] => Boundary::Embedded,
         ['#', '<', _] | ['!' | '&', '@', '<'] => Boundary::Embedded,
         ['.', c, _] if c.is_ascii_digit() => Boundary::Embedded,
-        // A sentence that lost its space. Dotted names seldom end in a grouped number.
+        // A sentence with no space after its full stop. File names seldom end in grouped digits.
         ['.', c, _] if !unbroken && c.is_ascii_alphabetic() => Boundary::Free,
         ['-' | '_' | '.', c, _] if c.is_ascii_alphanumeric() => Boundary::Tied,
         // A decimal comma, a negative number, a phone number.
@@ -122,17 +122,17 @@ fn nearest(mut chars: impl Iterator<Item = char>) -> [char; 3] {
 const LIST_REACH: usize = 96;
 const WORD_REACH: usize = 20;
 
-/// One more than a folder that is named after a date has.
+/// One more than the eight digits of a folder that is named after a date.
 const FEWEST_ITEM_DIGITS: usize = 9;
 
-/// Any other word of up to four letters is taken for an extension, unless it is capitalized.
+/// Short words that start sentences. Other lower-case words this short count as extensions.
 #[rustfmt::skip]
 const SHORT_OPENERS: &[&str] = &[
     "also", "and", "but", "call", "can", "cvc", "cvv", "exp", "i", "is", "it", "let", "my", "ok",
     "pls", "that", "the", "then", "this", "thx", "we", "you",
 ];
 
-/// Those that their length or a capital would pass off as words.
+/// Extensions that would otherwise count as words, being long or often capitalised.
 #[rustfmt::skip]
 const EXTENSIONS: &[&str] = &[
     "arrow", "backup", "cache", "class", "config", "csv", "docx", "feather", "geojson", "gif",

@@ -23,14 +23,14 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
         Spacing::Unbroken => prevalence == Prevalence::Common,
         Spacing::Loose => false,
         Spacing::Spaces | Spacing::Dashes | Spacing::Dots => {
-            // Few other things are written as four fours and a three.
+            // Few numbers but cards are grouped 4-4-4-4-3.
             let likely = prevalence == Prevalence::Common
                 || (number.groups == [4, 4, 4, 4, 3] && number.digits[0] >= 4);
             as_printed && likely && !is_series(number) && !is_in_row(number)
         }
     };
 
-    // Odder groupings also fit UUIDs and decimals, so they need everything else in their favour.
+    // Unusual groupings also fit UUIDs and decimals, so they need all other evidence.
     let usual = unbroken || as_printed;
     let odd = prevalence == Prevalence::Common
         && boundary == Boundary::Free
@@ -43,7 +43,7 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
     match words.label() {
         Label::Kind => true,
         _ if !usual || boundary == Boundary::Tied => false,
-        // An order has no expiry date, so the label is about something else.
+        // An expiry date or a CVC after the number outweighs a label such as "order".
         Label::Thing | Label::Id if needs_no_label && words.go_on_to(CARD_DETAILS) => true,
         Label::Thing if as_printed && needs_no_label && precedes_expiry(number) => true,
         Label::Thing => as_printed && needs_no_label && words.name_the_kind(),
@@ -52,7 +52,7 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
     }
 }
 
-/// How often cards with some prefix and length are met.
+/// How common cards with a given prefix and length are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Prevalence {
     Common,

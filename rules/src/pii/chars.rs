@@ -1,4 +1,4 @@
-//! Characters by how they look, whichever code point spells them.
+//! Folds look-alike characters and other scripts' digits to ASCII.
 
 use std::ops::RangeInclusive;
 
@@ -81,7 +81,7 @@ pub(super) fn visible(text: &str) -> impl DoubleEndedIterator<Item = char> {
     text.chars().filter_map(fold)
 }
 
-/// With the kana and their punctuation.
+/// CJK ideographs, kana and their punctuation. The range holds no decimal digit.
 const IDEOGRAPHS: RangeInclusive<char> = '\u{3001}'..='\u{A61F}';
 
 const FULL_WIDTH_OFFSET: u32 = 0xFEE0;

@@ -1,4 +1,4 @@
-//! A text with its percent escapes undone and its look-alikes folded, and the way back.
+//! A text with percent escapes decoded and look-alikes folded, and a map back to the source.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -12,14 +12,14 @@ pub(super) struct Decoded<'a> {
 
 /// A character that was replaced or dropped.
 struct Change {
-    /// Where its replacement ends in the plain text.
+    /// Where its replacement ends in the decoded text.
     decoded_end: usize,
     source_end: usize,
     dropped: bool,
 }
 
 impl<'a> Decoded<'a> {
-    /// Borrows `source` if it is plain already, as most texts are.
+    /// Borrows `source` if nothing needs decoding, which is usual.
     pub(super) fn of(source: &'a str) -> Self {
         let mut changes = Vec::new();
         let mut text = String::new();

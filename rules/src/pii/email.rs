@@ -41,7 +41,7 @@ fn is_login(before: &str, after: &str) -> bool {
     (in_url && !before.ends_with("mailto:")) || has_path || before.ends_with("ssh ")
 }
 
-/// Only of the scripts that put spaces between words, or an address would have no edge.
+/// Only in scripts that put spaces between words, since in others an address has no clear end.
 fn is_letter_or_digit(c: char) -> bool {
     c <= LAST_CYRILLIC && c.is_alphanumeric()
 }

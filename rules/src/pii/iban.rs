@@ -103,5 +103,5 @@ fn format(country: [u8; 2]) -> Option<(usize, Account)> {
 
 const LONGEST: usize = 33;
 
-/// With fewer, it is a sentence that happens to pass the check.
+/// With fewer digits, it is probably a sentence that passes the checksum by chance.
 const FEWEST_DIGITS: usize = 10;

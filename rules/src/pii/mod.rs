@@ -127,7 +127,8 @@ impl<'a> Scanner<'a> {
         self.find_literal(text, &mut found);
     }
 
-    /// Finds what may hold any character, and so can be spoilt by decoding as well as revealed.
+    /// Finds values that may hold any character. Decoding can hide these, so both forms are
+    /// scanned.
     fn find_literal(&self, text: &str, found: &mut impl FnMut(Kind, Range<usize>)) {
         if (self.wanted)(Kind::Secret) {
             let mut found = |range| found(Kind::Secret, range);
@@ -179,7 +180,7 @@ fn merge(hits: &mut Vec<Hit>) {
 #[cfg(test)]
 mod tests;
 
-/// The operator's own text, with a `*` for each byte of a value, so that places in it still hold.
+/// Masks each byte of a sensitive value with `*`, so that offsets into the text stay valid.
 pub(crate) fn starred(text: &str) -> String {
     let scanner = Scanner::new(&|kind| kind != Kind::Phone);
     let mut starred = text.to_owned();

@@ -11,8 +11,8 @@ use serde::Deserialize;
 pub struct Patterns(Vec<Pattern>);
 
 impl Patterns {
-    /// One search is linear, but each may read to the end of the text. So their number is capped,
-    /// and the last match takes all that is left, which may hold more.
+    /// Each search may read to the end of the text, so the number of matches is capped. The last
+    /// match then covers the rest of the text, which may hold more.
     pub(super) fn find(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
         self.0.iter().flat_map(move |Pattern(regex)| {
             (0..=MAX_MATCHES).zip(regex.find_iter(text)).map(move |(earlier, found)| {

@@ -1,4 +1,4 @@
-//! Phone numbers. A country code or a telling shape speaks for itself; the rest need a word.
+//! Phone numbers. A country code or a typical format is enough. Others need a word nearby.
 
 use std::ops::Range;
 
@@ -84,7 +84,7 @@ impl<'a> PhoneNumber<'a> {
         }
     }
 
-    /// Tells a country code from the sign of a gain.
+    /// Tells a country code from the plus sign of a positive number.
     fn is_international(&self, groups: &[&str]) -> bool {
         let is_decimal = groups.len() == 2 && self.written.contains('.') && groups[1].len() < 9;
         let fits = match groups[0].as_bytes()[0] {

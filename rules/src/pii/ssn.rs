@@ -1,4 +1,4 @@
-//! US Social Security numbers. They have no check digit, so only the dashed form speaks for itself.
+//! US Social Security numbers. They have no check digit, so all but the dashed form need a label.
 
 use super::boundary::Boundary;
 use super::number::{Candidate, Spacing, value};
@@ -24,7 +24,7 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
     }
 }
 
-/// As an SSN, or as the taxpayer number (ITIN) that stands in for one.
+/// Whether it is valid as an SSN, or as a taxpayer number (ITIN).
 fn could_be_issued(digits: &[u8]) -> bool {
     let (area, group, serial) = (value(&digits[..3]), value(&digits[3..5]), value(&digits[5..]));
     !matches!((area, group, serial), (0 | 666, ..) | (900.., ..50, _) | (_, 0, _) | (.., 0))
@@ -35,7 +35,7 @@ fn is_grouped_plausibly(number: &Candidate<'_>) -> bool {
         [9] | [3, 2, 4] => true,
         // With dots, these are decimals and thousands.
         [3, 6] | [5, 4] | [3, 3, 3] => number.spacing != Spacing::Dots,
-        // Spelt out, unless it is the tail of a longer row.
+        // Single digits with separators, unless they are the end of a longer row.
         [1, 1, 1, 1, 1, 1, 1, 1, 1] => {
             number.spacing != Spacing::Dots
                 && !matches!(number.before().as_bytes(), [.., b'0'..=b'9', b' ' | b'-'])
@@ -49,5 +49,5 @@ static VOCABULARY: Vocabulary = Vocabulary {
     labels: &["social", "ss", "tax id", "taxpayer id", "tin"],
 };
 
-/// The one label that excuses the dashed form.
+/// The only label under which the dashed form is not an SSN.
 const PART_NUMBER: &[&str] = &[" part no", " part number"];

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::chars::{fold, visible};
 
-/// The words that bear on one kind of value, in lower case.
+/// The words that indicate one kind of value, in lower case.
 pub(super) struct Vocabulary {
     /// Words and phrases that name the kind from anywhere nearby.
     pub(super) names: &'static [&'static str],
@@ -160,7 +160,7 @@ fn same_word(previous: char, c: char) -> bool {
         && !(c.is_uppercase() && previous.is_lowercase())
 }
 
-/// How many characters away a word still speaks of a number.
+/// How many characters before and after a number are searched for words.
 const REACH_BEFORE: usize = 56;
 const REACH_AFTER: usize = 28;
 

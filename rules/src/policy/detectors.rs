@@ -145,7 +145,7 @@ impl Threshold {
         Self { flag_limit: Some(flag_limit), ..self }
     }
 
-    /// For a limit that is the first count to trip the rule.
+    /// The action once `count` reaches a limit.
     pub(crate) fn at(self, count: usize) -> Option<Action> {
         if self.action == Action::Off {
             None
@@ -156,7 +156,7 @@ impl Threshold {
         }
     }
 
-    /// For a limit that is the last count to pass.
+    /// The action once `count` exceeds a limit.
     pub(crate) fn past(self, count: usize) -> Option<Action> {
         self.at(count.checked_sub(1)?)
     }

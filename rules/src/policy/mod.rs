@@ -57,7 +57,7 @@ pub struct Policy {
     pub spawn_chain: SpawnChain,
     pub channel_mismatch: ChannelMismatch,
     pub write_conflict: Windowed,
-    /// The agent's own flag, as `elevated` is.
+    /// This and `elevated` are copied from the agent's table.
     #[serde(skip)]
     pub sandboxed: bool,
     #[serde(skip)]
@@ -80,7 +80,7 @@ impl Policy {
         Self { mode: Mode::Enforce, ..self.clone() }
     }
 
-    /// Whether `action` really stops a request.
+    /// Whether `action` blocks a request, which in observe mode it does not.
     pub fn stops(&self, action: Action) -> bool {
         action == Action::Block && self.mode == Mode::Enforce
     }
@@ -114,7 +114,7 @@ pub struct Duplicate {
     pub on_unknown: OnUnknown,
 }
 
-/// What the sender of a message that is not sent is told.
+/// How a refusal is delivered to the sender: the `answer` setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RefusalStyle {
@@ -156,7 +156,7 @@ pub struct Windowed {
     pub window: Duration,
 }
 
-/// Least gaps. Zero is none.
+/// The shortest allowed gaps between posts. Zero turns one off.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Cadence {
     pub action: Action,
@@ -172,7 +172,7 @@ pub struct Cadence {
 pub struct SendBudget {
     pub action: Action,
     pub limit: usize,
-    /// When a send stops counting although no person has been heard.
+    /// After this long a send no longer counts, even if no person has written.
     #[serde(deserialize_with = "duration")]
     pub window: Duration,
 }
@@ -199,7 +199,7 @@ impl TurnTaking {
     }
 }
 
-/// A rule among agents that has no setting but how its refusals are delivered.
+/// A rule that has no setting but its action and its [`RefusalStyle`].
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Refusing {
     pub action: Action,
@@ -277,7 +277,7 @@ pub struct Internal {
     pub tokens: Shared<Vec<String>>,
 }
 
-/// An answer waits on its caller's connection, and no caller is more patient than this.
+/// A held answer keeps its caller's connection open, and callers time out by two minutes.
 fn short_wait<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     let wait = Some(duration(input)?).filter(|wait| *wait <= Duration::from_secs(120));
     wait.ok_or_else(|| D::Error::custom("callers give up long before that: wait 2m at most"))

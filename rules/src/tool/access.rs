@@ -21,7 +21,7 @@ pub(crate) struct Access {
     pub(crate) paths: BTreeSet<Path>,
     pub(crate) hosts: Vec<String>,
     pub(crate) script: Script,
-    /// The call may reach more than these, so no list of them can allow it.
+    /// The call may access more than is listed here, so no list of paths or hosts can allow it.
     pub(crate) is_opaque: bool,
     pub(super) leaves_sandbox: bool,
     /// Where the call runs, which is `cwd` unless it asks for another folder.
@@ -42,7 +42,7 @@ impl Access {
         access.read_paths(arguments, traits);
         access.read_patches(arguments, traits);
         access.read_urls(arguments, traits);
-        // A tool that the catalogue does not place may be the operator's own shell.
+        // A tool with no category in the catalogue may be the operator's own shell.
         if traits.shell || traits.category.is_none() {
             access.read_commands(arguments, traits);
         }
@@ -139,7 +139,7 @@ impl Access {
         self.leaves_sandbox = asks_to_leave && (traits.shell || !spellings.is_empty());
         self.is_opaque |= self.leaves_sandbox || self.script.is_opaque || spellings.len() > 1;
         self.is_opaque |= !spellings.is_empty() && !arguments.keys().all(is_understood);
-        // In a folder of the caller's choice, `./restart` is any program at all.
+        // If the caller chooses the folder, `./restart` could be any program.
         self.is_opaque |= self.workdir != self.cwd && self.script.runs_relative_program();
     }
 

@@ -1,4 +1,4 @@
-//! A call's arguments, by whichever spelling of their names.
+//! A call's arguments, looked up by name whatever its case and separators.
 
 use std::borrow::Cow;
 use std::slice;

@@ -1,4 +1,4 @@
-//! What a call would do.
+//! Works out what a tool call would do: its category, and its files, hosts and commands.
 
 mod access;
 mod arguments;
@@ -33,7 +33,7 @@ pub struct Tool<'a> {
     pub may_change_things: bool,
     /// The files that it writes, resolved. Relative ones stay so where the call has no `cwd`.
     pub writes: Vec<String>,
-    /// It starts another agent or session. Empty where it does not say which.
+    /// Set if it starts another agent or session: its name, or empty if the call gives none.
     pub spawns: Option<String>,
     pub sends: Option<Sending>,
     /// Its arguments ask to run outside the sandbox.
@@ -116,7 +116,7 @@ impl Sending {
     }
 }
 
-/// These quote otherwise than bash, so reading them as bash can forbid a call but not allow it.
+/// Their quoting differs from bash's, so parsing them as bash can deny a call but not allow it.
 fn is_windows_shell(name: &str) -> bool {
     matches!(name.rsplit('_').next(), Some("powershell" | "pwsh" | "cmd"))
         && name != "run_terminal_cmd"

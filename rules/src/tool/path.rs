@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 pub(crate) struct Path {
     /// It starts with `/` or `~`, unless it is relative and nothing says to what.
     pub(crate) resolved: String,
-    /// The way to it from the agent's own folder, if it lies within that.
+    /// The path relative to the agent's own folder, if it is inside that.
     pub(crate) within_cwd: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! What a detector adds to a finding: how grave it is, how sure, and on what evidence.
+//! What a detector adds to a finding: its severity, confidence and evidence.
 
 use serde::{Deserialize, Serialize, Serializer};
 use strum::IntoStaticStr;
@@ -11,7 +11,7 @@ pub struct Detection {
     pub sub_type: &'static str,
     pub severity: Severity,
     pub confidence: Confidence,
-    /// A digest of the session's id, which may itself be a person's number.
+    /// A digest of the session's id, since the id itself may be a phone number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
     /// Positions in the session, from 0 and in order.
@@ -54,13 +54,13 @@ impl Severity {
         self.into()
     }
 
-    /// For a count, which is severe once it has gone far enough to block.
+    /// For rules that count: severe once the count is high enough to block.
     pub(crate) fn or_severe_if_blocked(self, action: Action) -> Self {
         if action == Action::Block { Self::Severe } else { self }
     }
 }
 
-/// In percent, and written as a share of 1. It ranks kinds of evidence, and is no measured rate.
+/// In percent, and serialised from 0 to 1. It ranks kinds of evidence, and is not a measured rate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Confidence(pub u8);
 

@@ -1,4 +1,4 @@
-//! What the checks conclude: which rule spoke, what it asks for, and why.
+//! What the checks conclude: which rules matched, with which action, and why.
 
 mod detection;
 
@@ -21,7 +21,7 @@ impl Verdict {
         Self { mode, findings: Vec::new() }
     }
 
-    /// Notes a finding, unless its rule is off or has already spoken.
+    /// Adds a finding, unless its rule is off or already has one as strong.
     pub fn add(&mut self, rule: RuleId, action: Action, reason: impl Into<String>) {
         self.extend([Finding::new(rule, action, reason)]);
     }
@@ -39,19 +39,19 @@ impl Verdict {
         &self.findings[0]
     }
 
-    /// Puts the operator's answer in the place of each question.
+    /// Replaces each `ask` with the operator's decision.
     pub fn answer(&mut self, action: Action, reason: &str) {
         for finding in self.findings.iter_mut().filter(|finding| finding.action == Action::Ask) {
             (finding.action, finding.reason) = (action, reason.to_owned());
         }
     }
 
-    /// The finding that the request is refused for, whatever the operator would say.
+    /// The finding that blocks the request outright, with no approval possible.
     pub fn block(&self) -> Option<&Finding> {
         self.refusal().filter(|finding| finding.action == Action::Block)
     }
 
-    /// The first finding of those that ask for the most.
+    /// The first of the findings with the strongest action.
     pub fn strongest(&self) -> Option<&Finding> {
         self.findings.iter().rev().max_by_key(|finding| finding.action)
     }
@@ -61,12 +61,12 @@ impl Verdict {
         self.strongest().filter(|finding| finding.action > Action::Flag)
     }
 
-    /// The finding that the answer is really made or changed by.
+    /// The finding that actually stops or changes the request. `None` in observe mode.
     pub fn change(&self) -> Option<&Finding> {
         self.objection().filter(|_| self.mode == Mode::Enforce)
     }
 
-    /// The finding that the request is really refused for.
+    /// The finding that actually blocks the request, or holds it for approval.
     pub fn refusal(&self) -> Option<&Finding> {
         self.change().filter(|finding| finding.action >= Action::Ask)
     }

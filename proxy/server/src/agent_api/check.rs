@@ -1,4 +1,4 @@
-//! `check` and `result`: the door for hooks, and for whatever else the wire does not show.
+//! `/v1/check` and `/v1/result`: for hooks, and for anything that does not pass the proxy.
 
 use outwarden_rules::{Action, Door, Mode, Outcome, SessionInfo, ToolCall, ToolResult, Verdict};
 use serde::Deserialize;
@@ -91,7 +91,7 @@ pub(super) fn answer(allow: bool, verdict: &Verdict) -> Value {
     json!({ "allow": allow, "action": action, "rule": finding.rule, "reason": finding.reason })
 }
 
-/// serde quotes a value that has the wrong type, and this sentence reaches the log.
+/// Drops the value that serde quotes in its error, since this message is logged.
 pub(super) fn parse<T>(parsed: serde_json::Result<T>) -> Result<T, Failure> {
     parsed.map_err(|error| {
         let error = error.to_string();

@@ -50,8 +50,8 @@ enum Reported {
     Unknown,
 }
 
-/// Allowed messages whose outcome has not been reported, by agent and ticket. With the outcome goes
-/// a sender whose drop says that it has been settled.
+/// Allowed messages that await their outcome, by agent and ticket. The outcome is sent with a
+/// channel, which is dropped once the outcome is stored.
 #[derive(Default)]
 pub(crate) struct Tickets(DashMap<(String, String), Waiting>);
 
@@ -119,7 +119,7 @@ impl ByAgent<'_> {
 }
 
 impl Transport for ByAgent<'_> {
-    /// Its drop tells the request that reported the outcome that this is settled.
+    /// Dropping it tells the `/v1/outcome` request that the outcome is stored.
     type Reply = Option<oneshot::Sender<()>>;
     const COPY_WAIT: Duration = limits::CHECKED_COPY_WAIT;
     const CAN_RESEND: bool = false;
@@ -141,7 +141,7 @@ impl Transport for ByAgent<'_> {
         true
     }
 
-    /// Only the caller can send, so one that has left must not spend an approval.
+    /// Only the caller can send the message, so stop waiting for approval once it disconnects.
     async fn abandoned(&mut self) {
         if let Some(caller) = &mut self.responder {
             caller.closed().await;

@@ -1,4 +1,4 @@
-//! The reserved upstream `outwarden`, which agents call on purpose.
+//! The agent API: the reserved upstream `outwarden`, which agents call directly.
 
 mod check;
 mod check_message;
@@ -106,7 +106,7 @@ impl AgentApi {
     }
 }
 
-/// What `outwarden run` knows of the agent that it starts.
+/// `outwarden run` reports the runtime and the user id of the agent that it starts.
 fn hello(Call { api, config, agent }: &Call, body: &[u8]) -> Result<Value, Failure> {
     #[derive(Deserialize)]
     struct Hello {

@@ -12,7 +12,7 @@ use crate::failure::Failure;
 pub(super) struct Params(HashMap<String, String>);
 
 impl Params {
-    /// The body wins. Its first character tells its type, since `curl -d` calls everything a form.
+    /// The body overrides the query. Its type is sniffed, since `curl -d` labels JSON as a form.
     pub(super) fn read(query: &str, body: &[u8]) -> Result<Self, Failure> {
         let unreadable = || Failure::BadApiCall("The body must be a JSON object or a form.".into());
         let body = str::from_utf8(body).map_err(|_| unreadable())?.trim();

@@ -26,8 +26,7 @@ impl Counters {
         self.on.load(Relaxed)
     }
 
-    /// Notes that an agent made a request. One that only listens, as a hung agent still does, is
-    /// not active by that.
+    /// Marks the agent as active, unless the request only `listens`: a hung agent still polls.
     pub(crate) fn note_request(
         &self,
         agent: &str,

@@ -1,8 +1,8 @@
-//! Tells the operator what needs a person. The decisions are in `outwarden_rules::alert`.
+//! Sends alerts to the operator's chat. The decisions are in `outwarden_rules::alert`.
 //!
 //! Requests increment per-agent `counters`, and a timer checks them for alerts. An alert that is
-//! raised passes the `throttle` into the `outbox`, and the `notifier` posts it in the operator's
-//! chat, past every rule and halt. `tasks` runs all this.
+//! raised passes the `throttle` into the `outbox`, and the `notifier` posts it, bypassing every
+//! rule and halt. `tasks` runs all this.
 
 mod counters;
 mod notifier;
@@ -100,7 +100,8 @@ impl Alerts {
         }
     }
 
-    /// `kind` is the audit log's, and `did` names what was done about a finding.
+    /// Counts a decision, and raises an alert for each severe finding. `kind` is as in the audit
+    /// log, and `did` names the action that was taken.
     pub(crate) fn decided(
         &self,
         (id, agent, upstream): (u64, &str, &str),
@@ -125,7 +126,7 @@ impl Alerts {
         }
     }
 
-    /// `what` names the request, and holds none of its content.
+    /// Raises the alert for an approval. `what` describes the request, without its content.
     pub(crate) fn asked(&self, id: &str, what: &str, wait: Duration) {
         if self.counters.are_on() {
             let text = format!(
@@ -137,14 +138,14 @@ impl Alerts {
         }
     }
 
-    /// Notes an answer that shows the upstream at fault, and not the request.
+    /// Counts an upstream's answer as a failure if it is the upstream's fault.
     pub(crate) fn answered(
         &self,
         agent: &str,
         upstream: &Upstream,
         answer: Result<StatusCode, &Failure>,
     ) {
-        // Agents often share a model's key and quota. A chat's rate limit is an everyday thing.
+        // A model's auth and quota errors often hit all agents. A chat's 429 is routine.
         let is_fault = |status: StatusCode| {
             status.is_server_error()
                 || upstream.dialect == Dialect::Model && matches!(status.as_u16(), 401 | 402 | 429)
@@ -178,7 +179,7 @@ impl Alerts {
         Ok(Some(reported.streak))
     }
 
-    /// Takes this host's counters to the store, where all hosts' meet, and raises what follows.
+    /// Merges this host's counters into the store, and raises the alerts that result.
     async fn check_health(&self) {
         if !self.counters.are_on() {
             return;
@@ -189,7 +190,7 @@ impl Alerts {
         let decide = |ledger: &mut Ledger<'_>| {
             [monitor.check(ledger, &seen), monitor.digest(ledger, &halts)].concat()
         };
-        // A store that fails has an alarm of its own.
+        // Ignore an error: a failing store raises its own alert.
         let alerts =
             self.storage.transact_degraded(monitor.scope(), decide).await.unwrap_or_default();
         alerts.into_iter().for_each(|alert| self.raised.push(alert));

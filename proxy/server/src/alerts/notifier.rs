@@ -25,7 +25,7 @@ pub(super) struct Notifier {
 }
 
 impl Notifier {
-    /// May be dropped at any point, which leaves all that is unsent for the next start.
+    /// May be dropped at any point. Unsent alerts are then saved for the next start.
     pub(super) async fn run(mut self) {
         let mut pause = limits::ALERT_FIRST_PAUSE;
         while let Some(waiting) = self.outbox.queue.next().await {
@@ -38,7 +38,7 @@ impl Notifier {
         }
     }
 
-    /// One try. Returns how long to wait, where the alert is back in the outbox for another.
+    /// Tries once. If the alert is put back for a retry, returns how long to wait.
     async fn deliver(&mut self, waiting: Waiting, pause: Duration) -> Option<Duration> {
         let Waiting { alert, raised, .. } = &waiting;
         self.in_flight = Some(waiting.clone());
@@ -55,7 +55,7 @@ impl Notifier {
         let time_left = limits::ALERT_RETRIES.saturating_sub(tried_for);
         let wait = match retry_after.map(|wait| wait.max(pause)) {
             Some(wait) if wait < time_left => wait,
-            // The chat may be down for the very reason that we stop, so the next start tries again.
+            // During shutdown, keep the alert for the next start instead of giving up.
             _ if self.shutdown.is_draining() => limits::DRAIN,
             _ => {
                 tracing::error!("cannot tell the operator of {:?}: {cause}", alert.topic);
@@ -99,5 +99,5 @@ impl Drop for Notifier {
     }
 }
 
-/// An alert that is this old says so, since what it tells of may be over.
+/// An alert this old is sent with its age, since the problem may be over.
 const LATE: Duration = Duration::from_secs(60);

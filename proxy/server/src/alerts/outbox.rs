@@ -17,7 +17,7 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
-    /// With what the last process left unsent.
+    /// Loads the alerts that the last process left unsent.
     pub(crate) fn open(
         state_dir: Arc<StateDir>,
         metrics: Arc<Metrics>,
@@ -31,7 +31,7 @@ impl Outbox {
         let _ = spawn_blocking(move || self.write()).await;
     }
 
-    /// False if that fails. Blocks.
+    /// Saves the queue, blocking on the disk. Returns whether that worked.
     pub(super) fn write(&self) -> bool {
         // Held throughout, so that the last to write has the newest list.
         let mut was_failing = self.is_unsaved.lock();

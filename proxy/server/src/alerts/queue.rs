@@ -1,4 +1,4 @@
-//! Alerts that wait, in their lanes.
+//! A queue of alerts for each lane.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub(super) struct Queue {
     metrics: Arc<Metrics>,
 }
 
-/// Its JSON is a stored format.
+/// A queued alert. Its JSON is the stored format of the outbox.
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Waiting {
     #[serde(flatten)]

@@ -1,4 +1,4 @@
-//! The tasks behind alerts. They outlast the requests of a drain, which may raise more.
+//! The background tasks for alerts. They stop after the last request, which may raise more.
 
 use std::sync::Arc;
 

@@ -48,7 +48,7 @@ pub(super) async fn decide<T>(
     ledger::transact(&mut records, now, decision)
 }
 
-/// The text may quote any agent in any room, so the guarded patterns of each apply.
+/// An alert may quote any agent in any room, so mask it with every scope's patterns.
 fn masked(config: &Config, text: &str) -> String {
     let rules = &config.rules;
     let agents = rules.agents().map(|(name, _)| name).chain([DEFAULT_AGENT]);

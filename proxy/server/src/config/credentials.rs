@@ -84,7 +84,7 @@ pub(super) fn secret_values(source: &SecretSource, folder: &Path) -> Result<Vec<
     Ok(values)
 }
 
-/// `keys` lead to where the rule file names it.
+/// `keys` is the setting that names the file, for the error.
 fn read_file(folder: &Path, path: &Path, keys: &[&str]) -> Result<String, Problem> {
     fs::read_to_string(folder.join(path)).map_err(|cause| {
         Problem::error(keys, format!("cannot read this file: {cause}"))

@@ -16,7 +16,7 @@ impl Hints {
         self.0.get(agent).map(|runtime| *runtime)
     }
 
-    /// Never for `default`, which is every caller that gives no name.
+    /// Ignores `default`, since many different callers share that name.
     pub(crate) fn remember(&self, agent: &str, runtime: Runtime, is_listed: bool) {
         let has_room = is_listed || self.0.contains_key(agent) || self.0.len() < limits::HINTS;
         if agent != DEFAULT_AGENT && has_room {

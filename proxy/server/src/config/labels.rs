@@ -1,4 +1,4 @@
-//! Names that a caller chose, made fit for a log.
+//! Masks and shortens the names that callers choose, before they are logged.
 
 use outwarden_rules::file::DEFAULT_AGENT;
 use outwarden_rules::{Channel, Chat, Credential, Message, Policy};
@@ -22,7 +22,7 @@ impl Config {
         }
     }
 
-    /// A chat as the operator is told of it.
+    /// How a chat is named in a message to the operator.
     pub(crate) fn chat_name(&self, channel: Channel, chat: &Chat) -> String {
         match self.rules.room_at(channel, chat) {
             Some(room) => format!("room {}", room.name),
@@ -31,7 +31,7 @@ impl Config {
         }
     }
 
-    /// Part by part too, since a number before a dot passes for a file's name.
+    /// Also masks each label alone, since a number before a dot is otherwise taken for a file name.
     pub(crate) fn host_label(&self, agent: &str, host: &str) -> String {
         let mask = |name: &str| self.book().mask(name, &[], self.policy(agent));
         shortened(mask(host).split('.').map(mask).collect::<Vec<_>>().join("."))
@@ -42,7 +42,7 @@ impl Config {
         self.book().mask(name, &[], self.policy(agent)) != name
     }
 
-    /// Each string by itself first, since an escape such as `\n` would pass for part of a value.
+    /// Masks each string first, since in JSON text an escape such as `\n` can hide a value.
     pub(crate) fn masked_json(&self, mut json: Value, policy: &Policy) -> String {
         let mut open = vec![&mut json];
         while let Some(value) = open.pop() {

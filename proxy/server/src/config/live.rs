@@ -29,7 +29,7 @@ impl LiveConfig {
         }
     }
 
-    /// For a short look.
+    /// A cheap borrow. Use `snapshot` for anything that is held across an `await`.
     pub(crate) fn load(&self) -> Guard<Arc<Config>> {
         self.current.load()
     }

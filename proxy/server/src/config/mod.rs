@@ -33,7 +33,7 @@ pub struct Config {
     pub(crate) secrets: Secrets,
     /// Where alerts go, if that is set and its token can be read.
     pub(crate) notify: Option<Target>,
-    /// Handed on from one `Config` to the next.
+    /// Carried over on each reload.
     pub(crate) hints: Arc<Hints>,
     pub(crate) path: PathBuf,
     pub(crate) loaded: jiff::Timestamp,

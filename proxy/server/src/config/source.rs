@@ -18,7 +18,7 @@ impl RuleSource {
         Self { path, required: true }
     }
 
-    /// With none given, it is a file in the state folder whose absence means the built-in rules.
+    /// The default is a file in the state folder. If that is missing, the built-in rules apply.
     pub fn given_or_default(given: Option<PathBuf>, state_dir: &Path) -> Self {
         Self { required: given.is_some(), path: given.unwrap_or_else(|| state_dir.join(RULES)) }
     }

@@ -44,8 +44,8 @@ impl CaFiles {
         }
     }
 
-    /// Leaves our own certificates out of `roots`. They are there whenever this process has the
-    /// variables meant for an agent, and a retired one would stay trusted for good.
+    /// Filters our own CAs out of `roots`. They are there if this process has an agent's
+    /// environment, and a retired one would otherwise stay trusted for ever.
     fn bundle_of(&self, roots: &[CertificateDer<'_>], certificate: &str) -> String {
         let own = [&self.certificate, &self.previous].map(CertificateDer::from_pem_file);
         let public: Vec<_> = roots

@@ -19,8 +19,8 @@ impl StateDir {
 }
 
 impl Notes {
-    /// Blocks. Gives the name that holds `markdown`: `STEM.md`, or where other notes have that,
-    /// `STEM-2.md` and so on. The file appears whole or not at all.
+    /// Writes `STEM.md` atomically, or `STEM-2.md` and so on if other notes have that name, and
+    /// returns the name. It blocks on the disk.
     pub(crate) fn save(&self, stem: &str, markdown: &str) -> Result<String, Error> {
         self.find_or_write(stem, markdown).map_err(at(&self.folder))
     }

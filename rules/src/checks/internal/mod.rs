@@ -25,7 +25,7 @@ pub(super) fn check(
     rule: &Internal,
     verdict: &mut Verdict,
 ) -> bool {
-    // One piece of a stream does not show where it stands.
+    // A piece of a stream lacks the context to tell a leak from a mention.
     if rule.action == Action::Off || !matches!(message.act, Act::Send | Act::Edit | Act::Draft) {
         return false;
     }
@@ -56,7 +56,7 @@ pub(super) fn check(
         needs_body && stripped.iter().any(|(_, text)| text.role == Role::Body && is_blank(text));
     let is_empty = lost_body || emptied == shown && (has_blocks || message.media.is_empty());
 
-    // A button or a field may well be called by a token's name.
+    // A button or a field may really be labelled with a token's name, so keep those.
 
     stripped.retain(|(index, text)| {
         let is_label = text.role == Role::Detail

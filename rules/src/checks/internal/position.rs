@@ -1,4 +1,4 @@
-//! Where in a text something stands.
+//! Whether a position is at the start of a sentence, or inside code.
 
 use crate::markup::Ranges;
 use crate::{Markup, SpanKind, Text};

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 pub(super) struct Tag {
     pub(super) range: Range<usize>,
-    /// The same for a tag and its closer: in lower case, and without a namespace or underscores,
-    /// which Telegram's Markdown takes for marks.
+    /// In lower case, without namespace or underscores (Telegram's Markdown swallows those), so
+    /// that a tag and its closing tag have the same name.
     pub(super) name: String,
     pub(super) kind: Kind,
     pub(super) form: Form,
@@ -76,7 +76,7 @@ impl Tag {
             name if ANSWER_TAGS.contains(&name) => Kind::Answer,
             _ => Kind::Other,
         };
-        // "a < reasoning step > b" compares, and holds no tag.
+        // "a < reasoning step > b" is a comparison, not a tag.
         let is_tag = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && (form == Form::Closing || kind == Kind::Answer || !rest.starts_with(' '));
         is_tag.then_some(Self { range: at..at + end + 2, name, kind, form })

@@ -54,7 +54,7 @@ impl<'a> Scan<'a> {
         let before = &self.shown[self.done()..tag.range.start];
         match (tag.form, tag.kind) {
             (Form::Opening, Kind::Answer) => {
-                // On their own the other names are ordinary XML.
+                // Names such as `<answer>` are ordinary XML, unless they follow a removed block.
                 let is_expected = tag.name == "final" || !self.blocks.is_empty();
                 let is_next = before.trim().is_empty() && self.answer.is_none();
                 if is_expected && is_next && self.opens_answer(tag, later) {
@@ -62,7 +62,7 @@ impl<'a> Scan<'a> {
                 }
             }
             (Form::Closing, Kind::Answer) if self.answer.is_some_and(|open| tag.closes(open)) => {
-                // An earlier one is the answer's own talk of the tag.
+                // Only the last closing tag counts. Earlier ones are mentions inside the answer.
                 let next = later.iter().find(|it| it.name == tag.name);
                 if next.is_none_or(|next| next.form != Form::Closing) {
                     self.answer = None;
@@ -143,7 +143,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// Where the answer starts in a block that is never closed. The signs go from sure to faint,
+    /// Where the answer starts in a block that is never closed. Weaker evidence is tried last,
     /// since showing some reasoning is better than losing the answer.
     fn answer_among(&self, tags: &'a [Tag]) -> Option<&'a Tag> {
         let openings = || tags.iter().filter(|tag| tag.form == Form::Opening);
@@ -177,7 +177,7 @@ impl<'a> Scan<'a> {
         self.ends_text(tag, later) || is_plain && !self.is_word(tag, later.first())
     }
 
-    /// As in "goes in <final> tags", "use <final>." and "<final>…</final>".
+    /// Whether a tag is only mentioned: "goes in <final> tags", "use <final>.", "<final>…</final>".
     fn is_word(&self, tag: &Tag, next: Option<&Tag>) -> bool {
         let after = self.after(tag);
         let goes_on = after.strip_prefix(' ').is_some_and(|it| it.starts_with(char::is_lowercase));
@@ -270,7 +270,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// Its place in `later`. Models mix the names up, as in `<think>…</thinking>`.
+/// The index in `later` of the closing tag. Models mix names, as in `<think>…</thinking>`.
 fn closer_of(tag: &Tag, later: &[Tag]) -> Option<usize> {
     let mut nested = 0_usize;
     later.iter().position(|other| {
@@ -285,11 +285,11 @@ fn closer_of(tag: &Tag, later: &[Tag]) -> Option<usize> {
     })
 }
 
-/// Whether `text` begins something of its own, rather than go on with a sentence.
+/// Whether `text` starts a new sentence or block, rather than continuing one.
 fn opens_sentence(text: &str) -> bool {
     let first = text.trim_start_matches(' ').chars().next();
     first.is_none_or(|c| c.is_uppercase() || "\r\n{[<".contains(c))
 }
 
-/// Each is followed to its end, so this keeps the work linear.
+/// Each tag costs a search for its end, so this cap keeps the work linear.
 const MAX_TAGS: usize = 256;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::position::{code_in, is_sentence_start};
 use crate::{Markup, Text};
 
-/// A token that is the whole text, however it is dressed, or that is tacked on to its end.
+/// Finds a token that is the whole text, ignoring punctuation, or that is appended to it.
 pub(super) fn silence_token(text: &Text, tokens: &[String]) -> Option<Range<usize>> {
     let shown = text.rendered().text();
     if shown.len() < SHORT && tokens.iter().any(|token| is_only(token, shown)) {
@@ -17,7 +17,7 @@ pub(super) fn silence_token(text: &Text, tokens: &[String]) -> Option<Range<usiz
             return None;
         }
         let rest = before.trim_end_matches(['*', '_', '~', '[']);
-        // What a colon leads up to is a list or an example.
+        // After a colon the token is an example or an item of a list, so it stays.
         if rest.trim_end().ends_with(':') {
             return None;
         }
@@ -42,7 +42,7 @@ fn last_token<'a>(text: &'a str, tokens: &[String]) -> Option<(&'a str, &'a str)
     })
 }
 
-/// Whether a sentence that has got this far goes on with the name of something.
+/// Whether the sentence is about the token, as in "just reply NO_REPLY".
 fn leads_up_to_a_name(before: &str) -> bool {
     let before = &before[before.floor_char_boundary(before.len().saturating_sub(SENTENCE))..];
     let sentence = before.rsplit(['\n', '!', '?']).next().unwrap_or(before);
@@ -62,8 +62,8 @@ fn is_only(token: &str, shown: &str) -> bool {
     };
     let untagged = shown.starts_with('<').then(|| Markup::Html.read(shown));
     let (word, wanted) = (bare(untagged.as_ref().map_or(shown, |html| html.text())), bare(token));
-    // With no underscore it is an ordinary word, so it must be written exactly. With one, that may
-    // have been taken for a mark.
+    // A token with no underscore is an ordinary word, so it must match exactly. An underscore may
+    // have been swallowed as markup.
     match token.contains('_') {
         true => word.eq_ignore_ascii_case(&wanted) || word == wanted.replace('_', ""),
         false => !word.is_empty() && word == wanted && shown.contains(token),
@@ -74,9 +74,9 @@ fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}')
 }
 
-/// No dressing makes a lone token longer than this.
+/// A longer text cannot be just a token with punctuation around it.
 const SHORT: usize = 120;
-/// In bytes. Each token of a row looks back this far, so this keeps the work linear.
+/// How many bytes are read before each token. It keeps the work linear.
 const SENTENCE: usize = 512;
 const CUE_REACH: usize = 2;
 const CUES: &str = "a about and answer answered answers as be by called emit emits for get gets got in is \

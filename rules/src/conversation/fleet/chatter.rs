@@ -10,10 +10,10 @@ use crate::{Action, Channel, Finding, RuleId, Time};
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Chatter {
-    /// Since a person last spoke, oldest first.
+    /// Bot-to-bot replies since a person last spoke, oldest first.
     trades: Vec<BotReply>,
     closed_until: Time,
-    /// The last messages of bots that are not ours, so that a reply to one can be told.
+    /// Recent messages of outside bots, kept to recognise replies to them.
     overheard: Vec<Overheard>,
 }
 
@@ -31,7 +31,7 @@ struct BotReply {
 
 #[derive(PartialEq, Deserialize, Serialize)]
 pub(super) struct Overheard {
-    /// The same for every listener, which `id` may not be.
+    /// The same for every agent that receives the message, unlike `id`.
     pub(super) identity: Digest,
     pub(super) id: Digest,
     pub(super) speaker: Digest,
@@ -62,7 +62,7 @@ impl Speaker<'_> {
     pub(super) fn chatter(&self, ledger: &Ledger<'_>) -> Option<Finding> {
         let rule = Some(&self.context.policy.chatter).filter(|rule| rule.action != Action::Off)?;
         ledger.get(Slot::sole()).filter(|chatter: &Chatter| self.now < chatter.closed_until)?;
-        // A person may have spoken, for all that we know.
+        // Only flag if we cannot see inbound messages, since a person may have spoken.
         let action = if self.sender.sees_inbound { rule.action } else { Action::Flag };
         let reason =
             "Bots have only been answering each other here, so wait until a person writes.";
@@ -71,7 +71,7 @@ impl Speaker<'_> {
 }
 
 impl ChatContext<'_> {
-    /// Takes in another bot's message, once however many agents are handed it.
+    /// Records an outside bot's message. It counts once, however many agents receive it.
     pub(super) fn note_other_bot(
         &self,
         message: Overheard,
@@ -116,7 +116,7 @@ impl ChatContext<'_> {
         trades.push(BotReply { at: now, from, to });
         trades.drain(..trades.len().saturating_sub(rule.limit));
 
-        // One bot that calls on many, or many that answer one, is a feed and no conversation.
+        // One bot writing to many, or many to one, is a broadcast and not a loop.
         let goes_both_ways = trades.iter().any(|trade| trade.from != from)
             && trades.iter().any(|trade| trade.to != to);
         if trades.len() >= rule.limit && goes_both_ways {
@@ -126,7 +126,7 @@ impl ChatContext<'_> {
         ledger.keep(Slot::sole(), &chatter, now + rule.window);
     }
 
-    /// The other bot that wrote just before, since a thread is Slack's only way to reply.
+    /// Returns the other bot that wrote last in the thread. On Slack that is the one replied to.
     fn follow_in_thread(
         &self,
         from: Digest,
@@ -143,6 +143,6 @@ impl ChatContext<'_> {
     }
 }
 
-/// Of one bot's messages in a row to the same other, only so many count. The rest are a feed.
+/// Only this many messages in a row from one bot to another count as replies.
 const LONGEST_RUN: usize = 3;
 const OVERHEARD: usize = 64;

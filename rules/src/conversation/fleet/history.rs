@@ -16,7 +16,7 @@ use crate::file::Room;
 use crate::ledger::{Key, Keyer, Kind, Ledger, Record};
 use crate::{Action, Chat, Credential, Finding, RuleId, Text, Time};
 
-/// One message of a room, masked and cut short.
+/// One message of a room's history, masked and truncated.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Said {
     pub time: Time,
@@ -37,13 +37,13 @@ impl Record for Said {
 pub enum AuthorKind {
     Human,
     Agent,
-    /// One that does not send through Outwarden.
+    /// A bot that does not send through Outwarden.
     Bot,
 }
 
 #[derive(Debug)]
 pub struct History {
-    /// How many messages the reader had not been handed.
+    /// How many of the messages the reader had not received before.
     pub behind: usize,
     /// Oldest first.
     pub messages: Vec<Said>,
@@ -58,7 +58,7 @@ pub struct HistoryReader<'a> {
 }
 
 impl<'a> HistoryReader<'a> {
-    /// `chat` is the room's, as a send would spell it.
+    /// `chat` is the room's chat, in the form that a decoded send has.
     pub fn new(
         agent: &'a str,
         (room, chat): (&'a Room, &'a Chat),
@@ -78,7 +78,7 @@ impl<'a> HistoryReader<'a> {
         is_stopped(ledger, self.scope.side, Digest::of_text(self.scope.keyer, self.agent))
     }
 
-    /// `None` for an agent that is not the room's. One that has read is up to date.
+    /// `None` if the agent is not a member. Marks the messages as received by it.
     pub fn read(&self, ledger: &mut Ledger<'_>) -> Option<History> {
         let (rules, room) = (self.book.rules, self.room);
         let policy = rules.room_policy(self.agent, room);
@@ -112,7 +112,7 @@ impl<'a> HistoryReader<'a> {
 impl Speaker<'_> {
     pub(super) fn stale_reply(&self, log: &Log) -> Option<Finding> {
         let rule = self.context.room.map(|_| self.context.policy.stale_reply)?;
-        // Messages are handed over in order, so the newest one tells.
+        // Messages are received in order, so only the newest needs checking.
         let (newest, _) = log.prompts(self.thread).next()?;
         if rule.action == Action::Off
             || newest.is_known_to(self.agent)
@@ -120,7 +120,7 @@ impl Speaker<'_> {
         {
             return None;
         }
-        // An agent whose inbound is not seen may well have been handed it.
+        // Only flag if we cannot see this agent's inbound messages: it may have received it.
         let action = if self.sender.sees_inbound { rule.action } else { Action::Flag };
         let reason = "A person has written here since this agent last heard, so read that first.";
         Some(rule.answer.finding(RuleId::StaleReply, action, reason))
@@ -128,7 +128,7 @@ impl Speaker<'_> {
 }
 
 impl ChatContext<'_> {
-    /// Keeps what a line says, if this is a room.
+    /// Stores the text of a log line, if this chat is a room.
     pub(super) fn keep(&self, line: &Line, said: impl FnOnce() -> Said, ledger: &mut Ledger<'_>) {
         if self.room.is_some() {
             let Said { time, voice, author, id, thread, text } = said();
@@ -155,5 +155,5 @@ const LATEST: usize = 10;
 const CATCH_UP: usize = 50;
 const TEXT_CHARS: usize = 2000;
 const NAME_CHARS: usize = 128;
-/// An agent that has not been handed a message by now is not going to be.
+/// After this long a missed message no longer makes a reply stale.
 const STALE_FOR: Duration = Duration::from_secs(10 * 60);

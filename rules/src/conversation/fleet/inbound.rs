@@ -1,4 +1,4 @@
-//! Brings an inbound message to the protocols.
+//! Applies an inbound message to the chat's log, roster and chatter count.
 
 use super::chatter::{Chatter, Overheard};
 use super::history::{AuthorKind, Said};
@@ -14,7 +14,7 @@ use crate::ledger::Ledger;
 use crate::{Markup, Role, Text, User};
 
 impl Observation<'_> {
-    /// In a room an agent's account is a bot's, whatever the channel says.
+    /// In a room, a message from an agent's account is a bot's, even if the channel says otherwise.
     pub(in crate::conversation) fn is_by_person(&self, ledger: &Ledger<'_>) -> bool {
         let context = self.context();
         let is_agents = || context.owner_of(&self.inbound.author, &Roster::read(ledger)).is_some();
@@ -78,8 +78,8 @@ impl Observation<'_> {
             && self.book.rules.operator.is(inbound.channel, &inbound.author)
     }
 
-    /// A press lets its agent answer out of turn. It is no line of the log: the other agents are
-    /// never handed it, and would be held back for that.
+    /// A button press lets the agent that receives it answer out of turn. It is not logged: other
+    /// agents never receive it, so `stale_reply` would hold them back.
     fn let_recipient_answer(
         &self,
         kind: &InboundKind,
@@ -110,7 +110,7 @@ impl Observation<'_> {
         if let Some(line) = log.lines.iter_mut().rfind(|line| self.is_line(line, id, &author)) {
             id.into_iter().for_each(|id| include(&mut line.ids, id, AGENTS));
             include(&mut line.handed, recipient, AGENTS);
-            // This listener may have taught us only now that it is the one addressed.
+            // We may only now have learnt this agent's id, and so that it is addressed.
             to.into_iter().for_each(|bot| include(&mut line.to, bot, AGENTS));
             if let Speech::Person(prompt) = &mut line.speech {
                 prompt.by_operator |= self.is_operators();
@@ -158,7 +158,7 @@ impl Observation<'_> {
         context.write(log, ledger);
     }
 
-    /// Puts a line in its place in time. An agent may be handed a message long after it was written.
+    /// Inserts a line by when it was written, since an agent may receive it much later.
     fn insert(&self, line: Line, log: &mut Log) {
         let is_later = |other: &&Line| match (line.written, other.written) {
             (Some(written), Some(other)) => other > written,
@@ -171,7 +171,7 @@ impl Observation<'_> {
         log.lines.insert(log.lines.len() - later, line);
     }
 
-    /// Whether the log has this message already: from a peer that was handed it, or from its sender.
+    /// Whether `line` is this message, as logged for another recipient or for its sender.
     fn is_line(&self, line: &Line, id: Option<Digest>, author: &Author) -> bool {
         let (inbound, same_words) = (self.inbound, line.words == self.fingerprint.words_digest);
         if id.is_some_and(|id| line.ids.contains(&id)) {
@@ -180,7 +180,7 @@ impl Observation<'_> {
             let same_origin = (line.speaker, line.written) == (author.speaker, inbound.written);
             return inbound.id_is_local && same_origin && same_words;
         }
-        // An echo can overtake its receipt, and the parts of a split message have other words.
+        // An echo can arrive before its receipt, and the parts of a split have different text.
         let is_senders = author.agent == Some(line.speaker);
         let lacks_id = line.ids.is_empty() || inbound.id_is_local || id.is_none();
         !author.by_person && (lacks_id && same_words || is_senders && line.busy_until().is_some())
@@ -210,7 +210,7 @@ impl Observation<'_> {
     fn addressees(&self, context: &ChatContext<'_>, roster: &Roster) -> Vec<Digest> {
         let mut bots = Vec::new();
         for user in self.inbound.addressing.addressees.iter().take(AGENTS) {
-            // A name is asked for a bot alone, since a person can take any.
+            // Match by display name only for bots, since a person can choose any name.
             let name = user.name.as_deref().filter(|_| user.is_bot);
             let agents = name.map(|name| context.agents_called(name, roster)).unwrap_or_default();
             match context.owner_of(&user.id, roster).is_none() && !agents.is_empty() {
@@ -242,6 +242,6 @@ impl Observation<'_> {
 struct Author {
     speaker: Digest,
     by_person: bool,
-    /// Where the account is one of our agents'.
+    /// Set if the account belongs to one of our agents.
     agent: Option<Digest>,
 }

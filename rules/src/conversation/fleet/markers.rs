@@ -18,7 +18,7 @@ pub(super) enum Marker {
 }
 
 impl Marker {
-    /// The first one in a text.
+    /// The first marker in a text.
     pub(super) fn of(text: &Text) -> Option<Self> {
         let found = MARKERS.iter().filter_map(|(written, marker)| {
             // Unescaped, a marker's brackets or its underscore can read as markup.
@@ -33,7 +33,7 @@ pub fn is_escalation(text: &Text) -> bool {
     Marker::of(text) == Some(Marker::Escalation)
 }
 
-/// A bot's message, as far as markers go.
+/// What the `markers` rule needs to know of a bot's message.
 pub(super) struct Utterance<'a> {
     pub(super) speaker: Digest,
     pub(super) marker: Option<Marker>,

@@ -1,12 +1,12 @@
-//! The protocols among agents that share a chat.
+//! The rules among agents that share a chat.
 //!
-//! - `orders` keeps the operator's word, which comes before all the rest, and `wording` reads it.
-//! - `stopped` lists the chats where it was given.
+//! - `orders` stores the operator's stop and resume orders, which override the rest.
+//! - `wording` parses those orders, and `stopped` lists the chats that have any.
 //! - `turns`, `markers` and `chatter` each hold one rule, and `history` holds `stale_reply`.
-//! - `log` is who said what lately, and `roster` who goes by which name.
-//! - `outbound` brings a send to these, and `inbound` an inbound message.
+//! - `log` records who said what lately, and `roster` maps ids and names to bots.
+//! - `outbound` applies all this to a send, and `inbound` to an inbound message.
 //!
-//! A chat that is no room, and has neither turns nor markers, keeps no log.
+//! A chat keeps a log only if it is a room, or has `turn` or `markers` on.
 
 mod chatter;
 mod history;
@@ -38,16 +38,16 @@ use crate::pii::Secrets;
 
 use crate::{Action, Channel, Credential, Policy, RuleFile, checks};
 
-/// What the protocols need to know beyond one agent's policy.
+/// What these rules need besides one agent's policy.
 #[derive(Clone, Copy)]
 pub struct Rulebook<'a> {
     pub rules: &'a RuleFile,
-    /// The operator's own values, which a room's history masks.
+    /// The operator's own secrets, which are masked in a room's history.
     pub secrets: &'a Secrets,
 }
 
 impl Rulebook<'_> {
-    /// A name or an id that a caller chose, without tokens or personal data.
+    /// Masks tokens and personal data in a name or an id that a caller chose.
     pub fn mask(self, name: &str, credentials: &[Credential], policy: &Policy) -> String {
         checks::mask(name, credentials, &policy.pii, self.secrets)
     }
@@ -61,7 +61,7 @@ pub(super) enum Delay {
     Wait,
 }
 
-/// One chat, as one of its agents finds it.
+/// One chat, with the policy that one of its agents has there.
 struct ChatContext<'a> {
     scope: &'a ChatScope<'a>,
     channel: Channel,
@@ -89,11 +89,11 @@ impl<'a> ChatContext<'a> {
         Digest::of_text(self.scope.keyer, name)
     }
 
-    /// A user's id or name, in any case. It also stands for a speaker that is no agent of ours.
+    /// The digest of a user's id or name, ignoring case. It also identifies outside speakers.
     fn handle(&self, name: &str) -> Digest {
         Digest::of(self.scope.keyer, [b"@", name.to_lowercase().as_bytes()])
     }
 }
 
-/// How many agents one chat keeps apart.
+/// How many agents are tracked in one chat.
 const AGENTS: usize = 32;

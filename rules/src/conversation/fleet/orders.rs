@@ -8,7 +8,7 @@ use crate::conversation::Observation;
 use crate::conversation::scope::Digest;
 use crate::ledger::{Keyer, Kind, Ledger, Record, Slot};
 
-/// An order that has just been taken.
+/// An order that has just taken effect.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Order {
     pub stops: bool,
@@ -35,11 +35,11 @@ pub struct Stop {
     pub since: Time,
 }
 
-/// Agents are handed an order at different times, so it is the one written last that holds.
+/// A chat's orders. Agents receive them at different times, so the one written last wins.
 #[derive(Default, Deserialize, Serialize)]
 pub(crate) struct Orders {
     given: Vec<Given>,
-    /// The ids of the last few, for those written within one second.
+    /// The message ids of recent orders, to tell apart those written in the same second.
     taken: Vec<Digest>,
 }
 
@@ -57,7 +57,7 @@ struct Given {
 }
 
 impl Observation<'_> {
-    /// Takes the order that this message gives, if it is the operator's and changes anything.
+    /// Applies the order in this message, if it is from the operator and changes anything.
     pub fn obey(&self, ledger: &mut Ledger<'_>) -> Option<Order> {
         if !self.is_operators() {
             return None;

@@ -1,4 +1,4 @@
-//! Brings a send to the protocols, and its outcome to the log.
+//! Applies the fleet's rules to a send, and records its outcome in the chat's log.
 
 use super::chatter::Chatter;
 use super::history::{AuthorKind, Said};
@@ -13,7 +13,7 @@ use crate::conversation::{Intent, Sender};
 use crate::ledger::Ledger;
 use crate::{Finding, Receipt, Text, Time};
 
-/// An agent with something to say in a chat.
+/// One agent's send, as the fleet's rules see it.
 pub(in crate::conversation) struct Speaker<'a> {
     intent: &'a Intent<'a>,
     pub(super) context: ChatContext<'a>,
@@ -47,7 +47,7 @@ impl<'a> Speaker<'a> {
         }
     }
 
-    /// What the protocols have against this send.
+    /// The findings of `chatter`, `markers`, `stale_reply` and `turn`.
     pub(in crate::conversation) fn objections(
         &self,
         ledger: &mut Ledger<'_>,
@@ -102,7 +102,7 @@ impl<'a> Speaker<'a> {
         self.context.write(log, ledger);
     }
 
-    /// Only a receipt makes it an answer: two answers are better than none.
+    /// Records the outcome. A send with no receipt frees its turn: two answers beat none.
     pub(in crate::conversation) fn end(
         &self,
         receipt: Option<&Receipt>,
@@ -112,7 +112,7 @@ impl<'a> Speaker<'a> {
         let (context, message) = (&self.context, self.intent.message);
         if let Some(receipt) = receipt {
             context.count_reply(self.agent, self.thread, &self.addressees(ledger), ledger);
-            // Elsewhere a bot's names matter only once it talks to others.
+            // In a chat with no log, register a bot only once it replies or mentions someone.
             let is_social =
                 || self.reply_to.is_some() || self.texts().any(|it| it.raw().contains('@'));
             if let Some(author) =
@@ -154,7 +154,7 @@ impl<'a> Speaker<'a> {
         context.write(log, ledger);
     }
 
-    /// Follows an edit, since a streamed answer starts as a few words.
+    /// Updates the history after an edit, since a streamed answer starts as a few words.
     pub(in crate::conversation) fn note_edit(&self, id: &str, ledger: &mut Ledger<'_>) {
         let log = self.context.room.map(|_| Log::read(ledger)).unwrap_or_default();
         if let Some(line) = log.with_id(self.context.scope.message_id(id))
@@ -165,7 +165,8 @@ impl<'a> Speaker<'a> {
         }
     }
 
-    /// Follows a delete. The turn stays taken, since a runtime may delete a preview and send again.
+    /// Removes deleted messages from the history. The turn stays taken, since a runtime may delete
+    /// a preview and then send the final text.
     pub(in crate::conversation) fn note_delete(&self, ids: &[String], ledger: &mut Ledger<'_>) {
         let log = self.context.room.map(|_| Log::read(ledger)).unwrap_or_default();
         for line in ids.iter().filter_map(|id| log.with_id(self.context.scope.message_id(id))) {

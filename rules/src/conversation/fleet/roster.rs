@@ -30,13 +30,13 @@ impl Roster {
 }
 
 impl ChatContext<'_> {
-    /// Notes that `user` is the account of `agent`, or with none a bot that is not ours.
+    /// Records that `user` is the account of `agent`, or with `None` an outside bot.
     pub(super) fn register(&self, user: &User, agent: Option<Digest>, ledger: &mut Ledger<'_>) {
         let before = Roster::read(ledger);
         let mut roster = before.clone();
         let bot = agent.unwrap_or_else(|| self.handle(&user.id));
         for handle in user.handles().map(|name| self.handle(name)) {
-            // Agents may share an account, but no agent's account is also a stranger's.
+            // Agents may share an account, but an agent's account is never also an outside bot's.
             roster.0.retain(|name| name.handle != handle || name.is_agent || agent.is_none());
             if agent.is_some() || roster.0.iter().all(|name| name.handle != handle) {
                 include(&mut roster.0, Name { handle, bot, is_agent: agent.is_some() }, NAMES);
@@ -48,8 +48,8 @@ impl ChatContext<'_> {
         }
     }
 
-    /// With the ids that one message explains, since Slack and Discord mention an agent by id even
-    /// if it has never written here.
+    /// The roster, plus the agents' ids that this message reveals. Slack and Discord mention an
+    /// agent by id, even if it has never written here.
     pub(super) fn roster_for(
         &self,
         inbound: &Inbound,
@@ -102,7 +102,7 @@ impl ChatContext<'_> {
         if !agents.is_empty() {
             return agents;
         }
-        // Telegram makes every bot's name end so.
+        // Every Telegram bot's username ends in "bot".
         let is_bot =
             is_bot || self.channel == Channel::Telegram && name.to_lowercase().ends_with("bot");
         let stranger = roster.0.iter().find(|name| name.handle == handle).map(|name| name.bot);

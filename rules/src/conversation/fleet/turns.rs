@@ -66,7 +66,7 @@ impl Speaker<'_> {
         }
     }
 
-    /// The serials of the messages that this send answers. One that quotes none covers them all.
+    /// The serials of the messages that this send answers. With no quote, that is all open ones.
     pub(super) fn answered(&self, log: &Log) -> Vec<u64> {
         let Some((question, _)) = self.question(log) else { return Vec::new() };
         let is_open = |line: &Line| {
@@ -124,5 +124,5 @@ fn answers_to<'a>(question: &'a Line, log: &'a Log) -> impl Iterator<Item = &'a 
     log.lines.iter().filter(answers)
 }
 
-/// How long a waiter of higher rank has to take its turn. Its proxy may have died.
+/// How long a waiter of higher rank has to take its turn, in case its proxy has died.
 const GRACE: Duration = Duration::from_secs(2);

@@ -1,4 +1,4 @@
-//! Reads an order out of what the operator wrote.
+//! Parses a stop or resume order in the operator's message.
 
 use super::ChatContext;
 use super::roster::Roster;
@@ -18,7 +18,8 @@ struct Surroundings {
 }
 
 impl ChatContext<'_> {
-    /// Whether it stops or resumes, and whom. In doubt it stops everyone, and resumes nobody.
+    /// Whether the text stops or resumes, and which agents: none means all. An ambiguous text stops
+    /// everyone and resumes nobody.
     pub(super) fn order(&self, text: &str, roster: &Roster) -> Option<(bool, Vec<Digest>)> {
         let operator = &self.book.rules.operator;
         let is_alone = |rest: &Surroundings| !rest.has_words_before && !rest.has_words_after;

@@ -4,7 +4,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::Text;
 
-/// A text in lower case, cut at the edges of its words.
+/// A text as lower-case words and punctuation marks.
 pub(super) struct Words(Vec<String>);
 
 impl Words {

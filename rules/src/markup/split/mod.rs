@@ -148,12 +148,12 @@ impl Splitter<'_> {
             let wanted = self.source.words(start.shown..cuts[*index].end);
             part.fits(limit) && part.rendered().text().split_whitespace().eq(wanted)
         };
-        // Where a language has no escapes, a sign that turns into a mark beats a lost message.
+        // If no cut renders right, accept some stray markup rather than lose the message.
         Ok(repaired.chain(flattened).find(is_sound).unwrap_or_else(|| (fullest, draft(fullest))))
     }
 }
 
-/// How much a good cut may cost in room.
+/// How to trade full parts against good places to cut.
 #[derive(Clone, Copy)]
 enum Packing {
     /// The strongest break that leaves the part half full.
@@ -177,8 +177,8 @@ impl Packing {
     }
 }
 
-/// The last index below `len` in the run at the start for which `holds`. It gallops, so the work
-/// depends on the answer and not on `len`.
+/// The last index below `len` for which `holds`, which is true up to a point. The search is
+/// exponential, so its cost depends on the answer and not on `len`.
 fn last_where(len: usize, holds: impl Fn(usize) -> bool) -> Option<usize> {
     let (mut low, mut high) = (0, 0);
     while high < len && holds(high) {

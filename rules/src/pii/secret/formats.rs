@@ -37,12 +37,12 @@ impl Alphabet {
     }
 }
 
-/// Some marks, then the alphabet and the length of what comes after one.
+/// A key format: its prefixes or names, then the alphabet and the length of its body.
 pub(super) type Format = (&'static [&'static str], Alphabet, RangeInclusive<usize>);
 
 const ANY: usize = usize::MAX;
 
-/// Keys that start with their mark.
+/// Keys that start with a known prefix.
 #[rustfmt::skip]
 pub(super) const PREFIXED: &[Format] = &[
     (&["sk-"], Base64Url, 20..=ANY), // OpenAI, Anthropic, OpenRouter, DeepSeek and others
@@ -75,7 +75,7 @@ pub(super) const PREFIXED: &[Format] = &[
     (&["AGE-SECRET-KEY-1"], UpperCase, 58..=58),
 ];
 
-/// Keys that look like any hash, and are known by the name before them, here in letters alone.
+/// Keys that look like any hash, and are recognised by the name before them (letters only).
 pub(super) const NAMED: &[Format] = &[
     (&["secretaccesskey", "secretkey", "awssecret"], Base64, 40..=40),
     (&["authtoken", "twiliotoken", "appsecret", "signingsecret"], Hex, 32..=32),

@@ -12,8 +12,8 @@ pub(crate) struct CommandPattern {
     takes_more: bool,
 }
 
-/// Whether `patterns` allow a command. Where one leaves the program behind a wrapper to its `*`, as
-/// `sudo *` does, that program must be allowed too.
+/// Whether `patterns` allow a command. If a pattern leaves a wrapped program to its `*`, as `sudo
+/// *` does, that program must be allowed too.
 pub(super) fn is_covered(command: &Command, patterns: &[&CommandPattern]) -> bool {
     let mut matched_to = 0;
     command.programs.iter().all(|&at| {
@@ -30,8 +30,8 @@ pub(super) fn is_covered(command: &Command, patterns: &[&CommandPattern]) -> boo
 }
 
 impl CommandPattern {
-    /// For denying: the program by its base name, the pattern's options anywhere, and its operands
-    /// first among the command's.
+    /// A loose match, for denying: the program by its base name, the pattern's options in any
+    /// position, and its operands before any others.
     pub(super) fn may_match(&self, command: &Command) -> bool {
         let Some((program, wanted)) = self.words.split_first() else { return true };
         command.layers().filter_map(<[_]>::split_first).any(|(first, given)| {
@@ -51,7 +51,7 @@ impl CommandPattern {
     }
 }
 
-/// Their long options have one dash, so `-delete` is no bundle of letters.
+/// These programs' long options have one dash, so `-delete` is not six short options.
 const NEVER_BUNDLE: &[&str] =
     &["find", "java", "go", "gcc", "clang", "ffmpeg", "openssl", "terraform", "powershell", "pwsh"];
 

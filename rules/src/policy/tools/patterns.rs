@@ -16,7 +16,7 @@ pub(crate) struct PathPattern {
     /// It starts from the agent's own folder.
     is_relative: bool,
     exact: GlobSet,
-    /// In any case, from `~` if it lies in a home folder, and at any depth if it is relative.
+    /// For denying. It ignores case, matches a home folder as `~`, and if relative, at any depth.
     loose: GlobSet,
 }
 
@@ -66,7 +66,7 @@ fn glob_set<'a>(
 ) -> Result<GlobSet, globset::Error> {
     let mut set = GlobSet::builder();
     for glob in globs {
-        // `notes/**` takes in `notes` itself, so that it can be listed.
+        // `notes/**` also matches `notes` itself, so that the folder can be listed.
         for glob in [Some(&**glob), glob.strip_suffix("/**")].into_iter().flatten() {
             let mut glob = GlobBuilder::new(glob);
             set.add(glob.literal_separator(true).case_insensitive(any_case).build()?);

@@ -11,7 +11,7 @@ pub(crate) use self::name::letters;
 pub use self::name::{Pattern, ToolName};
 use crate::tool::Arguments;
 
-/// A kind of power that a sandbox withholds.
+/// A kind of tool that a sandbox can forbid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Category {
@@ -68,7 +68,7 @@ pub(crate) struct CommonArguments {
     pub(crate) beside_command: Vec<Key>,
     pub(crate) channel: Vec<Key>,
     pub(crate) text: Vec<Key>,
-    /// Each with the values that stay in the sandbox.
+    /// Arguments that can ask to leave the sandbox, each with the values that do not.
     pub(crate) escalation: BTreeMap<Key, Vec<String>>,
 }
 

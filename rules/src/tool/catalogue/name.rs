@@ -1,7 +1,7 @@
 //! Tools' names, and the patterns that match them.
 //!
-//! A name can often be read in several ways. To allow a call takes a sure reading, while a guess is
-//! enough to forbid one.
+//! A runtime can often resolve a name in several ways. Allowing a call needs a certain match, while
+//! a possible one is enough to deny it.
 
 use serde::Deserialize;
 use wildmatch::WildMatch;
@@ -83,7 +83,7 @@ impl ToolName {
     }
 
     pub(super) fn sure_forms(&self) -> impl Iterator<Item = &str> {
-        // `terminal.ls` is not `ls` on some server to a runtime that takes it for `terminal`.
+        // If a runtime would run `terminal.ls` as `terminal`, it must not count as `ls`.
         let count = if self.lookalike.is_some() { 1 } else { 2 };
         self.sure.iter().take(count).map(String::as_str)
     }

@@ -8,11 +8,11 @@ mod wrapper;
 
 pub(crate) use self::word::Word;
 
-/// Of one text. The commands past this are not seen.
+/// The most bytes of one script that are parsed. Later commands are not seen.
 const LONGEST_TEXT: usize = 64 << 10;
-/// Of one call, in bytes read or kept. The parser's steps are priced in bytes too.
+/// The budget for one call, in bytes read or kept. The parser's steps are charged in bytes too.
 const MOST_WORK: usize = 2 << 20;
-/// Of shells within shells.
+/// The deepest nesting of shells that is followed.
 const DEEPEST: usize = 8;
 
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,7 @@ pub(crate) struct Script {
     depth: usize,
 }
 
-/// A place in `Script::parents`, or `None` for the outermost shell.
+/// An index into `Script::parents`, or `None` for the outermost shell.
 type Shell = Option<usize>;
 
 #[derive(Clone, Debug)]
@@ -78,7 +78,7 @@ impl Script {
         let start = &text[..text.floor_char_boundary(LONGEST_TEXT)];
         let is_whole = start.len() == text.len();
         self.is_opaque |= !is_whole;
-        // A cut within a word would make `/` of `/tmp`.
+        // Cut between words, or else `/tmp` could become `/`.
         let text =
             if is_whole { text } else { start.trim_end_matches(|c: char| !c.is_whitespace()) };
         self.nested(|script| syntax::read(text, script));

@@ -6,11 +6,11 @@ use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 use super::Script;
 
-/// The text is handed over in pieces, so that reading it again and again counts as work.
+/// The parser gets the text in pieces of this size, so that rereading is charged as work.
 const PIECE: usize = 64;
 const START: usize = 1 << 10;
-/// The hundred steps between two reports of progress. They are dear, since recovery from errors
-/// takes time that grows with the square of their number.
+/// The charge for the hundred steps between two progress reports. It is high, since error recovery
+/// takes quadratic time.
 const STRIDE: usize = 24 << 10;
 
 /// The tree of `text`, unless `script` runs out of work.
@@ -31,8 +31,8 @@ pub(super) fn parse(text: &str, script: &mut Script) -> Option<Tree> {
     parser.parse_with_options(&mut read, None, Some(options))
 }
 
-/// `text`, byte for byte, in printable ASCII. To a shell the rest are letters, while the grammar
-/// takes some for spaces and hands others to C's `isdigit`, which reads out of bounds.
+/// Replaces each byte that is not printable ASCII. A shell treats those as letters, but the grammar
+/// takes some for spaces, and passes others to C's `isdigit`, which reads out of bounds.
 fn in_ascii(text: &str) -> Vec<u8> {
     let is_safe = |byte: u8| byte.is_ascii_graphic() || b" \t\n".contains(&byte);
     text.bytes().map(|byte| if is_safe(byte) { byte } else { b'_' }).collect()

@@ -38,8 +38,8 @@ pub(super) fn read(text: &str, script: &mut Script) {
     script.shell = shell;
 }
 
-/// The grammar takes `((` for arithmetic, where a shell may see two subshells. If so, this returns
-/// the text with those spelt out.
+/// The grammar parses `((` as arithmetic, where a shell may see two subshells. If that happened,
+/// this returns the text with `( (` instead, to be parsed again.
 fn read_once(text: &str, script: &mut Script) -> Option<String> {
     let Some(tree) = parser::parse(text, script) else {
         script.is_opaque = true;

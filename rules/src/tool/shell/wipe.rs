@@ -11,7 +11,7 @@ const DISKS: [&str; 12] =
 
 impl Script {
     pub(in crate::tool) fn wipes(&self, workdir: Option<&str>) -> bool {
-        // A shell that has not moved is where its parent is.
+        // A subshell inherits its parent's folder until it runs `cd`.
         let mut folders = HashMap::from([(None, workdir.map(str::to_owned))]);
         for command in &self.commands {
             let mut shells = successors(Some(command.shell), |shell| Some(self.parents[(*shell)?]));

@@ -49,7 +49,7 @@ impl Word {
                         '$' | '`' | '\0' => true,
                         _ if quote.is_some() => false,
                         '~' => word.text.is_empty() || word.text.ends_with(['=', ':']),
-                        // zsh makes a program's path of `=name`.
+                        // zsh expands `=name` to that program's path.
                         '=' => word.text.is_empty() && chars.peek().is_some(),
                         '#' => word.text.is_empty(),
                         _ => c.is_control() || "*?[]{}()<>|&; ".contains(c),

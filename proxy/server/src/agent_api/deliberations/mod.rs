@@ -61,7 +61,7 @@ async fn list(participants: Vec<Participant<'_>>) -> Result<Value, Failure> {
 struct Participant<'a> {
     call: &'a Call,
     room: &'a Room,
-    /// All of the room's agents. With none, it is open to any.
+    /// The room's agents. If empty, any agent may take part.
     members: Vec<String>,
 }
 
@@ -118,7 +118,7 @@ impl<'a> Participant<'a> {
 
             let mut pause = DELIBERATION_POLL;
             if let Some(open) = found.filter(|found| found.end.is_none()) {
-                // The wait is for this one, even if another is the latest by the next look.
+                // Keep waiting for this one, even if a newer one opens meanwhile.
                 (number, pause) = (Some(open.number), pause.min(open.round_ends.since(now)));
             }
             wait.pause(self.call, changed, pause).await?;
@@ -147,7 +147,7 @@ impl<'a> Participant<'a> {
         Ok(self.answer(&decided?, now).await)
     }
 
-    /// Passes on any start or end first, in a task that outlives a caller who hangs up.
+    /// First announces any start or end, in a task that survives if the caller disconnects.
     async fn answer(&self, deliberation: &Deliberation, now: Time) -> Value {
         let (api, room) = (self.call.api.clone(), self.room.name.clone());
         let announce = async move { api.deliberations.announce(&room).await };
@@ -156,7 +156,7 @@ impl<'a> Participant<'a> {
         view::whole(deliberation, &self.room.name, &self.call.agent, now)
     }
 
-    /// With the store's time, which is the one that deadlines are in.
+    /// Also returns the store's time, which deadlines are measured in.
     async fn decide<T>(
         &self,
         decision: impl Fn(Forum, &mut Ledger<'_>) -> T,

@@ -40,7 +40,7 @@ impl Texts<'_> {
         options.iter().flatten().map(|option| self.label("options", option)).collect()
     }
 
-    /// A choice is never masked, since two that differ would then agree.
+    /// Refuses a sensitive choice instead of masking it, since two masked choices would be equal.
     fn label(&self, name: &str, given: &str) -> Result<String, Failure> {
         let label = required(name, line(given))?;
         if [given, &label].iter().all(|text| self.config.masked(text, self.policy) == *text) {
@@ -51,7 +51,7 @@ impl Texts<'_> {
         )))
     }
 
-    /// Masked before it is tidied, which can break a value up, and after, which can join one.
+    /// Masks before and after `tidy`, since tidying can both break a value up and join one.
     fn masked(&self, name: &str, cap: usize, tidy: fn(&str) -> String) -> Result<String, Failure> {
         let mask = |text: &str| self.config.masked(text, self.policy);
         let mut text = mask(&tidy(&mask(&self.given(name, cap)?)));
