@@ -14,7 +14,7 @@ use super::lock::Lock;
 use super::scope::Digest;
 use super::send::Ticket;
 use super::{DAY, Txn};
-use crate::ledger::{self, Kind, Record, Slot};
+use crate::ledger::{Kind, Record, Slot};
 use crate::{Receipt, Time};
 
 /// A real message that went through us.
@@ -28,21 +28,18 @@ pub(super) struct Posted {
     pub(super) holders: u32,
     /// The rest of a split message, which its caller does not know of.
     pub(super) other_parts: Vec<String>,
-    /// What `face` is made of, where that is known.
-    #[serde(deserialize_with = "ledger::added")]
+    /// The digests that `content_key` was made from, if they are known.
     pub(super) content: Option<Content>,
     /// The words of this part alone, where the message is split.
-    #[serde(deserialize_with = "ledger::added")]
     pub(super) part: Option<Digest>,
-    /// We know it by a name. A request that gives its real id by another route escapes us.
-    #[serde(deserialize_with = "ledger::added")]
+    /// It is known by a name such as `@original`, so we would miss an edit by its real id.
     pub(super) is_named: bool,
-    #[serde(deserialize_with = "ledger::added")]
     pub(super) has_attachments: bool,
 }
 
 impl Record for Posted {
     const KIND: Kind = Kind::Posted;
+    const VERSION: u8 = 2;
 }
 
 /// Maps a caller's id to real messages. A real id has none while it means its own message.

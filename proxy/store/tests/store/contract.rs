@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use outwarden_rules::ledger::Ledger;
-use outwarden_store::{Error, Store};
+use outwarden_store::{Error, Purpose, Store};
 use tempfile::tempdir;
 
 use crate::redis_server::Redis;
@@ -74,7 +74,7 @@ async fn a_record_lasts_until_it_expires(keeping: Keeping) {
     take(&store, 0).await.unwrap();
     let (topic, brief) = (topic(1), Duration::from_millis(50));
     let claim = |ledger: &mut Ledger<'_>| topic.claim(ledger, CLAIMANT, brief, false);
-    store.transact(topic.scope(), NOW, claim).await.unwrap();
+    store.transact((topic.scope(), Purpose::Decision), NOW, claim).await.unwrap();
     eventually(|| {
         store.sweep(NOW + brief);
         held(&store, 2) == [0]
@@ -94,10 +94,11 @@ async fn a_full_store_refuses_only_what_would_add_to_it(keeping: Keeping) {
     assert!(matches!(take(&store, 1).await, Err(Error::Full)));
     assert!(!take(&store, 0).await.unwrap());
     free(&store, 0).await;
-    // The news of its own commits may bring the record back to the copy for a moment.
-    while take(&store, 2).await.is_err() {
-        eventually(|| held(&store, 1).is_empty()).await;
+    if keeping.0.is_some() {
+        // There a removal leaves a tombstone, which takes room until it expires.
+        return assert!(take(&store, 0).await.unwrap());
     }
+    assert!(take(&store, 2).await.unwrap());
     drop(store);
     assert_eq!(held(&keeping.open(dir.path()).await, 3), [2]);
 }
@@ -110,7 +111,10 @@ async fn a_change_wakes_those_who_wait_and_a_read_does_not(keeping: Keeping) {
     tokio::time::timeout(Duration::from_secs(30), changed).await.unwrap();
 
     let changed = store.changed(topic(1).scope());
-    store.transact(topic(1).scope(), NOW, |ledger| topic(1).abandon(ledger, 1)).await.unwrap();
+    store
+        .transact((topic(1).scope(), Purpose::Decision), NOW, |ledger| topic(1).abandon(ledger, 1))
+        .await
+        .unwrap();
     assert!(changed.now_or_never().is_none());
 }
 

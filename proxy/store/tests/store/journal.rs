@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use outwarden_store::Store;
+use outwarden_store::{Purpose, Store};
 use tempfile::{TempDir, tempdir};
 
 use crate::support::*;
@@ -58,7 +58,7 @@ async fn damage_to_any_byte_costs_one_record() {
 #[test]
 fn a_newer_or_foreign_file_is_refused_and_left_as_it_is() {
     for (bytes, cause) in [
-        (&b"outwarden journal\n\x02\0\0\0and more"[..], "in format 2"),
+        (&b"outwarden journal\n\x03\0\0\0and more"[..], "in format 3"),
         (b"Dear diary", "no Outwarden journal"),
     ] {
         let dir = folder_with(bytes);
@@ -132,6 +132,27 @@ async fn a_full_store_still_takes_a_halt() {
     let dir = tempdir().unwrap();
     let store = Store::open(dir.path().into(), 0, NOW).unwrap();
     assert!(take(&store, 0).await.is_err());
-    store.note(Halts::SCOPE, NOW, |ledger| Halts::halt(None, ledger)).await.unwrap();
-    assert!(store.glance(Halts::SCOPE, NOW, Halts::read).cover("scout"));
+    store
+        .transact((Halts::SCOPE, Purpose::Order), NOW, |ledger| Halts::halt(None, ledger))
+        .await
+        .unwrap();
+    assert!(store.read_local(Halts::SCOPE, NOW, Halts::read).cover("scout"));
+}
+
+#[tokio::test]
+async fn damage_to_any_byte_lifts_no_halt() {
+    use outwarden_rules::halt::Halts;
+
+    let dir = tempdir().unwrap();
+    let (store, read) = (open(dir.path()), || fs::read(dir.path().join(FIRST)).unwrap());
+    let header = read().len();
+    let halt =
+        store.transact((Halts::SCOPE, Purpose::Decision), NOW, |it| Halts::halt(Some("a"), it));
+    halt.await.unwrap();
+    for at in header..read().len() {
+        let mut damaged = read();
+        damaged[at] ^= 0x40;
+        let halts = open(folder_with(&damaged).path()).read_local(Halts::SCOPE, NOW, Halts::read);
+        assert!(halts.cover("a"), "damage at {at}");
+    }
 }

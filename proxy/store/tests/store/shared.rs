@@ -6,9 +6,8 @@ use futures_util::future::join_all;
 use outwarden_rules::Time;
 use outwarden_rules::claim::Claimant;
 use outwarden_rules::halt::Halts;
-use outwarden_rules::ledger::Ledger;
-use outwarden_store::{Address, Sharing, Store, Timing};
-use redis::FromRedisValue;
+use outwarden_rules::ledger::{Keyer, Ledger};
+use outwarden_store::{Address, Index, Purpose, Sharing, Store, Timing};
 use tempfile::{TempDir, tempdir};
 
 use crate::redis_server::Redis;
@@ -16,8 +15,15 @@ use crate::support::*;
 
 pub(crate) async fn share(store: Store, redis: &Redis) -> Store {
     let (second, address) = (Duration::from_secs(1), Address::parse(&redis.url(), None).unwrap());
-    let timing = Timing { answer: 3 * second, beat: second / 10, gone: TTL, contention: TTL };
-    let store = store.share(Sharing { address, refuses: false, timing }, NOW).await.unwrap();
+    let timing = Timing {
+        answer: 3 * second,
+        outage: TTL,
+        heartbeat: second / 10,
+        gone: TTL,
+        contention: TTL,
+    };
+    let sharing = Sharing { address, refuses: false, timing };
+    let store = store.share(sharing, &Keyer::new([0; 32]), NOW).await.unwrap();
     assert_eq!(store.shared().unwrap().loss(), None);
     store
 }
@@ -37,13 +43,8 @@ async fn host(redis: &Redis) -> (Store, TempDir) {
     (share(open(dir.path()), redis).await, dir)
 }
 
-fn ask<T: FromRedisValue>(redis: &Redis, words: &[&str]) -> T {
-    let mut connection = redis::Client::open(redis.url()).unwrap().get_connection().unwrap();
-    redis::cmd(words[0]).arg(&words[1..]).query(&mut connection).unwrap()
-}
-
 fn records(redis: &Redis) -> usize {
-    ask::<Vec<String>>(redis, &["KEYS", "outwarden:1:r:*"]).len()
+    redis.ask::<Vec<String>>("KEYS outwarden:2:*:r:*").len()
 }
 
 fn is_lost(store: &Store) -> bool {
@@ -53,9 +54,9 @@ fn is_lost(store: &Store) -> bool {
 /// Not idempotent: the number of halts is the number of times that it was applied.
 async fn count_up(store: &Store) -> usize {
     let add = |ledger: &mut Ledger<'_>| {
-        Halts::halt(Some(&Halts::read(ledger).0.len().to_string()), ledger).0.len()
+        Halts::halt(Some(&Halts::read(ledger).in_force.len().to_string()), ledger).in_force.len()
     };
-    store.transact(Halts::SCOPE, NOW, add).await.unwrap()
+    store.transact((Halts::SCOPE, Purpose::Decision), NOW, add).await.unwrap()
 }
 
 #[tokio::test]
@@ -73,34 +74,61 @@ async fn a_commit_that_gets_no_answer_applies_once() {
     let (store, _dir) = host(&redis).await;
     count_up(&store).await;
     redis.stall(true);
-    assert_eq!((count_up(&store).await, is_lost(&store)), (2, true));
-    redis.stall(false);
-    eventually(|| !is_lost(&store)).await;
+    let recover = async {
+        eventually(|| is_lost(&store)).await;
+        redis.stall(false);
+    };
+    assert_eq!(tokio::join!(count_up(&store), recover).0, 2);
     assert_eq!(count_up(&host(&redis).await.0).await, 3);
 }
 
 #[tokio::test]
-async fn a_change_wakes_a_waiter_on_another_host() {
+async fn a_host_holds_only_what_it_has_needed_and_lists_what_any_has_written() {
     let redis = Redis::start().await;
-    let (one, other) = (host(&redis).await, host(&redis).await);
-    let changed = other.0.changed(topic(0).scope());
-    take(&one.0, 0).await.unwrap();
-    tokio::time::timeout(Duration::from_secs(30), changed).await.unwrap();
-    assert_eq!(held(&other.0, 1), [0]);
+    let (busy, idle) = (host(&redis).await, host(&redis).await);
+    for number in 0..100 {
+        take(&busy.0, number).await.unwrap();
+    }
+    free(&busy.0, 0).await;
+    assert!(!take(&idle.0, 7).await.unwrap());
+    assert_eq!(held(&idle.0, 100), [7]);
+    assert_eq!(held(&host(&redis).await.0, 100), [0; 0]);
+    assert_eq!(idle.0.list(Index::Claims, 200).await.len(), 99);
+}
+
+#[tokio::test]
+async fn a_record_that_cannot_be_read_is_an_error_and_a_halt_that_cannot_halts_all() {
+    let redis = Redis::start().await;
+    let (store, _dir) = host(&redis).await;
+    take(&store, 0).await.unwrap();
+    count_up(&store).await;
+    for name in redis.ask::<Vec<String>>("KEYS outwarden:2:*:r:*") {
+        redis.ask::<()>(&format!("SET {name} garbage"));
+    }
+    assert!(matches!(take(&store, 0).await, Err(outwarden_store::Error::Unreadable(..))));
+    for store in [&host(&redis).await.0, &store] {
+        eventually(|| store.read_local(Halts::SCOPE, NOW, Halts::read).cover("anyone")).await;
+    }
+    let resume = |ledger: &mut Ledger<'_>| Halts::resume(None, ledger);
+    store.transact((Halts::SCOPE, Purpose::Order), NOW, resume).await.unwrap();
+    assert!(!host(&redis).await.0.read_local(Halts::SCOPE, NOW, Halts::read).cover("anyone"));
 }
 
 #[tokio::test]
 async fn the_time_is_redis_s_and_records_expire_there() {
     let redis = Redis::start().await;
     let (store, _dir) = host(&redis).await;
-    let now = store.transact(Halts::SCOPE, NOW, |ledger| ledger.now()).await.unwrap();
+    let now = store
+        .transact((Halts::SCOPE, Purpose::Decision), NOW, |ledger| ledger.now())
+        .await
+        .unwrap();
     let real = Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap();
     assert!(now.0.abs_diff(real.0) < 60_000, "this host said {NOW:?}");
 
     take(&store, 0).await.unwrap();
     let (brief, claimant) = (topic(1), Claimant { token: 2, ..CLAIMANT });
     let claim = |ledger: &mut Ledger<'_>| brief.claim(ledger, claimant, TTL / 600, false);
-    store.transact(brief.scope(), NOW, claim).await.unwrap();
+    store.transact((brief.scope(), Purpose::Decision), NOW, claim).await.unwrap();
     eventually(|| records(&redis) == 1).await;
 }
 
@@ -110,34 +138,27 @@ async fn a_redis_that_is_flushed_or_goes_back_to_a_snapshot_is_refilled() {
     let (store, _dir) = host(&redis).await;
     take(&store, 0).await.unwrap();
     count_up(&store).await;
-    ask::<()>(&redis, &["FLUSHALL"]);
+    redis.ask::<()>("FLUSHALL");
     assert!(!take(&store, 0).await.unwrap());
     eventually(|| records(&redis) == 2 && !is_lost(&store)).await;
 
-    ask::<()>(&redis, &["SAVE"]);
+    redis.ask::<()>("SAVE");
     take(&store, 1).await.unwrap();
     count_up(&store).await;
-    // The second beat from now shows that the first was answered.
-    for _ in 0..2 {
-        let beats = || ask::<Vec<String>>(&redis, &["HVALS", "outwarden:1:hosts"]);
-        let before = beats();
-        eventually(|| beats() != before).await;
-    }
     redis.restart().await;
     eventually(|| records(&redis) == 3 && !is_lost(&store)).await;
     assert_eq!(count_up(&host(&redis).await.0).await, 3);
 }
 
 #[tokio::test]
-async fn what_was_released_during_a_loss_is_not_put_back_by_another_host() {
+async fn what_one_host_released_is_not_put_back_by_another() {
     let mut redis = Redis::start().await;
     let (one, other) = (host(&redis).await, host(&redis).await);
     take(&one.0, 0).await.unwrap();
-    eventually(|| held(&other.0, 1) == [0]).await;
+    free(&other.0, 0).await;
     redis.kill();
-    free(&one.0, 0).await;
-    eventually(|| is_lost(&other.0)).await;
+    eventually(|| is_lost(&one.0) && is_lost(&other.0)).await;
     redis.restart().await;
     eventually(|| !is_lost(&one.0) && !is_lost(&other.0)).await;
-    assert!(take(&other.0, 0).await.unwrap());
+    assert!(take(&one.0, 0).await.unwrap());
 }
