@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-use strum::{EnumString, IntoStaticStr};
+use serde::Serialize;
 use wildmatch::WildMatch;
 
-use crate::{Role, Text};
+use crate::{Channel, Role, Text};
 
 /// One request that changes what a chat shows.
 #[derive(Clone, Debug)]
@@ -89,43 +88,6 @@ pub struct Credential(pub String);
 impl fmt::Debug for Credential {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Credential(..)")
-    }
-}
-
-/// A chat service, as the rule file's `[channel.X]` names it.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Deserialize,
-    Serialize,
-    EnumString,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum Channel {
-    Telegram,
-    Discord,
-    /// The Web API and incoming webhooks.
-    Slack,
-    /// The Cloud API and Twilio.
-    WhatsApp,
-    /// Any API that the rule file describes.
-    Http,
-}
-
-impl Channel {
-    pub const ALL: [Self; 5] =
-        [Self::Telegram, Self::Discord, Self::Slack, Self::WhatsApp, Self::Http];
-
-    pub fn name(self) -> &'static str {
-        self.into()
     }
 }
 

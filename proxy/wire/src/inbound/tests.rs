@@ -7,22 +7,26 @@ use outwarden_rules::{Channel, Inbound, Time};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::fields::as_sent;
 use super::frames::text_frame;
 use super::*;
-use crate::{DISCORD, SLACK, TELEGRAM, TWILIO, WHATSAPP};
+use crate::channels::discord::DISCORD;
+use crate::channels::slack::SLACK;
+use crate::channels::telegram::TELEGRAM;
+use crate::channels::whatsapp::{TWILIO, WHATSAPP};
+use crate::chat::{decode_json, incoming};
 
-fn messages(events: Vec<Event>) -> Vec<Inbound> {
-    let message = |event| if let Event::Message(message) = event { Some(*message) } else { None };
+fn messages(events: Vec<InboundEvent>) -> Vec<Inbound> {
+    let message =
+        |event| if let InboundEvent::Message(message) = event { Some(*message) } else { None };
     events.into_iter().filter_map(message).collect()
 }
 
 /// Each message's text, and `read` or `unread` for each change of state.
-fn outline(events: &[Event]) -> Vec<&str> {
+fn outline(events: &[InboundEvent]) -> Vec<&str> {
     let each = events.iter().map(|event| match event {
-        Event::Message(message) => message.text.raw(),
-        Event::Readable(true) => "read",
-        Event::Readable(false) => "unread",
+        InboundEvent::Message(message) => message.text.raw(),
+        InboundEvent::Readable(true) => "read",
+        InboundEvent::Readable(false) => "unread",
     });
     each.collect()
 }
@@ -40,7 +44,12 @@ fn relink() -> Option<Box<Relink>> {
 }
 
 /// What the client gets and what is heard, which no size of chunk may change.
-fn relay(channel: Channel, query: &str, relinks: bool, stream: &[u8]) -> (Vec<u8>, Vec<Event>) {
+fn relay(
+    channel: Channel,
+    query: &str,
+    relinks: bool,
+    stream: &[u8],
+) -> (Vec<u8>, Vec<InboundEvent>) {
     let [whole, cut @ ..] = [usize::MAX, 1, 2, 7, 100].map(|size| {
         let mut socket = Socket::new(channel, query, relink().filter(|_| relinks)).unwrap();
         let mut output = Vec::new();
@@ -55,7 +64,7 @@ fn relay(channel: Channel, query: &str, relinks: bool, stream: &[u8]) -> (Vec<u8
     whole
 }
 
-fn poll(path: &str, answer: &[u8]) -> Vec<Event> {
+fn poll(path: &str, answer: &[u8]) -> Vec<InboundEvent> {
     let [whole, cut] = [usize::MAX, 1].map(|size| {
         let mut poll = Poll::at(path).unwrap();
         let mut events: Vec<_> = answer.chunks(size).flat_map(|part| poll.receive(part)).collect();
@@ -93,7 +102,7 @@ fn a_telegram_message_is_addressed_as_its_answer_will_be() {
     let send = json!({ "chat_id": "7", "business_connection_id": "B", "message_thread_id": "3" });
     for bot in ["/bot1%3Aa", "/bot1:a/test"] {
         let heard = &messages(poll(&format!("{bot}/GETupdates"), answer.to_string().as_bytes()))[0];
-        let sent = as_sent(TELEGRAM, &format!("{bot}/sendMessage"), &send).unwrap();
+        let sent = decode_json(TELEGRAM, &format!("{bot}/sendMessage"), &send).unwrap();
         assert_eq!((&heard.chat, &heard.thread), (&sent.chat, &sent.thread));
         assert_eq!((&heard.account, heard.text.raw()), (&sent.account, "a \"}]\\"));
         assert_eq!(heard.written, Some(Time(1_790_000_000_000)));
@@ -230,7 +239,7 @@ fn slack_events_are_addressed_as_their_answers_will_be() {
     ];
     let heard = messages(relay(Channel::Slack, "", false, &stream.concat()).1);
     let send = json!({ "channel": "D1", "thread_ts": "17.000100" });
-    let sent = as_sent(SLACK, "/api/chat.postMessage", &send).unwrap();
+    let sent = decode_json(SLACK, "/api/chat.postMessage", &send).unwrap();
     assert_eq!((&heard[0].chat, &heard[0].thread), (&sent.chat, &sent.thread));
     let seen: Vec<_> = heard.iter().map(|heard| (&*heard.id, heard.by_person)).collect();
     assert_eq!(seen, [("17.000200", true), ("17.000200", true), ("17.000200", false)]);
@@ -238,9 +247,10 @@ fn slack_events_are_addressed_as_their_answers_will_be() {
 
 #[test]
 fn a_report_is_addressed_as_a_send_is() {
-    let cloud = as_sent(WHATSAPP, "/6/messages", &json!({ "to": "15550001" })).unwrap();
-    let twilio = as_sent(TWILIO, "/Messages.json", &json!({ "To": "whatsapp:+15550001" })).unwrap();
-    let telegram = as_sent(TELEGRAM, "/bot1:a/sendMessage", &json!({ "chat_id": 7 })).unwrap();
+    let cloud = decode_json(WHATSAPP, "/6/messages", &json!({ "to": "15550001" })).unwrap();
+    let twilio =
+        decode_json(TWILIO, "/Messages.json", &json!({ "To": "whatsapp:+15550001" })).unwrap();
+    let telegram = decode_json(TELEGRAM, "/bot1:a/sendMessage", &json!({ "chat_id": 7 })).unwrap();
     for (chat, sent) in [
         (json!("+1 555 0001"), &cloud),
         (json!(15_550_001), &cloud),
@@ -347,8 +357,10 @@ fn on_socket(channel: Channel, event: &Value) -> Option<Inbound> {
 
 #[test]
 fn a_service_message_is_not_heard_and_an_unknown_kind_is_heard_without_its_words() {
-    assert!(service::listed().any(|listed| listed == ("telegram", "video_chat_started")));
-    for (channel, kind) in service::listed() {
+    assert!(
+        incoming::service_messages().any(|listed| listed == ("telegram", "video_chat_started"))
+    );
+    for (channel, kind) in incoming::service_messages() {
         assert!(of_kind(channel, kind).is_none(), "{channel} {kind}");
     }
     for (channel, kind) in [
