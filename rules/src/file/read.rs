@@ -84,10 +84,7 @@ impl Reader {
             let layer = self.message_layer(table, &path, keys_of::<Room>());
             let Some(room) = room else { continue };
             self.problems.extend(room.fault().map(|problem| problem.under(&path)));
-            if rooms
-                .iter()
-                .any(|(other, _)| (other.channel, &other.chat) == (room.channel, &room.chat))
-            {
+            if rooms.iter().any(|(it, _)| it.channel == room.channel && it.chat == room.chat) {
                 let problem = Problem::error(&["chat"], "another room already has this chat");
                 self.problems.push(problem.help("merge the two rooms").under(&path));
             }
@@ -162,7 +159,7 @@ fn take(table: &mut Table, keys: &[&str]) -> Table {
     keys.iter().filter_map(|key| table.remove_entry(*key)).collect()
 }
 
-/// The file is parsed again to find the place of each.
+/// Capped, since the file is parsed again to locate each problem.
 const MOST_PROBLEMS: usize = 50;
 const SECTIONS: &[&str] = &["server", "operator", "upstream", "channel", "agent", "room", "test"];
 pub(super) const TOOL_RULES: &[&str] = &[

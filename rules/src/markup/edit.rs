@@ -17,7 +17,10 @@ impl Rendered {
         if self.markup == Markup::Plain || edits.is_empty() {
             return edits.to_vec();
         }
-        let mut draft = self.edited(raw, edits);
+        let mut editor = Editor { draft: Draft::new(self, raw), edits, cut: 0..0 };
+        self.pieces.iter().for_each(|piece| editor.visit(piece));
+        let Editor { mut draft, edits: at_end, .. } = editor;
+        at_end.iter().for_each(|edit| draft.insert(&edit.with));
         draft.repair();
         let repaired = differences(raw, &draft);
 
@@ -30,21 +33,14 @@ impl Rendered {
         draft.flatten();
         if reads_well(&draft) { differences(raw, &draft) } else { repaired }
     }
-
-    fn edited<'a>(&'a self, raw: &'a str, edits: &'a [Splice]) -> Draft<'a> {
-        let mut editor = Editor { draft: Draft::new(self, raw), edits, cut: 0..0 };
-        self.pieces.iter().for_each(|piece| editor.visit(piece));
-        editor.edits.iter().for_each(|edit| editor.draft.insert(&edit.with));
-        editor.draft
-    }
 }
 
 /// Copies pieces into a draft, making the edits on the way.
 struct Editor<'a> {
     draft: Draft<'a>,
-    /// Those that have not started yet.
+    /// The edits that have not started yet.
     edits: &'a [Splice],
-    /// The range of the last one that has.
+    /// The range of the edit that started last.
     cut: Range<usize>,
 }
 

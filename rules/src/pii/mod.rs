@@ -121,12 +121,14 @@ impl<'a> Scanner<'a> {
             phone::find(text).for_each(|range| found(Kind::Phone, range));
         }
         if (self.wanted)(Kind::Secret) {
-            secret::find_keys(text, &mut |range| found(Kind::Secret, range));
+            secret::keys::find(text, &mut |range| found(Kind::Secret, range));
+            secret::pem::find(text).for_each(|range| found(Kind::Secret, range));
         }
         self.find_literal(text, &mut found);
     }
 
-    /// Finds what may hold any character, and so can be spoilt by decoding as well as revealed.
+    /// Finds values that may hold any character. Decoding can hide these, so both forms are
+    /// scanned.
     fn find_literal(&self, text: &str, found: &mut impl FnMut(Kind, Range<usize>)) {
         if (self.wanted)(Kind::Secret) {
             let mut found = |range| found(Kind::Secret, range);
@@ -178,7 +180,7 @@ fn merge(hits: &mut Vec<Hit>) {
 #[cfg(test)]
 mod tests;
 
-/// The operator's own text, with a `*` for each byte of a value, so that places in it still hold.
+/// Masks each byte of a sensitive value with `*`, so that offsets into the text stay valid.
 pub(crate) fn starred(text: &str) -> String {
     let scanner = Scanner::new(&|kind| kind != Kind::Phone);
     let mut starred = text.to_owned();

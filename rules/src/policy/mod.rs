@@ -23,7 +23,7 @@ use crate::pii::{AllowList, Patterns};
 use crate::time::duration;
 use crate::tool::Tool;
 use crate::tool::catalogue::PerCategory;
-use crate::{Action, Mode, ToolCall};
+use crate::{Action, Finding, Mode, RuleId, ToolCall};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Policy {
@@ -57,7 +57,7 @@ pub struct Policy {
     pub spawn_chain: SpawnChain,
     pub channel_mismatch: ChannelMismatch,
     pub write_conflict: Windowed,
-    /// The agent's own flag, as `elevated` is.
+    /// This and `elevated` are copied from the agent's table.
     #[serde(skip)]
     pub sandboxed: bool,
     #[serde(skip)]
@@ -80,7 +80,7 @@ impl Policy {
         Self { mode: Mode::Enforce, ..self.clone() }
     }
 
-    /// Whether `action` really stops a request.
+    /// Whether `action` blocks a request, which in observe mode it does not.
     pub fn stops(&self, action: Action) -> bool {
         action == Action::Block && self.mode == Mode::Enforce
     }
@@ -88,6 +88,10 @@ impl Policy {
     /// The same, counting a quiet drop.
     pub(crate) fn withholds(&self, action: Action) -> bool {
         self.stops(action) || action == Action::Drop && self.mode == Mode::Enforce
+    }
+
+    pub(crate) fn withholds_any(&self, findings: &[Finding]) -> bool {
+        findings.iter().any(|finding| self.withholds(finding.action))
     }
 }
 
@@ -110,13 +114,21 @@ pub struct Duplicate {
     pub on_unknown: OnUnknown,
 }
 
-/// What the sender of a message that is not sent is told.
+/// How a refusal is delivered to the sender: the `answer` setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RefusalStyle {
     Error,
     /// A success, with a stand-in id.
     Quiet,
+}
+
+impl RefusalStyle {
+    /// A finding whose `block` is delivered in this style.
+    pub(crate) fn finding(self, rule: RuleId, action: Action, reason: &str) -> Finding {
+        let is_quiet = action == Action::Block && self == Self::Quiet;
+        Finding::new(rule, if is_quiet { Action::Drop } else { action }, reason)
+    }
 }
 
 /// What happens to a copy of a send that may or may not have arrived.
@@ -144,7 +156,7 @@ pub struct Windowed {
     pub window: Duration,
 }
 
-/// Least gaps. Zero is none.
+/// The shortest allowed gaps between posts. Zero turns one off.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Cadence {
     pub action: Action,
@@ -160,7 +172,7 @@ pub struct Cadence {
 pub struct SendBudget {
     pub action: Action,
     pub limit: usize,
-    /// When a send stops counting although no person has been heard.
+    /// After this long a send no longer counts, even if no person has written.
     #[serde(deserialize_with = "duration")]
     pub window: Duration,
 }
@@ -187,7 +199,7 @@ impl TurnTaking {
     }
 }
 
-/// A rule among agents that has no setting but how its refusals are delivered.
+/// A rule that has no setting but its action and its [`RefusalStyle`].
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Refusing {
     pub action: Action,
@@ -265,7 +277,7 @@ pub struct Internal {
     pub tokens: Shared<Vec<String>>,
 }
 
-/// An answer waits on its caller's connection, and no caller is more patient than this.
+/// A held answer keeps its caller's connection open, and callers time out by two minutes.
 fn short_wait<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     let wait = Some(duration(input)?).filter(|wait| *wait <= Duration::from_secs(120));
     wait.ok_or_else(|| D::Error::custom("callers give up long before that: wait 2m at most"))

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::ChatContext;
 use super::log::{Line, Log, Remark};
 use super::outbound::Speaker;
-use super::{ChatContext, finding};
 use crate::conversation::scope::Digest;
 use crate::{Action, Finding, RuleId, Text, Time};
 
@@ -18,7 +18,7 @@ pub(super) enum Marker {
 }
 
 impl Marker {
-    /// The first one in a text.
+    /// The first marker in a text.
     pub(super) fn of(text: &Text) -> Option<Self> {
         let found = MARKERS.iter().filter_map(|(written, marker)| {
             // Unescaped, a marker's brackets or its underscore can read as markup.
@@ -33,7 +33,7 @@ pub fn is_escalation(text: &Text) -> bool {
     Marker::of(text) == Some(Marker::Escalation)
 }
 
-/// A bot's message, as far as markers go.
+/// What the `markers` rule needs to know of a bot's message.
 pub(super) struct Utterance<'a> {
     pub(super) speaker: Digest,
     pub(super) marker: Option<Marker>,
@@ -60,7 +60,7 @@ impl Speaker<'_> {
             return None;
         }
         let reason = self.context.objection(self.context.parent(said, log, self.now)?, log)?;
-        Some(finding(RuleId::Markers, rule.action, rule.answer, reason))
+        Some(rule.answer.finding(RuleId::Markers, rule.action, reason))
     }
 }
 

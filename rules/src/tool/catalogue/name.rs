@@ -1,7 +1,7 @@
 //! Tools' names, and the patterns that match them.
 //!
-//! A name can often be read in several ways. To allow a call takes a sure reading, while a guess is
-//! enough to forbid one.
+//! A runtime can often resolve a name in several ways. Allowing a call needs a certain match, while
+//! a possible one is enough to deny it.
 
 use serde::Deserialize;
 use wildmatch::WildMatch;
@@ -83,7 +83,7 @@ impl ToolName {
     }
 
     pub(super) fn sure_forms(&self) -> impl Iterator<Item = &str> {
-        // `terminal.ls` is not `ls` on some server to a runtime that takes it for `terminal`.
+        // If a runtime would run `terminal.ls` as `terminal`, it must not count as `ls`.
         let count = if self.lookalike.is_some() { 1 } else { 2 };
         self.sure.iter().take(count).map(String::as_str)
     }
@@ -98,7 +98,7 @@ impl ToolName {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Pattern {
-    letters: String,
+    pub(super) letters: String,
     matcher: WildMatch,
 }
 
@@ -117,10 +117,6 @@ impl Pattern {
 
     pub(super) fn is_whole(&self) -> bool {
         !self.letters.contains('*')
-    }
-
-    pub(super) fn letters(&self) -> &str {
-        &self.letters
     }
 }
 
@@ -141,7 +137,7 @@ impl TryFrom<String> for Pattern {
 }
 
 /// Drops case and separators, so that `WebFetch`, `web_fetch` and `web-fetch` agree.
-pub(super) fn letters(name: &str) -> String {
+pub(crate) fn letters(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
