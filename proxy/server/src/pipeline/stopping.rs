@@ -2,21 +2,20 @@
 
 use futures_util::StreamExt;
 use http::request::Parts;
-use http::{HeaderValue, Method, Response, StatusCode, header};
+use http::{HeaderValue, Method, Response, header};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use outwarden_rules::file::Dialect;
 use outwarden_wire::inbound::Poll;
-use serde_json::json;
 
 use super::Exchange;
 use super::mcp::{accepts_events, media_type};
-use crate::answer;
 use crate::body::{self, Body};
 use crate::failure::Failure;
 
 pub(super) enum Kind {
     Model,
-    Poll,
+    /// With the channel's empty answer.
+    Poll(&'static str),
     /// A GET, which may subscribe to events that never end.
     Get {
         asks_for_events: bool,
@@ -26,15 +25,17 @@ pub(super) enum Kind {
 
 impl Kind {
     pub(super) fn of(exchange: &Exchange, head: &Parts) -> Self {
-        match exchange.route.upstream.dialect {
-            Dialect::Model => Self::Model,
-            Dialect::Telegram if Poll::at(head.uri.path()).is_some() => Self::Poll,
+        let upstream = &exchange.route.upstream;
+        let poll = Poll::at(head.uri.path()).filter(|it| Some(it.channel) == upstream.channel());
+        match poll {
+            Some(poll) => Self::Poll(poll.empty),
+            _ if upstream.dialect == Dialect::Model => Self::Model,
             _ if head.method != Method::GET => Self::Other,
             _ => Self::Get { asks_for_events: accepts_events(&head.headers) },
         }
     }
 
-    /// Makes a stop wait for the whole answer, unless the request only waits for news.
+    /// Makes a stop wait for the whole answer, unless the request only waits for events.
     pub(super) async fn answer(
         self,
         exchange: &Exchange,
@@ -49,11 +50,13 @@ impl Kind {
                 refusal.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
                 return refusal;
             }
-            // Telegram keeps an update until a later poll confirms it, so none is lost.
-            Self::Poll => {
-                let empty = || answer::json(StatusCode::OK, &json!({ "ok": true, "result": [] }));
-                let polled = shutdown.until_closing(handling).await;
-                return polled.unwrap_or_else(|| empty().map(body::full));
+            Self::Poll(empty) => {
+                return shutdown.until_closing(handling).await.unwrap_or_else(|| {
+                    let mut answer = Response::new(body::full(empty.into()));
+                    let json = HeaderValue::from_static("application/json");
+                    answer.headers_mut().insert(header::CONTENT_TYPE, json);
+                    answer
+                });
             }
             Self::Get { asks_for_events: true } => None,
             _ => Some(shutdown.work()),

@@ -23,7 +23,7 @@ pub struct Descriptor {
     pub(crate) markup: Markup,
     /// Reads the chat and the account in a reported message as a send would spell them.
     pub address: Option<fn(&str, &str) -> Address>,
-    /// Gives a reader of updates, if this path, in lower case, is a long poll.
+    /// If this path, in lower case, is a long poll: a reader of updates, and an answer with none.
     pub(crate) poll: Option<fn(&Path) -> OpenedPoll>,
     /// Starts to follow a WebSocket, unless the query of its URL asks for an unknown encoding.
     pub(crate) socket: Option<fn(&str) -> OpenedSocket>,
@@ -33,7 +33,7 @@ pub struct Descriptor {
 }
 
 type Address = (Chat, String);
-type OpenedPoll = Option<Box<UpdateReader>>;
+type OpenedPoll = Option<(Box<UpdateReader>, &'static str)>;
 type OpenedSocket = Option<Box<dyn SocketProtocol>>;
 pub(crate) type UpdateReader = dyn Fn(&Value) -> Option<Inbound> + Send + Sync;
 

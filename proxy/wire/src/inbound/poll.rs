@@ -12,6 +12,8 @@ use crate::path::Path;
 /// Cuts an answer into updates by its brackets, so each is read as soon as its last byte has come.
 pub struct Poll {
     pub channel: Channel,
+    /// The JSON that the channel answers with when nothing has happened.
+    pub empty: &'static str,
     read: Box<UpdateReader>,
     /// None once the answer has ended.
     nesting: Option<Nesting>,
@@ -25,9 +27,9 @@ impl Poll {
     /// A reader for the answer to a request for `path`, if that is some channel's poll.
     pub fn at(path: &str) -> Option<Self> {
         let path = Path::folded(path);
-        let (channel, read) =
+        let (channel, (read, empty)) =
             channels::ALL.iter().find_map(|it| Some((it.channel, it.poll?(&path)?)))?;
-        Some(Self { channel, read, nesting: Some(Nesting::default()), update: Vec::new() })
+        Some(Self { channel, empty, read, nesting: Some(Nesting::default()), update: Vec::new() })
     }
 
     /// The last event of an answer is [`InboundEvent::Readable`].

@@ -7,10 +7,11 @@ use super::{Endpoint, chat};
 use crate::chat::{UpdateReader, incoming};
 use crate::path::Path;
 
-pub(super) fn poll(path: &Path) -> Option<Box<UpdateReader>> {
+/// Telegram keeps an update until a later poll confirms it, so an empty answer loses none.
+pub(super) fn poll(path: &Path) -> Option<(Box<UpdateReader>, &'static str)> {
     let endpoint = Endpoint::of(path).filter(|endpoint| endpoint.method == Some("getupdates"))?;
     let bot = Bot { account: endpoint.account(None), realm: endpoint.realm };
-    Some(Box::new(move |update| bot.read(update)))
+    Some((Box::new(move |update| bot.read(update)), r#"{"ok":true,"result":[]}"#))
 }
 
 /// The bot that polls.
