@@ -54,7 +54,7 @@ impl Admin {
                 "the server at {address} does not take this admin.token. Restart it if the token \
                  has changed, or give its own --state-dir"
             ),
-            // What was asked is done, and the answer says what is amiss.
+            // The change was made but could not be saved, and the body says why.
             StatusCode::INSUFFICIENT_STORAGE => bail!("{}", String::from_utf8_lossy(&body).trim()),
             _ if !status.is_success() => {
                 let said = String::from_utf8_lossy(&body);

@@ -132,7 +132,7 @@ impl Answer {
         if self.status.is_success() { Ok(self.body) } else { Err(self.into_error()) }
     }
 
-    /// For a status that the command has no use for.
+    /// For a status that the command does not expect.
     pub(crate) fn into_error(self) -> anyhow::Error {
         let message = self.body["error"]["message"].as_str().unwrap_or_default();
         anyhow!("the server answered {}. {message}", self.status)

@@ -41,17 +41,19 @@ enum Target {
     Codex,
 }
 
-trait Adapter {
+/// What it takes to install or remove one runtime's adapter.
+struct Adapter {
     /// The runtime's own file, which must name the adapter.
-    fn settings(&self) -> PathBuf;
-    fn plugin(&self) -> Option<Plugin>;
-    /// The settings with the adapter in them. An empty text is a missing file, here and in `remove`.
-    fn add(&self, settings: &str) -> Result<String, EditError>;
-    fn remove(&self, settings: &str) -> Result<String, EditError>;
-    /// What `add` adds, for a person to copy.
-    fn by_hand(&self) -> String;
-    fn next_steps(&self) -> String;
+    settings: PathBuf,
+    plugin: Option<Plugin>,
+    edit: Box<Edit>,
+    /// What an install adds to the settings, for a person to copy.
+    by_hand: String,
+    next_steps: String,
 }
+
+/// Gives the settings as they should be. An empty text stands for a missing file.
+type Edit = dyn Fn(&str) -> Result<String, EditError>;
 
 /// A folder of our own files, by name and text.
 struct Plugin {
@@ -67,20 +69,21 @@ enum EditError {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let adapter: Box<dyn Adapter> = match args.runtime {
-        Target::Openclaw => Box::new(openclaw::OpenClaw::find(args.agent)?),
-        Target::Hermes => Box::new(hermes::Hermes::find(args.agent)?),
-        Target::ClaudeCode => Box::new(hooks::Hooks::of_claude_code(args.agent)?),
-        Target::Codex => Box::new(hooks::Hooks::of_codex(args.agent)?),
+    let (agent, undo) = (args.agent.as_deref(), args.undo);
+    let adapter = match args.runtime {
+        Target::Openclaw => openclaw::adapter(agent, undo)?,
+        Target::Hermes => hermes::adapter(agent, undo)?,
+        Target::ClaudeCode => hooks::claude_code(agent, undo)?,
+        Target::Codex => hooks::codex(agent, undo)?,
     };
-    let changes = plan(&*adapter, args.undo)?;
+    let changes = plan(&adapter, undo)?;
     for change in &changes {
         if !args.dry_run {
             change.apply()?;
         }
         print!("{change}");
     }
-    if let Some(plugin) = adapter.plugin().filter(|_| args.undo && !args.dry_run) {
+    if let Some(plugin) = adapter.plugin.filter(|_| undo && !args.dry_run) {
         // Python leaves a cache there. Anything else is the user's, and keeps the folder.
         let _ = fs::remove_dir_all(plugin.folder.join("__pycache__"));
         let _ = fs::remove_dir(plugin.folder);
@@ -91,17 +94,17 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     } else if args.dry_run {
         println!("\nThis was a dry run, so nothing was changed.");
     }
-    if !args.undo && !args.dry_run {
-        println!("\n{}", adapter.next_steps());
+    if !undo && !args.dry_run {
+        println!("\n{}", adapter.next_steps);
     }
     Ok(())
 }
 
-/// In an order that never leaves the settings naming a plugin that is not there.
-fn plan(adapter: &dyn Adapter, undo: bool) -> anyhow::Result<Vec<Change>> {
+/// The changes, ordered so that the settings never name a plugin that is missing.
+fn plan(adapter: &Adapter, undo: bool) -> anyhow::Result<Vec<Change>> {
     let mut changes = Vec::new();
-    if let Some(Plugin { folder, files }) = adapter.plugin() {
-        for (name, text) in files {
+    if let Some(Plugin { folder, files }) = &adapter.plugin {
+        for (name, text) in *files {
             let after = if undo { "" } else { text };
             changes.push(Change::of_own_file(folder.join(name), after)?);
         }
@@ -112,11 +115,11 @@ fn plan(adapter: &dyn Adapter, undo: bool) -> anyhow::Result<Vec<Change>> {
     Ok(changes)
 }
 
-fn edit_settings(adapter: &dyn Adapter, undo: bool) -> anyhow::Result<Change> {
-    let path = adapter.settings();
+fn edit_settings(adapter: &Adapter, undo: bool) -> anyhow::Result<Change> {
+    let path = adapter.settings.clone();
     let (name, before) = (path.display(), change::read(&path)?);
-    let is_done_by_hand = adapter.plugin().is_some() && names_the_plugin(&before) != undo;
-    let after = match if undo { adapter.remove(&before) } else { adapter.add(&before) } {
+    let is_done_by_hand = adapter.plugin.is_some() && names_the_plugin(&before) != undo;
+    let after = match (adapter.edit)(&before) {
         Ok(after) => after,
         Err(EditError::Unsafe(_)) if is_done_by_hand => {
             println!("{name} is yours to edit, and seems to be done. It was not checked.");
@@ -126,7 +129,7 @@ fn edit_settings(adapter: &dyn Adapter, undo: bool) -> anyhow::Result<Change> {
             "nothing was changed, as {name} cannot be edited safely: {why}. {} it yourself, then \
              run this again:\n\n{}",
             if undo { "Take this out of" } else { "Merge this into" },
-            adapter.by_hand()
+            adapter.by_hand
         ),
         Err(EditError::SwitchedOff(setting)) => bail!(
             "nothing was changed, as `{setting}` in {name} would keep the adapter from loading. \

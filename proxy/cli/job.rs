@@ -1,4 +1,4 @@
-//! Runs a child in this process's place: its signals go in, and its exit code comes out.
+//! Runs a child process, forwarding signals to it and returning its exit code.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -28,7 +28,7 @@ pub(crate) async fn run(command: &mut Command) -> io::Result<u8> {
     Job::start(command)?.exit_code().await
 }
 
-/// A child process that this one stands in for.
+/// A running child, and the signals to forward to it.
 pub(crate) struct Job {
     pub(crate) child: Child,
     signals: Vec<unix::Signal>,

@@ -1,6 +1,6 @@
 //! `outwarden mcp`
 //!
-//! Calls and results share one queue, so the judge learns of them in the order that they happened.
+//! Calls and results share one queue, so the proxy learns of them in the order that they happened.
 //! Every other message goes straight through.
 
 use std::cell::RefCell;
@@ -100,7 +100,7 @@ impl Relay {
             std::future::pending().await
         };
         let from_server = async {
-            // Whichever end has gone, the conversation is over.
+            // An error means that one end has closed, which ends the session either way.
             let _ = self.read_server(output).await;
             self.enqueue(Task::ServerEnded).await;
             std::future::pending().await
@@ -201,7 +201,7 @@ impl Relay {
             "door": "mcp", "session": self.session, "id": tool.id, "tool": tool.name, "input": tool.input,
         });
         let refusal = self.client.check(&question).await.err();
-        // Its cancellation has overtaken it, so the server would not know to stop.
+        // Its cancellation was forwarded first, so the server would run the call regardless.
         let is_cancelled = call.request.is_some_and(|id| !self.wanted.borrow_mut().remove(&id));
         refusal.or(is_cancelled.then(|| "The call was cancelled before it ran.".into()))
     }

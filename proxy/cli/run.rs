@@ -76,7 +76,7 @@ async fn guard(args: &Args, lease: &Lease) -> anyhow::Result<u8> {
     Ok(ended.unwrap_or_else(|error| cannot_run(&args.command[0], &error)))
 }
 
-/// Makes sure that the server will let the agent in, and tells it what is coming.
+/// Checks that the server accepts the agent, and reports the agent's runtime and user id.
 async fn register(env: &AgentEnv) -> anyhow::Result<()> {
     let client = Client::new(env.server, env.agent.clone(), env.token.clone());
     let known = client.call(Method::GET, "whoami", &json!({}), Duration::ZERO).await?;

@@ -1,7 +1,7 @@
 //! `outwarden scan`
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -13,7 +13,7 @@ use outwarden_server::{Config, Rehearsal, RuleSource};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value, json};
 
-use crate::terminal::{json_line, printable};
+use crate::terminal::{json_line, print, printable};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -47,7 +47,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     if !args.json && scan.sessions > 0 {
-        print(&format!(
+        _ = print(&format!(
             "{} in {}",
             counted(scan.findings, "finding"),
             counted(scan.sessions, "session")
@@ -109,27 +109,18 @@ impl Scan<'_> {
 
         let id = recording.id.as_deref().unwrap_or(place);
         if !self.json && !findings.is_empty() {
-            print(&format!("{} ({place})", printable(id)));
+            _ = print(&format!("{} ({place})", printable(id)));
         }
         for finding in &findings {
             let Some(detection) = &finding.detection else { continue };
-            print(&if self.json { as_json(id, finding) } else { as_text(finding, detection) });
+            _ = print(&if self.json { as_json(id, finding) } else { as_text(finding, detection) });
         }
     }
 
     fn outbound(&self, agent: &str, channel: Channel, text: &str) -> Vec<Finding> {
-        let (agent, chat, text) =
-            (agent.to_owned(), Case::ANY_CHAT.to_owned(), Some(text.to_owned()));
-        let case = Case {
-            agent,
-            channel,
-            chat,
-            text,
-            parse_mode: None,
-            tool: None,
-            input: None,
-            cwd: None,
-        };
+        let (agent, chat, text) = (agent.into(), Case::ANY_CHAT.into(), Some(text.into()));
+        let (parse_mode, tool, input, cwd) = Default::default();
+        let case = Case { agent, channel, chat, text, parse_mode, tool, input, cwd };
         Rehearsal::of(self.config, &case)
             .map(|rehearsal| rehearsal.verdict.findings)
             .unwrap_or_default()
@@ -243,11 +234,6 @@ fn ranges(events: &[usize]) -> String {
 
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn print(line: &str) {
-    // A closed pipe is no error.
-    let _ = writeln!(io::stdout(), "{line}");
 }
 
 const BAD_INPUT: u8 = 2;

@@ -1,4 +1,4 @@
-//! Puts what agents wrote on a terminal, as text and nothing else.
+//! Terminal output. What agents wrote is escaped, so that it cannot control the terminal.
 
 use std::io::{self, ErrorKind, Write};
 
@@ -6,7 +6,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde_json::Value;
 
-/// Whether anyone still reads. A closed pipe is no error.
+/// Prints a line. Returns false, and no error, if the pipe is closed.
 pub(crate) fn print(text: &str) -> anyhow::Result<bool> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
@@ -44,7 +44,7 @@ fn escaped(text: &str, escape: impl Fn(char) -> String) -> String {
     text.chars().map(|c| if misleads(c) { escape(c) } else { c.to_string() }).collect()
 }
 
-/// Whether `c` gives the terminal orders, turns a line around, or hides text from the reader.
+/// Whether `c` is a control character, changes the text direction, or is invisible.
 fn misleads(c: char) -> bool {
     let turns = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}');
     let hides = matches!(c, '\u{200b}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');

@@ -1,6 +1,6 @@
 //! `outwarden try`
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -11,7 +11,7 @@ use outwarden_server::{Rehearsal, RuleSource, load_rules};
 use serde_json::Value;
 
 use crate::state_dir::StateDirArg;
-use crate::terminal::printable;
+use crate::terminal::{print, quoted};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -61,24 +61,16 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let case = Case { agent, channel, chat, text, parse_mode, tool, input, cwd };
     let rehearsal = Rehearsal::of(&config, &case).map_err(|why| anyhow!(why))?;
 
-    let mut report = format!("{}\n", rehearsal.action());
+    print(rehearsal.action())?;
     for finding in &rehearsal.verdict.findings {
-        report += &format!("  {} ({}): {}\n", finding.rule, finding.action.name(), finding.reason);
+        print(&format!("  {} ({}): {}", finding.rule, finding.action.name(), finding.reason))?;
     }
     let parts = rehearsal.repaired.unwrap_or_default();
-    for (index, part) in parts.iter().enumerate() {
-        let heading = if parts.len() > 1 {
-            format!("part {} of {}", index + 1, parts.len())
-        } else {
-            "as sent".into()
-        };
-        report += &format!(
-            "\n--- {heading}\n{}\n",
-            part.lines().map(printable).collect::<Vec<_>>().join("\n")
-        );
+    for (number, part) in (1..).zip(&parts) {
+        let heading = format!("part {number} of {}", parts.len());
+        let heading = if parts.len() > 1 { &heading } else { "as sent" };
+        print(&format!("\n--- {heading}\n{}", quoted(&part.as_str().into(), "")))?;
     }
-    // A closed pipe is no error.
-    let _ = io::stdout().write_all(report.as_bytes());
     Ok(if rehearsal.verdict.refusal().is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
@@ -87,6 +79,5 @@ fn json(text: &str) -> Result<Value, String> {
 }
 
 fn channel(name: &str) -> Result<Channel, &'static str> {
-    let named = Channel::ALL.into_iter().find(|channel| channel.name().eq_ignore_ascii_case(name));
-    named.ok_or("expected telegram, discord, slack or whatsapp")
+    name.parse().or(Err("expected telegram, discord, slack or whatsapp"))
 }

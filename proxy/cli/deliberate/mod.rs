@@ -92,8 +92,7 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Open { room, question, options, caller } => {
             let params = json!({ "question": question, "options": options });
-            let opened = caller.call(Method::POST, &room, params).await?;
-            caller.print(&opened, report::deliberation)
+            caller.print(&caller.call(Method::POST, &room, params).await?, report::deliberation)
         }
         Command::Say { selected, choice, text, wait } => {
             let text = if text.as_deref() == Some("-") { Some(standard_input()?) } else { text };
@@ -107,18 +106,14 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<ExitCode> {
                 .await
         }
         Command::Show(selected) => {
-            let shown = selected.caller.call(Method::GET, &selected.route(), json!({})).await?;
-            selected.caller.print(&shown, report::deliberation)
+            selected.caller.show(&selected.route(), report::deliberation).await
         }
         Command::Wait { selected, until, timeout } => selected.wait(&until, timeout).await,
         Command::List { room, caller } => {
-            let list = caller.call(Method::GET, &room.unwrap_or_default(), json!({})).await?;
-            caller.print(&list, report::list)
+            caller.show(&room.unwrap_or_default(), report::list).await
         }
         Command::Notes(selected) => {
-            let route = format!("{}/notes", selected.route());
-            let notes = selected.caller.call(Method::GET, &route, json!({})).await?;
-            selected.caller.print(&notes, report::notes)
+            selected.caller.show(&format!("{}/notes", selected.route()), report::notes).await
         }
     }
 }
@@ -154,6 +149,10 @@ impl Selector {
 }
 
 impl Caller {
+    async fn show(&self, route: &str, report: fn(&Value) -> String) -> anyhow::Result<ExitCode> {
+        self.print(&self.call(Method::GET, route, json!({})).await?, report)
+    }
+
     async fn call(&self, method: Method, route: &str, params: Value) -> anyhow::Result<Value> {
         let route = format!("deliberations/{route}");
         self.client.call(method, &route, &params, Duration::ZERO).await?.into_body()

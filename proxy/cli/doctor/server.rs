@@ -1,4 +1,4 @@
-//! What is amiss with the server itself: its rules, its storage, its halts and its alerts.
+//! Problems with the server itself: its rules, its storage, its halts and its alerts.
 
 use serde_json::Value;
 

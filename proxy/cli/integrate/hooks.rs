@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::{Adapter, EditError, Plugin, guarded, home, json};
+use super::{Adapter, EditError, guarded, home, json};
 
 const BEFORE: &str = "PreToolUse";
 /// Leaves the operator two minutes to answer.
@@ -13,88 +13,69 @@ const TIMEOUT_SECONDS: u32 = 150;
 const CODEX_TRUST: &str = "Codex skips a hook without warning until you trust it, and again after it \
                            changes. Start codex, trust both hooks, and try a forbidden call.\n";
 
-pub(super) struct Hooks {
+pub(super) fn claude_code(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter> {
+    let settings = home("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json");
+    adapter(settings, &[BEFORE, "PostToolUse", "PostToolUseFailure"], "claude", agent, undo)
+}
+
+pub(super) fn codex(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter> {
+    let settings = home("CODEX_HOME", ".codex")?.join("hooks.json");
+    let mut adapter = adapter(settings, &[BEFORE, "PostToolUse"], "codex", agent, undo)?;
+    adapter.next_steps.insert_str(0, CODEX_TRUST);
+    Ok(adapter)
+}
+
+fn adapter(
     settings: PathBuf,
-    events: &'static [&'static str],
-    command: String,
-    next_steps: String,
+    events: &[&'static str],
+    program: &str,
+    agent: Option<&str>,
+    undo: bool,
+) -> anyhow::Result<Adapter> {
+    let command = hook_command(agent)?;
+    let groups: Vec<_> = events.iter().map(|&event| (event, group(event, &command))).collect();
+    let hooks: Value = groups.iter().map(|(event, group)| (*event, json!([group]))).collect();
+    let change = if undo { remove } else { add };
+    let change = move |root: &mut Value| groups.iter().try_for_each(|it| change(root, it));
+    Ok(Adapter {
+        settings,
+        plugin: None,
+        edit: Box::new(move |settings| json::edit(settings, &change)),
+        by_hand: format!("{:#}", json!({ "hooks": hooks })),
+        next_steps: format!(
+            "Every tool call is now refused unless a server can check it. Keep `outwarden serve` \
+             running, or start with:\n  {}",
+            guarded(agent, program)
+        ),
+    })
 }
 
-impl Hooks {
-    pub(super) fn of_claude_code(agent: Option<String>) -> anyhow::Result<Self> {
-        Ok(Self {
-            settings: home("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"),
-            events: &[BEFORE, "PostToolUse", "PostToolUseFailure"],
-            command: hook_command(agent.as_deref())?,
-            next_steps: how_to_start(agent.as_deref(), "claude"),
-        })
+fn group(event: &str, command: &str) -> Value {
+    let mut hook = json!({ "type": "command", "command": command });
+    if event == BEFORE {
+        // Only this code blocks, and a missing binary would give another.
+        hook["command"] = format!("{command} || exit 2").into();
+        hook["timeout"] = TIMEOUT_SECONDS.into();
     }
-
-    pub(super) fn of_codex(agent: Option<String>) -> anyhow::Result<Self> {
-        Ok(Self {
-            settings: home("CODEX_HOME", ".codex")?.join("hooks.json"),
-            events: &[BEFORE, "PostToolUse"],
-            command: hook_command(agent.as_deref())?,
-            next_steps: format!("{CODEX_TRUST}{}", how_to_start(agent.as_deref(), "codex")),
-        })
-    }
-
-    fn group(&self, event: &str) -> Value {
-        let mut hook = json!({ "type": "command", "command": self.command });
-        if event == BEFORE {
-            // Only this code blocks, and a missing binary would give another.
-            hook["command"] = format!("{} || exit 2", self.command).into();
-            hook["timeout"] = TIMEOUT_SECONDS.into();
-        }
-        json!({ "hooks": [hook] })
-    }
+    json!({ "hooks": [hook] })
 }
 
-impl Adapter for Hooks {
-    fn settings(&self) -> PathBuf {
-        self.settings.clone()
+fn add(root: &mut Value, (event, group): &(&str, Value)) -> Result<(), EditError> {
+    if root["disableAllHooks"] == true {
+        return Err(EditError::SwitchedOff("disableAllHooks"));
     }
+    let groups = json::list(root, &["hooks", event])?;
+    // One that is right stays in its place, which Codex's trust may depend on.
+    if !groups.contains(group) {
+        drop_own_hooks(groups);
+        groups.push(group.clone());
+    }
+    Ok(())
+}
 
-    fn plugin(&self) -> Option<Plugin> {
-        None
-    }
-
-    fn add(&self, settings: &str) -> Result<String, EditError> {
-        json::edit(settings, |root| {
-            if root["disableAllHooks"] == true {
-                return Err(EditError::SwitchedOff("disableAllHooks"));
-            }
-            for event in self.events {
-                let (groups, wanted) = (json::list(root, &["hooks", event])?, self.group(event));
-                // One that is right stays in its place, which Codex's trust may depend on.
-                if !groups.contains(&wanted) {
-                    drop_own_hooks(groups);
-                    groups.push(wanted);
-                }
-            }
-            Ok(())
-        })
-    }
-
-    fn remove(&self, settings: &str) -> Result<String, EditError> {
-        json::edit(settings, |root| {
-            for event in self.events {
-                json::take_from(root, &["hooks", event], |groups| {
-                    groups.as_array_mut().is_some_and(drop_own_hooks)
-                });
-            }
-            Ok(())
-        })
-    }
-
-    fn by_hand(&self) -> String {
-        let events = self.events.iter().map(|&event| (event, json!([self.group(event)])));
-        format!("{:#}", json!({ "hooks": events.collect::<Value>() }))
-    }
-
-    fn next_steps(&self) -> String {
-        self.next_steps.clone()
-    }
+fn remove(root: &mut Value, (event, _): &(&str, Value)) -> Result<(), EditError> {
+    json::take_from(root, &["hooks", event], |it| it.as_array_mut().is_some_and(drop_own_hooks));
+    Ok(())
 }
 
 /// With the binary's whole path, since a runtime's PATH is often not the user's.
@@ -105,15 +86,7 @@ fn hook_command(agent: Option<&str>) -> anyhow::Result<String> {
     Ok(shlex::try_join([binary, "hook"].into_iter().chain(flag))?)
 }
 
-fn how_to_start(agent: Option<&str>, runtime: &str) -> String {
-    format!(
-        "Every tool call is now refused unless a server can check it. Keep `outwarden serve` \
-         running, or start with:\n  {}",
-        guarded(agent, runtime)
-    )
-}
-
-/// Whether there were any. A group that held nothing else goes with them.
+/// Removes our hooks, and any group that held nothing else. Returns whether there were any.
 fn drop_own_hooks(groups: &mut Vec<Value>) -> bool {
     let mut found = false;
     groups.retain_mut(|group| {

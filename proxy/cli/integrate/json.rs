@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::EditError;
 
-/// A text that `change` leaves as it was keeps its layout too. One with nothing left is empty.
+/// Returns `text` itself if `change` changes nothing, and an empty text if no settings are left.
 pub(super) fn edit(
     text: &str,
     change: impl FnOnce(&mut Value) -> Result<(), EditError>,
@@ -48,8 +48,8 @@ pub(super) fn list<'a>(
     entry(root, path, json!([]))?.as_array_mut().ok_or_else(|| is_not(path, "a list"))
 }
 
-/// Lets `take` take something from the value at `path`. If it says that it did, whatever that
-/// leaves empty goes too.
+/// Calls `take` on the value at `path`. If it removed something, parents that are now empty are
+/// removed too.
 pub(super) fn take_from(
     value: &mut Value,
     path: &[&str],

@@ -1,7 +1,5 @@
 //! OpenClaw, which loads a plugin from a folder that its settings name.
 
-use std::path::PathBuf;
-
 use serde_json::{Value, json};
 
 use super::{Adapter, EditError, PLUGIN, Plugin, guarded, home, json, path_in};
@@ -14,85 +12,55 @@ const FILES: &[(&str, &str)] = &[
 ];
 const PATHS: &[&str] = &["plugins", "load", "paths"];
 
-pub(super) struct OpenClaw {
-    settings: PathBuf,
-    folder: PathBuf,
-    agent: Option<String>,
-}
-
-impl OpenClaw {
-    pub(super) fn find(agent: Option<String>) -> anyhow::Result<Self> {
-        let state = match path_in("OPENCLAW_STATE_DIR")? {
-            Some(state) => state,
-            None => home("OPENCLAW_HOME", "")?.join(".openclaw"),
-        };
-        let settings = path_in("OPENCLAW_CONFIG_PATH")?.unwrap_or(state.join("openclaw.json"));
-        Ok(Self { settings, folder: state.join("outwarden-plugin"), agent })
-    }
-
-    fn folder_in_json(&self) -> Value {
-        self.folder.to_string_lossy().into()
-    }
-}
-
-impl Adapter for OpenClaw {
-    fn settings(&self) -> PathBuf {
-        self.settings.clone()
-    }
-
-    fn plugin(&self) -> Option<Plugin> {
-        Some(Plugin { folder: self.folder.clone(), files: FILES })
-    }
-
-    fn add(&self, settings: &str) -> Result<String, EditError> {
-        json::edit(settings, |root| {
-            check(root)?;
-            add_once(json::list(root, PATHS)?, self.folder_in_json());
-            *json::entry(root, &["plugins", "entries", PLUGIN, "enabled"], Value::Null)? =
-                true.into();
-            if let Some(agent) = &self.agent {
-                let path = ["plugins", "entries", PLUGIN, "config", "agent"];
-                *json::entry(root, &path, Value::Null)? = agent.as_str().into();
-            }
-            // Starting an allow list would shut every other plugin out.
-            if root["plugins"]["allow"].as_array().is_some_and(|allowed| !allowed.is_empty()) {
-                add_once(json::list(root, &["plugins", "allow"])?, PLUGIN.into());
-            }
-            Ok(())
-        })
-    }
-
-    fn remove(&self, settings: &str) -> Result<String, EditError> {
-        json::edit(settings, |root| {
-            let folder = self.folder_in_json();
-            json::take_from(root, PATHS, |paths| json::drop_items(paths, |path| *path == folder));
-            json::take_from(root, &["plugins", "entries"], |entries| {
-                entries.as_object_mut().and_then(|entries| entries.shift_remove(PLUGIN)).is_some()
-            });
-            // Emptying an allow list would let every other plugin in.
-            json::take_from(root, &["plugins", "allow"], |allowed| {
-                *allowed != json!([PLUGIN]) && json::drop_items(allowed, |name| name == PLUGIN)
-            });
-            Ok(())
-        })
-    }
-
-    fn by_hand(&self) -> String {
-        let mut entry = json!({ "enabled": true });
-        if let Some(agent) = &self.agent {
-            entry["config"] = json!({ "agent": agent });
-        }
-        let load = json!({ "paths": [self.folder_in_json()] });
-        let settings = json!({ "plugins": { "load": load, "entries": { PLUGIN: entry } } });
-        format!("{settings:#}\n\nand \"{PLUGIN}\" in `plugins.allow`, if you have that list")
-    }
-
-    fn next_steps(&self) -> String {
-        format!(
+pub(super) fn adapter(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter> {
+    let state = match path_in("OPENCLAW_STATE_DIR")? {
+        Some(state) => state,
+        None => home("OPENCLAW_HOME", "")?.join(".openclaw"),
+    };
+    let folder = state.join("outwarden-plugin");
+    let (path, name) = (Value::from(folder.to_string_lossy()), agent.map(Value::from));
+    let mut added = json!({});
+    _ = add(&mut added, &path, name.as_ref());
+    let change = move |root: &mut Value| {
+        if undo { remove(root, &path) } else { add(root, &path, name.as_ref()) }
+    };
+    Ok(Adapter {
+        settings: path_in("OPENCLAW_CONFIG_PATH")?.unwrap_or(state.join("openclaw.json")),
+        plugin: Some(Plugin { folder, files: FILES }),
+        edit: Box::new(move |settings| json::edit(settings, &change)),
+        by_hand: format!("{added:#}\n\nand \"{PLUGIN}\" in `plugins.allow`, if you have that list"),
+        next_steps: format!(
             "Every tool call is now refused unless a server can check it. Restart OpenClaw with:\n  {}",
-            guarded(self.agent.as_deref(), "openclaw gateway run")
-        )
+            guarded(agent, "openclaw gateway run")
+        ),
+    })
+}
+
+fn add(root: &mut Value, folder: &Value, agent: Option<&Value>) -> Result<(), EditError> {
+    check(root)?;
+    add_once(json::list(root, PATHS)?, folder.clone());
+    *json::entry(root, &["plugins", "entries", PLUGIN, "enabled"], Value::Null)? = true.into();
+    if let Some(agent) = agent {
+        let path = ["plugins", "entries", PLUGIN, "config", "agent"];
+        *json::entry(root, &path, Value::Null)? = agent.clone();
     }
+    // Starting an allow list would shut every other plugin out.
+    if root["plugins"]["allow"].as_array().is_some_and(|allowed| !allowed.is_empty()) {
+        add_once(json::list(root, &["plugins", "allow"])?, PLUGIN.into());
+    }
+    Ok(())
+}
+
+fn remove(root: &mut Value, folder: &Value) -> Result<(), EditError> {
+    json::take_from(root, PATHS, |paths| json::drop_items(paths, |path| path == folder));
+    json::take_from(root, &["plugins", "entries"], |entries| {
+        entries.as_object_mut().and_then(|entries| entries.shift_remove(PLUGIN)).is_some()
+    });
+    // Emptying an allow list would let every other plugin in.
+    json::take_from(root, &["plugins", "allow"], |allowed| {
+        *allowed != json!([PLUGIN]) && json::drop_items(allowed, |name| name == PLUGIN)
+    });
+    Ok(())
 }
 
 fn check(root: &Value) -> Result<(), EditError> {

@@ -1,7 +1,7 @@
 //! Finds or starts the server for one `run`.
 //!
-//! A `run` that finds no server is the host of one. Later ones are its guests: each holds a shared
-//! lock on one file, and the host stops the server only once it has that lock to itself.
+//! A `run` that finds no server starts one in its own process. Every `run` holds a shared lock on
+//! one file, and the first stops its server only once it can take that lock exclusively.
 
 use std::fmt;
 use std::fs::{DirBuilder, File, TryLockError};
@@ -28,7 +28,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 /// For a server that holds the state folder but is still starting or stopping.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A server that will last until `release`, unless it is somebody's `serve`.
+/// Keeps a server that a `run` started alive until `release`.
 pub(super) struct Lease {
     pub(super) server: SocketAddr,
     hosted: Option<Server>,
@@ -47,7 +47,7 @@ impl Lease {
         log_panics();
         survive_file_size_limit()?;
 
-        // Taken before looking, so that a host cannot leave between the look and the lock.
+        // Locked first, so that a server that is found cannot stop before we hold the lock.
         wait_for_lock(|| guests.try_lock_shared()).await.with_context(unusable)?;
         let (server, hosted) = find_or_start(args).await?;
         Ok(Self { server, hosted, guests, log })
@@ -109,7 +109,7 @@ async fn find_or_start(args: &ServerArgs) -> anyhow::Result<(SocketAddr, Option<
     }
 }
 
-/// The terminal belongs to the command, which may be drawing on it.
+/// Logs to a file, since the command may be drawing on the terminal.
 fn log_to(path: &Path) -> io::Result<()> {
     let log = File::options().create(true).append(true).open(path)?;
     if log.metadata()?.len() > LOG_BYTES {
