@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::params::Params;
 
-/// The sentence, under a heading that tells the proxy's errors from the channel's.
+/// `sentence`, with a prefix that marks the error as the proxy's and not the channel's.
 pub(crate) fn reason(status: Option<StatusCode>, rule: &str, sentence: &str) -> String {
     format!("Proxy {} ({rule}): {sentence}", verb(status))
 }

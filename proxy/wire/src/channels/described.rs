@@ -155,14 +155,14 @@ fn recipients(root: Node<'_>, pointers: &[String]) -> Result<BTreeSet<String>> {
 fn content(reader: &mut Reader<'_>, root: Node<'_>, send: &HttpSend) -> Result<()> {
     for node in send.text.iter().flat_map(|pointer| follow(root, pointer)) {
         for leaf in leaves(node) {
-            // Within an object, which blank a value fills matters as much as the value.
+            // Within an object, a value's key is compared too.
             if leaf.id() != node.id() && !leaf.key().is_empty() {
                 reader.show("field", leaf.key());
             }
             reader.field(leaf, &Field::Text(body("text")))?;
         }
     }
-    // Or else all requests with their text in some other place would pass for copies of each other.
+    // With no text found, compare the whole request, or all such requests would be equal.
     if reader.message.texts.is_empty() {
         let param = |node: Node<'_>| Ok(json!([node.key(), node.text()?]));
         let params = by_key(root).into_iter().map(param).collect::<Result<Value>>()?;

@@ -1,4 +1,4 @@
-//! A request, changed to point elsewhere or to say something else.
+//! The changes that a rule wants made to a request: its texts, its target or its act.
 
 use outwarden_rules::{Act, Message, Text};
 
@@ -7,10 +7,10 @@ use outwarden_rules::{Act, Message, Text};
 pub struct Amendment<'a> {
     pub act: Act,
     pub target: Option<&'a str>,
-    /// Like `thread`, ignored where the act is on a message that already has its place.
+    /// Like `thread`, ignored for an act on an existing message.
     pub reply_to: Option<&'a str>,
     pub thread: Option<&'a str>,
-    /// Index for index with the texts that were sent. Those that differ are written.
+    /// In the same order as the texts that were sent. Those that differ are written.
     pub texts: &'a [Text],
     pub part: Option<Part<'a>>,
     /// Takes the place of the request's own, where its message `takes_key`.
@@ -22,7 +22,7 @@ pub struct Amendment<'a> {
 pub struct Part<'a> {
     /// The index of the text that is split, which must be one that `continues`.
     pub text: usize,
-    /// What stands in for that text.
+    /// This part's share of that text.
     pub content: &'a Text,
     /// Counts from 0.
     pub index: usize,
@@ -40,7 +40,7 @@ impl Part<'_> {
 }
 
 impl<'a> Amendment<'a> {
-    /// What it takes to get here from `sent`, if any channel can.
+    /// How the act of `sent` becomes the wanted one. None if no channel can do that.
     pub(crate) fn conversion(&self, sent: &Message) -> Option<Conversion<'a>> {
         match (sent.act, self.act) {
             (Act::Edit, Act::Send) => Some(Conversion::Repost),
@@ -53,7 +53,7 @@ impl<'a> Amendment<'a> {
         }
     }
 
-    /// What this very request answers: of a split, only the first part is a reply.
+    /// The message that this request replies to. In a split, only the first part is a reply.
     pub(crate) fn reply(&self) -> Option<&'a str> {
         self.reply_to.filter(|_| self.part.is_none_or(Part::is_first))
     }
@@ -70,9 +70,9 @@ pub(crate) enum Conversion<'a> {
     Keep,
     /// The same act, on this message alone.
     Retarget(&'a str),
-    /// What an edit says, as a new message.
+    /// An edit, sent as a new message.
     Repost,
-    /// What a send says, as an edit of this message.
+    /// A send, made into an edit of this message.
     Overwrite(&'a str),
     /// A delete in place of an edit.
     Delete,

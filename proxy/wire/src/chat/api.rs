@@ -49,11 +49,11 @@ pub trait ChatApi: Send + Sync {
         response::is_error(body)
     }
 
-    /// What the channel's whole, decompressed answer to `sent` proves.
+    /// The outcome of `sent`, from the channel's whole, decompressed answer.
     fn outcome(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Outcome {
         match (self.receipt(sent, status, body), status.as_u16()) {
             (Some(receipt), _) => Outcome::Delivered(receipt),
-            // A gateway gave up waiting, and what is behind it may well go on. 524 is Cloudflare's.
+            // A gateway timed out, and the server behind it may still send. 524 is Cloudflare's.
             (None, 504 | 524) => Outcome::Unknown,
             (None, 500..) => Outcome::Inconclusive,
             (None, 200..300) if !self.declines(body) => Outcome::Inconclusive,

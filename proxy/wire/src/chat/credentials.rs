@@ -8,7 +8,7 @@ use outwarden_rules::Credential;
 use crate::params::Node;
 use crate::path;
 
-/// Those in the places that every API uses: `Authorization` and the token parameters.
+/// The credentials in the usual places: `Authorization` and the token parameters.
 pub(crate) fn of(head: &Parts, root: Node<'_>) -> Vec<Credential> {
     let mut found = Vec::from_iter(in_params(root, &["token", "access_token"]));
     for value in head.headers.get_all(AUTHORIZATION).iter().flat_map(|value| value.to_str()) {
@@ -21,7 +21,7 @@ pub(crate) fn of(head: &Parts, root: Node<'_>) -> Vec<Credential> {
     found
 }
 
-/// Those in the other places where APIs commonly want a key.
+/// The API keys in other common headers and parameters.
 pub(crate) fn api_keys<'a>(head: &'a Parts, root: Node<'a>) -> impl Iterator<Item = Credential> {
     let names_key = |name: &str| {
         ["api-key", "apikey", "api_key", "-token", "-secret", "-auth-key", "subscription-key"]

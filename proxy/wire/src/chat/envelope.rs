@@ -1,4 +1,4 @@
-//! A decoded message, with the way back to the request that carried it.
+//! A decoded message, with where each of its texts stood in the request.
 
 use outwarden_rules::{Message, Role, Text};
 
@@ -8,7 +8,7 @@ use crate::params::{Node, NodeId, Params};
 pub struct Envelope {
     pub message: Message,
     pub(crate) params: Params,
-    /// Index for index with the message's texts.
+    /// In the same order as the message's texts.
     pub(crate) sources: Vec<Source>,
     /// Where the answer will have the message's id, if the rule file and not the dialect says so.
     pub(crate) id_pointer: Option<String>,
@@ -37,7 +37,7 @@ impl Envelope {
         found.next().filter(|_| found.next().is_none()).map(|(index, _)| index)
     }
 
-    /// Lets the main text go on in further messages like this one.
+    /// Marks the main text as one that may be split over several messages.
     pub(crate) fn splittable_if(mut self, can_split: bool) -> Self {
         if can_split && let Some(body) = self.only(|text| text.role == Role::Body) {
             let body = &mut self.message.texts[body];

@@ -1,4 +1,4 @@
-//! One spelling for each account and chat, with no secret in it.
+//! Canonical ids for accounts and chats. None holds a secret.
 
 use http::header::AUTHORIZATION;
 use http::request::Parts;
@@ -27,7 +27,7 @@ pub(crate) fn secret_url(label: String, secret: &str) -> Chat {
     Chat { id: format!("{label}/{}", digest(secret)), label, private: false, alias: true }
 }
 
-/// What a single member sees of `chat`, where a message is shown to that member alone.
+/// The chat of an ephemeral message: `chat`, as only `receiver` sees it.
 pub(crate) fn seen_by(mut chat: Chat, receiver: Option<&str>) -> Chat {
     if let Some(receiver) = receiver {
         chat.id.extend([ONLY, receiver]);

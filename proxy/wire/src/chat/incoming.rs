@@ -41,8 +41,8 @@ pub(crate) fn press(channel: Channel, chat: Chat, id: Option<String>, author: St
     }
 }
 
-/// For a message of an unknown kind. It may ask for an answer, but its text may be the channel's
-/// own, and so is taken for no order and no echo.
+/// Treats a message of an unknown kind as a press: it starts a turn, but its text is dropped, since
+/// the channel may have written it.
 pub(crate) fn of_unknown_kind(message: Inbound) -> Option<Inbound> {
     let (text, press) = (text(None, Markup::Plain), Some(Press::default()));
     (message.by_person && !message.author.is_empty()).then_some(Inbound { text, press, ..message })

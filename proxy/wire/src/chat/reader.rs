@@ -3,7 +3,7 @@
 use http::request::Parts;
 use outwarden_rules::{Act, Markup, Message, Replaces, Role, Span, Text};
 
-use super::shape::{Field, RichText, SHOWN_STRING, Shape, TextField, is_legible};
+use super::shape::{Field, RichText, SHOWN_STRING, Shape, TextField, is_prose_or_link};
 use super::{Envelope, Source, credentials, unlisted};
 use crate::limits::MAX_CREDENTIALS;
 use crate::params::{Node, Params, Upload};
@@ -22,7 +22,7 @@ pub(crate) fn envelope(
     }
     let (sources, attached, unlisted) = Default::default();
     let mut reader = Reader { message, sources, uploads: params.uploads(), attached, unlisted };
-    // An edit replaces the text if it brings one. A dialect knows of those that do so otherwise.
+    // By default an edit replaces the text only if it has one. A channel may override that.
     reader.message.replaces.text = !matches!(reader.message.act, Act::Edit | Act::Append);
     read(&mut reader, params.root())?;
 
@@ -55,8 +55,9 @@ impl Reader<'_> {
         }
         let is_unlisted = |key: &str| shape.fields.iter().all(|(listed, _)| *listed != key);
         if matches!(shape.rest, Field::ComparedExcept(_)) {
-            // Repeats that disagree are no reason to refuse a request over what is merely counted.
-            let mut rest = object.children().filter(|it| is_unlisted(it.key()) && !it.is_misread());
+            // These are only compared, so repeated keys that disagree need not refuse the request.
+            let mut rest =
+                object.children().filter(|it| is_unlisted(it.key()) && !it.is_json_read_as_form());
             return rest.try_for_each(|member| self.field(member, &shape.rest));
         }
         object.members(is_unlisted)?.into_iter().try_for_each(|it| self.field(it, &shape.rest))
@@ -99,7 +100,7 @@ impl Reader<'_> {
         self.message.media.push(format!("{name}={value}"));
     }
 
-    /// Makes a value count towards what tells this message from another, along with its place.
+    /// Adds a value and its position to what is compared when looking for copies.
     pub(crate) fn compare(&mut self, node: Node<'_>) {
         if let Some(value) = unlisted::hash(node) {
             let place = self.message.texts.len().to_le_bytes();
@@ -117,7 +118,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Reads a text that is media too: an edit keeps it, and its message is more than its words.
+    /// Reads a text that also counts as media, such as a quote or a link.
     pub(crate) fn shown_text(&mut self, node: Node<'_>, field: &TextField) -> Result<()> {
         let value = node.text()?;
         if !value.is_empty() {
@@ -166,7 +167,7 @@ impl Reader<'_> {
             }
             Some(index) => self.attached.push(index),
             None if value.is_empty() => {}
-            None if is_legible(node.key(), value) => self.shown_text(node, &SHOWN_STRING)?,
+            None if is_prose_or_link(node.key(), value) => self.shown_text(node, &SHOWN_STRING)?,
             None => self.show(node.key(), value),
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The language in which a dialect says what each parameter is to a reader.
+//! The tables in which a channel says how each parameter shows in the chat.
 
 use outwarden_rules::{Limit, Markup, Role, SpanKind, Text, Unit};
 
@@ -10,12 +10,12 @@ use crate::unreadable::Result;
 pub(crate) struct Shape {
     /// In reading order.
     pub(crate) fields: &'static [(&'static str, Field)],
-    /// What any other member is. It is never [`Field::Hidden`], so that two messages never pass
-    /// for copies over a field that is new.
+    /// What any other member is. It is never [`Field::Hidden`], so that messages that differ
+    /// only in a new field are not taken for copies.
     pub(crate) rest: Field,
 }
 
-/// What one value is to a reader.
+/// How one value shows in the chat.
 pub(crate) enum Field {
     /// Makes no difference to what the chat shows: a nonce, a silent flag.
     Hidden,
@@ -27,14 +27,14 @@ pub(crate) enum Field {
     Rich(&'static RichText),
     /// An object or an array of objects, perhaps as JSON in a string. Anything else is unreadable.
     Nested(&'static Shape),
-    /// Seen, so it goes to the message's media. Objects within it have the shape. A string that
-    /// [is legible](is_legible) is a target too, so that it is scanned and can be masked.
+    /// Visible but not prose, so it is part of the message's media. Objects within it have the shape. A string that
+    /// [is prose or a link](is_prose_or_link) is a target too, so that it is scanned and can be masked.
     Shown(&'static Shape),
-    /// Makes two messages different, unless its key is one of these, which are known not to.
+    /// Compared when looking for copies, unless its key is one of these.
     ComparedExcept(&'static [&'static str]),
     /// Shown if true. SDKs differ in whether they spell out `false`.
     Flag,
-    /// Depends on more than its key.
+    /// Read by a function, since its meaning depends on other values.
     Custom(fn(&mut Reader<'_>, Node<'_>) -> Result<()>),
 }
 
@@ -125,8 +125,8 @@ pub(crate) const FILE_NAME: TextField = target("file name");
 pub(crate) const SHOWN_STRING: TextField = target("name or link");
 
 /// Whether a shown string is a link or wording, rather than an id, an amount or a keyword.
-/// It goes by looks, since channels keep adding such fields.
-pub(crate) fn is_legible(key: &str, value: &str) -> bool {
+/// This is a heuristic, since channels keep adding such fields.
+pub(crate) fn is_prose_or_link(key: &str, value: &str) -> bool {
     let key_ends_with = |ending: &&str| {
         let start = key.len().saturating_sub(ending.len());
         key.as_bytes()[start..].eq_ignore_ascii_case(ending.as_bytes())
@@ -134,16 +134,16 @@ pub(crate) fn is_legible(key: &str, value: &str) -> bool {
     !value.starts_with("attach://")
         && (value.contains("://")
             || value.contains(char::is_whitespace)
-            || LEGIBLE_KEY_ENDINGS.iter().any(key_ends_with))
+            || PROSE_KEY_ENDINGS.iter().any(key_ends_with))
 }
 
 #[rustfmt::skip]
-const LEGIBLE_KEY_ENDINGS: &[&str] = &[
+const PROSE_KEY_ENDINGS: &[&str] = &[
     "_name", "address", "author", "coupon_code", "description", "email", "fallback", "label",
     "link", "number", "persistentaction", "placeholder", "query", "subname", "text", "title", "url",
     "username", "value",
 ];
 
-/// Seen in full, with no prose anywhere in it.
+/// Visible, with no prose at any depth.
 pub(crate) const MEDIA: Field = Field::Shown(&OPAQUE);
 static OPAQUE: Shape = Shape { fields: &[], rest: Field::Shown(&OPAQUE) };

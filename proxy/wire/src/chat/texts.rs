@@ -24,7 +24,7 @@ pub(crate) fn patch<'a>(sent: &'a Envelope, to: &Amendment<'_>) -> Option<Patch<
             Source::File(upload) => patch.refill_upload(*upload, new.raw()),
             Source::FileName => {}
         }
-        // One text stands for a file's name, whether or not a parameter repeats it.
+        // A file's name is one text, even where both a parameter and a part's header hold it.
         if old.role == Role::Target {
             patch.rename_uploads(old.raw(), new.raw());
         }
@@ -74,5 +74,5 @@ fn drop_run(patch: &mut Patch<'_>, run: Node<'_>) {
     patch.discard(item);
 }
 
-/// What is left of a label, a field or a block, which channels refuse when it is empty.
+/// Replaces an emptied label, field or block, since channels refuse empty ones.
 const BLANK: &str = "\u{200b}";

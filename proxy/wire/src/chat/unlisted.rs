@@ -1,4 +1,4 @@
-//! A hash of the fields that no table explains.
+//! A hash of the fields that a channel's tables do not list.
 
 use blake3::{Hash, Hasher};
 

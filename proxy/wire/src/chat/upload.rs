@@ -1,4 +1,4 @@
-//! Files that go up in a request of their own, ahead of the message that will show them.
+//! Files that are uploaded in a request of their own, before the message that shows them.
 
 use http::request::Parts;
 use outwarden_rules::{Act, Channel, Chat, Message, Role};
@@ -7,7 +7,7 @@ use super::{Envelope, FileNames, reader};
 use crate::params::Params;
 use crate::unreadable::Result;
 
-/// A gesture to no chat that holds the attachments, if there is any text to read.
+/// Decodes an upload as a gesture with no chat, so that its text is scanned. None if it has none.
 pub(crate) fn decode(channel: Channel, head: &Parts, params: Params) -> Result<Option<Envelope>> {
     if params.uploads().iter().all(|upload| upload.text.is_none()) {
         return Ok(None);
@@ -21,6 +21,6 @@ pub(crate) fn decode(channel: Channel, head: &Parts, params: Params) -> Result<O
 }
 
 /// Whether `sent` is such an upload. No other gesture carries a file.
-pub(crate) fn is_bare(sent: &Envelope) -> bool {
+pub(crate) fn is_upload(sent: &Envelope) -> bool {
     sent.message.act == Act::Gesture && sent.text(Role::Attachment).is_some()
 }

@@ -18,7 +18,7 @@ pub(super) struct DataMessage {
     pub(super) payload: Vec<u8>,
 }
 
-/// What the bytes that one step took were.
+/// What one call of [`Frames::step`] consumed.
 pub(super) enum Step {
     /// Part of a ping, a pong or a close, which may stand between a message's frames.
     Control,

@@ -1,4 +1,4 @@
-//! What the channels tell an agent, read in passing.
+//! Inbound messages, read from the polls and sockets that are relayed to an agent.
 //!
 //! A [`Poll`] or a [`Socket`] takes bytes as they come, cut anywhere, and gives the [`InboundEvent`]s that
 //! those bytes complete.
@@ -20,10 +20,10 @@ pub use crate::chat::{Link, Relink};
 #[derive(Debug)]
 pub enum InboundEvent {
     Message(Box<Inbound>),
-    /// Whether the stream makes sense. Given once that is known, and again whenever it changes.
+    /// Whether the stream can be parsed. Given once that is known, and again whenever it changes.
     Readable(bool),
 }
 
-/// Bytes after which the rest of a stream cannot be followed.
+/// An error after which the rest of a stream cannot be parsed.
 #[derive(Debug)]
 struct Lost;

@@ -10,7 +10,7 @@ use crate::limits::MAX_PAYLOAD_BYTES;
 
 pub struct Socket {
     protocol: Box<dyn SocketProtocol>,
-    /// Gone once the stream is lost.
+    /// None once the stream cannot be parsed.
     from_channel: Option<Frames>,
     /// Gone once the protocol has seen enough, such as the client's sign-in.
     from_client: Option<Frames>,
@@ -62,7 +62,7 @@ impl Socket {
         events
     }
 
-    /// Gives up the start of a message that will never be whole.
+    /// Passes on the bytes that are held back, such as the start of an unfinished message.
     pub fn flush(&mut self, output: &mut Vec<u8>) {
         output.extend(std::mem::take(&mut self.held));
     }

@@ -149,9 +149,9 @@ impl Index<&str> for Json {
     }
 }
 
-impl From<Value> for Json {
-    fn from(value: Value) -> Self {
-        match value {
+impl<T: Into<Value>> From<T> for Json {
+    fn from(value: T) -> Self {
+        match value.into() {
             Value::Null => Self::Null,
             Value::Bool(value) => Self::Bool(value),
             Value::Number(number) => Self::Number(number.to_string()),
@@ -161,18 +161,6 @@ impl From<Value> for Json {
                 Self::Object(members.into_iter().map(|(key, value)| (key, value.into())).collect())
             }
         }
-    }
-}
-
-impl From<&str> for Json {
-    fn from(text: &str) -> Self {
-        Self::String(text.to_owned())
-    }
-}
-
-impl From<u64> for Json {
-    fn from(number: u64) -> Self {
-        Self::Number(number.to_string())
     }
 }
 

@@ -22,7 +22,7 @@ pub struct Tracker {
 
 struct Open {
     number: u64,
-    /// Of the name and the arguments.
+    /// A hash of the name and the arguments.
     fingerprint: blake3::Hash,
     awaits: Awaits,
 }

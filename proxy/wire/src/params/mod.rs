@@ -188,7 +188,7 @@ impl Params {
 pub(crate) enum Repeats {
     /// It takes the first, and the query comes before the body.
     FirstWins,
-    /// Nobody knows, so values that differ are unreadable.
+    /// It is not documented, so values that differ are unreadable.
     MustAgree,
     /// They make a list.
     AllCount,

@@ -57,8 +57,8 @@ impl<'a> Node<'a> {
         iter::successors(within(self.index + 1), move |child| within(child.entry().end))
     }
 
-    /// Whether this comes of reading as a form a body that is really JSON.
-    pub(crate) fn is_misread(self) -> bool {
+    /// Whether this is from the form reading of a JSON body that was labelled as a form.
+    pub(crate) fn is_json_read_as_form(self) -> bool {
         let Layout::Json { first, .. } = self.params.layout else { return false };
         (self.params.first_of_body..first).contains(&self.index)
     }
@@ -125,7 +125,7 @@ impl<'a> Node<'a> {
         self.structure().filter(|structure| !structure.is_array())
     }
 
-    /// The structure of a field that may be blank but is otherwise nothing without structure.
+    /// Like [`Self::structure`], but a scalar that is not blank is an error.
     pub(crate) fn required_structure(self) -> Result<Option<Self>> {
         let structure = self.structure();
         if structure.is_none() && !matches!(self.text()?.trim(), "" | "null") {

@@ -36,7 +36,7 @@ impl Upload {
     }
 }
 
-/// Takes in a file piece by piece, and lets go of it as soon as it cannot be an attachment.
+/// Hashes a file piece by piece, and holds its content only while it may be a small text file.
 pub(super) struct UploadBuffer {
     hasher: blake3::Hasher,
     held: Option<Vec<u8>>,
@@ -64,7 +64,7 @@ impl UploadBuffer {
         self.held.is_some()
     }
 
-    /// The file, which stood at `content`, as yet with no part around it.
+    /// The file, which stood at `content`. The caller fills in its multipart headers, if any.
     pub(super) fn finish(self, content: Range<usize>) -> Upload {
         let text = self.held.and_then(|held| String::from_utf8(held).ok());
         Upload {

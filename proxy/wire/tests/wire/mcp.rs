@@ -41,6 +41,8 @@ fn what_servers_would_read_differently_is_unreadable() {
         (r#"{"method":"tools/call","params":{"name":["a"]}}"#.into(), Unreadable::NamelessTool),
         (format!("{{}}{}", call("")), Unreadable::Json),
         (format!("[[{}]]", call("")), Unreadable::Json),
+        (call(r#""id":NaN,"#), Unreadable::Json),
+        (call("\"id\":\"two\nlines\","), Unreadable::Json),
     ] {
         assert_eq!(mcp::decode(body.as_bytes()).err(), Some(expected), "{body}");
     }

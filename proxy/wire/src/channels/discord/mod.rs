@@ -132,7 +132,7 @@ impl ChatApi for Discord {
         if matches!(path.segments()[..], [.., "channels", _, "messages"]) {
             let (nonce, is_enforced) = (payload.text_at(NONCE)?, payload.is_true_at(ENFORCE)?);
             message.idempotency_key = nonce.filter(|_| is_enforced).map(str::to_owned);
-            // One that is not enforced is how its caller knows the echo, and may be used again.
+            // A caller uses an unenforced nonce to recognise its own message, so it must not be replaced.
             message.takes_key = is_enforced || nonce.is_none();
         }
         if number_at(payload, "message_reference.type")? != Some(FORWARD) {
@@ -205,7 +205,7 @@ impl ChatApi for Discord {
             return root.get("interaction").ok()?.map(|_| Receipt::default());
         };
         let channel = message.text_at("channel_id").ok()?;
-        // Each interaction is a question of its own, so its answers are no copies of another's.
+        // An interaction keeps a chat of its own, so that equal answers to two commands both go out.
         let answers_command =
             root.get("interaction").ok()?.or(message.get("interaction_metadata").ok()?).is_some();
         let names_chat = !answers_command
@@ -344,7 +344,7 @@ const NONCE: &str = "nonce";
 const ENFORCE: &str = "enforce_nonce";
 /// What an interaction's first answer is called.
 const ORIGINAL: &str = "@original";
-/// The account of all that answer an interaction, whose chat is its token's alone.
+/// The account of every answer to an interaction, whose chat is named by its token alone.
 const INTERACTION: &str = "interaction";
 const CALLBACK_SEND: u64 = 4;
 const CALLBACK_EDIT: u64 = 7;

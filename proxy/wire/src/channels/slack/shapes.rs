@@ -41,7 +41,7 @@ const DELIVERY: &[&str] = &[
     "user", "thread_id", "wait",
 ];
 
-/// An event is for other programs, and runtimes put the id of each try there. Entities are shown.
+/// Event metadata is not shown, and runtimes put each try's id there, so it is not compared.
 static METADATA: Shape =
     Shape { fields: &[], rest: ComparedExcept(&["event_payload", "event_type"]) };
 

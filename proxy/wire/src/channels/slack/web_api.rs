@@ -82,7 +82,7 @@ impl ChatApi for WebApi {
 
     /// The SDKs take any 200 from an upload URL for success.
     fn refusal(&self, sent: &Envelope, rule: &str, sentence: &str) -> Response<Bytes> {
-        self.error(upload::is_bare(sent).then_some(StatusCode::BAD_REQUEST), rule, sentence)
+        self.error(upload::is_upload(sent).then_some(StatusCode::BAD_REQUEST), rule, sentence)
     }
 
     fn pause(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Pause> {
@@ -95,7 +95,7 @@ impl ChatApi for WebApi {
     }
 
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
-        if upload::is_bare(sent) {
+        if upload::is_upload(sent) {
             return status.is_success().then(Receipt::default);
         }
         let answer = Params::of_answer(body).filter(|_| status.is_success())?;

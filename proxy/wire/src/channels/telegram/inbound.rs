@@ -33,7 +33,7 @@ impl Bot {
         self.message(kind, message).filter(|_| has_words || !is_service)
     }
 
-    /// It is where the message with the button is. One that was sent inline names no chat.
+    /// A press is in the chat of the message with the button. One that was sent inline names no chat.
     fn press(&self, query: &Value) -> Option<Inbound> {
         let Inbound { chat, account, thread, loose_thread, .. } =
             self.message("message", &query["message"])?;

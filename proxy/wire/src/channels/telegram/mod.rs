@@ -160,7 +160,7 @@ impl ChatApi for Telegram {
 
 struct Endpoint<'a> {
     token: &'a str,
-    /// What keeps the test environment's ids apart from the real ones.
+    /// A prefix for ids in Telegram's test environment, or empty.
     realm: &'static str,
     /// Absent where the parameter `method` names it.
     method: Option<&'a str>,
@@ -207,7 +207,7 @@ fn act_of(method: &str) -> Option<Act> {
         | "editforumtopic"
         | "editgeneralforumtopic"
         | "edituserstarsubscription" => return None,
-        // No throw of the dice is a copy of another.
+        // Each throw of the dice is new, so none is checked as a copy.
         "senddice" | "sendchataction" | "setmessagereaction" | "pinchatmessage"
         | "unpinchatmessage" => Act::Gesture,
         "deletemessage"
@@ -232,8 +232,8 @@ fn act_of(method: &str) -> Option<Act> {
 
 fn content(reader: &mut Reader<'_>, root: Node<'_>, method: &str) -> Result<()> {
     let act = reader.message.act;
-    // An edit that is named for the text replaces it, if only with nothing. Any edit that leaves
-    // the keyboard out takes it away.
+    // These edits replace the text even if they carry none. Any edit without a keyboard removes the
+    // old one.
     reader.message.replaces.text |=
         ["text", "caption", "media"].iter().any(|it| method.ends_with(it));
     let shape = match method {

@@ -97,7 +97,7 @@ impl ChatApi for CloudApi {
     }
 
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
-        if upload::is_bare(sent) {
+        if upload::is_upload(sent) {
             return status.is_success().then(Receipt::default);
         }
         let answer = Params::of_answer(body).filter(|_| status.is_success())?;

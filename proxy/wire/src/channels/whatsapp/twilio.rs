@@ -300,7 +300,7 @@ const DELIVERY: &[&str] = &[
 
 static VARIABLES: Shape = Shape { fields: &[], rest: Custom(variable) };
 
-/// Which blank a value fills matters as much as the value.
+/// A template variable's name is compared as well as its value.
 fn variable(reader: &mut Reader<'_>, value: Node<'_>) -> Result<()> {
     reader.show("variable", value.key());
     reader.field(value, &Text(detail("template variable")))

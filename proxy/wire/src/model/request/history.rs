@@ -5,7 +5,7 @@ use outwarden_rules::ToolResult;
 use super::object::{Object, is_empty_list, objects};
 use crate::json::Raw;
 
-/// How the text starts that runtimes write in the user's name.
+/// Prefixes of text that a runtime, and not a person, writes in the user's role.
 const SYNTHETIC: &[&str] = &[
     "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
     "Attached image(s) from tool result",
@@ -191,7 +191,7 @@ fn block_result(block: &Object<'_>) -> Option<ToolResult> {
     let wrapped = block.object("tool_result");
     let result = wrapped.as_ref().unwrap_or(block);
     let (id, status) = (result.string("tool_use_id")?, result.string("status"));
-    // The last word on a running call is still to come, and only one result counts for each.
+    // A running call will get a final result later, and only one counts.
     (status.as_deref() != Some("running")).then(|| ToolResult {
         id: Some(id),
         name: None,

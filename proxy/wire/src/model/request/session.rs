@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Request;
 use super::object::Object;
 
-/// A longer marker is cut, since the judge keeps it.
+/// A longer marker is cut, since the detectors keep it.
 const MARKER_CHARS: usize = 256;
 
 pub(super) fn identify(request: &Request<'_>, headers: &HeaderMap) -> SessionInfo {
@@ -18,7 +18,7 @@ pub(super) fn identify(request: &Request<'_>, headers: &HeaderMap) -> SessionInf
     })
 }
 
-/// Stands for the last thing that a person said. The same words, said again, are a new turn.
+/// A hash of the last user message and its position, so the same words said again are a new turn.
 pub(super) fn turn(request: &Request<'_>) -> Option<u64> {
     let (place, words) = request.history.user_messages().next_back()?;
     Some(digest(&[&request.predecessor().unwrap_or_default(), &place.to_string(), &words]))

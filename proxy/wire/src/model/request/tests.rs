@@ -277,3 +277,16 @@ fn openclaws_own_line_stands_over_one_that_its_user_wrote() {
     let session = session(&json!({ "messages": messages }), &[]);
     assert_eq!((&*session.id, session.depth), ("own", None));
 }
+
+#[test]
+fn a_request_is_read_whatever_its_other_values_hold() {
+    let deep = format!("{}{}", r#"[{"a":"#.repeat(100_000), "}]".repeat(100_000));
+    let deep = deep.replacen(":}", ":0}", 1);
+    let result = r#"{"role":"tool","tool_call_id":"a","content":"cut\n\ud83d"}"#;
+    let body = format!(r#"{{"x":{deep},"top_p":NaN,"tools":[{{}}],"messages":[7,{result}]}}"#);
+    let results = Request::parse(body.as_bytes()).unwrap().new_results();
+    assert_eq!(results[0].content, "cut\n\u{fffd}");
+    for broken in [r#"{"x":[1,]}"#, r#"{"x":{"a"}}"#, r#"{"x":[{]}}"#, r#"{"x":[1 2]}"#, "{}{}"] {
+        assert!(Request::parse(broken.as_bytes()).is_none(), "{broken}");
+    }
+}

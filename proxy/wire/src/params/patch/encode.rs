@@ -10,7 +10,7 @@ use serde_json::{Number, Value};
 use super::{Member, Patch};
 use crate::params::{Kind, Layout, Node, Piece, ROOT, Rewritten, form};
 
-/// What takes the place of a range of bytes.
+/// A range of bytes, and its replacement.
 type Splice = (Range<usize>, String);
 
 impl<'a> Patch<'a> {
@@ -48,12 +48,12 @@ impl<'a> Patch<'a> {
         Rewritten::new(head, path, &query, pieces(splices, params.body_length))
     }
 
-    /// What `node` now reads as: a string's content, or any other value's JSON.
+    /// The patched text of `node`: a string's content, or any other value's JSON.
     pub(crate) fn text(&self, node: Node<'_>) -> String {
         self.content(node.id().0)
     }
 
-    /// What `node` now is.
+    /// The patched value of `node`.
     pub(crate) fn value(&self, node: Node<'_>) -> Option<Value> {
         let (index, text) = (node.id().0, self.text(node));
         if self.is_quoted(index) { Some(text.into()) } else { serde_json::from_str(&text).ok() }

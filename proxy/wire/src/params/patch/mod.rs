@@ -49,7 +49,7 @@ impl<'a> Patch<'a> {
         self.touch(node.id().0);
     }
 
-    /// Leaves no other value under `key`, and tells whether there was any.
+    /// Replaces every value under `key`. Returns whether there was one.
     pub(crate) fn update(&mut self, object: Node<'_>, key: &str, value: impl Into<Value>) -> bool {
         let (value, mut written) = (value.into(), BTreeSet::new());
         for member in object.repeats(key) {
