@@ -47,9 +47,8 @@ impl Recording {
     pub fn read(session: &Value) -> Result<Self, Malformed> {
         let Some(events) = session.get("events").and_then(Value::as_array) else {
             let shape = r#"{"session_id": "s1", "events": [...]}"#;
-            return Err(Malformed(format!(
-                "a session needs a list of `events`. Write it as {shape}"
-            )));
+            let what = format!("a session needs a list of `events`. Write it as {shape}");
+            return Err(Malformed(what));
         };
         let known = events.iter().enumerate().filter_map(|(index, event)| {
             let placed = |Malformed(what)| Malformed(format!("event {index}: {what}"));
@@ -133,7 +132,7 @@ impl<'a> Fields<'a> {
             .transpose()
     }
 
-    /// In one spelling, since a channel that is not recognised would lose its limits.
+    /// Normalised, since a channel that is not recognised would not get its limits.
     fn channel(self) -> Option<String> {
         let name: String = self.text(&["channel"])?.nfkc().collect();
         Some(name.trim_matches(|c: char| !c.is_alphanumeric()).to_owned())
