@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 HERE = Path(__file__).parent
-LIST = HERE / "../../proxy/wire/src/inbound/service_messages.txt"
+LIST = HERE / "../../proxy/wire/src/chat/service_messages.txt"
 
 # Service messages to Telegram, but a person sends each with a button and waits for the answer.
 PRESSES = {"chat_shared", "passport_data", "successful_payment", "users_shared", "web_app_data"}
