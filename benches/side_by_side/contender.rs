@@ -22,6 +22,8 @@ pub(crate) enum Way {
     Outwarden,
     /// TLS in as well as out.
     Connect,
+    /// The same requests to an upstream that is no channel, so that nothing is checked or written.
+    Relay,
     Http2,
     /// Each chat is a declared room.
     Rooms,
@@ -38,6 +40,7 @@ impl Way {
             Self::Mitmproxy => "mitmproxy",
             Self::Outwarden => "Outwarden",
             Self::Connect => "Outwarden, by CONNECT",
+            Self::Relay => "Outwarden, only relaying",
             Self::Http2 => "Outwarden, HTTP/2 upstream",
             Self::Rooms => "Outwarden, in rooms",
             Self::TwoCores => "Outwarden, on two cores",
@@ -80,7 +83,7 @@ impl<'a> Contender<'a> {
                 "rules.toml",
                 format!(
                     "{rules}\n{rooms}{}",
-                    ["telegram", "anthropic", "discord-gateway"].map(serve).concat()
+                    ["telegram", "anthropic", "discord-gateway", "plain"].map(serve).concat()
                 ),
             ),
         ] {

@@ -14,6 +14,7 @@ use crate::approvals::{self, Approvals};
 use crate::clock::now;
 use crate::config::Config;
 use crate::detectors::Detectors;
+use crate::failure::Failure;
 use crate::record::{Caller, Recorder, Subject};
 use crate::steering::Steering;
 
@@ -61,7 +62,7 @@ impl Judge {
             held.verdict = None;
             ruling.is_repeat &= !(asks && ruling.verdict.block().is_some());
         }
-        // Again, since it may have been halted while it waited.
+        // Check for a halt again, since one may have come during the wait.
         match guard.steering.verdict(&self.agent, policy::RefusalStyle::Error) {
             Some(verdict) => Ruling { verdict, is_repeat: false },
             None => ruling,
@@ -109,13 +110,17 @@ impl Judge {
         Origin { door: self.door, session: &self.session, now: now() }
     }
 
+    pub(crate) fn failure(&self, failure: &Failure) {
+        self.guard.recorder.failure(self.caller(), failure);
+    }
+
     fn caller(&self) -> Caller<'_> {
         let Self { agent, upstream, config, .. } = self;
         Caller { id: fastrand::u64(..), agent, upstream, config }
     }
 }
 
-/// Puts a call on record if its caller leaves while the operator is asked.
+/// Audits a call if its caller disconnects while it waits for approval.
 struct Held<'a> {
     judge: &'a Judge,
     call: &'a ToolCall,

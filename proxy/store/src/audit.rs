@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::writer::{Sink, Writer};
 
 pub struct AuditLog {
-    writer: Writer<Files>,
+    writer: Arc<Writer<Files>>,
     health: Arc<Health>,
 }
 
@@ -32,7 +32,7 @@ impl AuditLog {
     pub fn open(path: PathBuf, rotation: Rotation) -> io::Result<Self> {
         let (current, health) = (Current::open(&path)?, Arc::<Health>::default());
         let files = Files { path, rotation, current, health: health.clone() };
-        Ok(Self { writer: Writer::start("audit", files)?, health })
+        Ok(Self { writer: Writer::new(files), health })
     }
 
     /// Queues a line of JSON. It outlives a killed process once it is written.

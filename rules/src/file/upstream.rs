@@ -9,7 +9,6 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::schema::{OneOf, string_or_list};
-use crate::Channel;
 
 /// `[upstream.NAME]`: a new upstream, or changes to a built-in one.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -36,7 +35,7 @@ pub struct SendRoute {
     pub method: Method,
     #[serde(deserialize_with = "path_pattern")]
     pub path: String,
-    /// JSON pointers into the request, as `text` is.
+    /// JSON pointers to the recipient in the request. `text` has the same form.
     #[serde(default, deserialize_with = "pointers")]
     #[schemars(schema_with = "string_or_list")]
     pub recipient: Vec<String>,
@@ -52,7 +51,7 @@ fn post() -> Method {
     Method::POST
 }
 
-/// Any word is a method to HTTP, so a misspelt one would silently match nothing.
+/// HTTP allows any word as a method, so a typo would otherwise silently match nothing.
 fn method<'de, D: Deserializer<'de>>(input: D) -> Result<Method, D::Error> {
     let written = String::deserialize(input)?;
     let known = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
@@ -161,17 +160,4 @@ pub enum Dialect {
     Model,
     /// Relayed without being read.
     Opaque,
-}
-
-impl Dialect {
-    pub fn channel(self) -> Option<Channel> {
-        match self {
-            Self::Telegram => Some(Channel::Telegram),
-            Self::Discord => Some(Channel::Discord),
-            Self::Slack | Self::SlackHooks => Some(Channel::Slack),
-            Self::Whatsapp | Self::Twilio => Some(Channel::WhatsApp),
-            Self::Http => Some(Channel::Http),
-            Self::Mcp | Self::Model | Self::Opaque => None,
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! Repairs a draft's markup.
 //!
-//! Leaving pieces out makes seams, and at a seam markup can stop working or start to. Each step of
-//! [`Draft::repair`] deals with one way that happens, and leaves text without seams as it was.
+//! Leaving pieces out makes seams, where markup can break or appear by accident. Each step of
+//! [`Draft::repair`] deals with one such case, and does not change a text that has no seams.
 
 use std::iter::once;
 use std::mem::take;
@@ -21,15 +21,19 @@ impl Draft<'_> {
         self.escape_new_signs();
         if self.markup() == Markup::TelegramMarkdownV2 {
             self.drop_pairs_across_quotes();
-            self.separate_underscores();
+            // Keeps two `_` from being read as `__`. Telegram drops the carriage return.
+            self.separate("\r", |mark, next| mark.text == "_" && next.text.starts_with('_'));
         }
         if self.markup().has_fence_language() {
-            self.end_fence_lines();
+            // Keeps the first word of the code from being read as its language.
+            self.separate("\n", |mark, _| {
+                mark.role == Role::Open(MarkKind::CodeBlock) && !mark.text.ends_with('\n')
+            });
         }
     }
 
-    /// Gives up all marks but links, and escapes the text: for when mending is not enough.
-    /// Code stays in a language without escapes, since nothing else would protect its text.
+    /// The last resort: drops all marks but links, and escapes the text. In a language with no
+    /// escapes code is kept too, since nothing else would protect its text.
     pub(super) fn flatten(&mut self) {
         let (markup, mut in_link) = (self.markup(), false);
         let keeps_code = markup.lacks_escapes();
@@ -180,18 +184,6 @@ impl Draft<'_> {
         self.drop_pairs(|_, open, close| quotes[open] != quotes[close]);
     }
 
-    /// Keeps two `_` from being read as `__`, with a carriage return, which Telegram drops.
-    fn separate_underscores(&mut self) {
-        self.separate("\r", |mark, next| mark.text == "_" && next.text.starts_with('_'));
-    }
-
-    /// Keeps the first word of code from being read as its language.
-    fn end_fence_lines(&mut self) {
-        self.separate("\n", |mark, _| {
-            mark.role == Role::Open(MarkKind::CodeBlock) && !mark.text.ends_with('\n')
-        });
-    }
-
     /// Puts `separator` at each seam after a mark that `clashes` with what follows it.
     fn separate(&mut self, separator: &'static str, clashes: fn(&Token, &Token) -> bool) {
         for token in take(&mut self.tokens) {
@@ -212,7 +204,7 @@ impl Draft<'_> {
         }
     }
 
-    /// Drops the pairs that `is_broken`, given the tokens and the indices of the two marks.
+    /// Drops each pair for which `is_broken` holds, given the tokens and its two marks' indices.
     fn drop_pairs(&mut self, mut is_broken: impl FnMut(&[Token], usize, usize) -> bool) {
         let (mut keep, mut opens) = (vec![true; self.tokens.len()], Vec::new());
         for (index, token) in self.tokens.iter().enumerate() {

@@ -27,7 +27,7 @@ use parking_lot::Mutex;
 use self::format::Unreadable;
 pub(crate) use self::format::{PRIVATE, size_of_scope};
 use crate::row::Change;
-use crate::writer::{Sink, Writer};
+use crate::writer::{self, Sink, Writer};
 
 /// The files may hold twice the live data and this much more.
 const SLACK_BYTES: u64 = 1 << 20;
@@ -38,7 +38,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Journal {
     folder: Folder,
-    writer: Writer<Tail>,
+    writer: Arc<Writer<Tail>>,
     failing: Arc<AtomicBool>,
     compacting: Mutex<()>,
 }
@@ -86,7 +86,7 @@ impl Journal {
             Err(error) => tail.fail(&error),
         }
         let failing = tail.failing.clone();
-        let writer = Writer::start("journal", tail).map_err(in_folder)?;
+        let writer = Writer::new(tail);
         Ok(Self { folder, writer, failing, compacting: Mutex::default() })
     }
 
@@ -126,7 +126,7 @@ impl Journal {
     }
 
     pub(crate) fn is_failing(&self) -> bool {
-        self.failing.load(Relaxed) || self.writer.is_stalled(PATIENCE)
+        self.failing.load(Relaxed) || writer::is_stalled(PATIENCE)
     }
 
     pub(crate) fn needs_compacting(&self, live_bytes: u64) -> bool {
@@ -154,10 +154,10 @@ impl Journal {
         for scope in scopes() {
             append_live(scope);
             if self.writer.is_backed_up() {
-                self.writer.flush();
+                drop(self.writer.flush());
             }
         }
-        self.writer.flush();
+        drop(self.writer.flush());
         if let Err(error) = file.sync_data() {
             self.writer.flush().fail(&error);
         }

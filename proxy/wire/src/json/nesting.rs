@@ -1,6 +1,6 @@
 //! Finds where values end in JSON that is still arriving.
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Nesting {
     /// How many arrays and objects are open.
     pub(crate) depth: usize,

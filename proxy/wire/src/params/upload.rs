@@ -36,14 +36,14 @@ impl Upload {
     }
 }
 
-/// Takes in a file piece by piece, and lets go of it as soon as it cannot be an attachment.
-pub(super) struct Intake {
+/// Hashes a file piece by piece, and holds its content only while it may be a small text file.
+pub(super) struct UploadBuffer {
     hasher: blake3::Hasher,
     held: Option<Vec<u8>>,
     room: usize,
 }
 
-impl Intake {
+impl UploadBuffer {
     /// For the file that follows `earlier` in its request.
     pub(super) fn after(earlier: &[Upload]) -> Self {
         let used: usize = earlier.iter().flat_map(|upload| &upload.text).map(String::len).sum();
@@ -64,7 +64,7 @@ impl Intake {
         self.held.is_some()
     }
 
-    /// The file, which stood at `content`, as yet with no part around it.
+    /// The file, which stood at `content`. The caller fills in its multipart headers, if any.
     pub(super) fn finish(self, content: Range<usize>) -> Upload {
         let text = self.held.and_then(|held| String::from_utf8(held).ok());
         Upload {

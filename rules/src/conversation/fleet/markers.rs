@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::ChatContext;
 use super::log::{Line, Log, Remark};
 use super::outbound::Speaker;
-use super::{ChatContext, finding};
 use crate::conversation::scope::Digest;
-use crate::{Action, Channel, Finding, RuleId, Text, Time};
+use crate::{Action, Finding, RuleId, Text, Time};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 pub(super) enum Marker {
@@ -18,7 +18,7 @@ pub(super) enum Marker {
 }
 
 impl Marker {
-    /// The first one in a text.
+    /// The first marker in a text.
     pub(super) fn of(text: &Text) -> Option<Self> {
         let found = MARKERS.iter().filter_map(|(written, marker)| {
             // Unescaped, a marker's brackets or its underscore can read as markup.
@@ -33,7 +33,7 @@ pub fn is_escalation(text: &Text) -> bool {
     Marker::of(text) == Some(Marker::Escalation)
 }
 
-/// A bot's message, as far as markers go.
+/// What the `markers` rule needs to know of a bot's message.
 pub(super) struct Utterance<'a> {
     pub(super) speaker: Digest,
     pub(super) marker: Option<Marker>,
@@ -60,7 +60,7 @@ impl Speaker<'_> {
             return None;
         }
         let reason = self.context.objection(self.context.parent(said, log, self.now)?, log)?;
-        Some(finding(RuleId::Markers, rule.action, rule.answer, reason))
+        Some(rule.answer.finding(RuleId::Markers, rule.action, reason))
     }
 }
 
@@ -100,8 +100,7 @@ impl ChatContext<'_> {
         let recent = || here().take_while(|line| now < line.at + ANSWERED_WITHIN);
         let is_for_me = |line: &Line| line.to.contains(&said.speaker);
         let could_be_for_me = |line: &Line| line.to.is_empty() || is_for_me(line);
-        let implied = if self.channel == Channel::Slack && said.thread != Digest::NONE {
-            // A thread is Slack's only way to reply.
+        let implied = if self.channel.quirks().replies_by_thread && said.thread != Digest::NONE {
             let is_apart = |line: &Line| {
                 let is_unmarked = line.remark().is_some_and(|remark| remark.marker.is_none());
                 is_unmarked && !is_for_me(line) && !said.to.contains(&line.speaker)

@@ -1,4 +1,4 @@
-//! Brings a send to the protocols, and its outcome to the log.
+//! Applies the fleet's rules to a send, and records its outcome in the chat's log.
 
 use super::chatter::Chatter;
 use super::history::{AuthorKind, Said};
@@ -7,12 +7,13 @@ use super::markers::{Marker, Utterance};
 use super::roster::Roster;
 use super::words::mentions;
 use super::{AGENTS, ChatContext, Delay, include};
+use crate::conversation::handle::Posted;
 use crate::conversation::scope::Digest;
-use crate::conversation::{Intent, Sender, handle};
+use crate::conversation::{Intent, Sender};
 use crate::ledger::Ledger;
 use crate::{Finding, Receipt, Text, Time};
 
-/// An agent with something to say in a chat.
+/// One agent's send, as the fleet's rules see it.
 pub(in crate::conversation) struct Speaker<'a> {
     intent: &'a Intent<'a>,
     pub(super) context: ChatContext<'a>,
@@ -46,7 +47,7 @@ impl<'a> Speaker<'a> {
         }
     }
 
-    /// What the protocols have against this send.
+    /// The findings of `chatter`, `markers`, `stale_reply` and `turn`.
     pub(in crate::conversation) fn objections(
         &self,
         ledger: &mut Ledger<'_>,
@@ -60,8 +61,7 @@ impl<'a> Speaker<'a> {
         findings.extend(self.markers(&log, &self.utterance(&log, &to)));
         findings.extend(self.stale_reply(&log));
 
-        let is_stopped =
-            |all: &[Finding]| all.iter().any(|it| self.context.policy.withholds(it.action));
+        let is_stopped = |all: &[Finding]| self.context.policy.withholds_any(all);
         let turn = if is_stopped(&findings) { Ok(None) } else { self.turn(&mut log, may_wait) };
         let findings = turn.map(|turn| findings.into_iter().chain(turn).collect::<Vec<_>>());
         if findings.as_deref().is_ok_and(is_stopped) {
@@ -102,7 +102,7 @@ impl<'a> Speaker<'a> {
         self.context.write(log, ledger);
     }
 
-    /// Only a receipt makes it an answer: two answers are better than none.
+    /// Records the outcome. A send with no receipt frees its turn: two answers beat none.
     pub(in crate::conversation) fn end(
         &self,
         receipt: Option<&Receipt>,
@@ -112,7 +112,7 @@ impl<'a> Speaker<'a> {
         let (context, message) = (&self.context, self.intent.message);
         if let Some(receipt) = receipt {
             context.count_reply(self.agent, self.thread, &self.addressees(ledger), ledger);
-            // Elsewhere a bot's names matter only once it talks to others.
+            // In a chat with no log, register a bot only once it replies or mentions someone.
             let is_social =
                 || self.reply_to.is_some() || self.texts().any(|it| it.raw().contains('@'));
             if let Some(author) =
@@ -137,15 +137,13 @@ impl<'a> Speaker<'a> {
                 include(&mut line.ids, context.scope.message_id(id), AGENTS);
             }
             line.other_threads.extend(message_id.iter().map(|id| context.scope.thread(Some(id))));
+            let mask = |id: &String| context.book.mask(id, &message.credentials, context.policy);
             let said = || Said {
                 time: line.at,
                 voice: AuthorKind::Agent,
                 author: self.name.to_owned(),
                 id: message_id.clone(),
-                thread: message
-                    .thread
-                    .as_ref()
-                    .map(|id| context.book.mask(id, &message.credentials, context.policy)),
+                thread: message.thread.as_ref().map(mask),
                 text: self.masked_text(),
             };
             context.keep(line, said, ledger);
@@ -156,7 +154,7 @@ impl<'a> Speaker<'a> {
         context.write(log, ledger);
     }
 
-    /// Follows an edit, since a streamed answer starts as a few words.
+    /// Updates the history after an edit, since a streamed answer starts as a few words.
     pub(in crate::conversation) fn note_edit(&self, id: &str, ledger: &mut Ledger<'_>) {
         let log = self.context.room.map(|_| Log::read(ledger)).unwrap_or_default();
         if let Some(line) = log.with_id(self.context.scope.message_id(id))
@@ -167,7 +165,8 @@ impl<'a> Speaker<'a> {
         }
     }
 
-    /// Follows a delete. The turn stays taken, since a runtime may delete a preview and send again.
+    /// Removes deleted messages from the history. The turn stays taken, since a runtime may delete
+    /// a preview and then send the final text.
     pub(in crate::conversation) fn note_delete(&self, ids: &[String], ledger: &mut Ledger<'_>) {
         let log = self.context.room.map(|_| Log::read(ledger)).unwrap_or_default();
         for line in ids.iter().filter_map(|id| log.with_id(self.context.scope.message_id(id))) {
@@ -190,9 +189,7 @@ impl<'a> Speaker<'a> {
         let names: Vec<&str> = self.texts().flat_map(mentions).take(AGENTS).collect();
         if !names.is_empty() {
             let roster = Roster::read(ledger);
-            bots.extend(
-                names.iter().flat_map(|name| self.context.bots_called(name, false, &roster)),
-            );
+            bots.extend(names.iter().flat_map(|it| self.context.bots_called(it, false, &roster)));
         }
         bots.retain(|bot| *bot != self.agent);
         bots.truncate(AGENTS);
@@ -201,7 +198,7 @@ impl<'a> Speaker<'a> {
 
     /// `None` for a person's message, and for one that is not remembered.
     fn author_of(&self, id: &str, ledger: &Ledger<'_>) -> Option<Digest> {
-        let ours = handle::get_posted(self.intent, id, ledger).and_then(|posted| {
+        let ours = ledger.get::<Posted>(self.context.scope.of_message(id)).and_then(|posted| {
             let lock = ledger.get(posted.content_key.lock).unwrap_or_default();
             let copy = lock.0.iter().find(|copy| copy.owner == posted.owner);
             let other_account = Some(posted.account).filter(|it| *it != self.intent.account());
@@ -216,9 +213,6 @@ impl<'a> Speaker<'a> {
 
     fn masked_text(&self) -> String {
         let credentials = &self.intent.message.credentials;
-        self.texts()
-            .map(|text| self.context.masked(text, credentials))
-            .collect::<Vec<_>>()
-            .join("\n")
+        Vec::from_iter(self.texts().map(|text| self.context.masked(text, credentials))).join("\n")
     }
 }

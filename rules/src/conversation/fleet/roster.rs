@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{AGENTS, ChatContext, include};
 use crate::conversation::scope::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
-use crate::{Channel, Inbound, User};
+use crate::{Inbound, User};
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 pub(super) struct Roster(Vec<Name>);
@@ -30,13 +30,13 @@ impl Roster {
 }
 
 impl ChatContext<'_> {
-    /// Notes that `user` is the account of `agent`, or with none a bot that is not ours.
+    /// Records that `user` is the account of `agent`, or with `None` an outside bot.
     pub(super) fn register(&self, user: &User, agent: Option<Digest>, ledger: &mut Ledger<'_>) {
         let before = Roster::read(ledger);
         let mut roster = before.clone();
         let bot = agent.unwrap_or_else(|| self.handle(&user.id));
         for handle in user.handles().map(|name| self.handle(name)) {
-            // Agents may share an account, but no agent's account is also a stranger's.
+            // Agents may share an account, but an agent's account is never also an outside bot's.
             roster.0.retain(|name| name.handle != handle || name.is_agent || agent.is_none());
             if agent.is_some() || roster.0.iter().all(|name| name.handle != handle) {
                 include(&mut roster.0, Name { handle, bot, is_agent: agent.is_some() }, NAMES);
@@ -48,8 +48,8 @@ impl ChatContext<'_> {
         }
     }
 
-    /// With the ids that one message explains, since Slack and Discord mention an agent by id even
-    /// if it has never written here.
+    /// The roster, plus the agents' ids that this message reveals. Slack and Discord mention an
+    /// agent by id, even if it has never written here.
     pub(super) fn roster_for(
         &self,
         inbound: &Inbound,
@@ -102,9 +102,8 @@ impl ChatContext<'_> {
         if !agents.is_empty() {
             return agents;
         }
-        // Telegram makes every bot's name end so.
-        let is_bot =
-            is_bot || self.channel == Channel::Telegram && name.to_lowercase().ends_with("bot");
+        let suffix = self.channel.quirks().bot_name_suffix;
+        let is_bot = is_bot || suffix.is_some_and(|suffix| name.to_lowercase().ends_with(suffix));
         let stranger = roster.0.iter().find(|name| name.handle == handle).map(|name| name.bot);
         Vec::from_iter(stranger.or(is_bot.then_some(handle)))
     }

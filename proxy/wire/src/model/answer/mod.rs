@@ -8,6 +8,7 @@ mod dialect;
 mod errors;
 mod framing;
 mod gate;
+mod held;
 
 pub use errors::error;
 pub use gate::Gate;

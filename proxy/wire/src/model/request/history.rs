@@ -5,7 +5,7 @@ use outwarden_rules::ToolResult;
 use super::object::{Object, is_empty_list, objects};
 use crate::json::Raw;
 
-/// How the text starts that runtimes write in the user's name.
+/// Prefixes of text that a runtime, and not a person, writes in the user's role.
 const SYNTHETIC: &[&str] = &[
     "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
     "Attached image(s) from tool result",
@@ -53,9 +53,9 @@ impl<'a> History<'a> {
     }
 
     /// What people said, each with its place in the history.
-    pub(super) fn speeches(&self) -> impl DoubleEndedIterator<Item = (usize, String)> {
+    pub(super) fn user_messages(&self) -> impl DoubleEndedIterator<Item = (usize, String)> {
         let listed = self.entries.iter().enumerate();
-        let spoken = listed.filter_map(|(place, entry)| Some((place, speech(entry)?)));
+        let spoken = listed.filter_map(|(place, entry)| Some((place, user_message(entry)?)));
         self.prompt.iter().map(|prompt| (0, prompt.clone())).chain(spoken)
     }
 
@@ -117,7 +117,7 @@ fn is_from_model(entry: &Object<'_>) -> bool {
         || entry.string("type").is_some_and(|kind| kind.ends_with("_call") || kind == "reasoning")
 }
 
-fn speech(entry: &Object<'_>) -> Option<String> {
+fn user_message(entry: &Object<'_>) -> Option<String> {
     if role(entry)? != "user" {
         return None;
     }
@@ -191,7 +191,7 @@ fn block_result(block: &Object<'_>) -> Option<ToolResult> {
     let wrapped = block.object("tool_result");
     let result = wrapped.as_ref().unwrap_or(block);
     let (id, status) = (result.string("tool_use_id")?, result.string("status"));
-    // The last word on a running call is still to come, and only one result counts for each.
+    // A running call will get a final result later, and only one counts.
     (status.as_deref() != Some("running")).then(|| ToolResult {
         id: Some(id),
         name: None,

@@ -24,6 +24,7 @@ enum Framing {
     Aws,
 }
 
+#[derive(Clone)]
 pub(super) struct Framer {
     format: Format,
     framing: Framing,
@@ -35,7 +36,7 @@ pub(super) struct Framer {
 }
 
 /// How far the search for the end of an event has come, so that no byte is searched twice.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Search {
     position: usize,
     sse: sse::Splitter,
@@ -154,9 +155,9 @@ impl Framer {
     }
 
     /// The bytes that end the body with an error.
-    pub(super) fn failure(&self, error: &Event) -> Vec<u8> {
+    pub(super) fn failure(&self, error: &Event, is_temporary: bool) -> Vec<u8> {
         match self.framing {
-            Framing::Aws => aws::exception(&error.json),
+            Framing::Aws => aws::exception(&error.json, is_temporary),
             Framing::Array => [self.encode(error), b"]".to_vec()].concat(),
             _ => self.encode(error),
         }
@@ -177,7 +178,7 @@ impl Framer {
         match self.framing {
             Framing::Array if self.has_written_json => format!(",{json}").into(),
             Framing::Whole | Framing::Array => json.to_string().into(),
-            Framing::Sse => sse::Event::encode(name, json.to_string().as_bytes()).into(),
+            Framing::Sse => sse::SseEvent::encode(name, json.to_string().as_bytes()).into(),
             Framing::Lines => format!("{json}\n").into(),
             Framing::Aws => aws::encode(event, self.wraps_chunks()),
         }
@@ -205,7 +206,7 @@ fn element_end(bytes: &[u8], element: &mut Nesting) -> Result<Option<usize>, Bro
 }
 
 fn read_sse(frame: &[u8]) -> Result<Event, Broken> {
-    let (name, data, others) = sse::Event::fields(frame);
+    let (name, data, others) = sse::SseEvent::fields(frame);
     if data.is_some() && could_hold_call(&String::from_utf8_lossy(&others)) {
         return Err(Broken::Unreadable);
     }

@@ -9,9 +9,10 @@ use outwarden_rules::ToolCall;
 use serde_json::json;
 
 use super::edit::{self, STUB_NAME, is_removed, stub_input};
-use super::{Dialect, Glance, arguments, choice_number, tool_call};
+use super::{Dialect, Sink, Summary, arguments, choice_number, tool_call};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
+use crate::model::answer::held::Held;
 use crate::model::answer::{Broken, Fate};
 
 /// The second is how Code Assist wraps a response.
@@ -29,29 +30,29 @@ const WILL_CONTINUE: Key = ["willContinue", "will_continue"];
 pub(super) struct Gemini;
 
 impl Dialect for Gemini {
-    fn glance(&self, event: &Event) -> Result<Glance, Broken> {
-        let mut glance = Glance::default();
+    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
+        let mut summary = Summary::default();
         for (number, candidate) in candidates(&event.json) {
             if parts(candidate).iter().any(is_call) {
-                glance.calling.push(number);
+                summary.calling.push(number);
             }
             if !member(candidate, FINISH_REASON).is_blank() {
-                glance.finished.push(number);
+                summary.finished.push(number);
             }
         }
-        Ok(glance)
+        Ok(summary)
     }
 
     fn has_last_event(&self) -> bool {
         false
     }
 
-    fn calls(&self, held: &[Event]) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
         Ok(gather(held)?.calls.into_iter().map(|call| call.call).collect())
     }
 
-    fn rewrite(&self, mut held: Vec<Event>, fates: &[Fate]) -> Result<Vec<Event>, Broken> {
-        let Gathered { calls, pieces } = gather(&held)?;
+    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
+        let Gathered { calls, pieces } = gather(held)?;
         let mut judged: HashMap<u64, Vec<_>> = HashMap::new();
         for (call, fate) in calls.into_iter().zip(fates) {
             judged.entry(call.candidate).or_default().push((call, fate));
@@ -61,8 +62,13 @@ impl Dialect for Gemini {
             pieces: pieces.into_iter(),
             fates,
         };
-        held.retain_mut(|event| rewrite.chunk(&mut event.json));
-        Ok(held)
+        for event in held.events() {
+            let mut event = event?;
+            if rewrite.chunk(&mut event.json) {
+                write(event);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -83,11 +89,15 @@ struct Piece {
     is_first: bool,
 }
 
-fn gather(held: &[Event]) -> Result<Gathered, Broken> {
+fn gather(held: &Held) -> Result<Gathered, Broken> {
     let (mut calls, mut pieces) = (Vec::new(), Vec::new());
     let mut open: HashMap<u64, usize> = HashMap::new();
-    for (number, candidate) in held.iter().flat_map(|event| candidates(&event.json)) {
-        for part in parts(candidate).iter().filter(|part| is_call(part)) {
+    for event in held.events() {
+        let chunk = event?.json;
+        let numbered = candidates(&chunk).flat_map(|(number, candidate)| {
+            parts(candidate).iter().map(move |part| (number, part))
+        });
+        for (number, part) in numbered.filter(|(_, part)| is_call(part)) {
             let body = member(part, CALL);
             let piece = match open.remove(&number) {
                 _ if CALL.iter().all(|key| !part[key].is_null()) => return Err(Broken::Unreadable),
@@ -119,7 +129,7 @@ fn gather(held: &[Event]) -> Result<Gathered, Broken> {
     if open.is_empty() { Ok(Gathered { calls, pieces }) } else { Err(Broken::Cut) }
 }
 
-/// What has yet to find its place in one candidate.
+/// What is still to be written into one candidate.
 #[derive(Default)]
 struct Pending {
     notice: Option<String>,
