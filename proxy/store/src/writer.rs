@@ -94,7 +94,8 @@ impl<S: Sink + ?Sized> Writer<S> {
     pub(crate) fn flush(&self) -> MutexGuard<'_, S> {
         let (mut sink, mut queue) = (self.sink.lock(), self.queue.lock());
         if let Some(goal) = queue.goal() {
-            let (spare, dropped) = (std::mem::take(&mut queue.spare), std::mem::take(&mut queue.dropped));
+            let (spare, dropped) =
+                (std::mem::take(&mut queue.spare), std::mem::take(&mut queue.dropped));
             let mut bytes = std::mem::replace(&mut queue.bytes, spare);
             MutexGuard::unlocked(&mut queue, || sink.write(&bytes, dropped));
             bytes.clear();
@@ -141,7 +142,8 @@ static DISK: LazyLock<Disk> = LazyLock::new(|| {
         writers.iter().for_each(|writer| drop(writer.flush()));
         *DISK.busy_since.lock() = None;
     };
-    let thread = thread::Builder::new().name("disk".into()).spawn(run).expect("a thread at the start");
+    let thread =
+        thread::Builder::new().name("disk".into()).spawn(run).expect("a thread at the start");
     let (writers, busy_since, appended, is_gathering) = Default::default();
     Disk { thread: thread.thread().clone(), writers, busy_since, appended, is_gathering }
 });
