@@ -8,7 +8,7 @@ use outwarden_rules::file::Dialect;
 use outwarden_wire::inbound::Poll;
 
 use super::Exchange;
-use super::mcp::{accepts_events, media_type};
+use super::forward::{accepts_events, media_type};
 use crate::body::{self, Body};
 use crate::failure::Failure;
 

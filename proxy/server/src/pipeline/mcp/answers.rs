@@ -7,7 +7,7 @@ use std::{io, mem};
 
 use bytes::Bytes;
 use futures_util::stream;
-use http::{HeaderMap, Response, header};
+use http::{Response, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Frame};
 use outwarden_wire::sse::SseReader;
@@ -17,13 +17,6 @@ use super::sessions::Session;
 use super::{ENDPOINT_EVENT, RESULT_BYTES, media_type};
 use crate::body::Body;
 use crate::shares::{Resource, Taken};
-
-/// Asks for an answer that can be read.
-pub(super) fn decline_compression(headers: &mut HeaderMap) {
-    if let Some(offer) = headers.get_mut(header::ACCEPT_ENCODING) {
-        *offer = header::HeaderValue::from_static("identity");
-    }
-}
 
 pub(super) fn observe(
     mut answer: Response<Body>,

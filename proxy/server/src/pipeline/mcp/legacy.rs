@@ -99,7 +99,7 @@ pub(super) struct Opening {
 
 impl Opening {
     pub(super) fn of(exchange: &Exchange, head: &Parts) -> Option<Self> {
-        // A nameless caller in plain HTTP may be using us as its proxy, where a rewrite does no harm.
+        // This misses a plain HTTP proxy client with no credentials, but a rewrite works there too.
         let is_proxied = exchange.connection.tunnel.is_some()
             || exchange.route.upstream.is_unknown()
             || head.headers.contains_key(header::PROXY_AUTHORIZATION);

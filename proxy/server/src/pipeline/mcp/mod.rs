@@ -6,7 +6,7 @@ mod sessions;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, Method, Response, StatusCode, header};
+use http::{HeaderMap, Method, Response, StatusCode};
 use hyper::body::Incoming;
 use outwarden_rules::file::Dialect;
 use outwarden_rules::{Outcome, Receipt, ToolCall};
@@ -15,7 +15,7 @@ use outwarden_wire::mcp::{self, Calls};
 use self::legacy::{Opening, PostRoute};
 use self::sessions::Session;
 use super::Exchange;
-use super::forward::{streamed, wants_websocket};
+use super::forward::{accepts_events, decline_compression, media_type, streamed, wants_websocket};
 use crate::answer;
 use crate::body::{self, Body};
 use crate::failure::Failure;
@@ -95,7 +95,7 @@ async fn post(
     if judged.calls.is_empty() {
         return exchange.forward(head, payload, limits::STREAM_IDLE).await.map(streamed);
     }
-    answers::decline_compression(&mut head.headers);
+    decline_compression(&mut head.headers);
     judged.outcome = Outcome::Unknown;
     let forwarded = exchange.forward(head, payload, limits::STREAM_IDLE).await;
     judged.outcome = match &forwarded {
@@ -110,7 +110,7 @@ async fn post(
 async fn stream(exchange: &Exchange, mut head: Parts, body: Incoming) -> Response<Body> {
     let session = Session::named_in(exchange, &head.headers);
     let opening = Opening::of(exchange, &head);
-    answers::decline_compression(&mut head.headers);
+    decline_compression(&mut head.headers);
     answers::observe(exchange.pass(head, body).await, session, opening)
 }
 
@@ -182,15 +182,4 @@ async fn decode(
 fn says_json(headers: &HeaderMap) -> bool {
     let media_type = media_type(headers);
     media_type == "application/json" || media_type.ends_with("+json")
-}
-
-pub(super) fn accepts_events(headers: &HeaderMap) -> bool {
-    let mut accepted = headers.get_all(header::ACCEPT).iter().flat_map(|value| value.to_str());
-    accepted.any(|types| types.contains("text/event-stream"))
-}
-
-pub(super) fn media_type(headers: &HeaderMap) -> String {
-    let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let essence = content_type.and_then(|value| value.split(';').next());
-    essence.unwrap_or_default().trim().to_ascii_lowercase()
 }

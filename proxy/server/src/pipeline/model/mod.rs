@@ -6,7 +6,7 @@ mod stream;
 mod whole;
 
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
+use http::{HeaderMap, Response, StatusCode, header};
 use hyper::body::Incoming;
 use outwarden_rules::checks::judge_tool_call;
 use outwarden_rules::policy::OnBlock;
@@ -19,7 +19,7 @@ use serde_json::json;
 use self::request::Parsed;
 use self::screen::Screen;
 use super::Exchange;
-use super::forward::{streamed, wants_websocket};
+use super::forward::{decline_compression, media_type, streamed, wants_websocket};
 use crate::answer;
 use crate::body::{self, Body};
 use crate::failure::Failure;
@@ -91,7 +91,9 @@ async fn guard(
         judge.result(result);
     }
 
-    decline_compression(&mut head);
+    if !signs_accept_encoding(&head) {
+        decline_compression(&mut head.headers);
+    }
     let response = exchange.forward(head, payload, limits::STREAM_IDLE).await?;
     if !response.status().is_success() || response.status() == StatusCode::NO_CONTENT {
         return Ok(streamed(response));
@@ -105,10 +107,10 @@ async fn guard(
     // A provider that stores the history wants a result for every call, so none may be removed.
     let is_held = parsed.is_history_held || matches!(route, Route::Collect(_));
     let on_block = if is_held { OnBlock::Stub } else { policy.tools.on_block };
-    let content_type = content_type(response.headers());
-    let is_whole = content_type.is_some_and(is_json)
+    let content_type = media_type(response.headers());
+    let is_whole = content_type == "application/json"
         && !(parsed.asks_for_stream || matches!(route, Route::Stream(_)));
-    let screen = Screen::new(judge, &exchange.account, format, content_type, on_block);
+    let screen = Screen::new(judge, &exchange.account, format, Some(&content_type), on_block);
     if is_whole {
         whole::check(response, decoder, screen).await
     } else {
@@ -151,23 +153,12 @@ fn send_back_to_http() -> Response<Body> {
     response
 }
 
-fn decline_compression(head: &mut Parts) {
+/// Whether changing that header would break an AWS signature.
+fn signs_accept_encoding(head: &Parts) -> bool {
     let authorization = head.headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
-    let is_signed = authorization.into_iter().chain(head.uri.query()).any(|text| {
+    authorization.into_iter().chain(head.uri.query()).any(|text| {
         text.split_once("SignedHeaders=").is_some_and(|(_, list)| list.contains("accept-encoding"))
-    });
-    if !is_signed && head.headers.contains_key(header::ACCEPT_ENCODING) {
-        head.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    }
-}
-
-fn content_type(headers: &HeaderMap) -> Option<&str> {
-    headers.get(header::CONTENT_TYPE)?.to_str().ok()
-}
-
-fn is_json(content_type: &str) -> bool {
-    let essence = content_type.split(';').next().unwrap_or_default();
-    essence.trim().eq_ignore_ascii_case("application/json")
+    })
 }
 
 /// Drops the headers that describe the upstream's own bytes.

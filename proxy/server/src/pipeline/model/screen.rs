@@ -49,7 +49,7 @@ impl Screen {
         self.judge.policy().mode == Mode::Observe
     }
 
-    /// Takes in a piece of the answer, or else its end, and adds to `out` what needs no ruling.
+    /// Reads a piece of the answer, or with `None` its end, and adds to `out` what needs no ruling.
     pub(super) fn read(
         &mut self,
         piece: Option<&[u8]>,
@@ -103,7 +103,7 @@ impl Screen {
             Broken::TooLarge => "The answer is too large to check, so ask for less at once.",
             Broken::Unreadable => "The answer is in a form that cannot be checked for tool calls.",
         });
-        // An answer that is passed on unread would take the blocked calls with it.
+        // Passing it on unread would also pass the calls that were blocked.
         verdict.refusal().or(self.refusal()).cloned()
     }
 
@@ -135,7 +135,7 @@ impl Screen {
     }
 }
 
-/// However an answer ends early, the calls that it took with it leave a record.
+/// If the answer ends early, its pending calls are recorded as not sent.
 impl Drop for Screen {
     fn drop(&mut self) {
         for (call, ruling) in &self.pending {

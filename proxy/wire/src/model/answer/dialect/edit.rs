@@ -64,7 +64,7 @@ pub(super) fn append_content(message: &mut Json, notice: &str) {
     }
 }
 
-/// Keeps indexes free of gaps, on which SDKs fail, when calls go and a notice comes.
+/// Closes the gaps that removed calls leave in the indexes, since SDKs fail on them.
 pub(super) struct Renumbering {
     /// The index of the first call, which the notice takes.
     first_call: u64,

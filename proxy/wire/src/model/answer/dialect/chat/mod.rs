@@ -153,7 +153,7 @@ impl Outcome {
         if let Some(notice) = &self.notice {
             append_content(message, notice);
         }
-        // Apart from the message, whose members would be searched again for each call.
+        // Built separately, or each call would search all of the message's members.
         let mut calls = Json::Null;
         for (index, call) in (0..).zip(self.survivors) {
             call.write_into(&mut calls, index);
@@ -186,7 +186,7 @@ impl Outcome {
     }
 }
 
-/// Whether there were any. No empty list is left, which OpenAI would refuse on replay.
+/// Returns whether there were any. It leaves no empty list, which OpenAI refuses in a history.
 fn take_calls(choice: &mut Json, field: Field) -> bool {
     let Some(message) = choice.at_mut(&[field.key()]) else { return false };
     let has_calls = entries(message).next().is_some();

@@ -1,4 +1,4 @@
-//! Finds the calls among their many copies.
+//! Finds the calls in a stream, which repeats each of them in several events.
 //!
 //! The copies in a call's own events must agree. One in a response's `output` that differs from
 //! them is a call of its own, and is judged as one.
@@ -130,7 +130,7 @@ impl Streamed {
         }
     }
 
-    /// The call, provided that no copy says anything that it does not.
+    /// Returns the call, or fails if its copies disagree.
     fn settle(&self) -> Result<ToolCall, Broken> {
         let last = self.done.last().or(self.added.last()).ok_or(Broken::Unreadable)?;
         let mut call = item::read(last);
