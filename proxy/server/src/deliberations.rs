@@ -36,11 +36,8 @@ impl Deliberations {
     /// Ends what is open in `room` with no choice, for every host.
     pub(crate) async fn stop(&self, room: &Room) {
         let forum = Forum::new(&self.storage.keyer, &room.name);
-        if let Err(error) = self
-            .storage
-            .transact_as(Purpose::Order, forum.scope(), |ledger| forum.stop(ledger))
-            .await
-        {
+        let stop = self.storage.transact_as(Purpose::Order, forum.scope(), |it| forum.stop(it));
+        if let Err(error) = stop.await {
             tracing::warn!("cannot stop the deliberation in {}: {error}", room.name);
         }
         self.announce(&room.name).await;

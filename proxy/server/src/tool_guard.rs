@@ -75,17 +75,17 @@ impl Judge {
         let text = input.to_string();
         let server = (self.door == Door::Mcp).then(|| format!(" on {}", self.upstream));
         let folder = call.cwd.as_ref().map(|cwd| format!(" in {cwd}"));
-        let origin: String = server.into_iter().chain(folder).collect();
-        let key = |origin: &str| {
-            self.guard.keyer.key([&*self.agent, &tool.name, &text, origin].map(str::as_bytes))
+        let place: String = server.into_iter().chain(folder).collect();
+        let key = |place: &str| {
+            self.guard.keyer.key([&*self.agent, &tool.name, &text, place].map(str::as_bytes))
         };
         approvals::Subject {
-            payload: key(&origin),
+            payload: key(&place),
             unplaced: Some(key("")),
             door: Some(self.door),
             is_retry: false,
             target: self.config.label(&self.agent, &call.name, &[])
-                + &self.config.masked(&origin, self.policy()),
+                + &self.config.masked(&place, self.policy()),
             content: self.config.masked_json(input, self.policy()),
         }
     }

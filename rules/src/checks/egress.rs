@@ -29,11 +29,8 @@ pub fn judge_egress(request: EgressRequest<'_>, policy: &Policy) -> Verdict {
         |host: &Host, address: &IpAddr| host.has_address(unwrapped(*address), request.port);
     let is_allowed = |address: &IpAddr| rule.allow.iter().any(|host| has_address(host, address));
 
-    if rule
-        .deny
-        .iter()
-        .any(|host| by_name(host) || addresses.iter().any(|it| has_address(host, it)))
-    {
+    let is_it = |host: &Host| by_name(host) || addresses.iter().any(|it| has_address(host, it));
+    if rule.deny.iter().any(is_it) {
         object(rule.action, "The operator does not let this agent reach this host.");
     }
     if request.is_known_upstream {

@@ -15,8 +15,8 @@ pub struct Alias<'a>(ChatScope<'a>);
 
 impl<'a> Alias<'a> {
     pub fn of(channel: Channel, chat: &'a Chat, account: &str, keyer: &'a Keyer) -> Option<Self> {
-        may_be_alias(channel, chat)
-            .then(|| Self(ChatScope::new(keyer, channel, Cow::Borrowed(chat), account)))
+        let may_be_alias = chat.alias || channel.quirks().chats_are_phone_numbers && chat.private;
+        may_be_alias.then(|| Self(ChatScope::new(keyer, channel, Cow::Borrowed(chat), account)))
     }
 
     pub fn scope(&self) -> Key {
@@ -38,10 +38,6 @@ impl<'a> Alias<'a> {
     fn slot(&self) -> Slot<RealChat> {
         self.0.slot([if self.0.chat.alias { self.0.side } else { Digest::NONE }])
     }
-}
-
-fn may_be_alias(channel: Channel, chat: &Chat) -> bool {
-    chat.alias || channel.quirks().chats_are_phone_numbers && chat.private
 }
 
 #[derive(Deserialize, Serialize)]

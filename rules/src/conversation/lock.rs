@@ -161,10 +161,10 @@ fn joined(
     content_key: &ContentKey,
     is_candidate: impl Fn(&LockEntry) -> bool,
 ) -> Option<Originals> {
-    let recent = tx
-        .ledger
-        .get(recent_slot(tx.intent, content_key))
-        .filter(|_| tx.fingerprint.is_only_words())?;
+    if !tx.fingerprint.is_only_words() {
+        return None;
+    }
+    let recent = tx.ledger.get(recent_slot(tx.intent, content_key))?;
     let (mut rest, mut extras, mut parts) =
         (tx.fingerprint.words.as_bytes(), Digest::NONE, Vec::new());
     for sent in recent.0.iter().rev().filter(|sent| sent.side == tx.scope.side) {

@@ -130,11 +130,8 @@ fn normalized(text: &str) -> String {
 fn hidden_targets(rendered: &Rendered) -> impl Iterator<Item = String> {
     fn bare(url: &str) -> &str {
         let schemes = ["https://", "http://", "mailto:", "tel:"];
-        schemes
-            .iter()
-            .find_map(|scheme| url.strip_prefix(scheme))
-            .unwrap_or(url)
-            .trim_end_matches('/')
+        let rest = schemes.iter().find_map(|scheme| url.strip_prefix(scheme));
+        rest.unwrap_or(url).trim_end_matches('/')
     }
     let links = rendered.links().iter();
     let hidden =

@@ -14,6 +14,7 @@ use crate::{Channel, Chat};
 #[derive(Clone)]
 pub(super) struct ChatScope<'a> {
     pub(super) key: Key,
+    pub(super) channel: Channel,
     pub(super) side: Digest,
     /// The account whose message ids these are, in chats where each account gets its own.
     numbering: Digest,
@@ -35,7 +36,7 @@ impl<'a> ChatScope<'a> {
         };
         let has_own_ids = (channel.quirks().has_ids_per_account)(&chat.id);
         let numbering = if has_own_ids { Digest::of_text(keyer, account) } else { side };
-        Self { key, side, numbering, chat, keyer }
+        Self { key, channel, side, numbering, chat, keyer }
     }
 
     pub(super) fn thread(&self, thread: Option<&str>) -> Digest {

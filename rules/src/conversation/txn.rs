@@ -49,16 +49,12 @@ impl<'t, 'l> Txn<'t, 'l> {
     /// The request as it is, with real ids in place of stand-ins.
     pub(super) fn plan(&self) -> Plan {
         let real = |id: &String| handle::real_id(self, id);
-        let message = self.message;
+        let Message { act, targets, reply_to, thread, .. } = self.message;
         Plan {
-            act: message.act,
-            targets: message
-                .targets
-                .iter()
-                .map(|id| real(id).unwrap_or_else(|| id.clone()))
-                .collect(),
-            reply_to: message.reply_to.as_ref().and_then(real),
-            thread: message.thread.as_ref().and_then(real),
+            act: *act,
+            targets: targets.iter().map(|id| real(id).unwrap_or_else(|| id.clone())).collect(),
+            reply_to: reply_to.as_ref().and_then(real),
+            thread: thread.as_ref().and_then(real),
             parts: Vec::new(),
             idempotency_key: None,
             ticket: Ticket::None,

@@ -171,10 +171,8 @@ impl RuleFile {
     /// Read from the layers, since resolving a policy for every agent and room would be costly.
     fn turn_order(&self, room: &Room, agent: &str) -> &[String] {
         let scopes = self.scopes(self.rules_of(agent), Some(room.channel), Some(room.index));
-        scopes
-            .filter(|it| it.sets_list("turn.order"))
-            .last()
-            .map_or(&[], |it| &it.policy.turn.order)
+        let narrowest = scopes.filter(|layer| layer.sets_list("turn.order")).last();
+        narrowest.map_or(&[], |layer| &layer.policy.turn.order)
     }
 
     /// From the widest to the narrowest.

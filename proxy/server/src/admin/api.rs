@@ -100,7 +100,7 @@ async fn status(State(admin): Shared) -> Json<Value> {
             "loaded": config.loaded,
             "error": *admin.config.error.lock(),
             "needs_restart": rules.server != admin.config.settings,
-            "warnings": ([config.warnings(), config.test_failures()].concat()),
+            "warnings": ([&config.warnings[..], &config.test_failures].concat()),
         },
         "agents": seen.into_iter().map(describe).collect::<Value>(),
     }))

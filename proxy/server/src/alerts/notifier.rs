@@ -14,30 +14,36 @@ use crate::limits;
 use crate::shutdown::Shutdown;
 use crate::upstream::Clients;
 
-pub(super) struct Notifier {
-    pub(super) alerts: Arc<Alerts>,
-    pub(super) outbox: Arc<Outbox>,
-    pub(super) clients: Arc<Clients>,
-    pub(super) shutdown: Shutdown,
-    pub(super) started: Instant,
+/// May be dropped at any point. Unsent alerts are then saved for the next start.
+pub(super) async fn run(
+    alerts: Arc<Alerts>,
+    outbox: Arc<Outbox>,
+    clients: Arc<Clients>,
+    shutdown: Shutdown,
+) {
+    let (started, mut pause) = (Instant::now(), limits::ALERT_FIRST_PAUSE);
+    let mut notifier = Notifier { alerts, outbox, clients, shutdown, started, in_flight: None };
+    while let Some(waiting) = notifier.outbox.queue.next().await {
+        if let Some(wait) = notifier.deliver(waiting, pause).await {
+            sleep(wait).await;
+            pause = limits::ALERT_LONGEST_PAUSE.min(pause * 2);
+        } else {
+            pause = limits::ALERT_FIRST_PAUSE;
+        }
+    }
+}
+
+struct Notifier {
+    alerts: Arc<Alerts>,
+    outbox: Arc<Outbox>,
+    clients: Arc<Clients>,
+    shutdown: Shutdown,
+    started: Instant,
     /// The alert that is being posted. It is off the disk meanwhile, so a crash repeats nothing.
-    pub(super) in_flight: Option<Waiting>,
+    in_flight: Option<Waiting>,
 }
 
 impl Notifier {
-    /// May be dropped at any point. Unsent alerts are then saved for the next start.
-    pub(super) async fn run(mut self) {
-        let mut pause = limits::ALERT_FIRST_PAUSE;
-        while let Some(waiting) = self.outbox.queue.next().await {
-            if let Some(wait) = self.deliver(waiting, pause).await {
-                sleep(wait).await;
-                pause = limits::ALERT_LONGEST_PAUSE.min(pause * 2);
-            } else {
-                pause = limits::ALERT_FIRST_PAUSE;
-            }
-        }
-    }
-
     /// Tries once. If the alert is put back for a retry, returns how long to wait.
     async fn deliver(&mut self, waiting: Waiting, pause: Duration) -> Option<Duration> {
         let Waiting { alert, raised, .. } = &waiting;

@@ -33,22 +33,19 @@ pub(super) async fn post(
         build().ok_or_else(|| Undelivered::for_good(format!("{name} has no usable `url`")))?;
 
     let deadline = Instant::now() + limits::ALERT_SEND;
-    let exchange = async {
-        let sending = clients.send(upstream, &None, Traffic::Messages, request, deadline);
-        let (head, body) = sending.await?.into_parts();
-        match timeout_at(deadline, Limited::new(body, limits::ALERT_ANSWER).collect()).await {
-            Ok(Ok(body)) => Ok((head, body.to_bytes())),
-            _ => Err(Failure::NoAnswer),
-        }
-    };
-    let (head, body) = exchange.await.map_err(|why| match why {
-        Failure::Unreachable(cause) => Undelivered {
-            cause: format!("{name} could not be reached ({cause})"),
-            retry_after: Some(Duration::ZERO),
-            may_have_arrived: false,
-        },
-        _ => Undelivered::for_good(format!("{name} gave no whole answer")),
-    })?;
+    let no_answer = || Undelivered::for_good(format!("{name} gave no whole answer"));
+    let (head, body) =
+        match clients.send(upstream, &None, Traffic::Messages, request, deadline).await {
+            Ok(response) => response.into_parts(),
+            Err(Failure::Unreachable(cause)) => {
+                let (cause, retry_after) =
+                    (format!("{name} could not be reached ({cause})"), Some(Duration::ZERO));
+                return Err(Undelivered { cause, retry_after, may_have_arrived: false });
+            }
+            Err(_) => return Err(no_answer()),
+        };
+    let body = timeout_at(deadline, Limited::new(body, limits::ALERT_ANSWER).collect()).await;
+    let body = body.ok().and_then(Result::ok).ok_or_else(no_answer)?.to_bytes();
     if notice::was_taken(target.channel, head.status, &body) {
         return Ok(());
     }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::notifier::Notifier;
-use super::{Alerts, Outbox, store_loss, throttle};
+use super::{Alerts, Outbox, notifier, store_loss, throttle};
 use crate::agents::Agents;
 use crate::shutdown::Shutdown;
 use crate::upstream::Clients;
@@ -29,16 +28,8 @@ impl AlertTasks {
         shutdown.spawn_until_drain(store_loss::watch(alerts.clone(), agents));
         let outbox = Arc::new(outbox);
         let throttling = tokio::spawn(fill(outbox.clone(), alerts.clone()));
-        let (shutdown, started) = (shutdown.clone(), Instant::now());
-        let notifier = Notifier {
-            alerts: alerts.clone(),
-            outbox,
-            clients,
-            shutdown,
-            started,
-            in_flight: None,
-        };
-        Self { alerts, throttling, notifying: tokio::spawn(notifier.run()) }
+        let notifier = notifier::run(alerts.clone(), outbox, clients, shutdown.clone());
+        Self { alerts, throttling, notifying: tokio::spawn(notifier) }
     }
 
     /// Sends what it can by `deadline`, and leaves the rest for the next start.

@@ -38,8 +38,10 @@ pub struct Config {
     pub(crate) path: PathBuf,
     pub(crate) loaded: jiff::Timestamp,
     pub(crate) text: String,
-    warnings: Vec<String>,
-    pub(crate) test_failures: Vec<String>,
+    /// Reports on what is allowed, but probably not meant.
+    pub warnings: Vec<String>,
+    /// Reports on the `[[test]]` tables that fail. They do not keep the rules from loading.
+    pub test_failures: Vec<String>,
 }
 
 impl Config {
@@ -123,16 +125,6 @@ impl Config {
 
     pub(crate) fn masked(&self, text: &str, policy: &Policy) -> String {
         masked(&Text::new("text", Role::Body, text, Markup::Plain), &[], &policy.pii, &self.secrets)
-    }
-
-    /// Reports on what is allowed, but probably not meant.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
-    }
-
-    /// Reports on the `[[test]]` tables that fail. They do not keep the rules from loading.
-    pub fn test_failures(&self) -> &[String] {
-        &self.test_failures
     }
 
     pub(crate) fn book(&self) -> Rulebook<'_> {

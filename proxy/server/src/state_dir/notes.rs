@@ -47,14 +47,12 @@ impl Notes {
     }
 
     fn remove_oldest(&self, newest: &str) -> io::Result<()> {
-        let files = fs::read_dir(&self.folder)?.flatten();
-        let mut others: Vec<_> = files
-            .filter_map(|file| {
-                let name = file.file_name().into_string().ok()?;
-                let name = Some(name).filter(|name| name != newest && is_notes(name))?;
-                Some((file.metadata().and_then(|about| about.modified()).ok()?, name))
-            })
-            .collect();
+        let mut others = Vec::new();
+        for file in fs::read_dir(&self.folder)?.flatten() {
+            let name =
+                file.file_name().into_string().ok().filter(|it| it != newest && is_notes(it));
+            others.extend(name.and_then(|it| Some((file.metadata().ok()?.modified().ok()?, it))));
+        }
         others.sort();
         for (_, name) in others.iter().rev().skip(self.kept - 1) {
             let _ = fs::remove_file(self.folder.join(name));

@@ -63,7 +63,7 @@ impl Speaker<'_> {
         let rule = Some(&self.context.policy.chatter).filter(|rule| rule.action != Action::Off)?;
         ledger.get(Slot::sole()).filter(|chatter: &Chatter| self.now < chatter.closed_until)?;
         // Only flag if we cannot see inbound messages, since a person may have spoken.
-        let action = if self.sender.sees_inbound { rule.action } else { Action::Flag };
+        let action = if self.intent.sender.sees_inbound { rule.action } else { Action::Flag };
         let reason =
             "Bots have only been answering each other here, so wait until a person writes.";
         Some(rule.answer.finding(RuleId::Chatter, action, reason))
@@ -104,7 +104,13 @@ impl ChatContext<'_> {
         if rule.action == Action::Off {
             return;
         }
-        let before = self.follow_in_thread(from, thread, ledger);
+        // Where a thread is the only way to reply, it answers the other bot that wrote there last.
+        let mut before = None;
+        if self.scope.channel.quirks().replies_by_thread && thread != Digest::NONE {
+            let slot = self.scope.slot([thread]);
+            before = ledger.get(slot).map(|LastVoice(bot)| bot).filter(|bot| *bot != from);
+            ledger.put(slot, &LastVoice(from), now + rule.window);
+        }
         let Some(to) = to.first().copied().or(before) else { return };
         let mut chatter: Chatter = ledger.get(Slot::sole()).unwrap_or_default();
         let trades = &mut chatter.trades;
@@ -124,22 +130,6 @@ impl ChatContext<'_> {
             chatter.closed_until = now + rule.window;
         }
         ledger.keep(Slot::sole(), &chatter, now + rule.window);
-    }
-
-    /// Returns the other bot that wrote last in the thread. On Slack that is the one replied to.
-    fn follow_in_thread(
-        &self,
-        from: Digest,
-        thread: Digest,
-        ledger: &mut Ledger<'_>,
-    ) -> Option<Digest> {
-        if !self.channel.quirks().replies_by_thread || thread == Digest::NONE {
-            return None;
-        }
-        let slot = self.scope.slot([thread]);
-        let before = ledger.get(slot).map(|LastVoice(bot)| bot);
-        ledger.put(slot, &LastVoice(from), ledger.now() + self.policy.chatter.window);
-        before.filter(|bot| *bot != from)
     }
 }
 

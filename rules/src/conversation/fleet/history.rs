@@ -82,7 +82,7 @@ impl<'a> HistoryReader<'a> {
     pub fn read(&self, ledger: &mut Ledger<'_>) -> Option<History> {
         let (rules, room) = (self.book.rules, self.room);
         let policy = rules.room_policy(self.agent, room);
-        let context = ChatContext::new(&self.scope, room.channel, policy, self.book);
+        let context = ChatContext::new(&self.scope, policy, self.book);
         let (agent, mut log) = (context.agent(self.agent), Log::read(ledger));
         let is_member = match room.agents.is_empty() && policy.turn.order.is_empty() {
             true => log.lines.iter().any(|line| line.is_known_to(agent)),
@@ -121,7 +121,7 @@ impl Speaker<'_> {
             return None;
         }
         // Only flag if we cannot see this agent's inbound messages: it may have received it.
-        let action = if self.sender.sees_inbound { rule.action } else { Action::Flag };
+        let action = if self.intent.sender.sees_inbound { rule.action } else { Action::Flag };
         let reason = "A person has written here since this agent last heard, so read that first.";
         Some(rule.answer.finding(RuleId::StaleReply, action, reason))
     }

@@ -34,7 +34,7 @@ impl Observation<'_> {
         if *kind != InboundKind::Bot && !context.is_logged() {
             return;
         } else if inbound.press.is_some() {
-            return self.let_recipient_answer(kind, &context, ledger);
+            return self.let_recipient_answer(kind, ledger);
         }
 
         if let Some(id) = inbound.addressing.listener_id.clone().filter(|_| context.is_logged()) {
@@ -67,7 +67,7 @@ impl Observation<'_> {
     }
 
     pub(super) fn context(&self) -> ChatContext<'_> {
-        ChatContext::new(&self.scope, self.inbound.channel, self.policy, self.book)
+        ChatContext::new(&self.scope, self.policy, self.book)
     }
 
     pub fn is_operators(&self) -> bool {
@@ -80,13 +80,8 @@ impl Observation<'_> {
 
     /// A button press lets the agent that receives it answer out of turn. It is not logged: other
     /// agents never receive it, so `stale_reply` would hold them back.
-    fn let_recipient_answer(
-        &self,
-        kind: &InboundKind,
-        context: &ChatContext<'_>,
-        ledger: &mut Ledger<'_>,
-    ) {
-        let mut log = Log::read(ledger);
+    fn let_recipient_answer(&self, kind: &InboundKind, ledger: &mut Ledger<'_>) {
+        let (context, mut log) = (self.context(), Log::read(ledger));
         let is_question = |line: &&mut Line| line.is_in(self.thread) && line.prompt().is_some();
         if *kind == InboundKind::Person
             && let Some(line) = log.lines.iter_mut().rfind(is_question)
@@ -145,10 +140,11 @@ impl Observation<'_> {
             handed: vec![recipient],
             speech,
         };
+        let name = inbound.addressing.author_name.as_ref().unwrap_or(&inbound.author);
         let said = || Said {
             time: self.written(now),
             voice: if author.by_person { AuthorKind::Human } else { AuthorKind::Bot },
-            author: self.masked_author(context),
+            author: context.masked(&Text::new("author", Role::Body, name, Markup::Plain), &[]),
             id: id.map(|_| inbound.id.clone()),
             thread: inbound.thread.clone(),
             text: context.masked(&inbound.text, &[]),
@@ -231,11 +227,6 @@ impl Observation<'_> {
         }
         let written = inbound.written.unwrap_or_default().0.to_le_bytes();
         Digest::of(keyer, [inbound.author.as_bytes(), &written]).and(self.fingerprint.words_digest)
-    }
-
-    fn masked_author(&self, context: &ChatContext<'_>) -> String {
-        let name = self.inbound.addressing.author_name.as_ref().unwrap_or(&self.inbound.author);
-        context.masked(&Text::new("author", Role::Body, name, Markup::Plain), &[])
     }
 }
 

@@ -100,7 +100,9 @@ impl ChatContext<'_> {
         let recent = || here().take_while(|line| now < line.at + ANSWERED_WITHIN);
         let is_for_me = |line: &Line| line.to.contains(&said.speaker);
         let could_be_for_me = |line: &Line| line.to.is_empty() || is_for_me(line);
-        let implied = if self.channel.quirks().replies_by_thread && said.thread != Digest::NONE {
+        let implied = if self.scope.channel.quirks().replies_by_thread
+            && said.thread != Digest::NONE
+        {
             let is_apart = |line: &Line| {
                 let is_unmarked = line.remark().is_some_and(|remark| remark.marker.is_none());
                 is_unmarked && !is_for_me(line) && !said.to.contains(&line.speaker)

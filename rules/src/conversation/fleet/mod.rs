@@ -35,7 +35,7 @@ use crate::capped::include;
 use crate::file::Room;
 use crate::pii::Secrets;
 
-use crate::{Action, Channel, Credential, Policy, RuleFile, checks};
+use crate::{Action, Credential, Policy, RuleFile, checks};
 
 /// What these rules need besides one agent's policy.
 #[derive(Clone, Copy)]
@@ -63,20 +63,14 @@ pub(super) enum Delay {
 /// One chat, with the policy that one of its agents has there.
 struct ChatContext<'a> {
     scope: &'a ChatScope<'a>,
-    channel: Channel,
     policy: &'a Policy,
     book: Rulebook<'a>,
     room: Option<&'a Room>,
 }
 
 impl<'a> ChatContext<'a> {
-    fn new(
-        scope: &'a ChatScope<'a>,
-        channel: Channel,
-        policy: &'a Policy,
-        book: Rulebook<'a>,
-    ) -> Self {
-        Self { scope, channel, policy, book, room: book.rules.room_at(channel, &scope.chat) }
+    fn new(scope: &'a ChatScope<'a>, policy: &'a Policy, book: Rulebook<'a>) -> Self {
+        Self { scope, policy, book, room: book.rules.room_at(scope.channel, &scope.chat) }
     }
 
     fn is_logged(&self) -> bool {

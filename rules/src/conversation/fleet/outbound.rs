@@ -7,19 +7,19 @@ use super::markers::{Marker, Utterance};
 use super::roster::Roster;
 use super::words::mentions;
 use super::{AGENTS, ChatContext, Delay, include};
+use crate::conversation::Intent;
 use crate::conversation::handle::Posted;
 use crate::conversation::scope::Digest;
-use crate::conversation::{Intent, Sender};
 use crate::ledger::Ledger;
 use crate::{Finding, Receipt, Text, Time};
 
 /// One agent's send, as the fleet's rules see it.
 pub(in crate::conversation) struct Speaker<'a> {
-    intent: &'a Intent<'a>,
+    pub(super) intent: &'a Intent<'a>,
     pub(super) context: ChatContext<'a>,
-    pub(super) sender: &'a Sender<'a>,
+
     pub(super) owner: u64,
-    pub(super) name: &'a str,
+
     pub(super) agent: Digest,
     pub(super) thread: Digest,
     reply_to: Option<&'a str>,
@@ -33,18 +33,10 @@ impl<'a> Speaker<'a> {
         (thread, reply_to): (Option<&str>, Option<&'a str>),
         now: Time,
     ) -> Self {
-        let Intent { scope, sender, message, policy, agent, .. } = intent;
-        Self {
-            intent,
-            context: ChatContext::new(scope, message.channel, policy, sender.book),
-            sender,
-            owner: sender.id,
-            name: &sender.note.agent,
-            agent: *agent,
-            thread: scope.thread(thread),
-            reply_to,
-            now,
-        }
+        let Intent { scope, sender, policy, .. } = intent;
+        let (context, thread) =
+            (ChatContext::new(scope, policy, sender.book), scope.thread(thread));
+        Self { intent, context, owner: sender.id, agent: intent.agent, thread, reply_to, now }
     }
 
     /// The findings of `chatter`, `markers`, `stale_reply` and `turn`.
@@ -141,7 +133,7 @@ impl<'a> Speaker<'a> {
             let said = || Said {
                 time: line.at,
                 voice: AuthorKind::Agent,
-                author: self.name.to_owned(),
+                author: self.intent.sender.note.agent.clone(),
                 id: message_id.clone(),
                 thread: message.thread.as_ref().map(mask),
                 text: self.masked_text(),

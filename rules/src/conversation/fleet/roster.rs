@@ -102,7 +102,7 @@ impl ChatContext<'_> {
         if !agents.is_empty() {
             return agents;
         }
-        let suffix = self.channel.quirks().bot_name_suffix;
+        let suffix = self.scope.channel.quirks().bot_name_suffix;
         let is_bot = is_bot || suffix.is_some_and(|suffix| name.to_lowercase().ends_with(suffix));
         let stranger = roster.0.iter().find(|name| name.handle == handle).map(|name| name.bot);
         Vec::from_iter(stranger.or(is_bot.then_some(handle)))

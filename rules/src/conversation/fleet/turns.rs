@@ -23,7 +23,8 @@ impl Speaker<'_> {
             let reason = "Another agent has already answered this person, so leave it to them.";
             return Ok(Some(rule.answer.finding(RuleId::Turn, rule.action, reason)));
         }
-        let me = Waiter { owner: self.owner, agent: self.agent, rank: rule.rank(self.name) };
+        let rank = rule.rank(&self.intent.sender.note.agent);
+        let me = Waiter { owner: self.owner, agent: self.agent, rank };
         let position = prompt.waiting.iter().position(|waiter| waiter.owner == self.owner);
         if !policy.stops(rule.action) || has_turn && position.is_none() {
             return Ok(None);

@@ -94,13 +94,15 @@ impl Script {
     }
 
     pub(super) fn runs_relative_program(&self) -> bool {
-        let mut programs = self.commands.iter().flat_map(Command::layers).filter_map(<[_]>::first);
-        programs.any(|program| program.text.contains('/') && !program.text.starts_with('/'))
+        self.programs().any(|program| program.text.contains('/') && !program.text.starts_with('/'))
+    }
+
+    fn programs(&self) -> impl Iterator<Item = &Word> {
+        self.commands.iter().flat_map(Command::layers).filter_map(<[_]>::first)
     }
 
     pub(super) fn sleeps(&self) -> bool {
-        let mut programs = self.commands.iter().flat_map(Command::layers).filter_map(<[_]>::first);
-        programs.any(|program| matches!(&*program.program(), "sleep" | "start-sleep"))
+        self.programs().any(|program| matches!(&*program.program(), "sleep" | "start-sleep"))
     }
 
     /// `stdin` is the text of its here-document, if it has one.
