@@ -11,7 +11,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::client::{Answer, Client};
+use crate::client::{ApiResponse, Client};
 use crate::job::{self, cannot_run, say};
 use crate::values;
 
@@ -116,7 +116,7 @@ impl<'a> Claim<'a> {
         say(&format!("cannot release the claim: {error:#}"));
     }
 
-    async fn call(&self, method: Method, params: &Value) -> anyhow::Result<Answer> {
+    async fn call(&self, method: Method, params: &Value) -> anyhow::Result<ApiResponse> {
         self.client.call(method, &self.route, params, Duration::ZERO).await
     }
 }

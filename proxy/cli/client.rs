@@ -40,7 +40,7 @@ pub(crate) struct Client {
     token: Option<String>,
 }
 
-pub(crate) struct Answer {
+pub(crate) struct ApiResponse {
     pub(crate) status: StatusCode,
     pub(crate) body: Value,
 }
@@ -72,7 +72,7 @@ impl Client {
         route: &str,
         params: &Value,
         wait: Duration,
-    ) -> anyhow::Result<Answer> {
+    ) -> anyhow::Result<ApiResponse> {
         // Looked up each time, since a server that restarts may move.
         let server = self.find_server()?;
         let request = Request::builder()
@@ -83,7 +83,7 @@ impl Client {
             .context("cannot make a request with this agent, token and route")?;
         let answer = async {
             let (status, body) = exchange(request, wait).await?;
-            anyhow::Ok(Answer { status, body: serde_json::from_slice(&body)? })
+            anyhow::Ok(ApiResponse { status, body: serde_json::from_slice(&body)? })
         };
         answer.await.with_context(|| format!("no Outwarden answers at {server}"))
     }
@@ -127,7 +127,7 @@ pub(crate) fn unchecked(cause: anyhow::Error) -> String {
     format!("Blocked, as Outwarden could not check it: {cause:#}")
 }
 
-impl Answer {
+impl ApiResponse {
     pub(crate) fn into_body(self) -> anyhow::Result<Value> {
         if self.status.is_success() { Ok(self.body) } else { Err(self.into_error()) }
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use http::{Method, StatusCode};
 use outwarden_rules::file::Runtime;
-use outwarden_server::{CaFiles, Config, RuleSource, load_rules};
+use outwarden_server::{CaFiles, RuleSource, load_rules};
 use serde_json::json;
 
 use self::hosting::Lease;
@@ -59,7 +59,7 @@ async fn guard(args: &Args, lease: &Lease) -> anyhow::Result<u8> {
     register(&env).await?;
     say(&format!("guarding `{}` through {lease}", env.agent));
     if lease.is_host() {
-        config.iter().flat_map(Config::warnings).for_each(|warning| say(warning));
+        config.iter().flat_map(|config| &config.warnings).for_each(|warning| say(warning));
     } else if let Some(rules) = &args.server.rules {
         say(&format!("that server keeps its own rules, which may not be {}", rules.display()));
     }

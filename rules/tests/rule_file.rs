@@ -155,3 +155,23 @@ fn every_key_of_the_built_in_rules_is_read() {
         assert!(RuleFile::parse(&format!("{key} = [[true]]")).is_err(), "nothing reads {key}");
     }
 }
+
+#[test]
+fn a_rooms_members_follow_the_narrowest_turn_order() {
+    let rules = RuleFile::parse(
+        "turn.order = ['top']
+         channel.slack.turn.order = ['b', 'a']
+         agent.own.turn.order = ['own']
+         room.plain = { channel = 'telegram', chat = 1 }
+         room.slack = { channel = 'slack', chat = 'C1', agents = ['c'] }
+         room.ranked = { channel = 'slack', chat = 'C2', turn.order = ['d'] }",
+    )
+    .unwrap();
+    for (room, members) in
+        [("plain", &["top", "own"][..]), ("slack", &["b", "a", "c", "own"]), ("ranked", &["d"])]
+    {
+        let room = rules.room(room).unwrap();
+        assert_eq!(rules.members(room), members);
+        assert_eq!(rules.room_policy("other", room).turn.order[0], members[0]);
+    }
+}

@@ -32,7 +32,7 @@ pub(crate) struct Approvals {
 pub(crate) struct Subject {
     pub(crate) payload: Key,
     /// The key of the same call without its server or folder, as it is in a model's answer.
-    pub(crate) unplaced: Option<Key>,
+    pub(crate) without_location: Option<Key>,
     /// `None` for a message.
     pub(crate) door: Option<Door>,
     /// It is about a refused retry, so no caller is waiting. These have a separate limit.
@@ -157,7 +157,7 @@ impl Approvals {
         // A call that was approved in the model's answer is not asked about again where it runs.
         let is_approved =
             |key: &Key| entries.get(key).is_some_and(|it| it.is_unspent(subject.door));
-        subject.payload = subject.unplaced.filter(is_approved).unwrap_or(subject.payload);
+        subject.payload = subject.without_location.filter(is_approved).unwrap_or(subject.payload);
         let (is_retry, earlier) = (subject.is_retry, entries.get(&subject.payload));
         let is_new = earlier.is_none_or(|entry| entry.spent_at.contains(&subject.door));
         if is_new {

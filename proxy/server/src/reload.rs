@@ -44,7 +44,7 @@ impl Reloader {
     fn apply(&self, text: Result<String, InvalidRules>) {
         match text.and_then(|text| load_rules(&self.source, &text)) {
             Ok(config) => {
-                config.log_doubts();
+                config.log_warnings();
                 if config.rules.server != self.config.settings {
                     tracing::warn!("[server] is read at start only. Restart to apply its changes");
                 }

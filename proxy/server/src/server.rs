@@ -70,7 +70,7 @@ impl Server {
         let state_dir = Arc::new(StateDir::open(options.state_dir)?);
         let source = RuleSource::given_or_default(options.rules, state_dir.path());
         let config = Arc::new(LiveConfig::new(load_rules(&source, &source.read()?)?));
-        config.load().log_doubts();
+        config.load().log_warnings();
         if !options.listen.ip().to_canonical().is_loopback() && config.settings.auth != Auth::Tokens
         {
             return Err(StartError::OpenToAll(options.listen));

@@ -81,7 +81,7 @@ impl Judge {
         };
         approvals::Subject {
             payload: key(&place),
-            unplaced: Some(key("")),
+            without_location: Some(key("")),
             door: Some(self.door),
             is_retry: false,
             target: self.config.label(&self.agent, &call.name, &[])

@@ -24,7 +24,7 @@ pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
             true => "The only copy still stands for another send, so it was kept.",
             false => "It stood for another bot's message, which is deleted in its place.",
         };
-        Step::absorb(ids.first(), reason)
+        Step::drop_quietly(ids.first(), reason)
     } else {
         edit::set_busy(tx, &targets, Some(tx.deadline()));
         let targets = targets.iter().flat_map(|id| handle::all_parts(tx, id)).collect();

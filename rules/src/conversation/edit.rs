@@ -54,7 +54,7 @@ pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
         }
         Step::go(Plan { ticket: Ticket::Edit, ..plan }, Vec::new())
     } else if !keeps_text && (same || is_twin && tx.fingerprint.has_cursor) {
-        Step::absorb(Some(id), "The chat already shows this, so the edit was dropped.")
+        Step::drop_quietly(Some(id), "The chat already shows this, so the edit was dropped.")
     } else if tx.sender.rewrites.is_none() {
         Step::NeedsRewrites
     } else if tx.message.act == Act::Edit && tx.sender.rewrites.is_some_and(|it| it.as_send) {
@@ -70,7 +70,7 @@ pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
         // Buttons cannot be posted without their text, so the holders share them.
         Step::go(Plan { ticket: Ticket::Edit, ..plan }, Vec::new())
     } else if keeps_text && (handle.messages.is_empty() || !tx.message.replaces.details) {
-        Step::absorb(Some(id), "Its message was dropped, and so was this edit.")
+        Step::drop_quietly(Some(id), "Its message was dropped, and so was this edit.")
     } else {
         Step::refuse(MERGED)
     }

@@ -37,7 +37,7 @@ impl Step {
     }
 
     /// Forwards nothing, and answers with a success that gives `id`.
-    pub(super) fn absorb(id: Option<&String>, reason: &str) -> Self {
+    pub(super) fn drop_quietly(id: Option<&String>, reason: &str) -> Self {
         let dropped = Finding::new(RuleId::Duplicate, Action::Drop, reason);
         Self::decided(Disposition::Answer { id: id.cloned() }, vec![dropped])
     }

@@ -37,7 +37,7 @@ pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
 }
 
 /// Makes a stand-in id for a message that is not sent, so that later edits of it are absorbed.
-pub(super) fn stand_in_for_nothing(tx: &mut Txn) -> String {
+pub(super) fn stand_in_for_unsent(tx: &mut Txn) -> String {
     let (id, ticket) = (handle::unused_id(tx), Ticket::of(tx, &tx.plan()));
     handle::point(tx, &id, Vec::new(), &ticket);
     id
@@ -214,7 +214,7 @@ fn drop_copy(tx: &mut Txn, originals: Originals, ticket: Ticket) -> Step {
     let id = ticket.for_handle.clone().unwrap_or_else(|| handle::unused_id(tx));
     messages.iter().for_each(|message| handle::share(tx, message));
     let cleanup = handle::point(tx, &id, messages, &ticket);
-    Step::absorb(Some(&id), DROPPED).with(|decision| decision.cleanup = cleanup)
+    Step::drop_quietly(Some(&id), DROPPED).with(|decision| decision.cleanup = cleanup)
 }
 
 fn take_lock(tx: &mut Txn, ticket: &Ticket) {

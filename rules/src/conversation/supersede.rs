@@ -126,7 +126,7 @@ impl Words {
         let shared = self.length_without(&Self::default()) - gone;
         match gone + new {
             0 => self.signs != other.signs,
-            _ => self.numbers > 0 || gone.max(new) <= shared + LETTERS_A_WORD,
+            _ => self.numbers > 0 || gone.max(new) <= shared + LETTERS_PER_WORD,
         }
     }
 
@@ -135,7 +135,8 @@ impl Words {
         let missing = |ours: &[[u8; 2]], theirs: &[[u8; 2]]| {
             ours.iter().filter(|word| !theirs.contains(word)).count()
         };
-        missing(&self.words, &other.words) * LETTERS_A_WORD + missing(&self.letters, &other.letters)
+        missing(&self.words, &other.words) * LETTERS_PER_WORD
+            + missing(&self.letters, &other.letters)
     }
 }
 
@@ -148,4 +149,4 @@ fn runs_together(c: char) -> bool {
 /// In characters.
 const SHORT: usize = 120;
 const TEXTS: usize = 32;
-const LETTERS_A_WORD: usize = 4;
+const LETTERS_PER_WORD: usize = 4;

@@ -124,7 +124,7 @@ impl<'a> Observation<'a> {
         if (own.is_some() || by_person) && !self.is_new(ledger) {
             return InboundKind::Old;
         } else if let Some(sent) = own {
-            return InboundKind::Echo(self.prove(sent, ledger).map(Box::new));
+            return InboundKind::Echo(self.confirm_send(sent, ledger).map(Box::new));
         } else if !by_person {
             return InboundKind::Bot;
         }
@@ -177,7 +177,7 @@ impl<'a> Observation<'a> {
     }
 
     /// Marks an echoed send as delivered. Returns a late outcome unless it is still in flight.
-    fn prove(&self, sent: &Sent, ledger: &mut Ledger<'_>) -> Option<LateOutcome> {
+    fn confirm_send(&self, sent: &Sent, ledger: &mut Ledger<'_>) -> Option<LateOutcome> {
         let inbound = self.inbound;
         // A person may have typed the same text, and an agent's own report proves nothing.
         if inbound.by_person || inbound.reported {

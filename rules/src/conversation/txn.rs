@@ -40,7 +40,7 @@ impl<'t, 'l> Txn<'t, 'l> {
     /// A success for a request that is not carried out.
     pub(super) fn synthetic_success(&mut self) -> Disposition {
         let id = match self.message.act {
-            Act::Send | Act::Open => Some(send::stand_in_for_nothing(self)),
+            Act::Send | Act::Open => Some(send::stand_in_for_unsent(self)),
             _ => self.message.targets.first().cloned(),
         };
         Disposition::Answer { id }

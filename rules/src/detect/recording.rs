@@ -87,7 +87,7 @@ impl Event {
             Some("message.sent" | "message.send") => Self::Message {
                 channel: fields.channel(),
                 recipient: fields.text(&["to", "recipient", "chat_id"]).unwrap_or_default(),
-                text: fields.get(&["content", "text", "message"]).map(spelt).unwrap_or_default(),
+                text: fields.get(&["content", "text", "message"]).map(as_text).unwrap_or_default(),
             },
             Some("session.spawn") => {
                 let session = fields.text(&["spawned_session_id", "target_session"]);
@@ -95,7 +95,7 @@ impl Event {
                 Self::Spawn {
                     target: target().or_else(|| session.clone()).unwrap_or_default(),
                     session,
-                    children: children.into_iter().flatten().map(spelt).collect(),
+                    children: children.into_iter().flatten().map(as_text).collect(),
                     depth: fields.depth()?,
                 }
             }
@@ -116,7 +116,7 @@ impl<'a> Fields<'a> {
     }
 
     fn text(self, names: &[&str]) -> Option<String> {
-        self.get(names).map(spelt).filter(|text| !text.is_empty())
+        self.get(names).map(as_text).filter(|text| !text.is_empty())
     }
 
     fn switch(self, name: &str) -> Result<Option<bool>, Malformed> {
@@ -156,11 +156,11 @@ impl<'a> Fields<'a> {
             id: self.call_id(),
             name: self.text(&["tool_name"]),
             failed: reports_failure(self.0) || reports_failure(&self.0["data"]),
-            content: content.as_ref().map(spelt).unwrap_or_default(),
+            content: content.as_ref().map(as_text).unwrap_or_default(),
         }
     }
 }
 
-fn spelt(value: &Value) -> String {
+fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -8,7 +8,7 @@ use serde_path_to_error::Segment;
 use toml::de::DeValue;
 
 use super::typos;
-use crate::pii::starred;
+use crate::pii::masked_in_place;
 
 #[derive(Clone, Debug)]
 pub struct Problem {
@@ -63,8 +63,8 @@ impl Problem {
         };
         let location = AnnotationKind::Primary.span(self.span(source).unwrap_or_default());
         // Mask the source: the report is logged, and a token may have been pasted into the file.
-        let report = Group::with_title(level.primary_title(starred(&self.message)))
-            .element(Snippet::source(starred(source)).path(file_name).annotation(location))
+        let report = Group::with_title(level.primary_title(masked_in_place(&self.message)))
+            .element(Snippet::source(masked_in_place(source)).path(file_name).annotation(location))
             .elements(self.help.iter().map(|help| Level::HELP.message(help)));
         Renderer::plain().render(&[report])
     }

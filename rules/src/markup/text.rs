@@ -26,7 +26,7 @@ pub struct Text {
 
 impl Text {
     /// Roughly the memory that one byte of text takes once rendered, fingerprinted and repaired.
-    pub const WEIGHT_A_BYTE: usize = 16;
+    pub const MEMORY_PER_BYTE: usize = 16;
 
     /// A text with no limit. Adjacent runs of rich text are one `Text`, joined.
     pub fn new(field: &'static str, role: Role, raw: impl Into<String>, markup: Markup) -> Self {

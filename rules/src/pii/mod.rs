@@ -181,12 +181,12 @@ fn merge(hits: &mut Vec<Hit>) {
 mod tests;
 
 /// Masks each byte of a sensitive value with `*`, so that offsets into the text stay valid.
-pub(crate) fn starred(text: &str) -> String {
+pub(crate) fn masked_in_place(text: &str) -> String {
     let scanner = Scanner::new(&|kind| kind != Kind::Phone);
-    let mut starred = text.to_owned();
+    let mut masked_in_place = text.to_owned();
     for Hit { range, .. } in scanner.scan(text) {
         let stars = text[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' });
-        starred.replace_range(range, &stars.collect::<String>());
+        masked_in_place.replace_range(range, &stars.collect::<String>());
     }
-    starred
+    masked_in_place
 }

@@ -23,7 +23,7 @@ use crate::activity::Health;
 use crate::limits;
 
 type Shared = State<Arc<Admin>>;
-type Answer = Result<Json<Value>, (StatusCode, String)>;
+type ApiResult = Result<Json<Value>, (StatusCode, String)>;
 
 pub(super) fn routes() -> Router<Arc<Admin>> {
     Router::new()
@@ -163,7 +163,7 @@ async fn held(State(admin): Shared) -> Json<Value> {
     Json(json!({ "lock_count": locks.len(), "locks": newest, "claims": claims }))
 }
 
-fn answer(State(admin): Shared, Path(id): Path<String>, approved: bool) -> Answer {
+fn answer(State(admin): Shared, Path(id): Path<String>, approved: bool) -> ApiResult {
     match admin.approvals.answer(&id, approved) {
         true => Ok(Json(json!({}))),
         false => Err((
@@ -179,7 +179,7 @@ struct Whom {
     agent: Option<String>,
 }
 
-async fn steer(State(admin): Shared, body: Bytes, halts: bool) -> Answer {
+async fn steer(State(admin): Shared, body: Bytes, halts: bool) -> ApiResult {
     let whom =
         if body.is_empty() { Some(Whom::default()) } else { serde_json::from_slice(&body).ok() };
     let Whom { agent } =

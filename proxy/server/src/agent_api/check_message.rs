@@ -59,7 +59,7 @@ type Waiting = oneshot::Sender<(Outcome, oneshot::Sender<()>)>;
 
 pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Failure> {
     let account = call.api.agents.account(&call.agent);
-    let weight = given.text.len() as u64 * Text::WEIGHT_A_BYTE as u64;
+    let weight = given.text.len() as u64 * Text::MEMORY_PER_BYTE as u64;
     let shares = (account.take(Resource::Tickets, 1)?, account.take(Resource::Memory, weight)?);
     let message = outwarden_wire::example(given.channel, &given.chat, &given.text, None)
         .ok_or_else(|| {

@@ -131,7 +131,7 @@ impl Config {
         Rulebook { rules: &self.rules, secrets: &self.secrets }
     }
 
-    pub(crate) fn log_doubts(&self) {
+    pub(crate) fn log_warnings(&self) {
         for report in self.warnings.iter().chain(&self.test_failures) {
             tracing::warn!("\n{report}");
         }

@@ -19,7 +19,7 @@ pub struct Envelope {
 impl Envelope {
     /// About how many bytes it takes in memory, once its texts have been read and repaired.
     pub fn weight(&self) -> u64 {
-        let text = |text: &Text| 2 * size_of::<Text>() + Text::WEIGHT_A_BYTE * text.raw().len();
+        let text = |text: &Text| 2 * size_of::<Text>() + Text::MEMORY_PER_BYTE * text.raw().len();
         (self.params.weight() + self.message.texts.iter().map(text).sum::<usize>()) as u64
     }
 

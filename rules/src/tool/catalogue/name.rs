@@ -16,7 +16,7 @@ const MOST_WORDS: usize = 6;
 #[derive(Clone, Debug)]
 pub struct ToolName {
     /// In snake case, with its server.
-    spelt: String,
+    full: String,
     /// In snake case, without its server.
     own: String,
     /// The [`letters`] of those two.
@@ -32,7 +32,7 @@ impl ToolName {
             Some((name, counter)) if counter.bytes().all(|byte| byte.is_ascii_digit()) => name,
             _ => name,
         };
-        let spelt = snake_case(name);
+        let full = snake_case(name);
         let mut guesses = vec![letters(written), letters(without_id_parts(name))];
 
         let last = name.rsplit(['.', '/', ':']).next().unwrap_or(name);
@@ -48,7 +48,7 @@ impl ToolName {
             (None, None) => last,
         };
         let sure = [letters(name), letters(own)];
-        Self { spelt, own: snake_case(own), sure, lookalike: None, guesses }
+        Self { full, own: snake_case(own), sure, lookalike: None, guesses }
     }
 
     /// The name in a call's id, such as `functions.exec:0`, which stands in for an empty one.
@@ -78,7 +78,7 @@ impl ToolName {
 
     /// From 0 to 1, and never less than Python's `difflib` gives.
     pub(super) fn likeness(&self, known: &str) -> f64 {
-        let name = self.spelt.trim_end_matches("_tool");
+        let name = self.full.trim_end_matches("_tool");
         2.0 * longest_common_subsequence(name, known) as f64 / (name.len() + known.len()) as f64
     }
 

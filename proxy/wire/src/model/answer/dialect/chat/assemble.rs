@@ -14,12 +14,12 @@ const MAX_MEMBERS: usize = 32;
 
 /// Where a choice keeps its calls: in fragments, or whole.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Place {
+pub(super) enum CallsField {
     Delta,
     Message,
 }
 
-impl Place {
+impl CallsField {
     pub(super) const BOTH: [Self; 2] = [Self::Delta, Self::Message];
 
     pub(super) fn key(self) -> &'static str {
@@ -91,7 +91,7 @@ impl Kind {
 
 pub(super) struct Call {
     pub(super) choice: u64,
-    pub(super) place: Place,
+    pub(super) place: CallsField,
     pub(super) name: String,
     pub(super) arguments: String,
     /// Every member that its fragments had, known or not.
@@ -111,7 +111,7 @@ pub(super) fn gather(held: &[Event]) -> Result<Vec<Call>, Broken> {
     for (position, choice) in choices {
         let number = choice_number(choice, position);
         for entry in entries(&choice["message"]) {
-            let mut call = Call::new(number, Place::Message, entry);
+            let mut call = Call::new(number, CallsField::Message, entry);
             call.absorb(entry)?;
             calls.push(call);
         }
@@ -126,7 +126,7 @@ pub(super) fn gather(held: &[Event]) -> Result<Vec<Call>, Broken> {
             let continued = known.copied().filter(|&call| calls[call].is_continued_by(entry));
             let call = continued.unwrap_or_else(|| {
                 sharers.push(calls.len());
-                calls.push(Call::new(number, Place::Delta, entry));
+                calls.push(Call::new(number, CallsField::Delta, entry));
                 calls.len() - 1
             });
             by_id.extend(entry.id().map(|id| ((slot, id), call)));
@@ -161,7 +161,7 @@ impl Call {
             return message.set("function_call", body);
         }
         self.entry.set(self.kind.body_key(), body);
-        if self.place == Place::Delta || !self.entry["index"].is_null() {
+        if self.place == CallsField::Delta || !self.entry["index"].is_null() {
             self.entry.set("index", index);
         }
         match message.list_mut(&["tool_calls"]) {
@@ -170,7 +170,7 @@ impl Call {
         }
     }
 
-    fn new(choice: u64, place: Place, first: Entry<'_>) -> Self {
+    fn new(choice: u64, place: CallsField, first: Entry<'_>) -> Self {
         let (name, arguments) = Default::default();
         Self { choice, place, name, arguments, entry: Json::Null, kind: first.kind() }
     }

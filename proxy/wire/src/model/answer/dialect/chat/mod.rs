@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use outwarden_rules::ToolCall;
 use serde_json::json;
 
-use self::assemble::{Call, Place, entries, gather};
+use self::assemble::{Call, CallsField, entries, gather};
 use super::edit::{self, STUB_NAME, append_content, is_removed, stub_input};
 use super::{Dialect, Glance, choice_number};
 use crate::json::Json;
@@ -26,7 +26,7 @@ impl Dialect for Chat {
         let mut glance = Glance { is_last: event.is_done, ..Glance::default() };
         for (position, choice) in event.json["choices"].items().iter().enumerate() {
             let number = choice_number(choice, position);
-            if Place::BOTH.iter().any(|place| entries(&choice[place.key()]).next().is_some()) {
+            if CallsField::BOTH.iter().any(|place| entries(&choice[place.key()]).next().is_some()) {
                 glance.calling.push(number);
             }
             glance.adds_to_call |= entries(&choice["delta"]).any(|entry| entry.id().is_none());
@@ -59,7 +59,7 @@ impl Dialect for Chat {
 
     fn disarm(&self, failure: &mut Json) {
         for choice in failure.list_mut(&["choices"]).into_iter().flatten() {
-            for place in Place::BOTH {
+            for place in CallsField::BOTH {
                 take_calls(choice, place);
             }
         }
@@ -69,7 +69,7 @@ impl Dialect for Chat {
 #[derive(Default)]
 struct Rewrite {
     /// What is still to be written, where the first call of each choice stood.
-    outcomes: HashMap<(u64, Place), Outcome>,
+    outcomes: HashMap<(u64, CallsField), Outcome>,
     has_survivors: HashMap<u64, bool>,
 }
 
@@ -87,15 +87,15 @@ impl Rewrite {
             {
                 choice.set("finish_reason", "stop");
             }
-            if take_calls(choice, Place::Message)
-                && let Some(outcome) = self.outcomes.remove(&(number, Place::Message))
+            if take_calls(choice, CallsField::Message)
+                && let Some(outcome) = self.outcomes.remove(&(number, CallsField::Message))
                 && let Some(message) = choice.at_mut(&["message"])
             {
                 outcome.write_into(message);
             }
-            if take_calls(choice, Place::Delta) {
+            if take_calls(choice, CallsField::Delta) {
                 had_calls = true;
-                if let Some(outcome) = self.outcomes.remove(&(number, Place::Delta)) {
+                if let Some(outcome) = self.outcomes.remove(&(number, CallsField::Delta)) {
                     added.extend(outcome.stream_after(choice, number));
                 }
             }
@@ -183,7 +183,7 @@ impl Outcome {
 }
 
 /// Whether there were any. No empty list is left, which OpenAI would refuse on replay.
-fn take_calls(choice: &mut Json, place: Place) -> bool {
+fn take_calls(choice: &mut Json, place: CallsField) -> bool {
     let Some(message) = choice.at_mut(&[place.key()]) else { return false };
     let has_calls = entries(message).next().is_some();
     if has_calls {
