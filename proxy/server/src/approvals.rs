@@ -127,7 +127,7 @@ impl Approvals {
     /// Waits for the operator's answer. `None` on timeout or shutdown.
     pub(crate) async fn answer_to(&self, pending: &mut Pending) -> Option<bool> {
         let answered = timeout_at(pending.deadline, pending.answer.wait_for(Option::is_some));
-        *self.shutdown.until_drain(answered).await?.ok()?.ok()?
+        *self.shutdown.until_stop(answered).await?.ok()?.ok()?
     }
 
     /// Oldest first.

@@ -67,6 +67,16 @@ impl SseReader {
         (taken.len(), event)
     }
 
+    /// The memory that the event so far takes, in bytes.
+    pub fn size(&self) -> usize {
+        self.frame.as_ref().map_or(0, Vec::capacity)
+    }
+
+    /// Skips the event that has begun.
+    pub fn skip(&mut self) {
+        self.frame = None;
+    }
+
     /// Whether another event could be put in here.
     pub fn is_between_events(&self) -> bool {
         self.frame.as_ref().is_some_and(Vec::is_empty)
@@ -74,7 +84,7 @@ impl SseReader {
 }
 
 /// Finds the blank line that ends an event, in a stream that comes in pieces of any size.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) enum Splitter {
     #[default]
     LineStart,

@@ -1,12 +1,14 @@
-//! Passing, holding and releasing.
+//! Passes an answer's text on, holds its tool calls until they are judged, and releases them.
 
 use std::collections::BTreeSet;
 
 use bytes::BytesMut;
 use outwarden_rules::ToolCall;
+use serde_json::json;
 
-use super::dialect::{self, Dialect, Glance};
+use super::dialect::{self, Dialect, Summary};
 use super::framing::{Event, Framer};
+use super::held::Held;
 use super::{Broken, Fate, errors};
 use crate::model::Format;
 
@@ -31,8 +33,7 @@ pub struct Gate {
 /// Everything since the first event of a call.
 struct Hold {
     dialect: &'static dyn Dialect,
-    events: Vec<Event>,
-    size: usize,
+    held: Held,
     /// The choices that have made calls and have not said that they are done.
     unfinished: BTreeSet<u64>,
     calls: Option<Vec<ToolCall>>,
@@ -55,7 +56,12 @@ impl Gate {
     /// Appends to `out` what may be passed on now: every whole event before the first call.
     pub fn push(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<(), Broken> {
         self.unread.extend_from_slice(chunk);
-        self.unless_broken(|gate| gate.advance(out))
+        self.unless_broken(|gate| gate.advance(out))?;
+        if self.unread.len() < chunk.len() / 2 {
+            // Frees the room that a large chunk took.
+            self.unread = self.unread[..].into();
+        }
+        Ok(())
     }
 
     /// The upstream's body has ended cleanly. Fails if it ended in the middle of a call.
@@ -79,10 +85,15 @@ impl Gate {
             let hold = gate.hold.take_if(is_judged).ok_or(Broken::Unreadable)?;
             gate.settled = true;
             if fates.iter().all(|fate| *fate == Fate::Allow) {
-                hold.events.iter().for_each(|event| gate.framer.pass(event, out));
+                out.reserve(hold.held.size());
+                // Only an array's first element can need a change, so the rest are not parsed.
+                let mut frames = hold.held.frames().iter();
+                let raw = frames.next().cloned().unwrap_or_default().into();
+                gate.framer.pass(&Event { raw, ..Event::new("", json!({})) }, out);
+                frames.for_each(|frame| out.extend_from_slice(frame));
             } else {
-                let events = hold.dialect.rewrite(hold.events, fates)?;
-                events.iter().for_each(|event| gate.framer.write(event, out));
+                let write = &mut |event| gate.framer.write(&event, out);
+                hold.dialect.rewrite(&hold.held, fates, write)?;
             }
             gate.advance(out)
         })
@@ -93,6 +104,11 @@ impl Gate {
         self.hold.is_some() || (self.framer.is_whole() && !self.unread.is_empty())
     }
 
+    /// The memory that it holds, in bytes.
+    pub fn size(&self) -> usize {
+        self.held_size() + self.unread.len()
+    }
+
     /// Bytes that this format's clients skip, to send while holding, if there are any.
     pub fn keep_alive(&self) -> Option<&'static [u8]> {
         self.framer.keep_alive()
@@ -100,12 +116,17 @@ impl Gate {
 
     /// An error to follow what has been passed on, after which the stream ends.
     pub fn error_event(&self, sentence: &str) -> Vec<u8> {
-        self.framer.failure(&errors::event(self.format, sentence))
+        self.framer.failure(&errors::event(self.format, sentence, false), false)
+    }
+
+    /// The same, for a failure that the client should retry.
+    pub fn overload_event(&self, sentence: &str) -> Vec<u8> {
+        self.framer.failure(&errors::event(self.format, sentence, true), true)
     }
 
     /// Everything that has been pushed and not passed on, unchanged.
     pub fn surrender(self) -> Vec<u8> {
-        let held = self.hold.iter().flat_map(|hold| &hold.events).map(|event| &event.raw[..]);
+        let held = self.hold.iter().flat_map(|hold| hold.held.frames()).map(|frame| &frame[..]);
         held.chain([&self.unread[..]]).collect::<Vec<_>>().concat()
     }
 
@@ -123,42 +144,47 @@ impl Gate {
         self.framer.sniff(&mut self.unread, self.ended, out);
         while self.calls().is_none() {
             let Some(length) = self.framer.measure(&self.unread, self.ended)? else {
-                self.make_room(self.unread.len())?;
+                self.check_size(self.unread.len())?;
                 return self.hold.as_mut().filter(|_| self.ended).map_or(Ok(()), Hold::end);
             };
-            self.make_room(length)?;
+            self.check_size(length)?;
             self.admit(length, out)?;
         }
         if self.unread.len() > MAX_WHOLE_BODY { Err(Broken::TooLarge) } else { Ok(()) }
     }
 
-    fn make_room(&self, wanted: usize) -> Result<(), Broken> {
+    fn check_size(&self, wanted: usize) -> Result<(), Broken> {
         let limit = if self.framer.is_whole() { MAX_WHOLE_BODY } else { MAX_HELD };
-        let held = self.hold.as_ref().map_or(0, |hold| hold.size);
-        if held + wanted > limit { Err(Broken::TooLarge) } else { Ok(()) }
+        if self.held_size() + wanted > limit { Err(Broken::TooLarge) } else { Ok(()) }
+    }
+
+    fn held_size(&self) -> usize {
+        self.hold.as_ref().map_or(0, |hold| hold.held.size())
     }
 
     /// Passes or holds the event in the first `length` unread bytes.
     fn admit(&mut self, length: usize, out: &mut Vec<u8>) -> Result<(), Broken> {
         let mut event = self.framer.read(&self.unread[..length], self.hold.is_some())?;
-        let (dialect, mut glance) = self.glance(&event)?;
+        let (dialect, mut summary) = self.summarize(&event)?;
         if self.framer.is_whole() {
-            (glance.is_last, glance.is_failure) = (true, false);
+            (summary.is_last, summary.is_failure) = (true, false);
         }
         // Only now do the bytes leave `unread`, so that a broken gate can surrender them.
         event.raw = self.unread.split_to(length).freeze();
 
-        if glance.is_failure {
+        if summary.is_failure {
             let dropped_calls = self.hold.take().is_some();
             self.settled |= dropped_calls;
-            if glance.has_calls() {
-                dialect.disarm(&mut event.json);
+            if summary.has_calls() {
+                dialect.strip_calls(&mut event.json);
                 self.framer.write(&event, out);
             } else {
                 self.framer.pass(&event, out);
             }
-        } else if self.hold.is_some() || glance.has_calls() {
-            self.hold.get_or_insert_with(|| Hold::new(dialect)).add(event, &glance)?;
+        } else if self.hold.is_some() || summary.has_calls() {
+            self.hold
+                .get_or_insert_with(|| Hold::new(dialect, &self.framer))
+                .add(event, &summary)?;
         } else {
             self.framer.pass(&event, out);
         }
@@ -166,44 +192,43 @@ impl Gate {
     }
 
     /// Reads an event in the dialect of the calls, where the format allows several.
-    fn glance(&self, event: &Event) -> Result<(&'static dyn Dialect, Glance), Broken> {
+    fn summarize(&self, event: &Event) -> Result<(&'static dyn Dialect, Summary), Broken> {
         let (usual, others) = dialect::of(self.format);
         let mut dialect = self.hold.as_ref().map_or(usual, |hold| hold.dialect);
-        let mut glance = dialect.glance(event)?;
+        let mut summary = dialect.summarize(event)?;
         for &other in others {
-            if glance.has_calls() {
+            if summary.has_calls() {
                 break;
             }
-            let second = other.glance(event)?;
+            let second = other.summarize(event)?;
             if second.has_calls() {
                 if self.hold.is_some() {
                     return Err(Broken::Unreadable);
                 }
-                (dialect, glance) = (other, second);
+                (dialect, summary) = (other, second);
             }
         }
-        if glance.adds_to_call && self.settled && self.hold.is_none() {
+        if summary.adds_to_call && self.settled && self.hold.is_none() {
             return Err(Broken::Unreadable);
         }
-        glance.is_failure |= event.is_error();
-        Ok((dialect, glance))
+        summary.is_failure |= event.is_error();
+        Ok((dialect, summary))
     }
 }
 
 impl Hold {
-    fn new(dialect: &'static dyn Dialect) -> Self {
-        Self { dialect, events: Vec::new(), size: 0, unfinished: BTreeSet::new(), calls: None }
+    fn new(dialect: &'static dyn Dialect, framer: &Framer) -> Self {
+        Self { dialect, held: Held::new(framer), unfinished: BTreeSet::new(), calls: None }
     }
 
-    fn add(&mut self, event: Event, glance: &Glance) -> Result<(), Broken> {
-        // Even a blank line takes memory to hold.
-        self.size += event.raw.len().max(size_of::<Event>());
-        self.events.push(event);
-        self.unfinished.extend(&glance.calling);
-        for choice in &glance.finished {
+    fn add(&mut self, event: Event, summary: &Summary) -> Result<(), Broken> {
+        self.held.push(&event.raw);
+        drop(event);
+        self.unfinished.extend(&summary.calling);
+        for choice in &summary.finished {
             self.unfinished.remove(choice);
         }
-        if glance.is_last || (self.unfinished.is_empty() && !self.dialect.has_last_event()) {
+        if summary.is_last || (self.unfinished.is_empty() && !self.dialect.has_last_event()) {
             self.assemble()?;
         }
         Ok(())
@@ -215,7 +240,7 @@ impl Hold {
     }
 
     fn assemble(&mut self) -> Result<(), Broken> {
-        let calls = self.dialect.calls(&self.events)?;
+        let calls = self.dialect.calls(&self.held)?;
         let is_anonymous = |call: &ToolCall| call.name.is_empty() && call.id.is_none();
         if calls.is_empty() || calls.iter().any(is_anonymous) {
             return Err(Broken::Unreadable);
