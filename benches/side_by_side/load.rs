@@ -166,6 +166,7 @@ impl Contender<'_> {
         let (host, target) = match self.way {
             Way::Connect => ("api.telegram.org", path.to_owned()),
             Way::Direct | Way::Nginx | Way::Mitmproxy => ("localhost", path.to_owned()),
+            Way::Relay => ("localhost", format!("/@bench/plain{path}")),
             _ => ("localhost", format!("/@bench/{upstream}{path}")),
         };
         let request = Request::post(target).header("host", host).header("user-agent", "bench");

@@ -11,6 +11,7 @@ impl Bench {
         let ways = [
             Way::Nginx,
             Way::Outwarden,
+            Way::Relay,
             Way::Connect,
             Way::Http2,
             Way::Rooms,

@@ -1,17 +1,22 @@
-//! Writes a file on a thread of its own, so that a stalled disk holds up only those who wait for it.
+//! Writes files on one thread of their own, so that a stalled disk holds up only those who wait.
 //!
-//! All that is appended while one write is under way goes into the next.
+//! Waking that thread costs more than a write does. So requests share it, by group commit: the first
+//! to wait lets the others that are ready add their records, and only then wakes it.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
+use std::sync::{Arc, LazyLock, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 
-pub(crate) struct Writer<S: Sink> {
-    shared: Arc<Shared<S>>,
-    thread: Thread,
+/// The queue in front of one file.
+pub(crate) struct Writer<S: ?Sized> {
+    queue: Mutex<Queue>,
+    wake_tasks: Notify,
+    wake_threads: Condvar,
+    sink: Mutex<S>,
 }
 
 pub(crate) trait Sink: Send + 'static {
@@ -19,48 +24,33 @@ pub(crate) trait Sink: Send + 'static {
     fn write(&mut self, records: &[u8], dropped: usize);
 }
 
-struct Shared<S> {
-    queue: Mutex<Queue>,
-    /// The sink, and the buffer that it was last given.
-    sink: Mutex<(S, Vec<u8>)>,
-    wake_tasks: Notify,
-    wake_threads: Condvar,
-}
-
 #[derive(Default)]
 struct Queue {
     bytes: Vec<u8>,
+    /// The buffer of the last write, for the one after next.
+    spare: Vec<u8>,
     dropped: usize,
     /// Counts of records.
     appended: u64,
     written: u64,
-    writing_since: Option<Instant>,
-    is_closed: bool,
 }
 
 impl<S: Sink> Writer<S> {
-    pub(crate) fn start(name: &str, sink: S) -> std::io::Result<Self> {
-        let shared = Arc::new(Shared {
-            queue: Mutex::default(),
-            sink: Mutex::new((sink, Vec::new())),
-            wake_tasks: Notify::new(),
-            wake_threads: Condvar::new(),
-        });
-        let own = shared.clone();
-        let thread = thread::Builder::new().name(name.into()).spawn(move || {
-            let mut is_closed = false;
-            while !is_closed {
-                thread::park();
-                is_closed = own.queue.lock().is_closed;
-                drop(own.flush());
-            }
-        })?;
-        Ok(Self { shared, thread: thread.thread().clone() })
+    pub(crate) fn new(sink: S) -> Arc<Self> {
+        let (queue, wake_tasks, wake_threads) = Default::default();
+        let writer = Arc::new(Self { queue, wake_tasks, wake_threads, sink: Mutex::new(sink) });
+        let mut writers = DISK.writers.lock();
+        writers.retain(|writer| writer.strong_count() > 0);
+        writers.push(Arc::<Self>::downgrade(&writer));
+        writer
     }
+}
 
+impl<S: Sink + ?Sized> Writer<S> {
     /// Queues the one record that `encode` adds to the buffer.
     pub(crate) fn append(&self, encode: impl FnOnce(&mut Vec<u8>)) {
-        let mut queue = self.shared.queue.lock();
+        DISK.appended.fetch_add(1, Relaxed);
+        let mut queue = self.queue.lock();
         queue.appended += 1;
         match queue.bytes.len() < MOST_BYTES {
             true => encode(&mut queue.bytes),
@@ -70,20 +60,18 @@ impl<S: Sink> Writer<S> {
 
     /// Starts a write of what is queued.
     pub(crate) fn wake(&self) {
-        if self.shared.queue.lock().goal().is_some() {
-            self.thread.unpark();
+        if self.queue.lock().goal().is_some() {
+            DISK.thread.unpark();
         }
     }
 
     /// Waits until all that is queued is written, or a write has taken longer than `patience`.
     pub(crate) async fn written(&self, patience: Duration) {
-        let Some(goal) = self.shared.queue.lock().goal() else { return };
-        // The other requests that are ready get their records into the same write.
-        tokio::task::yield_now().await;
+        let Some(goal) = self.queue.lock().goal() else { return };
+        Group::gather().await;
         loop {
-            let done = self.shared.wake_tasks.notified();
-            let Some(deadline) = self.shared.queue.lock().deadline(goal, patience) else { return };
-            self.thread.unpark();
+            let done = self.wake_tasks.notified();
+            let Some(deadline) = self.queue.lock().deadline(goal, patience) else { return };
             let _ = tokio::time::timeout_at(deadline.into(), done).await;
         }
     }
@@ -91,52 +79,33 @@ impl<S: Sink> Writer<S> {
     /// The same, for a caller that cannot await.
     pub(crate) fn block_until_written(&self, patience: Duration) {
         self.wake();
-        let mut queue = self.shared.queue.lock();
+        let mut queue = self.queue.lock();
         let goal = queue.appended;
         while let Some(deadline) = queue.deadline(goal, patience) {
-            self.shared.wake_threads.wait_until(&mut queue, deadline);
+            self.wake_threads.wait_until(&mut queue, deadline);
         }
-    }
-
-    /// Whether the write that is under way has taken longer than `patience`.
-    pub(crate) fn is_stalled(&self, patience: Duration) -> bool {
-        self.shared.queue.lock().writing_since.is_some_and(|since| since.elapsed() > patience)
     }
 
     pub(crate) fn is_backed_up(&self) -> bool {
-        self.shared.queue.lock().bytes.len() > USUAL_BYTES
+        self.queue.lock().bytes.len() > USUAL_BYTES
     }
 
     /// Writes what is queued on this thread, and hands over the sink. Blocks.
-    pub(crate) fn flush(&self) -> impl std::ops::DerefMut<Target = S> {
-        MutexGuard::map(self.shared.flush(), |(sink, _)| sink)
-    }
-}
-
-impl<S: Sink> Drop for Writer<S> {
-    fn drop(&mut self) {
-        self.shared.queue.lock().is_closed = true;
-        self.thread.unpark();
-    }
-}
-
-impl<S: Sink> Shared<S> {
-    fn flush(&self) -> MutexGuard<'_, (S, Vec<u8>)> {
-        let mut guard = self.sink.lock();
-        let ((sink, bytes), mut queue) = (&mut *guard, self.queue.lock());
+    pub(crate) fn flush(&self) -> MutexGuard<'_, S> {
+        let (mut sink, mut queue) = (self.sink.lock(), self.queue.lock());
         if let Some(goal) = queue.goal() {
-            std::mem::swap(bytes, &mut queue.bytes);
-            let dropped = std::mem::take(&mut queue.dropped);
-            queue.writing_since = Some(Instant::now());
-            MutexGuard::unlocked(&mut queue, || sink.write(bytes, dropped));
-            (queue.written, queue.writing_since) = (goal, None);
-            drop(queue);
+            let (spare, dropped) =
+                (std::mem::take(&mut queue.spare), std::mem::take(&mut queue.dropped));
+            let mut bytes = std::mem::replace(&mut queue.bytes, spare);
+            MutexGuard::unlocked(&mut queue, || sink.write(&bytes, dropped));
             bytes.clear();
             bytes.shrink_to(2 * USUAL_BYTES);
+            (queue.written, queue.spare) = (goal, bytes);
+            drop(queue);
             self.wake_threads.notify_all();
             self.wake_tasks.notify_waiters();
         }
-        guard
+        sink
     }
 }
 
@@ -148,9 +117,60 @@ impl Queue {
     /// `None` if there is no more to wait for.
     fn deadline(&self, goal: u64, patience: Duration) -> Option<Instant> {
         let now = (self.written < goal).then(Instant::now)?;
-        Some(self.writing_since.unwrap_or(now) + patience).filter(|deadline| *deadline > now)
+        Some(DISK.busy_since.lock().unwrap_or(now) + patience).filter(|deadline| *deadline > now)
+    }
+}
+
+/// Whether the write that is under way has taken longer than `patience`.
+pub(crate) fn is_stalled(patience: Duration) -> bool {
+    DISK.busy_since.lock().is_some_and(|since| since.elapsed() > patience)
+}
+
+struct Disk {
+    thread: Thread,
+    writers: Mutex<Vec<Weak<Writer<dyn Sink>>>>,
+    busy_since: Mutex<Option<Instant>>,
+    appended: AtomicU64,
+    is_gathering: AtomicBool,
+}
+
+static DISK: LazyLock<Disk> = LazyLock::new(|| {
+    let run = || loop {
+        thread::park();
+        *DISK.busy_since.lock() = Some(Instant::now());
+        let writers: Vec<_> = DISK.writers.lock().iter().filter_map(Weak::upgrade).collect();
+        writers.iter().for_each(|writer| drop(writer.flush()));
+        *DISK.busy_since.lock() = None;
+    };
+    let thread =
+        thread::Builder::new().name("disk".into()).spawn(run).expect("a thread at the start");
+    let (writers, busy_since, appended, is_gathering) = Default::default();
+    Disk { thread: thread.thread().clone(), writers, busy_since, appended, is_gathering }
+});
+
+/// Held by the request that gathers the next write. Dropping it starts the write.
+struct Group;
+
+impl Group {
+    async fn gather() {
+        let Some(_group) = (!DISK.is_gathering.swap(true, SeqCst)).then(|| Self) else { return };
+        for _ in 0..MOST_YIELDS {
+            let before = DISK.appended.load(Relaxed);
+            tokio::task::yield_now().await;
+            if DISK.appended.load(Relaxed) == before {
+                break;
+            }
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        DISK.is_gathering.store(false, SeqCst);
+        DISK.thread.unpark();
     }
 }
 
 const USUAL_BYTES: usize = 64 << 10;
 const MOST_BYTES: usize = 32 << 20;
+const MOST_YIELDS: usize = 8;
