@@ -82,7 +82,7 @@ impl<'a> Contender<'a> {
             (
                 "rules.toml",
                 format!(
-                    "{rules}\n{rooms}{}",
+                    "{rules}\n{rooms}{}dialect = 'opaque'\n",
                     ["telegram", "anthropic", "discord-gateway", "plain"].map(serve).concat()
                 ),
             ),

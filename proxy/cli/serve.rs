@@ -10,7 +10,9 @@ use anyhow::Context;
 use clap::builder::FalseyValueParser;
 use listenfd::ListenFd;
 use outwarden_rules::file::Auth;
-use outwarden_server::{Options, Server, StartError, StateError, StoreAddress};
+use outwarden_server::{
+    Options, RuleSource, Server, StartError, StateError, StoreAddress, load_rules,
+};
 use rustix::process::Signal;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
@@ -148,6 +150,10 @@ async fn serve(args: Args, sockets: [Option<TcpListener>; 2]) -> anyhow::Result<
 
 async fn start(args: &Args, mut sockets: [Option<TcpListener>; 2]) -> anyhow::Result<Server> {
     if args.wait {
+        // A mistake must show while the old server still runs.
+        let Options { rules, state_dir, .. } = args.server.options()?;
+        let source = RuleSource::given_or_default(rules, &state_dir);
+        load_rules(&source, &source.read()?)?;
         tracing::info!("waiting until the ports and the state folder are free");
         // The ports come free first, and callers then queue in our backlog until we serve.
         for (socket, address) in sockets.iter_mut().zip([args.server.listen, args.server.admin]) {

@@ -62,6 +62,14 @@ impl<'a> Ledger<'a> {
         self.change(slot.key, Some(Entry::of(record, expires)));
     }
 
+    /// Leaves a record that says the same as it is, with its lifetime.
+    pub(crate) fn put_if_changed<R: Record>(&mut self, slot: Slot<R>, record: &R, expires: Time) {
+        let new = Entry::of(record, expires);
+        if self.entry(slot.key).is_none_or(|old| *old.value != *new.value) {
+            self.change(slot.key, Some(new));
+        }
+    }
+
     pub(crate) fn expiry<R>(&self, slot: Slot<R>) -> Option<Time> {
         self.entry(slot.key).map(|entry| entry.expires)
     }

@@ -391,3 +391,31 @@ async fn three_hosts_send_one_alert() {
     .await;
     assert_eq!(channels.chat("7001").len(), 1);
 }
+
+#[tokio::test]
+async fn a_new_host_that_starts_during_an_outage_waits_for_the_fleets_key() {
+    let (redis, [first], channels) = start_hosts(LONG_LOCKS).await;
+    say(&first, "a", "Before").await;
+    redis.stall(true);
+    let late = Proxy::start_on(&channels.upstreams(), &["--store", &redis.url()]).await;
+    let recover = async {
+        late.prints("is from b").await;
+        redis.stall(false);
+    };
+    assert_eq!(tokio::join!(say(&late, "b", "Before"), recover).0.rule(), Some("duplicate"));
+}
+
+#[tokio::test]
+async fn a_send_that_is_cut_short_when_its_host_and_redis_both_die_is_put_on_record() {
+    let (mut redis, [mut host], channels) = start_hosts("").await;
+    let _gate = channels.hold_next(None);
+    tokio::spawn(try_call(host.dial().await, send("a", "telegram", GROUP, "Cut short")));
+    eventually("it is in flight", async || channels.mock.received().len() == 1).await;
+    redis.kill();
+    // This also waits until the journal is written.
+    host.printed_by(&["halt", "--agent", "x"]).await;
+    host.crash_and_restart().await;
+    redis.restart().await;
+    let is_recorded = async || host.audit().iter().any(|line| line["outcome"] == "unknown");
+    eventually("it is on record", is_recorded).await;
+}

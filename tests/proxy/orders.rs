@@ -127,6 +127,25 @@ async fn a_stop_holds_though_its_agent_hangs_up_while_the_store_is_slow() {
 }
 
 #[tokio::test]
+async fn a_stop_does_not_wait_behind_other_messages_while_the_store_is_lost() {
+    let update = |(id, text)| {
+        json!({ "update_id": id, "message": {
+            "message_id": id, "text": text, "from": { "id": 7001 },
+            "chat": { "id": -100_500, "type": "supergroup" },
+        }})
+    };
+    let updates = [(1, "Hello"), (2, "FULL STOP")].map(update);
+    let telegram = Mock::answering(json!({ "ok": true, "result": updates })).await;
+    let (mut redis, rules) =
+        (Redis::start().await, format!("{ROOM}{}", telegram.serving("telegram")));
+    let host = Proxy::start_on(&rules, &["--store", &redis.url()]).await;
+
+    redis.kill();
+    host.call(get(&format!("/@a/telegram{BOT}/getUpdates"))).await;
+    assert_eq!(host.operate("/v1/status", None).await.json()["stops"][0]["place"], "room ops");
+}
+
+#[tokio::test]
 async fn the_operator_is_told_of_a_lost_store_and_of_its_return() {
     let rules = "server.on_store_loss = 'refuse'\n\
                  operator.notify = { channel = 'telegram', chat = 7001, token_env = 'SCOUT_TOKEN' }";

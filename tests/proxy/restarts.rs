@@ -89,6 +89,39 @@ async fn sends_and_halts_go_on_while_a_stop_waits_for_a_model() {
 }
 
 #[tokio::test]
+async fn a_stop_waits_for_an_outcome_but_takes_no_new_question_or_tool_call() {
+    let tools = Mock::answering(json!({})).await;
+    let rules = format!("agent.asks.review = 'ask'\n{}dialect = 'opaque'", tools.serving("tools"));
+    let (mut proxy, _channels) = start(&rules).await;
+    let check = json!({ "channel": "telegram", "chat": GROUP, "text": "Checked" });
+    let ticket = proxy.call(post("/@a/outwarden/v1/check", &check)).await.json()["ticket"].take();
+
+    proxy.signal("TERM");
+    proxy.prints("finishing the requests").await;
+    let call = tokio::spawn(call(proxy.dial().await, post("/@late/tools/run", &json!({}))));
+    proxy.prints("is from late").await;
+    assert_eq!(proxy.call(send("asks", "telegram", GROUP, "May I?")).await.status, 503);
+    let outcome = json!({ "ticket": ticket, "outcome": "not_sent" });
+    assert_eq!(proxy.call(post("/@a/outwarden/v1/outcome", &outcome)).await.status, 200);
+
+    assert_eq!((call.await.unwrap().status.as_u16(), tools.received().len()), (503, 0));
+    assert!(!proxy.output().contains("outwarden approve"));
+    assert_stopped_in_time(&mut proxy).await;
+}
+
+#[tokio::test]
+async fn a_successor_with_bad_settings_says_so_while_the_old_server_runs() {
+    let old = Proxy::start("").await;
+    std::fs::write(old.dir.path().join("new.toml"), "lenght = 'off'").unwrap();
+    for mistake in [["--rules", "new.toml"], ["--store", "bogus://"]] {
+        let mut successor = Command::from(outwarden(old.dir.path()));
+        let ended = successor.args(["serve", "--wait"]).args(mistake).kill_on_drop(true).output();
+        let ended = tokio::time::timeout(Duration::from_secs(30), ended).await.unwrap();
+        assert_eq!(ended.unwrap().status.code(), Some(1));
+    }
+}
+
+#[tokio::test]
 async fn a_caller_that_never_finishes_its_request_does_not_hold_up_a_stop() {
     let mut proxy = Proxy::start("").await;
     let mut caller = proxy.dial().await;

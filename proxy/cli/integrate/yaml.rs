@@ -24,6 +24,7 @@ pub(super) fn with(text: &str, path: ListPath, name: &str) -> Result<String, Ref
     edit(text, path, &expected, |root| {
         match root.get_mapping(path[0]) {
             Some(outer) if outer.is_flow_style() => return None,
+            _ if root.is_flow_style() => return None,
             Some(_) => {}
             None => root.set(path[0], Mapping::new()),
         }

@@ -89,10 +89,12 @@ impl Approvals {
     ) -> Option<Pending> {
         let finding = verdict.refusal().filter(|finding| finding.action == Action::Ask)?;
         let refusal = match self.raise(agent, finding, wait, subject()) {
+            None if self.shutdown.is_stopping() => RESTARTING,
             None => "Too much is waiting for the operator already, so do without this.",
             Some(mut pending) => match self.answer_to(&mut pending).await {
                 Some(true) => return Some(pending),
                 Some(false) => "The operator denied this, so do not try it again.",
+                None if self.shutdown.is_stopping() => RESTARTING,
                 None => "The operator did not approve this in time, so do without it.",
             },
         };
@@ -100,7 +102,7 @@ impl Approvals {
         None
     }
 
-    /// `None` if too many questions are open.
+    /// `None` if too many questions are open, or the server is stopping.
     pub(crate) fn raise(
         &self,
         agent: &str,
@@ -127,7 +129,8 @@ impl Approvals {
     /// Waits for the operator's answer. `None` on timeout or shutdown.
     pub(crate) async fn answer_to(&self, pending: &mut Pending) -> Option<bool> {
         let answered = timeout_at(pending.deadline, pending.answer.wait_for(Option::is_some));
-        *self.shutdown.until_stop(answered).await?.ok()?.ok()?
+        drop(self.shutdown.until_stop(answered).await);
+        *pending.answer.borrow()
     }
 
     /// Oldest first.
@@ -163,7 +166,10 @@ impl Approvals {
         if is_new {
             let all = entries.values().filter(|entry| entry.is_retry == is_retry);
             let own = all.clone().filter(|it| it.is_open() && it.question.agent == question.agent);
-            if own.count() >= limits::QUESTIONS_PER_AGENT || all.count() >= limits::QUESTIONS {
+            if own.count() >= limits::QUESTIONS_PER_AGENT
+                || all.count() >= limits::QUESTIONS
+                || self.shutdown.is_stopping()
+            {
                 return None;
             }
             let Question { id, kind, agent, target, rule, .. } = &question;
@@ -227,3 +233,5 @@ fn shortened(content: &str) -> String {
         None => content.to_owned(),
     }
 }
+pub(crate) const RESTARTING: &str =
+    "Outwarden is restarting, so the operator cannot be asked now. Try again in a moment.";

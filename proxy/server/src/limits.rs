@@ -172,6 +172,8 @@ pub(crate) const CHECK_BODY: BodyCap = BodyCap::whole(32 * MIB);
 pub(crate) const ID_BYTES: usize = 256;
 /// Short, since a hook has little time and may never report.
 pub(crate) const CHECKED_COPY_WAIT: Duration = Duration::from_secs(3);
+/// How long after a check a stop still waits for its outcome.
+pub(crate) const OUTCOME_AT_STOP: Duration = Duration::from_secs(5);
 pub(crate) const TOPIC_BYTES: usize = 512;
 pub(crate) const LONGEST_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);

@@ -32,7 +32,7 @@ pub(crate) async fn both_ways(
     caller: impl AsyncRead + AsyncWrite,
     upstream: impl AsyncRead + AsyncWrite,
 ) {
-    tapped(shutdown, Some(shutdown.work()), (caller, Blind), (upstream, Blind)).await;
+    tapped(shutdown, shutdown.work(), (caller, Blind), (upstream, Blind)).await;
 }
 
 /// Each side comes with the tap on what it sends.

@@ -22,15 +22,15 @@ pub(crate) struct Shutdown {
 }
 
 impl Shutdown {
-    /// The drain does not begin while this is held.
-    pub(crate) fn work(&self) -> Work {
-        self.work.token()
+    /// The drain does not begin while this is held. What comes during a stop gets none, or steady
+    /// traffic would put off the drain until its deadline.
+    pub(crate) fn work(&self) -> Option<Work> {
+        (!self.is_stopping()).then(|| self.work.token())
     }
 
-    /// Held until a chat message is answered. One that comes during a stop is no [`Work`], or
-    /// steady traffic would put off the drain until its deadline.
+    /// Held until a chat message is answered.
     pub(crate) fn sending(&self) -> impl Send + use<> {
-        (self.sends.token(), (!self.is_stopping()).then(|| self.work()))
+        (self.sends.token(), self.work())
     }
 
     /// Spawns a task that a drain waits for.

@@ -86,9 +86,17 @@ impl Storage {
         self.store.read_local(scope, now(), read)
     }
 
+    /// To be awaited before a scope is named for a decision.
+    pub(crate) async fn has_key(&self) {
+        if let Some(shared) = self.store.shared() {
+            Box::pin(shared.has_key()).await;
+        }
+    }
+
     /// The real chat, where `chat` is a name that a receipt has explained.
     pub(crate) async fn real_chat<'a>(
         &self,
+        purpose: Purpose,
         channel: Channel,
         chat: &'a Chat,
         account: &str,
@@ -96,8 +104,7 @@ impl Storage {
         let Some(alias) = Alias::of(channel, chat, account, &self.keyer) else {
             return Cow::Borrowed(chat);
         };
-        let real =
-            self.transact_as(Purpose::Observation, alias.scope(), |it| alias.resolve(it)).await;
+        let real = self.transact_as(purpose, alias.scope(), |it| alias.resolve(it)).await;
         real.ok().flatten().map_or(Cow::Borrowed(chat), Cow::Owned)
     }
 

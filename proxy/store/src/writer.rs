@@ -52,7 +52,7 @@ impl<S: Sink + ?Sized> Writer<S> {
         DISK.appended.fetch_add(1, Relaxed);
         let mut queue = self.queue.lock();
         queue.appended += 1;
-        match queue.bytes.len() < MOST_BYTES {
+        match queue.appended - queue.written <= MOST_RECORDS {
             true => encode(&mut queue.bytes),
             false => queue.dropped += 1,
         }
@@ -172,5 +172,5 @@ impl Drop for Group {
 }
 
 const USUAL_BYTES: usize = 64 << 10;
-const MOST_BYTES: usize = 32 << 20;
+const MOST_RECORDS: u64 = 100_000;
 const MOST_YIELDS: usize = 8;

@@ -57,12 +57,14 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
         for bucket in 0..16 {
             let slot: usize = nodes[0].ask(&format!("CLUSTER KEYSLOT {{{bucket:x}}}"));
             let from = slot * 3 / 16384;
-            move_slot(slot, &nodes[from], &nodes[(from + 1) % 3]).await;
+            begin_move(slot, &nodes[from], &nodes[(from + 1) % 3]);
+            finish_move(slot, &nodes[from], &nodes[(from + 1) % 3]).await;
         }
         assert!(channels.shown().len() < 1000, "it must happen during the race");
     };
     assert_each_arrives_once(&hosts, &channels, reshard).await;
     assert!(nodes.iter().all(|node| node.ask::<usize>("DBSIZE") > 0));
+    assert_a_slow_move_doubles_nothing(&hosts, &nodes).await;
 
     // A plain URL finds the Cluster too.
     let late = Proxy::start_on(
@@ -75,11 +77,31 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
     assert_eq!(race(&hosts, "races", 200).await, [0; 200], "its locks were put back");
 }
 
+/// A move that outlasts the wait for a lost Redis.
+async fn assert_a_slow_move_doubles_nothing(hosts: &[Proxy], nodes: &[Redis]) {
+    let moves: Vec<_> = (0..16)
+        .map(|bucket| {
+            let slot: usize = nodes[0].ask(&format!("CLUSTER KEYSLOT {{{bucket:x}}}"));
+            (slot, &nodes[(slot * 3 / 16384 + 1) % 3], &nodes[slot * 3 / 16384])
+        })
+        .collect();
+    moves.iter().for_each(|(slot, from, to)| begin_move(*slot, from, to));
+    let finish = async {
+        tokio::time::sleep(Duration::from_secs(16)).await;
+        join_all(moves.iter().map(|(slot, from, to)| finish_move(*slot, from, to))).await
+    };
+    assert_eq!(tokio::join!(race(hosts, "a slow move", 8), finish).0, [1; 8]);
+}
+
 /// As `redis-cli --cluster reshard` does it.
-async fn move_slot(slot: usize, from: &Redis, to: &Redis) {
+fn begin_move(slot: usize, from: &Redis, to: &Redis) {
     let [from_id, to_id] = [from, to].map(|node| node.ask::<String>("CLUSTER MYID"));
     to.ask::<()>(&format!("CLUSTER SETSLOT {slot} IMPORTING {from_id}"));
     from.ask::<()>(&format!("CLUSTER SETSLOT {slot} MIGRATING {to_id}"));
+}
+
+async fn finish_move(slot: usize, from: &Redis, to: &Redis) {
+    let to_id: String = to.ask("CLUSTER MYID");
     loop {
         let keys: Vec<String> = from.ask(&format!("CLUSTER GETKEYSINSLOT {slot} 10"));
         if keys.is_empty() {

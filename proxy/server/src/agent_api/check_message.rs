@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use dashmap::DashMap;
+use futures_util::FutureExt;
 use outwarden_rules::conversation::{Approval, Intent, Plan, Rewrites};
 use outwarden_rules::file::chat_id;
 use outwarden_rules::{Channel, Message, Outcome, Receipt, Text, Verdict};
@@ -58,6 +59,10 @@ pub(crate) struct Tickets(DashMap<(String, String), Waiting>);
 type Waiting = oneshot::Sender<(Outcome, oneshot::Sender<()>)>;
 
 pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Failure> {
+    // Its outcome could come too late, and the next process would not know the ticket.
+    if call.api.shutdown.is_draining() {
+        return Err(Failure::Stopping);
+    }
     let account = call.api.agents.account(&call.agent);
     let weight = given.text.len() as u64 * Text::MEMORY_PER_BYTE as u64;
     let shares = (account.take(Resource::Tickets, 1)?, account.take(Resource::Memory, weight)?);
@@ -74,8 +79,11 @@ pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Fai
 
     // In a task of its own, since the outcome comes by another request.
     let ((responder, answered), own) = (oneshot::channel(), call.clone());
+    let (work, (running, ended)) = (call.api.shutdown.work(), oneshot::channel::<()>());
+    // A stop waits for the outcome, but not for long, since an agent may never report one.
+    tokio::spawn(timeout(limits::OUTCOME_AT_STOP, ended).map(|_| drop(work)));
     call.api.shutdown.spawn(async move {
-        let (Call { api, config, agent }, _shares) = (&own, shares);
+        let (Call { api, config, agent }, _held) = (&own, (shares, running));
         let (id, approval) = (api.storage.request_id(), Approval::Unasked);
         let caller = Caller { id, agent, upstream: AGENT_API, config };
         let outgoing = Outgoing { caller, account: &account, message: &message, weight, approval };

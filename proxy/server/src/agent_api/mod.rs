@@ -76,6 +76,10 @@ impl AgentApi {
         let is_large = matches!(path, "/v1/check" | "/v1/result");
         let cap = if is_large { limits::CHECK_BODY } else { limits::API_BODY };
         let (body, _memory) = receive(call, body, cap).await?;
+        if ["/v1/claims/", "/v1/rooms/", "/v1/deliberations/"].iter().any(|it| path.starts_with(it))
+        {
+            api.storage.has_key().await;
+        }
         let params = || Params::read(head.uri.query().unwrap_or_default(), &body);
         let json = match (&head.method, path, path.strip_prefix("/v1/claims/")) {
             (&Method::POST, _, Some(topic)) => {
@@ -131,7 +135,7 @@ async fn report_inbound(call: &Call, body: &[u8]) -> Result<Value, Failure> {
         inbound.id.clear();
     }
     inbound.handed = api.observer.listeners.time_of_report(agent, inbound.channel);
-    api.observer.observe(agent, &inbound, now()).await;
+    api.observer.observe(agent, &[inbound], now()).await;
     Ok(json!({ "heard": true }))
 }
 

@@ -28,7 +28,7 @@ pub(crate) use self::streams::Stream;
 use self::streams::Streams;
 pub(crate) use self::transport::{Conclusion, Ending, Transport, Unwritable};
 use crate::alerts::Alerts;
-use crate::approvals::{APPROVED, Approvals, Pending};
+use crate::approvals::{APPROVED, Approvals, Pending, RESTARTING};
 use crate::detectors::Detectors;
 use crate::failure::Failure;
 use crate::inbound::Listeners;
@@ -84,7 +84,11 @@ impl Guard {
         let Caller { id, agent, config, .. } = caller;
 
         // Judge: the checks that need no lock give a verdict, and a repair.
-        let chat = self.storage.real_chat(message.channel, &message.chat, &message.account).await;
+        self.storage.has_key().await;
+        let chat = self
+            .storage
+            .real_chat(Purpose::Observation, message.channel, &message.chat, &message.account)
+            .await;
         let policy = config.chat_policy(agent, message.channel, Some(&chat));
         let stream = self.memory.streams.before(message);
         let permit = account.cpu_permit(weight).await;
@@ -102,6 +106,11 @@ impl Guard {
             judged.repair.is_empty = true;
         }
         tracing::debug!("{id:016x} judged a {:?}: {}", message.act, summary(&verdict));
+        // The operator hears of an escalation even if a rule keeps it out of the chat.
+        if matches!(message.act, Act::Send | Act::Open) {
+            let (author, texts) = ((agent, (message.channel, &message.chat)), &message.texts);
+            self.alerts.relay_escalation(config, policy, author, texts, &message.credentials);
+        }
 
         // Reserve: take the lock, or find it taken. This may wait for a peer or for the operator.
         let mut intent =
@@ -152,17 +161,7 @@ impl Guard {
         self.memory.streams.note(stream, message, judged.message(), &outcome);
         let held = retry.and_then(|retry| self.hold::<T>(outgoing, &judged, retry));
 
-        // Record. The operator hears of an escalation even if a rule keeps it out of the chat.
-        if matches!(message.act, Act::Send | Act::Open) {
-            let author = (agent, (message.channel, &message.chat));
-            self.alerts.relay_escalation(
-                config,
-                policy,
-                author,
-                &message.texts,
-                &message.credentials,
-            );
-        }
+        // Record.
         if message.act != Act::Gesture || !verdict.findings.is_empty() {
             let excerpt =
                 verdict.objection().and_then(|_| excerpt(message, &policy.pii, &config.secrets));
@@ -317,6 +316,9 @@ impl Guard {
                     approval =
                         Box::pin(self.ask(outgoing, judged, intent, verdict, transport)).await;
                     if let Some(refusal) = verdict.block() {
+                        if refusal.reason == RESTARTING {
+                            return Err(Failure::Stopping);
+                        }
                         return Ok(Disposition::Refuse(refusal.clone()).into());
                     }
                     intent.approval = Approval::Given;

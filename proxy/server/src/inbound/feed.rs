@@ -58,10 +58,8 @@ impl Feed {
         // In a task of its own, so that neither a slow store nor a hang-up loses an order.
         let (observer, agent, clock) = (self.observer.clone(), self.listener.0.clone(), self.clock);
         let observing = self.observer.shutdown.spawn(async move {
-            for mut inbound in messages {
-                inbound.handed = clock.map(ChannelClock::now);
-                observer.observe(&agent, &inbound, since).await;
-            }
+            messages.iter_mut().for_each(|inbound| inbound.handed = clock.map(ChannelClock::now));
+            observer.observe(&agent, &messages, since).await;
         });
         if timeout(limits::OBSERVING, observing).await.is_err() {
             tracing::warn!("{} is handed a message before the store has noted it", self.listener.0);

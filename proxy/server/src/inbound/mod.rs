@@ -19,7 +19,7 @@ pub(crate) use self::listeners::Listeners;
 use crate::agents::Agents;
 use crate::alerts::Alerts;
 use crate::clock::now;
-use crate::config::LiveConfig;
+use crate::config::{Config, LiveConfig};
 use crate::metrics::Metrics;
 use crate::record::Recorder;
 use crate::shutdown::Shutdown;
@@ -39,31 +39,50 @@ pub(crate) struct Observer {
 }
 
 impl Observer {
-    /// Takes in a message that `agent` is handed. It may start a turn, prove a send or be an order.
+    /// Takes in messages that `agent` is handed. Each may start a turn, prove a send or be an order.
     ///
-    /// `since` is when this agent last had news from the channel, or now if it follows it live.
-    pub(crate) async fn observe(&self, agent: &str, inbound: &Inbound, since: Time) {
-        let (config, moved) = (self.config.snapshot(), &mut None);
-        let inbound =
-            match self.storage.real_chat(inbound.channel, &inbound.chat, &inbound.account).await {
-                Cow::Owned(chat) => moved.insert(Inbound { chat, ..inbound.clone() }),
-                Cow::Borrowed(_) => inbound,
-            };
-        let policy = config.chat_policy(agent, inbound.channel, Some(&inbound.chat));
-        let recipient = Recipient { agent, policy, book: config.book(), since };
-        let observation = Observation::new(inbound, recipient, &self.storage.keyer);
-        let order = match observation.is_operators() {
-            true => self
-                .storage
-                .transact_as(Purpose::Order, observation.scope(), |it| observation.obey(it))
-                .await
-                .ok()
-                .flatten(),
-            false => None,
-        };
-        if let Some(order) = order {
-            self.steering.follow(&config, &order, inbound).await;
+    /// `since` is when this agent last heard from the channel, or now if it follows it live.
+    pub(crate) async fn observe(&self, agent: &str, messages: &[Inbound], since: Time) {
+        let config = self.config.snapshot();
+        // Orders come first, since all else may have to wait for the store.
+        for purpose in [Purpose::Order, Purpose::Observation] {
+            if purpose == Purpose::Observation {
+                self.storage.has_key().await;
+            }
+            let is_operators = |it: &Inbound| config.rules.operator.is(it.channel, &it.author);
+            for inbound in
+                messages.iter().filter(|it| purpose != Purpose::Order || is_operators(it))
+            {
+                let Inbound { channel, chat, account, .. } = inbound;
+                let inbound = match self.storage.real_chat(purpose, *channel, chat, account).await {
+                    Cow::Owned(chat) => Cow::Owned(Inbound { chat, ..inbound.clone() }),
+                    Cow::Borrowed(_) => Cow::Borrowed(inbound),
+                };
+                let policy = config.chat_policy(agent, *channel, Some(&inbound.chat));
+                let recipient = Recipient { agent, policy, book: config.book(), since };
+                match purpose {
+                    Purpose::Order => self.obey(&config, &inbound, recipient).await,
+                    _ => self.observe_one(&config, &inbound, recipient).await,
+                }
+            }
         }
+    }
+
+    async fn obey(&self, config: &Config, inbound: &Inbound, recipient: Recipient<'_>) {
+        let observation = Observation::new(inbound, recipient, &self.storage.keyer);
+        let obey = |ledger: &mut Ledger<'_>| observation.obey(ledger);
+        match self.storage.transact_as(Purpose::Order, observation.scope(), obey).await {
+            Ok(Some(order)) => self.steering.follow(config, &order, inbound).await,
+            Ok(None) => {}
+            Err(error) => {
+                tracing::error!("an order from the operator may have been missed: {error}")
+            }
+        }
+    }
+
+    async fn observe_one(&self, config: &Config, inbound: &Inbound, recipient: Recipient<'_>) {
+        let Recipient { agent, policy, .. } = recipient;
+        let observation = Observation::new(inbound, recipient, &self.storage.keyer);
         let kind = self.note(&observation).await;
         if kind == Some(InboundKind::Person)
             && let Some(chat) = inbound.press.as_ref().and_then(|press| press.ephemeral.clone())
@@ -77,7 +96,7 @@ impl Observer {
             Some(InboundKind::Bot) => {
                 let place = (inbound.channel, &inbound.chat);
                 let texts = std::slice::from_ref(&inbound.text);
-                self.alerts.relay_escalation(&config, policy, ("A bot", place), texts, &[]);
+                self.alerts.relay_escalation(config, policy, ("A bot", place), texts, &[]);
                 "bot"
             }
             Some(InboundKind::Old) => "old",

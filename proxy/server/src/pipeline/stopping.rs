@@ -13,7 +13,8 @@ use crate::body::{self, Body};
 use crate::failure::Failure;
 
 pub(super) enum Kind {
-    Model,
+    /// One that may take long and may have an effect, as a model's or a tool's does.
+    Call,
     /// With the channel's empty answer.
     Poll(&'static str),
     /// A GET, which may subscribe to events that never end.
@@ -29,7 +30,8 @@ impl Kind {
         let poll = Poll::at(head.uri.path()).filter(|it| Some(it.channel) == upstream.channel());
         match poll {
             Some(poll) => Self::Poll(poll.empty),
-            _ if upstream.dialect == Dialect::Model => Self::Model,
+            _ if upstream.dialect == Dialect::Model => Self::Call,
+            _ if head.method != Method::GET && upstream.chat_api().is_none() => Self::Call,
             _ if head.method != Method::GET => Self::Other,
             _ => Self::Get { asks_for_events: accepts_events(&head.headers) },
         }
@@ -44,7 +46,7 @@ impl Kind {
         let shutdown = &exchange.pipeline.shutdown;
         let work = match self {
             // It could outlast the stop, so its retry is timed to reach the next process.
-            Self::Model if shutdown.is_stopping() => {
+            Self::Call if shutdown.is_stopping() => {
                 shutdown.draining().await;
                 let mut refusal = exchange.fail(&Failure::Stopping);
                 refusal.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
@@ -59,7 +61,7 @@ impl Kind {
                 });
             }
             Self::Get { asks_for_events: true } => None,
-            _ => Some(shutdown.work()),
+            _ => shutdown.work(),
         };
         let response = handling.await;
         if matches!(self, Self::Get { .. }) && media_type(response.headers()) == "text/event-stream"

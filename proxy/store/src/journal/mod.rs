@@ -94,7 +94,7 @@ impl Journal {
     pub(crate) fn append<'a>(&self, scope: Key, changes: impl Iterator<Item = Change<'a>> + Clone) {
         self.writer.append(|bytes| {
             format::write(bytes, scope, changes.clone());
-            // A second time, so that damage in one place lifts no halt.
+            // A second time, so that a damaged byte lifts no halt.
             for order in changes.filter(|(key, _)| is_order(*key)) {
                 format::write(bytes, scope, std::iter::once(order));
             }

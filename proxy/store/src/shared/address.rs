@@ -90,7 +90,7 @@ impl Address {
             // A slot that is being moved turns its commands away for a moment.
             .min_retry_wait(5)
             .max_retry_wait(100)
-            .retries(32);
+            .retries(10);
         if let Some(roots) = self.roots.clone() {
             builder = builder.certs(roots);
         }

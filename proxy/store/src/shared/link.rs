@@ -12,7 +12,10 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use outwarden_rules::Time;
 use outwarden_rules::ledger::Key;
-use redis::{Cmd, FromRedisValue, InfoDict, RedisResult, Script, ScriptInvocation, Value};
+use redis::{
+    Cmd, ErrorKind, FromRedisValue, InfoDict, RedisError, RedisResult, Script, ScriptInvocation,
+    ServerErrorKind, Value,
+};
 
 use super::Host;
 use super::address::{Address, Connection, JoinError};
@@ -92,7 +95,7 @@ impl Link {
         }
         // Loaded even if Redis has it, since that takes a permission too.
         link.ask::<()>(redis::cmd("SCRIPT").arg("LOAD").arg("return")).await?;
-        link.run::<()>(&PROBE.key(&["probe:a", "probe:b", "probe:c"].map(|it| name(0, it))))
+        link.run::<()>(&PROBE.key(&["a", "b", "c"].map(|it| format!("outwarden:{{probe}}:{it}"))))
             .await?;
         Ok(link)
     }
@@ -126,12 +129,14 @@ impl Link {
         })
     }
 
-    /// Moves this host's mark on to now. Fails if the bucket has been emptied since it was joined.
-    pub(super) async fn mark(&self, bucket: usize, number: u64) -> RedisResult<()> {
-        let mut call = self.call(&COMMIT, bucket);
-        let (mark, _): (u64, Value) = self.run(call.arg((0, NEVER.0, "joined", number))).await?;
-        self.marks[bucket].store(mark, Relaxed);
-        Ok(())
+    /// Moves this host's marks on to now, and renews them. Fails if Redis has lost any of its writes.
+    pub(super) async fn advance_marks(&self, number: u64) -> RedisResult<()> {
+        let one = async |(bucket, mark): (_, &AtomicU64)| {
+            let mut call = self.call(&COMMIT, bucket);
+            call.arg((mark.load(Relaxed), NEVER.0, "joined", number));
+            self.run(&call).await.map(|(new, _): (u64, Value)| mark.fetch_max(new, Relaxed))
+        };
+        try_join_all(self.marks.iter().enumerate().map(one)).await.map(drop)
     }
 
     /// Writes records of any scopes, but none over a later version.
@@ -219,6 +224,11 @@ impl Link {
         let read = |answer| InfoDict::from_redis_value(answer).ok()?.get(field);
         Ok(answers.into_iter().filter_map(read).collect())
     }
+}
+
+/// Whether a Cluster turns a command away only because its slot is being moved.
+pub(super) fn is_resharding(error: &RedisError) -> bool {
+    matches!(error.kind(), ErrorKind::Server(ServerErrorKind::TryAgain | ServerErrorKind::Ask))
 }
 
 fn host_name(bucket: usize, host: Host) -> String {

@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::format::{BUCKETS, bucket};
-use super::link::{Commit, Link, Peer, Swap};
+use super::link::{Commit, Link, Peer, Swap, is_resharding};
 use super::migrate::Migration;
 use super::{Clock, Host, JoinError, Shared, Sharing, State};
 use crate::embedded::{Embedded, STRIPES};
@@ -29,6 +29,8 @@ pub(crate) struct Membership {
     own_secret: [u8; 32],
     /// What this host tells the others, as [`Peer::synced`].
     synced: Time,
+    /// The hosts that were alive before a loss, which an emptied Redis would not list as silent.
+    former: Vec<Host>,
 }
 
 impl Membership {
@@ -64,7 +66,12 @@ impl Membership {
         Private::LastHost.set(&shared.local, Some(&host.0.to_le_bytes()));
 
         let (is_there, mut state) = (first.is_ok(), shared.state.subscribe());
-        let membership = Self { shared: shared.clone(), own_secret, synced: Time(0) };
+        let membership = Self {
+            shared: shared.clone(),
+            own_secret,
+            synced: Time(0),
+            former: Vec::from_iter(shared.previous_host),
+        };
         let task = AbortOnDropHandle::new(tokio::spawn(membership.run(first.ok())));
         if is_there {
             // If it takes longer, sends wait and all other traffic need not.
@@ -102,11 +109,11 @@ impl Membership {
     }
 
     async fn rejoin(&mut self) -> Arc<Link> {
-        let (shared, lost, mut is_given_up) = (self.shared.clone(), Instant::now(), false);
+        let (shared, mut lost, mut is_given_up) = (self.shared.clone(), Instant::now(), false);
         let Sharing { address, refuses, timing } = &shared.settings;
         loop {
             // A try that began in time counts, so an outage of just that length is ridden out.
-            let is_last_try = lost.elapsed() > timing.outage;
+            let mut is_last_try = lost.elapsed() > timing.outage;
             let joining = async {
                 Ok::<_, JoinError>(
                     self.join(Link::open(address, shared.host, timing.answer).await?, false)
@@ -115,6 +122,11 @@ impl Membership {
             };
             let cause = match joining.await {
                 Ok(link) => return link,
+                // Redis is there and has the locks, so going on without it would double messages.
+                Err(JoinError::Unreachable(cause)) if is_resharding(&cause) => {
+                    (lost, is_last_try) = (Instant::now(), false);
+                    cause.to_string()
+                }
                 Err(cause) => cause.to_string(),
             };
             if is_last_try && !std::mem::replace(&mut is_given_up, true) {
@@ -139,6 +151,8 @@ impl Membership {
     async fn join(&mut self, link: Link, is_first: bool) -> RedisResult<Arc<Link>> {
         let shared = self.shared.clone();
         let mut awaited = hosts_in(Private::Peers, &shared.local);
+        self.former.retain(|host| !awaited.contains(host));
+        self.former.extend(&awaited);
         let mut marks =
             try_join_all((0..BUCKETS).map(|it| link.join(it, shared.previous_host))).await?;
         if is_first && !marks.contains(&0) {
@@ -201,9 +215,7 @@ impl Membership {
             link.restore(&batch.iter().filter_map(row).collect::<Vec<_>>()).await?;
             self.heartbeat(link).await?;
         }
-        try_join_all((0..BUCKETS).map(|bucket| link.mark(bucket, shared.next_number())))
-            .await
-            .map(drop)
+        link.advance_marks(shared.next_number()).await
     }
 
     async fn migrate(&mut self, link: &Link, mut migration: Migration) -> RedisResult<()> {
@@ -248,7 +260,7 @@ impl Membership {
     }
 
     async fn keep_alive(&mut self, link: &Link) -> RedisResult<()> {
-        let (shared, joined) = (self.shared.clone(), Instant::now());
+        let (shared, joined, mut marked) = (self.shared.clone(), Instant::now(), Instant::now());
         let (timing, secret) = (shared.settings.timing, shared.keyer.secret());
         loop {
             let mut peers = self.sync(link).await?;
@@ -259,12 +271,19 @@ impl Membership {
             let now = shared.clock.now();
             let (alive, silent): (Vec<&Peer>, _) =
                 peers.iter().partition(|it| now.since(it.alive) <= timing.gone);
+            self.former.retain(|host| {
+                alive.iter().all(|peer| peer.host != *host) || Some(*host) == shared.previous_host
+            });
             let alive: Vec<u8> = alive.iter().flat_map(|peer| peer.host.0.to_le_bytes()).collect();
             Private::Peers.set(&shared.local, Some(&alive[..]).filter(|ids| !ids.is_empty()));
             // After a loss every host looks silent, until it has had time to come back.
             if joined.elapsed() > timing.gone {
-                let gone = silent.iter().map(|peer| peer.host).collect();
+                let gone = silent.iter().map(|peer| peer.host).chain(self.former.clone()).collect();
                 shared.gone.send_if_modified(|old| std::mem::replace(old, gone) != *old);
+            }
+            if marked.elapsed() > 10 * timing.gone {
+                link.advance_marks(shared.next_number()).await?;
+                marked = Instant::now();
             }
             sleep(timing.heartbeat).await;
         }

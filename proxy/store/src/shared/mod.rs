@@ -31,6 +31,7 @@ use self::link::{Commit, Link, Peer};
 pub(crate) use self::membership::Membership;
 pub use self::transact::Purpose;
 use crate::embedded::Embedded;
+use crate::private::Private;
 use crate::row::Index;
 
 #[derive(Clone)]
@@ -114,6 +115,13 @@ impl Shared {
 
     pub fn is_given_up(&self) -> bool {
         matches!(*self.state.borrow(), State::GivenUp(_))
+    }
+
+    /// Waits through a short outage if this host has yet to learn the key that names the records.
+    pub async fn has_key(&self) {
+        if !self.is_joined() && Private::SharedKey.get(&self.local).is_none() {
+            let _ = self.state.subscribe().wait_for(|it| !matches!(it, State::Lost(_))).await;
+        }
     }
 
     /// Why Redis is lost, while it is.

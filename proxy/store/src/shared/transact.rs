@@ -10,12 +10,12 @@ use outwarden_rules::conflict;
 use outwarden_rules::ledger::{self, Entry, Key, Ledger, Stored};
 use redis::RedisResult;
 
-use super::link::{Commit, Link, Reply, Swap};
+use super::link::{Commit, Link, Reply, Swap, is_resharding};
 use super::{Shared, State};
 use crate::embedded::{Locked, stripe};
 use crate::error::Error;
 use crate::records::Records;
-use crate::row::Row;
+use crate::row::{Index, Row};
 
 /// What a transaction is for, which says what it may wait for.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,16 +45,19 @@ impl Shared {
             State::Lost(_) => purpose == Purpose::Order,
             State::GivenUp(_) => true,
         };
+        let (secret, timing) = (self.keyer.secret(), self.settings.timing);
+        let deadline = tokio::time::Instant::now() + timing.outage + 6 * timing.gone;
         loop {
             let (mut state, mut unanswered) = (self.state.subscribe(), None);
-            tokio::select! {
+            let is_overdue = tokio::select! {
                 biased;
-                _ = async { state.wait_for(is_alone).await.is_ok() } => {}
-                decided = self.commit(scope, &decide, &mut unanswered) => return decided,
-            }
+                _ = async { state.wait_for(is_alone).await.is_ok() } => false,
+                decided = self.commit((scope, secret), &decide, &mut unanswered) => return decided,
+                () = tokio::time::sleep_until(deadline) => true,
+            };
             // An order is merged, and so does no harm if it is given twice.
             self.abandoned.lock().extend(unanswered.filter(|_| purpose != Purpose::Order));
-            if purpose == Purpose::Decision && self.settings.refuses {
+            if is_overdue || purpose == Purpose::Decision && self.settings.refuses {
                 return Err(Error::Lost);
             }
             let _deciding = self.deciding.read().await;
@@ -72,7 +75,7 @@ impl Shared {
     /// until Redis says which.
     async fn commit<T>(
         &self,
-        scope: Key,
+        (scope, secret): (Key, [u8; 32]),
         decide: impl Fn(&mut Ledger<'_>) -> T,
         unanswered: &mut Option<Commit>,
     ) -> Result<T, Error> {
@@ -91,6 +94,8 @@ impl Shared {
             };
             let commit = match unanswered {
                 Some(commit) => commit,
+                // The scope was named by a key that the hosts have since given up.
+                None if secret != self.keyer.secret() => return Err(Error::Lost),
                 None => {
                     let (decided, swaps) =
                         self.local.lock(scope, |it| self.decide(it, true, &decide));
@@ -111,6 +116,7 @@ impl Shared {
                 }
                 Ok(Reply::Conflict(found)) => found,
                 Ok(Reply::TooLate) => Vec::new(),
+                Err(cause) if is_resharding(&cause) => continue,
                 Err(cause) => {
                     self.lose(&link, &cause);
                     (give_up, failures) = (None, failures + 1);
@@ -172,6 +178,11 @@ impl Shared {
                     || Some(Entry { expires: old.as_ref()?.expires, value: Box::default() });
                 let stamp = Self::stamp(old.as_ref().map(|old| old.stamp), now);
                 *new = entry.or_else(tombstone).map(|entry| Row::own(entry, stamp));
+                // Or else another host could restore the longer claim that this one replaces.
+                if let (Some(Index::Claims), Some(old), Some(new)) = (Index::by_key(key), old, new)
+                {
+                    new.expires = new.expires.max(old.expires);
+                }
             }
         }
         (Ok(decision), swaps)

@@ -156,6 +156,10 @@ async fn what_one_host_released_is_not_put_back_by_another() {
     let (one, other) = (host(&redis).await, host(&redis).await);
     take(&one.0, 0).await.unwrap();
     free(&other.0, 0).await;
+    // Nor does a shorter claim that has since run out bring it back.
+    let (topic, brief) = (topic(0), Duration::from_millis(1));
+    let claim = |ledger: &mut Ledger<'_>| topic.claim(ledger, CLAIMANT, brief, false);
+    other.0.transact((topic.scope(), Purpose::Decision), NOW, claim).await.unwrap();
     redis.kill();
     eventually(|| is_lost(&one.0) && is_lost(&other.0)).await;
     redis.restart().await;

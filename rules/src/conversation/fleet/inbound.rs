@@ -70,7 +70,7 @@ impl Observation<'_> {
         ChatContext::new(&self.scope, self.policy, self.book)
     }
 
-    pub fn is_operators(&self) -> bool {
+    pub(super) fn is_operators(&self) -> bool {
         let inbound = self.inbound;
         inbound.by_person
             && !inbound.reported

@@ -1,10 +1,12 @@
 //! Who said what in a chat lately. It holds no text: `history` keeps that, in declared rooms only.
 
+use std::collections::VecDeque;
+
 use serde::{Deserialize, Serialize};
 
+use super::ChatContext;
 use super::history::Said;
 use super::markers::Marker;
-use super::{ChatContext, include};
 use crate::Time;
 use crate::conversation::DAY;
 use crate::conversation::scope::Digest;
@@ -103,12 +105,10 @@ pub(super) struct Remark {
 impl Log {
     pub(super) fn read(ledger: &Ledger<'_>) -> Self {
         let head: Head = ledger.get(Slot::sole()).unwrap_or_default();
-        let serials: Vec<_> = head.serials().collect();
-        let pages = pages(serials.iter().copied()).into_iter().filter_map(|page| ledger.get(page));
-        let mut lines: Vec<_> = pages.flat_map(|Page(lines)| lines).collect();
-        let place = |line: &Line| serials.iter().position(|serial| *serial == line.serial);
-        lines.retain(|line| place(line).is_some());
-        lines.sort_by_key(place);
+        let pages = pages(head.serials()).into_iter().filter_map(|page| ledger.get(page));
+        let mut found: VecDeque<_> = pages.flat_map(|Page(lines)| lines).collect();
+        let take = |serial| found.remove(found.iter().position(|line| line.serial == serial)?);
+        let mut lines: Vec<_> = head.serials().filter_map(take).collect();
         lines.extend(head.unpaged);
         // A send that never reported back is not known to have been said.
         lines.retain(|line| line.busy_until().is_none_or(|until| until > ledger.now()));
@@ -148,37 +148,39 @@ impl Page {
     }
 }
 
-fn page(serial: u64) -> Slot<Page> {
-    Slot::numbered(serial / LINES_A_PAGE)
-}
-
 fn pages(serials: impl Iterator<Item = u64>) -> Vec<Slot<Page>> {
-    let mut pages = Vec::new();
-    serials.for_each(|serial| include(&mut pages, page(serial), usize::MAX));
-    pages
+    let mut numbers: Vec<_> = serials.map(|serial| serial / LINES_A_PAGE).collect();
+    numbers.sort_unstable();
+    numbers.dedup();
+    numbers.into_iter().map(Slot::numbered).collect()
 }
 
 impl ChatContext<'_> {
     /// Writes nothing that is unchanged, since each write wakes every held answer.
     pub(super) fn write(&self, mut log: Log, ledger: &mut Ledger<'_>) {
-        for line in log.lines.drain(..log.lines.len().saturating_sub(LINES)) {
+        // Old lines go a page at a time, so that the oldest page is not written again for each.
+        let page = |line: &Line| line.serial / LINES_A_PAGE;
+        let excess = &log.lines[..log.lines.len().saturating_sub(LINES - 1)];
+        let old = excess.iter().rposition(|line| Some(page(line)) != excess.last().map(page));
+        for line in log.lines.drain(..old.map_or(0, |last| last + 1)) {
             self.unsay(&line, ledger);
         }
-        let Log { lines, next, released } = log;
+        let Log { mut lines, next, released } = log;
         let ages = lines.iter().map(|line| next.wrapping_sub(line.serial)).collect();
-        let head = Head { unpaged: Vec::new(), next, released, ages };
-        let (old, expires): (Head, _) =
-            (ledger.get(Slot::sole()).unwrap_or_default(), ledger.now() + DAY);
+        let (head, expires) =
+            (Head { unpaged: Vec::new(), next, released, ages }, ledger.now() + DAY);
+        let old: Head = ledger.get(Slot::sole()).unwrap_or_default();
+        let mut unused = pages(old.serials());
 
-        for slot in pages(old.serials().chain(head.serials())) {
-            let here: Vec<_> = lines.iter().filter(|line| page(line.serial) == slot).collect();
-            if here.is_empty() {
-                ledger.remove(slot);
-            } else if ledger.get(slot).is_none_or(|held| !here.iter().all(|it| held.0.contains(it)))
-            {
-                ledger.put(slot, &Page(here.into_iter().cloned().collect()), expires);
-            }
+        lines.sort_by_key(|line| line.serial);
+        let (mut lines, mut here) = (lines.into_iter().peekable(), Page::default());
+        while let Some(number) = lines.peek().map(page) {
+            here.0.clear();
+            here.0.extend(std::iter::from_fn(|| lines.next_if(|line| page(line) == number)));
+            ledger.put_if_changed(Slot::numbered(number), &here, expires);
+            unused.retain(|slot| *slot != Slot::numbered(number));
         }
+        unused.into_iter().for_each(|slot| ledger.remove(slot));
         if head != old {
             ledger.put(Slot::sole(), &head, expires);
         }

@@ -14,6 +14,11 @@ pub(super) struct Roster(Vec<Name>);
 
 impl Record for Roster {
     const KIND: Kind = Kind::Roster;
+
+    /// It is learnt again, and must not stand in the way of an order.
+    fn if_unreadable() -> Option<Self> {
+        Some(Self::default())
+    }
 }
 
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
