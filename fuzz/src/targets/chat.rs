@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use http::request::Parts;
 use http::{Method, StatusCode};
+use outwarden_rules::file::SendRoute;
 use outwarden_rules::{Act, Limit, Message, Role, Splice, Text, Time, Unit};
-use outwarden_wire::{Amendment, ChatApi, Envelope, HttpApi, HttpSend, channels};
+use outwarden_wire::{Amendment, ChatApi, Envelope, HttpApi, channels};
 use outwarden_wire::{Interest, Part, Piece, Unreadable, Withheld};
 
 use super::{headed, text};
@@ -165,7 +166,7 @@ fn prose(texts: &[Text]) -> Vec<&str> {
 
 static DESCRIBED: LazyLock<HttpApi> = LazyLock::new(|| HttpApi {
     name: "mail".into(),
-    sends: vec![HttpSend {
+    sends: vec![SendRoute {
         method: Method::POST,
         path: "/v1/box-*/send".into(),
         recipient: vec!["/to".into()],

@@ -1,7 +1,6 @@
 //! What is kept for each agent: its metric label, its share of resources and its recent activity.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -9,7 +8,6 @@ use parking_lot::Mutex;
 use crate::activity::Activity;
 use crate::config::LiveConfig;
 use crate::limits;
-use crate::payload::Intake;
 use crate::shares::{Account, Shares};
 
 pub(crate) struct Agents {
@@ -17,14 +15,12 @@ pub(crate) struct Agents {
     /// The names that the rule file does not list, and that have a label of their own.
     unlisted: Mutex<HashSet<String>>,
     shares: Shares,
-    /// The folder for bodies that are too large for memory.
-    spool: PathBuf,
     pub(crate) activity: Activity,
 }
 
 impl Agents {
-    pub(crate) fn new(config: Arc<LiveConfig>, shares: Shares, spool: PathBuf) -> Self {
-        Self { config, unlisted: Mutex::default(), shares, spool, activity: Activity::default() }
+    pub(crate) fn new(config: Arc<LiveConfig>, shares: Shares) -> Self {
+        Self { config, unlisted: Mutex::default(), shares, activity: Activity::default() }
     }
 
     /// The agent's name, or `other` once too many have been made up.
@@ -40,10 +36,6 @@ impl Agents {
 
     pub(crate) fn account(&self, agent: &str) -> Arc<Account> {
         self.shares.of(self.label(agent))
-    }
-
-    pub(crate) fn intake<'a>(&'a self, account: &'a Arc<Account>) -> Intake<'a> {
-        Intake { account, spool: &self.spool }
     }
 
     /// For a request that may lead to no decision, so that its agent is not taken for absent.

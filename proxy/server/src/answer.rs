@@ -1,10 +1,10 @@
-//! The answers that Outwarden makes itself, marked so that they can be told from an upstream's.
+//! The responses that Outwarden makes itself, marked so that they can be told from an upstream's.
 
 use bytes::Bytes;
 use http::{HeaderValue, Response, StatusCode, header};
 use outwarden_rules::Finding;
 use outwarden_rules::file::Dialect;
-use outwarden_wire::mcp;
+use outwarden_wire::{json_response, mcp};
 use serde_json::json;
 
 use crate::body::{self, Body};
@@ -20,29 +20,19 @@ pub(crate) fn error(failure: &Failure, upstream: Option<&Upstream>) -> Response<
     // A runtime takes a 403 from its model or its tools for a bad key, and stops using it.
     let spoils_key = failure.status() == StatusCode::FORBIDDEN
         && upstream.is_some_and(|known| !known.is_unknown());
-    let (status, sentence) =
-        (if spoils_key { StatusCode::BAD_REQUEST } else { failure.status() }, failure.to_string());
-    let response =
-        match (upstream.and_then(Upstream::chat_api), upstream.map(|known| known.dialect)) {
-            // Sending it again cannot help, and only a refusal's shape stops every SDK from trying.
-            (Some(api), _)
-                if matches!(
-                    failure,
-                    Failure::TooLarge(_)
-                        | Failure::TooCostly
-                        | Failure::PartUnknown
-                        | Failure::Egress(_)
-                ) =>
-            {
-                api.error(None, failure.rule(), &sentence)
-            }
-            (Some(api), _) => api.error(Some(status), failure.rule(), &sentence),
-            (None, Some(Dialect::Mcp)) => mcp::error(status, &sentence),
-            (None, _) => {
-                json(status, &json!({ "error": { "type": failure.rule(), "message": sentence } }))
-            }
-        };
-    marked(response, failure.rule(), failure.action())
+    let status = if spoils_key { StatusCode::BAD_REQUEST } else { failure.status() };
+    // Sending these again cannot help, and only a refusal's shape stops every SDK from trying.
+    let is_final = matches!(
+        failure,
+        Failure::TooLarge(_) | Failure::TooCostly | Failure::PartUnknown | Failure::Egress(_)
+    );
+    let (rule, sentence) = (failure.rule(), failure.to_string());
+    let response = match upstream.map(|known| (known.chat_api(), known.dialect)) {
+        Some((Some(api), _)) => api.error((!is_final).then_some(status), rule, &sentence),
+        Some((None, Dialect::Mcp)) => mcp::error(status, &sentence),
+        _ => json_response(status, json!({ "error": { "type": rule, "message": sentence } })),
+    };
+    marked(response, rule, failure.action())
 }
 
 /// For a caller that uses us as its proxy, which expects to be asked for credentials that way.
@@ -56,21 +46,16 @@ pub(crate) fn failed_as_proxy(failure: &Failure) -> Response<Body> {
     response
 }
 
-/// An answer that a rule made or changed.
+/// A response that a rule made or changed.
 pub(crate) fn by_rule<B>(response: Response<B>, finding: &Finding) -> Response<B> {
     marked(response, finding.rule.name(), finding.action.name())
 }
 
-pub(crate) fn json(status: StatusCode, value: &serde_json::Value) -> Response<Bytes> {
-    let mut response = Response::new(Bytes::from(value.to_string()));
-    *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
-}
-
-fn marked<B>(mut response: Response<B>, rule: &'static str, action: &'static str) -> Response<B> {
+pub(crate) fn marked<B>(
+    mut response: Response<B>,
+    rule: &'static str,
+    action: &'static str,
+) -> Response<B> {
     response.headers_mut().insert(RULE, HeaderValue::from_static(rule));
     response.headers_mut().insert("outwarden-action", HeaderValue::from_static(action));
     response

@@ -19,15 +19,15 @@ pub(crate) fn full(bytes: Bytes) -> Body {
 }
 
 /// Keeps `guard` until the body has been sent or dropped.
-pub(crate) fn holding(body: Body, guard: impl Send + 'static) -> Body {
+pub(crate) fn holding(body: impl Source + Send + 'static, guard: impl Send + 'static) -> Body {
     let hold = move |error| {
         let _ = &guard;
-        error
+        io::Error::other(error)
     };
     body.map_err(hold).boxed_unsync()
 }
 
-/// A body that comes off the network: a caller's request, or an upstream's answer.
+/// A body that comes off the network: a caller's request, or an upstream's response.
 pub(crate) trait Source:
     hyper::body::Body<Data = Bytes, Error: Error + Send + Sync + 'static> + Unpin
 {

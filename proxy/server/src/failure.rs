@@ -84,25 +84,7 @@ pub(crate) enum Failure {
 impl Failure {
     /// What `Outwarden-Rule` and the metrics call it.
     pub(crate) fn rule(&self) -> &'static str {
-        match self {
-            Self::NotSignedIn | Self::BadName => "server.auth",
-            Self::FromWebPage => "server.hosts",
-            Self::NoSuchUpstream(_) | Self::NoSuchRoute | Self::BadTarget => "route",
-            Self::WrongHost | Self::OwnPort | Self::BadApiCall(_) => "route",
-            Self::UnreadableOpening | Self::RoundaboutPath => "route",
-            Self::MayNotReport => "reports_inbound",
-            Self::UnknownRoom | Self::NotOfThisRoom => "room",
-            Self::Deliberation(..) => "deliberation",
-            Self::Halted => "halt",
-            Self::Egress(_) => "egress",
-            Self::StoreLost => "server.on_store_loss",
-            Self::TooLarge(_) | Self::TooCostly | Self::BodyCut => "limit",
-            Self::NoRoom(_) | Self::PastShare { .. } | Self::Stopping => "limit",
-            Self::Panicked => "panic",
-            Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
-                "upstream"
-            }
-        }
+        self.class().0
     }
 
     pub(crate) fn action(&self) -> &'static str {
@@ -118,28 +100,34 @@ impl Failure {
     }
 
     pub(crate) fn status(&self) -> StatusCode {
+        self.class().1
+    }
+
+    fn class(&self) -> (&'static str, StatusCode) {
+        use Failure::*;
         match self {
-            Self::NotSignedIn => StatusCode::UNAUTHORIZED,
-            Self::UnknownRoom => StatusCode::NOT_FOUND,
-            Self::NotOfThisRoom => StatusCode::FORBIDDEN,
-            Self::FromWebPage | Self::OwnPort | Self::MayNotReport | Self::Egress(_) => {
-                StatusCode::FORBIDDEN
+            NotSignedIn => ("server.auth", StatusCode::UNAUTHORIZED),
+            BadName => ("server.auth", StatusCode::BAD_REQUEST),
+            FromWebPage => ("server.hosts", StatusCode::FORBIDDEN),
+            NoSuchUpstream(_) | NoSuchRoute => ("route", StatusCode::NOT_FOUND),
+            BadTarget | BadApiCall(_) | UnreadableOpening | RoundaboutPath => {
+                ("route", StatusCode::BAD_REQUEST)
             }
-            Self::NoSuchUpstream(_) | Self::NoSuchRoute => StatusCode::NOT_FOUND,
-            Self::BadName | Self::BadTarget | Self::BadApiCall(_) | Self::BodyCut => {
-                StatusCode::BAD_REQUEST
-            }
-            Self::UnreadableOpening | Self::RoundaboutPath => StatusCode::BAD_REQUEST,
-            Self::Deliberation(status, _) => *status,
-            Self::Halted => StatusCode::FORBIDDEN,
-            Self::WrongHost => StatusCode::MISDIRECTED_REQUEST,
-            Self::TooLarge(_) | Self::TooCostly => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::Panicked => StatusCode::INTERNAL_SERVER_ERROR,
-            Self::NoRoom(_) | Self::PastShare { .. } | Self::StoreLost | Self::Stopping => {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
-            Self::Unreachable(_) | Self::NoAnswer | Self::PartUnknown | Self::SplitTooSlow => {
-                StatusCode::BAD_GATEWAY
+            WrongHost => ("route", StatusCode::MISDIRECTED_REQUEST),
+            OwnPort => ("route", StatusCode::FORBIDDEN),
+            MayNotReport => ("reports_inbound", StatusCode::FORBIDDEN),
+            UnknownRoom => ("room", StatusCode::NOT_FOUND),
+            NotOfThisRoom => ("room", StatusCode::FORBIDDEN),
+            Deliberation(status, _) => ("deliberation", *status),
+            Halted => ("halt", StatusCode::FORBIDDEN),
+            Egress(_) => ("egress", StatusCode::FORBIDDEN),
+            StoreLost => ("server.on_store_loss", StatusCode::SERVICE_UNAVAILABLE),
+            TooLarge(_) | TooCostly => ("limit", StatusCode::PAYLOAD_TOO_LARGE),
+            BodyCut => ("limit", StatusCode::BAD_REQUEST),
+            NoRoom(_) | PastShare { .. } | Stopping => ("limit", StatusCode::SERVICE_UNAVAILABLE),
+            Panicked => ("panic", StatusCode::INTERNAL_SERVER_ERROR),
+            Unreachable(_) | NoAnswer | PartUnknown | SplitTooSlow => {
+                ("upstream", StatusCode::BAD_GATEWAY)
             }
         }
     }

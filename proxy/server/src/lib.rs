@@ -16,7 +16,6 @@ mod config;
 mod connection;
 mod deliberations;
 mod detectors;
-mod egress;
 mod failure;
 mod guard;
 mod identity;

@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use http::header;
-use http::request::Parts;
 use http::uri::Authority;
+use http::{HeaderMap, Uri, header};
 use outwarden_rules::file::UpstreamUrl;
 use outwarden_rules::ledger::Keyer;
-use outwarden_wire::inbound::{Link, Relink};
+use outwarden_wire::inbound::Link;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use crate::config::LiveConfig;
@@ -27,17 +26,22 @@ pub(crate) struct Base {
 
 impl Base {
     /// `prefix` is the request's `AGENT[:TOKEN]`, as it was written.
-    pub(crate) fn of(head: &Parts, prefix: Option<&str>, own_port: u16) -> Option<Self> {
-        let host = match head.uri.authority() {
+    pub(crate) fn of(
+        uri: &Uri,
+        headers: &HeaderMap,
+        prefix: Option<&str>,
+        own_port: u16,
+    ) -> Option<Self> {
+        let host = match uri.authority() {
             Some(authority) => authority.clone(),
-            None => Authority::try_from(head.headers.get(header::HOST)?.as_bytes()).ok()?,
+            None => Authority::try_from(headers.get(header::HOST)?.as_bytes()).ok()?,
         };
-        let front = head.headers.get("x-forwarded-proto");
+        let front = headers.get("x-forwarded-proto");
         // slack_sdk leaves the port out of a socket's `Host`.
         let lost_port =
-            host.port().is_none() && front.is_none() && head.headers.contains_key(header::UPGRADE);
+            host.port().is_none() && front.is_none() && headers.contains_key(header::UPGRADE);
         let port = if lost_port { format!(":{own_port}") } else { String::new() };
-        let agent = match (prefix, head.headers.get("outwarden-agent")) {
+        let agent = match (prefix, headers.get("outwarden-agent")) {
             (Some(pair), _) => format!("/@{pair}"),
             (None, Some(pair)) => format!("/@{}", percent_encode(pair.as_bytes(), ESCAPED)),
             (None, None) => String::new(),
@@ -56,12 +60,14 @@ pub(crate) struct Links {
 }
 
 impl Links {
-    /// What rewrites the links that `source` hands out.
-    pub(crate) fn relink(self: Arc<Self>, base: Base, source: Arc<Upstream>) -> Box<Relink> {
-        Box::new(move |link, url| self.rewrite(&base, &source, link, url))
-    }
-
-    fn rewrite(&self, base: &Base, source: &Upstream, link: &Link, url: &str) -> Option<String> {
+    /// Points a link that `source` hands out at us.
+    pub(crate) fn rewrite(
+        &self,
+        base: &Base,
+        source: &Upstream,
+        link: &Link,
+        url: &str,
+    ) -> Option<String> {
         let start = url.find("://")? + "://".len();
         let end = url[start..].find(['/', '?', '#']).map_or(url.len(), |len| start + len);
         let (origin, rest) = url.split_at(end);

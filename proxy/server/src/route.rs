@@ -12,15 +12,15 @@ use outwarden_wire::{climbs_out, is_below};
 
 use crate::failure::Failure;
 use crate::identity::Credentials;
-use crate::links::{self, Base};
+use crate::links;
 use crate::upstream::{AGENT_API, Upstream, Upstreams, default_port, host_and_port};
 
-/// The way that a request came in, with what it asked for.
-pub(crate) enum WayIn<'a> {
+/// What a request asks for.
+pub(crate) enum Target<'a> {
     /// An absolute URL, or a request inside an intercepted tunnel.
-    Forward { credentials: Credentials, scheme: Scheme, authority: Authority, path: &'a str },
+    Forward { scheme: Scheme, authority: Authority, path: &'a str },
     /// `/[@AGENT[:TOKEN]/]UPSTREAM/...`
-    Reverse { credentials: Credentials, prefix: Option<&'a str>, upstream: &'a str, path: &'a str },
+    Reverse { upstream: &'a str, path: &'a str },
 }
 
 /// An intercepted CONNECT. Nothing inside it can change these.
@@ -31,12 +31,14 @@ pub(crate) struct Tunnel {
     pub(crate) authority: Authority,
 }
 
-impl<'a> WayIn<'a> {
+impl<'a> Target<'a> {
     pub(crate) fn in_tunnel(tunnel: &Tunnel, head: &'a Parts) -> Result<Self, Failure> {
-        let own = host_and_port(&tunnel.scheme, &tunnel.authority);
+        let Tunnel { scheme, authority, .. } = tunnel;
+        let port = authority.port_u16().unwrap_or(default_port(scheme));
+        let name = |authority: &Authority| host_and_port(scheme, authority).0;
         let is_own = |named: &Authority| {
-            host_and_port(&tunnel.scheme, named).0 == own.0
-                && named.port_u16().is_none_or(|port| port == own.1)
+            (named.host() == authority.host() || name(named) == name(authority))
+                && named.port_u16().is_none_or(|named| named == port)
         };
         let hosts = head.headers.get_all(header::HOST).into_iter();
         let mut hosts = hosts.map(|host| Authority::try_from(host.as_bytes()));
@@ -45,19 +47,15 @@ impl<'a> WayIn<'a> {
         {
             return Err(Failure::WrongHost);
         }
-        Ok(Self::Forward {
-            credentials: tunnel.credentials.clone(),
-            scheme: tunnel.scheme.clone(),
-            authority: tunnel.authority.clone(),
-            path: path_and_query(head),
-        })
+        let (scheme, authority) = (scheme.clone(), authority.clone());
+        Ok(Self::Forward { scheme, authority, path: path_and_query(head) })
     }
 
     pub(crate) fn at_listener(
         head: &'a Parts,
         settings: &file::Server,
         upstreams: &Upstreams,
-    ) -> Result<Self, Failure> {
+    ) -> Result<(Self, Credentials), Failure> {
         let path = path_and_query(head);
         if let Some(authority) = head.uri.authority().filter(|_| is_forward(head)) {
             let scheme = match head.uri.scheme_str() {
@@ -66,28 +64,16 @@ impl<'a> WayIn<'a> {
                 _ => return Err(Failure::BadTarget),
             };
             let credentials = Credentials::of_proxy_user(&head.headers);
-            let authority = meant(&scheme, authority, head, upstreams);
-            return Ok(Self::Forward { credentials, scheme, authority, path });
+            let authority = named_authority(&scheme, authority, head, upstreams);
+            return Ok((Self::Forward { scheme, authority, path }, credentials));
         }
 
         if could_be_from_a_page(head, settings) {
             return Err(Failure::FromWebPage);
         }
-        let (first, after_first) = first_segment(path);
-        let agent = first.strip_prefix('@').or(first.strip_prefix("%40"));
-        let (upstream, path) =
-            if agent.is_some() { first_segment(after_first) } else { (first, after_first) };
-        Ok(Self::Reverse {
-            credentials: Credentials::of_base_url(agent, &head.headers),
-            prefix: agent,
-            upstream,
-            path,
-        })
-    }
-
-    pub(crate) fn credentials(&self) -> &Credentials {
-        let (Self::Forward { credentials, .. } | Self::Reverse { credentials, .. }) = self;
-        credentials
+        let (agent, path) = agent_prefix(path);
+        let (upstream, path) = first_segment(path);
+        Ok((Self::Reverse { upstream, path }, Credentials::of_base_url(agent, &head.headers)))
     }
 
     /// What the caller asked for, where it named a host.
@@ -98,48 +84,29 @@ impl<'a> WayIn<'a> {
         }
     }
 
-    /// Nothing for a caller that uses us as its proxy, since every URL brings that one here.
-    pub(crate) fn base(&self, head: &Parts, own_port: u16) -> Option<Base> {
-        match self {
-            Self::Forward { .. } => None,
-            Self::Reverse { prefix, .. } => Base::of(head, *prefix, own_port),
-        }
-    }
-
-    /// Where it goes, and the path and query as that service knows them.
+    /// Its route, or none for the agent API, and the path and query as that service knows them.
     pub(crate) fn route(
         &self,
         upstreams: &Upstreams,
         keyer: &Keyer,
-    ) -> Result<(Destination, Uri), Failure> {
-        let (destination, path) = match *self {
-            Self::Forward { ref scheme, ref authority, path, .. } => {
-                let (route, path) = Route::forward(upstreams, scheme, authority, path)?;
-                (Destination::Upstream(route), path)
+    ) -> Result<(Option<Route>, Uri), Failure> {
+        let (route, path) = match self {
+            Self::Forward { scheme, authority, path } => {
+                Route::forward(upstreams, scheme, authority, path)?
             }
-            Self::Reverse { upstream: AGENT_API, path, .. } => (Destination::AgentApi, path),
-            Self::Reverse { upstream, path, .. } => {
-                let (route, path) = Route::reverse(upstreams, keyer, upstream, path)?;
-                (Destination::Upstream(route), path)
-            }
+            Self::Reverse { upstream: AGENT_API, path } => return Ok((None, origin_form(path)?)),
+            Self::Reverse { upstream, path } => Route::reverse(upstreams, keyer, upstream, path)?,
         };
         let path = origin_form(path)?;
         // The dialect would read one path, and the server another.
-        if let Destination::Upstream(route) = &destination
-            && !route.url.prefix().is_empty()
-            && climbs_out(path.path())
-        {
+        if !route.url.prefix().is_empty() && climbs_out(path.path()) {
             return Err(Failure::RoundaboutPath);
         }
-        Ok((destination, path))
+        Ok((Some(route), path))
     }
 }
 
-pub(crate) enum Destination {
-    Upstream(Route),
-    AgentApi,
-}
-
+#[derive(Clone)]
 pub(crate) struct Route {
     pub(crate) upstream: Arc<Upstream>,
     url: UpstreamUrl,
@@ -239,7 +206,12 @@ pub(crate) fn host_in(authority: &[u8]) -> Option<String> {
 }
 
 /// A client that finds addresses by itself puts one in the URL, and the name in `Host`.
-fn meant(scheme: &Scheme, asked: &Authority, head: &Parts, upstreams: &Upstreams) -> Authority {
+fn named_authority(
+    scheme: &Scheme,
+    asked: &Authority,
+    head: &Parts,
+    upstreams: &Upstreams,
+) -> Authority {
     let (host, port) = host_and_port(scheme, asked);
     let named = head.headers.get_all(header::HOST).into_iter();
     let mut others = named.filter_map(|name| host_in(name.as_bytes())).filter(|it| *it != host);
@@ -266,8 +238,7 @@ fn could_be_from_a_page(head: &Parts, settings: &file::Server) -> bool {
         (None, host) => host.map(|host| host.as_bytes()),
     };
     let is_ours = |host: &[u8]| {
-        let Ok(authority) = Authority::try_from(host) else { return false };
-        let (name, _) = host_and_port(&Scheme::HTTP, &authority);
+        let Some(name) = host_in(host) else { return false };
         name == "localhost"
             || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
             || settings.hosts.iter().any(|own| own.eq_ignore_ascii_case(&name))
@@ -284,6 +255,13 @@ fn could_be_from_a_page(head: &Parts, settings: &file::Server) -> bool {
 
 fn path_and_query(head: &Parts) -> &str {
     head.uri.path_and_query().map_or("/", PathAndQuery::as_str)
+}
+
+/// The `AGENT[:TOKEN]` that a path begins with, if it does, and the rest.
+pub(crate) fn agent_prefix(path: &str) -> (Option<&str>, &str) {
+    let (first, rest) = first_segment(path);
+    let agent = first.strip_prefix('@').or(first.strip_prefix("%40"));
+    (agent, if agent.is_some() { rest } else { path })
 }
 
 fn first_segment(path: &str) -> (&str, &str) {

@@ -19,7 +19,6 @@ use crate::clock::now;
 use crate::config::{InvalidRules, LiveConfig, RuleSource};
 use crate::deliberations::Deliberations;
 use crate::detectors::Detectors;
-use crate::egress::Egress;
 use crate::guard::Guard;
 use crate::inbound::{Listeners, Observer};
 use crate::links::Links;
@@ -98,8 +97,8 @@ impl Server {
 
         // What the guards draw on.
         let clients = Arc::new(Clients::new(public_roots, [listen, admin], &config.settings));
-        let spool = state_dir.path().to_owned();
-        let agents = Arc::new(Agents::new(config.clone(), Shares::new(connections), spool));
+        let shares = Shares::new(connections, state_dir.path().to_owned());
+        let agents = Arc::new(Agents::new(config.clone(), shares));
         let alerts = Arc::new(Alerts::new(config.clone(), storage.clone(), metrics.clone()));
         let recorder = part!(Recorder { metrics, alerts, agents; audit: state_dir.audit_log()? });
         let approvals = Arc::new(Approvals::new(alerts.clone(), agents.clone(), shutdown.clone()));
@@ -135,7 +134,6 @@ impl Server {
             config, agents, guard, tool_guard, agent_api, observer, clients, storage, recorder,
             alerts, shutdown;
             links: part!(Links { config; keyer: own_keyer, port: listen.port() }),
-            egress: Egress { clients: clients.clone(), recorder: recorder.clone() },
             cache: Default::default()
         });
         let listener = part!(Listener { pipeline, metrics; authority: authority });

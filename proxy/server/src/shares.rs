@@ -3,6 +3,7 @@
 //! An agent may hold three times as much of a resource as is still free. So one alone can use three
 //! quarters, and some is always left for the next agent.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -28,14 +29,20 @@ const TIMES_THE_FREE: u64 = 3;
 type Amounts = [AtomicU64; 5];
 
 pub(crate) struct Shares {
-    free: Arc<Amounts>,
-    capacity: [u64; 5],
+    pool: Arc<Pool>,
     /// By metric label, so their number is bounded.
     accounts: DashMap<String, Arc<Account>>,
 }
 
+/// What all accounts draw on.
+struct Pool {
+    free: Amounts,
+    capacity: [u64; 5],
+    spool: PathBuf,
+}
+
 impl Shares {
-    pub(crate) fn new(connections: u64) -> Self {
+    pub(crate) fn new(connections: u64, spool: PathBuf) -> Self {
         let capacity = [
             connections,
             limits::HELD_IN_MEMORY,
@@ -43,7 +50,8 @@ impl Shares {
             limits::WAITERS,
             limits::TICKETS,
         ];
-        Self { free: Arc::new(capacity.map(AtomicU64::new)), capacity, accounts: DashMap::new() }
+        let pool = Arc::new(Pool { free: capacity.map(AtomicU64::new), capacity, spool });
+        Self { pool, accounts: DashMap::new() }
     }
 
     pub(crate) fn of(&self, agent: &str) -> Arc<Account> {
@@ -53,8 +61,7 @@ impl Shares {
         let account = Account {
             agent: agent.to_owned(),
             held: Amounts::default(),
-            free: self.free.clone(),
-            capacity: self.capacity,
+            pool: self.pool.clone(),
             records: AtomicU64::default(),
             cpu: Arc::new(Semaphore::new(limits::CPU_PERMITS)),
         };
@@ -66,8 +73,7 @@ impl Shares {
 pub(crate) struct Account {
     pub(crate) agent: String,
     held: Amounts,
-    free: Arc<Amounts>,
-    capacity: [u64; 5],
+    pool: Arc<Pool>,
     /// An estimate of the records that it has added since the store became half full.
     records: AtomicU64,
     cpu: Arc<Semaphore>,
@@ -114,6 +120,11 @@ impl Account {
         permit
     }
 
+    /// The folder for bodies that are too large for memory.
+    pub(crate) fn spool(&self) -> &Path {
+        &self.pool.spool
+    }
+
     fn is_past(&self, what: &'static str) -> Failure {
         Failure::PastShare { agent: self.agent.clone(), what }
     }
@@ -137,13 +148,13 @@ impl Taken {
             return Ok(());
         }
         let (account, index) = (&self.account, self.resource as usize);
-        if amount > account.capacity[index] / (TIMES_THE_FREE + 1) * TIMES_THE_FREE {
+        if amount > account.pool.capacity[index] / (TIMES_THE_FREE + 1) * TIMES_THE_FREE {
             return Err(Failure::TooCostly);
         }
         let more = amount - self.amount;
         let own = account.held[index].fetch_add(more, Relaxed) + more;
         let leave = |free: u64| free.checked_sub(more).filter(|left| own <= left * TIMES_THE_FREE);
-        if account.free[index].fetch_update(Relaxed, Relaxed, leave).is_err() {
+        if account.pool.free[index].fetch_update(Relaxed, Relaxed, leave).is_err() {
             account.held[index].fetch_sub(more, Relaxed);
             return Err(account.is_past(match self.resource {
                 Resource::Connections => "connections",
@@ -171,9 +182,10 @@ impl Taken {
     }
 
     fn shrink_to(&mut self, amount: u64) {
-        let freed = std::mem::replace(&mut self.amount, amount) - amount;
-        self.account.held[self.resource as usize].fetch_sub(freed, Relaxed);
-        self.account.free[self.resource as usize].fetch_add(freed, Relaxed);
+        if let freed @ 1.. = std::mem::replace(&mut self.amount, amount) - amount {
+            self.account.held[self.resource as usize].fetch_sub(freed, Relaxed);
+            self.account.pool.free[self.resource as usize].fetch_add(freed, Relaxed);
+        }
     }
 }
 
@@ -191,7 +203,7 @@ mod tests {
 
     #[test]
     fn each_greedy_agent_leaves_a_quarter_of_what_it_found() {
-        let shares = Shares::new(1024);
+        let shares = Shares::new(1024, PathBuf::new());
         let grab = |agent| {
             let account = shares.of(agent);
             iter::from_fn(|| account.take(Resource::Connections, 1).ok()).collect::<Vec<_>>()
@@ -204,7 +216,7 @@ mod tests {
 
     #[test]
     fn one_agent_cannot_fill_the_store() {
-        let shares = Shares::new(0);
+        let shares = Shares::new(0, PathBuf::new());
         let (greedy, mut stored) = (shares.of("greedy"), 0);
         while greedy.may_store(stored).is_ok() {
             stored += limits::RECORDS_A_REQUEST as usize;

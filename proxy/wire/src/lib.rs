@@ -19,11 +19,12 @@ mod response;
 pub mod sse;
 mod unreadable;
 
-pub use self::channels::described::{HttpApi, HttpSend};
+pub use self::channels::described::HttpApi;
 pub use self::channels::example;
 pub use self::chat::{
     Amendment, BuiltIn, ChatApi, Descriptor, Envelope, Interest, Part, Pause, Withheld,
 };
 pub use self::params::{Piece, Rewritten};
 pub use self::path::{climbs_out, is_below};
+pub use self::response::json as json_response;
 pub use self::unreadable::Unreadable;

@@ -27,7 +27,7 @@ pub(crate) fn is_error(body: &[u8]) -> bool {
 }
 
 /// Names no charset, because discord.py compares the whole content type.
-pub(crate) fn json(status: StatusCode, body: impl ToString) -> Response<Bytes> {
+pub fn json(status: StatusCode, body: impl ToString) -> Response<Bytes> {
     typed(status, "application/json", body.to_string())
 }
 

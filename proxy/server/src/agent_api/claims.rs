@@ -7,13 +7,13 @@ use http::{Response, StatusCode};
 use outwarden_rules::alert::{Run, RunOutcome};
 use outwarden_rules::claim::{ClaimStatus, Claimant, Ending, NotHolder, Previous, Topic};
 use outwarden_rules::ledger::Ledger;
+use outwarden_wire::json_response;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::Call;
 use super::params::Params;
 use super::wait::Wait;
-use crate::answer;
 use crate::clock::now;
 use crate::failure::Failure;
 use crate::limits::{LONGEST_TTL, TOPIC_BYTES};
@@ -127,7 +127,7 @@ fn reply(call: &Call, success: &'static str, result: Result<Value, NotHolder>) -
         Err(_) => ("vacant", StatusCode::NOT_FOUND, refusal(None, "Nobody holds this topic.")),
     };
     call.api.metrics.claimed(label);
-    Ok(answer::json(status, &body))
+    Ok(json_response(status, &body))
 }
 
 fn topic(call: &Call, encoded: &str) -> Result<Topic, Failure> {

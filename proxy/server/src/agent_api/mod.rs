@@ -16,6 +16,7 @@ use http::request::Parts;
 use http::{Method, Response, StatusCode};
 use hyper::body::Incoming;
 use outwarden_rules::file::Runtime;
+use outwarden_wire::json_response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,7 +24,6 @@ pub(crate) use self::check_message::Tickets;
 use self::params::Params;
 use crate::agents::Agents;
 use crate::alerts::Alerts;
-use crate::answer;
 use crate::body::{self, Body};
 use crate::clock::now;
 use crate::config::Config;
@@ -34,6 +34,7 @@ use crate::inbound::Observer;
 use crate::limits;
 use crate::limits::BodyCap;
 use crate::metrics::Metrics;
+use crate::payload::Payload;
 use crate::shares::Taken;
 use crate::shutdown::Shutdown;
 use crate::storage::Storage;
@@ -102,7 +103,7 @@ impl AgentApi {
             }
             _ => return Err(Failure::NoSuchRoute),
         };
-        Ok(answer::json(StatusCode::OK, &json).map(body::full))
+        Ok(json_response(StatusCode::OK, &json).map(body::full))
     }
 }
 
@@ -137,9 +138,8 @@ async fn report_inbound(call: &Call, body: &[u8]) -> Result<Value, Failure> {
 
 async fn receive(call: &Call, body: Incoming, cap: BodyCap) -> Result<(Bytes, Taken), Failure> {
     let account = &call.api.agents.account(&call.agent);
-    let intake = call.api.agents.intake(account);
-    match intake.receive(body, cap).await {
-        Ok(payload) => intake.document(payload).await,
+    match Payload::receive(body, cap, account).await {
+        Ok(payload) => payload.into_document(account).await,
         Err(Failure::TooLarge(_)) => Err(Failure::BadApiCall(format!(
             "This route takes bodies of up to {} KiB.",
             cap.bytes / 1024

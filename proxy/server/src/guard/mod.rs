@@ -49,7 +49,7 @@ pub(crate) struct Guard {
     pub(crate) memory: Memory,
 }
 
-/// What one message leaves for the next, and may be forgotten.
+/// Caches that carry state from one message to the next.
 pub(crate) struct Memory {
     streams: Streams,
     /// When each agent last edited or deleted a message that we did not know.
@@ -126,15 +126,16 @@ impl Guard {
                     Disposition::Replay { id, first } => Ending::Replayed { id, first },
                     Disposition::Forward(plan) => {
                         tracing::debug!("{id:016x} is reserved, and goes out as a {:?}", plan.act);
-                        let mut ending;
-                        (outcome, ending) =
-                            match transport.forward(&judged, &intent, &plan, &verdict).await {
-                                Ok((outcome, reply)) => (outcome, Ending::Forwarded(reply)),
-                                Err(Unwritable) => (
-                                    Outcome::NotSent,
-                                    Ending::Refused(verdict.give_up_repair().clone()),
-                                ),
-                            };
+                        let mut ending = match transport
+                            .forward(&judged, &intent, &plan, &verdict)
+                            .await
+                        {
+                            Ok((sent, reply)) => {
+                                outcome = sent;
+                                Ending::Forwarded(reply)
+                            }
+                            Err(Unwritable) => Ending::Refused(verdict.give_up_repair().clone()),
+                        };
                         intent.sender.is_waiting = transport.is_waiting();
                         let settled = self.settle(&intent, &plan, &outcome).await;
                         cleanup.extend(settled.cleanup);
@@ -154,13 +155,13 @@ impl Guard {
 
         // Record. The operator hears of an escalation even if a rule keeps it out of the chat.
         if matches!(message.act, Act::Send | Act::Open) {
-            let author = (agent, (message.channel, &message.chat));
+            let Message { channel, chat, texts, credentials, .. } = message;
             self.alerts.relay_escalation(
                 config,
                 policy,
-                author,
-                &message.texts,
-                &message.credentials,
+                (agent, (*channel, chat)),
+                texts,
+                credentials,
             );
         }
         if message.act != Act::Gesture || !verdict.findings.is_empty() {
@@ -178,7 +179,7 @@ impl Guard {
         held
     }
 
-    /// Waits for the operator's word on a retry. True if it is to be sent after all.
+    /// Waits for the operator's decision on a retry. True if it is to be sent after all.
     pub(crate) async fn may_resend(
         &self,
         HeldRetry { retry, mut pending }: HeldRetry,
@@ -218,7 +219,7 @@ impl Guard {
 
         let is_other = named.is_some() && (real.id != message.chat.id || real.id != assumed.id);
         let given = alias(&message.chat).filter(|_| is_other);
-        // First, so that a copy that is sent on to the real chat finds the lock there.
+        // First, so that a duplicate that is sent on to the real chat finds the lock there.
         if given.is_some() && real.id != assumed.id {
             let (mut there, outcome) = (intent.clone(), Outcome::Delivered(receipt.clone()));
             there.move_to(real.clone());
@@ -416,8 +417,8 @@ impl Default for Memory {
     }
 }
 
-/// Notes where the channel's answer is not the answer to the caller's own request. Returns the id
-/// for a success of our own, if the caller needs one in its place.
+/// Adds a finding if the request was redirected, or an echo proved its delivery. Returns the id for
+/// a synthetic success, if the caller must get one in place of the channel's response.
 fn redirect(
     message: &Message,
     plan: &Plan,

@@ -11,7 +11,7 @@ use crate::failure::Failure;
 pub(crate) trait Transport {
     /// What forwarding gives, for the caller's answer.
     type Reply;
-    /// How long a copy waits for the outcome of the first.
+    /// How long a duplicate waits for the outcome of the first.
     const COPY_WAIT: Duration;
     /// Whether a message can be sent after its caller has been answered.
     const CAN_RESEND: bool;
@@ -48,7 +48,7 @@ pub(crate) trait Transport {
     );
 }
 
-/// The channel has no way to say what a repair calls for.
+/// The channel's API cannot express the repair.
 pub(crate) struct Unwritable;
 
 pub(crate) struct Conclusion<Reply> {
@@ -62,11 +62,11 @@ pub(crate) struct Conclusion<Reply> {
 /// What the caller is to be told.
 pub(crate) enum Ending<Reply> {
     Forwarded(Reply),
-    /// A success of our own making, which gives this message id.
+    /// A synthetic success, which gives this message id.
     Accepted {
         id: Option<String>,
     },
-    /// The answer that it never got to its request `first`, which was delivered as `id`.
+    /// The response that it missed to its request `first`, which was delivered as `id`.
     Replayed {
         id: Option<String>,
         first: u64,

@@ -49,40 +49,34 @@ pub(super) async fn open(
         owner.or_else(|| Some(config.upstreams.served_at(&Scheme::HTTP, &host, port).next()?.0));
     let upstream = known.unwrap_or(&config.upstreams.unknown);
     let pinned =
-        match pipeline.egress.admit(&connection, &config, &agent, upstream, (&host, port)).await {
+        match pipeline.check_egress(&connection, &config, &agent, upstream, (&host, port)).await {
             Err(refusal @ Failure::Egress(_)) => return Ok(answer::failed(&refusal, None)),
             admitted => admitted?,
         };
     let unread_channel = owner.and_then(|owner| unread_channel(pipeline, &agent, owner, &host));
     let intercepted = known.is_some() && unread_channel.is_none();
-    let opener = Opener { listener: listener.clone(), connection, agent, credentials };
 
-    if intercepted {
-        pipeline.shutdown.spawn(async move {
-            if let Ok(caller) = upgrade.await {
-                opener.intercept(TokioIo::new(caller), authority).await;
-            }
-        });
-    } else {
+    let mut server = None;
+    if !intercepted {
         let redirect = owner.filter(|owner| owner.redirected).and_then(|owner| owner.url.as_ref());
         let (host, real_port) =
             redirect.map_or((host, port), |url| host_and_port(&url.scheme, &url.authority));
-        let server = pipeline.clients.dial(&host, real_port, pinned).await?;
-        let agent = &opener.agent;
-        pipeline.alerts.counters.note_request(agent, &config.rules, || unread_channel.is_some());
-        pipeline
-            .agents
-            .activity
-            .tunnelled(pipeline.agents.label(agent), &config.host_label(agent, &host));
+        server = Some(pipeline.clients.dial(&host, real_port, pinned).await?);
+        pipeline.alerts.counters.note_request(&agent, &config.rules, || unread_channel.is_some());
+        let agents = &pipeline.agents;
+        agents.activity.tunnelled(agents.label(&agent), &config.host_label(&agent, &host));
         if let Some(channel) = unread_channel {
             listener.metrics.listened(channel, false);
         }
-        pipeline.shutdown.spawn(async move {
-            if let Ok(caller) = upgrade.await {
-                opener.relay(TokioIo::new(caller), server, port).await;
-            }
-        });
     }
+    let opener = Opener { listener: listener.clone(), connection, agent, credentials };
+    pipeline.shutdown.spawn(async move {
+        let Ok(caller) = upgrade.await.map(TokioIo::new) else { return };
+        match server {
+            Some(server) => opener.relay(caller, server, port).await,
+            None => Box::pin(opener.intercept(caller, authority)).await,
+        }
+    });
     listener.metrics.tunnel_opened(intercepted);
     Ok(Response::default())
 }

@@ -20,7 +20,7 @@ use crate::failure::Failure;
 use crate::inbound::{self, Feed};
 use crate::payload::Payload;
 use crate::upstream::{ReplayBody, Traffic};
-use crate::{limits, relay};
+use crate::{answer, limits, relay};
 
 impl Exchange {
     /// Streams a request through unread, and its answer too unless a channel speaks in it.
@@ -34,9 +34,7 @@ impl Exchange {
         let links = channel.and_then(channels::of).map_or(&[][..], |channel| channel.links);
         let passed = if let Some(caller) = upgrade {
             self.open_socket(head, body, caller).await
-        } else if let Some(poll) =
-            channel.and_then(|on| Poll::at(path).filter(|it| it.channel == on))
-        {
+        } else if let Some(poll) = self.poll_at(path) {
             self.poll(head, body, poll).await
         } else if let Some(link) = links.iter().find(|link| link.is_in_answer_to(path))
             && let Some(relink) = self.relink()
@@ -62,6 +60,11 @@ impl Exchange {
         let is_channel = self.route.upstream.chat_api().is_some();
         let traffic = if is_channel { Traffic::Messages } else { Traffic::Streams };
         self.send(head, ReplayBody::held(payload), traffic, deadline).await
+    }
+
+    pub(super) fn poll_at(&self, path: &str) -> Option<Poll> {
+        let channel = self.route.upstream.channel()?;
+        Poll::at(path).filter(|poll| poll.channel == channel)
     }
 
     async fn open_socket(
@@ -129,18 +132,15 @@ impl Exchange {
     ) -> Result<Response<Body>, Failure> {
         decline_compression(&mut head.headers);
         let (mut head, body) = self.send_streamed(head, body).await?.into_parts();
-        let answer = self.intake().receive(body, limits::LINKED_ANSWER).await;
+        let answer = Payload::receive(body, limits::LINKED_ANSWER, &self.account).await;
         let answer = answer.map_err(|_| Failure::NoAnswer)?;
         let json = self.readable(&answer, &head.headers).await;
         let Some(json) = json.and_then(|json| link.replace_in(&json, relink)) else {
             return Ok(Response::from_parts(head, answer.into_body()));
         };
-        head.headers.remove(header::CONTENT_ENCODING);
-        head.headers.remove(header::ETAG);
+        drop_body_headers(&mut head.headers);
         head.headers.insert(header::CONTENT_LENGTH, json.len().into());
-        head.headers.insert("outwarden-rule", HeaderValue::from_static("route"));
-        head.headers.insert("outwarden-action", HeaderValue::from_static("rewrite"));
-        Ok(Response::from_parts(head, body::full(json.into())))
+        Ok(answer::marked(Response::from_parts(head, body::full(json.into())), "route", "rewrite"))
     }
 
     fn feed(&self, channel: Channel) -> Feed {
@@ -148,7 +148,9 @@ impl Exchange {
     }
 
     fn relink(&self) -> Option<Box<Relink>> {
-        Some(self.pipeline.links.clone().relink(self.base.clone()?, self.route.upstream.clone()))
+        let (base, links) = (self.base.clone()?, self.pipeline.links.clone());
+        let source = self.route.upstream.clone();
+        Some(Box::new(move |link, url| links.rewrite(&base, &source, link, url)))
     }
 
     async fn send_streamed(
@@ -177,7 +179,7 @@ impl Exchange {
         let (clients, upstream) = (&self.pipeline.clients, &self.route.upstream);
         let answer = clients.send(upstream, &self.pinned, traffic, request, deadline).await;
         let status = answer.as_ref().map(Response::status);
-        self.pipeline.alerts.answered(&self.agent, &self.route.upstream, status);
+        self.pipeline.alerts.answered(&self.agent, upstream, status);
         match status {
             Ok(status) => {
                 tracing::debug!("{:016x} got status {} from upstream", self.id, status.as_u16())
@@ -185,12 +187,8 @@ impl Exchange {
             Err(failure) => tracing::debug!("{:016x} failed upstream: {failure}", self.id),
         }
         let mut response = answer?;
-        self.pipeline.observer.listeners.note_date(
-            &self.config,
-            &self.agent,
-            &self.route.upstream,
-            response.headers(),
-        );
+        let listeners = &self.pipeline.observer.listeners;
+        listeners.note_date(&self.config, &self.agent, upstream, response.headers());
         *response.version_mut() = Version::HTTP_11;
         strip_hop(response.headers_mut());
         Ok(response)
@@ -225,6 +223,13 @@ pub(super) fn media_type(headers: &HeaderMap) -> String {
 pub(super) fn decline_compression(headers: &mut HeaderMap) {
     if headers.contains_key(header::ACCEPT_ENCODING) {
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    }
+}
+
+/// Drops the headers that describe the upstream's own bytes.
+pub(super) fn drop_body_headers(headers: &mut HeaderMap) {
+    for name in [header::CONTENT_LENGTH, header::CONTENT_ENCODING, header::ETAG] {
+        headers.remove(name);
     }
 }
 

@@ -8,47 +8,49 @@ mod forward;
 mod mcp;
 mod message;
 mod model;
-mod stopping;
 
+use std::mem;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt};
 use http::request::Parts;
-use http::{HeaderMap, Response};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Incoming;
+use outwarden_rules::checks::egress::{EgressRequest, judge_egress};
 use outwarden_rules::file::Dialect;
-use outwarden_rules::{Door, SessionInfo};
-use outwarden_wire::Interest;
+use outwarden_rules::{Door, Outcome, SessionInfo};
+use outwarden_wire::{Interest, json_response};
 
+use self::forward::{accepts_events, media_type, only_listens};
 pub(crate) use self::message::ResponseCache;
 use crate::agent_api::AgentApi;
 use crate::agents::Agents;
 use crate::alerts::Alerts;
 use crate::answer;
-use crate::body::Body;
+use crate::body::{self, Body};
 use crate::config::{Config, LiveConfig};
 use crate::connection::Connection;
-use crate::egress::Egress;
 use crate::failure::Failure;
 use crate::guard::Guard;
 use crate::inbound::Observer;
+use crate::limits;
 use crate::links::{Base, Links};
-use crate::payload::{Intake, Payload};
-use crate::record::{Caller, Recorder};
-use crate::route::{Destination, Route, WayIn};
-use crate::shares::Account;
+use crate::payload::Payload;
+use crate::record::{Caller, Recorder, Subject};
+use crate::route::{self, Route, Target};
+use crate::shares::{Account, Taken};
 use crate::shutdown::Shutdown;
 use crate::storage::Storage;
 use crate::tool_guard::{Judge, ToolGuard};
-use crate::upstream::{Clients, Pinned};
+use crate::upstream::{Clients, Pinned, Upstream};
 
 /// The parts that a request may pass through.
 pub(crate) struct Pipeline {
     pub(crate) config: Arc<LiveConfig>,
     pub(crate) agents: Arc<Agents>,
     pub(crate) links: Arc<Links>,
-    pub(crate) egress: Egress,
     pub(crate) guard: Arc<Guard>,
     pub(crate) tool_guard: Arc<ToolGuard>,
     pub(crate) agent_api: Arc<AgentApi>,
@@ -69,58 +71,96 @@ impl Pipeline {
         body: Incoming,
     ) -> Result<Response<Body>, Failure> {
         let config = self.config.snapshot();
-
-        let way_in = match &connection.tunnel {
-            Some(tunnel) => WayIn::in_tunnel(tunnel, &head)?,
-            None => WayIn::at_listener(&head, &self.config.settings, &config.upstreams)?,
+        let settings = &self.config.settings;
+        let (target, agent) = match &connection.tunnel {
+            Some(tunnel) => (
+                Target::in_tunnel(tunnel, &head)?,
+                tunnel.credentials.verify(settings.auth, &config)?,
+            ),
+            None => {
+                let (target, credentials) =
+                    Target::at_listener(&head, settings, &config.upstreams)?;
+                (target, credentials.verify(settings.auth, &config)?)
+            }
         };
-        let agent = way_in.credentials().verify(self.config.settings.auth, &config)?;
         let account = connection.admit(&self.agents, &agent)?;
-        let (destination, path) = way_in.route(&config.upstreams, &self.links.keyer)?;
-        let base = match &destination {
-            Destination::Upstream(route) if route.upstream.socket_channel().is_some() => {
-                way_in.base(&head, self.links.port)
-            }
-            _ => None,
+        let (route, path) = target.route(&config.upstreams, &self.links.keyer)?;
+        let asked = target.host_and_port();
+        let (is_reverse, uri) = (asked.is_none(), mem::replace(&mut head.uri, path));
+        self.alerts.counters.note_request(&agent, &config.rules, || only_listens(&head));
+        let Some(route) = route else {
+            return Box::pin(self.agent_api.clone().serve(config, agent, head, body)).await;
         };
-        let asked = way_in.host_and_port();
-        head.uri = path;
-        self.alerts.counters.note_request(&agent, &config.rules, || forward::only_listens(&head));
-        let route = match destination {
-            Destination::Upstream(route) => route,
-            Destination::AgentApi => {
-                return Box::pin(self.agent_api.clone().serve(config, agent, head, body)).await;
-            }
-        };
+
+        let upstream = &*route.upstream;
+        let is_message =
+            upstream.chat_api().is_some_and(|api| api.interest(&head) != Interest::None);
+        // A caller that uses us as its proxy needs no base, since every URL brings it here.
+        let base = (is_reverse && !is_message && upstream.socket_channel().is_some())
+            .then(|| {
+                Base::of(&uri, &head.headers, route::agent_prefix(uri.path()).0, self.links.port)
+            })
+            .flatten();
+        drop(uri);
 
         let (host, port) = asked.unwrap_or_else(|| route.host_and_port());
-        let pinned = match self
-            .egress
-            .admit(&connection, &config, &agent, &route.upstream, (&host, port))
-            .await
-        {
-            Err(refusal @ Failure::Egress(_)) => {
-                return Ok(answer::failed(&refusal, Some(&route.upstream)));
-            }
-            admitted => admitted?,
-        };
+        let pinned =
+            match self.check_egress(&connection, &config, &agent, upstream, (&host, port)).await {
+                Err(refusal @ Failure::Egress(_)) => {
+                    return Ok(answer::failed(&refusal, Some(upstream)));
+                }
+                checked => checked?,
+            };
 
         let (pipeline, id) = (self.clone(), self.storage.request_id());
         // Never the path, which holds the token on several channels.
-        tracing::debug!("{id:016x} is from {agent} to {}", route.upstream.name);
+        tracing::debug!("{id:016x} is from {agent} to {}", upstream.name);
         let exchange =
             Exchange { pipeline, connection, config, agent, account, route, pinned, base, id };
-        Ok(match exchange.route.upstream.chat_api() {
-            Some(api) if api.interest(&head) != Interest::None => {
-                let _sending = self.shutdown.sending();
-                message::handle(exchange, head, body).await
-            }
-            _ => Box::pin(exchange.handle_other(head, body)).await,
-        })
+        if !is_message {
+            return Ok(Box::pin(exchange.handle_other(head, body)).await);
+        }
+        let _sending = self.shutdown.sending();
+        Ok(message::handle(&self.shutdown, exchange, head, body).await)
+    }
+
+    /// Judges where an agent connects to, before anything is dialled.
+    pub(crate) async fn check_egress(
+        &self,
+        connection: &Connection,
+        config: &Config,
+        agent: &str,
+        upstream: &Upstream,
+        (host, port): (&str, u16),
+    ) -> Result<Pinned, Failure> {
+        let policy = config.policy(agent);
+        let request = EgressRequest {
+            host,
+            port,
+            addresses: None,
+            is_known_upstream: !upstream.is_unknown(),
+            is_sandboxed: config.rules.agent(agent).sandboxed,
+            is_from_another_host: connection.is_from_another_host,
+        };
+        let (mut verdict, mut pinned) = (judge_egress(request, policy), None);
+        if verdict.refusal().is_none() && upstream.is_unknown() {
+            pinned = self.clients.resolve(host, port).await?;
+            let addresses = Some(pinned.as_deref().unwrap_or_default());
+            verdict = judge_egress(EgressRequest { addresses, ..request }, policy);
+        }
+
+        let refusal = verdict.refusal();
+        if !verdict.findings.is_empty() {
+            let caller = Caller { id: fastrand::u64(..), agent, upstream: &upstream.name, config };
+            let outcome = if refusal.is_some() { Outcome::NotSent } else { Outcome::Unknown };
+            self.recorder.decision(caller, Subject::Connection(host, port), &verdict, &outcome);
+        }
+        refusal.map_or(Ok(pinned), |refusal| Err(Failure::Egress(refusal.reason.clone())))
     }
 }
 
 /// A request whose caller and destination are known.
+#[derive(Clone)]
 struct Exchange {
     pipeline: Arc<Pipeline>,
     connection: Arc<Connection>,
@@ -136,17 +176,36 @@ struct Exchange {
 }
 
 impl Exchange {
-    /// Everything but a chat message.
+    /// Everything but a chat message. A stop waits for the whole response, unless the request only
+    /// waits for events.
     async fn handle_other(&self, head: Parts, body: Incoming) -> Response<Body> {
-        let kind = stopping::Kind::of(self, &head);
-        let handling = match self.route.upstream.chat_api() {
-            None if self.route.upstream.dialect == Dialect::Model => {
-                model::handle(self, head, body).boxed()
-            }
+        let (shutdown, upstream) = (&self.pipeline.shutdown, &self.route.upstream);
+        let is_model = upstream.dialect == Dialect::Model;
+        // It could outlast the stop, so its retry is timed to reach the next process.
+        if is_model && shutdown.is_stopping() {
+            shutdown.draining().await;
+            let mut refusal = self.fail(&Failure::Stopping);
+            refusal.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
+            return refusal;
+        }
+        if let Some(empty) = self.poll_at(head.uri.path()).map(|poll| poll.empty) {
+            let polled = shutdown.until_closing(self.pass(head, body).boxed()).await;
+            return polled.unwrap_or_else(|| json_response(StatusCode::OK, empty).map(body::full));
+        }
+
+        let may_subscribe = !is_model && head.method == Method::GET;
+        let work = (!(may_subscribe && accepts_events(&head.headers))).then(|| shutdown.work());
+        let response = match upstream.chat_api() {
+            None if is_model => model::handle(self, head, body).boxed(),
             None if mcp::may_carry(self, &head) => mcp::handle(self, head, body).boxed(),
             _ => self.pass(head, body).boxed(),
         };
-        kind.answer(self, handling).await
+        let response = response.await;
+        if may_subscribe && media_type(response.headers()) == "text/event-stream" {
+            let events = |body| BodyStream::new(body).take_until(shutdown.draining());
+            return response.map(|body| StreamBody::new(events(body)).boxed_unsync());
+        }
+        response.map(|body| body::holding(body, work))
     }
 
     fn caller(&self) -> Caller<'_> {
@@ -164,13 +223,23 @@ impl Exchange {
         Judge { guard, config, agent, upstream, door, session }
     }
 
-    fn intake(&self) -> Intake<'_> {
-        self.pipeline.agents.intake(&self.account)
+    /// An upstream's response, decompressed.
+    async fn readable(&self, response: &Payload, headers: &HeaderMap) -> Option<Bytes> {
+        response.decompress(headers, &self.account).await.ok()??.into_bytes().await.ok()
     }
 
-    /// An upstream's answer, with its compression undone.
-    async fn readable(&self, answer: &Payload, headers: &HeaderMap) -> Option<Bytes> {
-        self.intake().decompress(answer, headers).await.ok()??.into_bytes().await.ok()
+    /// A request's JSON, decompressed and in memory. `None` if it is undecodable or too large.
+    async fn document(
+        &self,
+        request: &Payload,
+        headers: &HeaderMap,
+    ) -> Result<Option<(Bytes, Taken)>, Failure> {
+        match request.decompress(headers, &self.account).await? {
+            Some(plain) if plain.len() <= limits::DECOMPRESSED_BODY => {
+                plain.into_document(&self.account).await.map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Answers a request that failed outside any message or tool call.

@@ -14,13 +14,12 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Pinned;
-use super::Upstream;
-use super::connect::{ConnectError, Connector, in_time};
-use super::dial::Dialer;
+use super::connect::Connector;
+use super::dial::{ConnectError, Dialer, in_time};
 use super::pool::Pool;
 use super::replay::{Attempt, ReplayBody};
 use super::trust::Trust;
+use super::{Pinned, Upstream, host_and_port};
 use crate::body::Body;
 use crate::failure::Failure;
 use crate::limits;
@@ -68,7 +67,7 @@ impl Clients {
         Self { dialer: Dialer::new(own, settings), public_roots, tls: DashMap::new(), pools }
     }
 
-    /// Returns once the answer's head has come. [`Failure::NoAnswer`] is the only failure after
+    /// Returns once the response's head has come. [`Failure::NoAnswer`] is the only failure after
     /// which the upstream may have acted.
     pub(crate) async fn send(
         &self,
@@ -136,7 +135,8 @@ impl Clients {
                 self.tls.entry((trust.id, offers_http2)).or_insert_with(build).clone()
             });
             let dialer = self.dialer.to(key.pinned.clone());
-            let connector = Connector::new(dialer, &key.scheme, &key.authority, tls);
+            let (host, port) = host_and_port(&key.scheme, &key.authority);
+            let connector = Connector { dialer, host, port, tls: tls.map(Into::into) };
             Ok::<_, Infallible>(Arc::new(Pool::new(connector, key.traffic == Traffic::Messages)))
         });
         pool

@@ -1,21 +1,22 @@
 //! Opens TCP connections, directly or through a company proxy, to anywhere but our own ports.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use futures_util::future::{BoxFuture, select_ok};
+use futures_util::future::select_ok;
 use http::Uri;
 use http::uri::Scheme;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use outwarden_rules::file;
+use rustls::CertificateError::NotValidForNameContext;
 use tokio::net::{TcpStream, lookup_host};
-use tower::ServiceExt;
+use tower::{ServiceExt, service_fn};
 
 use super::host_and_port;
+use crate::failure::Failure;
 use crate::limits;
 
 /// The addresses that were judged, and so the only ones to dial. `None` leaves the look-up to
@@ -45,7 +46,7 @@ impl Dialer {
     }
 
     /// `None` for a name that is left to the company proxy.
-    pub(super) async fn resolve(&self, host: &str, port: u16) -> Result<Pinned, DialError> {
+    pub(super) async fn resolve(&self, host: &str, port: u16) -> Result<Pinned, ConnectError> {
         let addresses: Arc<[IpAddr]> = match (&self.pinned, self.company_proxy(host, port)) {
             (Some(pinned), _) => pinned.clone(),
             (None, company) => match lookup_host((host, port)).await {
@@ -56,23 +57,30 @@ impl Dialer {
         };
         let is_own =
             |ip: &IpAddr| self.own.iter().any(|own| reaches((*ip, port).into(), *own, is_local));
-        if addresses.iter().any(is_own) { Err(DialError::OwnPort) } else { Ok(Some(addresses)) }
+        if addresses.iter().any(is_own) { Err(ConnectError::OwnPort) } else { Ok(Some(addresses)) }
     }
 
-    pub(super) async fn dial(&self, host: &str, port: u16) -> Result<TcpStream, DialError> {
-        if let Some((target, company)) = self.company_proxy(host, port) {
-            let mut tunnel = Tunnel::new(
-                company.uri().clone(),
-                Self { own: self.own, company: None, pinned: None },
-            );
-            if let Some(credentials) = company.basic_auth() {
-                tunnel = tunnel.with_auth(credentials.clone());
-            }
-            let refused =
-                |why| io::Error::other(format!("the company proxy gave no tunnel: {why}"));
-            return Ok(tunnel.oneshot(target).await.map_err(refused)?.into_inner());
+    pub(super) async fn dial(&self, host: &str, port: u16) -> Result<TcpStream, ConnectError> {
+        let Some((target, company)) = self.company_proxy(host, port) else {
+            return self.dial_directly(host, port).await;
+        };
+        let own = self.own;
+        let to_proxy = service_fn(move |uri: Uri| async move {
+            let authority =
+                uri.authority().ok_or_else(|| io::Error::other("the URL has no host"))?;
+            let (host, port) = host_and_port(uri.scheme().unwrap_or(&Scheme::HTTPS), authority);
+            let dialer = Self { own, company: None, pinned: None };
+            dialer.dial_directly(&host, port).await.map(TokioIo::new)
+        });
+        let mut tunnel = Tunnel::new(company.uri().clone(), to_proxy);
+        if let Some(credentials) = company.basic_auth() {
+            tunnel = tunnel.with_auth(credentials.clone());
         }
+        let refused = |why| io::Error::other(format!("the company proxy gave no tunnel: {why}"));
+        Ok(tunnel.oneshot(target).await.map_err(refused)?.into_inner())
+    }
 
+    async fn dial_directly(&self, host: &str, port: u16) -> Result<TcpStream, ConnectError> {
         let addresses = self.resolve(host, port).await?.filter(|found| !found.is_empty());
         let addresses = addresses.ok_or_else(|| io::Error::other("the name has no address"))?;
         // Staggered, so that one dead address, or a dead IPv6 route, costs a moment only.
@@ -97,32 +105,48 @@ impl Dialer {
     }
 }
 
-impl tower::Service<Uri> for Dialer {
-    type Response = TokioIo<TcpStream>;
-    type Error = DialError;
-    type Future = BoxFuture<'static, Result<Self::Response, DialError>>;
+pub(super) async fn in_time<T>(
+    connecting: impl Future<Output = Result<T, ConnectError>>,
+) -> Result<T, ConnectError> {
+    tokio::time::timeout(limits::CONNECT, connecting).await.unwrap_or(Err(ConnectError::TimedOut))
+}
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), DialError>> {
-        Poll::Ready(Ok(()))
-    }
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum ConnectError {
+    /// Accepted and then closed, as by a server that is reloading. Worth another try.
+    #[error("it closed the connection")]
+    Closed,
+    #[error("connecting took too long")]
+    TimedOut,
+    #[error("that is one of Outwarden's own ports")]
+    OwnPort,
+    #[error("{0}")]
+    Other(String),
+}
 
-    fn call(&mut self, uri: Uri) -> Self::Future {
-        let dialer = self.clone();
-        Box::pin(async move {
-            let authority =
-                uri.authority().ok_or_else(|| io::Error::other("the URL has no host"))?;
-            let (host, port) = host_and_port(uri.scheme().unwrap_or(&Scheme::HTTPS), authority);
-            dialer.dial(&host, port).await.map(TokioIo::new)
-        })
+impl From<io::Error> for ConnectError {
+    fn from(error: io::Error) -> Self {
+        let tls = error.get_ref().and_then(|inner| inner.downcast_ref());
+        match (error.kind(), tls) {
+            (ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe, _) => {
+                Self::Closed
+            }
+            // rustls's own sentence quotes the name, which a caller chose.
+            (_, Some(rustls::Error::InvalidCertificate(NotValidForNameContext { .. }))) => {
+                Self::Other("its certificate is for another name".into())
+            }
+            _ => Self::Other(error.to_string()),
+        }
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(super) enum DialError {
-    #[error("that is one of Outwarden's own ports")]
-    OwnPort,
-    #[error(transparent)]
-    Io(#[from] io::Error),
+impl From<ConnectError> for Failure {
+    fn from(error: ConnectError) -> Self {
+        match error {
+            ConnectError::OwnPort => Self::OwnPort,
+            other => Self::Unreachable(other.to_string()),
+        }
+    }
 }
 
 /// Whether a connection to `to` would land on a listener bound to `own`.

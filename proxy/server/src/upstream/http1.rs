@@ -1,21 +1,15 @@
-//! An HTTP/1 connection. Nothing can prove it alive, so it is reused only straight after an answer.
+//! An HTTP/1 connection. It has no PING, so it is reused only straight after a response.
 
-use std::io;
-use std::pin::Pin;
-use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Request, Uri, header};
-use http_body_util::BodyExt;
-use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::default_port;
 use super::replay::{Attempt, ReplayBody};
-use crate::limits;
+use crate::{body, limits};
 
 pub(super) struct Connection {
     sender: SendRequest<ReplayBody>,
@@ -45,11 +39,11 @@ impl Connection {
         self.sender.is_closed() || self.idle_since.elapsed() >= self.idle_life
     }
 
-    /// `release` gets the connection back when the answer's body is dropped.
+    /// `release` gets the connection back when the response's body is dropped.
     pub(super) async fn send(
         mut self,
         mut request: Request<ReplayBody>,
-        release: impl FnOnce(Self) + Send + Unpin + 'static,
+        release: impl FnOnce(Self) + Send + 'static,
     ) -> Attempt {
         let origin_form = request.uri().path_and_query().cloned().map(Uri::from);
         let absolute = std::mem::replace(request.uri_mut(), origin_form.unwrap_or_default());
@@ -59,8 +53,11 @@ impl Connection {
         match self.sender.try_send_request(request).await {
             Ok(response) => {
                 self.idle_life = idle_life(response.headers());
-                let lease = Some((self, release));
-                Attempt::Answered(response.map(|body| ResponseBody { body, lease }.boxed_unsync()))
+                // hyper closes one whose response was left unread, so that never becomes ready.
+                let lease = scopeguard::guard(self, |idle| {
+                    release(Self { idle_since: Instant::now(), ..idle })
+                });
+                Attempt::Answered(response.map(|response| body::holding(response, lease)))
             }
             // hyper hands back only a request of which it wrote nothing.
             Err(mut error) => error.take_message().map_or(Attempt::Unanswered, |mut request| {
@@ -68,40 +65,6 @@ impl Connection {
                 request.headers_mut().remove(header::HOST);
                 Attempt::Unprocessed(request)
             }),
-        }
-    }
-}
-
-struct ResponseBody<F: FnOnce(Connection)> {
-    body: Incoming,
-    lease: Option<(Connection, F)>,
-}
-
-impl<F: FnOnce(Connection) + Unpin> Body for ResponseBody<F> {
-    type Data = Bytes;
-    type Error = io::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        Pin::new(&mut self.body).poll_frame(cx).map_err(io::Error::other)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
-}
-
-/// hyper closes a connection whose answer was left unread, so that one never becomes ready.
-impl<F: FnOnce(Connection)> Drop for ResponseBody<F> {
-    fn drop(&mut self) {
-        if let Some((connection, release)) = self.lease.take() {
-            release(Connection { idle_since: Instant::now(), ..connection });
         }
     }
 }

@@ -19,7 +19,7 @@ use http::uri::{Authority, Scheme};
 use outwarden_rules::Channel;
 use outwarden_rules::file::{self, Dialect, Problem, UpstreamUrl};
 use outwarden_rules::tool::canonical_host;
-use outwarden_wire::{ChatApi, HttpApi, HttpSend, channels};
+use outwarden_wire::{ChatApi, HttpApi, channels};
 
 pub(crate) use self::client::{Clients, Traffic};
 pub(crate) use self::dial::Pinned;
@@ -98,32 +98,18 @@ impl Upstream {
         self.dialect = given.dialect.unwrap_or(self.dialect);
         self.redirected = given.url.is_some();
         self.url = given.url.clone().or(self.url.take());
-        self.describe(given)
-    }
 
-    fn describe(&mut self, given: &file::Upstream) -> Result<(), Problem> {
-        let at = |key| ["upstream", self.name.as_str(), key];
         if self.dialect == Dialect::Http && given.sends.is_empty() {
-            return Err(Problem::error(
-                &at("dialect"),
-                "this dialect needs `sends`, or it checks nothing",
-            )
-            .help(
-                r#"list the requests that post: sends = [{ path = "/emails", text = "/body" }]"#,
-            ));
+            let help =
+                r#"list the requests that post: sends = [{ path = "/emails", text = "/body" }]"#;
+            let message = "this dialect needs `sends`, or it checks nothing";
+            return Err(Problem::error(&at("dialect"), message).help(help));
         }
         if self.dialect != Dialect::Http && !given.sends.is_empty() {
             return Err(Problem::error(&at("sends"), "only the `http` dialect takes `sends`")
                 .help(r#"set dialect = "http", or remove `sends`"#));
         }
-        let sends = given.sends.iter().cloned().map(|send| HttpSend {
-            method: send.method,
-            path: send.path,
-            recipient: send.recipient,
-            text: send.text,
-            id: send.id,
-        });
-        self.described.sends = sends.collect();
+        self.described.sends.clone_from(&given.sends);
         Ok(())
     }
 }
@@ -199,14 +185,11 @@ impl Upstreams {
         port: u16,
     ) -> impl DoubleEndedIterator<Item = (&'a Arc<Upstream>, &'a UpstreamUrl)> {
         let read = self.known.iter().filter(|upstream| upstream.dialect != Dialect::Opaque);
-        read.filter_map(|upstream| Some((upstream, upstream.url.as_ref()?))).filter(
-            move |(_, url)| {
-                let (own_host, own_port) = host_and_port(&url.scheme, &url.authority);
-                url.scheme == *scheme
-                    && own_port == port
-                    && (own_host == host || is_loopback(&own_host) && is_loopback(host))
-            },
-        )
+        let urls = read.filter_map(|upstream| Some((upstream, upstream.url.as_ref()?)));
+        urls.filter(move |(_, url)| url.scheme == *scheme).filter(move |(_, url)| {
+            let (own_host, own_port) = host_and_port(&url.scheme, &url.authority);
+            own_port == port && (own_host == host || is_loopback(&own_host) && is_loopback(host))
+        })
     }
 }
 

@@ -7,7 +7,8 @@ use http::Request;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::connect::{ConnectError, Connection, Connector};
+use super::connect::{Connection, Connector};
+use super::dial::ConnectError;
 use super::replay::{Attempt, ReplayBody};
 use super::{http1, http2};
 use crate::limits;

@@ -23,7 +23,7 @@ pub(super) enum Attempt {
 
 /// A request's body that can start over.
 pub(crate) struct ReplayBody {
-    /// Goes out before `rest`, after a rewind.
+    /// Goes out before `rest`.
     replayed: Bytes,
     /// `None` once it has ended.
     rest: Option<Body>,
@@ -40,8 +40,9 @@ enum Kept {
 
 impl ReplayBody {
     pub(crate) fn held(payload: Payload) -> Self {
-        let rest = Some(payload.clone().into_body());
-        Self { replayed: Bytes::new(), rest, kept: Kept::Whole(payload) }
+        let mut body = Self { replayed: Bytes::new(), rest: None, kept: Kept::Whole(payload) };
+        body.rewind();
+        body
     }
 
     pub(crate) fn streamed(body: Body) -> Self {
@@ -51,6 +52,7 @@ impl ReplayBody {
     /// Returns false if its start is no longer known.
     pub(super) fn rewind(&mut self) -> bool {
         match &self.kept {
+            Kept::Whole(Payload::Memory(bytes)) => self.replayed = bytes.clone(),
             Kept::Whole(payload) => self.rest = Some(payload.clone().into_body()),
             Kept::Start(start) => self.replayed = Bytes::copy_from_slice(start),
             Kept::Nothing => return false,

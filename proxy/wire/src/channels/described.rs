@@ -5,7 +5,8 @@ use std::io::Read;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Method, Response, StatusCode};
+use http::{Response, StatusCode};
+use outwarden_rules::file::SendRoute;
 use outwarden_rules::{Act, Channel, Chat, Markup, Message, Receipt, Role, Text, Time};
 use serde_json::{Value, json};
 
@@ -33,19 +34,7 @@ pub struct HttpApi {
     /// Keeps its chats apart from those of other APIs.
     pub name: String,
     /// The first that matches a request counts.
-    pub sends: Vec<HttpSend>,
-}
-
-/// One kind of request that posts a message.
-pub struct HttpSend {
-    pub method: Method,
-    /// Each segment may hold one `*`, which matches anything within that segment.
-    pub path: String,
-    /// JSON pointers into the request's parameters, as `text` is.
-    pub recipient: Vec<String>,
-    pub text: Vec<String>,
-    /// A JSON pointer into the answer.
-    pub id: Option<String>,
+    pub sends: Vec<SendRoute>,
 }
 
 impl ChatApi for HttpApi {
@@ -116,7 +105,7 @@ impl ChatApi for HttpApi {
 
 impl HttpApi {
     /// The send that `head` is, and its path in one spelling.
-    fn endpoint(&self, head: &Parts) -> Option<(&HttpSend, String)> {
+    fn endpoint(&self, head: &Parts) -> Option<(&SendRoute, String)> {
         let path = Path::new(head.uri.path());
         let segments = path.segments();
         let mut sends = self.sends.iter().filter(|send| send.method == head.method);
@@ -152,7 +141,7 @@ fn recipients(root: Node<'_>, pointers: &[String]) -> Result<BTreeSet<String>> {
     Ok(recipients)
 }
 
-fn content(reader: &mut Reader<'_>, root: Node<'_>, send: &HttpSend) -> Result<()> {
+fn content(reader: &mut Reader<'_>, root: Node<'_>, send: &SendRoute) -> Result<()> {
     for node in send.text.iter().flat_map(|pointer| follow(root, pointer)) {
         for leaf in leaves(node) {
             // Within an object, a value's key is compared too.

@@ -4,13 +4,14 @@ use std::sync::LazyLock;
 
 use http::{Method, StatusCode};
 use outwarden_rules::Time;
+use outwarden_rules::file::SendRoute;
 use outwarden_wire::Withheld;
-use outwarden_wire::{HttpApi, HttpSend, Interest};
+use outwarden_wire::{HttpApi, Interest};
 
 use crate::request::Request;
 
 static API: LazyLock<HttpApi> = LazyLock::new(|| {
-    let send = |path: &str| HttpSend {
+    let send = |path: &str| SendRoute {
         method: Method::POST,
         path: path.into(),
         recipient: vec!["/to".into(), "/cc/0".into()],

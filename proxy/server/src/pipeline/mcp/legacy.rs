@@ -13,8 +13,7 @@ use tokio::sync::mpsc;
 use super::sessions::{STATE, Session};
 use super::{Exchange, LEGACY_STREAMS, QUEUED_REFUSALS};
 use crate::failure::Failure;
-use crate::identity::Credentials;
-use crate::route::{Destination, WayIn};
+use crate::route::Target;
 
 /// An agent, and the URL that it posts to.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -61,14 +60,13 @@ impl PostRoute {
         head: &mut Parts,
     ) -> Result<Option<Exchange>, Failure> {
         let Some(endpoint) = &self.endpoint else { return Ok(None) };
-        let way_in = WayIn::Forward {
-            credentials: Credentials::of_proxy_user(&head.headers),
+        let target = Target::Forward {
             scheme: endpoint.scheme().cloned().unwrap_or(Scheme::HTTP),
             authority: endpoint.authority().cloned().ok_or(Failure::BadTarget)?,
             path: endpoint.path_and_query().map_or("/", PathAndQuery::as_str),
         };
-        let routed = way_in.route(&exchange.config.upstreams, &exchange.pipeline.links.keyer)?;
-        let (Destination::Upstream(mut route), path) = routed else {
+        let routed = target.route(&exchange.config.upstreams, &exchange.pipeline.links.keyer)?;
+        let (Some(mut route), path) = routed else {
             return Err(Failure::BadTarget);
         };
         if route.uri(&path)?.authority() != endpoint.authority() {
@@ -76,17 +74,7 @@ impl PostRoute {
         }
         route.upstream = exchange.route.upstream.clone();
         head.uri = path;
-        Ok(Some(Exchange {
-            pipeline: exchange.pipeline.clone(),
-            connection: exchange.connection.clone(),
-            config: exchange.config.clone(),
-            agent: exchange.agent.clone(),
-            account: exchange.account.clone(),
-            route,
-            pinned: exchange.pinned.clone(),
-            base: None,
-            id: exchange.id,
-        }))
+        Ok(Some(Exchange { route, base: None, ..exchange.clone() }))
     }
 }
 

@@ -20,7 +20,7 @@ use crate::answer;
 use crate::body::{self, Body};
 use crate::failure::Failure;
 use crate::limits;
-use crate::payload::UNKNOWN_COMPRESSION;
+use crate::payload::{Payload, UNKNOWN_COMPRESSION};
 use crate::tool_guard::{Judge, Ruling, sentence};
 
 /// Sessions whose unfinished calls are remembered.
@@ -62,12 +62,8 @@ async fn post(
     mut head: Parts,
     body: Incoming,
 ) -> Result<Response<Body>, Failure> {
-    let intake = exchange.intake();
-    let payload = intake.receive(body, limits::TOOL_CALL_BODY).await?;
-    let (plain, _memory) = match intake.decompress(&payload, &head.headers).await? {
-        Some(plain) => Some(intake.document(plain).await?).unzip(),
-        None => (None, None),
-    };
+    let payload = Payload::receive(body, limits::TOOL_CALL_BODY, &exchange.account).await?;
+    let (plain, _memory) = exchange.document(&payload, &head.headers).await?.unzip();
     let legacy = PostRoute::of(exchange, &head);
     let session = match &legacy {
         Some(legacy) => Session::new(exchange, &legacy.session),

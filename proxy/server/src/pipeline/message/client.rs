@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderValue, Response, header};
+use http::{Response, header};
 use outwarden_rules::checks::Repair;
 use outwarden_rules::conversation::{Intent, Plan};
 use outwarden_rules::ledger::Ledger;
@@ -19,6 +19,7 @@ use crate::failure::Failure;
 use crate::guard::Unwritable;
 use crate::payload::Payload;
 use crate::pipeline::Exchange;
+use crate::pipeline::forward::decline_compression;
 use crate::{answer, limits};
 
 #[derive(Clone, Copy)]
@@ -57,7 +58,7 @@ impl<'a> ChannelClient<'a> {
             return Box::pin(split::deliver(*self, to, split, intent, plan)).await;
         }
 
-        // A delete is sent once for each message that it has come to stand for.
+        // A delete is sent once for each message that its target was merged or split into.
         let mut index = 0;
         loop {
             let delivery = match self.rewritten(&to) {
@@ -66,7 +67,7 @@ impl<'a> ChannelClient<'a> {
                 Err(Unwritable) => return Ok(Box::pin(as_it_is()).await),
             };
             to.target = plan.targets.get(index + 1).map(String::as_str);
-            // One that is refused for good, as one that is gone already is, holds up no other.
+            // A permanent refusal, such as for a message that is already gone, does not stop the rest.
             if plan.act != Act::Delete
                 || to.target.is_none()
                 || self.setback(&delivery).await.is_some()
@@ -75,10 +76,8 @@ impl<'a> ChannelClient<'a> {
             }
             if matches!(delivery.outcome, Outcome::Delivered(_)) {
                 let note = |ledger: &mut Ledger<'_>| intent.note_deleted(plan, index, ledger);
-                let _ = Box::pin(
-                    self.exchange.pipeline.storage.transact_degraded(intent.scope(), note),
-                )
-                .await;
+                let storage = &self.exchange.pipeline.storage;
+                let _ = Box::pin(storage.transact_degraded(intent.scope(), note)).await;
             }
             index += 1;
         }
@@ -99,7 +98,7 @@ impl<'a> ChannelClient<'a> {
         self.api.pause(answer.status(), answer.headers(), &body)
     }
 
-    /// A success of our own making.
+    /// A synthetic success.
     pub(super) fn accept(&self, chat: &Chat, id: Option<&str>) -> Response<Payload> {
         let (sent, head) = (&self.request.envelope, &self.request.head);
         self.api
@@ -135,9 +134,7 @@ impl<'a> ChannelClient<'a> {
     }
 
     pub(super) async fn deliver(&self, mut head: Parts, payload: Payload) -> Delivery {
-        if let Some(offer) = head.headers.get_mut(header::ACCEPT_ENCODING) {
-            *offer = HeaderValue::from_static("identity");
-        }
+        decline_compression(&mut head.headers);
         let timeout = limits::send_deadline(payload.len());
         let deadline = Instant::now() + timeout;
         let (mut head, body) = match self.exchange.forward(head, payload, timeout).await {
@@ -147,7 +144,8 @@ impl<'a> ChannelClient<'a> {
 
         let outcome = |body: &[u8]| self.api.outcome(&self.request.envelope, head.status, body);
         let Ok(Ok(answer)) =
-            timeout_at(deadline, self.exchange.intake().receive(body, limits::RECEIPT)).await
+            timeout_at(deadline, Payload::receive(body, limits::RECEIPT, &self.exchange.account))
+                .await
         else {
             if head.status.is_success() {
                 return self.failed(&Failure::NoAnswer);

@@ -28,14 +28,14 @@ pub(super) struct Request {
     _memory: Taken,
 }
 
-/// A request with no message to judge is served here, and gives its answer as the error.
+/// A request with no message to judge is served here, and its response is returned as the error.
 pub(super) async fn request(
     exchange: &Exchange,
     head: Parts,
     payload: Payload,
 ) -> Result<Request, Response<Body>> {
     let failed = |failure| exchange.fail(&failure);
-    let plain = exchange.intake().decompress(&payload, &head.headers).await.map_err(failed)?;
+    let plain = payload.decompress(&head.headers, &exchange.account).await.map_err(failed)?;
     let read = match plain {
         Some(plain) => read(exchange, &head, plain.clone()).await.map(|read| (plain, read)),
         None => Err(UNKNOWN_COMPRESSION.to_owned()),
@@ -106,7 +106,7 @@ pub(super) fn api_of(exchange: &Exchange) -> &dyn ChatApi {
     exchange.route.upstream.chat_api().expect("only a chat upstream's requests come here")
 }
 
-/// A gesture matters only if it could name a stand-in id, or uploads a text.
+/// A gesture matters only if it could name a synthetic id, or uploads a text.
 fn matters(envelope: &Envelope) -> bool {
     let message = &envelope.message;
     message.act != Act::Gesture

@@ -16,7 +16,6 @@ use super::client::{ChannelClient, amendment};
 use crate::limits;
 use crate::payload::Payload;
 use crate::pipeline::Exchange;
-use crate::shutdown::Shutdown;
 
 /// What is still to be done.
 pub(super) struct FollowUp<'a> {
@@ -57,7 +56,7 @@ impl<'a> FollowUp<'a> {
         self.deletes.is_empty() && self.preview.is_none()
     }
 
-    /// Does what is due, up to the first setback.
+    /// Does what is due, up to the first temporary failure.
     pub(super) async fn try_once(&mut self) {
         while let Some((head, payload)) = self.deletes.front().cloned() {
             self.setback = self.client.setback(&self.client.deliver(head, payload).await).await;
@@ -72,7 +71,7 @@ impl<'a> FollowUp<'a> {
         }
     }
 
-    /// Goes on until all is done, or it has taken too long. What is left then loses no message.
+    /// Retries with backoff until all is done or time is up. Giving up loses no message.
     pub(super) async fn complete(mut self) {
         let Exchange { pipeline, agent, route, .. } = self.client.exchange;
         // Its sender usually finishes it, and would get an error if we had done so first.
@@ -80,19 +79,28 @@ impl<'a> FollowUp<'a> {
             sleep(limits::PREVIEW_GRACE).await;
             preview.is_abandoned = true;
         }
-        let mut backoff = Backoff::new(&pipeline.shutdown);
+        let (mut pause, mut give_up) =
+            (limits::CLEANUP_FIRST_PAUSE, Instant::now() + limits::CLEANUP);
         while !self.is_done() {
-            if let Some(asked) = self.setback
-                && !backoff.wait(asked).await
-            {
-                let upstream = &route.upstream.name;
-                return tracing::warn!("gave up tidying a message from {agent} on {upstream}");
+            if let Some(asked) = self.setback {
+                let until = Instant::now() + asked.clamp(pause, limits::CLEANUP);
+                pause = (pause * 2).min(limits::CLEANUP_LONGEST_PAUSE);
+                if until < give_up
+                    && pipeline.shutdown.until_drain(sleep_until(until)).await.is_none()
+                {
+                    give_up = give_up.min(Instant::now() + limits::CLEANUP_IN_DRAIN);
+                }
+                if until >= give_up {
+                    let upstream = &route.upstream.name;
+                    return tracing::warn!("gave up tidying a message from {agent} on {upstream}");
+                }
+                sleep_until(until).await;
             }
             self.try_once().await;
         }
     }
 
-    /// Writes this request's text over the preview. Returns the setback, if there is one.
+    /// Writes this request's text over the preview. Returns the wait, if it must be retried.
     async fn finish(&self, preview: &Unfinished) -> Option<Duration> {
         let Self { client, repair, intent, .. } = *self;
         let Exchange { pipeline, agent, route, .. } = client.exchange;
@@ -115,34 +123,5 @@ impl<'a> FollowUp<'a> {
             let _ = client.carry_out(repair, intent, &plan).await;
         }
         setback
-    }
-}
-
-struct Backoff<'a> {
-    pause: Duration,
-    give_up: Instant,
-    shutdown: &'a Shutdown,
-}
-
-impl<'a> Backoff<'a> {
-    fn new(shutdown: &'a Shutdown) -> Self {
-        Self {
-            pause: limits::CLEANUP_FIRST_PAUSE,
-            give_up: Instant::now() + limits::CLEANUP,
-            shutdown,
-        }
-    }
-
-    /// Waits for at least `asked`. False if that would take too long.
-    async fn wait(&mut self, asked: Duration) -> bool {
-        let until = Instant::now() + asked.clamp(self.pause, limits::CLEANUP);
-        self.pause = (self.pause * 2).min(limits::CLEANUP_LONGEST_PAUSE);
-        if until < self.give_up && self.shutdown.until_drain(sleep_until(until)).await.is_none() {
-            self.give_up = self.give_up.min(Instant::now() + limits::CLEANUP_IN_DRAIN);
-        }
-        if until < self.give_up {
-            sleep_until(until).await;
-        }
-        until < self.give_up
     }
 }

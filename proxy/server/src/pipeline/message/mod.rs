@@ -28,18 +28,23 @@ use crate::failure::Failure;
 use crate::guard::{Conclusion, Ending, Judged, Outgoing, Transport, Unwritable};
 use crate::payload::Payload;
 use crate::record::Subject;
+use crate::shutdown::Shutdown;
 use crate::{answer, limits};
 
-pub(super) async fn handle(mut exchange: Exchange, head: Parts, body: Incoming) -> Response<Body> {
-    let payload = match exchange.intake().receive(body, limits::MESSAGE_BODY).await {
+pub(super) async fn handle(
+    shutdown: &Shutdown,
+    mut exchange: Exchange,
+    head: Parts,
+    body: Incoming,
+) -> Response<Body> {
+    let payload = match Payload::receive(body, limits::MESSAGE_BODY, &exchange.account).await {
         Ok(payload) => payload,
         Err(failure) => return exchange.fail(&failure),
     };
     // hyper drops this future when the caller hangs up, and a send must be seen through.
     let (sender, answer) = oneshot::channel();
-    let pipeline = exchange.pipeline.clone();
     // Boxed, since spawning copies a future several times.
-    pipeline.shutdown.spawn(Box::pin(async move {
+    shutdown.spawn(Box::pin(async move {
         let mut responder = Responder(Some(sender));
         let sending = AssertUnwindSafe(send(&mut exchange, head, payload, &mut responder));
         if sending.catch_unwind().await.is_err() {
@@ -133,7 +138,7 @@ impl Transport for Wire<'_> {
             Ending::Forwarded(response) => response,
             Ending::Accepted { id } => {
                 let response = accept(id);
-                // A request that names a stand-in and no chat must find its chat as any other would.
+                // A request that names only a synthetic id must still find its chat.
                 if let Some(alias) = client.receipt_in(&response).and_then(|it| it.alias) {
                     let receipt = Receipt { alias: Some(alias), ..Receipt::default() };
                     Box::pin(pipeline.guard.learn_chat(intent, &receipt)).await;

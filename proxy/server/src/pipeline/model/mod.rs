@@ -6,7 +6,7 @@ mod stream;
 mod whole;
 
 use http::request::Parts;
-use http::{HeaderMap, Response, StatusCode, header};
+use http::{Response, StatusCode, header};
 use hyper::body::Incoming;
 use outwarden_rules::checks::judge_tool_call;
 use outwarden_rules::policy::OnBlock;
@@ -24,6 +24,7 @@ use crate::answer;
 use crate::body::{self, Body};
 use crate::failure::Failure;
 use crate::limits;
+use crate::payload::Payload;
 use crate::record::Subject;
 use crate::tool_guard::{self, Judge};
 
@@ -61,7 +62,7 @@ async fn guard(
     mut head: Parts,
     body: Incoming,
 ) -> Result<Response<Body>, Failure> {
-    let payload = exchange.intake().receive(body, limits::MODEL_REQUEST).await?;
+    let payload = Payload::receive(body, limits::MODEL_REQUEST, &exchange.account).await?;
     let parsed = Parsed::of(exchange, &head.headers, &payload).await?;
     let Exchange { config, agent, .. } = exchange;
     let policy =
@@ -159,11 +160,4 @@ fn signs_accept_encoding(head: &Parts) -> bool {
     authorization.into_iter().chain(head.uri.query()).any(|text| {
         text.split_once("SignedHeaders=").is_some_and(|(_, list)| list.contains("accept-encoding"))
     })
-}
-
-/// Drops the headers that describe the upstream's own bytes.
-fn drop_body_headers(headers: &mut HeaderMap) {
-    for name in [header::CONTENT_LENGTH, header::CONTENT_ENCODING, header::ETAG] {
-        headers.remove(name);
-    }
 }

@@ -1,6 +1,5 @@
 //! What is taken from a request before it goes on.
 
-use bytes::Bytes;
 use http::HeaderMap;
 use outwarden_rules::file::Runtime;
 use outwarden_rules::{SessionInfo, ToolResult};
@@ -11,7 +10,6 @@ use crate::failure::Failure;
 use crate::limits;
 use crate::payload::Payload;
 use crate::pipeline::Exchange;
-use crate::shares::Taken;
 
 #[derive(Default)]
 pub(super) struct Parsed {
@@ -34,7 +32,7 @@ impl Parsed {
     ) -> Result<Self, Failure> {
         let is_restricted = exchange.config.policy(&exchange.agent).restricts_tools()
             || exchange.pipeline.tool_guard.steering.halts().cover(&exchange.agent);
-        let (body, memory) = plain(exchange, headers, payload).await?.unzip();
+        let (body, memory) = exchange.document(payload, headers).await?.unzip();
         let Exchange { config, agent, .. } = exchange;
         let is_known = config.rules.agent(agent).runtime.or(config.hints.of(agent)).is_some();
 
@@ -79,18 +77,5 @@ impl Parsed {
             is_unreadable: false,
             hint: if is_known { None } else { request.runtime(headers) },
         })
-    }
-}
-
-async fn plain(
-    exchange: &Exchange,
-    headers: &HeaderMap,
-    payload: &Payload,
-) -> Result<Option<(Bytes, Taken)>, Failure> {
-    match exchange.intake().decompress(payload, headers).await? {
-        Some(plain) if plain.len() <= limits::DECOMPRESSED_BODY => {
-            exchange.intake().document(plain).await.map(Some)
-        }
-        _ => Ok(None),
     }
 }

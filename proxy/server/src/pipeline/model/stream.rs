@@ -14,9 +14,9 @@ use outwarden_wire::model::answer::Broken;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::drop_body_headers;
 use super::screen::{Screen, Unchecked};
 use crate::body::{Body, Watched};
+use crate::pipeline::forward::drop_body_headers;
 use crate::shutdown::Shutdown;
 use crate::{limits, tool_guard};
 

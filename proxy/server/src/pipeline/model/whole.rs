@@ -10,12 +10,13 @@ use hyper::body::Frame;
 use outwarden_wire::compression::Decompressor;
 use outwarden_wire::model::answer::Broken;
 
+use super::refuse;
 use super::screen::{Screen, Unchecked};
-use super::{drop_body_headers, refuse};
 use crate::answer;
 use crate::body::{self, Body, Watched};
 use crate::failure::Failure;
 use crate::limits;
+use crate::pipeline::forward::drop_body_headers;
 use crate::shares::{Account, Resource};
 
 pub(super) async fn check(
