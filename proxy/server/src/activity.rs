@@ -151,7 +151,10 @@ impl Activity {
 
 impl Seen {
     fn agent(&mut self, name: &str, now: Timestamp) -> &mut Health {
-        let health = self.agents.entry(name.to_owned()).or_default();
+        if !self.agents.contains_key(name) {
+            self.agents.insert(name.to_owned(), Health::default());
+        }
+        let health = self.agents.get_mut(name).expect("it was just inserted");
         health.last_seen = Some(now);
         health
     }

@@ -52,14 +52,18 @@ impl Judge {
             guard.detectors.call(&self.config.rules, &self.agent, policy, self.origin(), call);
         if !guard.steering.halts().cover(&self.agent) {
             let asks = ruling.verdict.refusal() != ruling.verdict.block();
-            let mut held =
-                Held { judge: self, call, verdict: asks.then(|| ruling.verdict.clone()) };
+            // Records the call if its caller disconnects during the wait.
+            let mut held = scopeguard::guard(asks.then(|| ruling.verdict.clone()), |verdict| {
+                if let Some(verdict) = verdict {
+                    self.record(call, &Ruling { verdict, is_repeat: false }, &Outcome::NotSent);
+                }
+            });
             let (approvals, verdict) = (&guard.approvals, &mut ruling.verdict);
             let (wait, subject) = (policy.ask_timeout, || self.question(call));
             if let Some(it) = approvals.await_approval(&self.agent, wait, verdict, subject).await {
                 approvals.spend(&it, verdict);
             }
-            held.verdict = None;
+            *held = None;
             ruling.is_repeat &= !(asks && ruling.verdict.block().is_some());
         }
         // Check for a halt again, since one may have come during the wait.
@@ -117,21 +121,6 @@ impl Judge {
     fn caller(&self) -> Caller<'_> {
         let Self { agent, upstream, config, .. } = self;
         Caller { id: fastrand::u64(..), agent, upstream, config }
-    }
-}
-
-/// Audits a call if its caller disconnects while it waits for approval.
-struct Held<'a> {
-    judge: &'a Judge,
-    call: &'a ToolCall,
-    verdict: Option<Verdict>,
-}
-
-impl Drop for Held<'_> {
-    fn drop(&mut self) {
-        if let Some(verdict) = self.verdict.take() {
-            self.judge.record(self.call, &Ruling { verdict, is_repeat: false }, &Outcome::NotSent);
-        }
     }
 }
 

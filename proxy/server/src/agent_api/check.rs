@@ -2,7 +2,6 @@
 
 use outwarden_rules::{Action, Door, Mode, Outcome, SessionInfo, ToolCall, ToolResult, Verdict};
 use serde::Deserialize;
-
 use serde_json::{Value, json};
 
 use super::{Call, check_message};
@@ -108,7 +107,7 @@ pub(super) fn parse<T>(parsed: serde_json::Result<T>) -> Result<T, Failure> {
 
 impl Call {
     fn judge(&self, door: Door, session: SessionInfo) -> Judge {
-        let Self { api, config, agent } = self.clone();
+        let Self { api, config, agent, .. } = self.clone();
         let (guard, upstream) = (api.tool_guard.clone(), AGENT_API.into());
         Judge { guard, config, agent, upstream, door, session }
     }

@@ -58,7 +58,7 @@ pub(crate) struct Tickets(DashMap<(String, String), Waiting>);
 type Waiting = oneshot::Sender<(Outcome, oneshot::Sender<()>)>;
 
 pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Failure> {
-    let account = call.api.agents.account(&call.agent);
+    let account = &call.account;
     let weight = given.text.len() as u64 * Text::MEMORY_PER_BYTE as u64;
     let shares = (account.take(Resource::Tickets, 1)?, account.take(Resource::Memory, weight)?);
     let message = outwarden_wire::example(given.channel, &given.chat, &given.text, None)
@@ -75,10 +75,10 @@ pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Fai
     // In a task of its own, since the outcome comes by another request.
     let ((responder, answered), own) = (oneshot::channel(), call.clone());
     call.api.shutdown.spawn(async move {
-        let (Call { api, config, agent }, _shares) = (&own, shares);
+        let (Call { api, config, agent, account }, _shares) = (&own, shares);
         let (id, approval) = (api.storage.request_id(), Approval::Unasked);
         let caller = Caller { id, agent, upstream: AGENT_API, config };
-        let outgoing = Outgoing { caller, account: &account, message: &message, weight, approval };
+        let outgoing = Outgoing { caller, account, message: &message, weight, approval };
         api.guard.run(outgoing, &mut ByAgent { call: &own, id, responder: Some(responder) }).await;
     });
     answered.await.unwrap_or(Err(Failure::NoAnswer))

@@ -9,6 +9,7 @@ use outwarden_rules::claim::{ClaimStatus, Claimant, Ending, NotHolder, Previous,
 use outwarden_rules::ledger::Ledger;
 use outwarden_wire::json_response;
 use percent_encoding::percent_decode_str;
+use scopeguard::ScopeGuard;
 use serde_json::{Value, json};
 
 use super::Call;
@@ -42,9 +43,17 @@ pub(super) async fn post(call: &Call, name: &str, params: &Params) -> Reply {
         let renewed = api.storage.transact(topic.scope(), renew).await?;
         return reply(call, "renewed", renewed.map(|()| lease(None)));
     }
-    let mut attempt = Attempt { call, topic, claimant, answered: false };
-    let granted = attempt.run(ttl, wait).await.inspect_err(|_| api.metrics.claimed("error"))?;
-    attempt.answered = true;
+    // Undoes a claim that goes unanswered, as when its caller hangs up.
+    let undo = scopeguard::guard(api.clone(), |own| {
+        let token = claimant.token;
+        // If this fails, the claim or its place in the queue expires by itself.
+        api.shutdown.spawn(async move {
+            let _ = own.storage.transact(topic.scope(), |it| topic.abandon(it, token)).await;
+        });
+    });
+    let granted = acquire(call, topic, claimant, ttl, wait).await;
+    let granted = granted.inspect_err(|_| api.metrics.claimed("error"))?;
+    ScopeGuard::into_inner(undo);
     reply(call, "granted", granted.map(lease))
 }
 
@@ -69,49 +78,28 @@ pub(super) async fn delete(call: &Call, name: &str, params: &Params) -> Reply {
     reply(call, "released", released.map(|()| json!({ "released": true })))
 }
 
-/// A claim under way. It is undone if it is dropped unanswered, as when its caller hangs up.
-struct Attempt<'a> {
-    call: &'a Call,
+async fn acquire(
+    call: &Call,
     topic: Topic,
-    claimant: Claimant<'a>,
-    answered: bool,
-}
-
-impl Attempt<'_> {
-    async fn run(
-        &self,
-        ttl: Duration,
-        mut wait: Wait,
-    ) -> Result<Result<Option<Previous>, NotHolder>, Failure> {
-        let Self { call: call @ Call { api, agent, .. }, topic, claimant, .. } = *self;
-        api.agents.account(agent).may_store(api.storage.store.records())?;
-        loop {
-            let (changed, waits) = (api.storage.store.changed(topic.scope()), !wait.is_over());
-            let claim = |ledger: &mut Ledger<'_>| topic.claim(ledger, claimant, ttl, waits);
-            match api.storage.transact(topic.scope(), claim).await? {
-                ClaimStatus::Granted { previous } => return Ok(Ok(previous)),
-                ClaimStatus::Refused { holder } => return Ok(Err(NotHolder(Some(holder)))),
-                ClaimStatus::QueueFull => {
-                    return Err(Failure::NoRoom("too many are waiting for claims".into()));
-                }
-                ClaimStatus::Queued { ask_by } => {
-                    wait.pause(call, changed, ask_by.since(now())).await?
-                }
+    claimant: Claimant<'_>,
+    ttl: Duration,
+    mut wait: Wait,
+) -> Result<Result<Option<Previous>, NotHolder>, Failure> {
+    let storage = &call.api.storage;
+    call.account.may_store(storage.store.records())?;
+    loop {
+        let (changed, waits) = (storage.store.changed(topic.scope()), !wait.is_over());
+        let claim = |ledger: &mut Ledger<'_>| topic.claim(ledger, claimant, ttl, waits);
+        match storage.transact(topic.scope(), claim).await? {
+            ClaimStatus::Granted { previous } => return Ok(Ok(previous)),
+            ClaimStatus::Refused { holder } => return Ok(Err(NotHolder(Some(holder)))),
+            ClaimStatus::QueueFull => {
+                return Err(Failure::NoRoom("too many are waiting for claims".into()));
+            }
+            ClaimStatus::Queued { ask_by } => {
+                wait.pause(call, changed, ask_by.since(now())).await?
             }
         }
-    }
-}
-
-impl Drop for Attempt<'_> {
-    fn drop(&mut self) {
-        if self.answered {
-            return;
-        }
-        let (api, topic, token) = (self.call.api.clone(), self.topic, self.claimant.token);
-        // If this fails, the claim or its place in the queue expires by itself.
-        self.call.api.shutdown.spawn(async move {
-            let _ = api.storage.transact(topic.scope(), |it| topic.abandon(it, token)).await;
-        });
     }
 }
 

@@ -11,7 +11,6 @@ mod wait;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use http::request::Parts;
 use http::{Method, Response, StatusCode};
 use hyper::body::Incoming;
@@ -32,10 +31,9 @@ use crate::failure::Failure;
 use crate::guard::Guard;
 use crate::inbound::Observer;
 use crate::limits;
-use crate::limits::BodyCap;
 use crate::metrics::Metrics;
 use crate::payload::Payload;
-use crate::shares::Taken;
+use crate::shares::Account;
 use crate::shutdown::Shutdown;
 use crate::storage::Storage;
 use crate::tool_guard::ToolGuard;
@@ -59,6 +57,7 @@ struct Call {
     api: Arc<AgentApi>,
     config: Arc<Config>,
     agent: String,
+    account: Arc<Account>,
 }
 
 impl AgentApi {
@@ -66,17 +65,24 @@ impl AgentApi {
         self: Arc<Self>,
         config: Arc<Config>,
         agent: String,
+        account: Arc<Account>,
         head: Parts,
         body: Incoming,
     ) -> Result<Response<Body>, Failure> {
-        let call = &Call { api: self, config, agent };
-        let (Call { api, config, agent }, path) = (call, head.uri.path());
+        let call = &Call { api: self, config, agent, account };
+        let (Call { api, config, agent, account }, path) = (call, head.uri.path());
         if path != "/v1/whoami" {
             api.agents.saw(agent);
         }
         let is_large = matches!(path, "/v1/check" | "/v1/result");
         let cap = if is_large { limits::CHECK_BODY } else { limits::API_BODY };
-        let (body, _memory) = receive(call, body, cap).await?;
+        let (body, _memory) = match Payload::receive(body, cap, account).await {
+            Err(Failure::TooLarge(bytes)) => {
+                let cap = format!("This route takes bodies of up to {} KiB.", bytes / 1024);
+                return Err(Failure::BadApiCall(cap));
+            }
+            received => received?.into_document(account).await?,
+        };
         let params = || Params::read(head.uri.query().unwrap_or_default(), &body);
         let json = match (&head.method, path, path.strip_prefix("/v1/claims/")) {
             (&Method::POST, _, Some(topic)) => {
@@ -108,7 +114,7 @@ impl AgentApi {
 }
 
 /// `outwarden run` reports the runtime and the user id of the agent that it starts.
-fn hello(Call { api, config, agent }: &Call, body: &[u8]) -> Result<Value, Failure> {
+fn hello(Call { api, config, agent, .. }: &Call, body: &[u8]) -> Result<Value, Failure> {
     #[derive(Deserialize)]
     struct Hello {
         runtime: Option<Runtime>,
@@ -123,7 +129,7 @@ fn hello(Call { api, config, agent }: &Call, body: &[u8]) -> Result<Value, Failu
 }
 
 async fn report_inbound(call: &Call, body: &[u8]) -> Result<Value, Failure> {
-    let Call { api, config, agent } = call;
+    let Call { api, config, agent, .. } = call;
     if !config.rules.agent(agent).reports_inbound {
         return Err(Failure::MayNotReport);
     }
@@ -134,16 +140,4 @@ async fn report_inbound(call: &Call, body: &[u8]) -> Result<Value, Failure> {
     inbound.handed = api.observer.listeners.time_of_report(agent, inbound.channel);
     api.observer.observe(agent, &inbound, now()).await;
     Ok(json!({ "heard": true }))
-}
-
-async fn receive(call: &Call, body: Incoming, cap: BodyCap) -> Result<(Bytes, Taken), Failure> {
-    let account = &call.api.agents.account(&call.agent);
-    match Payload::receive(body, cap, account).await {
-        Ok(payload) => payload.into_document(account).await,
-        Err(Failure::TooLarge(_)) => Err(Failure::BadApiCall(format!(
-            "This route takes bodies of up to {} KiB.",
-            cap.bytes / 1024
-        ))),
-        Err(failure) => Err(failure),
-    }
 }

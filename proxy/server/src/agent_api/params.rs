@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use outwarden_rules::parse_duration;
-
 use serde_json::{Map, Value};
 
 use crate::failure::Failure;

@@ -26,7 +26,7 @@ pub(super) async fn read<T>(
     room: &Room,
     decide: fn(&HistoryReader<'_>, &mut Ledger<'_>) -> T,
 ) -> Result<Option<T>, Failure> {
-    let Call { api, config, agent } = call;
+    let Call { api, config, agent, .. } = call;
     let Some(send) = outwarden_wire::example(room.channel, &room.chat, "text", None) else {
         return Ok(None);
     };

@@ -33,7 +33,7 @@ impl Wait {
         most: Duration,
     ) -> Result<(), Failure> {
         if self.permit.is_none() {
-            self.permit = Some(call.api.agents.account(&call.agent).take(Resource::Waiters, 1)?);
+            self.permit = Some(call.account.take(Resource::Waiters, 1)?);
         }
         tokio::select! {
             () = changed => Ok(()),

@@ -4,7 +4,6 @@ mod credentials;
 mod hints;
 mod labels;
 mod live;
-
 mod source;
 
 use std::collections::HashMap;

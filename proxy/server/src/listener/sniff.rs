@@ -1,7 +1,5 @@
 //! The first bytes in a blind tunnel, which can name another host than its CONNECT did.
 
-use std::ops::ControlFlow;
-
 use http::Uri;
 use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncWriteExt};
@@ -70,9 +68,9 @@ impl Opening {
                 },
             };
             match reader.hosts(&opening.bytes)? {
-                ControlFlow::Break(hosts) => return Ok(Self { hosts, ..opening }),
+                Some(hosts) => return Ok(Self { hosts, ..opening }),
                 _ if opening.bytes.len() > limits::OPENING => return Err(Cut::Unreadable),
-                ControlFlow::Continue(()) => {}
+                None => {}
             }
         }
     }
@@ -126,12 +124,11 @@ impl Reader {
         }
     }
 
-    /// Takes all the bytes so far, and reads the new ones.
-    fn hosts(&mut self, bytes: &[u8]) -> Result<ControlFlow<Vec<String>>, Cut> {
+    /// Takes all the bytes so far, and reads the new ones. `None` if it needs more.
+    fn hosts(&mut self, bytes: &[u8]) -> Result<Option<Vec<String>>, Cut> {
         let mut new = &bytes[std::mem::replace(&mut self.seen, bytes.len())..];
         let Some(tls) = &mut self.tls else {
-            let hosts = new.contains(&b'\n').then(|| hosts_in_head(bytes)).flatten();
-            return Ok(hosts.map_or(ControlFlow::Continue(()), ControlFlow::Break));
+            return Ok(new.contains(&b'\n').then(|| hosts_in_head(bytes)).flatten());
         };
         while !new.is_empty() {
             if !tls.read_tls(&mut new).is_ok_and(|count| count > 0) {
@@ -140,10 +137,10 @@ impl Reader {
             if let Some(accepted) = tls.accept().map_err(|_| Cut::Unreadable)? {
                 let hello = accepted.client_hello();
                 let name = hello.server_name().and_then(|name| host_in(name.as_bytes()));
-                return Ok(ControlFlow::Break(Vec::from_iter(name)));
+                return Ok(Some(Vec::from_iter(name)));
             }
         }
-        Ok(ControlFlow::Continue(()))
+        Ok(None)
     }
 }
 

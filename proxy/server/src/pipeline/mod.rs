@@ -89,7 +89,8 @@ impl Pipeline {
         let (is_reverse, uri) = (asked.is_none(), mem::replace(&mut head.uri, path));
         self.alerts.counters.note_request(&agent, &config.rules, || only_listens(&head));
         let Some(route) = route else {
-            return Box::pin(self.agent_api.clone().serve(config, agent, head, body)).await;
+            let api = self.agent_api.clone();
+            return Box::pin(api.serve(config, agent, account, head, body)).await;
         };
 
         let upstream = &*route.upstream;

@@ -14,7 +14,6 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::connect::Connector;
 use super::dial::{ConnectError, Dialer, in_time};
 use super::pool::Pool;
 use super::replay::{Attempt, ReplayBody};
@@ -77,16 +76,14 @@ impl Clients {
         mut request: Request<ReplayBody>,
         deadline: Instant,
     ) -> Result<Response<Body>, Failure> {
-        let pool = self.pool(
-            PoolKey {
-                scheme: request.uri().scheme().ok_or(Failure::BadTarget)?.clone(),
-                authority: request.uri().authority().ok_or(Failure::BadTarget)?.clone(),
-                trust: upstream.trust.id,
-                pinned: pinned.clone(),
-                traffic,
-            },
-            &upstream.trust,
-        );
+        let key = PoolKey {
+            scheme: request.uri().scheme().ok_or(Failure::BadTarget)?.clone(),
+            authority: request.uri().authority().ok_or(Failure::BadTarget)?.clone(),
+            trust: upstream.trust.id,
+            pinned: pinned.clone(),
+            traffic,
+        };
+        let pool = self.pool(key, &upstream.trust);
 
         let mut attempts = 0;
         loop {
@@ -132,12 +129,12 @@ impl Clients {
             let offers_http2 = key.traffic != Traffic::Sockets;
             let tls = (key.scheme != Scheme::HTTP).then(|| {
                 let build = || Arc::new(trust.tls(&self.public_roots, offers_http2));
-                self.tls.entry((trust.id, offers_http2)).or_insert_with(build).clone()
+                self.tls.entry((trust.id, offers_http2)).or_insert_with(build).clone().into()
             });
             let dialer = self.dialer.to(key.pinned.clone());
-            let (host, port) = host_and_port(&key.scheme, &key.authority);
-            let connector = Connector { dialer, host, port, tls: tls.map(Into::into) };
-            Ok::<_, Infallible>(Arc::new(Pool::new(connector, key.traffic == Traffic::Messages)))
+            let origin = host_and_port(&key.scheme, &key.authority);
+            let pool = Pool::new(dialer, origin, tls, key.traffic == Traffic::Messages);
+            Ok::<_, Infallible>(Arc::new(pool))
         });
         pool
     }

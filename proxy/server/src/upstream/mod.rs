@@ -2,7 +2,6 @@
 
 mod built_in;
 mod client;
-mod connect;
 mod dial;
 mod http1;
 mod http2;

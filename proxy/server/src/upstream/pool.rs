@@ -1,20 +1,25 @@
 //! The connections to one origin. A request gets one that is alive and has room, or else a new
 //! one, and so never waits for another request to end.
 
+use std::io;
 use std::sync::{Arc, Weak};
 
 use http::Request;
 use parking_lot::Mutex;
+use rustls::pki_types::ServerName;
 use tokio::sync::OnceCell;
+use tokio_rustls::TlsConnector;
 
-use super::connect::{Connection, Connector};
-use super::dial::ConnectError;
+use super::dial::{ConnectError, Dialer, in_time};
 use super::replay::{Attempt, ReplayBody};
 use super::{http1, http2};
 use crate::limits;
 
 pub(super) struct Pool {
-    connector: Connector,
+    dialer: Dialer,
+    host: String,
+    port: u16,
+    tls: Option<TlsConnector>,
     /// Whether a late answer is a bad sign. For a poll or a model it is not.
     expects_prompt_answers: bool,
     state: Mutex<State>,
@@ -39,17 +44,23 @@ pub(super) enum Lease {
 }
 
 impl Pool {
-    pub(super) fn new(connector: Connector, expects_prompt_answers: bool) -> Self {
-        let capacity = if connector.offers_http2() { limits::HTTP2_STREAMS } else { 1 };
+    pub(super) fn new(
+        dialer: Dialer,
+        (host, port): (String, u16),
+        tls: Option<TlsConnector>,
+        expects_prompt_answers: bool,
+    ) -> Self {
+        let offers_http2 = tls.as_ref().is_some_and(|tls| !tls.config().alpn_protocols.is_empty());
+        let capacity = if offers_http2 { limits::HTTP2_STREAMS } else { 1 };
         let state = State { http1: Vec::new(), http2: Vec::new(), opening: Weak::new(), capacity };
-        Self { connector, expects_prompt_answers, state: Mutex::new(state) }
+        Self { dialer, host, port, tls, expects_prompt_answers, state: Mutex::new(state) }
     }
 
     pub(super) async fn checkout(&self) -> Result<Lease, ConnectError> {
         loop {
             match self.lease_or_opening() {
                 Ok(Lease::Http2(slot)) if !slot.is_alive().await => {
-                    // What silenced one has probably silenced the rest, and each would cost a wait.
+                    // The other quiet ones are probably dead too, and each would cost a PING.
                     slot.retire();
                     self.state.lock().http2.retain(|connection| !connection.is_quiet());
                 }
@@ -108,25 +119,32 @@ impl Pool {
     /// One of the requests that wait connects, and gets a lease. The rest look in the pool again.
     async fn open(&self, opening: &Opening) -> Result<Option<Lease>, ConnectError> {
         let mut lease = None;
-        let connect = async || {
-            let connection = self.connector.connect().await?;
-            let mut state = self.state.lock();
-            lease = Some(match connection {
-                Connection::Http1(connection) => {
-                    state.capacity = 1;
-                    Lease::Http1(connection)
-                }
-                Connection::Http2(connection) => {
-                    let slot = connection.reserve().ok_or(ConnectError::Closed)?;
-                    state.capacity = connection.capacity();
-                    state.http2.push(connection);
-                    Lease::Http2(slot)
-                }
-            });
-            Ok(())
-        };
+        let connect = async || in_time(self.connect()).await.map(|new| lease = Some(new));
         opening.get_or_init(connect).await.clone()?;
         Ok(lease)
+    }
+
+    /// TCP, then TLS, then the HTTP version that the server picks.
+    async fn connect(&self) -> Result<Lease, ConnectError> {
+        let tcp = self.dialer.dial(&self.host, self.port).await?;
+        let opened = if let Some(tls) = &self.tls {
+            let name = ServerName::try_from(self.host.clone()).map_err(io::Error::other)?;
+            let stream = tls.connect(name, tcp).await?;
+            if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
+                let opened = http2::Connection::open(stream).await.ok_or(ConnectError::Closed)?;
+                let mut state = self.state.lock();
+                let slot = opened.reserve().ok_or(ConnectError::Closed)?;
+                state.capacity = opened.capacity();
+                state.http2.push(opened);
+                return Ok(Lease::Http2(slot));
+            }
+            http1::Connection::open(stream).await
+        } else {
+            http1::Connection::open(tcp).await
+        };
+        let opened = opened.ok_or(ConnectError::Closed)?;
+        self.state.lock().capacity = 1;
+        Ok(Lease::Http1(opened))
     }
 
     fn put_back(&self, connection: http1::Connection) {

@@ -8,7 +8,6 @@ use std::cmp::Reverse;
 
 use http::{Method, StatusCode};
 use outwarden_rules::Time;
-
 use outwarden_rules::deliberation::{Deliberation, Forum, Proposal, Refusal};
 use outwarden_rules::file::Room;
 use outwarden_rules::ledger::Ledger;
@@ -18,7 +17,6 @@ use self::texts::Texts;
 use super::params::Params;
 use super::wait::Wait;
 use super::{Call, rooms};
-
 use crate::failure::Failure;
 use crate::limits::DELIBERATION_POLL;
 

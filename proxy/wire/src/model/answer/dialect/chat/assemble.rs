@@ -30,45 +30,32 @@ impl Field {
     }
 }
 
+/// An element of `tool_calls`, or the lone `function_call` that came before them.
 #[derive(Clone, Copy)]
-pub(super) enum Entry<'a> {
-    /// An element of `tool_calls`.
-    Listed(&'a Json),
-    /// The lone `function_call` that came before `tool_calls`.
-    Legacy(&'a Json),
+pub(super) struct Entry<'a> {
+    /// The element, or null for a `function_call`.
+    listed: &'a Json,
+    /// The object with the name and the arguments.
+    body: &'a Json,
+    kind: Kind,
 }
 
 pub(super) fn entries(message: &Json) -> impl Iterator<Item = Entry<'_>> {
+    let listed = message["tool_calls"].items().iter().map(|listed| {
+        let kind = if listed["custom"].is_blank() { Kind::Function } else { Kind::Custom };
+        Entry { listed, body: &listed[kind.body_key()], kind }
+    });
     let legacy = Some(&message["function_call"]).filter(|call| !call.is_blank());
-    message["tool_calls"].items().iter().map(Entry::Listed).chain(legacy.map(Entry::Legacy))
+    listed.chain(legacy.map(|body| Entry { listed: &Json::Null, body, kind: Kind::Legacy }))
 }
 
 impl<'a> Entry<'a> {
     pub(super) fn id(self) -> Option<&'a str> {
-        self.listed()["id"].nonempty_text()
-    }
-
-    fn listed(self) -> &'a Json {
-        if let Self::Listed(entry) = self { entry } else { &Json::Null }
-    }
-
-    fn kind(self) -> Kind {
-        match self {
-            Self::Legacy(_) => Kind::Legacy,
-            Self::Listed(entry) if entry["custom"].is_blank() => Kind::Function,
-            Self::Listed(_) => Kind::Custom,
-        }
-    }
-
-    fn body(self) -> &'a Json {
-        match self {
-            Self::Legacy(body) => body,
-            Self::Listed(entry) => &entry[self.kind().body_key()],
-        }
+        self.listed["id"].nonempty_text()
     }
 
     fn arguments(self) -> &'a Json {
-        &self.body()[self.kind().arguments_key()]
+        &self.body[self.kind.arguments_key()]
     }
 }
 
@@ -139,8 +126,8 @@ impl Assembler {
         }
         for entry in entries(&choice["delta"]) {
             let last = last_index.entry(number).or_default();
-            *last = entry.listed()["index"].integer().or(*last);
-            let is_legacy = entry.kind() == Kind::Legacy;
+            *last = entry.listed["index"].integer().or(*last);
+            let is_legacy = entry.kind == Kind::Legacy;
             let slot = (number, is_legacy, last.filter(|_| !is_legacy));
             let sharers = in_slot.entry(slot).or_default();
 
@@ -188,12 +175,12 @@ impl Call {
 
     fn new(choice: u64, field: Field, first: Entry<'_>) -> Self {
         let (name, arguments) = Default::default();
-        Self { choice, field, name, arguments, entry: Json::Null, kind: first.kind() }
+        Self { choice, field, name, arguments, entry: Json::Null, kind: first.kind }
     }
 
     /// Whether a fragment in this call's slot belongs to it, or starts the next call.
     fn is_continued_by(&self, entry: Entry<'_>) -> bool {
-        let Some(name) = entry.body()["name"].nonempty_text() else { return true };
+        let Some(name) = entry.body["name"].nonempty_text() else { return true };
         let ids = entry.id().zip(self.entry["id"].nonempty_text());
         let starts_afresh = self.arguments.ends_with('}')
             && (name != self.name || entry.arguments().text().starts_with('{'));
@@ -202,11 +189,11 @@ impl Call {
 
     fn absorb(&mut self, entry: Entry<'_>) -> Result<(), Broken> {
         let other_body = if self.kind == Kind::Custom { "function" } else { "custom" };
-        if !entry.listed()[other_body].is_blank() {
+        if !entry.listed[other_body].is_blank() {
             return Err(Broken::Unreadable);
         }
         // Some servers send the name in pieces, and some repeat it with every fragment.
-        let name = entry.body()["name"].text();
+        let name = entry.body["name"].text();
         if name != self.name {
             self.name.push_str(name);
         }
@@ -215,7 +202,7 @@ impl Call {
             Json::String(fragment) => self.arguments.push_str(fragment),
             whole => self.arguments.push_str(&whole.to_string()),
         }
-        for (key, value) in entry.listed().members() {
+        for (key, value) in entry.listed.members() {
             if self.entry[key].is_null() && self.entry.members().len() < MAX_MEMBERS {
                 self.entry.set(key, value.clone());
             }

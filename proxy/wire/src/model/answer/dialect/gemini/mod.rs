@@ -48,11 +48,11 @@ impl Dialect for Gemini {
     }
 
     fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
-        Ok(gather(held)?.calls.into_iter().map(|call| call.call).collect())
+        Ok(gather(held)?.0.into_iter().map(|call| call.call).collect())
     }
 
     fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
-        let Gathered { calls, pieces } = gather(held)?;
+        let (calls, pieces) = gather(held)?;
         let mut judged: HashMap<u64, Vec<_>> = HashMap::new();
         for (call, fate) in calls.into_iter().zip(fates) {
             judged.entry(call.candidate).or_default().push((call, fate));
@@ -72,12 +72,6 @@ impl Dialect for Gemini {
     }
 }
 
-struct Gathered {
-    calls: Vec<Call>,
-    /// One for each part that is a call or continues one, in order.
-    pieces: Vec<Piece>,
-}
-
 struct Call {
     candidate: u64,
     call: ToolCall,
@@ -89,7 +83,8 @@ struct Piece {
     is_first: bool,
 }
 
-fn gather(held: &Held) -> Result<Gathered, Broken> {
+/// The calls, and in order a piece for each part that is a call or continues one.
+fn gather(held: &Held) -> Result<(Vec<Call>, Vec<Piece>), Broken> {
     let (mut calls, mut pieces) = (Vec::new(), Vec::new());
     let mut open: HashMap<u64, usize> = HashMap::new();
     for event in held.events() {
@@ -126,7 +121,7 @@ fn gather(held: &Held) -> Result<Gathered, Broken> {
             pieces.push(piece);
         }
     }
-    if open.is_empty() { Ok(Gathered { calls, pieces }) } else { Err(Broken::Cut) }
+    if open.is_empty() { Ok((calls, pieces)) } else { Err(Broken::Cut) }
 }
 
 /// What is still to be written into one candidate.
