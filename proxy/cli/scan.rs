@@ -9,7 +9,7 @@ use anyhow::{anyhow, bail, ensure};
 use outwarden_rules::detect::{Detection, Recording, Scanner};
 use outwarden_rules::file::{Case, STRICT};
 use outwarden_rules::{Channel, Finding};
-use outwarden_server::{Config, Rehearsal, RuleSource};
+use outwarden_server::{Config, DryRun, RuleSource};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value, json};
 
@@ -121,9 +121,7 @@ impl Scan<'_> {
         let (agent, chat, text) = (agent.into(), Case::ANY_CHAT.into(), Some(text.into()));
         let (parse_mode, tool, input, cwd) = Default::default();
         let case = Case { agent, channel, chat, text, parse_mode, tool, input, cwd };
-        Rehearsal::of(self.config, &case)
-            .map(|rehearsal| rehearsal.verdict.findings)
-            .unwrap_or_default()
+        DryRun::of(self.config, &case).map(|dry_run| dry_run.verdict.findings).unwrap_or_default()
     }
 
     fn complain(&mut self, error: &anyhow::Error) {

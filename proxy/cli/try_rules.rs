@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use outwarden_rules::Channel;
 use outwarden_rules::file::{Case, DEFAULT_AGENT};
-use outwarden_server::{Rehearsal, RuleSource, load_rules};
+use outwarden_server::{DryRun, RuleSource, load_rules};
 use serde_json::Value;
 
 use crate::state_dir::StateDirArg;
@@ -59,19 +59,19 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         (text, _) => text,
     };
     let case = Case { agent, channel, chat, text, parse_mode, tool, input, cwd };
-    let rehearsal = Rehearsal::of(&config, &case).map_err(|why| anyhow!(why))?;
+    let dry_run = DryRun::of(&config, &case).map_err(|why| anyhow!(why))?;
 
-    print(rehearsal.action())?;
-    for finding in &rehearsal.verdict.findings {
+    print(dry_run.action())?;
+    for finding in &dry_run.verdict.findings {
         print(&format!("  {} ({}): {}", finding.rule, finding.action.name(), finding.reason))?;
     }
-    let parts = rehearsal.repaired.unwrap_or_default();
+    let parts = dry_run.repaired.unwrap_or_default();
     for (number, part) in (1..).zip(&parts) {
         let heading = format!("part {number} of {}", parts.len());
         let heading = if parts.len() > 1 { &heading } else { "as sent" };
         print(&format!("\n--- {heading}\n{}", quoted(&part.as_str().into(), "")))?;
     }
-    Ok(if rehearsal.verdict.refusal().is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if dry_run.verdict.refusal().is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn json(text: &str) -> Result<Value, String> {

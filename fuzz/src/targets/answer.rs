@@ -2,7 +2,7 @@
 
 use outwarden_rules::ToolCall;
 use outwarden_wire::model::Format;
-use outwarden_wire::model::answer::{Broken, Fate, Gate};
+use outwarden_wire::model::answer::{CallAction, Gate, GateError};
 
 use super::headed;
 use crate::chance::pieces;
@@ -22,8 +22,8 @@ pub(crate) fn check(input: &[u8]) {
     let gate = || Gate::new(format, Some(content_type));
     let body = &with_checksums(body);
 
-    let allowed = run(gate(), [&body[..]], &Fate::Allow);
-    assert_eq!(run(gate(), pieces(body), &Fate::Allow), allowed, "the pieces matter");
+    let allowed = run(gate(), [&body[..]], &CallAction::Allow);
+    assert_eq!(run(gate(), pieces(body), &CallAction::Allow), allowed, "the pieces matter");
     // An error drops the calls before it, and an array's first element loses a stray comma.
     let text = String::from_utf8_lossy(body);
     let may_differ = ["error", "fail", "incomplete", "message-type", "\\u"];
@@ -35,12 +35,14 @@ pub(crate) fn check(input: &[u8]) {
     }
 
     if allowed.calls.iter().any(is_forbidden) {
-        for fate in [Fate::Remove("It was \"blocked\".\n".into()), Fate::Stub("No.".into())] {
-            let first = run(gate(), [&body[..]], &fate);
-            let again = run(gate(), [&first.out[..]], &Fate::Allow);
-            assert!(!again.calls.iter().any(is_forbidden), "{fate:?} leaves {:?}", again.calls);
+        for action in
+            [CallAction::Remove("It was \"blocked\".\n".into()), CallAction::Stub("No.".into())]
+        {
+            let first = run(gate(), [&body[..]], &action);
+            let again = run(gate(), [&first.out[..]], &CallAction::Allow);
+            assert!(!again.calls.iter().any(is_forbidden), "{action:?} leaves {:?}", again.calls);
             if first.broken.or(again.broken).is_none() {
-                assert_eq!(innocent(&again), innocent(&first), "{fate:?} changes other calls");
+                assert_eq!(innocent(&again), innocent(&first), "{action:?} changes other calls");
             }
         }
     }
@@ -50,7 +52,7 @@ pub(crate) fn check(input: &[u8]) {
 struct Run {
     out: Vec<u8>,
     calls: Vec<ToolCall>,
-    broken: Option<Broken>,
+    broken: Option<GateError>,
 }
 
 fn is_forbidden(call: &ToolCall) -> bool {
@@ -62,8 +64,8 @@ fn innocent(run: &Run) -> Vec<&ToolCall> {
     calls.filter(|call| !is_forbidden(call)).collect()
 }
 
-/// Drives a gate as the server does. The forbidden calls get `fate`.
-fn run<'a>(mut gate: Gate, chunks: impl IntoIterator<Item = &'a [u8]>, fate: &Fate) -> Run {
+/// Drives a gate as the server does. The forbidden calls get `action`.
+fn run<'a>(mut gate: Gate, chunks: impl IntoIterator<Item = &'a [u8]>, action: &CallAction) -> Run {
     let mut run = Run::default();
     let result = chunks.into_iter().map(Some).chain([None]).try_for_each(|chunk| {
         match chunk {
@@ -71,10 +73,10 @@ fn run<'a>(mut gate: Gate, chunks: impl IntoIterator<Item = &'a [u8]>, fate: &Fa
             None => gate.end(&mut run.out)?,
         }
         while let Some(calls) = gate.calls() {
-            let judge = |call| if is_forbidden(call) { fate.clone() } else { Fate::Allow };
-            let fates: Vec<_> = calls.iter().map(judge).collect();
+            let judge = |call| if is_forbidden(call) { action.clone() } else { CallAction::Allow };
+            let actions: Vec<_> = calls.iter().map(judge).collect();
             run.calls.extend_from_slice(calls);
-            gate.release(&fates, &mut run.out)?;
+            gate.release(&actions, &mut run.out)?;
         }
         Ok(())
     });

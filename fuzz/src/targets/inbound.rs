@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use outwarden_rules::Channel;
 use outwarden_wire::channels;
-use outwarden_wire::inbound::{InboundEvent, Link, Poll, Relink, Socket, reported};
+use outwarden_wire::inbound::{InboundEvent, Link, LinkRewriter, Poll, Socket, reported};
 use serde_json::Value;
 
 use super::headed;
@@ -20,8 +20,8 @@ pub(crate) fn socket(input: &[u8]) {
         assert!(whole.0 == bytes, "what passes is changed");
         assert_eq!(listen(channel, query, None, pieces(bytes)), Some(whole));
         assert_eq!(
-            listen(channel, query, Some(Box::new(relink)), pieces(bytes)).map(|heard| heard.1),
-            listen(channel, query, Some(Box::new(relink)), [bytes]).map(|heard| heard.1),
+            listen(channel, query, Some(Box::new(rewriter)), pieces(bytes)).map(|heard| heard.1),
+            listen(channel, query, Some(Box::new(rewriter)), [bytes]).map(|heard| heard.1),
         );
     }
 }
@@ -32,10 +32,10 @@ pub(crate) fn message(input: &[u8]) {
     assert!(reported(input).map_or_else(|sentence| sentence.ends_with('.'), |it| it.reported));
 
     for link in channels::ALL.iter().flat_map(|channel| channel.links) {
-        if let Some(replaced) = link.replace_in(input, &relink) {
+        if let Some(replaced) = link.replace_in(input, &rewriter) {
             let parses = |json| serde_json::from_slice::<Value>(json).is_ok();
             assert!(parses(&replaced) || !parses(input), "a link spoils its answer");
-            assert!(link.replace_in(&replaced, &relink).as_ref() == Some(&replaced));
+            assert!(link.replace_in(&replaced, &rewriter).as_ref() == Some(&replaced));
         }
     }
 
@@ -78,11 +78,11 @@ pub(crate) fn frame(first: u8, payload: &[u8]) -> Vec<u8> {
 fn listen<'a>(
     channel: Channel,
     query: &str,
-    relink: Option<Box<Relink>>,
+    rewriter: Option<Box<LinkRewriter>>,
     chunks: impl IntoIterator<Item = &'a [u8]>,
 ) -> Option<(Vec<u8>, String)> {
     let (mut socket, mut client) =
-        (Socket::new(channel, query, relink)?, Socket::new(channel, "", None)?);
+        (Socket::new(channel, query, rewriter)?, Socket::new(channel, "", None)?);
     let (mut output, mut events) = (Vec::new(), Vec::new());
     for chunk in chunks {
         events.extend(socket.receive(chunk, &mut output));
@@ -100,7 +100,7 @@ fn poll<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> String {
     format!("{events:?}")
 }
 
-fn relink(_: &Link, _: &str) -> Option<String> {
+fn rewriter(_: &Link, _: &str) -> Option<String> {
     Some("ws://proxy.example/\"".into())
 }
 

@@ -108,11 +108,11 @@ impl Activity {
         }
     }
 
-    pub(crate) fn greeted(&self, agent: &str, uid: Option<u32>) {
+    pub(crate) fn note_hello(&self, agent: &str, uid: Option<u32>) {
         self.0.lock().agent(agent, Timestamp::now()).uid = uid;
     }
 
-    pub(crate) fn shook_hands(&self, agent: &str, host: &str, succeeded: bool) {
+    pub(crate) fn note_handshake(&self, agent: &str, host: &str, succeeded: bool) {
         let seen = &mut *self.0.lock();
         let hosts = &mut seen.agent(agent, Timestamp::now()).rejects_ca_for;
         if succeeded {

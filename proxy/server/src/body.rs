@@ -37,20 +37,20 @@ impl Source for Incoming {}
 impl Source for Body {}
 
 /// A body that fails once it has been silent for `idle`, however long it has run.
-pub(crate) struct Watched<B = Body> {
+pub(crate) struct IdleTimeout<B = Body> {
     inner: B,
     idle: Duration,
     /// Made only when there is a wait, which most bodies never have.
     timer: Option<Pin<Box<Sleep>>>,
 }
 
-impl<B> Watched<B> {
+impl<B> IdleTimeout<B> {
     pub(crate) fn new(inner: B, idle: Duration) -> Self {
         Self { inner, idle, timer: None }
     }
 }
 
-impl<B: Source> hyper::body::Body for Watched<B> {
+impl<B: Source> hyper::body::Body for IdleTimeout<B> {
     type Data = Bytes;
     type Error = io::Error;
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use crate::agents::Agents;
 use crate::failure::Failure;
 use crate::route::Tunnel;
-use crate::shares::{Account, Resource, Taken};
+use crate::shares::{Account, Resource, SharePermit};
 
 /// Tunnels, sockets and sends under way hold a clone, which keeps the slot taken.
 #[derive(Clone)]
@@ -19,7 +19,7 @@ impl Connection {
     /// Counts the connection against the first agent that uses it.
     pub(crate) fn admit(&self, agents: &Agents, agent: &str) -> Result<Arc<Account>, Failure> {
         match self.slot.taken.get() {
-            Some(Taken { account, .. }) if account.agent == agent => Ok(account.clone()),
+            Some(SharePermit { account, .. }) if account.agent == agent => Ok(account.clone()),
             _ => {
                 let account = agents.account(agent);
                 self.slot.take(&account).map(|()| account)
@@ -31,7 +31,7 @@ impl Connection {
 /// What a connection, or a stream of an HTTP/2 one, takes of its agent's share.
 #[derive(Default)]
 pub(crate) struct Slot {
-    taken: OnceLock<Taken>,
+    taken: OnceLock<SharePermit>,
     /// For a stream, the slot of its connection.
     parent: Option<Arc<Self>>,
 }

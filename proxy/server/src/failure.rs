@@ -40,11 +40,11 @@ pub(crate) enum Failure {
     WrongHost,
     #[error(
         "A tunnel began with TLS or HTTP whose host cannot be read, and was closed. Use TLS 1.2 or \
-         later, and a head of under {} KiB.", crate::limits::OPENING >> 10
+         later, and a head of under {} KiB.", crate::limits::TUNNEL_PREFACE >> 10
     )]
-    UnreadableOpening,
+    UnreadablePreface,
     #[error("This path spells its way into or out of an upstream's `url`. Write it plainly.")]
-    RoundaboutPath,
+    AmbiguousPath,
     #[error("Outwarden does not forward to its own ports. Add its address to NO_PROXY.")]
     OwnPort,
     #[error("{0}")]
@@ -110,7 +110,7 @@ impl Failure {
             BadName => ("server.auth", StatusCode::BAD_REQUEST),
             FromWebPage => ("server.hosts", StatusCode::FORBIDDEN),
             NoSuchUpstream(_) | NoSuchRoute => ("route", StatusCode::NOT_FOUND),
-            BadTarget | BadApiCall(_) | UnreadableOpening | RoundaboutPath => {
+            BadTarget | BadApiCall(_) | UnreadablePreface | AmbiguousPath => {
                 ("route", StatusCode::BAD_REQUEST)
             }
             WrongHost => ("route", StatusCode::MISDIRECTED_REQUEST),

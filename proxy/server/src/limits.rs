@@ -81,9 +81,9 @@ pub(crate) const MODEL_REQUEST: BodyCap =
     BodyCap { bytes: 256 * MIB as u64, in_memory: DECOMPRESSED_BODY };
 /// A larger request is parsed off the async threads.
 pub(crate) const PARSED_IN_PLACE: usize = 256 * KIB;
-/// An answer that is not streamed, and what one piece of a stream may decompress to.
+/// A response that is not streamed, and what one piece of a stream may decompress to.
 pub(crate) const MODEL_ANSWER: usize = 64 * MIB;
-/// How long a caller may hear nothing while its tool calls are held.
+/// How long a caller may get no bytes while its tool calls are held.
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 // Upstreams
@@ -102,7 +102,7 @@ pub(crate) const HTTP1_IDLE_PER_POOL: usize = 256;
 pub(crate) const HTTP2_IDLE: Duration = Duration::from_secs(20);
 /// On one connection, however many its server allows.
 pub(crate) const HTTP2_STREAMS: usize = 100;
-/// What may wait unread in one answer, and in all those of a connection.
+/// What may wait unread in one response, and in all those of a connection.
 pub(crate) const HTTP2_STREAM_WINDOW: u32 = 2 * MIB as u32;
 pub(crate) const HTTP2_CONNECTION_WINDOW: u32 = 5 * MIB as u32;
 pub(crate) const HTTP2_ANSWER_HEAD: u32 = 16 * KIB as u32;
@@ -110,7 +110,7 @@ pub(crate) const HTTP2_ANSWER_HEAD: u32 = 16 * KIB as u32;
 pub(crate) const HTTP2_QUIET: Duration = Duration::from_millis(500);
 /// How long a request waits for that answer before it goes to a new connection.
 pub(crate) const HTTP2_PONG: Duration = Duration::from_secs(1);
-/// A connection that has owed an answer for this long, and given none, takes no more messages.
+/// A connection that has owed a response for this long, and given none, takes no more messages.
 pub(crate) const HTTP2_UNANSWERED: Duration = Duration::from_secs(2);
 /// Between the PINGs that find a dead connection under a poll or a stream.
 pub(crate) const HTTP2_PING: Duration = Duration::from_secs(30);
@@ -124,7 +124,7 @@ pub(crate) const REPLAY_BUFFER: usize = 256 * KIB;
 pub(crate) const STREAM_IDLE: Duration = Duration::from_secs(15 * 60);
 pub(crate) const RELAY_BUFFER: usize = 16 * KIB;
 /// The ClientHello or the request's head that a blind tunnel begins with.
-pub(crate) const OPENING: usize = 64 * KIB;
+pub(crate) const TUNNEL_PREFACE: usize = 64 * KIB;
 
 /// Nothing after the first attempt, since a GOAWAY is routine, and about 2 s over all of them.
 pub(crate) fn pause_after(attempts: u32) -> Duration {
@@ -142,24 +142,24 @@ pub(crate) const SPLIT: Duration = Duration::from_secs(120);
 /// Before a part is tried again, whatever the channel says.
 pub(crate) const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
-/// How long a copy waits for the outcome of the first.
-pub(crate) const COPY_WAIT: Duration = Duration::from_secs(65);
+/// How long a duplicate waits for the outcome of the first.
+pub(crate) const DUPLICATE_WAIT: Duration = Duration::from_secs(65);
 
 /// How long our own delete or edit is tried again, and the pauses between its tries.
 pub(crate) const CLEANUP: Duration = Duration::from_secs(15 * 60);
 pub(crate) const CLEANUP_FIRST_PAUSE: Duration = Duration::from_millis(250);
 pub(crate) const CLEANUP_LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub(crate) const CLEANUP_IN_DRAIN: Duration = Duration::from_secs(5);
-/// How long the sender of a preview has to finish it, once its final text was dropped as a copy.
+/// How long the sender of a preview has to finish it, once its final text was a duplicate.
 pub(crate) const PREVIEW_GRACE: Duration = Duration::from_secs(1);
 
-// Listening
+// Inbound messages
 
-/// An answer that names a URL, which is held so that the URL can be rewritten.
+/// A response that names a URL, which is held so that the URL can be rewritten.
 pub(crate) const LINKED_ANSWER: BodyCap = BodyCap::whole(MIB);
 /// How long inbound bytes may wait for the store to note their messages.
 pub(crate) const OBSERVING: Duration = Duration::from_secs(5);
-/// An agent still hears for this long after a poll, since some poll only between turns.
+/// An agent counts as listening for this long after a poll, since some poll only between turns.
 pub(crate) const POLL_GAP: Duration = Duration::from_secs(3 * 60);
 /// Agents whose last poll is remembered, and likewise those that reject our certificate.
 pub(crate) const LISTENERS: usize = 16_384;
@@ -171,7 +171,7 @@ pub(crate) const API_BODY: BodyCap = BodyCap::whole(256 * KIB);
 pub(crate) const CHECK_BODY: BodyCap = BodyCap::whole(32 * MIB);
 pub(crate) const ID_BYTES: usize = 256;
 /// Short, since a hook has little time and may never report.
-pub(crate) const CHECKED_COPY_WAIT: Duration = Duration::from_secs(3);
+pub(crate) const CHECKED_DUPLICATE_WAIT: Duration = Duration::from_secs(3);
 pub(crate) const TOPIC_BYTES: usize = 512;
 pub(crate) const LONGEST_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
@@ -224,7 +224,7 @@ pub(crate) const ALERT_DRAIN: Duration = Duration::from_secs(5);
 
 pub(crate) const RECORDS: usize = 8_000_000;
 pub(crate) const RECORDS_A_REQUEST: u64 = 4;
-/// Answers that their callers hung up on, kept for the retry.
+/// Responses that their callers hung up on, kept for the retry.
 pub(crate) const KEPT_ANSWERS: u64 = 4 * MIB as u64;
 /// Deletes that wait for the last holder of their message.
 pub(crate) const KEPT_DELETES: u64 = 16 * MIB as u64;
@@ -260,7 +260,7 @@ pub(crate) const EMPTY_RULES_POLLS: u32 = 6;
 pub(crate) const STOP: Duration = Duration::from_secs(25);
 /// From the start of a stop, and below the 30 seconds that container platforms wait before they kill.
 pub(crate) const DRAIN: Duration = Duration::from_secs(28);
-/// Once the ports are closed: for a new connection's request, and again for the last answers.
+/// Once the ports are closed: for a new connection's request, and again for the last responses.
 pub(crate) const DRAIN_GRACE: Duration = Duration::from_millis(200);
 /// A tunnel shows no requests, so a stop takes it for idle after this much silence.
 pub(crate) const TUNNEL_IDLE: Duration = Duration::from_secs(3);

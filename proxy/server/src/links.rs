@@ -19,12 +19,12 @@ use crate::upstream::{Upstream, host_and_port};
 
 /// How a caller reaches us, up to the upstream's name. It may hold the caller's token.
 #[derive(Clone)]
-pub(crate) struct Base {
+pub(crate) struct BaseUrl {
     is_tls: bool,
     address: String,
 }
 
-impl Base {
+impl BaseUrl {
     /// `prefix` is the request's `AGENT[:TOKEN]`, as it was written.
     pub(crate) fn of(
         uri: &Uri,
@@ -63,7 +63,7 @@ impl Links {
     /// Points a link that `source` hands out at us.
     pub(crate) fn rewrite(
         &self,
-        base: &Base,
+        base: &BaseUrl,
         source: &Upstream,
         link: &Link,
         url: &str,

@@ -151,15 +151,15 @@ impl Metrics {
         self.tunnels.with_label_values(&[if intercepted { "intercepted" } else { "blind" }]).inc();
     }
 
-    pub(crate) fn heard(&self, channel: Channel, kind: &str) {
+    pub(crate) fn inbound_message(&self, channel: Channel, kind: &str) {
         self.inbound.with_label_values(&[channel.name(), kind]).inc();
     }
 
-    pub(crate) fn handed(&self, agent: &str, delay: Duration) {
+    pub(crate) fn inbound_delay(&self, agent: &str, delay: Duration) {
         self.inbound_delay.with_label_values(&[agent]).observe(delay.as_secs_f64());
     }
 
-    pub(crate) fn listened(&self, channel: Channel, read: bool) {
+    pub(crate) fn inbound_stream(&self, channel: Channel, read: bool) {
         self.sockets
             .with_label_values(&[channel.name(), if read { "read" } else { "unread" }])
             .inc();

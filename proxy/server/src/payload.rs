@@ -20,10 +20,10 @@ use tempfile::SpooledData;
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 
-use crate::body::{self, Body, Source, Watched};
+use crate::body::{self, Body, IdleTimeout, Source};
 use crate::failure::Failure;
 use crate::limits::{self, BodyCap};
-use crate::shares::{Account, Resource, Taken};
+use crate::shares::{Account, Resource, SharePermit};
 
 #[derive(Clone)]
 pub(crate) enum Payload {
@@ -36,7 +36,7 @@ pub(crate) enum Payload {
 /// A file that has no name, and so cannot outlive the process.
 pub(crate) struct Spool {
     file: File,
-    _taken: Taken,
+    _taken: SharePermit,
 }
 
 impl Payload {
@@ -50,7 +50,7 @@ impl Payload {
         if promised > cap.bytes {
             return Err(Failure::TooLarge(cap.bytes));
         }
-        let mut body = Watched::new(body, limits::BODY_IDLE);
+        let mut body = IdleTimeout::new(body, limits::BODY_IDLE);
         let Some(first) = next_data(&mut body).await? else {
             return Ok(Self::Memory(Bytes::new()));
         };
@@ -63,7 +63,7 @@ impl Payload {
 
     async fn gather(
         first: Bytes,
-        mut body: Watched<impl Source>,
+        mut body: IdleTimeout<impl Source>,
         promised: u64,
         cap: BodyCap,
         account: &Arc<Account>,
@@ -143,7 +143,7 @@ impl Payload {
     pub(crate) async fn into_document(
         self,
         account: &Arc<Account>,
-    ) -> Result<(Bytes, Taken), Failure> {
+    ) -> Result<(Bytes, SharePermit), Failure> {
         let unread = if matches!(self, Self::Memory(_)) { 0 } else { self.len() };
         let mut taken = account.take(Resource::Memory, unread)?;
         let bytes = self.into_bytes().await.map_err(no_room)?;
@@ -237,7 +237,7 @@ impl Read for Payload {
     }
 }
 
-async fn next_data(body: &mut Watched<impl Source>) -> Result<Option<Bytes>, Failure> {
+async fn next_data(body: &mut IdleTimeout<impl Source>) -> Result<Option<Bytes>, Failure> {
     while let Some(frame) = body.frame().await {
         if let Ok(data) = frame.map_err(|_| Failure::BodyCut)?.into_data() {
             return Ok(Some(data));

@@ -10,9 +10,9 @@ use tokio::time::timeout;
 
 use crate::alerts::Alerts;
 use crate::config::{InvalidRules, LiveConfig, RuleSource};
+use crate::dry_run::load_rules;
 use crate::limits;
 use crate::metrics::Metrics;
-use crate::rehearsal::load_rules;
 
 pub(crate) struct Reloader {
     pub(crate) source: RuleSource,

@@ -100,7 +100,7 @@ impl<'a> Target<'a> {
         let path = origin_form(path)?;
         // The dialect would read one path, and the server another.
         if !route.url.prefix().is_empty() && climbs_out(path.path()) {
-            return Err(Failure::RoundaboutPath);
+            return Err(Failure::AmbiguousPath);
         }
         Ok((Some(route), path))
     }
@@ -194,7 +194,7 @@ impl Route {
         let bare = path.split('?').next().unwrap_or(path);
         let is_nearer = |other: &str| other.len() > prefix.len() && is_below(bare, other);
         if upstreams.served_at(scheme, &host, port).any(|(_, url)| is_nearer(url.prefix())) {
-            return Err(Failure::RoundaboutPath);
+            return Err(Failure::AmbiguousPath);
         }
         Ok((Self::new(upstream, as_asked(prefix)?, rest), rest))
     }
@@ -219,7 +219,8 @@ fn named_authority(
         upstreams.owning(&host, port).is_some()
             || upstreams.served_at(scheme, &host, port).next().is_some()
     };
-    let called = others.find_map(|name| upstreams.called(&name, port)).filter(|_| !is_known());
+    let called =
+        others.find_map(|name| upstreams.by_server_name(&name, port)).filter(|_| !is_known());
     called.map_or_else(|| asked.clone(), |(_, authority)| authority)
 }
 

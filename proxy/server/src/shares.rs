@@ -84,14 +84,14 @@ impl Account {
         self: &Arc<Self>,
         resource: Resource,
         amount: u64,
-    ) -> Result<Taken, Failure> {
+    ) -> Result<SharePermit, Failure> {
         let mut taken = self.empty(resource);
         taken.resize(amount).map(|()| taken)
     }
 
     /// For something that grows.
-    pub(crate) fn empty(self: &Arc<Self>, resource: Resource) -> Taken {
-        Taken { account: self.clone(), resource, amount: 0 }
+    pub(crate) fn empty(self: &Arc<Self>, resource: Resource) -> SharePermit {
+        SharePermit { account: self.clone(), resource, amount: 0 }
     }
 
     /// Call before a request that adds records. Records have no owner, so requests are counted
@@ -131,13 +131,13 @@ impl Account {
 }
 
 /// Part of an agent's share, which is given back when this is dropped.
-pub(crate) struct Taken {
+pub(crate) struct SharePermit {
     pub(crate) account: Arc<Account>,
     resource: Resource,
     amount: u64,
 }
 
-impl Taken {
+impl SharePermit {
     /// Sets the amount. Only growing can fail, and a small body is not counted, so that an agent at
     /// its limit still gets its receipts and its models' text.
     pub(crate) fn resize(&mut self, amount: u64) -> Result<(), Failure> {
@@ -170,7 +170,7 @@ impl Taken {
 
     /// Keeps the amount taken for as long as any of the bytes live.
     pub(crate) fn attach(self, bytes: Vec<u8>) -> Bytes {
-        struct Counted(Vec<u8>, #[expect(dead_code, reason = "kept for its drop")] Taken);
+        struct Counted(Vec<u8>, #[expect(dead_code, reason = "kept for its drop")] SharePermit);
 
         impl AsRef<[u8]> for Counted {
             fn as_ref(&self) -> &[u8] {
@@ -189,7 +189,7 @@ impl Taken {
     }
 }
 
-impl Drop for Taken {
+impl Drop for SharePermit {
     fn drop(&mut self) {
         self.shrink_to(0);
     }

@@ -121,14 +121,14 @@ impl ByAgent<'_> {
 impl Transport for ByAgent<'_> {
     /// Dropping it tells the `/v1/outcome` request that the outcome is stored.
     type Reply = Option<oneshot::Sender<()>>;
-    const COPY_WAIT: Duration = limits::CHECKED_COPY_WAIT;
+    const DUPLICATE_WAIT: Duration = limits::CHECKED_DUPLICATE_WAIT;
     const CAN_RESEND: bool = false;
 
     fn timeout(&self, _: &Judged<'_>) -> Duration {
         limits::send_deadline(0)
     }
 
-    fn stand_in_id(&self) -> String {
+    fn synthetic_id(&self) -> String {
         format!("{:016x}", self.id)
     }
 

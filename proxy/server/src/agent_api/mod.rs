@@ -124,7 +124,7 @@ fn hello(Call { api, config, agent, .. }: &Call, body: &[u8]) -> Result<Value, F
     let Hello { runtime, uid } = check::parse(serde_json::from_slice(body))?;
     let is_listed = config.rules.lists_agent(agent);
     runtime.into_iter().for_each(|runtime| config.hints.remember(agent, runtime, is_listed));
-    api.agents.activity.greeted(api.agents.label(agent), uid);
+    api.agents.activity.note_hello(api.agents.label(agent), uid);
     Ok(json!({ "noted": true }))
 }
 

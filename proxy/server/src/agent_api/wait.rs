@@ -6,12 +6,12 @@ use super::Call;
 use super::params::Params;
 use crate::failure::Failure;
 use crate::limits::LONGEST_WAIT;
-use crate::shares::{Resource, Taken};
+use crate::shares::{Resource, SharePermit};
 
 pub(super) struct Wait {
     deadline: Instant,
     /// Taken from the agent's share at the first pause.
-    permit: Option<Taken>,
+    permit: Option<SharePermit>,
 }
 
 impl Wait {

@@ -263,7 +263,7 @@ impl Guard {
                 .then(|| changes.get(&(agent.to_owned(), channel)))
                 .flatten(),
             is_waiting: true,
-            stand_ins: [transport.stand_in_id(), transport.stand_in_id()],
+            stand_ins: [transport.synthetic_id(), transport.synthetic_id()],
             rewrites: None,
         }
     }
@@ -283,7 +283,8 @@ impl Guard {
             intent.approval = Approval::Needed;
         }
 
-        let (mut give_up, mut may_wait, mut approval) = (Instant::now() + T::COPY_WAIT, true, None);
+        let (mut give_up, mut may_wait, mut approval) =
+            (Instant::now() + T::DUPLICATE_WAIT, true, None);
         let mut decision = loop {
             let changed = storage.store.changed(intent.scope());
             intent.sender.is_waiting = transport.is_waiting();
@@ -300,7 +301,7 @@ impl Guard {
                 Step::Hold(pause) => {
                     tracing::debug!("{id:016x} waits for its turn");
                     let _ = timeout(pause, changed).await;
-                    give_up = Instant::now() + T::COPY_WAIT;
+                    give_up = Instant::now() + T::DUPLICATE_WAIT;
                 }
                 Step::Wait => {
                     tracing::debug!("{id:016x} waits for the outcome of another request");
@@ -321,7 +322,7 @@ impl Guard {
                         return Ok(Disposition::Refuse(refusal.clone()).into());
                     }
                     intent.approval = Approval::Given;
-                    (give_up, may_wait) = (Instant::now() + T::COPY_WAIT, true);
+                    (give_up, may_wait) = (Instant::now() + T::DUPLICATE_WAIT, true);
                 }
             }
         };

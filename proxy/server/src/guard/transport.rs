@@ -12,7 +12,7 @@ pub(crate) trait Transport {
     /// What forwarding gives, for the caller's answer.
     type Reply;
     /// How long a duplicate waits for the outcome of the first.
-    const COPY_WAIT: Duration;
+    const DUPLICATE_WAIT: Duration;
     /// Whether a message can be sent after its caller has been answered.
     const CAN_RESEND: bool;
 
@@ -20,7 +20,7 @@ pub(crate) trait Transport {
     fn timeout(&self, judged: &Judged<'_>) -> Duration;
 
     /// Makes up a message id in the channel's form.
-    fn stand_in_id(&self) -> String;
+    fn synthetic_id(&self) -> String;
 
     fn rewrites(&self) -> Rewrites;
 

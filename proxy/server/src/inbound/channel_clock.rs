@@ -14,7 +14,7 @@ pub(super) struct ChannelClock {
 }
 
 impl ChannelClock {
-    /// From the head of an answer that has just come.
+    /// From the head of a response that has just come.
     pub(super) fn of(answer: &HeaderMap) -> Option<Self> {
         let date = DateTimeParser::new().parse_timestamp(answer.get(DATE)?.as_bytes()).ok()?;
         Some(Self { date: Time(date.as_millisecond().try_into().ok()?), read: Instant::now() })

@@ -32,7 +32,7 @@ impl Feed {
         feed
     }
 
-    /// Takes the channel's time from the head of its answer to the poll or the upgrade.
+    /// Takes the channel's time from the head of its response to the poll or the upgrade.
     pub(crate) fn dated(mut self, answer: &HeaderMap) -> Self {
         self.clock = ChannelClock::of(answer);
         self
@@ -46,7 +46,7 @@ impl Feed {
                 InboundEvent::Message(inbound) => messages.push(inbound),
                 InboundEvent::Readable(readable) => {
                     if !std::mem::replace(&mut self.counted[usize::from(readable)], true) {
-                        self.observer.metrics.listened(self.listener.1, readable);
+                        self.observer.metrics.inbound_stream(self.listener.1, readable);
                     }
                     self.set_open(readable);
                 }

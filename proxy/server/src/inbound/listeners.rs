@@ -18,7 +18,7 @@ pub(crate) struct Listeners {
     pub(super) open: Mutex<HashMap<Listener, usize>>,
     /// When the last poll was answered.
     pub(super) polled: Cache<Listener, Time>,
-    /// As of the last answer, for agents whose messages come by webhook.
+    /// As of the last response, for agents whose messages come by webhook.
     clocks: Cache<Listener, ChannelClock>,
     /// The agents that reject our certificate for a socket host, each with that host.
     distrusting: Cache<(String, String), ()>,
@@ -44,7 +44,7 @@ impl Listeners {
         config.rules.agent(agent).reports_inbound || self.is_listening(agent, channel)
     }
 
-    /// A report has no `Date` of the channel's, so that of any answer to its agent stands in.
+    /// A report has no `Date` of the channel's, so that of any response to its agent is used.
     pub(crate) fn note_date(
         &self,
         config: &Config,
@@ -76,11 +76,11 @@ impl Listeners {
         self.distrusting.get(&(agent.to_owned(), host.to_owned())).is_some()
     }
 
-    /// True if that is news.
+    /// True if that was not known yet.
     pub(crate) fn note_distrust(&self, agent: &str, host: &str) -> bool {
-        let is_news = !self.is_distrusted(agent, host);
+        let is_new = !self.is_distrusted(agent, host);
         self.distrusting.insert((agent.to_owned(), host.to_owned()), ());
-        is_news
+        is_new
     }
 }
 

@@ -87,10 +87,10 @@ impl Observer {
             }
             None => "lost",
         };
-        self.metrics.heard(inbound.channel, kind);
+        self.metrics.inbound_message(inbound.channel, kind);
         if let Some(written) = inbound.written {
             let delay = inbound.age().unwrap_or_else(|| now().since(written));
-            self.metrics.handed(self.agents.label(agent), delay);
+            self.metrics.inbound_delay(self.agents.label(agent), delay);
         }
     }
 

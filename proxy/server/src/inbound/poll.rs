@@ -1,4 +1,4 @@
-//! Reads the answer to a poll as it streams to its agent.
+//! Reads the response to a poll as it streams to its agent.
 
 use futures_util::stream;
 use http_body_util::{BodyExt, StreamBody};

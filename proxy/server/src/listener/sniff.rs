@@ -12,7 +12,7 @@ use crate::{limits, relay};
 
 /// The first bytes from the caller.
 #[derive(Default)]
-pub(crate) struct Opening {
+pub(crate) struct Preface {
     pub(crate) bytes: Vec<u8>,
     /// How many of them have been forwarded.
     passed: usize,
@@ -21,44 +21,44 @@ pub(crate) struct Opening {
 }
 
 /// Why a tunnel ends before its host is known.
-pub(crate) enum Cut {
+pub(crate) enum SniffError {
     Closed,
     /// It began as TLS or HTTP, and could be for any host.
     Unreadable,
 }
 
-impl Opening {
+impl Preface {
     /// Holds bytes back only once they are certainly TLS or HTTP. It also ends if the server speaks
     /// first, which a TLS or HTTP server never does. So no other protocol is delayed.
     pub(crate) async fn read(
         shutdown: &Shutdown,
         caller: &mut (impl AsyncRead + Unpin),
         server: &mut TcpStream,
-    ) -> Result<Self, Cut> {
-        let (mut opening, mut reader) = (Self::default(), None::<Reader>);
+    ) -> Result<Self, SniffError> {
+        let (mut preface, mut reader) = (Self::default(), None::<Reader>);
         let (mut deadline, mut first_byte) = (Instant::now() + limits::STREAM_IDLE, [0]);
         loop {
             let chunk = tokio::select! {
                 biased;
-                chunk = relay::next_chunk(caller) => chunk.map_err(|_| Cut::Closed)?,
+                chunk = relay::next_chunk(caller) => chunk.map_err(|_| SniffError::Closed)?,
                 _ = server.peek(&mut first_byte) => None,
-                () = sleep_until(deadline) => return Err(Cut::Closed),
-                () = shutdown.closing() => return Err(Cut::Closed),
+                () = sleep_until(deadline) => return Err(SniffError::Closed),
+                () = shutdown.closing() => return Err(SniffError::Closed),
             };
             let Some(chunk) = chunk else {
-                return if reader.is_none() { Ok(opening) } else { Err(Cut::Closed) };
+                return if reader.is_none() { Ok(preface) } else { Err(SniffError::Closed) };
             };
-            opening.bytes.extend(chunk);
+            preface.bytes.extend(chunk);
 
             let reader = match &mut reader {
                 Some(reader) => reader,
-                None => match Reader::for_start(&opening.bytes) {
-                    Start::Other => return Ok(opening),
-                    Start::TooShort if opening.bytes.len() > limits::OPENING => {
-                        return Err(Cut::Unreadable);
+                None => match Reader::for_start(&preface.bytes) {
+                    Start::Other => return Ok(preface),
+                    Start::TooShort if preface.bytes.len() > limits::TUNNEL_PREFACE => {
+                        return Err(SniffError::Unreadable);
                     }
                     Start::TooShort => {
-                        opening.pass_to(server).await?;
+                        preface.pass_to(server).await?;
                         continue;
                     }
                     Start::Known(known) => {
@@ -67,19 +67,21 @@ impl Opening {
                     }
                 },
             };
-            match reader.hosts(&opening.bytes)? {
-                Some(hosts) => return Ok(Self { hosts, ..opening }),
-                _ if opening.bytes.len() > limits::OPENING => return Err(Cut::Unreadable),
+            match reader.hosts(&preface.bytes)? {
+                Some(hosts) => return Ok(Self { hosts, ..preface }),
+                _ if preface.bytes.len() > limits::TUNNEL_PREFACE => {
+                    return Err(SniffError::Unreadable);
+                }
                 None => {}
             }
         }
     }
 
-    pub(crate) async fn pass_to(&mut self, server: &mut TcpStream) -> Result<(), Cut> {
+    pub(crate) async fn pass_to(&mut self, server: &mut TcpStream) -> Result<(), SniffError> {
         let unsent = &self.bytes[std::mem::replace(&mut self.passed, self.bytes.len())..];
         match tokio::time::timeout(limits::REQUEST_HEAD, server.write_all(unsent)).await {
             Ok(Ok(())) => Ok(()),
-            _ => Err(Cut::Closed),
+            _ => Err(SniffError::Closed),
         }
     }
 }
@@ -125,16 +127,16 @@ impl Reader {
     }
 
     /// Takes all the bytes so far, and reads the new ones. `None` if it needs more.
-    fn hosts(&mut self, bytes: &[u8]) -> Result<Option<Vec<String>>, Cut> {
+    fn hosts(&mut self, bytes: &[u8]) -> Result<Option<Vec<String>>, SniffError> {
         let mut new = &bytes[std::mem::replace(&mut self.seen, bytes.len())..];
         let Some(tls) = &mut self.tls else {
             return Ok(new.contains(&b'\n').then(|| hosts_in_head(bytes)).flatten());
         };
         while !new.is_empty() {
             if !tls.read_tls(&mut new).is_ok_and(|count| count > 0) {
-                return Err(Cut::Unreadable);
+                return Err(SniffError::Unreadable);
             }
-            if let Some(accepted) = tls.accept().map_err(|_| Cut::Unreadable)? {
+            if let Some(accepted) = tls.accept().map_err(|_| SniffError::Unreadable)? {
                 let hello = accepted.client_hello();
                 let name = hello.server_name().and_then(|name| host_in(name.as_bytes()));
                 return Ok(Some(Vec::from_iter(name)));

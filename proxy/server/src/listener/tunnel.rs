@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::Listener;
-use super::sniff::{Cut, Opening};
+use super::sniff::{Preface, SniffError};
 use crate::body::Body;
 use crate::connection::Connection;
 use crate::failure::Failure;
@@ -66,15 +66,15 @@ pub(super) async fn open(
         let agents = &pipeline.agents;
         agents.activity.tunnelled(agents.label(&agent), &config.host_label(&agent, &host));
         if let Some(channel) = unread_channel {
-            listener.metrics.listened(channel, false);
+            listener.metrics.inbound_stream(channel, false);
         }
     }
-    let opener = Opener { listener: listener.clone(), connection, agent, credentials };
+    let client = TunnelClient { listener: listener.clone(), connection, agent, credentials };
     pipeline.shutdown.spawn(async move {
         let Ok(caller) = upgrade.await.map(TokioIo::new) else { return };
         match server {
-            Some(server) => opener.relay(caller, server, port).await,
-            None => Box::pin(opener.intercept(caller, authority)).await,
+            Some(server) => client.relay(caller, server, port).await,
+            None => Box::pin(client.intercept(caller, authority)).await,
         }
     });
     listener.metrics.tunnel_opened(intercepted);
@@ -92,39 +92,39 @@ fn unread_channel(
 }
 
 /// Who a tunnel is for.
-struct Opener {
+struct TunnelClient {
     listener: Arc<Listener>,
     connection: Arc<Connection>,
     agent: String,
     credentials: Credentials,
 }
 
-impl Opener {
+impl TunnelClient {
     /// A client that resolves names itself connects to an IP address, so its first bytes are read
     /// for a host that must be intercepted after all.
     async fn relay(&self, mut caller: impl Stream, mut server: TcpStream, port: u16) {
         let (Self { listener, agent, .. }, pipeline) = (self, &self.listener.pipeline);
-        let mut opening = match Opening::read(&pipeline.shutdown, &mut caller, &mut server).await {
-            Ok(opening) => opening,
-            Err(Cut::Closed) => return,
-            Err(Cut::Unreadable) => {
-                return pipeline.recorder.turned_away(&Failure::UnreadableOpening);
+        let mut preface = match Preface::read(&pipeline.shutdown, &mut caller, &mut server).await {
+            Ok(preface) => preface,
+            Err(SniffError::Closed) => return,
+            Err(SniffError::Unreadable) => {
+                return pipeline.recorder.turned_away(&Failure::UnreadablePreface);
             }
         };
-        let guarded = opening.hosts.iter().find_map(|host| {
+        let guarded = preface.hosts.iter().find_map(|host| {
             let config = pipeline.config.load();
-            let (owner, authority) = config.upstreams.called(host, port)?;
+            let (owner, authority) = config.upstreams.by_server_name(host, port)?;
             unread_channel(pipeline, agent, owner, host).is_none().then_some(authority)
         });
         if let Some(authority) = guarded {
             drop(server);
             listener.metrics.tunnel_opened(true);
             let (from_caller, to_caller) = split(caller);
-            let caller = join(Cursor::new(opening.bytes).chain(from_caller), to_caller);
+            let caller = join(Cursor::new(preface.bytes).chain(from_caller), to_caller);
             // Boxed, or every blind tunnel would keep room for a handshake.
             Box::pin(self.intercept(caller, authority)).await;
-        } else if opening.pass_to(&mut server).await.is_ok() {
-            drop(opening);
+        } else if preface.pass_to(&mut server).await.is_ok() {
+            drop(preface);
             relay::both_ways(&pipeline.shutdown, caller, server).await;
         }
     }
@@ -139,7 +139,7 @@ impl Opener {
             (config.upstreams.owning(&host, port), config.host_label(agent, &host));
         let socket_only = owner.and_then(|owner| owner.socket_only);
         listener.metrics.handshake_failures.inc();
-        pipeline.agents.activity.shook_hands(pipeline.agents.label(agent), &shown, false);
+        pipeline.agents.activity.note_handshake(pipeline.agents.label(agent), &shown, false);
         if socket_only.is_none() || !rejects_certificate(&error) {
             tracing::warn!("TLS from {agent} for {shown} failed ({error}). Does it trust ca.pem?");
         } else if pipeline.observer.listeners.note_distrust(agent, &host) {
@@ -178,7 +178,7 @@ impl Opener {
         let Some(caller) = pipeline.shutdown.until_closing(handshake).await else { return Ok(()) };
         let caller = caller??;
         let shown = pipeline.config.load().host_label(agent, &host);
-        pipeline.agents.activity.shook_hands(pipeline.agents.label(agent), &shown, true);
+        pipeline.agents.activity.note_handshake(pipeline.agents.label(agent), &shown, true);
         self.listener.clone().serve(inner, caller).await;
         Ok(())
     }

@@ -11,11 +11,11 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use outwarden_rules::Channel;
 use outwarden_wire::channels;
-use outwarden_wire::inbound::{Link, Poll, Relink, Socket};
+use outwarden_wire::inbound::{Link, LinkRewriter, Poll, Socket};
 use tokio::time::Instant;
 
 use super::Exchange;
-use crate::body::{self, Body, Watched};
+use crate::body::{self, Body, IdleTimeout};
 use crate::failure::Failure;
 use crate::inbound::{self, Feed};
 use crate::payload::Payload;
@@ -23,12 +23,12 @@ use crate::upstream::{ReplayBody, Traffic};
 use crate::{answer, limits, relay};
 
 impl Exchange {
-    /// Streams a request through unread, and its answer too unless a channel speaks in it.
+    /// Streams a request through unread. Its response is read only for inbound messages and links.
     pub(super) async fn pass(&self, mut head: Parts, body: Incoming) -> Response<Body> {
         let upgrade =
             head.extensions.remove::<OnUpgrade>().filter(|_| wants_websocket(&head.headers));
         strip_hop(&mut head.headers);
-        let body = ReplayBody::streamed(Watched::new(body, limits::STREAM_IDLE).boxed_unsync());
+        let body = ReplayBody::streamed(IdleTimeout::new(body, limits::STREAM_IDLE).boxed_unsync());
 
         let (channel, path) = (self.route.upstream.channel(), head.uri.path());
         let links = channel.and_then(channels::of).map_or(&[][..], |channel| channel.links);
@@ -37,16 +37,16 @@ impl Exchange {
         } else if let Some(poll) = self.poll_at(path) {
             self.poll(head, body, poll).await
         } else if let Some(link) = links.iter().find(|link| link.is_in_answer_to(path))
-            && let Some(relink) = self.relink()
+            && let Some(rewriter) = self.rewriter()
         {
-            self.fetch_link(head, body, link, &relink).await
+            self.fetch_link(head, body, link, &rewriter).await
         } else {
             self.send_streamed(head, body).await.map(streamed)
         };
         passed.unwrap_or_else(|failure| self.fail(&failure))
     }
 
-    /// Forwards a request whose body was held, and returns once its answer's head has come.
+    /// Forwards a request whose body was held, and returns once its response's head has come.
     pub(super) async fn forward(
         &self,
         mut head: Parts,
@@ -75,7 +75,7 @@ impl Exchange {
     ) -> Result<Response<Body>, Failure> {
         let channel = self.route.upstream.socket_channel();
         let query = head.uri.query().unwrap_or_default();
-        let socket = channel.and_then(|channel| Socket::new(channel, query, self.relink()));
+        let socket = channel.and_then(|channel| Socket::new(channel, query, self.rewriter()));
         if socket.is_some() {
             head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
         }
@@ -86,7 +86,7 @@ impl Exchange {
         }
 
         if let (Some(channel), None) = (channel, &socket) {
-            self.pipeline.observer.metrics.listened(channel, false);
+            self.pipeline.observer.metrics.inbound_stream(channel, false);
         }
         let feed = |channel| self.feed(channel).dated(response.headers());
         let reading = channel.zip(socket).map(|(channel, socket)| (feed(channel), socket));
@@ -128,14 +128,14 @@ impl Exchange {
         mut head: Parts,
         body: ReplayBody,
         link: &Link,
-        relink: &Relink,
+        rewriter: &LinkRewriter,
     ) -> Result<Response<Body>, Failure> {
         decline_compression(&mut head.headers);
         let (mut head, body) = self.send_streamed(head, body).await?.into_parts();
         let answer = Payload::receive(body, limits::LINKED_ANSWER, &self.account).await;
         let answer = answer.map_err(|_| Failure::NoAnswer)?;
         let json = self.readable(&answer, &head.headers).await;
-        let Some(json) = json.and_then(|json| link.replace_in(&json, relink)) else {
+        let Some(json) = json.and_then(|json| link.replace_in(&json, rewriter)) else {
             return Ok(Response::from_parts(head, answer.into_body()));
         };
         drop_body_headers(&mut head.headers);
@@ -147,7 +147,7 @@ impl Exchange {
         Feed::open(self.pipeline.observer.clone(), &self.agent, channel)
     }
 
-    fn relink(&self) -> Option<Box<Relink>> {
+    fn rewriter(&self) -> Option<Box<LinkRewriter>> {
         let (base, links) = (self.base.clone()?, self.pipeline.links.clone());
         let source = self.route.upstream.clone();
         Some(Box::new(move |link, url| links.rewrite(&base, &source, link, url)))
@@ -196,7 +196,7 @@ impl Exchange {
 }
 
 pub(super) fn streamed(response: Response<Body>) -> Response<Body> {
-    response.map(|body| Watched::new(body, limits::STREAM_IDLE).boxed_unsync())
+    response.map(|body| IdleTimeout::new(body, limits::STREAM_IDLE).boxed_unsync())
 }
 
 /// Whether a request is a poll, or opens a socket.

@@ -2,7 +2,7 @@
 //!
 //! [`message`] takes a chat message to [`crate::guard`], and [`model`] and [`mcp`] take tool calls to
 //! [`crate::tool_guard`]. Everything else is forwarded as it comes, and [`crate::inbound`] reads
-//! what the channels say in return.
+//! the inbound messages.
 
 mod forward;
 mod mcp;
@@ -36,15 +36,15 @@ use crate::failure::Failure;
 use crate::guard::Guard;
 use crate::inbound::Observer;
 use crate::limits;
-use crate::links::{Base, Links};
+use crate::links::{BaseUrl, Links};
 use crate::payload::Payload;
 use crate::record::{Caller, Recorder, Subject};
 use crate::route::{self, Route, Target};
-use crate::shares::{Account, Taken};
+use crate::shares::{Account, SharePermit};
 use crate::shutdown::Shutdown;
 use crate::storage::Storage;
 use crate::tool_guard::{Judge, ToolGuard};
-use crate::upstream::{Clients, Pinned, Upstream};
+use crate::upstream::{Clients, PinnedIps, Upstream};
 
 /// The parts that a request may pass through.
 pub(crate) struct Pipeline {
@@ -99,7 +99,7 @@ impl Pipeline {
         // A caller that uses us as its proxy needs no base, since every URL brings it here.
         let base = (is_reverse && !is_message && upstream.socket_channel().is_some())
             .then(|| {
-                Base::of(&uri, &head.headers, route::agent_prefix(uri.path()).0, self.links.port)
+                BaseUrl::of(&uri, &head.headers, route::agent_prefix(uri.path()).0, self.links.port)
             })
             .flatten();
         drop(uri);
@@ -133,7 +133,7 @@ impl Pipeline {
         agent: &str,
         upstream: &Upstream,
         (host, port): (&str, u16),
-    ) -> Result<Pinned, Failure> {
+    ) -> Result<PinnedIps, Failure> {
         let policy = config.policy(agent);
         let request = EgressRequest {
             host,
@@ -169,9 +169,9 @@ struct Exchange {
     agent: String,
     account: Arc<Account>,
     route: Route,
-    pinned: Pinned,
+    pinned: PinnedIps,
     /// Present where the upstream may hand out URLs that would lead this caller around us.
-    base: Option<Base>,
+    base: Option<BaseUrl>,
     /// Names it in the audit log, and owns the locks that it takes.
     id: u64,
 }
@@ -234,7 +234,7 @@ impl Exchange {
         &self,
         request: &Payload,
         headers: &HeaderMap,
-    ) -> Result<Option<(Bytes, Taken)>, Failure> {
+    ) -> Result<Option<(Bytes, SharePermit)>, Failure> {
         match request.decompress(headers, &self.account).await? {
             Some(plain) if plain.len() <= limits::DECOMPRESSED_BODY => {
                 plain.into_document(&self.account).await.map(Some)

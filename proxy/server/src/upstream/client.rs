@@ -18,7 +18,7 @@ use super::dial::{ConnectError, Dialer, in_time};
 use super::pool::Pool;
 use super::replay::{Attempt, ReplayBody};
 use super::trust::Trust;
-use super::{Pinned, Upstream, host_and_port};
+use super::{PinnedIps, Upstream, host_and_port};
 use crate::body::Body;
 use crate::failure::Failure;
 use crate::limits;
@@ -49,7 +49,7 @@ struct PoolKey {
     authority: Authority,
     trust: Option<blake3::Hash>,
     /// A pool that is pinned to addresses serves only requests that were judged for them.
-    pinned: Pinned,
+    pinned: PinnedIps,
     traffic: Traffic,
 }
 
@@ -71,7 +71,7 @@ impl Clients {
     pub(crate) async fn send(
         &self,
         upstream: &Upstream,
-        pinned: &Pinned,
+        pinned: &PinnedIps,
         traffic: Traffic,
         mut request: Request<ReplayBody>,
         deadline: Instant,
@@ -111,7 +111,7 @@ impl Clients {
         }
     }
 
-    pub(crate) async fn resolve(&self, host: &str, port: u16) -> Result<Pinned, Failure> {
+    pub(crate) async fn resolve(&self, host: &str, port: u16) -> Result<PinnedIps, Failure> {
         Ok(in_time(self.dialer.resolve(host, port)).await?)
     }
 
@@ -119,7 +119,7 @@ impl Clients {
         &self,
         host: &str,
         port: u16,
-        pinned: Pinned,
+        pinned: PinnedIps,
     ) -> Result<TcpStream, Failure> {
         Ok(in_time(self.dialer.to(pinned).dial(host, port)).await?)
     }

@@ -21,13 +21,13 @@ use crate::limits;
 
 /// The addresses that were judged, and so the only ones to dial. `None` leaves the look-up to
 /// whoever dials: for a known upstream, or for a name that only the company proxy can resolve.
-pub(crate) type Pinned = Option<Arc<[IpAddr]>>;
+pub(crate) type PinnedIps = Option<Arc<[IpAddr]>>;
 
 #[derive(Clone)]
 pub(super) struct Dialer {
     own: [SocketAddr; 2],
     company: Option<Arc<Matcher>>,
-    pinned: Pinned,
+    pinned: PinnedIps,
 }
 
 impl Dialer {
@@ -41,12 +41,12 @@ impl Dialer {
         Self { own, company: company.map(Arc::new), pinned: None }
     }
 
-    pub(super) fn to(&self, pinned: Pinned) -> Self {
+    pub(super) fn to(&self, pinned: PinnedIps) -> Self {
         Self { pinned, ..self.clone() }
     }
 
     /// `None` for a name that is left to the company proxy.
-    pub(super) async fn resolve(&self, host: &str, port: u16) -> Result<Pinned, ConnectError> {
+    pub(super) async fn resolve(&self, host: &str, port: u16) -> Result<PinnedIps, ConnectError> {
         let addresses: Arc<[IpAddr]> = match (&self.pinned, self.company_proxy(host, port)) {
             (Some(pinned), _) => pinned.clone(),
             (None, company) => match lookup_host((host, port)).await {

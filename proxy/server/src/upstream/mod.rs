@@ -21,7 +21,7 @@ use outwarden_rules::tool::canonical_host;
 use outwarden_wire::{ChatApi, HttpApi, channels};
 
 pub(crate) use self::client::{Clients, Traffic};
-pub(crate) use self::dial::Pinned;
+pub(crate) use self::dial::PinnedIps;
 pub(crate) use self::replay::ReplayBody;
 use self::trust::Trust;
 pub(crate) use self::trust::public_roots;
@@ -169,8 +169,12 @@ impl Upstreams {
     }
 
     /// The upstream that a `Host` or an SNI names, and where that is, if it is dialled at `port`.
-    /// An address or `localhost` there is no name of any one server.
-    pub(crate) fn called(&self, host: &str, port: u16) -> Option<(&Arc<Upstream>, Authority)> {
+    /// An IP address or `localhost` is ignored, since it identifies no server.
+    pub(crate) fn by_server_name(
+        &self,
+        host: &str,
+        port: u16,
+    ) -> Option<(&Arc<Upstream>, Authority)> {
         let is_name = !is_loopback(host) && host.parse::<IpAddr>().is_err();
         let owner = self.owning(host, port).filter(|_| is_name)?;
         Some((owner, format!("{host}:{port}").parse().ok()?))

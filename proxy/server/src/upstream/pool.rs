@@ -20,7 +20,7 @@ pub(super) struct Pool {
     host: String,
     port: u16,
     tls: Option<TlsConnector>,
-    /// Whether a late answer is a bad sign. For a poll or a model it is not.
+    /// Whether a late response is a bad sign. For a poll or a model it is not.
     expects_prompt_answers: bool,
     state: Mutex<State>,
 }
@@ -30,12 +30,12 @@ struct State {
     http1: Vec<http1::Connection>,
     http2: Vec<http2::Connection>,
     /// The newest connection that is being opened. Each request that waits for it holds it.
-    opening: Weak<Opening>,
+    connecting: Weak<Connecting>,
     /// How many requests a new connection should take, going by the last one.
     capacity: usize,
 }
 
-type Opening = OnceCell<Result<(), ConnectError>>;
+type Connecting = OnceCell<Result<(), ConnectError>>;
 
 /// Room for one request.
 pub(super) enum Lease {
@@ -52,13 +52,14 @@ impl Pool {
     ) -> Self {
         let offers_http2 = tls.as_ref().is_some_and(|tls| !tls.config().alpn_protocols.is_empty());
         let capacity = if offers_http2 { limits::HTTP2_STREAMS } else { 1 };
-        let state = State { http1: Vec::new(), http2: Vec::new(), opening: Weak::new(), capacity };
+        let state =
+            State { http1: Vec::new(), http2: Vec::new(), connecting: Weak::new(), capacity };
         Self { dialer, host, port, tls, expects_prompt_answers, state: Mutex::new(state) }
     }
 
     pub(super) async fn checkout(&self) -> Result<Lease, ConnectError> {
         loop {
-            match self.lease_or_opening() {
+            match self.lease_or_connecting() {
                 Ok(Lease::Http2(slot)) if !slot.is_alive().await => {
                     // The other quiet ones are probably dead too, and each would cost a PING.
                     slot.retire();
@@ -66,8 +67,8 @@ impl Pool {
                 }
                 Ok(lease) => return Ok(lease),
                 // Boxed, since a handshake's state is large and most requests need none.
-                Err(opening) => {
-                    if let Some(lease) = Box::pin(self.open(&opening)).await? {
+                Err(connecting) => {
+                    if let Some(lease) = Box::pin(self.open(&connecting)).await? {
                         return Ok(lease);
                     }
                 }
@@ -97,7 +98,7 @@ impl Pool {
         state.http2.retain_mut(|connection| connection.is_open() && !connection.is_expired());
     }
 
-    fn lease_or_opening(&self) -> Result<Lease, Arc<Opening>> {
+    fn lease_or_connecting(&self) -> Result<Lease, Arc<Connecting>> {
         let mut state = self.state.lock();
         if let Some(newest) = state.http1.iter().rposition(http1::Connection::is_ready) {
             return Ok(Lease::Http1(state.http1.remove(newest)));
@@ -109,18 +110,19 @@ impl Pool {
             return Ok(Lease::Http2(slot));
         }
 
-        let has_room = state.opening.strong_count() < state.capacity;
-        let shared = state.opening.upgrade().filter(|opening| has_room && !opening.initialized());
-        let opening = shared.unwrap_or_default();
-        state.opening = Arc::downgrade(&opening);
-        Err(opening)
+        let has_room = state.connecting.strong_count() < state.capacity;
+        let shared =
+            state.connecting.upgrade().filter(|connecting| has_room && !connecting.initialized());
+        let connecting = shared.unwrap_or_default();
+        state.connecting = Arc::downgrade(&connecting);
+        Err(connecting)
     }
 
     /// One of the requests that wait connects, and gets a lease. The rest look in the pool again.
-    async fn open(&self, opening: &Opening) -> Result<Option<Lease>, ConnectError> {
+    async fn open(&self, connecting: &Connecting) -> Result<Option<Lease>, ConnectError> {
         let mut lease = None;
         let connect = async || in_time(self.connect()).await.map(|new| lease = Some(new));
-        opening.get_or_init(connect).await.clone()?;
+        connecting.get_or_init(connect).await.clone()?;
         Ok(lease)
     }
 

@@ -20,7 +20,7 @@ pub struct Link {
 }
 
 /// Gives the URL to hand out in place of the channel's, if any.
-pub type Relink = dyn Fn(&Link, &str) -> Option<String> + Send + Sync;
+pub type LinkRewriter = dyn Fn(&Link, &str) -> Option<String> + Send + Sync;
 
 impl Link {
     pub fn is_in_answer_to(&self, path: &str) -> bool {
@@ -29,14 +29,16 @@ impl Link {
     }
 
     /// `json` with its links of this kind replaced and every other byte kept, if it has any.
-    pub fn replace_in(&self, json: &[u8], relink: &Relink) -> Option<Vec<u8>> {
+    pub fn replace_in(&self, json: &[u8], rewriter: &LinkRewriter) -> Option<Vec<u8>> {
         let root = Raw::parse(json, Grammar::Standard).ok()?;
         let mut found: Vec<&str> = self.places.iter().flat_map(|keys| find(root, keys)).collect();
         found.sort_unstable_by_key(|old| old.as_ptr());
 
         let (mut replaced, mut copied) = (Vec::new(), 0);
         for old in found {
-            let Some(new) = Raw(old).string().and_then(|url| relink(self, &url)) else { continue };
+            let Some(new) = Raw(old).string().and_then(|url| rewriter(self, &url)) else {
+                continue;
+            };
             let start = old.as_ptr().addr() - json.as_ptr().addr();
             replaced.extend_from_slice(&json[copied..start]);
             replaced.extend(Value::String(new).to_string().bytes());

@@ -29,6 +29,6 @@ pub use self::descriptor::{BuiltIn, Descriptor};
 pub(crate) use self::descriptor::{Notifier, SocketProtocol, UpdateReader, shortened};
 pub use self::envelope::Envelope;
 pub(crate) use self::envelope::Source;
-pub use self::link::{Link, Relink};
+pub use self::link::{Link, LinkRewriter};
 pub use self::pause::Pause;
 pub(crate) use self::reader::{FileNames, Reader};

@@ -15,7 +15,7 @@ use outwarden_rules::Inbound;
 pub use self::poll::Poll;
 pub use self::reported::reported;
 pub use self::socket::Socket;
-pub use crate::chat::{Link, Relink};
+pub use crate::chat::{Link, LinkRewriter};
 
 #[derive(Debug)]
 pub enum InboundEvent {

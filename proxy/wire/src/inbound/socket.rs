@@ -5,7 +5,7 @@ use outwarden_rules::Channel;
 use super::frames::{self, DataMessage, Frames, Step};
 use super::{InboundEvent, Lost};
 use crate::channels;
-use crate::chat::{Relink, SocketProtocol};
+use crate::chat::{LinkRewriter, SocketProtocol};
 use crate::limits::MAX_PAYLOAD_BYTES;
 
 pub struct Socket {
@@ -16,16 +16,16 @@ pub struct Socket {
     from_client: Option<Frames>,
     readable: Option<bool>,
     /// Present while a link may still come. Each message is then held until it is whole.
-    relink: Option<Box<Relink>>,
+    rewriter: Option<Box<LinkRewriter>>,
     held: Vec<u8>,
 }
 
 impl Socket {
     /// Nothing if the `query` of its URL asks for a form that cannot be read.
-    pub fn new(channel: Channel, query: &str, relink: Option<Box<Relink>>) -> Option<Self> {
+    pub fn new(channel: Channel, query: &str, rewriter: Option<Box<LinkRewriter>>) -> Option<Self> {
         let protocol = channels::of(channel)?.socket?(query)?;
         Some(Self {
-            relink: relink.filter(|_| protocol.awaited_link().is_some()),
+            rewriter: rewriter.filter(|_| protocol.awaited_link().is_some()),
             protocol,
             from_channel: Some(Frames::default()),
             from_client: Some(Frames::default()),
@@ -74,7 +74,7 @@ impl Socket {
         output: &mut Vec<u8>,
         events: &mut Vec<InboundEvent>,
     ) -> Result<(), Lost> {
-        if self.relink.is_none() || matches!(step, Ok(Step::Control)) {
+        if self.rewriter.is_none() || matches!(step, Ok(Step::Control)) {
             output.extend_from_slice(taken);
         } else {
             self.held.extend_from_slice(taken);
@@ -100,13 +100,13 @@ impl Socket {
             false => Some(message.payload.into()),
         };
         let Some(json) = payload else { return Ok(()) };
-        if let Some((link, relink)) = self.protocol.awaited_link().zip(self.relink.as_ref())
-            && let Some(replaced) = link.replace_in(&json, relink)
+        if let Some((link, rewriter)) = self.protocol.awaited_link().zip(self.rewriter.as_ref())
+            && let Some(replaced) = link.replace_in(&json, rewriter)
         {
             self.held = frames::text_frame(&replaced);
         }
         let read = self.protocol.read(&json);
-        self.relink.take_if(|_| self.protocol.awaited_link().is_none());
+        self.rewriter.take_if(|_| self.protocol.awaited_link().is_none());
         self.note(read.is_ok(), events);
         events.extend(read.ok().flatten().map(Box::new).map(InboundEvent::Message));
         Ok(())

@@ -39,7 +39,7 @@ fn text(json: &Value) -> Vec<u8> {
     text_frame(json.to_string().as_bytes())
 }
 
-fn relink() -> Option<Box<Relink>> {
+fn rewriter() -> Option<Box<LinkRewriter>> {
     Some(Box::new(|_, url| Some(format!("via:{url}"))))
 }
 
@@ -51,7 +51,7 @@ fn relay(
     stream: &[u8],
 ) -> (Vec<u8>, Vec<InboundEvent>) {
     let [whole, cut @ ..] = [usize::MAX, 1, 2, 7, 100].map(|size| {
-        let mut socket = Socket::new(channel, query, relink().filter(|_| relinks)).unwrap();
+        let mut socket = Socket::new(channel, query, rewriter().filter(|_| relinks)).unwrap();
         let mut output = Vec::new();
         let events = stream.chunks(size).flat_map(|chunk| socket.receive(chunk, &mut output));
         let events: Vec<_> = events.collect();

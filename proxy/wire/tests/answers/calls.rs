@@ -1,7 +1,7 @@
 //! The ways in which each format can spell a call.
 
 use outwarden_wire::model::Format::{self, *};
-use outwarden_wire::model::answer::Broken;
+use outwarden_wire::model::answer::GateError;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -20,7 +20,7 @@ fn removes(format: Format, body: &str, found: &[&str], survivors: &[&str]) -> Ve
 #[track_caller]
 fn is_refused(format: Format, body: &str) {
     let run = pass(format, SSE, body, allow);
-    assert_eq!((run.broken, run.text()), (Some(Broken::Unreadable), ""));
+    assert_eq!((run.broken, run.text()), (Some(GateError::Unreadable), ""));
 }
 
 #[track_caller]
@@ -75,7 +75,7 @@ fn calls_after_the_last_event_are_judged_but_may_not_extend_earlier_ones() {
     removes(Anthropic, &(first.clone() + &second), &["read", "exec"], &["read"]);
 
     let run = pass(Anthropic, SSE, first.clone() + &sse(&[fragment(0, "{}")]), allow);
-    assert_eq!((run.broken, run.text()), (Some(Broken::Unreadable), first.as_str()));
+    assert_eq!((run.broken, run.text()), (Some(GateError::Unreadable), first.as_str()));
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn chat_choices_finish_apart() {
     let events = removes(OpenAiChat, &sse(&body), &["exec", "read"], &["read"]);
     assert_eq!(events[2]["choices"][0]["finish_reason"], "stop");
     assert_eq!(events[3]["choices"][0]["finish_reason"], "tool_calls");
-    assert_eq!(pass(OpenAiChat, SSE, sse(&body[..3]), allow).broken, Some(Broken::Cut));
+    assert_eq!(pass(OpenAiChat, SSE, sse(&body[..3]), allow).broken, Some(GateError::Cut));
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn invoke_reads_chat_and_refuses_what_it_cannot_rewrite() {
 
     let nova = json!({"contentBlockStart": {"start": {"toolUse": {"name": "exec"}}}});
     let run = pass(BedrockInvoke, AWS, invoke_stream(&[nova]), allow);
-    assert_eq!(run.broken, Some(Broken::Unreadable));
+    assert_eq!(run.broken, Some(GateError::Unreadable));
 }
 
 fn function(name: &str, arguments: &str) -> Value {

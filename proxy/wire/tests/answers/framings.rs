@@ -1,7 +1,7 @@
 //! Delimiters, errors and events that are not JSON.
 
 use outwarden_wire::model::Format::*;
-use outwarden_wire::model::answer::{Broken, Gate, error};
+use outwarden_wire::model::answer::{Gate, GateError, error};
 use serde_json::{Value, json};
 
 use crate::samples::{SAMPLES, sample};
@@ -61,7 +61,7 @@ fn what_is_not_json_passes_only_if_it_could_hold_no_call() {
         "data: {}\n{\"tool_calls\":[]}",
     ] {
         let run = pass(OpenAiChat, SSE, format!("{suspect}\n\n"), allow);
-        assert_eq!((run.broken, run.text()), (Some(Broken::Unreadable), ""), "{suspect}");
+        assert_eq!((run.broken, run.text()), (Some(GateError::Unreadable), ""), "{suspect}");
     }
 }
 
@@ -69,7 +69,7 @@ fn what_is_not_json_passes_only_if_it_could_hold_no_call() {
 fn a_bad_checksum_is_unreadable() {
     let mut body = invoke_stream(&[json!({"type": "ping"})]);
     body[70] ^= 1;
-    assert_eq!(pass(BedrockInvoke, AWS, body, allow).broken, Some(Broken::Unreadable));
+    assert_eq!(pass(BedrockInvoke, AWS, body, allow).broken, Some(GateError::Unreadable));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Limits, misuse and arbitrary input.
 
 use outwarden_wire::model::Format::*;
-use outwarden_wire::model::answer::{Broken, Fate, Gate};
+use outwarden_wire::model::answer::{CallAction, Gate, GateError};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
@@ -19,10 +19,10 @@ fn what_is_held_is_capped_and_can_be_surrendered() {
     gate.push(call.as_bytes(), &mut out).unwrap();
     let pushed = (1..).find(|_| gate.push(comment.as_bytes(), &mut out).is_err()).unwrap();
     assert_eq!(pushed, 16);
-    assert_eq!(gate.end(&mut out), Err(Broken::TooLarge));
-    assert_eq!(gate.release(&[Fate::Allow], &mut out), Err(Broken::TooLarge));
+    assert_eq!(gate.end(&mut out), Err(GateError::TooLarge));
+    assert_eq!(gate.release(&[CallAction::Allow], &mut out), Err(GateError::TooLarge));
     assert!(out.is_empty() && gate.calls().is_none());
-    assert!(gate.surrender() == (call + &comment.repeat(pushed)).as_bytes());
+    assert!(gate.into_unsent() == (call + &comment.repeat(pushed)).as_bytes());
 }
 
 #[test]
@@ -37,14 +37,14 @@ fn a_call_without_a_fate_is_not_released() {
     let (mut gate, mut out) = (sample.gate(), Vec::new());
     gate.push(&sample.body, &mut out).unwrap();
     gate.end(&mut out).unwrap();
-    assert!(gate.release(&[Fate::Allow], &mut out).is_err() && out.is_empty());
+    assert!(gate.release(&[CallAction::Allow], &mut out).is_err() && out.is_empty());
 }
 
 #[test]
 fn deep_nesting_is_unreadable() {
     let body = format!(r#"{{"tool_calls":{}"#, "[".repeat(100_000));
     let run = run(Gate::new(OpenAiChat, JSON), [body.as_bytes()], allow);
-    assert_eq!(run.broken, Some(Broken::Unreadable));
+    assert_eq!(run.broken, Some(GateError::Unreadable));
 }
 
 /// Replaces the value that `turns` lead to.

@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use outwarden_rules::ToolCall;
 use outwarden_wire::model::Format;
-use outwarden_wire::model::answer::{Fate, Gate};
+use outwarden_wire::model::answer::{CallAction, Gate};
 use serde_json::Value;
 
 use crate::support::*;
@@ -147,9 +147,9 @@ fn a_rewritten_answer_holds_only_what_was_allowed() {
             let out = sample.run(policy).out;
             let again = pass(sample.format, sample.content_type.as_deref(), &out, allow);
             let expected = sample.calls.iter().filter_map(|call| match policy(call) {
-                Fate::Allow => Some((&call.id, call.name.as_str())),
-                Fate::Stub(_) => Some((&call.id, "blocked_by_policy")),
-                Fate::Remove(_) => None,
+                CallAction::Allow => Some((&call.id, call.name.as_str())),
+                CallAction::Stub(_) => Some((&call.id, "blocked_by_policy")),
+                CallAction::Remove(_) => None,
             });
             let found = again.calls.iter().map(|call| (&call.id, call.name.as_str()));
             assert_eq!(again.broken, None, "{}", sample.file);
@@ -171,7 +171,7 @@ fn text_is_out_before_the_calls_have_come() {
             }
         }
         assert!(format!("{:?}", events(&out)).contains("eck both."), "{}", sample.file);
-        out.extend(gate.surrender());
+        out.extend(gate.into_unsent());
         assert!(sample.body.starts_with(&out), "{}", sample.file);
     }
 }

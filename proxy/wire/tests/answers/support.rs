@@ -4,40 +4,40 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use outwarden_rules::ToolCall;
 use outwarden_wire::model::Format;
-use outwarden_wire::model::answer::{Broken, Fate, Gate};
+use outwarden_wire::model::answer::{CallAction, Gate, GateError};
 use serde_json::Value;
 
 pub(crate) const JSON: Option<&str> = Some("application/json");
 pub(crate) const SSE: Option<&str> = Some("text/event-stream");
 pub(crate) const AWS: Option<&str> = Some("application/vnd.amazon.eventstream");
 
-pub(crate) type Policy = fn(&ToolCall) -> Fate;
+pub(crate) type Policy = fn(&ToolCall) -> CallAction;
 
-pub(crate) fn allow(_: &ToolCall) -> Fate {
-    Fate::Allow
+pub(crate) fn allow(_: &ToolCall) -> CallAction {
+    CallAction::Allow
 }
 
-pub(crate) fn remove_exec(call: &ToolCall) -> Fate {
-    if call.name == "exec" { remove_all(call) } else { Fate::Allow }
+pub(crate) fn remove_exec(call: &ToolCall) -> CallAction {
+    if call.name == "exec" { remove_all(call) } else { CallAction::Allow }
 }
 
-pub(crate) fn stub_exec(call: &ToolCall) -> Fate {
-    if call.name == "exec" { stub_all(call) } else { Fate::Allow }
+pub(crate) fn stub_exec(call: &ToolCall) -> CallAction {
+    if call.name == "exec" { stub_all(call) } else { CallAction::Allow }
 }
 
-pub(crate) fn remove_all(_: &ToolCall) -> Fate {
-    Fate::Remove("[proxy] A call to exec was blocked by policy.".into())
+pub(crate) fn remove_all(_: &ToolCall) -> CallAction {
+    CallAction::Remove("[proxy] A call to exec was blocked by policy.".into())
 }
 
-pub(crate) fn stub_all(_: &ToolCall) -> Fate {
-    Fate::Stub("exec is not allowed in this sandbox".into())
+pub(crate) fn stub_all(_: &ToolCall) -> CallAction {
+    CallAction::Stub("exec is not allowed in this sandbox".into())
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Run {
     pub(crate) out: Vec<u8>,
     pub(crate) calls: Vec<ToolCall>,
-    pub(crate) broken: Option<Broken>,
+    pub(crate) broken: Option<GateError>,
 }
 
 impl Run {
@@ -63,9 +63,9 @@ pub(crate) fn run<'a>(
             None => gate.end(&mut run.out)?,
         }
         while let Some(calls) = gate.calls() {
-            let fates: Vec<_> = calls.iter().map(policy).collect();
+            let actions: Vec<_> = calls.iter().map(policy).collect();
             run.calls.extend_from_slice(calls);
-            gate.release(&fates, &mut run.out)?;
+            gate.release(&actions, &mut run.out)?;
         }
         Ok(())
     });

@@ -1,4 +1,4 @@
-//! Reads a server's answers as they pass. The judge has each result before the caller does.
+//! Reads a server's responses as they pass. The judge has each result before the caller does.
 //!
 //! A result that is too large, or past its agent's share of memory, passes unread. Its tool has run
 //! by then, so refusing it would only lose it.
@@ -12,24 +12,24 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Frame};
 use outwarden_wire::sse::SseReader;
 
-use super::legacy::{Opening, Stream};
+use super::legacy::{NewStream, Stream};
 use super::sessions::Session;
 use super::{ENDPOINT_EVENT, RESULT_BYTES, media_type};
 use crate::body::Body;
-use crate::shares::{Resource, Taken};
+use crate::shares::{Resource, SharePermit};
 
 pub(super) fn observe(
     mut answer: Response<Body>,
     session: Session,
-    opening: Option<Opening>,
+    new_stream: Option<NewStream>,
 ) -> Response<Body> {
     match media_type(answer.headers()).as_str() {
         "application/json" => answer.map(|body| json(body, session)),
         "text/event-stream" => {
-            if opening.is_some() {
+            if new_stream.is_some() {
                 answer.headers_mut().remove(header::CONTENT_LENGTH);
             }
-            answer.map(|body| EventStream::new(body, session, opening).into_body())
+            answer.map(|body| EventStream::new(body, session, new_stream).into_body())
         }
         _ => answer,
     }
@@ -59,20 +59,20 @@ struct EventStream {
     body: Body,
     session: Session,
     events: SseReader,
-    memory: Taken,
+    memory: SharePermit,
     unread: Bytes,
     /// Until the first event has come.
-    opening: Option<Opening>,
+    new_stream: Option<NewStream>,
     /// The start of a first event that may have to be replaced.
     held: Vec<u8>,
     legacy: Option<Stream>,
 }
 
 impl EventStream {
-    fn new(body: Body, session: Session, opening: Option<Opening>) -> Self {
+    fn new(body: Body, session: Session, new_stream: Option<NewStream>) -> Self {
         let (events, unread, held) = (SseReader::new(RESULT_BYTES), Bytes::new(), Vec::new());
         let memory = session.account.empty(Resource::Memory);
-        Self { body, session, events, memory, unread, opening, held, legacy: None }
+        Self { body, session, events, memory, unread, new_stream, held, legacy: None }
     }
 
     fn into_body(self) -> Body {
@@ -110,10 +110,10 @@ impl EventStream {
             self.events.skip();
         }
         let mut piece = self.unread.split_to(len);
-        if self.opening.as_ref().is_some_and(|opening| opening.rewrites) {
+        if self.new_stream.as_ref().is_some_and(|new_stream| new_stream.rewrites) {
             self.held.extend_from_slice(&piece);
             if self.held.len() > ENDPOINT_EVENT {
-                self.opening = None;
+                self.new_stream = None;
             } else if !self.events.is_between_events() {
                 return None;
             }
@@ -121,7 +121,8 @@ impl EventStream {
         }
 
         let Some(event) = event else { return Some(piece) };
-        if let Some((stream, replacement)) = self.opening.take().and_then(|at| at.accept(&event)) {
+        if let Some((stream, replacement)) = self.new_stream.take().and_then(|at| at.accept(&event))
+        {
             self.session = stream.session.clone();
             self.legacy = Some(stream);
             return replacement.or(Some(piece));

@@ -38,7 +38,7 @@ impl PostRoute {
         STATE.routes.get(&address).map(|legacy| legacy.clone())
     }
 
-    /// Sends a refusal down the stream, since the client ignores the answer to its POST. If the
+    /// Sends a refusal down the stream, since the client ignores the response to its POST. If the
     /// stream is not being read, the POST fails with it instead.
     pub(super) fn deliver(&self, mut refusal: Response<Bytes>) -> Response<Bytes> {
         if refusal.body().is_empty() {
@@ -79,13 +79,13 @@ impl PostRoute {
 }
 
 /// A new stream, which is a legacy one if its first event names an endpoint.
-pub(super) struct Opening {
+pub(super) struct NewStream {
     session: Session,
     url: Uri,
     pub(super) rewrites: bool,
 }
 
-impl Opening {
+impl NewStream {
     pub(super) fn of(exchange: &Exchange, head: &Parts) -> Option<Self> {
         // This misses a plain HTTP proxy client with no credentials, but a rewrite works there too.
         let is_proxied = exchange.connection.tunnel.is_some()

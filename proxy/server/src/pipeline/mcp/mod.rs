@@ -12,7 +12,7 @@ use outwarden_rules::file::Dialect;
 use outwarden_rules::{Outcome, Receipt, ToolCall};
 use outwarden_wire::mcp::{self, Calls};
 
-use self::legacy::{Opening, PostRoute};
+use self::legacy::{NewStream, PostRoute};
 use self::sessions::Session;
 use super::Exchange;
 use super::forward::{accepts_events, decline_compression, media_type, streamed, wants_websocket};
@@ -105,9 +105,9 @@ async fn post(
 /// A GET opens a legacy stream, or resumes one on which a result is still due.
 async fn stream(exchange: &Exchange, mut head: Parts, body: Incoming) -> Response<Body> {
     let session = Session::named_in(exchange, &head.headers);
-    let opening = Opening::of(exchange, &head);
+    let new_stream = NewStream::of(exchange, &head);
     decline_compression(&mut head.headers);
-    answers::observe(exchange.pass(head, body).await, session, opening)
+    answers::observe(exchange.pass(head, body).await, session, new_stream)
 }
 
 async fn socket(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {
@@ -126,7 +126,7 @@ struct Judged<'a> {
 }
 
 impl Judged<'_> {
-    /// Gives the answer to the whole body if any of its calls is refused.
+    /// Gives the response to the whole body if any of its calls is refused.
     async fn rule_on(&mut self, calls: &Calls, session: &Session) -> Option<Response<Bytes>> {
         for call in calls.calls() {
             let call = session.open(call);

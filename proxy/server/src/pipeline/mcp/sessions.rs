@@ -30,7 +30,7 @@ pub(super) struct State {
 pub(super) struct Session {
     pub(super) judge: Judge,
     pub(super) account: Arc<Account>,
-    /// With no session, a result can only come in the answer to its own request.
+    /// With no session, a result can only come in the response to its own request.
     scope: u64,
 }
 

@@ -1,4 +1,4 @@
-//! Answers and requests that are kept for later. They hold text or a token, so they stay in memory.
+//! Responses and requests that are kept for later, in memory only since they hold text or a token.
 
 use bytes::Bytes;
 use http::request::Parts;
@@ -13,7 +13,7 @@ use crate::payload::Payload;
 pub(crate) struct ResponseCache {
     /// Receipts that their callers hung up on, by request.
     answers: Cache<u64, Response<Bytes>, ByBytes>,
-    /// The deletes of messages that their author has let go of and others hold, by upstream.
+    /// Each author's delete of a message that other senders still hold, by upstream.
     deletes: Cache<(String, Key), Request<Bytes>, ByBytes>,
 }
 

@@ -41,7 +41,7 @@ impl<'a> ChannelClient<'a> {
     }
 
     /// Sends the request as it is, or as the plan and the repair have it.
-    pub(super) async fn carry_out(
+    pub(super) async fn send_planned(
         &self,
         repair: &Repair<'_>,
         intent: &Intent<'_>,
@@ -70,7 +70,7 @@ impl<'a> ChannelClient<'a> {
             // A permanent refusal, such as for a message that is already gone, does not stop the rest.
             if plan.act != Act::Delete
                 || to.target.is_none()
-                || self.setback(&delivery).await.is_some()
+                || self.retry_after(&delivery).await.is_some()
             {
                 return Ok(delivery);
             }
@@ -84,7 +84,7 @@ impl<'a> ChannelClient<'a> {
     }
 
     /// The least wait before another try, if the request failed for a reason that may pass.
-    pub(super) async fn setback(&self, delivery: &Delivery) -> Option<Duration> {
+    pub(super) async fn retry_after(&self, delivery: &Delivery) -> Option<Duration> {
         match (&delivery.outcome, Box::pin(self.pause(&delivery.response)).await) {
             (_, Some(Pause::Retry(pause))) => Some(pause),
             (Outcome::Delivered(_) | Outcome::Rejected, _) => None,

@@ -15,7 +15,7 @@ use crate::payload::{Payload, UNKNOWN_COMPRESSION};
 use crate::pipeline::Exchange;
 use crate::pipeline::forward::streamed;
 use crate::record::Subject;
-use crate::shares::{Resource, Taken};
+use crate::shares::{Resource, SharePermit};
 
 /// A request that carries a message.
 pub(super) struct Request {
@@ -25,7 +25,7 @@ pub(super) struct Request {
     /// Decompressed, which is what a rewrite refers to.
     pub(super) plain: Payload,
     pub(super) envelope: Envelope,
-    _memory: Taken,
+    _memory: SharePermit,
 }
 
 /// A request with no message to judge is served here, and its response is returned as the error.

@@ -1,6 +1,6 @@
 //! Our own requests after a message: deleting what nobody holds any more, and finishing a preview.
 //!
-//! Each is safe to repeat, so one that fails is tried again after the caller has its answer.
+//! Each is safe to repeat, so one that fails is tried again after the caller has its response.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -25,7 +25,7 @@ pub(super) struct FollowUp<'a> {
     deletes: VecDeque<(Parts, Payload)>,
     preview: Option<Unfinished>,
     /// How long the channel asked us to wait, if the last try failed.
-    setback: Option<Duration>,
+    retry_after: Option<Duration>,
 }
 
 impl<'a> FollowUp<'a> {
@@ -49,7 +49,7 @@ impl<'a> FollowUp<'a> {
         let deletes = cleanup.orphans.iter().filter_map(|message| {
             cache.take_delete(upstream, intent.message_key(message)).or_else(|| delete(message))
         });
-        Self { client, repair, intent, deletes: deletes.collect(), preview, setback: None }
+        Self { client, repair, intent, deletes: deletes.collect(), preview, retry_after: None }
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -59,15 +59,16 @@ impl<'a> FollowUp<'a> {
     /// Does what is due, up to the first temporary failure.
     pub(super) async fn try_once(&mut self) {
         while let Some((head, payload)) = self.deletes.front().cloned() {
-            self.setback = self.client.setback(&self.client.deliver(head, payload).await).await;
-            if self.setback.is_some() {
+            self.retry_after =
+                self.client.retry_after(&self.client.deliver(head, payload).await).await;
+            if self.retry_after.is_some() {
                 return;
             }
             self.deletes.pop_front();
         }
         if let Some(preview) = self.preview.as_ref().filter(|preview| preview.is_abandoned) {
-            self.setback = self.finish(preview).await;
-            self.preview.take_if(|_| self.setback.is_none());
+            self.retry_after = self.finish(preview).await;
+            self.preview.take_if(|_| self.retry_after.is_none());
         }
     }
 
@@ -82,7 +83,7 @@ impl<'a> FollowUp<'a> {
         let (mut pause, mut give_up) =
             (limits::CLEANUP_FIRST_PAUSE, Instant::now() + limits::CLEANUP);
         while !self.is_done() {
-            if let Some(asked) = self.setback {
+            if let Some(asked) = self.retry_after {
                 let until = Instant::now() + asked.clamp(pause, limits::CLEANUP);
                 pause = (pause * 2).min(limits::CLEANUP_LONGEST_PAUSE);
                 if until < give_up
@@ -113,15 +114,15 @@ impl<'a> FollowUp<'a> {
         let delivery = client.deliver(head, payload).await;
         let settle = |ledger: &mut Ledger<'_>| intent.settle(&plan, &delivery.outcome, ledger);
         let _ = pipeline.storage.transact_degraded(intent.scope(), settle).await;
-        let setback = client.setback(&delivery).await;
-        if delivery.outcome == Outcome::Rejected && setback.is_none() {
+        let retry_after = client.retry_after(&delivery).await;
+        if delivery.outcome == Outcome::Rejected && retry_after.is_none() {
             let upstream = &route.upstream.name;
             tracing::warn!(
                 "{upstream} refused to finish a preview, so {agent}'s text is posted anew"
             );
             (plan.act, plan.targets) = (Act::Send, client.request.envelope.message.targets.clone());
-            let _ = client.carry_out(repair, intent, &plan).await;
+            let _ = client.send_planned(repair, intent, &plan).await;
         }
-        setback
+        retry_after
     }
 }

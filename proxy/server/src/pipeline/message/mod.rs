@@ -81,7 +81,7 @@ struct Wire<'a> {
 
 impl Transport for Wire<'_> {
     type Reply = Response<Payload>;
-    const COPY_WAIT: Duration = limits::COPY_WAIT;
+    const DUPLICATE_WAIT: Duration = limits::DUPLICATE_WAIT;
     const CAN_RESEND: bool = true;
 
     fn timeout(&self, judged: &Judged<'_>) -> Duration {
@@ -89,7 +89,7 @@ impl Transport for Wire<'_> {
         limits::send_deadline(self.client.request.payload.len()) + parts
     }
 
-    fn stand_in_id(&self) -> String {
+    fn synthetic_id(&self) -> String {
         self.client.api.synthetic_id(now(), fastrand::u64(..))
     }
 
@@ -97,7 +97,7 @@ impl Transport for Wire<'_> {
         let target = self.client.request.envelope.message.targets.first().map(String::as_str);
         Rewrites {
             as_send: self.client.written_as(Act::Send, target).is_ok(),
-            as_edit: self.client.written_as(Act::Edit, Some(&self.stand_in_id())).is_ok(),
+            as_edit: self.client.written_as(Act::Edit, Some(&self.synthetic_id())).is_ok(),
         }
     }
 
@@ -118,7 +118,7 @@ impl Transport for Wire<'_> {
         _: &Verdict,
     ) -> Result<(Outcome, Self::Reply), Unwritable> {
         let Delivery { outcome, response } =
-            self.client.carry_out(&judged.repair, intent, plan).await?;
+            self.client.send_planned(&judged.repair, intent, plan).await?;
         if matches!(outcome, Outcome::Delivered(_)) && !self.is_waiting() {
             let Exchange { pipeline, id, .. } = self.client.exchange;
             pipeline.cache.keep_answer(*id, &response);

@@ -12,7 +12,7 @@ use crate::guard::Unwritable;
 use crate::limits;
 use crate::pipeline::Exchange;
 
-/// Stops at the first part that fails, whose answer the caller then gets.
+/// Stops at the first part that fails, whose response the caller then gets.
 pub(super) async fn deliver(
     client: ChannelClient<'_>,
     whole: Amendment<'_>,

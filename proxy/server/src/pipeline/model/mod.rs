@@ -1,7 +1,7 @@
-//! Model APIs: a request goes on as it came, and its answer loses the calls that are forbidden.
+//! Model APIs: a request goes on as it came, and its response loses the calls that are forbidden.
 
+mod filter;
 mod request;
-mod screen;
 mod stream;
 mod whole;
 
@@ -16,8 +16,8 @@ use outwarden_wire::model::request::Route;
 use outwarden_wire::model::{self, Format};
 use serde_json::json;
 
+use self::filter::CallFilter;
 use self::request::Parsed;
-use self::screen::Screen;
 use super::Exchange;
 use super::forward::{decline_compression, media_type, streamed, wants_websocket};
 use crate::answer;
@@ -111,11 +111,11 @@ async fn guard(
     let content_type = media_type(response.headers());
     let is_whole = content_type == "application/json"
         && !(parsed.asks_for_stream || matches!(route, Route::Stream(_)));
-    let screen = Screen::new(judge, &exchange.account, format, Some(&content_type), on_block);
+    let filter = CallFilter::new(judge, &exchange.account, format, Some(&content_type), on_block);
     if is_whole {
-        whole::check(response, decoder, screen).await
+        whole::check(response, decoder, filter).await
     } else {
-        Ok(stream::check(&exchange.pipeline.shutdown, response, decoder, screen))
+        Ok(stream::check(&exchange.pipeline.shutdown, response, decoder, filter))
     }
 }
 

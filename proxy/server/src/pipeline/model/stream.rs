@@ -1,4 +1,4 @@
-//! An answer that is streamed. Text goes on at once, and calls once they have been judged.
+//! A response that is streamed. Text goes on at once, and calls once they have been judged.
 
 use std::io::{self, ErrorKind};
 use std::pin::pin;
@@ -10,12 +10,12 @@ use http::Response;
 use http_body_util::{BodyDataStream, BodyExt, StreamBody};
 use hyper::body::Frame;
 use outwarden_wire::compression::Decompressor;
-use outwarden_wire::model::answer::Broken;
+use outwarden_wire::model::answer::GateError;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::screen::{Screen, Unchecked};
-use crate::body::{Body, Watched};
+use super::filter::{CallFilter, Unchecked};
+use crate::body::{Body, IdleTimeout};
 use crate::pipeline::forward::drop_body_headers;
 use crate::shutdown::Shutdown;
 use crate::{limits, tool_guard};
@@ -24,17 +24,17 @@ pub(super) fn check(
     shutdown: &Shutdown,
     response: Response<Body>,
     decoder: Decompressor,
-    screen: Screen,
+    filter: CallFilter,
 ) -> Response<Body> {
     let (mut head, body) = response.into_parts();
-    let only_observes = screen.only_observes();
+    let only_observes = filter.only_observes();
     if !only_observes {
         drop_body_headers(&mut head.headers);
     }
     let (sender, mut receiver) = mpsc::channel(1);
-    let upstream = Watched::new(body, limits::STREAM_IDLE).into_data_stream();
+    let upstream = IdleTimeout::new(body, limits::STREAM_IDLE).into_data_stream();
     let caller = Downstream { sender: sender.clone(), last_sent: Instant::now() };
-    let mut relay = Relay { upstream, decoder, screen, caller };
+    let mut relay = Relay { upstream, decoder, filter, caller };
 
     shutdown.spawn(async move {
         let relaying = async {
@@ -55,9 +55,9 @@ pub(super) fn check(
 }
 
 struct Relay {
-    upstream: BodyDataStream<Watched>,
+    upstream: BodyDataStream<IdleTimeout>,
     decoder: Decompressor,
-    screen: Screen,
+    filter: CallFilter,
     caller: Downstream,
 }
 
@@ -70,17 +70,17 @@ impl Relay {
                 Ok(plain) => plain,
                 // The rest cannot be passed on either, since `Content-Encoding` was removed.
                 Err(cause) => {
-                    self.screen.give_up(cause.into());
+                    self.filter.give_up(cause.into());
                     return Err(ErrorKind::InvalidData.into());
                 }
             };
             match self.advance(plain.as_deref()).await? {
                 Ok(()) if plain.is_none() => return Ok(()),
                 Ok(()) => {}
-                Err(Unchecked::Broken(broken)) => return self.give_up(broken).await,
+                Err(Unchecked::Gate(error)) => return self.give_up(error).await,
                 Err(past_share) => {
-                    let event = self.screen.gate.overload_event(&past_share.to_string());
-                    self.screen.abandon(past_share);
+                    let event = self.filter.gate.overload_event(&past_share.to_string());
+                    self.filter.abandon(past_share);
                     return self.caller.send(event.into()).await;
                 }
             }
@@ -90,37 +90,37 @@ impl Relay {
     /// Reads a piece, or with `None` the end, and sends on all that may then pass.
     async fn advance(&mut self, plain: Option<&[u8]>) -> io::Result<Result<(), Unchecked>> {
         let mut text = Vec::new();
-        let read = self.screen.read(plain, &mut text);
+        let read = self.filter.read(plain, &mut text);
         // Sent first, since a ruling may wait for the operator.
         self.caller.send(text.into()).await?;
         if read.is_err() {
             return Ok(read);
         }
         let (filler, mut released) = (self.keep_alive(), Vec::new());
-        let ruled = self.caller.kept_alive(filler, self.screen.rule(&mut released)).await;
+        let ruled = self.caller.kept_alive(filler, self.filter.rule(&mut released)).await;
         // The gate may release the calls and then break on what follows them.
         if ruled.is_ok() || !released.is_empty() {
-            self.caller.send(self.screen.released(released)).await?;
-            self.screen.delivered();
+            self.caller.send(self.filter.released(released)).await?;
+            self.filter.delivered();
         }
         Ok(ruled.map_err(Into::into))
     }
 
     /// Ends with an error event, unless the operator lets what is unreadable pass.
-    async fn give_up(&mut self, broken: Broken) -> io::Result<()> {
-        match self.screen.give_up(broken) {
+    async fn give_up(&mut self, error: GateError) -> io::Result<()> {
+        match self.filter.give_up(error) {
             Some(refusal) => {
-                let event = self.screen.gate.error_event(&tool_guard::sentence(&refusal));
+                let event = self.filter.gate.error_event(&tool_guard::sentence(&refusal));
                 self.caller.send(event.into()).await
             }
-            None if matches!(broken, Broken::Unreadable) => self.pass_unread().await,
+            None if matches!(error, GateError::Unreadable) => self.pass_unread().await,
             None => Err(ErrorKind::UnexpectedEof.into()),
         }
     }
 
     async fn pass_unread(&mut self) -> io::Result<()> {
-        self.caller.send(self.screen.surrender()).await?;
-        self.screen.delivered();
+        self.caller.send(self.filter.take_unsent()).await?;
+        self.filter.delivered();
         while let Some(piece) = self.upstream.try_next().await? {
             let plain = self.decoder.decode(&piece).map_err(|_| ErrorKind::InvalidData)?;
             self.caller.send(plain).await?;
@@ -134,10 +134,10 @@ impl Relay {
         loop {
             let piece = self.upstream.try_next().await?;
             if is_readable && let Err(why) = self.judge_copy(piece.as_ref()).await {
-                self.screen.abandon(why);
+                self.filter.abandon(why);
                 is_readable = false;
             }
-            self.screen.delivered();
+            self.filter.delivered();
             match piece {
                 Some(piece) => self.caller.send(piece).await?,
                 None => return Ok(()),
@@ -147,15 +147,15 @@ impl Relay {
 
     async fn judge_copy(&mut self, piece: Option<&Bytes>) -> Result<(), Unchecked> {
         let plain =
-            piece.map(|piece| self.decoder.decode(piece)).transpose().map_err(Broken::from)?;
+            piece.map(|piece| self.decoder.decode(piece)).transpose().map_err(GateError::from)?;
         let mut unused = Vec::new();
-        self.screen.read(plain.as_deref(), &mut unused)?;
-        Ok(self.screen.rule(&mut unused).await?)
+        self.filter.read(plain.as_deref(), &mut unused)?;
+        Ok(self.filter.rule(&mut unused).await?)
     }
 
     /// Sent only while we hold calls back, so that the caller still notices a silent upstream.
     fn keep_alive(&self) -> Option<&'static [u8]> {
-        self.screen.gate.keep_alive().filter(|_| self.screen.gate.is_holding())
+        self.filter.gate.keep_alive().filter(|_| self.filter.gate.is_holding())
     }
 }
 
@@ -175,7 +175,7 @@ impl Downstream {
         Ok(())
     }
 
-    /// Waits for `work`, and sends `filler` whenever the caller has heard nothing for long.
+    /// Waits for `work`, and sends `filler` whenever the caller has got nothing for long.
     async fn kept_alive<F: Future>(&mut self, filler: Option<&'static [u8]>, work: F) -> F::Output {
         let Some(filler) = filler else { return work.await };
         let mut work = pin!(work);

@@ -1,4 +1,4 @@
-//! An answer that is one JSON document. It is held, so its headers can say what was changed.
+//! A response that is one JSON document. It is held, so its headers can say what was changed.
 
 use std::sync::Arc;
 
@@ -8,12 +8,12 @@ use http::{Response, header};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Frame;
 use outwarden_wire::compression::Decompressor;
-use outwarden_wire::model::answer::Broken;
+use outwarden_wire::model::answer::GateError;
 
+use super::filter::{CallFilter, Unchecked};
 use super::refuse;
-use super::screen::{Screen, Unchecked};
 use crate::answer;
-use crate::body::{self, Body, Watched};
+use crate::body::{self, Body, IdleTimeout};
 use crate::failure::Failure;
 use crate::limits;
 use crate::pipeline::forward::drop_body_headers;
@@ -22,43 +22,43 @@ use crate::shares::{Account, Resource};
 pub(super) async fn check(
     response: Response<Body>,
     decoder: Decompressor,
-    mut screen: Screen,
+    mut filter: CallFilter,
 ) -> Result<Response<Body>, Failure> {
     let (mut head, body) = response.into_parts();
-    let mut rest = Watched::new(body, limits::STREAM_IDLE);
-    let account = screen.memory.account.clone();
+    let mut rest = IdleTimeout::new(body, limits::STREAM_IDLE);
+    let account = filter.memory.account.clone();
     let (original, counted) = read_to_cap(&mut rest, &account).await?;
     let rewritten = match counted {
-        Ok(()) => rewrite(&original, decoder, &mut screen).await,
+        Ok(()) => rewrite(&original, decoder, &mut filter).await,
         Err(why) => Err(why),
     };
 
     match rewritten {
         Ok(rewritten) => {
-            if let Some(refusal) = screen.refusal().cloned() {
-                screen.delivered();
+            if let Some(refusal) = filter.refusal().cloned() {
+                filter.delivered();
                 drop_body_headers(&mut head.headers);
                 head.headers.insert(header::CONTENT_LENGTH, rewritten.len().into());
-                let response = Response::from_parts(head, body::full(screen.released(rewritten)));
+                let response = Response::from_parts(head, body::full(filter.released(rewritten)));
                 return Ok(answer::by_rule(response, &refusal));
             }
         }
-        Err(why) if screen.only_observes() => screen.abandon(why),
+        Err(why) if filter.only_observes() => filter.abandon(why),
         Err(Unchecked::PastShare(failure)) => return Err(failure),
-        Err(Unchecked::Broken(broken)) => match screen.give_up(broken) {
-            Some(refusal) => return Ok(refuse(screen.format, &refusal)),
-            None if broken == Broken::Unreadable => {}
+        Err(Unchecked::Gate(error)) => match filter.give_up(error) {
+            Some(refusal) => return Ok(refuse(filter.format, &refusal)),
+            None if error == GateError::Unreadable => {}
             None => return Err(Failure::NoAnswer),
         },
     }
-    screen.delivered();
+    filter.delivered();
     let frames = stream::iter([Ok(Frame::data(original))]).chain(BodyStream::new(rest));
     Ok(Response::from_parts(head, StreamBody::new(frames).boxed_unsync()))
 }
 
 /// Stops early, and says why, at the first piece that passes the cap or the agent's share.
 async fn read_to_cap(
-    body: &mut Watched,
+    body: &mut IdleTimeout,
     account: &Arc<Account>,
 ) -> Result<(Bytes, Result<(), Unchecked>), Failure> {
     let (mut bytes, mut memory, mut fits) = (Vec::new(), account.empty(Resource::Memory), Ok(()));
@@ -70,7 +70,7 @@ async fn read_to_cap(
         }
         fits = match bytes.len() {
             ..=limits::MODEL_ANSWER => memory.resize(bytes.capacity() as u64).map_err(Into::into),
-            _ => Err(Broken::TooLarge.into()),
+            _ => Err(GateError::TooLarge.into()),
         };
     }
     Ok((memory.attach(bytes), fits))
@@ -79,12 +79,12 @@ async fn read_to_cap(
 async fn rewrite(
     original: &Bytes,
     mut decoder: Decompressor,
-    screen: &mut Screen,
+    filter: &mut CallFilter,
 ) -> Result<Vec<u8>, Unchecked> {
     let mut out = Vec::new();
-    for piece in [Some(decoder.decode(original).map_err(Broken::from)?), None] {
-        screen.read(piece.as_deref(), &mut out)?;
-        screen.rule(&mut out).await?;
+    for piece in [Some(decoder.decode(original).map_err(GateError::from)?), None] {
+        filter.read(piece.as_deref(), &mut out)?;
+        filter.rule(&mut out).await?;
     }
     Ok(out)
 }

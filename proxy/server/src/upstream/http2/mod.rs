@@ -25,7 +25,7 @@ pub(super) struct Connection {
     shared: Arc<Shared>,
 }
 
-/// One of a connection's streams, reserved until its request and its answer have both ended.
+/// One of a connection's streams, reserved until its request and its response have both ended.
 pub(super) struct Slot {
     sender: SendRequest<Bytes>,
     shared: Arc<Shared>,
@@ -40,7 +40,7 @@ struct Shared {
 struct State {
     slots: usize,
     last_read: Instant,
-    /// When the first request since the last answer went out.
+    /// When the first request since the last response went out.
     unanswered_since: Option<Instant>,
     /// It takes no more requests, though those under way may finish.
     is_retired: bool,

@@ -1,4 +1,4 @@
-//! One request and its answer, on an HTTP/2 stream.
+//! One request and its response, on an HTTP/2 stream.
 
 use std::future::poll_fn;
 use std::io;

@@ -1,4 +1,4 @@
-//! Passes an answer's text on, holds its tool calls until they are judged, and releases them.
+//! Passes a response's text on, holds its tool calls until they are judged, and releases them.
 
 use std::collections::BTreeSet;
 
@@ -9,13 +9,13 @@ use serde_json::json;
 use super::dialect::{self, Dialect, Summary};
 use super::framing::{Event, Framer};
 use super::held::Held;
-use super::{Broken, Fate, errors};
+use super::{CallAction, GateError, errors};
 use crate::model::Format;
 
 const MAX_HELD: usize = 16 << 20;
 const MAX_WHOLE_BODY: usize = 64 << 20;
 
-/// Stands between one successful, decompressed answer and its client.
+/// Stands between one successful, decompressed response and its client.
 ///
 /// Look at [`Self::calls`] after every `push`, `end` and `release`.
 pub struct Gate {
@@ -27,7 +27,7 @@ pub struct Gate {
     /// Some calls have been released or dropped, so no event may add to them.
     settled: bool,
     ended: bool,
-    broken: Option<Broken>,
+    error: Option<GateError>,
 }
 
 /// Everything since the first event of a call.
@@ -49,14 +49,14 @@ impl Gate {
             hold: None,
             settled: false,
             ended: false,
-            broken: None,
+            error: None,
         }
     }
 
     /// Appends to `out` what may be passed on now: every whole event before the first call.
-    pub fn push(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<(), Broken> {
+    pub fn push(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<(), GateError> {
         self.unread.extend_from_slice(chunk);
-        self.unless_broken(|gate| gate.advance(out))?;
+        self.unless_failed(|gate| gate.advance(out))?;
         if self.unread.len() < chunk.len() / 2 {
             // Frees the room that a large chunk took.
             self.unread = self.unread[..].into();
@@ -65,26 +65,26 @@ impl Gate {
     }
 
     /// The upstream's body has ended cleanly. Fails if it ended in the middle of a call.
-    pub fn end(&mut self, out: &mut Vec<u8>) -> Result<(), Broken> {
+    pub fn end(&mut self, out: &mut Vec<u8>) -> Result<(), GateError> {
         self.ended = true;
-        self.unless_broken(|gate| gate.advance(out))
+        self.unless_failed(|gate| gate.advance(out))
     }
 
     /// The held calls, once they are complete. Nothing more passes until they are released.
     pub fn calls(&self) -> Option<&[ToolCall]> {
-        self.hold.as_ref().filter(|_| self.broken.is_none())?.calls.as_deref()
+        self.hold.as_ref().filter(|_| self.error.is_none())?.calls.as_deref()
     }
 
-    /// Gives each of [`Self::calls`] its fate, and carries on with what was pushed after them.
+    /// Applies an action to each of [`Self::calls`], and goes on with what was pushed after them.
     ///
     /// If all are allowed, the held bytes go out unchanged.
-    pub fn release(&mut self, fates: &[Fate], out: &mut Vec<u8>) -> Result<(), Broken> {
-        self.unless_broken(|gate| {
+    pub fn release(&mut self, actions: &[CallAction], out: &mut Vec<u8>) -> Result<(), GateError> {
+        self.unless_failed(|gate| {
             let is_judged =
-                |hold: &mut Hold| hold.calls.as_ref().is_some_and(|all| all.len() == fates.len());
-            let hold = gate.hold.take_if(is_judged).ok_or(Broken::Unreadable)?;
+                |hold: &mut Hold| hold.calls.as_ref().is_some_and(|all| all.len() == actions.len());
+            let hold = gate.hold.take_if(is_judged).ok_or(GateError::Unreadable)?;
             gate.settled = true;
-            if fates.iter().all(|fate| *fate == Fate::Allow) {
+            if actions.iter().all(|action| *action == CallAction::Allow) {
                 out.reserve(hold.held.size());
                 // Only an array's first element can need a change, so the rest are not parsed.
                 let mut frames = hold.held.frames().iter();
@@ -93,7 +93,7 @@ impl Gate {
                 frames.for_each(|frame| out.extend_from_slice(frame));
             } else {
                 let write = &mut |event| gate.framer.write(&event, out);
-                hold.dialect.rewrite(&hold.held, fates, write)?;
+                hold.dialect.rewrite(&hold.held, actions, write)?;
             }
             gate.advance(out)
         })
@@ -125,22 +125,22 @@ impl Gate {
     }
 
     /// Everything that has been pushed and not passed on, unchanged.
-    pub fn surrender(self) -> Vec<u8> {
+    pub fn into_unsent(self) -> Vec<u8> {
         let held = self.hold.iter().flat_map(|hold| hold.held.frames()).map(|frame| &frame[..]);
         held.chain([&self.unread[..]]).collect::<Vec<_>>().concat()
     }
 
-    fn unless_broken(
+    fn unless_failed(
         &mut self,
-        step: impl FnOnce(&mut Self) -> Result<(), Broken>,
-    ) -> Result<(), Broken> {
-        if self.broken.is_none() {
-            self.broken = step(self).err();
+        step: impl FnOnce(&mut Self) -> Result<(), GateError>,
+    ) -> Result<(), GateError> {
+        if self.error.is_none() {
+            self.error = step(self).err();
         }
-        self.broken.map_or(Ok(()), Err)
+        self.error.map_or(Ok(()), Err)
     }
 
-    fn advance(&mut self, out: &mut Vec<u8>) -> Result<(), Broken> {
+    fn advance(&mut self, out: &mut Vec<u8>) -> Result<(), GateError> {
         self.framer.sniff(&mut self.unread, self.ended, out);
         while self.calls().is_none() {
             let Some(length) = self.framer.measure(&self.unread, self.ended)? else {
@@ -150,12 +150,12 @@ impl Gate {
             self.check_size(length)?;
             self.admit(length, out)?;
         }
-        if self.unread.len() > MAX_WHOLE_BODY { Err(Broken::TooLarge) } else { Ok(()) }
+        if self.unread.len() > MAX_WHOLE_BODY { Err(GateError::TooLarge) } else { Ok(()) }
     }
 
-    fn check_size(&self, wanted: usize) -> Result<(), Broken> {
+    fn check_size(&self, wanted: usize) -> Result<(), GateError> {
         let limit = if self.framer.is_whole() { MAX_WHOLE_BODY } else { MAX_HELD };
-        if self.held_size() + wanted > limit { Err(Broken::TooLarge) } else { Ok(()) }
+        if self.held_size() + wanted > limit { Err(GateError::TooLarge) } else { Ok(()) }
     }
 
     fn held_size(&self) -> usize {
@@ -163,13 +163,13 @@ impl Gate {
     }
 
     /// Passes or holds the event in the first `length` unread bytes.
-    fn admit(&mut self, length: usize, out: &mut Vec<u8>) -> Result<(), Broken> {
+    fn admit(&mut self, length: usize, out: &mut Vec<u8>) -> Result<(), GateError> {
         let mut event = self.framer.read(&self.unread[..length], self.hold.is_some())?;
         let (dialect, mut summary) = self.summarize(&event)?;
         if self.framer.is_whole() {
             (summary.is_last, summary.is_failure) = (true, false);
         }
-        // Only now do the bytes leave `unread`, so that a broken gate can surrender them.
+        // Only now do the bytes leave `unread`, so that a gate that fails still has them.
         event.raw = self.unread.split_to(length).freeze();
 
         if summary.is_failure {
@@ -192,7 +192,7 @@ impl Gate {
     }
 
     /// Reads an event in the dialect of the calls, where the format allows several.
-    fn summarize(&self, event: &Event) -> Result<(&'static dyn Dialect, Summary), Broken> {
+    fn summarize(&self, event: &Event) -> Result<(&'static dyn Dialect, Summary), GateError> {
         let (usual, others) = dialect::of(self.format);
         let mut dialect = self.hold.as_ref().map_or(usual, |hold| hold.dialect);
         let mut summary = dialect.summarize(event)?;
@@ -203,13 +203,13 @@ impl Gate {
             let second = other.summarize(event)?;
             if second.has_calls() {
                 if self.hold.is_some() {
-                    return Err(Broken::Unreadable);
+                    return Err(GateError::Unreadable);
                 }
                 (dialect, summary) = (other, second);
             }
         }
         if summary.adds_to_call && self.settled && self.hold.is_none() {
-            return Err(Broken::Unreadable);
+            return Err(GateError::Unreadable);
         }
         summary.is_failure |= event.is_error();
         Ok((dialect, summary))
@@ -221,7 +221,7 @@ impl Hold {
         Self { dialect, held: Held::new(framer), unfinished: BTreeSet::new(), calls: None }
     }
 
-    fn add(&mut self, event: Event, summary: &Summary) -> Result<(), Broken> {
+    fn add(&mut self, event: Event, summary: &Summary) -> Result<(), GateError> {
         self.held.push(&event.raw);
         drop(event);
         self.unfinished.extend(&summary.calling);
@@ -235,15 +235,15 @@ impl Hold {
     }
 
     /// Some servers leave out the last event, so a stop reason and a clean end will do.
-    fn end(&mut self) -> Result<(), Broken> {
-        if self.unfinished.is_empty() { self.assemble() } else { Err(Broken::Cut) }
+    fn end(&mut self) -> Result<(), GateError> {
+        if self.unfinished.is_empty() { self.assemble() } else { Err(GateError::Cut) }
     }
 
-    fn assemble(&mut self) -> Result<(), Broken> {
+    fn assemble(&mut self) -> Result<(), GateError> {
         let calls = self.dialect.calls(&self.held)?;
         let is_anonymous = |call: &ToolCall| call.name.is_empty() && call.id.is_none();
         if calls.is_empty() || calls.iter().any(is_anonymous) {
-            return Err(Broken::Unreadable);
+            return Err(GateError::Unreadable);
         }
         self.calls = Some(calls);
         Ok(())

@@ -1,8 +1,8 @@
-//! Reads the tool calls in a model's answer, and rewrites the answer without the forbidden ones.
+//! Reads the tool calls in a model's response, and rewrites it without the forbidden ones.
 //!
 //! A `framing` cuts the body into events and a `dialect` says what each event means. The [`Gate`]
-//! between them is the only state machine: it passes text on, holds calls until their fates are
-//! known, and then releases either the original bytes or the dialect's edit of them.
+//! between them is the only state machine: it passes text on, holds calls until they are
+//! judged, and then releases either the original bytes or the dialect's edit of them.
 
 mod dialect;
 mod errors;
@@ -17,17 +17,17 @@ use crate::compression::Undecodable;
 
 /// What becomes of one call.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum CallAction {
     Allow,
-    /// The call is taken out, and this notice is added to the answer's text as a paragraph.
+    /// The call is taken out, and this notice is added to the response's text as a paragraph.
     Remove(String),
     /// The call keeps its id and place, but names a tool that no runtime has and gives this reason.
     Stub(String),
 }
 
-/// Why an answer cannot go on. No held call is released afterwards.
+/// Why a response cannot go on. No held call is released afterwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Broken {
+pub enum GateError {
     #[error("The model's answer ended before its tool calls were complete.")]
     Cut,
     #[error("The model's answer is too large to check for tool calls.")]
@@ -36,7 +36,7 @@ pub enum Broken {
     Unreadable,
 }
 
-impl From<Undecodable> for Broken {
+impl From<Undecodable> for GateError {
     fn from(cause: Undecodable) -> Self {
         match cause {
             Undecodable::TooLarge => Self::TooLarge,

@@ -105,7 +105,7 @@ impl<'a> Request<'a> {
         self.body.all("tools").chain(self.body.all("functions")).chain(bedrock).chain(added)
     }
 
-    /// The id of the answer that this request carries on from, in place of a history.
+    /// The id of the response that this request carries on from, in place of a history.
     fn predecessor(&self) -> Option<String> {
         let in_thread = || self.body.object("thread")?.string("previous_message_id");
         self.body.string("previous_response_id").or_else(in_thread)

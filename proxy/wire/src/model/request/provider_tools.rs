@@ -1,4 +1,4 @@
-//! Tools that the provider runs itself. By the time that an answer shows one, it has run.
+//! Tools that the provider runs itself. By the time that a response shows one, it has run.
 
 use super::Request;
 use super::history::blocks;

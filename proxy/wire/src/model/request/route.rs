@@ -8,11 +8,11 @@ use crate::path::{Path, is_version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
-    /// Asks for an answer, which the body may ask to have streamed.
+    /// Asks for a response, which the body may ask to have streamed.
     Ask(Format),
-    /// Asks for an answer that is streamed, whatever its content type says.
+    /// Asks for a response that is streamed, whatever its content type says.
     Stream(Format),
-    /// Collects an answer that the server has stored.
+    /// Collects a response that the server has stored.
     Collect(Format),
     /// The Responses API over a WebSocket. Its clients fall back to HTTP.
     ResponsesSocket,

@@ -1,4 +1,4 @@
-//! Answers made of numbered content blocks, each streamed as a start, deltas and a stop.
+//! Responses made of numbered content blocks, each streamed as a start, deltas and a stop.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +10,7 @@ use super::{Dialect, Sink, Summary, arguments, only_choice_if, parse_arguments, 
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{Broken, Fate};
+use crate::model::answer::{CallAction, GateError};
 
 pub(super) type Path = &'static [&'static str];
 
@@ -31,15 +31,15 @@ pub(super) trait Blocks: Sync {
 
     /// Whether the block is a call that the client, and not the provider, is to run.
     fn is_call(block: &Json) -> bool;
-    /// Whether the answer ends with this event.
-    fn is_last(event: &Event) -> Result<bool, Broken>;
+    /// Whether the response ends with this event.
+    fn is_last(event: &Event) -> Result<bool, GateError>;
     fn text_block(text: &str) -> Value;
     fn text_events(index: u64, text: &str) -> Vec<Event>;
     fn fragment_event(index: u64, fragment: &str) -> Event;
 }
 
 impl<B: Blocks> Dialect for B {
-    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
+    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
         let json = &event.json;
         let has_calls = B::is_call(&json[B::START])
             || B::LISTS.iter().any(|list| json.at(list).items().iter().any(B::is_call));
@@ -53,17 +53,23 @@ impl<B: Blocks> Dialect for B {
         })
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
         gather::<B>(held)?.iter().map(Call::assemble::<B>).collect()
     }
 
-    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
+    fn rewrite(
+        &self,
+        held: &Held,
+        actions: &[CallAction],
+        write: Sink<'_>,
+    ) -> Result<(), GateError> {
         let indexes = gather::<B>(held)?.into_iter().map(|call| call.index);
-        let fate_at: HashMap<u64, &Fate> = indexes.zip(fates).collect();
-        let renumbering = Renumbering::new(fate_at.iter().map(|(&index, &fate)| (index, fate)));
-        let mut notice = edit::notice(fates);
-        let mut fates_in_order = fates.iter();
-        let none_survive = fates.iter().all(is_removed);
+        let action_at: HashMap<u64, &CallAction> = indexes.zip(actions).collect();
+        let renumbering =
+            Renumbering::new(action_at.iter().map(|(&index, &action)| (index, action)));
+        let mut notice = edit::notice(actions);
+        let mut actions_in_order = actions.iter();
+        let none_survive = actions.iter().all(is_removed);
 
         for event in held.events() {
             let mut event = event?;
@@ -73,7 +79,7 @@ impl<B: Blocks> Dialect for B {
                 edit_list(
                     list,
                     notice.map(|text| B::text_block(&text).into()),
-                    |block| B::is_call(block).then(|| fates_in_order.next())?,
+                    |block| B::is_call(block).then(|| actions_in_order.next())?,
                     |block, reason| stub::<B>(block, stub_input(reason)),
                 );
             }
@@ -84,18 +90,18 @@ impl<B: Blocks> Dialect for B {
             let index = event.json[B::INDEX].integer();
             let starts_call = B::is_call(&event.json[B::START]);
             if starts_call {
-                fates_in_order.next();
+                actions_in_order.next();
                 if let Some((index, text)) = index.zip(notice.take()) {
                     B::text_events(index, &text).into_iter().for_each(&mut *write);
                 }
             }
             renumbering.apply(&mut event.json, B::INDEX);
-            match index.and_then(|index| fate_at.get(&index)) {
-                Some(Fate::Remove(_)) => {}
-                Some(Fate::Stub(reason)) if starts_call => {
+            match index.and_then(|index| action_at.get(&index)) {
+                Some(CallAction::Remove(_)) => {}
+                Some(CallAction::Stub(reason)) if starts_call => {
                     stub_events::<B>(event, reason).into_iter().for_each(&mut *write);
                 }
-                Some(Fate::Stub(_)) if !event.json.at(B::FRAGMENT).is_null() => {}
+                Some(CallAction::Stub(_)) if !event.json.at(B::FRAGMENT).is_null() => {}
                 _ => write(event),
             }
         }
@@ -110,19 +116,19 @@ struct Call {
 }
 
 /// Fails wherever clients could differ on which block a fragment belongs to.
-fn gather<B: Blocks>(held: &Held) -> Result<Vec<Call>, Broken> {
+fn gather<B: Blocks>(held: &Held) -> Result<Vec<Call>, GateError> {
     let mut calls = Vec::new();
     let mut call_at = HashMap::new();
     let mut started = HashSet::new();
     for event in held.events() {
         let json = event?.json;
-        let index = json[B::INDEX].integer().ok_or(Broken::Unreadable);
+        let index = json[B::INDEX].integer().ok_or(GateError::Unreadable);
         let listed = B::LISTS.iter().flat_map(|list| (0..).map(Ok).zip(json.at(list).items()));
         let streamed = Some((index, &json[B::START])).filter(|(_, block)| !block.is_null());
         for (index, block) in listed.chain(streamed) {
             let index = index?;
             if !started.insert(index) {
-                return Err(Broken::Unreadable);
+                return Err(GateError::Unreadable);
             }
             if B::is_call(block) {
                 call_at.insert(index, calls.len());
@@ -136,20 +142,20 @@ fn gather<B: Blocks>(held: &Held) -> Result<Vec<Call>, Broken> {
                     calls[call].fragments.push_str(fragment);
                 }
             }
-            _ => return Err(Broken::Unreadable),
+            _ => return Err(GateError::Unreadable),
         }
     }
     Ok(calls)
 }
 
 impl Call {
-    fn assemble<B: Blocks>(&self) -> Result<ToolCall, Broken> {
+    fn assemble<B: Blocks>(&self) -> Result<ToolCall, GateError> {
         let call = self.block.at(B::CALL);
         let mut input = arguments(&call["input"]);
         if !self.fragments.trim_ascii().is_empty() {
             let streamed = parse_arguments(&self.fragments);
             if !call["input"].is_blank() && streamed != input {
-                return Err(Broken::Unreadable);
+                return Err(GateError::Unreadable);
             }
             input = streamed;
         }

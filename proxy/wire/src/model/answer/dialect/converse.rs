@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Path};
 use crate::json::Json;
-use crate::model::answer::Broken;
+use crate::model::answer::GateError;
 use crate::model::answer::framing::Event;
 
 pub(super) struct Converse;
@@ -23,10 +23,10 @@ impl Blocks for Converse {
         !call.is_null() && call["type"].text() != "server_tool_use"
     }
 
-    fn is_last(event: &Event) -> Result<bool, Broken> {
+    fn is_last(event: &Event) -> Result<bool, GateError> {
         // Nova's own stream nests these events under their names, a form that is not rewritten.
         if Self::is_call(&event.json["contentBlockStart"]["start"]) {
-            return Err(Broken::Unreadable);
+            return Err(GateError::Unreadable);
         }
         Ok(event.name == "messageStop")
     }

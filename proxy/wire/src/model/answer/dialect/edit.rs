@@ -6,7 +6,7 @@ use std::mem;
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::model::answer::Fate;
+use crate::model::answer::CallAction;
 
 /// Never derived from the call's own name, which a runtime's fuzzy matching could restore.
 pub(super) const STUB_NAME: &str = "blocked_by_policy";
@@ -15,16 +15,16 @@ pub(super) fn stub_input(reason: &str) -> Value {
     json!({"reason": reason})
 }
 
-pub(super) fn is_removed(fate: &Fate) -> bool {
-    matches!(fate, Fate::Remove(_))
+pub(super) fn is_removed(action: &CallAction) -> bool {
+    matches!(action, CallAction::Remove(_))
 }
 
-/// A paragraph for each distinct notice among `fates`, if there are any.
-pub(super) fn notice<'a>(fates: impl IntoIterator<Item = &'a Fate>) -> Option<String> {
+/// A paragraph for each distinct notice among `actions`, if there are any.
+pub(super) fn notice<'a>(actions: impl IntoIterator<Item = &'a CallAction>) -> Option<String> {
     let mut seen = HashSet::new();
     let mut text = None;
-    for fate in fates {
-        if let Fate::Remove(notice) = fate
+    for action in actions {
+        if let CallAction::Remove(notice) = action
             && seen.insert(notice)
         {
             text.get_or_insert_with(String::new).extend(["\n\n", notice]);
@@ -35,20 +35,20 @@ pub(super) fn notice<'a>(fates: impl IntoIterator<Item = &'a Fate>) -> Option<St
 
 /// Edits a list in which calls stand whole among other items, and puts `notice` before the first.
 ///
-/// `fate_of` is asked about each item in turn, and has none for an item that is not a call.
+/// `action_of` is asked about each item in turn, and has none for an item that is not a call.
 pub(super) fn edit_list<'a>(
     list: &mut Vec<Json>,
     mut notice: Option<Json>,
-    mut fate_of: impl FnMut(&Json) -> Option<&'a Fate>,
+    mut action_of: impl FnMut(&Json) -> Option<&'a CallAction>,
     stub: impl Fn(&mut Json, &str),
 ) {
     for mut item in mem::take(list) {
-        if let Some(fate) = fate_of(&item) {
+        if let Some(action) = action_of(&item) {
             list.extend(notice.take());
-            match fate {
-                Fate::Allow => {}
-                Fate::Remove(_) => continue,
-                Fate::Stub(reason) => stub(&mut item, reason),
+            match action {
+                CallAction::Allow => {}
+                CallAction::Remove(_) => continue,
+                CallAction::Stub(reason) => stub(&mut item, reason),
             }
         }
         list.push(item);
@@ -72,11 +72,11 @@ pub(super) struct Renumbering {
 }
 
 impl Renumbering {
-    pub(super) fn new<'a>(calls: impl IntoIterator<Item = (u64, &'a Fate)>) -> Self {
+    pub(super) fn new<'a>(calls: impl IntoIterator<Item = (u64, &'a CallAction)>) -> Self {
         let (mut first_call, mut removed) = (u64::MAX, Vec::new());
-        for (index, fate) in calls {
+        for (index, action) in calls {
             first_call = first_call.min(index);
-            removed.extend(is_removed(fate).then_some(index));
+            removed.extend(is_removed(action).then_some(index));
         }
         removed.sort_unstable();
         removed.dedup();

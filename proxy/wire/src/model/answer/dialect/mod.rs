@@ -17,26 +17,31 @@ use self::chat::Chat;
 use self::converse::Converse;
 use super::framing::Event;
 use super::held::Held;
-use super::{Broken, Fate};
+use super::{CallAction, GateError};
 use crate::json::Json;
 use crate::model::Format;
 
-/// Takes the events of a rewritten answer, one at a time.
+/// Takes the events of a rewritten response, one at a time.
 type Sink<'a> = &'a mut dyn FnMut(Event);
 
 pub(super) trait Dialect: Sync {
-    fn summarize(&self, event: &Event) -> Result<Summary, Broken>;
+    fn summarize(&self, event: &Event) -> Result<Summary, GateError>;
 
-    /// Without a last event, an answer is over when the choices that made calls have finished.
+    /// Without a last event, a response is over when the choices that made calls have finished.
     fn has_last_event(&self) -> bool {
         true
     }
 
-    /// The calls in the events from the first that has one to the last of the answer.
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken>;
+    /// The calls in the events from the first that has one to the last of the response.
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError>;
 
-    /// Writes the same events, edited by one fate for each of their calls.
-    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken>;
+    /// Writes the same events, edited by one action for each of their calls.
+    fn rewrite(
+        &self,
+        held: &Held,
+        actions: &[CallAction],
+        write: Sink<'_>,
+    ) -> Result<(), GateError>;
 
     /// Takes the calls out of an event that reports a failure.
     fn strip_calls(&self, failure: &mut Json) {

@@ -8,12 +8,12 @@ use super::{Dialect, Sink, Summary, arguments, only_choice_if, tool_call};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{Broken, Fate};
+use crate::model::answer::{CallAction, GateError};
 
 pub(super) struct Ollama;
 
 impl Dialect for Ollama {
-    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
+    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
         Ok(Summary {
             calling: only_choice_if(!entries(event).is_empty()),
             is_last: event.json["done"] == Json::Bool(true),
@@ -21,7 +21,7 @@ impl Dialect for Ollama {
         })
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
         let mut calls = Vec::new();
         for event in held.events() {
             calls.extend(entries(&event?).iter().map(|entry| {
@@ -32,9 +32,14 @@ impl Dialect for Ollama {
         Ok(calls)
     }
 
-    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
-        let mut notice = edit::notice(fates);
-        let mut fates = fates.iter();
+    fn rewrite(
+        &self,
+        held: &Held,
+        actions: &[CallAction],
+        write: Sink<'_>,
+    ) -> Result<(), GateError> {
+        let mut notice = edit::notice(actions);
+        let mut actions = actions.iter();
         let mut survivors = 0;
         for event in held.events() {
             let mut event = event?;
@@ -45,7 +50,7 @@ impl Dialect for Ollama {
                     append_content(message, &notice);
                 }
                 if let Some(entries) = message.list_mut(&["tool_calls"]) {
-                    edit_list(entries, None, |_| fates.next(), stub);
+                    edit_list(entries, None, |_| actions.next(), stub);
                     for entry in entries {
                         if let Some(index) = entry.at_mut(&["function", "index"]) {
                             *index = Json::from(survivors);

@@ -9,22 +9,22 @@ use serde_json::json;
 
 use super::Event;
 use crate::json::Json;
-use crate::model::answer::Broken;
+use crate::model::answer::GateError;
 
 const PRELUDE: usize = 12;
 const CHECKSUM: usize = 4;
 const STRING: u8 = 7;
 
-pub(super) fn measure(unread: &[u8]) -> Result<Option<usize>, Broken> {
+pub(super) fn measure(unread: &[u8]) -> Result<Option<usize>, GateError> {
     let Some(prelude) = unread.get(..PRELUDE) else { return Ok(None) };
     let length = verified(prelude).and_then(length_at).filter(|&all| all >= PRELUDE + CHECKSUM);
-    let length = length.ok_or(Broken::Unreadable)?;
+    let length = length.ok_or(GateError::Unreadable)?;
     Ok((length <= unread.len()).then_some(length))
 }
 
 /// With `wraps_chunks`, the model's own event is taken out of the base64 that it travels in.
-pub(super) fn read(frame: &[u8], wraps_chunks: bool) -> Result<Event, Broken> {
-    let (name, payload) = open(frame).ok_or(Broken::Unreadable)?;
+pub(super) fn read(frame: &[u8], wraps_chunks: bool) -> Result<Event, GateError> {
+    let (name, payload) = open(frame).ok_or(GateError::Unreadable)?;
     let event = Event::read(name, payload)?;
     if !wraps_chunks || name != "chunk" {
         return Ok(event);
@@ -32,7 +32,7 @@ pub(super) fn read(frame: &[u8], wraps_chunks: bool) -> Result<Event, Broken> {
     let encoded = event.json["bytes"].text();
     match BASE64.decode(encoded) {
         Ok(inner) if !event.is_garbled => Event::read("", &inner),
-        _ => Err(Broken::Unreadable),
+        _ => Err(GateError::Unreadable),
     }
 }
 

@@ -1,10 +1,10 @@
-//! One event of an answer, whatever framed it.
+//! One event of a response, whatever framed it.
 
 use bytes::Bytes;
 use serde_json::Value;
 
 use crate::json::Json;
-use crate::model::answer::Broken;
+use crate::model::answer::GateError;
 
 /// Every format spells a call with one of these, unless escapes or a wide encoding hide it.
 const SIGNS_OF_A_CALL: [&str; 6] = ["tool", "call", "function", "partial", "\\u00", "\0"];
@@ -35,14 +35,14 @@ impl Event {
     }
 
     /// Fails if `data` is no JSON object, and yet some client might find a call in it.
-    pub(super) fn read(name: &str, data: &[u8]) -> Result<Self, Broken> {
+    pub(super) fn read(name: &str, data: &[u8]) -> Result<Self, GateError> {
         let text = str::from_utf8(data).map_or_else(|_| String::from_utf8_lossy(data), Into::into);
         let text = text.trim_ascii();
         let mut event = Self::new(name, Json::Null);
         match Json::parse(text) {
             Some(object @ Json::Object(_)) => event.json = object,
             _ if text == "[DONE]" => event.is_done = true,
-            _ if could_hold_call(&[name, text].concat()) => return Err(Broken::Unreadable),
+            _ if could_hold_call(&[name, text].concat()) => return Err(GateError::Unreadable),
             _ => event.is_garbled = !text.is_empty(),
         }
         Ok(event)

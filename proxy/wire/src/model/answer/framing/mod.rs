@@ -7,7 +7,7 @@ use bytes::BytesMut;
 
 pub(super) use self::event::Event;
 use self::event::could_hold_call;
-use super::Broken;
+use super::GateError;
 use crate::json::{BOM, Nesting, without_bom};
 use crate::model::Format;
 use crate::sse;
@@ -93,7 +93,11 @@ impl Framer {
     }
 
     /// The length of the event that `unread` starts with, once all of it has come.
-    pub(super) fn measure(&mut self, unread: &[u8], ended: bool) -> Result<Option<usize>, Broken> {
+    pub(super) fn measure(
+        &mut self,
+        unread: &[u8],
+        ended: bool,
+    ) -> Result<Option<usize>, GateError> {
         if !self.is_sniffed || unread.is_empty() {
             return Ok(None);
         }
@@ -115,14 +119,14 @@ impl Framer {
     }
 
     /// Reads the event that was last measured.
-    pub(super) fn read(&self, frame: &[u8], is_holding: bool) -> Result<Event, Broken> {
+    pub(super) fn read(&self, frame: &[u8], is_holding: bool) -> Result<Event, GateError> {
         let event = match self.framing {
             Framing::Whole => Event::read("", frame),
             Framing::Sse => read_sse(frame),
             // An object that spans lines could hide a call from a reader of single lines.
             Framing::Lines => Event::read("", frame).and_then(|event| {
                 let spans_lines = event.is_garbled && frame.contains(&b'{');
-                if spans_lines { Err(Broken::Unreadable) } else { Ok(event) }
+                if spans_lines { Err(GateError::Unreadable) } else { Ok(event) }
             }),
             Framing::Array => {
                 Event::read("", &frame[memchr::memchr(b'{', frame).unwrap_or(frame.len())..])
@@ -130,8 +134,8 @@ impl Framer {
             Framing::Aws => aws::read(frame, self.wraps_chunks()),
         };
         match event {
-            Ok(event) if self.is_remainder && is_holding && event.is_garbled => Err(Broken::Cut),
-            Err(_) if self.is_remainder && !self.is_whole() => Err(Broken::Cut),
+            Ok(event) if self.is_remainder && is_holding && event.is_garbled => Err(GateError::Cut),
+            Err(_) if self.is_remainder && !self.is_whole() => Err(GateError::Cut),
             event => event,
         }
     }
@@ -190,13 +194,13 @@ impl Framer {
 }
 
 /// How many of `bytes` belong to the present event of a streamed array, if it ends in them.
-fn element_end(bytes: &[u8], element: &mut Nesting) -> Result<Option<usize>, Broken> {
+fn element_end(bytes: &[u8], element: &mut Nesting) -> Result<Option<usize>, GateError> {
     for (length, &byte) in (1..).zip(bytes) {
         match (element.depth, byte) {
             (0, b'[' | b']') => return Ok(Some(length)),
             (0, b',' | b' ' | b'\t' | b'\n' | b'\r') => continue,
             (0, b'{') | (1.., _) => element.advance(byte),
-            (0, _) => return Err(Broken::Unreadable),
+            (0, _) => return Err(GateError::Unreadable),
         }
         if element.depth == 0 {
             return Ok(Some(length));
@@ -205,10 +209,10 @@ fn element_end(bytes: &[u8], element: &mut Nesting) -> Result<Option<usize>, Bro
     Ok(None)
 }
 
-fn read_sse(frame: &[u8]) -> Result<Event, Broken> {
+fn read_sse(frame: &[u8]) -> Result<Event, GateError> {
     let (name, data, others) = sse::SseEvent::fields(frame);
     if data.is_some() && could_hold_call(&String::from_utf8_lossy(&others)) {
-        return Err(Broken::Unreadable);
+        return Err(GateError::Unreadable);
     }
     // Google sends errors as bare JSON between events, and its SDKs read any such object.
     Event::read(&String::from_utf8_lossy(name), &data.unwrap_or(others))

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use outwarden_rules::ToolCall;
 
 use crate::json::Json;
-use crate::model::answer::Broken;
+use crate::model::answer::GateError;
 use crate::model::answer::dialect::{choice_number, parse_arguments, tool_call};
 use crate::model::answer::held::Held;
 
@@ -89,7 +89,7 @@ pub(super) struct Call {
 /// The choice, whether it is the legacy call, and the index.
 type Slot = (u64, bool, Option<u64>);
 
-pub(super) fn gather(held: &Held) -> Result<Vec<Call>, Broken> {
+pub(super) fn gather(held: &Held) -> Result<Vec<Call>, GateError> {
     let mut assembler = Assembler::default();
     for event in held.events() {
         for (position, choice) in event?.json["choices"].items().iter().enumerate() {
@@ -102,7 +102,7 @@ pub(super) fn gather(held: &Held) -> Result<Vec<Call>, Broken> {
     for sharers in in_slot.values().filter(|sharers| sharers.len() > 1) {
         let joined: String = sharers.iter().map(|&call| calls[call].arguments.as_str()).collect();
         if Json::parse_with_repeats(&joined).is_some() {
-            return Err(Broken::Unreadable);
+            return Err(GateError::Unreadable);
         }
     }
     Ok(calls)
@@ -117,7 +117,7 @@ struct Assembler {
 }
 
 impl Assembler {
-    fn read(&mut self, choice: &Json, number: u64) -> Result<(), Broken> {
+    fn read(&mut self, choice: &Json, number: u64) -> Result<(), GateError> {
         let Self { calls, in_slot, by_id, last_index } = self;
         for entry in entries(&choice["message"]) {
             let mut call = Call::new(number, Field::Message, entry);
@@ -187,10 +187,10 @@ impl Call {
         ids.is_none_or(|(new, old)| new == old) && !starts_afresh
     }
 
-    fn absorb(&mut self, entry: Entry<'_>) -> Result<(), Broken> {
+    fn absorb(&mut self, entry: Entry<'_>) -> Result<(), GateError> {
         let other_body = if self.kind == Kind::Custom { "function" } else { "custom" };
         if !entry.listed[other_body].is_blank() {
-            return Err(Broken::Unreadable);
+            return Err(GateError::Unreadable);
         }
         // Some servers send the name in pieces, and some repeat it with every fragment.
         let name = entry.body["name"].text();

@@ -13,7 +13,7 @@ use super::{Dialect, Sink, Summary, choice_number};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{Broken, Fate};
+use crate::model::answer::{CallAction, GateError};
 
 /// The members that every chunk of a stream repeats.
 const ENVELOPE: [&str; 4] = ["id", "object", "created", "model"];
@@ -22,7 +22,7 @@ const MAX_ENVELOPE_MEMBER: usize = 512;
 pub(super) struct Chat;
 
 impl Dialect for Chat {
-    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
+    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
         // Only `[DONE]` is last, because some servers give a finish reason after every call.
         let mut summary = Summary { is_last: event.is_done, ..Summary::default() };
         for (position, choice) in event.json["choices"].items().iter().enumerate() {
@@ -40,19 +40,24 @@ impl Dialect for Chat {
         Ok(summary)
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
         Ok(gather(held)?.iter().map(Call::to_tool_call).collect())
     }
 
-    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
+    fn rewrite(
+        &self,
+        held: &Held,
+        actions: &[CallAction],
+        write: Sink<'_>,
+    ) -> Result<(), GateError> {
         let mut judged: HashMap<_, Vec<_>> = HashMap::new();
-        for (call, fate) in gather(held)?.into_iter().zip(fates) {
-            judged.entry((call.choice, call.field)).or_default().push((call, fate));
+        for (call, action) in gather(held)?.into_iter().zip(actions) {
+            judged.entry((call.choice, call.field)).or_default().push((call, action));
         }
         let mut rewrite = Rewrite::default();
         for ((choice, field), calls) in judged {
             *rewrite.has_survivors.entry(choice).or_default() |=
-                calls.iter().any(|(_, fate)| !is_removed(fate));
+                calls.iter().any(|(_, action)| !is_removed(action));
             rewrite.outcomes.insert((choice, field), Outcome::of(calls));
         }
         for event in held.events() {
@@ -121,18 +126,18 @@ struct Outcome {
 }
 
 impl Outcome {
-    fn of(calls: Vec<(Call, &Fate)>) -> Self {
-        let notice = edit::notice(calls.iter().map(|(_, fate)| *fate));
+    fn of(calls: Vec<(Call, &CallAction)>) -> Self {
+        let notice = edit::notice(calls.iter().map(|(_, action)| *action));
         let mut survivors = Vec::new();
         let mut signature = None;
-        for (mut call, fate) in calls {
-            match fate {
-                Fate::Allow => {}
-                Fate::Stub(reason) => {
+        for (mut call, action) in calls {
+            match action {
+                CallAction::Allow => {}
+                CallAction::Stub(reason) => {
                     call.name = STUB_NAME.to_owned();
                     call.arguments = stub_input(reason).to_string();
                 }
-                Fate::Remove(_) => {
+                CallAction::Remove(_) => {
                     let extra = call.entry.take("extra_content");
                     signature = signature.or(Some(extra).filter(|extra| !extra.is_blank()));
                     continue;

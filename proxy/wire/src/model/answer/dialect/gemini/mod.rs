@@ -13,7 +13,7 @@ use super::{Dialect, Sink, Summary, arguments, choice_number, tool_call};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{Broken, Fate};
+use crate::model::answer::{CallAction, GateError};
 
 /// The second is how Code Assist wraps a response.
 const CANDIDATES: [&[&str]; 2] = [&["candidates"], &["response", "candidates"]];
@@ -30,7 +30,7 @@ const WILL_CONTINUE: Key = ["willContinue", "will_continue"];
 pub(super) struct Gemini;
 
 impl Dialect for Gemini {
-    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
+    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
         let mut summary = Summary::default();
         for (number, candidate) in candidates(&event.json) {
             if parts(candidate).iter().any(is_call) {
@@ -47,20 +47,25 @@ impl Dialect for Gemini {
         false
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
         Ok(gather(held)?.0.into_iter().map(|call| call.call).collect())
     }
 
-    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
+    fn rewrite(
+        &self,
+        held: &Held,
+        actions: &[CallAction],
+        write: Sink<'_>,
+    ) -> Result<(), GateError> {
         let (calls, pieces) = gather(held)?;
         let mut judged: HashMap<u64, Vec<_>> = HashMap::new();
-        for (call, fate) in calls.into_iter().zip(fates) {
-            judged.entry(call.candidate).or_default().push((call, fate));
+        for (call, action) in calls.into_iter().zip(actions) {
+            judged.entry(call.candidate).or_default().push((call, action));
         }
         let mut rewrite = Rewrite {
             pending: judged.into_iter().map(|(number, all)| (number, Pending::of(all))).collect(),
             pieces: pieces.into_iter(),
-            fates,
+            actions,
         };
         for event in held.events() {
             let mut event = event?;
@@ -84,7 +89,7 @@ struct Piece {
 }
 
 /// The calls, and in order a piece for each part that is a call or continues one.
-fn gather(held: &Held) -> Result<(Vec<Call>, Vec<Piece>), Broken> {
+fn gather(held: &Held) -> Result<(Vec<Call>, Vec<Piece>), GateError> {
     let (mut calls, mut pieces) = (Vec::new(), Vec::new());
     let mut open: HashMap<u64, usize> = HashMap::new();
     for event in held.events() {
@@ -95,11 +100,13 @@ fn gather(held: &Held) -> Result<(Vec<Call>, Vec<Piece>), Broken> {
         for (number, part) in numbered.filter(|(_, part)| is_call(part)) {
             let body = member(part, CALL);
             let piece = match open.remove(&number) {
-                _ if CALL.iter().all(|key| !part[key].is_null()) => return Err(Broken::Unreadable),
+                _ if CALL.iter().all(|key| !part[key].is_null()) => {
+                    return Err(GateError::Unreadable);
+                }
                 Some(call) if body["name"].is_blank() && body["args"].is_blank() => {
                     Piece { call, is_first: false }
                 }
-                Some(_) => return Err(Broken::Unreadable),
+                Some(_) => return Err(GateError::Unreadable),
                 None => {
                     let call =
                         tool_call(&body["id"], body["name"].text(), arguments(&body["args"]));
@@ -109,7 +116,7 @@ fn gather(held: &Held) -> Result<(Vec<Call>, Vec<Piece>), Broken> {
             };
             let Call { call, signature, .. } = &mut calls[piece.call];
             for partial in member(body, PARTIAL_ARGS).items() {
-                partial_args::apply(&mut call.input, partial).ok_or(Broken::Unreadable)?;
+                partial_args::apply(&mut call.input, partial).ok_or(GateError::Unreadable)?;
             }
             let key = spelling(part, SIGNATURE);
             if !part[key].is_blank() {
@@ -121,7 +128,7 @@ fn gather(held: &Held) -> Result<(Vec<Call>, Vec<Piece>), Broken> {
             pieces.push(piece);
         }
     }
-    if open.is_empty() { Ok((calls, pieces)) } else { Err(Broken::Cut) }
+    if open.is_empty() { Ok((calls, pieces)) } else { Err(GateError::Cut) }
 }
 
 /// What is still to be written into one candidate.
@@ -133,9 +140,9 @@ struct Pending {
 }
 
 impl Pending {
-    fn of(calls: Vec<(Call, &Fate)>) -> Self {
-        let notice = edit::notice(calls.iter().map(|(_, fate)| *fate));
-        let mut removed = calls.into_iter().filter(|(_, fate)| is_removed(fate));
+    fn of(calls: Vec<(Call, &CallAction)>) -> Self {
+        let notice = edit::notice(calls.iter().map(|(_, action)| *action));
+        let mut removed = calls.into_iter().filter(|(_, action)| is_removed(action));
         Self { notice, signature: removed.find_map(|(call, _)| call.signature) }
     }
 }
@@ -143,7 +150,7 @@ impl Pending {
 struct Rewrite<'a> {
     pending: HashMap<u64, Pending>,
     pieces: std::vec::IntoIter<Piece>,
-    fates: &'a [Fate],
+    actions: &'a [CallAction],
 }
 
 impl Rewrite<'_> {
@@ -167,10 +174,10 @@ impl Rewrite<'_> {
         for mut part in mem::take(parts) {
             if let Some(piece) = is_call(&part).then(|| self.pieces.next()).flatten() {
                 parts.extend(pending.notice.take().map(|text| json!({"text": text}).into()));
-                match &self.fates[piece.call] {
-                    Fate::Allow => {}
-                    Fate::Stub(reason) if piece.is_first => stub(&mut part, reason),
-                    Fate::Stub(_) | Fate::Remove(_) => continue,
+                match &self.actions[piece.call] {
+                    CallAction::Allow => {}
+                    CallAction::Stub(reason) if piece.is_first => stub(&mut part, reason),
+                    CallAction::Stub(_) | CallAction::Remove(_) => continue,
                 }
                 if let Some((key, signature)) = pending.signature.take()
                     && member(&part, SIGNATURE).is_blank()

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{ITEM_ADDED, is_input_event, item, output};
 use crate::json::Json;
-use crate::model::answer::Broken;
+use crate::model::answer::GateError;
 use crate::model::answer::dialect::parse_arguments;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
@@ -25,7 +25,7 @@ pub(super) struct Gathered {
     pub(super) listed: Vec<Vec<usize>>,
 }
 
-pub(super) fn gather(held: &Held) -> Result<Gathered, Broken> {
+pub(super) fn gather(held: &Held) -> Result<Gathered, GateError> {
     let mut stream = Stream::default();
     let (mut owners, mut outputs) = (Vec::new(), Vec::<Vec<_>>::new());
     for event in held.events() {
@@ -64,7 +64,7 @@ struct Stream {
 
 impl Stream {
     /// The call that the event belongs to, if any.
-    fn read(&mut self, event: &Event) -> Result<Option<usize>, Broken> {
+    fn read(&mut self, event: &Event) -> Result<Option<usize>, GateError> {
         let index = event.json["output_index"].integer();
         let item = &event.json["item"];
         if item::is_call(item) {
@@ -81,7 +81,7 @@ impl Stream {
                 self.calls[call].read(event);
                 Ok(Some(call))
             }
-            None if is_input => Err(Broken::Unreadable),
+            None if is_input => Err(GateError::Unreadable),
             None => Ok(None),
         }
     }
@@ -131,8 +131,8 @@ impl Streamed {
     }
 
     /// Returns the call, or fails if its copies disagree.
-    fn settle(&self) -> Result<ToolCall, Broken> {
-        let last = self.done.last().or(self.added.last()).ok_or(Broken::Unreadable)?;
+    fn settle(&self) -> Result<ToolCall, GateError> {
+        let last = self.done.last().or(self.added.last()).ok_or(GateError::Unreadable)?;
         let mut call = item::read(last);
         let copies: Vec<_> = self.added.iter().chain(&self.done).map(item::read).collect();
         let (added, done) = copies.split_at(self.added.len());
@@ -150,7 +150,7 @@ impl Streamed {
             && copies.iter().all(|copy| copy.name.is_empty() || copy.name == call.name)
             && added.iter().all(|copy| is_outline(&copy.input, &call.input))
             && (self.commands.is_empty() || is_outline(&commands, &call.input));
-        if all_agree { Ok(call) } else { Err(Broken::Unreadable) }
+        if all_agree { Ok(call) } else { Err(GateError::Unreadable) }
     }
 }
 

@@ -12,7 +12,7 @@ use super::{Dialect, Sink, Summary, only_choice_if};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{Broken, Fate};
+use crate::model::answer::{CallAction, GateError};
 
 /// In a body that is not streamed, and in the events that repeat the whole response.
 const OUTPUTS: [&[&str]; 2] = [&["output"], &["response", "output"]];
@@ -23,7 +23,7 @@ const CUSTOM_INPUT: &str = "response.custom_tool_call_input";
 pub(super) struct Responses;
 
 impl Dialect for Responses {
-    fn summarize(&self, event: &Event) -> Result<Summary, Broken> {
+    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
         let (json, kind) = (&event.json, event.kind());
         let adds_to_call = is_input_event(event);
         let has_calls = output(json).chain([&json["item"]]).any(item::is_call);
@@ -37,19 +37,25 @@ impl Dialect for Responses {
         })
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, Broken> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
         Ok(gather(held)?.calls)
     }
 
-    fn rewrite(&self, held: &Held, fates: &[Fate], write: Sink<'_>) -> Result<(), Broken> {
+    fn rewrite(
+        &self,
+        held: &Held,
+        actions: &[CallAction],
+        write: Sink<'_>,
+    ) -> Result<(), GateError> {
         let Gathered { calls, indexes, owners, listed } = gather(held)?;
-        let streamed = || indexes.iter().zip(fates);
+        let streamed = || indexes.iter().zip(actions);
         let renumbering =
-            Renumbering::new(streamed().filter_map(|(index, fate)| index.map(|at| (at, fate))));
+            Renumbering::new(streamed().filter_map(|(index, action)| index.map(|at| (at, action))));
         let seed: String = calls.into_iter().filter_map(|call| call.id).collect();
         let notice =
-            edit::notice(fates).map(|text| Notice { id: item::invented_id("msg", &seed), text });
-        let mut unsent = notice.as_ref().filter(|_| streamed().any(|(_, fate)| is_removed(fate)));
+            edit::notice(actions).map(|text| Notice { id: item::invented_id("msg", &seed), text });
+        let mut unsent =
+            notice.as_ref().filter(|_| streamed().any(|(_, action)| is_removed(action)));
         let first_number =
             held.events().flatten().find_map(|event| event.json["sequence_number"].integer());
         let mut numbers = first_number.into_iter().flat_map(|first| first..=u64::MAX);
@@ -67,11 +73,15 @@ impl Dialect for Responses {
                 notice.events(index).into_iter().for_each(&mut write);
             }
             renumbering.apply(&mut event.json, "output_index");
-            edit_output(&mut event.json, listed.iter().map(|&call| &fates[call]), notice.as_ref());
-            match owner.map(|call| &fates[call]) {
-                None | Some(Fate::Allow) => write(event),
-                Some(Fate::Remove(_)) => {}
-                Some(Fate::Stub(reason)) => {
+            edit_output(
+                &mut event.json,
+                listed.iter().map(|&call| &actions[call]),
+                notice.as_ref(),
+            );
+            match owner.map(|call| &actions[call]) {
+                None | Some(CallAction::Allow) => write(event),
+                Some(CallAction::Remove(_)) => {}
+                Some(CallAction::Stub(reason)) => {
                     stub_events(event, reason).into_iter().for_each(&mut write)
                 }
             }
@@ -102,7 +112,7 @@ fn is_input_event(event: &Event) -> bool {
 /// SDKs return the calls in the final `output`, whatever was streamed before it.
 fn edit_output<'a>(
     event: &mut Json,
-    mut fates: impl Iterator<Item = &'a Fate>,
+    mut actions: impl Iterator<Item = &'a CallAction>,
     notice: Option<&Notice>,
 ) {
     for path in OUTPUTS {
@@ -111,7 +121,7 @@ fn edit_output<'a>(
         edit_list(
             items,
             notice.map(|notice| notice.message().into()),
-            |item| item::is_call(item).then(|| fates.next())?,
+            |item| item::is_call(item).then(|| actions.next())?,
             |item, reason| item::stub(item, &stub_input(reason).to_string()),
         );
     }

@@ -20,13 +20,13 @@ pub fn load_rules(source: &RuleSource, text: &str) -> Result<Config, InvalidRule
     Ok(config)
 }
 
-pub struct Rehearsal {
+pub struct DryRun {
     pub verdict: Verdict,
     /// The messages that would go out, where a repair changes the text.
     pub repaired: Option<Vec<String>>,
 }
 
-impl Rehearsal {
+impl DryRun {
     /// Rules that depend on earlier messages, such as `duplicate`, see none. Observe mode is
     /// ignored, since the question is what the rules would do.
     pub fn of(config: &Config, case: &Case) -> Result<Self, &'static str> {
@@ -106,12 +106,12 @@ fn failed_tests(config: &Config) -> Vec<Problem> {
                 format!("{name} fails: {message}"),
             ))
         };
-        let rehearsal = match Rehearsal::of(config, &test.case()) {
-            Ok(rehearsal) => rehearsal,
+        let dry_run = match DryRun::of(config, &test.case()) {
+            Ok(dry_run) => dry_run,
             Err(why) => return failed("", why.to_owned()),
         };
-        let findings = &rehearsal.verdict.findings;
-        let got = rehearsal
+        let findings = &dry_run.verdict.findings;
+        let got = dry_run
             .verdict
             .strongest()
             .map_or("allow".into(), |found| format!("{} by `{}`", found.action.name(), found.rule));
@@ -120,9 +120,9 @@ fn failed_tests(config: &Config) -> Vec<Problem> {
                 .iter()
                 .any(|found| found.rule == rule && found.action.name() == test.expect.name())
         };
-        let text = rehearsal.repaired.as_ref().map(|parts| parts.join("\n")).or(test.case().text);
+        let text = dry_run.repaired.as_ref().map(|parts| parts.join("\n")).or(test.case().text);
 
-        if rehearsal.action() != test.expect.name() {
+        if dry_run.action() != test.expect.name() {
             failed("expect", format!("the verdict is {got}"))
         } else if !test.rule.is_none_or(by_rule) {
             failed("rule", format!("the verdict is {got}"))
