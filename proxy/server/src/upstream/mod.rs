@@ -10,7 +10,7 @@ mod replay;
 mod trust;
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -200,7 +200,8 @@ impl Upstreams {
 pub(crate) fn host_and_port(scheme: &Scheme, authority: &Authority) -> (String, u16) {
     let host = authority.host().trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase();
     let may_be_address = host.starts_with(|c: char| c.is_ascii_digit()) || host.contains(':');
-    let host = if may_be_address && !host.contains('%') { canonical_host(&host) } else { host };
+    let is_usual = !may_be_address || host.contains('%') || host.parse::<Ipv4Addr>().is_ok();
+    let host = if is_usual { host } else { canonical_host(&host) };
     (host, authority.port_u16().unwrap_or(default_port(scheme)))
 }
 

@@ -21,7 +21,7 @@ use crate::body::{self, Body};
 use crate::failure::Failure;
 use crate::limits;
 use crate::payload::{Payload, UNKNOWN_COMPRESSION};
-use crate::tool_guard::{Judge, Ruling, sentence};
+use crate::tool_guard::{Ruling, sentence};
 
 /// Sessions whose unfinished calls are remembered.
 const SESSIONS: usize = 4096;
@@ -70,15 +70,19 @@ async fn post(
         None => Session::named_in(exchange, &head.headers),
     };
 
-    let mut judged = Judged { judge: &session.judge, calls: Vec::new(), outcome: Outcome::NotSent };
+    // Recorded on drop, so that a caller who hangs up on a running tool leaves a record.
+    let mut record = scopeguard::guard((Vec::new(), Outcome::NotSent), |(judged, outcome)| {
+        judged.iter().for_each(|(call, ruling)| session.judge.record(call, ruling, &outcome));
+    });
+    let (judged, outcome) = &mut *record;
     let refusal = match decode(exchange, &head, plain).await {
-        Ok(Some(calls)) => judged.rule_on(&calls, &session).await,
+        Ok(Some(calls)) => judge(&calls, &session, judged).await,
         Ok(None) => None,
         Err(Unread { body, reason }) => session
             .judge
             .unreadable(&reason)
             .refusal()
-            .map(|refusal| answer::by_rule(mcp::rejection(&body, &sentence(refusal)), refusal)),
+            .map(|found| answer::by_rule(mcp::rejection(&body, &sentence(found)), found)),
     };
     match (refusal, &legacy) {
         (Some(refusal), Some(legacy)) => return Ok(legacy.deliver(refusal).map(body::full)),
@@ -88,13 +92,13 @@ async fn post(
 
     let redirected = legacy.map_or(Ok(None), |legacy| legacy.redirect(exchange, &mut head))?;
     let exchange = redirected.as_ref().unwrap_or(exchange);
-    if judged.calls.is_empty() {
+    if judged.is_empty() {
         return exchange.forward(head, payload, limits::STREAM_IDLE).await.map(streamed);
     }
     decline_compression(&mut head.headers);
-    judged.outcome = Outcome::Unknown;
+    *outcome = Outcome::Unknown;
     let forwarded = exchange.forward(head, payload, limits::STREAM_IDLE).await;
-    judged.outcome = match &forwarded {
+    *outcome = match &forwarded {
         Ok(response) if response.status().is_success() => Outcome::Delivered(Receipt::default()),
         Ok(_) => Outcome::Rejected,
         Err(failure) => failure.outcome(),
@@ -118,34 +122,21 @@ async fn socket(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Bo
     answer::by_rule(error, refusal).map(body::full)
 }
 
-/// Recorded when it is dropped, so that a caller who hangs up on a running tool leaves a record.
-struct Judged<'a> {
-    judge: &'a Judge,
-    calls: Vec<(ToolCall, Ruling)>,
-    outcome: Outcome,
-}
-
-impl Judged<'_> {
-    /// Gives the response to the whole body if any of its calls is refused.
-    async fn rule_on(&mut self, calls: &Calls, session: &Session) -> Option<Response<Bytes>> {
-        for call in calls.calls() {
-            let call = session.open(call);
-            let ruling = self.judge.call(&call).await;
-            self.calls.push((call, ruling));
-        }
-        let refusals = self.calls.iter().map(|(_, ruling)| ruling.verdict.refusal());
-        let first = refusals.clone().flatten().next()?;
-        let reasons: Vec<_> = refusals.map(|refusal| refusal.map(sentence)).collect();
-        Some(answer::by_rule(calls.refusal(&reasons), first))
+/// Adds each call to `judged`. Gives the response to the whole body if any of them is refused.
+async fn judge(
+    calls: &Calls,
+    session: &Session,
+    judged: &mut Vec<(ToolCall, Ruling)>,
+) -> Option<Response<Bytes>> {
+    for call in calls.calls() {
+        let call = session.open(call);
+        let ruling = session.judge.call(&call).await;
+        judged.push((call, ruling));
     }
-}
-
-impl Drop for Judged<'_> {
-    fn drop(&mut self) {
-        for (call, ruling) in &self.calls {
-            self.judge.record(call, ruling, &self.outcome);
-        }
-    }
+    let refusals = judged.iter().map(|(_, ruling)| ruling.verdict.refusal());
+    let first = refusals.clone().flatten().next()?;
+    let reasons: Vec<_> = refusals.map(|refusal| refusal.map(sentence)).collect();
+    Some(answer::by_rule(calls.refusal(&reasons), first))
 }
 
 /// A body that could hold a call, and why it cannot be read.

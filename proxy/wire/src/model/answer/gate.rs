@@ -9,7 +9,7 @@ use serde_json::json;
 use super::dialect::{self, Dialect, Summary};
 use super::framing::{Event, Framer};
 use super::held::Held;
-use super::{CallAction, GateError, errors};
+use super::{CallAction, GateError, Result, errors};
 use crate::model::Format;
 
 const MAX_HELD: usize = 16 << 20;
@@ -54,7 +54,7 @@ impl Gate {
     }
 
     /// Appends to `out` what may be passed on now: every whole event before the first call.
-    pub fn push(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<(), GateError> {
+    pub fn push(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<()> {
         self.unread.extend_from_slice(chunk);
         self.unless_failed(|gate| gate.advance(out))?;
         if self.unread.len() < chunk.len() / 2 {
@@ -65,7 +65,7 @@ impl Gate {
     }
 
     /// The upstream's body has ended cleanly. Fails if it ended in the middle of a call.
-    pub fn end(&mut self, out: &mut Vec<u8>) -> Result<(), GateError> {
+    pub fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {
         self.ended = true;
         self.unless_failed(|gate| gate.advance(out))
     }
@@ -78,7 +78,7 @@ impl Gate {
     /// Applies an action to each of [`Self::calls`], and goes on with what was pushed after them.
     ///
     /// If all are allowed, the held bytes go out unchanged.
-    pub fn release(&mut self, actions: &[CallAction], out: &mut Vec<u8>) -> Result<(), GateError> {
+    pub fn release(&mut self, actions: &[CallAction], out: &mut Vec<u8>) -> Result<()> {
         self.unless_failed(|gate| {
             let is_judged =
                 |hold: &mut Hold| hold.calls.as_ref().is_some_and(|all| all.len() == actions.len());
@@ -130,17 +130,14 @@ impl Gate {
         held.chain([&self.unread[..]]).collect::<Vec<_>>().concat()
     }
 
-    fn unless_failed(
-        &mut self,
-        step: impl FnOnce(&mut Self) -> Result<(), GateError>,
-    ) -> Result<(), GateError> {
+    fn unless_failed(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if self.error.is_none() {
             self.error = step(self).err();
         }
         self.error.map_or(Ok(()), Err)
     }
 
-    fn advance(&mut self, out: &mut Vec<u8>) -> Result<(), GateError> {
+    fn advance(&mut self, out: &mut Vec<u8>) -> Result<()> {
         self.framer.sniff(&mut self.unread, self.ended, out);
         while self.calls().is_none() {
             let Some(length) = self.framer.measure(&self.unread, self.ended)? else {
@@ -153,7 +150,7 @@ impl Gate {
         if self.unread.len() > MAX_WHOLE_BODY { Err(GateError::TooLarge) } else { Ok(()) }
     }
 
-    fn check_size(&self, wanted: usize) -> Result<(), GateError> {
+    fn check_size(&self, wanted: usize) -> Result<()> {
         let limit = if self.framer.is_whole() { MAX_WHOLE_BODY } else { MAX_HELD };
         if self.held_size() + wanted > limit { Err(GateError::TooLarge) } else { Ok(()) }
     }
@@ -163,7 +160,7 @@ impl Gate {
     }
 
     /// Passes or holds the event in the first `length` unread bytes.
-    fn admit(&mut self, length: usize, out: &mut Vec<u8>) -> Result<(), GateError> {
+    fn admit(&mut self, length: usize, out: &mut Vec<u8>) -> Result<()> {
         let mut event = self.framer.read(&self.unread[..length], self.hold.is_some())?;
         let (dialect, mut summary) = self.summarize(&event)?;
         if self.framer.is_whole() {
@@ -192,7 +189,7 @@ impl Gate {
     }
 
     /// Reads an event in the dialect of the calls, where the format allows several.
-    fn summarize(&self, event: &Event) -> Result<(&'static dyn Dialect, Summary), GateError> {
+    fn summarize(&self, event: &Event) -> Result<(&'static dyn Dialect, Summary)> {
         let (usual, others) = dialect::of(self.format);
         let mut dialect = self.hold.as_ref().map_or(usual, |hold| hold.dialect);
         let mut summary = dialect.summarize(event)?;
@@ -221,7 +218,7 @@ impl Hold {
         Self { dialect, held: Held::new(framer), unfinished: BTreeSet::new(), calls: None }
     }
 
-    fn add(&mut self, event: Event, summary: &Summary) -> Result<(), GateError> {
+    fn add(&mut self, event: Event, summary: &Summary) -> Result<()> {
         self.held.push(&event.raw);
         drop(event);
         self.unfinished.extend(&summary.calling);
@@ -235,11 +232,11 @@ impl Hold {
     }
 
     /// Some servers leave out the last event, so a stop reason and a clean end will do.
-    fn end(&mut self) -> Result<(), GateError> {
+    fn end(&mut self) -> Result<()> {
         if self.unfinished.is_empty() { self.assemble() } else { Err(GateError::Cut) }
     }
 
-    fn assemble(&mut self) -> Result<(), GateError> {
+    fn assemble(&mut self) -> Result<()> {
         let calls = self.dialect.calls(&self.held)?;
         let is_anonymous = |call: &ToolCall| call.name.is_empty() && call.id.is_none();
         if calls.is_empty() || calls.iter().any(is_anonymous) {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::GateError;
+use super::Result;
 use super::framing::{Event, Framer};
 
 /// Only their bytes are kept, since a parsed event takes several times as much.
@@ -26,7 +26,7 @@ impl Held {
     }
 
     /// Parses them again, one at a time.
-    pub(super) fn events(&self) -> impl Iterator<Item = Result<Event, GateError>> {
+    pub(super) fn events(&self) -> impl Iterator<Item = Result<Event>> {
         self.frames.iter().map(|frame| {
             Ok(Event { raw: Bytes::copy_from_slice(frame), ..self.framer.read(frame, false)? })
         })

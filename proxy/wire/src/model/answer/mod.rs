@@ -36,6 +36,8 @@ pub enum GateError {
     Unreadable,
 }
 
+type Result<T> = std::result::Result<T, GateError>;
+
 impl From<Undecodable> for GateError {
     fn from(cause: Undecodable) -> Self {
         match cause {

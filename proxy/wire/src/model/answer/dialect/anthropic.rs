@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Path};
 use crate::json::Json;
-use crate::model::answer::GateError;
+use crate::model::answer::Result;
 use crate::model::answer::framing::Event;
 
 pub(super) struct Anthropic;
@@ -23,7 +23,7 @@ impl Blocks for Anthropic {
         block["type"].text() == "tool_use"
     }
 
-    fn is_last(event: &Event) -> Result<bool, GateError> {
+    fn is_last(event: &Event) -> Result<bool> {
         Ok(event.kind() == "message_stop")
     }
 

@@ -10,7 +10,7 @@ use super::{Dialect, Sink, Summary, arguments, only_choice_if, parse_arguments, 
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{CallAction, GateError};
+use crate::model::answer::{CallAction, GateError, Result};
 
 pub(super) type Path = &'static [&'static str];
 
@@ -32,14 +32,14 @@ pub(super) trait Blocks: Sync {
     /// Whether the block is a call that the client, and not the provider, is to run.
     fn is_call(block: &Json) -> bool;
     /// Whether the response ends with this event.
-    fn is_last(event: &Event) -> Result<bool, GateError>;
+    fn is_last(event: &Event) -> Result<bool>;
     fn text_block(text: &str) -> Value;
     fn text_events(index: u64, text: &str) -> Vec<Event>;
     fn fragment_event(index: u64, fragment: &str) -> Event;
 }
 
 impl<B: Blocks> Dialect for B {
-    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
+    fn summarize(&self, event: &Event) -> Result<Summary> {
         let json = &event.json;
         let has_calls = B::is_call(&json[B::START])
             || B::LISTS.iter().any(|list| json.at(list).items().iter().any(B::is_call));
@@ -53,16 +53,11 @@ impl<B: Blocks> Dialect for B {
         })
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>> {
         gather::<B>(held)?.iter().map(Call::assemble::<B>).collect()
     }
 
-    fn rewrite(
-        &self,
-        held: &Held,
-        actions: &[CallAction],
-        write: Sink<'_>,
-    ) -> Result<(), GateError> {
+    fn rewrite(&self, held: &Held, actions: &[CallAction], write: Sink<'_>) -> Result<()> {
         let indexes = gather::<B>(held)?.into_iter().map(|call| call.index);
         let action_at: HashMap<u64, &CallAction> = indexes.zip(actions).collect();
         let renumbering =
@@ -116,7 +111,7 @@ struct Call {
 }
 
 /// Fails wherever clients could differ on which block a fragment belongs to.
-fn gather<B: Blocks>(held: &Held) -> Result<Vec<Call>, GateError> {
+fn gather<B: Blocks>(held: &Held) -> Result<Vec<Call>> {
     let mut calls = Vec::new();
     let mut call_at = HashMap::new();
     let mut started = HashSet::new();
@@ -149,7 +144,7 @@ fn gather<B: Blocks>(held: &Held) -> Result<Vec<Call>, GateError> {
 }
 
 impl Call {
-    fn assemble<B: Blocks>(&self) -> Result<ToolCall, GateError> {
+    fn assemble<B: Blocks>(&self) -> Result<ToolCall> {
         let call = self.block.at(B::CALL);
         let mut input = arguments(&call["input"]);
         if !self.fragments.trim_ascii().is_empty() {

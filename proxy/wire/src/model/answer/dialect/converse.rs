@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Path};
 use crate::json::Json;
-use crate::model::answer::GateError;
 use crate::model::answer::framing::Event;
+use crate::model::answer::{GateError, Result};
 
 pub(super) struct Converse;
 
@@ -23,7 +23,7 @@ impl Blocks for Converse {
         !call.is_null() && call["type"].text() != "server_tool_use"
     }
 
-    fn is_last(event: &Event) -> Result<bool, GateError> {
+    fn is_last(event: &Event) -> Result<bool> {
         // Nova's own stream nests these events under their names, a form that is not rewritten.
         if Self::is_call(&event.json["contentBlockStart"]["start"]) {
             return Err(GateError::Unreadable);

@@ -17,7 +17,7 @@ use self::chat::Chat;
 use self::converse::Converse;
 use super::framing::Event;
 use super::held::Held;
-use super::{CallAction, GateError};
+use super::{CallAction, Result};
 use crate::json::Json;
 use crate::model::Format;
 
@@ -25,7 +25,7 @@ use crate::model::Format;
 type Sink<'a> = &'a mut dyn FnMut(Event);
 
 pub(super) trait Dialect: Sync {
-    fn summarize(&self, event: &Event) -> Result<Summary, GateError>;
+    fn summarize(&self, event: &Event) -> Result<Summary>;
 
     /// Without a last event, a response is over when the choices that made calls have finished.
     fn has_last_event(&self) -> bool {
@@ -33,15 +33,10 @@ pub(super) trait Dialect: Sync {
     }
 
     /// The calls in the events from the first that has one to the last of the response.
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError>;
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>>;
 
     /// Writes the same events, edited by one action for each of their calls.
-    fn rewrite(
-        &self,
-        held: &Held,
-        actions: &[CallAction],
-        write: Sink<'_>,
-    ) -> Result<(), GateError>;
+    fn rewrite(&self, held: &Held, actions: &[CallAction], write: Sink<'_>) -> Result<()>;
 
     /// Takes the calls out of an event that reports a failure.
     fn strip_calls(&self, failure: &mut Json) {

@@ -8,12 +8,12 @@ use super::{Dialect, Sink, Summary, arguments, only_choice_if, tool_call};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{CallAction, GateError};
+use crate::model::answer::{CallAction, Result};
 
 pub(super) struct Ollama;
 
 impl Dialect for Ollama {
-    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
+    fn summarize(&self, event: &Event) -> Result<Summary> {
         Ok(Summary {
             calling: only_choice_if(!entries(event).is_empty()),
             is_last: event.json["done"] == Json::Bool(true),
@@ -21,7 +21,7 @@ impl Dialect for Ollama {
         })
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>> {
         let mut calls = Vec::new();
         for event in held.events() {
             calls.extend(entries(&event?).iter().map(|entry| {
@@ -32,12 +32,7 @@ impl Dialect for Ollama {
         Ok(calls)
     }
 
-    fn rewrite(
-        &self,
-        held: &Held,
-        actions: &[CallAction],
-        write: Sink<'_>,
-    ) -> Result<(), GateError> {
+    fn rewrite(&self, held: &Held, actions: &[CallAction], write: Sink<'_>) -> Result<()> {
         let mut notice = edit::notice(actions);
         let mut actions = actions.iter();
         let mut survivors = 0;

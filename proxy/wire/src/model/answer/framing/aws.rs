@@ -9,13 +9,13 @@ use serde_json::json;
 
 use super::Event;
 use crate::json::Json;
-use crate::model::answer::GateError;
+use crate::model::answer::{GateError, Result};
 
 const PRELUDE: usize = 12;
 const CHECKSUM: usize = 4;
 const STRING: u8 = 7;
 
-pub(super) fn measure(unread: &[u8]) -> Result<Option<usize>, GateError> {
+pub(super) fn measure(unread: &[u8]) -> Result<Option<usize>> {
     let Some(prelude) = unread.get(..PRELUDE) else { return Ok(None) };
     let length = verified(prelude).and_then(length_at).filter(|&all| all >= PRELUDE + CHECKSUM);
     let length = length.ok_or(GateError::Unreadable)?;
@@ -23,7 +23,7 @@ pub(super) fn measure(unread: &[u8]) -> Result<Option<usize>, GateError> {
 }
 
 /// With `wraps_chunks`, the model's own event is taken out of the base64 that it travels in.
-pub(super) fn read(frame: &[u8], wraps_chunks: bool) -> Result<Event, GateError> {
+pub(super) fn read(frame: &[u8], wraps_chunks: bool) -> Result<Event> {
     let (name, payload) = open(frame).ok_or(GateError::Unreadable)?;
     let event = Event::read(name, payload)?;
     if !wraps_chunks || name != "chunk" {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use crate::json::Json;
-use crate::model::answer::GateError;
+use crate::model::answer::{GateError, Result};
 
 /// Every format spells a call with one of these, unless escapes or a wide encoding hide it.
 const SIGNS_OF_A_CALL: [&str; 6] = ["tool", "call", "function", "partial", "\\u00", "\0"];
@@ -35,7 +35,7 @@ impl Event {
     }
 
     /// Fails if `data` is no JSON object, and yet some client might find a call in it.
-    pub(super) fn read(name: &str, data: &[u8]) -> Result<Self, GateError> {
+    pub(super) fn read(name: &str, data: &[u8]) -> Result<Self> {
         let text = str::from_utf8(data).map_or_else(|_| String::from_utf8_lossy(data), Into::into);
         let text = text.trim_ascii();
         let mut event = Self::new(name, Json::Null);

@@ -7,7 +7,7 @@ use bytes::BytesMut;
 
 pub(super) use self::event::Event;
 use self::event::could_hold_call;
-use super::GateError;
+use super::{GateError, Result};
 use crate::json::{BOM, Nesting, without_bom};
 use crate::model::Format;
 use crate::sse;
@@ -93,11 +93,7 @@ impl Framer {
     }
 
     /// The length of the event that `unread` starts with, once all of it has come.
-    pub(super) fn measure(
-        &mut self,
-        unread: &[u8],
-        ended: bool,
-    ) -> Result<Option<usize>, GateError> {
+    pub(super) fn measure(&mut self, unread: &[u8], ended: bool) -> Result<Option<usize>> {
         if !self.is_sniffed || unread.is_empty() {
             return Ok(None);
         }
@@ -119,7 +115,7 @@ impl Framer {
     }
 
     /// Reads the event that was last measured.
-    pub(super) fn read(&self, frame: &[u8], is_holding: bool) -> Result<Event, GateError> {
+    pub(super) fn read(&self, frame: &[u8], is_holding: bool) -> Result<Event> {
         let event = match self.framing {
             Framing::Whole => Event::read("", frame),
             Framing::Sse => read_sse(frame),
@@ -194,7 +190,7 @@ impl Framer {
 }
 
 /// How many of `bytes` belong to the present event of a streamed array, if it ends in them.
-fn element_end(bytes: &[u8], element: &mut Nesting) -> Result<Option<usize>, GateError> {
+fn element_end(bytes: &[u8], element: &mut Nesting) -> Result<Option<usize>> {
     for (length, &byte) in (1..).zip(bytes) {
         match (element.depth, byte) {
             (0, b'[' | b']') => return Ok(Some(length)),
@@ -209,7 +205,7 @@ fn element_end(bytes: &[u8], element: &mut Nesting) -> Result<Option<usize>, Gat
     Ok(None)
 }
 
-fn read_sse(frame: &[u8]) -> Result<Event, GateError> {
+fn read_sse(frame: &[u8]) -> Result<Event> {
     let (name, data, others) = sse::SseEvent::fields(frame);
     if data.is_some() && could_hold_call(&String::from_utf8_lossy(&others)) {
         return Err(GateError::Unreadable);

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use outwarden_rules::ToolCall;
 
 use crate::json::Json;
-use crate::model::answer::GateError;
 use crate::model::answer::dialect::{choice_number, parse_arguments, tool_call};
 use crate::model::answer::held::Held;
+use crate::model::answer::{GateError, Result};
 
 /// Far more members than any server gives a call.
 const MAX_MEMBERS: usize = 32;
@@ -89,7 +89,7 @@ pub(super) struct Call {
 /// The choice, whether it is the legacy call, and the index.
 type Slot = (u64, bool, Option<u64>);
 
-pub(super) fn gather(held: &Held) -> Result<Vec<Call>, GateError> {
+pub(super) fn gather(held: &Held) -> Result<Vec<Call>> {
     let mut assembler = Assembler::default();
     for event in held.events() {
         for (position, choice) in event?.json["choices"].items().iter().enumerate() {
@@ -117,7 +117,7 @@ struct Assembler {
 }
 
 impl Assembler {
-    fn read(&mut self, choice: &Json, number: u64) -> Result<(), GateError> {
+    fn read(&mut self, choice: &Json, number: u64) -> Result<()> {
         let Self { calls, in_slot, by_id, last_index } = self;
         for entry in entries(&choice["message"]) {
             let mut call = Call::new(number, Field::Message, entry);
@@ -187,7 +187,7 @@ impl Call {
         ids.is_none_or(|(new, old)| new == old) && !starts_afresh
     }
 
-    fn absorb(&mut self, entry: Entry<'_>) -> Result<(), GateError> {
+    fn absorb(&mut self, entry: Entry<'_>) -> Result<()> {
         let other_body = if self.kind == Kind::Custom { "function" } else { "custom" };
         if !entry.listed[other_body].is_blank() {
             return Err(GateError::Unreadable);

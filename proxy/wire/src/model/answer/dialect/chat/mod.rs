@@ -13,7 +13,7 @@ use super::{Dialect, Sink, Summary, choice_number};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{CallAction, GateError};
+use crate::model::answer::{CallAction, Result};
 
 /// The members that every chunk of a stream repeats.
 const ENVELOPE: [&str; 4] = ["id", "object", "created", "model"];
@@ -22,7 +22,7 @@ const MAX_ENVELOPE_MEMBER: usize = 512;
 pub(super) struct Chat;
 
 impl Dialect for Chat {
-    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
+    fn summarize(&self, event: &Event) -> Result<Summary> {
         // Only `[DONE]` is last, because some servers give a finish reason after every call.
         let mut summary = Summary { is_last: event.is_done, ..Summary::default() };
         for (position, choice) in event.json["choices"].items().iter().enumerate() {
@@ -40,16 +40,11 @@ impl Dialect for Chat {
         Ok(summary)
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>> {
         Ok(gather(held)?.iter().map(Call::to_tool_call).collect())
     }
 
-    fn rewrite(
-        &self,
-        held: &Held,
-        actions: &[CallAction],
-        write: Sink<'_>,
-    ) -> Result<(), GateError> {
+    fn rewrite(&self, held: &Held, actions: &[CallAction], write: Sink<'_>) -> Result<()> {
         let mut judged: HashMap<_, Vec<_>> = HashMap::new();
         for (call, action) in gather(held)?.into_iter().zip(actions) {
             judged.entry((call.choice, call.field)).or_default().push((call, action));

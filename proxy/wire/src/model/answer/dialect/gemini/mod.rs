@@ -13,7 +13,7 @@ use super::{Dialect, Sink, Summary, arguments, choice_number, tool_call};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{CallAction, GateError};
+use crate::model::answer::{CallAction, GateError, Result};
 
 /// The second is how Code Assist wraps a response.
 const CANDIDATES: [&[&str]; 2] = [&["candidates"], &["response", "candidates"]];
@@ -30,7 +30,7 @@ const WILL_CONTINUE: Key = ["willContinue", "will_continue"];
 pub(super) struct Gemini;
 
 impl Dialect for Gemini {
-    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
+    fn summarize(&self, event: &Event) -> Result<Summary> {
         let mut summary = Summary::default();
         for (number, candidate) in candidates(&event.json) {
             if parts(candidate).iter().any(is_call) {
@@ -47,16 +47,11 @@ impl Dialect for Gemini {
         false
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>> {
         Ok(gather(held)?.0.into_iter().map(|call| call.call).collect())
     }
 
-    fn rewrite(
-        &self,
-        held: &Held,
-        actions: &[CallAction],
-        write: Sink<'_>,
-    ) -> Result<(), GateError> {
+    fn rewrite(&self, held: &Held, actions: &[CallAction], write: Sink<'_>) -> Result<()> {
         let (calls, pieces) = gather(held)?;
         let mut judged: HashMap<u64, Vec<_>> = HashMap::new();
         for (call, action) in calls.into_iter().zip(actions) {
@@ -89,7 +84,7 @@ struct Piece {
 }
 
 /// The calls, and in order a piece for each part that is a call or continues one.
-fn gather(held: &Held) -> Result<(Vec<Call>, Vec<Piece>), GateError> {
+fn gather(held: &Held) -> Result<(Vec<Call>, Vec<Piece>)> {
     let (mut calls, mut pieces) = (Vec::new(), Vec::new());
     let mut open: HashMap<u64, usize> = HashMap::new();
     for event in held.events() {

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use super::{ITEM_ADDED, is_input_event, item, output};
 use crate::json::Json;
-use crate::model::answer::GateError;
 use crate::model::answer::dialect::parse_arguments;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
+use crate::model::answer::{GateError, Result};
 
 pub(super) struct Gathered {
     pub(super) calls: Vec<ToolCall>,
@@ -25,7 +25,7 @@ pub(super) struct Gathered {
     pub(super) listed: Vec<Vec<usize>>,
 }
 
-pub(super) fn gather(held: &Held) -> Result<Gathered, GateError> {
+pub(super) fn gather(held: &Held) -> Result<Gathered> {
     let mut stream = Stream::default();
     let (mut owners, mut outputs) = (Vec::new(), Vec::<Vec<_>>::new());
     for event in held.events() {
@@ -34,7 +34,7 @@ pub(super) fn gather(held: &Held) -> Result<Gathered, GateError> {
         outputs.push(output(&event.json).filter(|it| item::is_call(it)).map(item::read).collect());
     }
     let indexes = stream.calls.iter().map(|call| call.index).collect();
-    let mut calls: Vec<_> = stream.calls.iter().map(Streamed::settle).collect::<Result<_, _>>()?;
+    let mut calls: Vec<_> = stream.calls.iter().map(Streamed::settle).collect::<Result<_>>()?;
 
     let identity = |call: &ToolCall| {
         let mut input = call.input.clone();
@@ -64,7 +64,7 @@ struct Stream {
 
 impl Stream {
     /// The call that the event belongs to, if any.
-    fn read(&mut self, event: &Event) -> Result<Option<usize>, GateError> {
+    fn read(&mut self, event: &Event) -> Result<Option<usize>> {
         let index = event.json["output_index"].integer();
         let item = &event.json["item"];
         if item::is_call(item) {
@@ -131,7 +131,7 @@ impl Streamed {
     }
 
     /// Returns the call, or fails if its copies disagree.
-    fn settle(&self) -> Result<ToolCall, GateError> {
+    fn settle(&self) -> Result<ToolCall> {
         let last = self.done.last().or(self.added.last()).ok_or(GateError::Unreadable)?;
         let mut call = item::read(last);
         let copies: Vec<_> = self.added.iter().chain(&self.done).map(item::read).collect();

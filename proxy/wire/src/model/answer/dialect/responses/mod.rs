@@ -12,7 +12,7 @@ use super::{Dialect, Sink, Summary, only_choice_if};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{CallAction, GateError};
+use crate::model::answer::{CallAction, Result};
 
 /// In a body that is not streamed, and in the events that repeat the whole response.
 const OUTPUTS: [&[&str]; 2] = [&["output"], &["response", "output"]];
@@ -23,7 +23,7 @@ const CUSTOM_INPUT: &str = "response.custom_tool_call_input";
 pub(super) struct Responses;
 
 impl Dialect for Responses {
-    fn summarize(&self, event: &Event) -> Result<Summary, GateError> {
+    fn summarize(&self, event: &Event) -> Result<Summary> {
         let (json, kind) = (&event.json, event.kind());
         let adds_to_call = is_input_event(event);
         let has_calls = output(json).chain([&json["item"]]).any(item::is_call);
@@ -37,16 +37,11 @@ impl Dialect for Responses {
         })
     }
 
-    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>, GateError> {
+    fn calls(&self, held: &Held) -> Result<Vec<ToolCall>> {
         Ok(gather(held)?.calls)
     }
 
-    fn rewrite(
-        &self,
-        held: &Held,
-        actions: &[CallAction],
-        write: Sink<'_>,
-    ) -> Result<(), GateError> {
+    fn rewrite(&self, held: &Held, actions: &[CallAction], write: Sink<'_>) -> Result<()> {
         let Gathered { calls, indexes, owners, listed } = gather(held)?;
         let streamed = || indexes.iter().zip(actions);
         let renumbering =
