@@ -63,7 +63,7 @@ pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Fai
     if call.api.shutdown.is_draining() {
         return Err(Failure::Stopping);
     }
-    let account = call.api.agents.account(&call.agent);
+    let account = &call.account;
     let weight = given.text.len() as u64 * Text::MEMORY_PER_BYTE as u64;
     let shares = (account.take(Resource::Tickets, 1)?, account.take(Resource::Memory, weight)?);
     let message = outwarden_wire::example(given.channel, &given.chat, &given.text, None)
@@ -83,10 +83,10 @@ pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Fai
     // A stop waits for the outcome, but not for long, since an agent may never report one.
     tokio::spawn(timeout(limits::OUTCOME_AT_STOP, ended).map(|_| drop(work)));
     call.api.shutdown.spawn(async move {
-        let (Call { api, config, agent }, _held) = (&own, (shares, running));
+        let (Call { api, config, agent, account }, _held) = (&own, (shares, running));
         let (id, approval) = (api.storage.request_id(), Approval::Unasked);
         let caller = Caller { id, agent, upstream: AGENT_API, config };
-        let outgoing = Outgoing { caller, account: &account, message: &message, weight, approval };
+        let outgoing = Outgoing { caller, account, message: &message, weight, approval };
         api.guard.run(outgoing, &mut ByAgent { call: &own, id, responder: Some(responder) }).await;
     });
     answered.await.unwrap_or(Err(Failure::NoAnswer))
@@ -129,14 +129,14 @@ impl ByAgent<'_> {
 impl Transport for ByAgent<'_> {
     /// Dropping it tells the `/v1/outcome` request that the outcome is stored.
     type Reply = Option<oneshot::Sender<()>>;
-    const COPY_WAIT: Duration = limits::CHECKED_COPY_WAIT;
+    const DUPLICATE_WAIT: Duration = limits::CHECKED_DUPLICATE_WAIT;
     const CAN_RESEND: bool = false;
 
     fn timeout(&self, _: &Judged<'_>) -> Duration {
         limits::send_deadline(0)
     }
 
-    fn stand_in_id(&self) -> String {
+    fn synthetic_id(&self) -> String {
         format!("{:016x}", self.id)
     }
 

@@ -11,11 +11,11 @@ mod wait;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use http::request::Parts;
 use http::{Method, Response, StatusCode};
 use hyper::body::Incoming;
 use outwarden_rules::file::Runtime;
+use outwarden_wire::json_response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,7 +23,6 @@ pub(crate) use self::check_message::Tickets;
 use self::params::Params;
 use crate::agents::Agents;
 use crate::alerts::Alerts;
-use crate::answer;
 use crate::body::{self, Body};
 use crate::clock::now;
 use crate::config::Config;
@@ -32,9 +31,9 @@ use crate::failure::Failure;
 use crate::guard::Guard;
 use crate::inbound::Observer;
 use crate::limits;
-use crate::limits::BodyCap;
 use crate::metrics::Metrics;
-use crate::shares::Taken;
+use crate::payload::Payload;
+use crate::shares::Account;
 use crate::shutdown::Shutdown;
 use crate::storage::Storage;
 use crate::tool_guard::ToolGuard;
@@ -58,6 +57,7 @@ struct Call {
     api: Arc<AgentApi>,
     config: Arc<Config>,
     agent: String,
+    account: Arc<Account>,
 }
 
 impl AgentApi {
@@ -65,17 +65,24 @@ impl AgentApi {
         self: Arc<Self>,
         config: Arc<Config>,
         agent: String,
+        account: Arc<Account>,
         head: Parts,
         body: Incoming,
     ) -> Result<Response<Body>, Failure> {
-        let call = &Call { api: self, config, agent };
-        let (Call { api, config, agent }, path) = (call, head.uri.path());
+        let call = &Call { api: self, config, agent, account };
+        let (Call { api, config, agent, account }, path) = (call, head.uri.path());
         if path != "/v1/whoami" {
             api.agents.saw(agent);
         }
         let is_large = matches!(path, "/v1/check" | "/v1/result");
         let cap = if is_large { limits::CHECK_BODY } else { limits::API_BODY };
-        let (body, _memory) = receive(call, body, cap).await?;
+        let (body, _memory) = match Payload::receive(body, cap, account).await {
+            Err(Failure::TooLarge(bytes)) => {
+                let cap = format!("This route takes bodies of up to {} KiB.", bytes / 1024);
+                return Err(Failure::BadApiCall(cap));
+            }
+            received => received?.into_document(account).await?,
+        };
         if ["/v1/claims/", "/v1/rooms/", "/v1/deliberations/"].iter().any(|it| path.starts_with(it))
         {
             api.storage.has_key().await;
@@ -106,12 +113,12 @@ impl AgentApi {
             }
             _ => return Err(Failure::NoSuchRoute),
         };
-        Ok(answer::json(StatusCode::OK, &json).map(body::full))
+        Ok(json_response(StatusCode::OK, &json).map(body::full))
     }
 }
 
 /// `outwarden run` reports the runtime and the user id of the agent that it starts.
-fn hello(Call { api, config, agent }: &Call, body: &[u8]) -> Result<Value, Failure> {
+fn hello(Call { api, config, agent, .. }: &Call, body: &[u8]) -> Result<Value, Failure> {
     #[derive(Deserialize)]
     struct Hello {
         runtime: Option<Runtime>,
@@ -121,12 +128,12 @@ fn hello(Call { api, config, agent }: &Call, body: &[u8]) -> Result<Value, Failu
     let Hello { runtime, uid } = check::parse(serde_json::from_slice(body))?;
     let is_listed = config.rules.lists_agent(agent);
     runtime.into_iter().for_each(|runtime| config.hints.remember(agent, runtime, is_listed));
-    api.agents.activity.greeted(api.agents.label(agent), uid);
+    api.agents.activity.note_hello(api.agents.label(agent), uid);
     Ok(json!({ "noted": true }))
 }
 
 async fn report_inbound(call: &Call, body: &[u8]) -> Result<Value, Failure> {
-    let Call { api, config, agent } = call;
+    let Call { api, config, agent, .. } = call;
     if !config.rules.agent(agent).reports_inbound {
         return Err(Failure::MayNotReport);
     }
@@ -137,17 +144,4 @@ async fn report_inbound(call: &Call, body: &[u8]) -> Result<Value, Failure> {
     inbound.handed = api.observer.listeners.time_of_report(agent, inbound.channel);
     api.observer.observe(agent, &[inbound], now()).await;
     Ok(json!({ "heard": true }))
-}
-
-async fn receive(call: &Call, body: Incoming, cap: BodyCap) -> Result<(Bytes, Taken), Failure> {
-    let account = &call.api.agents.account(&call.agent);
-    let intake = call.api.agents.intake(account);
-    match intake.receive(body, cap).await {
-        Ok(payload) => intake.document(payload).await,
-        Err(Failure::TooLarge(_)) => Err(Failure::BadApiCall(format!(
-            "This route takes bodies of up to {} KiB.",
-            cap.bytes / 1024
-        ))),
-        Err(failure) => Err(failure),
-    }
 }

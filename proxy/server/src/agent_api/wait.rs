@@ -6,12 +6,12 @@ use super::Call;
 use super::params::Params;
 use crate::failure::Failure;
 use crate::limits::LONGEST_WAIT;
-use crate::shares::{Resource, Taken};
+use crate::shares::{Resource, SharePermit};
 
 pub(super) struct Wait {
     deadline: Instant,
     /// Taken from the agent's share at the first pause.
-    permit: Option<Taken>,
+    permit: Option<SharePermit>,
 }
 
 impl Wait {
@@ -33,7 +33,7 @@ impl Wait {
         most: Duration,
     ) -> Result<(), Failure> {
         if self.permit.is_none() {
-            self.permit = Some(call.api.agents.account(&call.agent).take(Resource::Waiters, 1)?);
+            self.permit = Some(call.account.take(Resource::Waiters, 1)?);
         }
         tokio::select! {
             () = changed => Ok(()),

@@ -49,7 +49,7 @@ pub(crate) struct Guard {
     pub(crate) memory: Memory,
 }
 
-/// What one message leaves for the next, and may be forgotten.
+/// Caches that carry state from one message to the next.
 pub(crate) struct Memory {
     streams: Streams,
     /// When each agent last edited or deleted a message that we did not know.
@@ -135,15 +135,16 @@ impl Guard {
                     Disposition::Replay { id, first } => Ending::Replayed { id, first },
                     Disposition::Forward(plan) => {
                         tracing::debug!("{id:016x} is reserved, and goes out as a {:?}", plan.act);
-                        let mut ending;
-                        (outcome, ending) =
-                            match transport.forward(&judged, &intent, &plan, &verdict).await {
-                                Ok((outcome, reply)) => (outcome, Ending::Forwarded(reply)),
-                                Err(Unwritable) => (
-                                    Outcome::NotSent,
-                                    Ending::Refused(verdict.give_up_repair().clone()),
-                                ),
-                            };
+                        let mut ending = match transport
+                            .forward(&judged, &intent, &plan, &verdict)
+                            .await
+                        {
+                            Ok((sent, reply)) => {
+                                outcome = sent;
+                                Ending::Forwarded(reply)
+                            }
+                            Err(Unwritable) => Ending::Refused(verdict.give_up_repair().clone()),
+                        };
                         intent.sender.is_waiting = transport.is_waiting();
                         let settled = self.settle(&intent, &plan, &outcome).await;
                         cleanup.extend(settled.cleanup);
@@ -177,7 +178,7 @@ impl Guard {
         held
     }
 
-    /// Waits for the operator's word on a retry. True if it is to be sent after all.
+    /// Waits for the operator's decision on a retry. True if it is to be sent after all.
     pub(crate) async fn may_resend(
         &self,
         HeldRetry { retry, mut pending }: HeldRetry,
@@ -217,7 +218,7 @@ impl Guard {
 
         let is_other = named.is_some() && (real.id != message.chat.id || real.id != assumed.id);
         let given = alias(&message.chat).filter(|_| is_other);
-        // First, so that a copy that is sent on to the real chat finds the lock there.
+        // First, so that a duplicate that is sent on to the real chat finds the lock there.
         if given.is_some() && real.id != assumed.id {
             let (mut there, outcome) = (intent.clone(), Outcome::Delivered(receipt.clone()));
             there.move_to(real.clone());
@@ -261,7 +262,7 @@ impl Guard {
                 .then(|| changes.get(&(agent.to_owned(), channel)))
                 .flatten(),
             is_waiting: true,
-            stand_ins: [transport.stand_in_id(), transport.stand_in_id()],
+            stand_ins: [transport.synthetic_id(), transport.synthetic_id()],
             rewrites: None,
         }
     }
@@ -281,7 +282,8 @@ impl Guard {
             intent.approval = Approval::Needed;
         }
 
-        let (mut give_up, mut may_wait, mut approval) = (Instant::now() + T::COPY_WAIT, true, None);
+        let (mut give_up, mut may_wait, mut approval) =
+            (Instant::now() + T::DUPLICATE_WAIT, true, None);
         let mut decision = loop {
             let changed = storage.store.changed(intent.scope());
             intent.sender.is_waiting = transport.is_waiting();
@@ -298,7 +300,7 @@ impl Guard {
                 Step::Hold(pause) => {
                     tracing::debug!("{id:016x} waits for its turn");
                     let _ = timeout(pause, changed).await;
-                    give_up = Instant::now() + T::COPY_WAIT;
+                    give_up = Instant::now() + T::DUPLICATE_WAIT;
                 }
                 Step::Wait => {
                     tracing::debug!("{id:016x} waits for the outcome of another request");
@@ -322,7 +324,7 @@ impl Guard {
                         return Ok(Disposition::Refuse(refusal.clone()).into());
                     }
                     intent.approval = Approval::Given;
-                    (give_up, may_wait) = (Instant::now() + T::COPY_WAIT, true);
+                    (give_up, may_wait) = (Instant::now() + T::DUPLICATE_WAIT, true);
                 }
             }
         };
@@ -418,8 +420,8 @@ impl Default for Memory {
     }
 }
 
-/// Notes where the channel's answer is not the answer to the caller's own request. Returns the id
-/// for a success of our own, if the caller needs one in its place.
+/// Adds a finding if the request was redirected, or an echo proved its delivery. Returns the id for
+/// a synthetic success, if the caller must get one in place of the channel's response.
 fn redirect(
     message: &Message,
     plan: &Plan,

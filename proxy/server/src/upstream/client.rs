@@ -14,13 +14,11 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Pinned;
-use super::Upstream;
-use super::connect::{ConnectError, Connector, in_time};
-use super::dial::Dialer;
+use super::dial::{ConnectError, Dialer, in_time};
 use super::pool::Pool;
 use super::replay::{Attempt, ReplayBody};
 use super::trust::Trust;
+use super::{PinnedIps, Upstream, host_and_port};
 use crate::body::Body;
 use crate::failure::Failure;
 use crate::limits;
@@ -51,7 +49,7 @@ struct PoolKey {
     authority: Authority,
     trust: Option<blake3::Hash>,
     /// A pool that is pinned to addresses serves only requests that were judged for them.
-    pinned: Pinned,
+    pinned: PinnedIps,
     traffic: Traffic,
 }
 
@@ -68,26 +66,24 @@ impl Clients {
         Self { dialer: Dialer::new(own, settings), public_roots, tls: DashMap::new(), pools }
     }
 
-    /// Returns once the answer's head has come. [`Failure::NoAnswer`] is the only failure after
+    /// Returns once the response's head has come. [`Failure::NoAnswer`] is the only failure after
     /// which the upstream may have acted.
     pub(crate) async fn send(
         &self,
         upstream: &Upstream,
-        pinned: &Pinned,
+        pinned: &PinnedIps,
         traffic: Traffic,
         mut request: Request<ReplayBody>,
         deadline: Instant,
     ) -> Result<Response<Body>, Failure> {
-        let pool = self.pool(
-            PoolKey {
-                scheme: request.uri().scheme().ok_or(Failure::BadTarget)?.clone(),
-                authority: request.uri().authority().ok_or(Failure::BadTarget)?.clone(),
-                trust: upstream.trust.id,
-                pinned: pinned.clone(),
-                traffic,
-            },
-            &upstream.trust,
-        );
+        let key = PoolKey {
+            scheme: request.uri().scheme().ok_or(Failure::BadTarget)?.clone(),
+            authority: request.uri().authority().ok_or(Failure::BadTarget)?.clone(),
+            trust: upstream.trust.id,
+            pinned: pinned.clone(),
+            traffic,
+        };
+        let pool = self.pool(key, &upstream.trust);
 
         let mut attempts = 0;
         loop {
@@ -115,7 +111,7 @@ impl Clients {
         }
     }
 
-    pub(crate) async fn resolve(&self, host: &str, port: u16) -> Result<Pinned, Failure> {
+    pub(crate) async fn resolve(&self, host: &str, port: u16) -> Result<PinnedIps, Failure> {
         Ok(in_time(self.dialer.resolve(host, port)).await?)
     }
 
@@ -123,7 +119,7 @@ impl Clients {
         &self,
         host: &str,
         port: u16,
-        pinned: Pinned,
+        pinned: PinnedIps,
     ) -> Result<TcpStream, Failure> {
         Ok(in_time(self.dialer.to(pinned).dial(host, port)).await?)
     }
@@ -133,11 +129,12 @@ impl Clients {
             let offers_http2 = key.traffic != Traffic::Sockets;
             let tls = (key.scheme != Scheme::HTTP).then(|| {
                 let build = || Arc::new(trust.tls(&self.public_roots, offers_http2));
-                self.tls.entry((trust.id, offers_http2)).or_insert_with(build).clone()
+                self.tls.entry((trust.id, offers_http2)).or_insert_with(build).clone().into()
             });
             let dialer = self.dialer.to(key.pinned.clone());
-            let connector = Connector::new(dialer, &key.scheme, &key.authority, tls);
-            Ok::<_, Infallible>(Arc::new(Pool::new(connector, key.traffic == Traffic::Messages)))
+            let origin = host_and_port(&key.scheme, &key.authority);
+            let pool = Pool::new(dialer, origin, tls, key.traffic == Traffic::Messages);
+            Ok::<_, Infallible>(Arc::new(pool))
         });
         pool
     }

@@ -2,7 +2,6 @@
 
 mod built_in;
 mod client;
-mod connect;
 mod dial;
 mod http1;
 mod http2;
@@ -11,7 +10,7 @@ mod replay;
 mod trust;
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -19,10 +18,10 @@ use http::uri::{Authority, Scheme};
 use outwarden_rules::Channel;
 use outwarden_rules::file::{self, Dialect, Problem, UpstreamUrl};
 use outwarden_rules::tool::canonical_host;
-use outwarden_wire::{ChatApi, HttpApi, HttpSend, channels};
+use outwarden_wire::{ChatApi, HttpApi, channels};
 
 pub(crate) use self::client::{Clients, Traffic};
-pub(crate) use self::dial::Pinned;
+pub(crate) use self::dial::PinnedIps;
 pub(crate) use self::replay::ReplayBody;
 use self::trust::Trust;
 pub(crate) use self::trust::public_roots;
@@ -98,32 +97,18 @@ impl Upstream {
         self.dialect = given.dialect.unwrap_or(self.dialect);
         self.redirected = given.url.is_some();
         self.url = given.url.clone().or(self.url.take());
-        self.describe(given)
-    }
 
-    fn describe(&mut self, given: &file::Upstream) -> Result<(), Problem> {
-        let at = |key| ["upstream", self.name.as_str(), key];
         if self.dialect == Dialect::Http && given.sends.is_empty() {
-            return Err(Problem::error(
-                &at("dialect"),
-                "this dialect needs `sends`, or it checks nothing",
-            )
-            .help(
-                r#"list the requests that post: sends = [{ path = "/emails", text = "/body" }]"#,
-            ));
+            let help =
+                r#"list the requests that post: sends = [{ path = "/emails", text = "/body" }]"#;
+            let message = "this dialect needs `sends`, or it checks nothing";
+            return Err(Problem::error(&at("dialect"), message).help(help));
         }
         if self.dialect != Dialect::Http && !given.sends.is_empty() {
             return Err(Problem::error(&at("sends"), "only the `http` dialect takes `sends`")
                 .help(r#"set dialect = "http", or remove `sends`"#));
         }
-        let sends = given.sends.iter().cloned().map(|send| HttpSend {
-            method: send.method,
-            path: send.path,
-            recipient: send.recipient,
-            text: send.text,
-            id: send.id,
-        });
-        self.described.sends = sends.collect();
+        self.described.sends.clone_from(&given.sends);
         Ok(())
     }
 }
@@ -184,8 +169,12 @@ impl Upstreams {
     }
 
     /// The upstream that a `Host` or an SNI names, and where that is, if it is dialled at `port`.
-    /// An address or `localhost` there is no name of any one server.
-    pub(crate) fn called(&self, host: &str, port: u16) -> Option<(&Arc<Upstream>, Authority)> {
+    /// An IP address or `localhost` is ignored, since it identifies no server.
+    pub(crate) fn by_server_name(
+        &self,
+        host: &str,
+        port: u16,
+    ) -> Option<(&Arc<Upstream>, Authority)> {
         let is_name = !is_loopback(host) && host.parse::<IpAddr>().is_err();
         let owner = self.owning(host, port).filter(|_| is_name)?;
         Some((owner, format!("{host}:{port}").parse().ok()?))
@@ -199,14 +188,11 @@ impl Upstreams {
         port: u16,
     ) -> impl DoubleEndedIterator<Item = (&'a Arc<Upstream>, &'a UpstreamUrl)> {
         let read = self.known.iter().filter(|upstream| upstream.dialect != Dialect::Opaque);
-        read.filter_map(|upstream| Some((upstream, upstream.url.as_ref()?))).filter(
-            move |(_, url)| {
-                let (own_host, own_port) = host_and_port(&url.scheme, &url.authority);
-                url.scheme == *scheme
-                    && own_port == port
-                    && (own_host == host || is_loopback(&own_host) && is_loopback(host))
-            },
-        )
+        let urls = read.filter_map(|upstream| Some((upstream, upstream.url.as_ref()?)));
+        urls.filter(move |(_, url)| url.scheme == *scheme).filter(move |(_, url)| {
+            let (own_host, own_port) = host_and_port(&url.scheme, &url.authority);
+            own_port == port && (own_host == host || is_loopback(&own_host) && is_loopback(host))
+        })
     }
 }
 
@@ -214,7 +200,8 @@ impl Upstreams {
 pub(crate) fn host_and_port(scheme: &Scheme, authority: &Authority) -> (String, u16) {
     let host = authority.host().trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase();
     let may_be_address = host.starts_with(|c: char| c.is_ascii_digit()) || host.contains(':');
-    let host = if may_be_address && !host.contains('%') { canonical_host(&host) } else { host };
+    let is_usual = !may_be_address || host.contains('%') || host.parse::<Ipv4Addr>().is_ok();
+    let host = if is_usual { host } else { canonical_host(&host) };
     (host, authority.port_u16().unwrap_or(default_port(scheme)))
 }
 

@@ -1,20 +1,26 @@
 //! The connections to one origin. A request gets one that is alive and has room, or else a new
 //! one, and so never waits for another request to end.
 
+use std::io;
 use std::sync::{Arc, Weak};
 
 use http::Request;
 use parking_lot::Mutex;
+use rustls::pki_types::ServerName;
 use tokio::sync::OnceCell;
+use tokio_rustls::TlsConnector;
 
-use super::connect::{ConnectError, Connection, Connector};
+use super::dial::{ConnectError, Dialer, in_time};
 use super::replay::{Attempt, ReplayBody};
 use super::{http1, http2};
 use crate::limits;
 
 pub(super) struct Pool {
-    connector: Connector,
-    /// Whether a late answer is a bad sign. For a poll or a model it is not.
+    dialer: Dialer,
+    host: String,
+    port: u16,
+    tls: Option<TlsConnector>,
+    /// Whether a late response is a bad sign. For a poll or a model it is not.
     expects_prompt_answers: bool,
     state: Mutex<State>,
 }
@@ -24,12 +30,12 @@ struct State {
     http1: Vec<http1::Connection>,
     http2: Vec<http2::Connection>,
     /// The newest connection that is being opened. Each request that waits for it holds it.
-    opening: Weak<Opening>,
+    connecting: Weak<Connecting>,
     /// How many requests a new connection should take, going by the last one.
     capacity: usize,
 }
 
-type Opening = OnceCell<Result<(), ConnectError>>;
+type Connecting = OnceCell<Result<(), ConnectError>>;
 
 /// Room for one request.
 pub(super) enum Lease {
@@ -38,24 +44,31 @@ pub(super) enum Lease {
 }
 
 impl Pool {
-    pub(super) fn new(connector: Connector, expects_prompt_answers: bool) -> Self {
-        let capacity = if connector.offers_http2() { limits::HTTP2_STREAMS } else { 1 };
-        let state = State { http1: Vec::new(), http2: Vec::new(), opening: Weak::new(), capacity };
-        Self { connector, expects_prompt_answers, state: Mutex::new(state) }
+    pub(super) fn new(
+        dialer: Dialer,
+        (host, port): (String, u16),
+        tls: Option<TlsConnector>,
+        expects_prompt_answers: bool,
+    ) -> Self {
+        let offers_http2 = tls.as_ref().is_some_and(|tls| !tls.config().alpn_protocols.is_empty());
+        let capacity = if offers_http2 { limits::HTTP2_STREAMS } else { 1 };
+        let state =
+            State { http1: Vec::new(), http2: Vec::new(), connecting: Weak::new(), capacity };
+        Self { dialer, host, port, tls, expects_prompt_answers, state: Mutex::new(state) }
     }
 
     pub(super) async fn checkout(&self) -> Result<Lease, ConnectError> {
         loop {
-            match self.lease_or_opening() {
+            match self.lease_or_connecting() {
                 Ok(Lease::Http2(slot)) if !slot.is_alive().await => {
-                    // What silenced one has probably silenced the rest, and each would cost a wait.
+                    // The other quiet ones are probably dead too, and each would cost a PING.
                     slot.retire();
                     self.state.lock().http2.retain(|connection| !connection.is_quiet());
                 }
                 Ok(lease) => return Ok(lease),
                 // Boxed, since a handshake's state is large and most requests need none.
-                Err(opening) => {
-                    if let Some(lease) = Box::pin(self.open(&opening)).await? {
+                Err(connecting) => {
+                    if let Some(lease) = Box::pin(self.open(&connecting)).await? {
                         return Ok(lease);
                     }
                 }
@@ -85,7 +98,7 @@ impl Pool {
         state.http2.retain_mut(|connection| connection.is_open() && !connection.is_expired());
     }
 
-    fn lease_or_opening(&self) -> Result<Lease, Arc<Opening>> {
+    fn lease_or_connecting(&self) -> Result<Lease, Arc<Connecting>> {
         let mut state = self.state.lock();
         if let Some(newest) = state.http1.iter().rposition(http1::Connection::is_ready) {
             return Ok(Lease::Http1(state.http1.remove(newest)));
@@ -97,35 +110,43 @@ impl Pool {
             return Ok(Lease::Http2(slot));
         }
 
-        let has_room = state.opening.strong_count() < state.capacity;
-        let shared = state.opening.upgrade().filter(|opening| has_room && !opening.initialized());
-        let opening = shared.unwrap_or_default();
-        state.opening = Arc::downgrade(&opening);
-        Err(opening)
+        let has_room = state.connecting.strong_count() < state.capacity;
+        let shared =
+            state.connecting.upgrade().filter(|connecting| has_room && !connecting.initialized());
+        let connecting = shared.unwrap_or_default();
+        state.connecting = Arc::downgrade(&connecting);
+        Err(connecting)
     }
 
     /// One of the requests that wait connects, and gets a lease. The rest look in the pool again.
-    async fn open(&self, opening: &Opening) -> Result<Option<Lease>, ConnectError> {
+    async fn open(&self, connecting: &Connecting) -> Result<Option<Lease>, ConnectError> {
         let mut lease = None;
-        let connect = async || {
-            let connection = self.connector.connect().await?;
-            let mut state = self.state.lock();
-            lease = Some(match connection {
-                Connection::Http1(connection) => {
-                    state.capacity = 1;
-                    Lease::Http1(connection)
-                }
-                Connection::Http2(connection) => {
-                    let slot = connection.reserve().ok_or(ConnectError::Closed)?;
-                    state.capacity = connection.capacity();
-                    state.http2.push(connection);
-                    Lease::Http2(slot)
-                }
-            });
-            Ok(())
-        };
-        opening.get_or_init(connect).await.clone()?;
+        let connect = async || in_time(self.connect()).await.map(|new| lease = Some(new));
+        connecting.get_or_init(connect).await.clone()?;
         Ok(lease)
+    }
+
+    /// TCP, then TLS, then the HTTP version that the server picks.
+    async fn connect(&self) -> Result<Lease, ConnectError> {
+        let tcp = self.dialer.dial(&self.host, self.port).await?;
+        let opened = if let Some(tls) = &self.tls {
+            let name = ServerName::try_from(self.host.clone()).map_err(io::Error::other)?;
+            let stream = tls.connect(name, tcp).await?;
+            if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
+                let opened = http2::Connection::open(stream).await.ok_or(ConnectError::Closed)?;
+                let mut state = self.state.lock();
+                let slot = opened.reserve().ok_or(ConnectError::Closed)?;
+                state.capacity = opened.capacity();
+                state.http2.push(opened);
+                return Ok(Lease::Http2(slot));
+            }
+            http1::Connection::open(stream).await
+        } else {
+            http1::Connection::open(tcp).await
+        };
+        let opened = opened.ok_or(ConnectError::Closed)?;
+        self.state.lock().capacity = 1;
+        Ok(Lease::Http1(opened))
     }
 
     fn put_back(&self, connection: http1::Connection) {

@@ -13,8 +13,7 @@ use tokio::sync::mpsc;
 use super::sessions::{STATE, Session};
 use super::{Exchange, LEGACY_STREAMS, QUEUED_REFUSALS};
 use crate::failure::Failure;
-use crate::identity::Credentials;
-use crate::route::{Destination, WayIn};
+use crate::route::Target;
 
 /// An agent, and the URL that it posts to.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -39,7 +38,7 @@ impl PostRoute {
         STATE.routes.get(&address).map(|legacy| legacy.clone())
     }
 
-    /// Sends a refusal down the stream, since the client ignores the answer to its POST. If the
+    /// Sends a refusal down the stream, since the client ignores the response to its POST. If the
     /// stream is not being read, the POST fails with it instead.
     pub(super) fn deliver(&self, mut refusal: Response<Bytes>) -> Response<Bytes> {
         if refusal.body().is_empty() {
@@ -61,14 +60,13 @@ impl PostRoute {
         head: &mut Parts,
     ) -> Result<Option<Exchange>, Failure> {
         let Some(endpoint) = &self.endpoint else { return Ok(None) };
-        let way_in = WayIn::Forward {
-            credentials: Credentials::of_proxy_user(&head.headers),
+        let target = Target::Forward {
             scheme: endpoint.scheme().cloned().unwrap_or(Scheme::HTTP),
             authority: endpoint.authority().cloned().ok_or(Failure::BadTarget)?,
             path: endpoint.path_and_query().map_or("/", PathAndQuery::as_str),
         };
-        let routed = way_in.route(&exchange.config.upstreams, &exchange.pipeline.links.keyer)?;
-        let (Destination::Upstream(mut route), path) = routed else {
+        let routed = target.route(&exchange.config.upstreams, &exchange.pipeline.links.keyer)?;
+        let (Some(mut route), path) = routed else {
             return Err(Failure::BadTarget);
         };
         if route.uri(&path)?.authority() != endpoint.authority() {
@@ -76,28 +74,18 @@ impl PostRoute {
         }
         route.upstream = exchange.route.upstream.clone();
         head.uri = path;
-        Ok(Some(Exchange {
-            pipeline: exchange.pipeline.clone(),
-            connection: exchange.connection.clone(),
-            config: exchange.config.clone(),
-            agent: exchange.agent.clone(),
-            account: exchange.account.clone(),
-            route,
-            pinned: exchange.pinned.clone(),
-            base: None,
-            id: exchange.id,
-        }))
+        Ok(Some(Exchange { route, base: None, ..exchange.clone() }))
     }
 }
 
 /// A new stream, which is a legacy one if its first event names an endpoint.
-pub(super) struct Opening {
+pub(super) struct NewStream {
     session: Session,
     url: Uri,
     pub(super) rewrites: bool,
 }
 
-impl Opening {
+impl NewStream {
     pub(super) fn of(exchange: &Exchange, head: &Parts) -> Option<Self> {
         // This misses a plain HTTP proxy client with no credentials, but a rewrite works there too.
         let is_proxied = exchange.connection.tunnel.is_some()

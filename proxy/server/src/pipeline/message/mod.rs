@@ -28,18 +28,23 @@ use crate::failure::Failure;
 use crate::guard::{Conclusion, Ending, Judged, Outgoing, Transport, Unwritable};
 use crate::payload::Payload;
 use crate::record::Subject;
+use crate::shutdown::Shutdown;
 use crate::{answer, limits};
 
-pub(super) async fn handle(mut exchange: Exchange, head: Parts, body: Incoming) -> Response<Body> {
-    let payload = match exchange.intake().receive(body, limits::MESSAGE_BODY).await {
+pub(super) async fn handle(
+    shutdown: &Shutdown,
+    mut exchange: Exchange,
+    head: Parts,
+    body: Incoming,
+) -> Response<Body> {
+    let payload = match Payload::receive(body, limits::MESSAGE_BODY, &exchange.account).await {
         Ok(payload) => payload,
         Err(failure) => return exchange.fail(&failure),
     };
     // hyper drops this future when the caller hangs up, and a send must be seen through.
     let (sender, answer) = oneshot::channel();
-    let pipeline = exchange.pipeline.clone();
     // Boxed, since spawning copies a future several times.
-    pipeline.shutdown.spawn(Box::pin(async move {
+    shutdown.spawn(Box::pin(async move {
         let mut responder = Responder(Some(sender));
         let sending = AssertUnwindSafe(send(&mut exchange, head, payload, &mut responder));
         if sending.catch_unwind().await.is_err() {
@@ -76,7 +81,7 @@ struct Wire<'a> {
 
 impl Transport for Wire<'_> {
     type Reply = Response<Payload>;
-    const COPY_WAIT: Duration = limits::COPY_WAIT;
+    const DUPLICATE_WAIT: Duration = limits::DUPLICATE_WAIT;
     const CAN_RESEND: bool = true;
 
     fn timeout(&self, judged: &Judged<'_>) -> Duration {
@@ -84,7 +89,7 @@ impl Transport for Wire<'_> {
         limits::send_deadline(self.client.request.payload.len()) + parts
     }
 
-    fn stand_in_id(&self) -> String {
+    fn synthetic_id(&self) -> String {
         self.client.api.synthetic_id(now(), fastrand::u64(..))
     }
 
@@ -92,7 +97,7 @@ impl Transport for Wire<'_> {
         let target = self.client.request.envelope.message.targets.first().map(String::as_str);
         Rewrites {
             as_send: self.client.written_as(Act::Send, target).is_ok(),
-            as_edit: self.client.written_as(Act::Edit, Some(&self.stand_in_id())).is_ok(),
+            as_edit: self.client.written_as(Act::Edit, Some(&self.synthetic_id())).is_ok(),
         }
     }
 
@@ -113,7 +118,7 @@ impl Transport for Wire<'_> {
         _: &Verdict,
     ) -> Result<(Outcome, Self::Reply), Unwritable> {
         let Delivery { outcome, response } =
-            self.client.carry_out(&judged.repair, intent, plan).await?;
+            self.client.send_planned(&judged.repair, intent, plan).await?;
         if matches!(outcome, Outcome::Delivered(_)) && !self.is_waiting() {
             let Exchange { pipeline, id, .. } = self.client.exchange;
             pipeline.cache.keep_answer(*id, &response);
@@ -133,7 +138,7 @@ impl Transport for Wire<'_> {
             Ending::Forwarded(response) => response,
             Ending::Accepted { id } => {
                 let response = accept(id);
-                // A request that names a stand-in and no chat must find its chat as any other would.
+                // A request that names only a synthetic id must still find its chat.
                 if let Some(alias) = client.receipt_in(&response).and_then(|it| it.alias) {
                     let receipt = Receipt { alias: Some(alias), ..Receipt::default() };
                     Box::pin(pipeline.guard.learn_chat(intent, &receipt)).await;

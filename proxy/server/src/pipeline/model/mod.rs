@@ -1,12 +1,12 @@
-//! Model APIs: a request goes on as it came, and its answer loses the calls that are forbidden.
+//! Model APIs: a request goes on as it came, and its response loses the calls that are forbidden.
 
+mod filter;
 mod request;
-mod screen;
 mod stream;
 mod whole;
 
 use http::request::Parts;
-use http::{HeaderMap, Response, StatusCode, header};
+use http::{Response, StatusCode, header};
 use hyper::body::Incoming;
 use outwarden_rules::checks::judge_tool_call;
 use outwarden_rules::policy::OnBlock;
@@ -16,14 +16,15 @@ use outwarden_wire::model::request::Route;
 use outwarden_wire::model::{self, Format};
 use serde_json::json;
 
+use self::filter::CallFilter;
 use self::request::Parsed;
-use self::screen::Screen;
 use super::Exchange;
 use super::forward::{decline_compression, media_type, streamed, wants_websocket};
 use crate::answer;
 use crate::body::{self, Body};
 use crate::failure::Failure;
 use crate::limits;
+use crate::payload::Payload;
 use crate::record::Subject;
 use crate::tool_guard::{self, Judge};
 
@@ -61,7 +62,7 @@ async fn guard(
     mut head: Parts,
     body: Incoming,
 ) -> Result<Response<Body>, Failure> {
-    let payload = exchange.intake().receive(body, limits::MODEL_REQUEST).await?;
+    let payload = Payload::receive(body, limits::MODEL_REQUEST, &exchange.account).await?;
     let parsed = Parsed::of(exchange, &head.headers, &payload).await?;
     let Exchange { config, agent, .. } = exchange;
     let policy =
@@ -110,11 +111,11 @@ async fn guard(
     let content_type = media_type(response.headers());
     let is_whole = content_type == "application/json"
         && !(parsed.asks_for_stream || matches!(route, Route::Stream(_)));
-    let screen = Screen::new(judge, &exchange.account, format, Some(&content_type), on_block);
+    let filter = CallFilter::new(judge, &exchange.account, format, Some(&content_type), on_block);
     if is_whole {
-        whole::check(response, decoder, screen).await
+        whole::check(response, decoder, filter).await
     } else {
-        Ok(stream::check(&exchange.pipeline.shutdown, response, decoder, screen))
+        Ok(stream::check(&exchange.pipeline.shutdown, response, decoder, filter))
     }
 }
 
@@ -159,11 +160,4 @@ fn signs_accept_encoding(head: &Parts) -> bool {
     authorization.into_iter().chain(head.uri.query()).any(|text| {
         text.split_once("SignedHeaders=").is_some_and(|(_, list)| list.contains("accept-encoding"))
     })
-}
-
-/// Drops the headers that describe the upstream's own bytes.
-fn drop_body_headers(headers: &mut HeaderMap) {
-    for name in [header::CONTENT_LENGTH, header::CONTENT_ENCODING, header::ETAG] {
-        headers.remove(name);
-    }
 }
