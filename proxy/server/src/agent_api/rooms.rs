@@ -3,6 +3,7 @@
 use outwarden_rules::conversation::{HistoryReader, Said};
 use outwarden_rules::file::Room;
 use outwarden_rules::ledger::Ledger;
+use outwarden_store::Purpose;
 use serde_json::{Value, json};
 
 use super::Call;
@@ -30,7 +31,8 @@ pub(super) async fn read<T>(
     let Some(send) = outwarden_wire::example(room.channel, &room.chat, "text", None) else {
         return Ok(None);
     };
-    let chat = api.storage.real_chat(send.channel, &send.chat, &send.account).await;
+    let chat =
+        api.storage.real_chat(Purpose::Observation, send.channel, &send.chat, &send.account).await;
     let reader = HistoryReader::new(agent, (room, &chat), config.book(), &api.storage.keyer);
     Ok(Some(api.storage.transact(reader.scope(), |ledger| decide(&reader, ledger)).await?))
 }

@@ -43,7 +43,7 @@ impl Feed {
         let mut messages = Vec::new();
         for event in events {
             match event {
-                InboundEvent::Message(inbound) => messages.push(inbound),
+                InboundEvent::Message(inbound) => messages.push(*inbound),
                 InboundEvent::Readable(readable) => {
                     if !std::mem::replace(&mut self.counted[usize::from(readable)], true) {
                         self.observer.metrics.inbound_stream(self.listener.1, readable);
