@@ -82,6 +82,21 @@ async fn a_stream_that_was_held_does_not_end_in_its_cursor() {
 }
 
 #[tokio::test]
+async fn a_duplicate_waits_while_the_preview_of_its_text_is_being_finished() {
+    let (proxy, channels) = start(HERMES).await;
+    proxy.call(send("a", "telegram", GROUP, "The answer ▌")).await;
+    let gate = channels.hold_next(None);
+    proxy.call(send("a", "telegram", GROUP, "The answer")).await;
+    eventually("the edit is under way", async || channels.mock.received().len() == 2).await;
+    let finish = async {
+        proxy.prints("waits for the outcome").await;
+        gate.add_permits(1);
+    };
+    tokio::join!(proxy.call(by_second_bot(send("b", "telegram", GROUP, "The answer"))), finish);
+    assert_eq!(channels.shown(), ["The answer"]);
+}
+
+#[tokio::test]
 async fn a_final_text_is_posted_if_its_preview_cannot_be_edited() {
     let (proxy, channels) = start(HERMES).await;
     proxy.call(send("a", "telegram", GROUP, "The answer ▌")).await;

@@ -24,6 +24,8 @@ pub(super) fn reserve_finish(tx: &mut Txn, preview: &Unfinished) -> Option<Plan>
         return None;
     }
     handle::set_moving(tx, &preview.id, Some(tx.deadline()));
+    // A duplicate of the final text waits to learn whether the chat comes to show it.
+    edit::set_busy(tx, std::slice::from_ref(&preview.id), Some(tx.deadline()));
     let (act, targets, thread) = (Act::Edit, vec![preview.id.clone()], posted.content_key.thread);
     Some(Plan { act, targets, thread, ticket: Ticket::Finish, ..tx.plan() })
 }
@@ -32,6 +34,7 @@ pub(super) fn settle_finish(tx: &mut Txn, plan: &Plan, outcome: &Outcome) {
     if matches!(outcome, Outcome::Delivered(_)) {
         edit::settle(tx, plan, outcome);
     }
+    edit::set_busy(tx, &plan.targets, None);
     plan.targets.iter().for_each(|preview| handle::set_moving(tx, preview, None));
 }
 

@@ -53,44 +53,36 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
 
     let url = format!("redis+cluster://127.0.0.1:{},127.0.0.1:{}", nodes[0].port, nodes[1].port);
     let (hosts, channels) = start_hosts_on::<3>(&url, LONG_LOCKS).await;
+    let slots = (0..16).map(|tag| nodes[0].ask(&format!("CLUSTER KEYSLOT {{{tag:x}}}")));
+    // All those in use but the second node's, since a Cluster moves slots to one node at a time.
+    let slots: Vec<usize> = slots.filter(|slot| slot * 3 / 16384 != 1).collect();
     let reshard = async {
-        for bucket in 0..16 {
-            let slot: usize = nodes[0].ask(&format!("CLUSTER KEYSLOT {{{bucket:x}}}"));
-            let from = slot * 3 / 16384;
-            begin_move(slot, &nodes[from], &nodes[(from + 1) % 3]);
-            finish_move(slot, &nodes[from], &nodes[(from + 1) % 3]).await;
+        assert!(nodes.iter().all(|node| node.ask::<usize>("DBSIZE") > 0));
+        for slot in slots.iter().filter(|slot| **slot * 3 / 16384 == 2) {
+            begin_move(*slot, &nodes[2], &nodes[0]);
+            finish_move(*slot, &nodes[2], &nodes[0]).await;
         }
         assert!(channels.shown().len() < 1000, "it must happen during the race");
     };
     assert_each_arrives_once(&hosts, &channels, reshard).await;
-    assert!(nodes.iter().all(|node| node.ask::<usize>("DBSIZE") > 0));
-    assert_a_slow_move_doubles_nothing(&hosts, &nodes).await;
+
+    // A move that outlasts the wait for a lost Redis.
+    slots.iter().for_each(|slot| begin_move(*slot, &nodes[0], &nodes[1]));
+    let finish = async {
+        tokio::time::sleep(Duration::from_secs(14)).await;
+        join_all(slots.iter().map(|slot| finish_move(*slot, &nodes[0], &nodes[1]))).await
+    };
+    assert_eq!(tokio::join!(race(&hosts, "a slow move", 8), finish).0, [1; 8]);
 
     // A plain URL finds the Cluster too.
     let late = Proxy::start_on(
         &format!("{LONG_LOCKS}\n{}", channels.upstreams()),
-        &["--store", &nodes[2].url()],
+        &["--store", &nodes[1].url()],
     )
     .await;
     assert_eq!(say(&late, "a", "Report 999 of races").await.rule(), Some("duplicate"));
-    nodes.iter().max_by_key(|node| node.ask::<usize>("DBSIZE")).unwrap().ask::<()>("FLUSHALL");
+    nodes[1].ask::<()>("FLUSHALL");
     assert_eq!(race(&hosts, "races", 200).await, [0; 200], "its locks were put back");
-}
-
-/// A move that outlasts the wait for a lost Redis.
-async fn assert_a_slow_move_doubles_nothing(hosts: &[Proxy], nodes: &[Redis]) {
-    let moves: Vec<_> = (0..16)
-        .map(|bucket| {
-            let slot: usize = nodes[0].ask(&format!("CLUSTER KEYSLOT {{{bucket:x}}}"));
-            (slot, &nodes[(slot * 3 / 16384 + 1) % 3], &nodes[slot * 3 / 16384])
-        })
-        .collect();
-    moves.iter().for_each(|(slot, from, to)| begin_move(*slot, from, to));
-    let finish = async {
-        tokio::time::sleep(Duration::from_secs(16)).await;
-        join_all(moves.iter().map(|(slot, from, to)| finish_move(*slot, from, to))).await
-    };
-    assert_eq!(tokio::join!(race(hosts, "a slow move", 8), finish).0, [1; 8]);
 }
 
 /// As `redis-cli --cluster reshard` does it.

@@ -228,7 +228,8 @@ impl Link {
 
 /// Whether a Cluster turns a command away only because its slot is being moved.
 pub(super) fn is_resharding(error: &RedisError) -> bool {
-    matches!(error.kind(), ErrorKind::Server(ServerErrorKind::TryAgain | ServerErrorKind::Ask))
+    use ServerErrorKind::{Ask, Moved, TryAgain};
+    matches!(error.kind(), ErrorKind::Server(TryAgain | Ask | Moved))
 }
 
 fn host_name(bucket: usize, host: Host) -> String {

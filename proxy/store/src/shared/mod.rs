@@ -142,8 +142,12 @@ impl Shared {
         let (now, timing, mut peers) =
             (self.clock.now(), self.settings.timing, self.peers.subscribe());
         let has_them = |peer: &Peer| peer.synced > now || now.since(peer.alive) > timing.gone;
-        let _ = tokio::time::timeout(timing.answer, peers.wait_for(|all| all.iter().all(has_them)))
-            .await;
+        let wait = async {
+            // The list may be older than a host that has just started.
+            let _ = peers.changed().await;
+            peers.wait_for(|all| all.iter().all(has_them)).await.is_ok()
+        };
+        let _ = tokio::time::timeout(timing.answer, wait).await;
     }
 
     /// How long to wait before asking Redis again. It grows with the number of callers that hold

@@ -116,7 +116,10 @@ impl Shared {
                 }
                 Ok(Reply::Conflict(found)) => found,
                 Ok(Reply::TooLate) => Vec::new(),
-                Err(cause) if is_resharding(&cause) => continue,
+                Err(cause) if is_resharding(&cause) => {
+                    tokio::time::sleep(timing.heartbeat / 5).await;
+                    continue;
+                }
                 Err(cause) => {
                     self.lose(&link, &cause);
                     (give_up, failures) = (None, failures + 1);
