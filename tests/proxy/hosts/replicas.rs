@@ -72,7 +72,7 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
         tokio::time::sleep(Duration::from_secs(14)).await;
         join_all(slots.iter().map(|slot| finish_move(*slot, &nodes[0], &nodes[1]))).await
     };
-    assert_eq!(tokio::join!(race(&hosts, "move 2", 8), finish).0, [1; 8]);
+    assert_eq!(tokio::join!(race(&hosts, "a slow move", 8), finish).0, [1; 8]);
 
     // A plain URL finds the Cluster too.
     let late = Proxy::start_on(
@@ -82,7 +82,8 @@ async fn resharding_a_cluster_or_emptying_a_node_doubles_nothing_and_loses_nothi
     .await;
     assert_eq!(say(&late, "a", "Report 999 of races").await.rule(), Some("duplicate"));
     nodes[1].ask::<()>("FLUSHALL");
-    assert_eq!(race(&hosts, "races", 200).await, [0; 200], "its locks were put back");
+    // The reports of the slow move have superseded the first eight.
+    assert_eq!(race(&hosts, "races", 200).await[8..], [0; 192], "its locks were put back");
 }
 
 /// As `redis-cli --cluster reshard` does it.
