@@ -141,8 +141,8 @@ impl Chat {
 
     /// Whether an operator who writes `name` means this chat. A `*` is any run of characters.
     pub(crate) fn is_called(&self, name: &str) -> bool {
-        fn bare(name: &str) -> impl Iterator<Item = char> {
-            let name = name.trim_start_matches("whatsapp:");
+        fn bare(name: &str) -> impl DoubleEndedIterator<Item = char> {
+            let name = name.strip_prefix("whatsapp:").unwrap_or(name);
             let is_kept = |c: &char| !name.starts_with('+') || c.is_ascii_digit() || *c == '*';
             name.chars().filter(is_kept).flat_map(char::to_lowercase)
         }
@@ -151,7 +151,8 @@ impl Chat {
             name.contains(['*', '?']).then(|| WildMatch::new(&String::from_iter(bare(name))));
         [&self.id, &self.label].iter().any(|own| match &pattern {
             Some(pattern) => pattern.matches(&String::from_iter(bare(own))),
-            None => bare(own).eq(bare(name)),
+            // Ids tend to begin alike.
+            None => bare(own).rev().eq(bare(name).rev()),
         })
     }
 }

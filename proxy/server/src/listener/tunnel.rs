@@ -70,13 +70,17 @@ pub(super) async fn open(
         }
     }
     let client = TunnelClient { listener: listener.clone(), connection, agent, credentials };
-    pipeline.shutdown.spawn(async move {
-        let Ok(caller) = upgrade.await.map(TokioIo::new) else { return };
-        match server {
-            Some(server) => client.relay(caller, server, port).await,
-            None => Box::pin(client.intercept(caller, authority)).await,
-        }
-    });
+    // Two tasks, since `authority` would make a blind tunnel keep the buffer that it was read into.
+    match server {
+        Some(server) => pipeline.shutdown.spawn(async move {
+            let Ok(caller) = upgrade.await else { return };
+            client.relay(TokioIo::new(caller), server, port).await
+        }),
+        None => pipeline.shutdown.spawn(async move {
+            let Ok(caller) = upgrade.await else { return };
+            client.intercept(TokioIo::new(caller), authority).await
+        }),
+    };
     listener.metrics.tunnel_opened(intercepted);
     Ok(Response::default())
 }
