@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use outwarden_rules::file::{Auth, Runtime};
-use outwarden_server::{CaFiles, RuleSource, load_rules};
+use outwarden_server::{CaFiles, Config, RuleSource};
 
 use crate::client::{reachable, running_server, token_from_environment};
 use crate::runtime;
@@ -51,7 +51,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn token_in_rules(agent: &str, source: &RuleSource) -> anyhow::Result<Option<String>> {
-    let config = load_rules(source, &source.read()?)?;
+    let config = Config::parse(source, &source.read()?)?;
     let token = config.token_of(agent, source);
     ensure!(
         token.is_some() || config.rules.server.auth != Auth::Tokens,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use http::{Method, StatusCode};
 use outwarden_rules::file::Runtime;
-use outwarden_server::{CaFiles, RuleSource, load_rules};
+use outwarden_server::{CaFiles, Config, RuleSource};
 use serde_json::json;
 
 use self::hosting::Lease;
@@ -51,7 +51,7 @@ async fn guard(args: &Args, lease: &Lease) -> anyhow::Result<u8> {
     let folder = args.server.state_dir.path()?;
     let source = RuleSource::given_or_default(args.server.rules.clone(), &folder);
     // A running server outlives a broken rule file, so that is no reason to stop here.
-    let config = source.read().and_then(|text| load_rules(&source, &text)).ok();
+    let config = source.read().and_then(|text| Config::parse(&source, &text)).ok();
     let token = token_from_environment().or_else(|| config.as_ref()?.token_of(&agent, &source));
     let ca = CaFiles::prepare(&folder)?;
     let env = AgentEnv { server: lease.server, agent, token, runtime, ca };

@@ -63,7 +63,7 @@ fn load_rules(args: &Args) -> anyhow::Result<Config> {
         None if args.strict => STRICT.to_owned(),
         None => String::new(),
     };
-    Ok(outwarden_server::load_rules(&source, &text)?)
+    Ok(Config::parse(&source, &text)?)
 }
 
 struct Scan<'a> {

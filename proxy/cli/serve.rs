@@ -10,9 +10,7 @@ use anyhow::Context;
 use clap::builder::FalseyValueParser;
 use listenfd::ListenFd;
 use outwarden_rules::file::Auth;
-use outwarden_server::{
-    Options, RuleSource, Server, StartError, StateError, StoreAddress, load_rules,
-};
+use outwarden_server::{Config, Options, RuleSource, Server, StartError, StateError, StoreAddress};
 use rustix::process::Signal;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
@@ -58,7 +56,7 @@ pub(crate) struct ServerArgs {
     /// Where the console, /metrics and /healthz are served
     #[arg(long, env = "OUTWARDEN_ADMIN", value_name = "ADDR", default_value = "127.0.0.1:8878", value_parser = address)]
     pub(crate) admin: SocketAddr,
-    /// Where locks are kept: `embedded`, or a redis:// or rediss:// URL to share them among hosts
+    /// Where locks are kept: `embedded`, or a redis[s][+sentinel|+cluster]:// URL to share them
     #[arg(long, env = STORE_VARIABLE, value_name = "URL", default_value = "embedded", hide_env_values = true)]
     store: String,
     /// The roots that a rediss:// store is checked against [default: the system's]
@@ -153,7 +151,7 @@ async fn start(args: &Args, mut sockets: [Option<TcpListener>; 2]) -> anyhow::Re
         // A mistake must show while the old server still runs.
         let Options { rules, state_dir, .. } = args.server.options()?;
         let source = RuleSource::given_or_default(rules, &state_dir);
-        load_rules(&source, &source.read()?)?;
+        Config::parse(&source, &source.read()?)?;
         tracing::info!("waiting until the ports and the state folder are free");
         // The ports come free first, and callers then queue in our backlog until we serve.
         for (socket, address) in sockets.iter_mut().zip([args.server.listen, args.server.admin]) {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use outwarden_rules::Channel;
 use outwarden_rules::file::{Case, DEFAULT_AGENT};
-use outwarden_server::{DryRun, RuleSource, load_rules};
+use outwarden_server::{Config, DryRun, RuleSource};
 use serde_json::Value;
 
 use crate::state_dir::StateDirArg;
@@ -49,7 +49,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { text, tool, input, cwd, agent, channel, chat, parse_mode, rules, state_dir } = args;
     let source = RuleSource::given_or_default(rules, &state_dir.path()?);
-    let config = load_rules(&source, &source.read()?)?;
+    let config = Config::parse(&source, &source.read()?)?;
     let text = match (text, &tool) {
         (None, None) => {
             anyhow::ensure!(!io::stdin().is_terminal(), "give a text, pipe one in, or use --tool");

@@ -82,11 +82,7 @@ impl DryRun {
         }
 
         let repair = &judged.repair;
-        let texts = match &repair.split {
-            _ if repair.is_empty => &[],
-            Some(split) => &split.parts[..],
-            None => repair.message.texts.get(..1).unwrap_or_default(),
-        };
+        let texts = repair.main_texts();
         let is_repaired = repair.changes_anything() && verdict.refusal().is_none();
         let repaired =
             is_repaired.then(|| texts.iter().map(Text::raw).map(str::to_owned).collect());
@@ -106,7 +102,8 @@ fn failed_tests(config: &Config) -> Vec<Problem> {
                 format!("{name} fails: {message}"),
             ))
         };
-        let dry_run = match DryRun::of(config, &test.case()) {
+        let case = test.case();
+        let dry_run = match DryRun::of(config, &case) {
             Ok(dry_run) => dry_run,
             Err(why) => return failed("", why.to_owned()),
         };
@@ -120,7 +117,7 @@ fn failed_tests(config: &Config) -> Vec<Problem> {
                 .iter()
                 .any(|found| found.rule == rule && found.action.name() == test.expect.name())
         };
-        let text = dry_run.repaired.as_ref().map(|parts| parts.join("\n")).or(test.case().text);
+        let text = dry_run.repaired.as_ref().map(|parts| parts.join("\n")).or(case.text);
 
         if dry_run.action() != test.expect.name() {
             failed("expect", format!("the verdict is {got}"))

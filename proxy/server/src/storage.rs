@@ -19,7 +19,6 @@ use crate::limits;
 pub(crate) struct Storage {
     pub(crate) store: Store,
     pub(crate) keyer: Keyer,
-    pub(crate) on_loss: OnStoreLoss,
 }
 
 impl Storage {
@@ -30,10 +29,9 @@ impl Storage {
         address: Option<Address>,
         settings: &file::Server,
     ) -> Result<Self, JoinError> {
-        let on_loss = settings.on_store_loss;
         match address {
             Some(address) => {
-                let refuses = on_loss == OnStoreLoss::Refuse;
+                let refuses = settings.on_store_loss == OnStoreLoss::Refuse;
                 let sharing = Sharing { address, refuses, timing: limits::STORE };
                 store = store.share(sharing, &own_keyer, now()).await?;
             }
@@ -43,7 +41,7 @@ impl Storage {
             clock::SHARED.get_or_init(|| shared.clock.clone());
             shared.keyer.clone()
         });
-        Ok(Self { store, keyer, on_loss })
+        Ok(Self { store, keyer })
     }
 
     /// A [`Purpose::Decision`]: whether something may happen.
@@ -127,7 +125,7 @@ impl Storage {
         json!({
             "address": shared.settings.address.to_string(),
             "lost": shared.loss(),
-            "refuses": self.on_loss == OnStoreLoss::Refuse,
+            "refuses": shared.settings.refuses,
         })
     }
 

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use outwarden_rules::Time;
 use outwarden_rules::ledger::{Entry, Key, Keyer, Ledger};
@@ -93,9 +92,10 @@ impl Store {
     pub fn changed(&self, scope: Key) -> impl Future<Output = ()> {
         let (changed, shared) = (self.local.notifier(scope).notified(), self.shared());
         async move {
-            let pause = shared.map(Shared::poll_pause);
-            let _ = tokio::time::timeout(pause.as_ref().map_or(Duration::MAX, |it| it.0), changed)
-                .await;
+            match shared.map(Shared::poll_pause) {
+                Some((pause, _counted)) => _ = tokio::time::timeout(pause, changed).await,
+                None => changed.await,
+            }
         }
     }
 

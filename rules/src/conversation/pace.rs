@@ -12,6 +12,7 @@ use super::fingerprint::Fingerprint;
 use super::scope::Digest;
 use super::send::Ticket;
 use super::{Intent, Txn};
+use crate::capped::push_capped;
 use crate::ledger::{Kind, Record, Slot};
 use crate::{Action, Finding, RuleId, Time};
 
@@ -75,8 +76,8 @@ pub(super) fn mark(tx: &mut Txn, ticket: &Ticket) {
     let (now, busy_until) = (tx.now(), Some(tx.deadline()));
     for tally in tallies_for(tx.intent, ticket) {
         let mut marks = tx.ledger.get(tally.slot).unwrap_or_default();
-        marks.0.push(Mark { owner: tx.sender.id, agent: tx.intent.agent, at: now, busy_until });
-        marks.0.drain(..marks.0.len().saturating_sub(tally.limit.saturating_add(SPARE_MARKS)));
+        let mark = Mark { owner: tx.sender.id, agent: tx.intent.agent, at: now, busy_until };
+        push_capped(&mut marks.0, mark, tally.limit.saturating_add(SPARE_MARKS));
         tx.ledger.keep(tally.slot, &marks, now + tally.window);
     }
 }

@@ -20,7 +20,7 @@ pub struct Server {
     pub proxy: Option<String>,
     /// Hosts and networks to reach without it.
     pub no_proxy: Vec<String>,
-    /// What becomes of sends and claims while a shared store cannot be reached.
+    /// What becomes of sends and claims once a shared store has been lost for 10 seconds.
     #[schemars(with = "OneOf<OnStoreLoss>")]
     pub on_store_loss: OnStoreLoss,
 }

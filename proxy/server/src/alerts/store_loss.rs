@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use outwarden_rules::alert::Lane;
-use outwarden_rules::file::OnStoreLoss;
 use tokio::time::{Instant, sleep};
 
 use super::Alerts;
@@ -14,9 +13,9 @@ use crate::limits;
 pub(super) async fn watch(alerts: Arc<Alerts>, agents: Arc<Agents>) {
     let storage = &*alerts.storage;
     let Some(shared) = storage.store.shared() else { return };
-    let effect = match storage.on_loss {
-        OnStoreLoss::Refuse => "Its sends and claims are refused",
-        OnStoreLoss::Local => "Its locks, halts and stops hold on that host alone",
+    let effect = match shared.settings.refuses {
+        true => "Its sends and claims are refused",
+        false => "Its locks, halts and stops hold on that host alone",
     };
     loop {
         until(|| storage.is_given_up(), Duration::ZERO).await;

@@ -45,7 +45,7 @@ pub struct Config {
 
 impl Config {
     /// Does not run the `[[test]]` tables, as [`crate::load_rules`] does.
-    pub(crate) fn parse(source: &RuleSource, text: &str) -> Result<Self, InvalidRules> {
+    pub fn parse(source: &RuleSource, text: &str) -> Result<Self, InvalidRules> {
         let render = |problems: &[Problem]| -> Vec<String> {
             let name = source.path.display().to_string();
             problems.iter().map(|problem| problem.render(&name, text)).collect()

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outbound::Speaker;
 use super::{ChatContext, include};
+use crate::capped::push_capped;
 use crate::conversation::scope::Digest;
 use crate::ledger::{Kind, Ledger, Record, Slot};
 use crate::{Action, Finding, RuleId, Time};
@@ -119,8 +120,7 @@ impl ChatContext<'_> {
         if now < chatter.closed_until || run.count() >= LONGEST_RUN {
             return;
         }
-        trades.push(BotReply { at: now, from, to });
-        trades.drain(..trades.len().saturating_sub(rule.limit));
+        push_capped(trades, BotReply { at: now, from, to }, rule.limit);
 
         // One bot writing to many, or many to one, is a broadcast and not a loop.
         let goes_both_ways = trades.iter().any(|trade| trade.from != from)
