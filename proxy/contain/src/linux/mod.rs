@@ -1,0 +1,25 @@
+//! Containment with namespaces, seccomp and Landlock.
+
+mod address;
+mod calls;
+mod channel;
+mod contained;
+mod dns;
+mod filter;
+mod gate;
+mod ids;
+mod mounts;
+mod network;
+mod notify;
+mod remedy;
+mod supervisor;
+mod sys;
+mod system_files;
+mod tcp;
+mod tunnel;
+mod unix;
+
+pub use self::address::Address;
+pub use self::contained::Contained;
+pub use self::dns::Names;
+pub use self::supervisor::supervise;
