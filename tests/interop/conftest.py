@@ -1,5 +1,6 @@
 """Every test gets mocks and a proxy of its own, so locks and counters start from nothing."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,7 @@ from mocks.slack import Slack
 from mocks.telegram import Telegram
 from mocks.twilio import Twilio
 from mocks.whatsapp import WhatsApp
+from runtimes import namespace
 
 
 @pytest.fixture
@@ -41,3 +43,12 @@ def proxy(channels: dict[str, Channel], rules: str, tmp_path: Path) -> Iterator[
     )
     with serve(f"{rules}\n{upstreams}", tmp_path) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def namespaces() -> None:
+    """For the tests that use `namespace.run`."""
+    if sys.platform != "linux":
+        pytest.skip("THE RUNTIMES WERE NOT RUN: they need a Linux network namespace")
+    if reason := namespace.why_unavailable():
+        pytest.fail(f"The runtimes need user and network namespaces: {reason}")

@@ -1,10 +1,8 @@
 """Real OpenClaw and Hermes under `outwarden run`. runtimes/scenes.py has what they are asked."""
 
-import sys
-
 import pytest
 
-from runtimes import namespace, scenes
+from runtimes import scenes
 from runtimes.play import play
 from runtimes.setups import SETUPS
 
@@ -14,11 +12,7 @@ RULE = "sandbox.code_execution"
 
 
 @pytest.fixture(scope="module", params=SETUPS)
-def runtime(request):
-    if sys.platform != "linux":
-        pytest.skip("THE RUNTIMES WERE NOT RUN: they need a Linux network namespace")
-    if reason := namespace.why_unavailable():
-        pytest.fail(f"The runtimes need a network namespace: {reason}")
+def runtime(request, namespaces):
     return request.param
 
 

@@ -1,1 +1,1 @@
-"""Real agent runtimes under `outwarden run`, in a network namespace with loopback alone."""
+"""Real agent runtimes under `outwarden run`, as a plain user with loopback alone."""

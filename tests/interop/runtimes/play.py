@@ -4,11 +4,7 @@ A runtime takes long to start, so one start serves many tests.
 """
 
 import json
-import os
-import signal
-import subprocess
 import sys
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,8 +12,6 @@ from typing import Any
 from runtimes import namespace, scenes
 from runtimes.setups import SETUPS
 from runtimes.stage import Stage, start
-
-DEADLINE_SECONDS = 1200
 
 
 @dataclass(frozen=True)
@@ -36,16 +30,8 @@ class Outcome:
 
 def play(runtime: str, folder: Path, *, extras: bool) -> dict[str, Outcome]:
     """Gives the outcomes by scene. The logs show in the report if the play fails."""
-    command = [*namespace.prefix(), sys.executable, "-m", "runtimes.play", runtime, str(folder)]
-    command += ["extras"] if extras else []
-    process = subprocess.Popen(command, cwd=Path(__file__).parents[1], start_new_session=True)
-    try:
-        status = process.wait(DEADLINE_SECONDS)
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    if status:
-        raise RuntimeError(f"the play for {runtime} ended with status {status}: see its output")
+    command = [sys.executable, "-m", __name__, runtime, str(folder)]
+    namespace.run([*command, "extras"] if extras else command, folder)
     outcomes = json.loads((folder / "outcomes.json").read_text())
     return {scene: Outcome(**outcome) for scene, outcome in outcomes.items()}
 
@@ -73,9 +59,8 @@ def _record(stage: Stage, *, extras: bool) -> dict[str, Outcome]:
 
 
 def _main(runtime: str, folder: Path, *, extras: bool) -> None:
-    namespace.bring_up_loopback()
+    namespace.require_inside()
     home = folder / "home"
-    home.mkdir()
     with start(SETUPS[runtime](home, extras), home, folder) as stage:
         try:
             outcomes = _record(stage, extras=extras)

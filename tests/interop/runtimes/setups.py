@@ -54,7 +54,7 @@ def openclaw(home: Path, extras: bool) -> Launch:
             "load": {"paths": [str(plugin)]},
             "entries": {"outwarden": {"enabled": True}},
         }
-    _write(home / ".openclaw" / "openclaw.json", config)
+    write_config(home / ".openclaw" / "openclaw.json", config)
     programs = INSTALLED / "openclaw" / "node_modules" / ".bin"
     env = {"PATH": f"{programs}:{SYSTEM_PATH}"}
     return Launch(["openclaw", "gateway", "run"], env, "exec")
@@ -80,7 +80,7 @@ def hermes(home: Path, extras: bool) -> Launch:
         shutil.copytree(PLUGINS / "hermes", home / ".hermes" / "plugins" / "outwarden")
         config |= {"streaming": {"enabled": True}, "plugins": {"enabled": ["outwarden"]}}
     # JSON is YAML.
-    _write(home / ".hermes" / "config.yaml", config)
+    write_config(home / ".hermes" / "config.yaml", config)
     env = {
         "PATH": f"{INSTALLED / 'hermes' / 'bin'}:{SYSTEM_PATH}",
         "TELEGRAM_BOT_TOKEN": TOKEN,
@@ -94,6 +94,6 @@ SETUPS: dict[str, Callable[[Path, bool], Launch]] = {"openclaw": openclaw, "herm
 """Each writes its config into a home folder. The extras are streaming and Outwarden's plugin."""
 
 
-def _write(path: Path, config: object) -> None:
+def write_config(path: Path, config: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(config, indent=2))

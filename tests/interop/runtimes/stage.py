@@ -97,10 +97,7 @@ class Stage:
         build_opener(ProxyHandler({})).open(request, timeout=DEADLINE_SECONDS).close()
 
     def audit(self) -> list[dict[str, Any]]:
-        path = self.folder / "state" / "audit.jsonl"
-        # The last line may be half written.
-        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-        return [record for record in map(json.loads, lines) if record["agent"] == AGENT]
+        return read_audit(self.folder / "state")
 
     def _reloads(self) -> list[str]:
         lines = self.proxy.metrics().splitlines()
@@ -116,8 +113,7 @@ def start(launch: Launch, home: Path, folder: Path) -> Iterator[Stage]:
     ):
         rules, state = RuleFile(folder / "rules.toml", chat_url, model_url), folder / "state"
         rules.write()
-        command = [os.environ["OUTWARDEN_BIN"], "run", "--agent", AGENT]
-        command += ["--rules", str(rules.path), "--state-dir", str(state), "--", *launch.command]
+        command = under_outwarden(launch.command, rules.path, state)
         env = {"HOME": str(home), "TMPDIR": str(home), "LANG": "C.UTF-8", **launch.env}
         process = subprocess.Popen(command, cwd=home, env=env, stdin=subprocess.DEVNULL)
         try:
@@ -128,3 +124,15 @@ def start(launch: Launch, home: Path, folder: Path) -> Iterator[Stage]:
         finally:
             process.terminate()
             process.wait(DEADLINE_SECONDS)
+
+
+def under_outwarden(command: list[str], rules: Path, state: Path) -> list[str]:
+    options = ["--agent", AGENT, "--rules", str(rules), "--state-dir", str(state)]
+    return [os.environ["OUTWARDEN_BIN"], "run", *options, "--", *command]
+
+
+def read_audit(state: Path) -> list[dict[str, Any]]:
+    path = state / "audit.jsonl"
+    # The last line may be half written.
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    return [record for record in map(json.loads, lines) if record["agent"] == AGENT]
