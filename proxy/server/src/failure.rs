@@ -49,6 +49,10 @@ pub(crate) enum Failure {
     OwnPort,
     #[error("{0}")]
     Egress(String),
+    #[error("{0}")]
+    Placeholder(#[from] outwarden_wire::placeholder::Refusal),
+    #[error("{0}")]
+    SecretUnset(String),
     #[error("The body is larger than the {} MiB that Outwarden inspects, so send less at once.", .0 >> 20)]
     TooLarge(u64),
     #[error("The body has too many values to inspect, so nothing was sent. Send less at once.")]
@@ -121,6 +125,8 @@ impl Failure {
             Deliberation(status, _) => ("deliberation", *status),
             Halted => ("halt", StatusCode::FORBIDDEN),
             Egress(_) => ("egress", StatusCode::FORBIDDEN),
+            Placeholder(_) => ("secrets", StatusCode::FORBIDDEN),
+            SecretUnset(_) => ("secrets", StatusCode::SERVICE_UNAVAILABLE),
             StoreLost => ("server.on_store_loss", StatusCode::SERVICE_UNAVAILABLE),
             TooLarge(_) | TooCostly => ("limit", StatusCode::PAYLOAD_TOO_LARGE),
             BodyCut => ("limit", StatusCode::BAD_REQUEST),

@@ -27,6 +27,7 @@ mod listener;
 mod metrics;
 mod payload;
 mod pipeline;
+mod placeholders;
 mod record;
 mod recovery;
 mod relay;

@@ -253,6 +253,12 @@ pub(crate) const AUDIT: Rotation = Rotation { bytes: 64 * MIB as u64, keep: 7 };
 /// Agents that the rule file does not list share the label `other` past this many.
 pub(crate) const UNLISTED_AGENT_LABELS: usize = 100;
 
+// Agents' secrets
+
+pub(crate) const SECRET_BYTES: usize = 8 * KIB;
+/// How many of a file's earlier values are still kept from agents and logs.
+pub(crate) const EARLIER_SECRETS: usize = 4;
+
 // The process
 
 /// A save applies once two polls in a row agree, so that half of a file is never loaded.

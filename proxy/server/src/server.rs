@@ -26,6 +26,7 @@ use crate::links::Links;
 use crate::listener::Listener;
 use crate::metrics::Metrics;
 use crate::pipeline::Pipeline;
+use crate::placeholders::Placeholders;
 use crate::record::Recorder;
 use crate::reload::Reloader;
 use crate::shares::Shares;
@@ -105,6 +106,7 @@ impl Server {
         let deliberations = part!(Deliberations { storage, alerts, state_dir });
         let steering = part!(Steering { storage, agents, recorder, alerts, deliberations });
         let (detectors, listeners) = (Arc::<Detectors>::default(), Arc::<Listeners>::default());
+        let placeholders = part!(Placeholders { storage, own_keyer });
 
         // The guards, and the ways to them.
         let guard = part!(Guard {
@@ -127,7 +129,8 @@ impl Server {
             shutdown
         });
         let agent_api = part!(AgentApi {
-            agents, guard, tool_guard, observer, deliberations, storage, alerts, metrics, shutdown;
+            agents, guard, tool_guard, observer, deliberations, placeholders, storage, alerts,
+            metrics, shutdown;
             tickets: Default::default()
         });
         let pipeline = part!(Pipeline {

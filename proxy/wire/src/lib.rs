@@ -3,6 +3,7 @@
 //!
 //! [`channels`] has a module for each chat service, built from the shared parts in `chat`.
 //! [`inbound`] and [`notice`] work for any of them. [`model`] and [`mcp`] read tool calls.
+//! [`placeholder`] keeps real tokens from agents.
 
 pub mod channels;
 mod chat;
@@ -15,6 +16,7 @@ pub mod model;
 pub mod notice;
 mod params;
 mod path;
+pub mod placeholder;
 mod response;
 pub mod sse;
 mod unreadable;

@@ -1,5 +1,6 @@
 //! `[agent.NAME]`: what an agent is, apart from its rules.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use serde::Deserialize;
 use strum::IntoStaticStr;
 
 use super::schema::OneOf;
+use super::secret::AgentSecret;
 use crate::parse::phrases;
 
 /// What `[agent.NAME]` says besides rules.
@@ -34,6 +36,8 @@ pub struct Agent {
     pub expect_every: Option<Duration>,
     pub token_env: Option<String>,
     pub token_file: Option<PathBuf>,
+    /// The variables in which it gets a placeholder, while the server keeps the real value.
+    pub secrets: BTreeMap<String, AgentSecret>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, IntoStaticStr)]

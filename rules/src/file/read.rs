@@ -29,6 +29,10 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
     for (name, mut table) in reader.section(&mut top, "agent") {
         let path = ["agent", name.as_str()];
         let agent: Option<Agent> = reader.typed(take(&mut table, keys), &path);
+        for (variable, secret) in agent.iter().flat_map(|agent| &agent.secrets) {
+            let at = ["agent", name.as_str(), "secrets", variable];
+            reader.problems.extend(secret.fault(variable).map(|problem| problem.under(&at)));
+        }
         let layer = reader.layer(table, &path, keys);
         agents.extend(agent.map(|agent| (name, agent_rules(agent, layer))));
     }

@@ -24,7 +24,7 @@ pub use allow::AllowList;
 use decoded::Decoded;
 use number::Number;
 pub use patterns::Patterns;
-pub use secret::{SHORTEST_SECRET, Secrets};
+pub use secret::{SHORTEST_SECRET, Secrets, key_prefix};
 
 use crate::Credential;
 

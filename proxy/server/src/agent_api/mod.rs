@@ -33,6 +33,7 @@ use crate::inbound::Observer;
 use crate::limits;
 use crate::metrics::Metrics;
 use crate::payload::Payload;
+use crate::placeholders::Placeholders;
 use crate::shares::Account;
 use crate::shutdown::Shutdown;
 use crate::storage::Storage;
@@ -44,6 +45,7 @@ pub(crate) struct AgentApi {
     pub(crate) tool_guard: Arc<ToolGuard>,
     pub(crate) observer: Arc<Observer>,
     pub(crate) deliberations: Arc<Deliberations>,
+    pub(crate) placeholders: Arc<Placeholders>,
     pub(crate) storage: Arc<Storage>,
     pub(crate) alerts: Arc<Alerts>,
     pub(crate) metrics: Arc<Metrics>,
@@ -71,7 +73,7 @@ impl AgentApi {
     ) -> Result<Response<Body>, Failure> {
         let call = &Call { api: self, config, agent, account };
         let (Call { api, config, agent, account }, path) = (call, head.uri.path());
-        if path != "/v1/whoami" {
+        if !matches!(path, "/v1/whoami" | "/v1/placeholders") {
             api.agents.saw(agent);
         }
         let is_large = matches!(path, "/v1/check" | "/v1/result");
@@ -100,6 +102,7 @@ impl AgentApi {
                 json!({ "agent": agent, "listed": listed, "sandboxed": own.sandboxed })
             }
             (&Method::POST, "/v1/hello", _) => hello(call, &body)?,
+            (&Method::GET, "/v1/placeholders", _) => api.placeholders.of(config, agent).await?,
             (&Method::POST, "/v1/check", _) => check::check(call, &body).await?,
             (&Method::POST, "/v1/report", _) => report::report(call, &params()?).await?,
             (&Method::POST, "/v1/result", _) => check::result(call, &body)?,

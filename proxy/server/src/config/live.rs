@@ -7,7 +7,7 @@ use outwarden_rules::file;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::Config;
+use super::{Config, Readings};
 
 pub(crate) struct LiveConfig {
     current: ArcSwap<Config>,
@@ -40,8 +40,16 @@ impl LiveConfig {
     }
 
     pub(crate) fn replace(&self, mut config: Config) {
-        config.hints = self.load().hints.clone();
+        config.succeed(&self.load(), &Readings::new());
         *self.error.lock() = None;
+        self.current.store(Arc::new(config));
+    }
+
+    /// `config` is the rules in force, read again.
+    pub(crate) fn rotate(&self, mut config: Config, changed: &Readings) {
+        let old = self.load();
+        config.succeed(&old, changed);
+        config.loaded = old.loaded;
         self.current.store(Arc::new(config));
     }
 }

@@ -5,6 +5,7 @@ mod hints;
 mod labels;
 mod live;
 mod source;
+mod vault;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -21,6 +22,7 @@ use self::credentials::{notify_target, secret_values, token};
 use self::hints::Hints;
 pub(crate) use self::live::LiveConfig;
 pub use self::source::{InvalidRules, RuleSource};
+pub(crate) use self::vault::{Readings, Vault};
 use crate::upstream::Upstreams;
 
 /// Everything that a reload replaces.
@@ -29,7 +31,11 @@ pub struct Config {
     pub(crate) upstreams: Upstreams,
     /// Hashes, which compare in constant time.
     pub(crate) tokens: HashMap<String, blake3::Hash>,
+    /// Every value that is masked in logs and blocked in messages.
     pub(crate) secrets: Secrets,
+    /// Those of them that are not in the vault.
+    other_secrets: Vec<String>,
+    pub(crate) vault: Vault,
     /// Where alerts go, if that is set and its token can be read.
     pub(crate) notify: Option<Target>,
     /// Carried over on each reload.
@@ -79,15 +85,20 @@ impl Config {
             }
         }
 
+        let vault = Vault::open(&rules, &upstreams, source.folder(), &mut problems);
+
         if problems.iter().any(|problem| problem.severity == Severity::Error) {
             return Err(invalid(problems));
         }
-        let (secrets, warnings) = (Secrets::new(secrets), render(&problems));
+        let (other_secrets, warnings) = (secrets, render(&problems));
+        let secrets = Secrets::new(vault.values().chain(other_secrets.iter().cloned()));
         Ok(Self {
             rules,
             upstreams,
             tokens,
             secrets,
+            other_secrets,
+            vault,
             notify,
             hints: Arc::default(),
             path: source.path.clone(),
@@ -102,6 +113,15 @@ impl Config {
     pub fn token_of(&self, agent: &str, source: &RuleSource) -> Option<String> {
         let (name, listed) = self.rules.agents().find(|(name, _)| *name == agent)?;
         token(name, listed, source.folder()).ok().filter(|_| self.rules.server.auth == Auth::Tokens)
+    }
+
+    /// Takes over what outlasts a reload, and then the secret files that have changed.
+    fn succeed(&mut self, old: &Self, changed: &Readings) {
+        self.hints = old.hints.clone();
+        if !self.vault.is_empty() {
+            self.vault.succeed(&old.vault, changed);
+            self.secrets = Secrets::new(self.vault.values().chain(self.other_secrets.clone()));
+        }
     }
 
     pub(crate) fn policy(&self, agent: &str) -> &Policy {

@@ -38,7 +38,7 @@ impl RuleSource {
     }
 
     /// What paths in the file are relative to.
-    pub(super) fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }
 }

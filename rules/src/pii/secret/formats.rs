@@ -37,6 +37,20 @@ impl Alphabet {
     }
 }
 
+/// The start of `key` that only names its kind, such as `xoxb-`. Empty if that is not known.
+pub fn key_prefix(key: &str) -> &str {
+    let known = PREFIXED.iter().flat_map(|(prefixes, alphabet, lengths)| {
+        prefixes.iter().filter(move |prefix| {
+            // A password may begin with the same few letters by chance.
+            key.strip_prefix(**prefix).is_some_and(|body| {
+                prefix.ends_with(['-', '_', '.'])
+                    || lengths.contains(&body.len()) && alphabet.span(body.as_bytes()) == body.len()
+            })
+        })
+    });
+    known.max_by_key(|prefix| prefix.len()).map_or("", |prefix| prefix)
+}
+
 /// A key format: its prefixes or names, then the alphabet and the length of its body.
 pub(super) type Format = (&'static [&'static str], Alphabet, RangeInclusive<usize>);
 

@@ -11,4 +11,5 @@ mod placeholder;
 
 pub(super) use exact::find_credentials;
 pub use exact::{SHORTEST_SECRET, Secrets};
+pub use formats::key_prefix;
 pub(super) use password::url_passwords;
