@@ -7,17 +7,17 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use http::request::Builder;
-use http::uri::Authority;
-use http::{Method, Request, StatusCode, Uri, header};
+use http::{Method, Request, StatusCode, header};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::client::legacy::Client as Http;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use outwarden_rules::file::DEFAULT_AGENT;
 use outwarden_server::Addresses;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::state_dir::StateDirArg;
+use crate::values::{self, DEFAULT_LISTEN};
 
 /// For connecting, and for an answer that the server has no reason to hold back.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -46,8 +46,8 @@ pub(crate) struct ApiResponse {
 }
 
 impl Client {
-    pub(crate) fn new(server: SocketAddr, agent: String, token: Option<String>) -> Self {
-        Self { agent, server: Some(server.to_string()), state_dir: StateDirArg::default(), token }
+    pub(crate) fn new(server: String, agent: String, token: Option<String>) -> Self {
+        Self { agent, server: Some(server), state_dir: StateDirArg::default(), token }
     }
 
     /// Asks whether a tool call may run, and if not says why. One that cannot be checked may not.
@@ -88,6 +88,10 @@ impl Client {
         answer.await.with_context(|| format!("no Outwarden answers at {server}"))
     }
 
+    pub(crate) async fn get(&self, route: &str) -> anyhow::Result<ApiResponse> {
+        self.call(Method::GET, route, &json!({}), Duration::ZERO).await
+    }
+
     /// The body of a successful answer to a POST.
     pub(crate) async fn post(
         &self,
@@ -100,8 +104,9 @@ impl Client {
 
     fn find_server(&self) -> anyhow::Result<String> {
         if let Some(url) = &self.server {
-            let server = plain_authority(url).context("--server must be http://HOST:PORT")?;
-            return Ok(server.to_string());
+            return values::server(url);
+        } else if outwarden_contain::is_inside() {
+            return Ok(DEFAULT_LISTEN.to_owned());
         }
         let folder = self.state_dir.path()?;
         let announced = Addresses::announced_in(&folder).with_context(|| {
@@ -159,12 +164,6 @@ pub(crate) fn reachable(mut listen: SocketAddr) -> SocketAddr {
         SocketAddr::V6(_) => listen.set_ip(Ipv6Addr::LOCALHOST.into()),
     }
     listen
-}
-
-fn plain_authority(url: &str) -> Option<Authority> {
-    let url: Uri = url.parse().ok()?;
-    let is_plain = matches!((url.scheme_str(), url.path()), (None | Some("http"), "" | "/"));
-    url.authority().filter(|server| is_plain && !server.as_str().contains('@')).cloned()
 }
 
 pub(crate) fn with_json(request: Builder, json: String) -> http::Result<Request<Full<Bytes>>> {

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use outwarden_rules::file::{Auth, Runtime};
-use outwarden_server::{CaFiles, Config, RuleSource};
+use outwarden_server::{CaFiles, Config};
 
 use crate::client::{reachable, running_server, token_from_environment};
 use crate::runtime;
+use crate::sign_in::{Applicant, ServerArg, refuse_another_server};
 use crate::state_dir::StateDirArg;
 use crate::values::{self, DEFAULT_LISTEN, address};
 use crate::variables::{AgentEnv, Format};
@@ -23,11 +24,13 @@ pub(crate) struct Args {
     #[arg(long, default_value = "shell")]
     format: Format,
     /// Add the variables that only this runtime should get
-    #[arg(long, value_parser = runtime::parser())]
+    #[arg(long, value_parser = runtime::parser(), ignore_case = true)]
     runtime: Option<Runtime>,
     /// The rule file that names the agent's token [default: rules.toml in the state folder]
     #[arg(long, env = "OUTWARDEN_RULES", value_name = "FILE")]
     rules: Option<PathBuf>,
+    #[command(flatten)]
+    server: ServerArg,
     #[command(flatten)]
     state_dir: StateDirArg,
     /// Where the server will listen, if none is running yet
@@ -35,28 +38,38 @@ pub(crate) struct Args {
     listen: SocketAddr,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let folder = args.state_dir.path()?;
-    let server = running_server(&folder).unwrap_or_else(|| reachable(args.listen));
-    ensure!(server.port() != 0, "no server is running, so give the port it will use with --listen");
-
-    let token = match token_from_environment() {
-        Some(token) => Some(token),
-        None => token_in_rules(&args.agent, &RuleSource::given_or_default(args.rules, &folder))?,
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { agent, format, runtime, rules, listen, .. } = args;
+    let state_dir = &args.state_dir.path()?;
+    let applicant = Applicant { agent, runtime, state_dir, rules };
+    let running = || running_server(state_dir).map(|server| server.to_string());
+    let env = match args.server.given()?.or_else(running) {
+        Some(server) => applicant.sign_in(server).await?.0,
+        None => {
+            refuse_another_server(listen).await?;
+            for_a_later_server(applicant, reachable(listen))?
+        }
     };
-    let ca = CaFiles::prepare(&folder)?;
-    let env = AgentEnv { server, agent: args.agent, token, runtime: args.runtime, ca };
-    io::stdout().write_all(args.format.write(&env.variables()).as_bytes())?;
+    io::stdout().write_all(format.write(&env.variables()).as_bytes())?;
     Ok(())
 }
 
-fn token_in_rules(agent: &str, source: &RuleSource) -> anyhow::Result<Option<String>> {
-    let config = Config::parse(source, &source.read()?)?;
-    let token = config.token_of(agent, source);
+fn for_a_later_server(applicant: Applicant<'_>, server: SocketAddr) -> anyhow::Result<AgentEnv> {
+    ensure!(server.port() != 0, "no server is running, so give the port it will use with --listen");
+    let (source, Applicant { agent, runtime, state_dir, .. }) = (applicant.source(), applicant);
+    let config = Config::parse(&source, &source.read()?)?;
+    let agent = config.rules.listed_as(&agent).map_or(agent.clone(), str::to_owned);
+    let token = token_from_environment().or_else(|| config.token_of(&agent, &source));
     ensure!(
         token.is_some() || config.rules.server.auth != Auth::Tokens,
         "the rules ask for tokens, and none was found for `{agent}`. Set OUTWARDEN_TOKEN, or give \
          [agent.{agent}] a `token_file`"
     );
-    Ok(token)
+    ensure!(
+        config.rules.agent(&agent).secrets.is_empty(),
+        "only the server can make the placeholders of `{agent}`. Start `outwarden serve` first"
+    );
+    let ca = CaFiles::prepare(state_dir)?;
+    Ok(AgentEnv { server: server.to_string(), agent, token, runtime, ca, placeholders: [].into() })
 }

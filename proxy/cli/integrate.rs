@@ -11,6 +11,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
+use clap::ValueEnum;
 
 use self::change::Change;
 use crate::values;
@@ -33,7 +34,7 @@ pub(crate) struct Args {
 }
 
 /// The runtimes that can load an adapter.
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Target {
     Openclaw,
     Hermes,
@@ -41,10 +42,23 @@ enum Target {
     Codex,
 }
 
+impl Target {
+    fn adapter(self, agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter> {
+        match self {
+            Self::Openclaw => openclaw::adapter(agent, undo),
+            Self::Hermes => hermes::adapter(agent, undo),
+            Self::ClaudeCode => hooks::claude_code(agent, undo),
+            Self::Codex => hooks::codex(agent, undo),
+        }
+    }
+}
+
 /// What it takes to install or remove one runtime's adapter.
 struct Adapter {
     /// The runtime's own file, which must name the adapter.
     settings: PathBuf,
+    /// Another of its files that could switch the adapter off.
+    switch: Option<PathBuf>,
     plugin: Option<Plugin>,
     edit: Box<Edit>,
     /// What an install adds to the settings, for a person to copy.
@@ -70,12 +84,7 @@ enum EditError {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let (agent, undo) = (args.agent.as_deref(), args.undo);
-    let adapter = match args.runtime {
-        Target::Openclaw => openclaw::adapter(agent, undo)?,
-        Target::Hermes => hermes::adapter(agent, undo)?,
-        Target::ClaudeCode => hooks::claude_code(agent, undo)?,
-        Target::Codex => hooks::codex(agent, undo)?,
-    };
+    let adapter = args.runtime.adapter(agent, undo)?;
     let changes = plan(&adapter, undo)?;
     for change in &changes {
         if !args.dry_run {
@@ -98,6 +107,21 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         println!("\n{}", adapter.next_steps);
     }
     Ok(())
+}
+
+/// The files and folders of each adapter that this user has installed.
+pub(crate) fn installed() -> Vec<PathBuf> {
+    let adapters = Target::value_variants().iter().flat_map(|target| target.adapter(None, false));
+    let is_installed = |adapter: &Adapter| {
+        let settings = change::read(&adapter.settings).unwrap_or_default();
+        if adapter.plugin.is_some() {
+            names_the_plugin(&settings)
+        } else {
+            hooks::are_in(&settings)
+        }
+    };
+    let paths = |it: Adapter| [Some(it.settings), it.switch, it.plugin.map(|plugin| plugin.folder)];
+    adapters.filter(is_installed).flat_map(paths).flatten().collect()
 }
 
 /// The changes, ordered so that the settings never name a plugin that is missing.

@@ -31,28 +31,45 @@ pub(crate) async fn run(command: &mut Command) -> io::Result<u8> {
 /// A running child, and the signals to forward to it.
 pub(crate) struct Job {
     pub(crate) child: Child,
-    signals: Vec<unix::Signal>,
+    signals: Signals,
 }
 
 impl Job {
     pub(crate) fn start(command: &mut Command) -> io::Result<Self> {
-        let signals = PASSED_ON.iter().map(|kind| signal(SignalKind::from_raw(kind.as_raw())));
-        Ok(Self { signals: signals.collect::<io::Result<_>>()?, child: command.spawn()? })
+        Ok(Self { signals: Signals::catch()?, child: command.spawn()? })
     }
 
     /// Passes signals on to it until it ends.
     pub(crate) async fn exit_code(mut self) -> io::Result<u8> {
         loop {
-            let caught = select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv())));
             tokio::select! {
                 status = self.child.wait() => return status.map(exit_code),
-                (_, which, _) = caught => {
-                    let pid = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-                    if let Some(pid) = pid && !came_from_the_keyboard(PASSED_ON[which]) {
+                signal = self.signals.next() => {
+                    if let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
                         // A job that cannot be signalled is still waited for.
-                        let _ = kill_process(pid, PASSED_ON[which]);
+                        let _ = kill_process(pid, signal);
                     }
                 }
+            }
+        }
+    }
+}
+
+/// The signals that are meant for a child.
+pub(crate) struct Signals(Vec<unix::Signal>);
+
+impl Signals {
+    pub(crate) fn catch() -> io::Result<Self> {
+        let signals = PASSED_ON.iter().map(|kind| signal(SignalKind::from_raw(kind.as_raw())));
+        signals.collect::<io::Result<_>>().map(Self)
+    }
+
+    /// The next that the child has not had already.
+    pub(crate) async fn next(&mut self) -> Signal {
+        loop {
+            let (_, which, _) = select_all(self.0.iter_mut().map(|it| Box::pin(it.recv()))).await;
+            if !came_from_the_keyboard(PASSED_ON[which]) {
+                return PASSED_ON[which];
             }
         }
     }
@@ -65,7 +82,7 @@ fn came_from_the_keyboard(signal: Signal) -> bool {
     [Signal::INT, Signal::QUIT].contains(&signal) && foreground() == Some(getpgrp())
 }
 
-fn exit_code(status: ExitStatus) -> u8 {
+pub(crate) fn exit_code(status: ExitStatus) -> u8 {
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     code.and_then(|code| code.try_into().ok()).unwrap_or(1)
 }

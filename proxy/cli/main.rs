@@ -21,6 +21,7 @@ mod run;
 mod runtime;
 mod scan;
 mod serve;
+mod sign_in;
 mod state_dir;
 mod status;
 mod terminal;
@@ -84,6 +85,12 @@ enum Command {
     Scan(scan::Args),
     /// Print the JSON Schema of the rule file
     Schema,
+    /// The server that `run` starts where there is none
+    #[command(hide = true)]
+    Host(serve::ServerArgs),
+    /// The process that contains the command of a `run`
+    #[command(hide = true)]
+    Supervise(run::Supervise),
     /// Print completions for a shell
     Completions {
         /// The shell to complete in
@@ -119,6 +126,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Hook(args) => return hook::run(args),
         Command::Scan(args) => return scan::run(args),
 
+        Command::Host(args) => run::host(&args)?,
+        Command::Supervise(args) => args.run()?,
         Command::Env(args) => env::run(args)?,
         Command::Init(args) => init::run(args)?,
         Command::Ca(args) => ca::run(args)?,

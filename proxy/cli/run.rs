@@ -1,21 +1,32 @@
 //! `outwarden run`
 
-mod hosting;
+mod contain;
+mod host;
+mod lease;
 
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::ensure;
-use http::{Method, StatusCode};
+use anyhow::{bail, ensure};
+use outwarden_contain::Error;
 use outwarden_rules::file::Runtime;
-use outwarden_server::{CaFiles, Config, RuleSource};
+use outwarden_rules::pii::SHORTEST_SECRET;
+use outwarden_server::{Config, Containment, RuleSource, Setup};
 use serde_json::json;
+use tokio::process::Command;
 
-use self::hosting::Lease;
-use crate::client::{Client, token_from_environment};
+pub(crate) use self::contain::Supervise;
+use self::contain::Supervised;
+pub(crate) use self::host::host;
+use self::lease::Lease;
+use crate::client::Client;
 use crate::job::{self, cannot_run, say};
 use crate::serve::ServerArgs;
+use crate::sign_in::{Applicant, ServerArg};
+use crate::values::DEFAULT_LISTEN;
 use crate::variables::AgentEnv;
 use crate::{runtime, values};
 
@@ -26,18 +37,26 @@ pub(crate) struct Args {
     #[arg(long, env = "OUTWARDEN_AGENT", value_name = "NAME", value_parser = values::name)]
     agent: Option<String>,
     /// The runtime, if the command does not show it
-    #[arg(long, value_parser = runtime::parser())]
+    #[arg(long, value_parser = runtime::parser(), ignore_case = true)]
     runtime: Option<Runtime>,
+    /// Only set the variables, as for a command that needs sudo
+    #[arg(long)]
+    no_contain: bool,
     #[command(flatten)]
-    server: ServerArgs,
+    other_server: ServerArg,
+    #[command(flatten)]
+    own_server: ServerArgs,
     /// The agent's command and its arguments
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
 
-#[tokio::main]
+#[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let lease = Lease::acquire(&args.server).await?;
+    if outwarden_contain::is_inside() {
+        return run_as_same_agent(&args).await.map(ExitCode::from);
+    }
+    let mut lease = Lease::acquire(args.other_server.given()?, &args.own_server).await?;
     let code = guard(&args, &lease).await;
     lease.release().await?;
     code.map(ExitCode::from)
@@ -47,51 +66,115 @@ async fn guard(args: &Args, lease: &Lease) -> anyhow::Result<u8> {
     let runtime = args.runtime.or_else(|| runtime::started_by(&args.command));
     let agent = args.agent.clone().or(runtime.map(|runtime| runtime.name().to_owned()));
     let agent = agent.unwrap_or_else(|| runtime::name_for(&args.command));
+    let (state_dir, rules) = (&args.own_server.state_dir.path()?, args.own_server.rules.clone());
+    let applicant = Applicant { agent, runtime, state_dir, rules };
+    let source = applicant.source();
+    let (env, setup) = applicant.sign_in(lease.server.clone()).await?;
 
-    let folder = args.server.state_dir.path()?;
-    let source = RuleSource::given_or_default(args.server.rules.clone(), &folder);
-    // A running server outlives a broken rule file, so that is no reason to stop here.
-    let config = source.read().and_then(|text| Config::parse(&source, &text)).ok();
-    let token = token_from_environment().or_else(|| config.as_ref()?.token_of(&agent, &source));
-    let ca = CaFiles::prepare(&folder)?;
-    let env = AgentEnv { server: lease.server, agent, token, runtime, ca };
-
-    register(&env).await?;
-    say(&format!("guarding `{}` through {lease}", env.agent));
-    if lease.is_host() {
-        config.iter().flat_map(|config| &config.warnings).for_each(|warning| say(warning));
-    } else if let Some(rules) = &args.server.rules {
-        say(&format!("that server keeps its own rules, which may not be {}", rules.display()));
+    let agent = &env.agent;
+    if let Some(instead) = &setup.unlisted {
+        bail!(
+            "the rules sandbox some agents, and do not list `{agent}`: {instead}\nGive the right \
+             name with --agent, or add [agent.{agent}], or [agent.default] for all other names"
+        );
+    }
+    if let Some(rules) = &args.own_server.rules {
+        ensure!(
+            has_rules(&setup, rules, &source)?,
+            "{lease} has other rules than {}. Leave out --rules to use the server's, or start a \
+             server of your own with --state-dir and --listen",
+            rules.display()
+        );
     }
 
-    let mut command = job::command(&args.command);
-    // With another agent's token, this one could pose as it.
-    let others = config.iter().flat_map(|config| config.rules.agents());
-    for (_, other) in others.filter(|(name, _)| *name != env.agent) {
-        if let Some(variable) = &other.token_env {
-            command.env_remove(variable);
+    let (mut supervised, mut obstacle) = (None, None);
+    if setup.contain && !args.no_contain {
+        match Supervised::prepare(&args.command, &env, &setup, state_dir).await {
+            Ok(ready) => supervised = Some(ready),
+            Err(Error::Unavailable { cause, remedy }) if !setup.sandboxed => {
+                obstacle = Some(format!("{cause}. {remedy}"));
+            }
+            Err(Error::Unavailable { cause, remedy }) => bail!(
+                "`{agent}` is sandboxed and cannot be contained, since {cause}. {remedy}. To start \
+                 it with the variables alone, set `contain = false` under [agent.{agent}]"
+            ),
+            Err(Error::Failed(cause)) => bail!("cannot contain `{agent}`: {cause}"),
         }
     }
-    let ended = job::run(command.envs(env.variables())).await;
-    Ok(ended.unwrap_or_else(|error| cannot_run(&args.command[0], &error)))
+    let (containment, how) = match (&supervised, setup.sandboxed) {
+        (Some(_), true) => (Containment::Isolated, "contained and sandboxed"),
+        (Some(_), false) => (Containment::Contained, "contained"),
+        (None, _) => (Containment::None, "NOT contained: only its variables are set"),
+    };
+    greet(&env, containment).await;
+    say(&format!("guarding `{agent}` through {lease}, {how}"));
+    obstacle.iter().for_each(|obstacle| say(obstacle));
+    if lease.is_host() {
+        let config = source.read().and_then(|text| Config::parse(&source, &text));
+        config.iter().flat_map(|config| &config.warnings).for_each(|warning| say(warning));
+    }
+
+    match supervised {
+        Some(supervised) => supervised.run().await,
+        None => {
+            let mut command = job::command(&args.command);
+            withhold_secrets(&mut command, &env, &setup, env.token.as_deref());
+            Ok(run_to_end(args, command.envs(env.variables())).await)
+        }
+    }
 }
 
-/// Checks that the server accepts the agent, and reports the agent's runtime and user id.
-async fn register(env: &AgentEnv) -> anyhow::Result<()> {
-    let client = Client::new(env.server, env.agent.clone(), env.token.clone());
-    let known = client.call(Method::GET, "whoami", &json!({}), Duration::ZERO).await?;
-    ensure!(
-        known.status != StatusCode::UNAUTHORIZED,
-        "the server does not let `{0}` in. List [agent.{0}] with a token, and give the rule file \
-         with --rules or the token in OUTWARDEN_TOKEN",
-        env.agent
-    );
+/// The server's own file counts whatever is in it, since an edit may be about to apply.
+fn has_rules(setup: &Setup, rules: &Path, source: &RuleSource) -> anyhow::Result<bool> {
+    let in_force = setup.host.as_ref().and_then(|host| host.rules.canonicalize().ok());
+    let is_same_file = in_force.is_some() && in_force == rules.canonicalize().ok();
+    Ok(is_same_file || RuleSource::digest(&source.read()?) == setup.rules_digest)
+}
 
-    let mut hello = json!({ "uid": rustix::process::getuid().as_raw() });
-    if let Some(runtime) = env.runtime {
-        hello["runtime"] = runtime.name().into();
+/// Removes each variable that the server reads a token from, and any other that holds the same.
+fn withhold_secrets(command: &mut Command, env: &AgentEnv, setup: &Setup, kept: Option<&str>) {
+    let secrets = setup.secret_variables.iter().flat_map(std::env::var);
+    let secrets: Vec<_> = secrets.chain(env.token.clone()).map(|it| it.trim().to_owned()).collect();
+    let withheld = || secrets.iter().filter(|secret| Some(secret.as_str()) != kept);
+    let replaced = env.variables();
+    for (name, value) in std::env::vars_os() {
+        let value = String::from_utf8_lossy(value.as_bytes());
+        let is_source = setup.secret_variables.iter().any(|source| name == source.as_str());
+        if is_source && Some(value.trim()) != kept {
+            command.env_remove(name);
+        } else if withheld().any(|it| it.len() >= SHORTEST_SECRET && value.contains(it)) {
+            if !replaced.iter().any(|(own, _)| name == own.as_str()) {
+                say(&format!(
+                    "{} holds one of the server's tokens, so it is left out",
+                    name.display()
+                ));
+            }
+            command.env_remove(name);
+        }
     }
-    // Only a hint: the agent is guarded without it.
-    let _ = client.call(Method::POST, "hello", &hello, Duration::ZERO).await;
-    Ok(())
+}
+
+/// Only hints: the agent is guarded without them.
+async fn greet(env: &AgentEnv, containment: Containment) {
+    let client = Client::new(env.server.clone(), env.agent.clone(), env.token.clone());
+    let (uid, runtime) = (rustix::process::getuid().as_raw(), env.runtime.map(Runtime::name));
+    let hello = json!({ "uid": uid, "runtime": runtime, "containment": containment });
+    let _ = client.post("hello", &hello, Duration::ZERO).await;
+}
+
+/// A `run` inside a contained agent. All that it starts is that agent.
+async fn run_as_same_agent(args: &Args) -> anyhow::Result<u8> {
+    let client = Client::new(DEFAULT_LISTEN.to_owned(), String::new(), None);
+    let known = client.get("whoami").await?.into_body()?;
+    let agent = known["agent"].as_str().unwrap_or_default();
+    ensure!(
+        args.agent.as_ref().is_none_or(|asked| asked.eq_ignore_ascii_case(agent)),
+        "this runs inside `{agent}`, which cannot start another agent. Start that one from outside"
+    );
+    say(&format!("guarding `{agent}` already, contained"));
+    Ok(run_to_end(args, &mut job::command(&args.command)).await)
+}
+
+async fn run_to_end(args: &Args, command: &mut Command) -> u8 {
+    job::run(command).await.unwrap_or_else(|error| cannot_run(&args.command[0], &error))
 }

@@ -34,7 +34,8 @@ const FLAGS_WITH_VALUES: &[&str] = &[
 /// For `--runtime`.
 pub(crate) fn parser() -> impl TypedValueParser<Value = Runtime> {
     let names = [OpenClaw, Hermes, ZeroClaw, ClaudeCode, Codex].map(Runtime::name);
-    PossibleValuesParser::new(names).try_map(|name| called(&name).ok_or("unknown runtime"))
+    PossibleValuesParser::new(names)
+        .try_map(|name| called(&name.to_lowercase()).ok_or("unknown runtime"))
 }
 
 pub(crate) fn started_by(command: &[OsString]) -> Option<Runtime> {

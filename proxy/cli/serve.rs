@@ -12,6 +12,7 @@ use listenfd::ListenFd;
 use outwarden_rules::file::Auth;
 use outwarden_server::{Config, Options, RuleSource, Server, StartError, StateError, StoreAddress};
 use rustix::process::Signal;
+use tokio::process::Command;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
@@ -75,6 +76,16 @@ impl ServerArgs {
             sockets: [None, None],
             store: self.store()?,
         })
+    }
+
+    /// Gives these to a child as variables, since any user can read its arguments.
+    pub(crate) fn pass_to(&self, child: &mut Command) -> anyhow::Result<()> {
+        child.envs(self.rules.iter().map(|file| ("OUTWARDEN_RULES", file)));
+        child.envs(self.store_ca.iter().map(|file| ("OUTWARDEN_STORE_CA", file)));
+        child.env("OUTWARDEN_STATE_DIR", self.state_dir.path()?).env(STORE_VARIABLE, &self.store);
+        child.env("OUTWARDEN_LISTEN", self.listen.to_string());
+        child.env("OUTWARDEN_ADMIN", self.admin.to_string());
+        Ok(())
     }
 
     /// Checked here, since clap would print the value and any password in it.
@@ -197,7 +208,14 @@ fn banner(server: &Server, rules: Option<&Path>) -> String {
     let token = (server.auth() == Auth::Tokens).then(|| "TOKEN".to_owned());
     let token_in_path = if token.is_some() { ":TOKEN" } else { "" };
     let agent = "AGENT".to_owned();
-    let env = AgentEnv { server: reachable, agent, token, runtime: None, ca: state.ca() };
+    let env = AgentEnv {
+        server: reachable.to_string(),
+        agent,
+        token,
+        runtime: None,
+        ca: state.ca(),
+        placeholders: [].into(),
+    };
     let exports: String =
         Format::Shell.write(&env.variables()).lines().map(|line| format!("  {line}\n")).collect();
     format!(

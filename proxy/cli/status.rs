@@ -84,5 +84,11 @@ fn row(agent: &Value) -> [String; 9] {
 
 fn state(agent: &Value) -> String {
     let mode = if agent["halted"] == true { "halted".to_owned() } else { text(&agent["mode"]) };
-    if agent["sandboxed"] == true { format!("{mode}, sandboxed") } else { mode }
+    let sandboxed = if agent["sandboxed"] == true { ", sandboxed" } else { "" };
+    let contained = match agent["containment"].as_str() {
+        Some("none") => ", not contained",
+        Some(_) => ", contained",
+        None => "",
+    };
+    format!("{mode}{sandboxed}{contained}")
 }

@@ -19,16 +19,17 @@ impl Report {
             self.certificate(agent);
             self.inbound(agent);
             self.unread_traffic(agent);
+            self.containment(agent);
             self.user(agent, &status["uid"]);
         }
     }
 
-    /// Without tokens, a sandbox holds only an agent that gives its own name.
+    /// Without tokens or containment, a sandbox holds only an agent that gives its own name.
     fn impersonation(&mut self, status: &Value) {
         let agents = items(&status["agents"]);
-        let sandboxed = names(agents, |agent| agent["sandboxed"] == true);
+        let sandboxed = names(agents, |agent| agent["sandboxed"] == true && is_loose(agent));
         let Some(sandboxed) = sandboxed.filter(|_| status["auth"] == "names") else { return };
-        let tokens = "set `server.auth = \"tokens\"` and give each agent a token.";
+        let tokens = "start it with `outwarden run`, or set `server.auth = \"tokens\"` and give each agent a token.";
         if status["default_sandboxed"] != true {
             self.add(
                 Level::Problem,
@@ -36,7 +37,7 @@ impl Report {
                     "{sandboxed} can leave the sandbox by giving no name, since `default` is not \
                      sandboxed."
                 ),
-                format!("set `sandboxed = true` under [agent.default], or {tokens}"),
+                format!("set `sandboxed = true` under [agent.default], {tokens}"),
             );
         } else if let Some(free) = names(agents, |agent| agent["sandboxed"] != true) {
             let what = format!("{sandboxed} can leave the sandbox by posing as {free}.");
@@ -137,9 +138,36 @@ impl Report {
         }
     }
 
+    fn containment(&mut self, agent: &Value) {
+        let (name, is_sandboxed) = (text(&agent["name"]), agent["sandboxed"] == true);
+        let run = format!("`outwarden run --agent {name} -- COMMAND`");
+        if is_loose(agent) {
+            self.add(
+                Level::Note,
+                format!(
+                    "{name} is not contained, so a client that ignores the proxy goes unguarded."
+                ),
+                format!("on Linux, start it with {run}, which says why if it cannot contain it."),
+            );
+        } else if is_sandboxed && agent["containment"] == "contained" {
+            self.add(
+                Level::Problem,
+                format!("{name} was sandboxed after it started, so it still has UDP and this host's sockets."),
+                format!("restart it with {run}."),
+            );
+        }
+    }
+
     fn user(&mut self, agent: &Value, own_uid: &Value) {
         let user = match &agent["uid"] {
             Value::Null => return,
+            uid if *uid == 0 && is_contained(agent) => {
+                let name = text(&agent["name"]);
+                let what =
+                    format!("{name} runs as root, so it can write this host's disks and settings.");
+                return self.add(Level::Note, what, "start it as a plain user.");
+            }
+            _ if is_contained(agent) => return,
             uid if uid == own_uid => "Outwarden's own user",
             uid if *uid == 0 => "root",
             _ => return,
@@ -154,6 +182,15 @@ impl Report {
              agent as another that is not root.",
         );
     }
+}
+
+pub(super) fn is_contained(agent: &Value) -> bool {
+    agent["containment"].is_string() && agent["containment"] != "none"
+}
+
+/// Whether it has been seen, and not contained.
+fn is_loose(agent: &Value) -> bool {
+    !agent["last_seen"].is_null() && !is_contained(agent)
 }
 
 pub(super) fn names(agents: &[Value], wanted: impl Fn(&Value) -> bool) -> Option<String> {

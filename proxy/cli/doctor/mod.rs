@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::admin::Admin;
 use crate::state_dir::StateDirArg;
-use crate::terminal::print;
+use crate::terminal::{items, print};
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(state_dir: StateDirArg) -> anyhow::Result<ExitCode> {
@@ -29,6 +29,8 @@ pub(crate) async fn run(state_dir: StateDirArg) -> anyhow::Result<ExitCode> {
 #[derive(Default)]
 struct Report {
     findings: Vec<Finding>,
+    /// The names of the agents that are contained.
+    contained: Option<String>,
 }
 
 struct Finding {
@@ -49,6 +51,7 @@ impl Report {
     fn examine(&mut self, status: &Value) {
         self.examine_server(status);
         self.examine_agents(status);
+        self.contained = agents::names(items(&status["agents"]), agents::is_contained);
         self.findings.sort_by_key(|finding| finding.level);
     }
 
@@ -66,6 +69,10 @@ impl Report {
             format!("{level}: {what}\n  remedy: {remedy}\n\n")
         });
         let (problems, notes) = (self.count(Level::Problem), self.count(Level::Note));
-        findings.chain([format!("Problems: {problems}. Notes: {notes}.")]).collect()
+        let contained = self.contained.iter().map(|names| format!("Contained: {names}.\n"));
+        findings
+            .chain(contained)
+            .chain([format!("Problems: {problems}. Notes: {notes}.")])
+            .collect()
     }
 }

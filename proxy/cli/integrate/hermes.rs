@@ -11,6 +11,7 @@ pub(super) fn adapter(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter
     let home = home("HERMES_HOME", ".hermes")?;
     Ok(Adapter {
         settings: home.join("config.yaml"),
+        switch: None,
         plugin: Some(Plugin { folder: home.join("plugins").join(PLUGIN), files: FILES }),
         edit: Box::new(if undo { remove } else { add }),
         by_hand: format!("plugins:\n  enabled:\n    - {PLUGIN}"),

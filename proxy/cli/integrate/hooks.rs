@@ -21,6 +21,7 @@ pub(super) fn claude_code(agent: Option<&str>, undo: bool) -> anyhow::Result<Ada
 pub(super) fn codex(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter> {
     let settings = home("CODEX_HOME", ".codex")?.join("hooks.json");
     let mut adapter = adapter(settings, &[BEFORE, "PostToolUse"], "codex", agent, undo)?;
+    adapter.switch = Some(adapter.settings.with_file_name("config.toml"));
     adapter.next_steps.insert_str(0, CODEX_TRUST);
     Ok(adapter)
 }
@@ -39,6 +40,7 @@ fn adapter(
     let change = move |root: &mut Value| groups.iter().try_for_each(|it| change(root, it));
     Ok(Adapter {
         settings,
+        switch: None,
         plugin: None,
         edit: Box::new(move |settings| json::edit(settings, &change)),
         by_hand: format!("{:#}", json!({ "hooks": hooks })),
@@ -95,6 +97,13 @@ fn drop_own_hooks(groups: &mut Vec<Value>) -> bool {
         !(took && group["hooks"] == json!([]))
     });
     found
+}
+
+pub(super) fn are_in(settings: &str) -> bool {
+    let root: Value =
+        serde_json::from_str(settings.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let groups = root["hooks"][BEFORE].as_array().into_iter().flatten();
+    groups.filter_map(|group| group["hooks"].as_array()).flatten().any(is_own)
 }
 
 fn is_own(hook: &Value) -> bool {

@@ -26,6 +26,7 @@ pub(super) fn adapter(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter
     };
     Ok(Adapter {
         settings: path_in("OPENCLAW_CONFIG_PATH")?.unwrap_or(state.join("openclaw.json")),
+        switch: None,
         plugin: Some(Plugin { folder, files: FILES }),
         edit: Box::new(move |settings| json::edit(settings, &change)),
         by_hand: format!("{added:#}\n\nand \"{PLUGIN}\" in `plugins.allow`, if you have that list"),

@@ -2,7 +2,7 @@
 
 mod format;
 
-use std::net::SocketAddr;
+use std::collections::BTreeMap;
 
 use outwarden_rules::file::Runtime;
 use outwarden_server::CaFiles;
@@ -32,22 +32,25 @@ const EXTRA_ROOT: &[&str] = &["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"];
 /// Hermes would otherwise dial Telegram by address, which the proxy does not know as Telegram.
 const SWITCHED_ON: &[&str] = &["NODE_USE_ENV_PROXY", "HERMES_TELEGRAM_DISABLE_FALLBACK_IPS"];
 
-pub(crate) type Variable = (&'static str, String);
+pub(crate) type Variable = (String, String);
 
 /// What one agent needs to reach one server.
+#[derive(Clone)]
 pub(crate) struct AgentEnv {
-    pub(crate) server: SocketAddr,
+    /// Its host and port.
+    pub(crate) server: String,
     pub(crate) agent: String,
     pub(crate) token: Option<String>,
     pub(crate) runtime: Option<Runtime>,
     pub(crate) ca: CaFiles,
+    pub(crate) placeholders: BTreeMap<String, String>,
 }
 
 impl AgentEnv {
     pub(crate) fn variables(&self) -> Vec<Variable> {
-        let mut variables = Vec::new();
-        let mut set = |names: &[&'static str], value: &str| {
-            variables.extend(names.iter().map(|&name| (name, value.to_owned())));
+        let mut variables = Vec::from_iter(self.placeholders.clone());
+        let mut set = |names: &[&str], value: &str| {
+            variables.extend(names.iter().map(|&name| (name.to_owned(), value.to_owned())));
         };
         set(PROXY, &self.proxy_url());
         if self.runtime == Some(Runtime::Hermes) {
@@ -74,6 +77,6 @@ impl AgentEnv {
     /// The proxy's own port alone, so that a model server on this host is still guarded.
     fn reached_directly(&self) -> String {
         // An IPv6 address with a port makes httpx fail at start.
-        if self.server.is_ipv4() { self.server.to_string() } else { String::new() }
+        if self.server.starts_with('[') { String::new() } else { self.server.clone() }
     }
 }

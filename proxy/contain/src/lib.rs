@@ -13,7 +13,7 @@ mod unsupported;
 
 pub use self::error::Error;
 #[cfg(target_os = "linux")]
-pub use self::linux::{Address, Contained, Names, supervise};
+pub use self::linux::{Address, Contained, Names, is_inside, supervise};
 pub use self::plan::{Certificate, Plan, Protected, Proxy, Sandbox};
 #[cfg(not(target_os = "linux"))]
-pub use self::unsupported::{Contained, supervise};
+pub use self::unsupported::{Contained, is_inside, supervise};

@@ -27,6 +27,10 @@ impl Contained {
     }
 }
 
-pub fn supervise(_: impl FnOnce() -> u8) -> Result<(), Error> {
+pub fn is_inside() -> bool {
+    false
+}
+
+pub fn supervise(_: Command, _: impl FnOnce(std::io::Error) -> u8) -> Result<(), Error> {
     Err(Error::Failed("containment needs Linux".into()))
 }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use jiff::Timestamp;
 use outwarden_rules::Channel;
 use parking_lot::Mutex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use strum::EnumString;
 
 use crate::limits;
 
@@ -27,6 +28,8 @@ struct Seen {
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct Health {
     pub(crate) uid: Option<u32>,
+    /// As of its latest connection.
+    containment: Option<Containment>,
     last_seen: Option<Timestamp>,
     messages: u64,
     tool_calls: u64,
@@ -39,6 +42,17 @@ pub(crate) struct Health {
     pub(crate) sends: BTreeMap<Channel, u64>,
     rejects_ca_for: BTreeSet<String>,
     blind_tunnels: BTreeMap<String, u64>,
+}
+
+/// How `outwarden run` holds an agent.
+#[derive(Clone, Copy, Debug, Deserialize, EnumString, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Containment {
+    None,
+    Contained,
+    /// Contained, and in a network of its own.
+    Isolated,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -110,6 +124,10 @@ impl Activity {
 
     pub(crate) fn note_hello(&self, agent: &str, uid: Option<u32>) {
         self.0.lock().agent(agent, Timestamp::now()).uid = uid;
+    }
+
+    pub(crate) fn note_containment(&self, agent: &str, containment: Containment) {
+        self.0.lock().agent(agent, Timestamp::now()).containment = Some(containment);
     }
 
     pub(crate) fn note_handshake(&self, agent: &str, host: &str, succeeded: bool) {

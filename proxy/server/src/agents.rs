@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::activity::Activity;
+use crate::activity::{Activity, Containment};
 use crate::config::LiveConfig;
 use crate::limits;
 use crate::shares::{Account, Shares};
@@ -36,6 +36,10 @@ impl Agents {
 
     pub(crate) fn account(&self, agent: &str) -> Arc<Account> {
         self.shares.of(self.label(agent))
+    }
+
+    pub(crate) fn connected(&self, agent: &str, containment: Containment) {
+        self.activity.note_containment(self.label(agent), containment);
     }
 
     /// For a request that may lead to no decision, so that its agent is not taken for absent.

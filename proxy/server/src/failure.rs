@@ -45,7 +45,7 @@ pub(crate) enum Failure {
     UnreadablePreface,
     #[error("This path spells its way into or out of an upstream's `url`. Write it plainly.")]
     AmbiguousPath,
-    #[error("Outwarden does not forward to its own ports. Add its address to NO_PROXY.")]
+    #[error("Outwarden does not forward to its own ports.")]
     OwnPort,
     #[error("{0}")]
     Egress(String),

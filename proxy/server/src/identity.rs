@@ -39,14 +39,21 @@ impl Credentials {
         }
     }
 
-    /// The agent's name, if the caller may use it.
+    pub(crate) fn is_named(&self) -> bool {
+        !self.name.is_empty()
+    }
+
+    /// The agent's name as the rule file spells it, if the caller may use it.
     pub(crate) fn verify(&self, auth: Auth, config: &Config) -> Result<String, Failure> {
-        let own_token =
-            || self.token.is_some() && self.token.as_ref() == config.tokens.get(&self.name);
+        let listed = config.rules.listed_as(&self.name);
+        let own_token = || {
+            let token = listed.and_then(|name| config.tokens.get(name));
+            token.is_some() && self.token.as_ref() == token
+        };
         match self.name.as_str() {
             _ if auth == Auth::Tokens && !own_token() => Err(Failure::NotSignedIn),
             "" => Ok(DEFAULT_AGENT.to_owned()),
-            name if config.rules.lists_agent(name) => Ok(name.to_owned()),
+            _ if let Some(name) = listed => Ok(name.to_owned()),
             // It stands in logs and metrics, and a token is easily put in its place.
             name if is_valid_name(name) && !config.is_sensitive(name, name) => Ok(name.to_owned()),
             _ => Err(Failure::BadName),

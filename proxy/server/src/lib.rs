@@ -44,7 +44,10 @@ mod upstream;
 
 pub use outwarden_store::Address as StoreAddress;
 
+pub use self::activity::Containment;
+pub use self::agent_api::{OnThisHost, Setup};
 pub use self::config::{Config, InvalidRules, RuleSource};
+pub use self::connection::USUAL_PORT;
 pub use self::dry_run::{DryRun, load_rules};
 pub use self::server::{Options, Server, StartError};
 pub use self::state_dir::{Addresses, CaFiles, Error as StateError, StateDir};

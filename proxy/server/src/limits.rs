@@ -122,6 +122,11 @@ pub(crate) const ATTEMPTS: u32 = 10;
 pub(crate) const REPLAY_BUFFER: usize = 256 * KIB;
 /// Silence in a stream, a long poll, a socket or a tunnel. A model may think for this long.
 pub(crate) const STREAM_IDLE: Duration = Duration::from_secs(15 * 60);
+/// A captured connection may be silent for longer, since TCP probes its peer.
+pub(crate) const CAPTURED_IDLE: Duration = Duration::from_secs(24 * 3600);
+pub(crate) const CAPTURED_KEEPALIVE: Duration = Duration::from_secs(60);
+/// After this, a captured client on a web port is taken to wait for its server.
+pub(crate) const CLIENT_SPEAKS_FIRST: Duration = Duration::from_secs(2);
 pub(crate) const RELAY_BUFFER: usize = 16 * KIB;
 /// The ClientHello or the request's head that a blind tunnel begins with.
 pub(crate) const TUNNEL_PREFACE: usize = 64 * KIB;

@@ -29,10 +29,11 @@ impl Tap for Blind {}
 /// A stop waits until it is idle, since there may be a request in it.
 pub(crate) async fn both_ways(
     shutdown: &Shutdown,
+    idle: Duration,
     caller: impl AsyncRead + AsyncWrite,
     upstream: impl AsyncRead + AsyncWrite,
 ) {
-    tapped(shutdown, shutdown.work(), (caller, Blind), (upstream, Blind)).await;
+    tapped(shutdown, shutdown.work(), idle, (caller, Blind), (upstream, Blind)).await;
 }
 
 /// Each side comes with the tap on what it sends.
@@ -41,6 +42,7 @@ pub(crate) async fn both_ways(
 pub(crate) async fn tapped(
     shutdown: &Shutdown,
     work: Option<Work>,
+    idle: Duration,
     (caller, on_caller): (impl AsyncRead + AsyncWrite, impl Tap),
     (upstream, on_upstream): (impl AsyncRead + AsyncWrite, impl Tap),
 ) {
@@ -54,7 +56,7 @@ pub(crate) async fn tapped(
         )
     };
     let idle = async {
-        if shutdown.until_stop(silence(limits::STREAM_IDLE, &active)).await.is_none() {
+        if shutdown.until_stop(silence(idle, &active)).await.is_none() {
             silence(limits::TUNNEL_IDLE, &active).await;
             drop(work);
             pending().await

@@ -29,15 +29,19 @@ pub(crate) struct Tunnel {
     pub(crate) credentials: Credentials,
     pub(crate) scheme: Scheme,
     pub(crate) authority: Authority,
+    /// What a captured client calls that address.
+    pub(crate) alias: Option<String>,
 }
 
 impl<'a> Target<'a> {
     pub(crate) fn in_tunnel(tunnel: &Tunnel, head: &'a Parts) -> Result<Self, Failure> {
-        let Tunnel { scheme, authority, .. } = tunnel;
+        let Tunnel { scheme, authority, alias, .. } = tunnel;
         let port = authority.port_u16().unwrap_or(default_port(scheme));
         let name = |authority: &Authority| host_and_port(scheme, authority).0;
         let is_own = |named: &Authority| {
-            (named.host() == authority.host() || name(named) == name(authority))
+            (named.host() == authority.host()
+                || name(named) == name(authority)
+                || alias.as_ref() == Some(&name(named)))
                 && named.port_u16().is_none_or(|named| named == port)
         };
         let hosts = head.headers.get_all(header::HOST).into_iter();
@@ -55,9 +59,12 @@ impl<'a> Target<'a> {
         head: &'a Parts,
         settings: &file::Server,
         upstreams: &Upstreams,
+        leads_here: impl Fn(&Authority) -> bool,
     ) -> Result<(Self, Credentials), Failure> {
-        let path = path_and_query(head);
-        if let Some(authority) = head.uri.authority().filter(|_| is_forward(head)) {
+        let (path, asked) =
+            (path_and_query(head), head.uri.authority().filter(|_| is_forward(head)));
+        // Clients that ignore a port in NO_PROXY, such as curl, call base URLs through their proxy.
+        if let Some(authority) = asked.filter(|asked| !leads_here(asked)) {
             let scheme = match head.uri.scheme_str() {
                 Some("http" | "ws") => Scheme::HTTP,
                 Some("https" | "wss") => Scheme::HTTPS,
@@ -73,7 +80,11 @@ impl<'a> Target<'a> {
         }
         let (agent, path) = agent_prefix(path);
         let (upstream, path) = first_segment(path);
-        Ok((Self::Reverse { upstream, path }, Credentials::of_base_url(agent, &head.headers)))
+        let proxy_user = asked.map(|_| Credentials::of_proxy_user(&head.headers));
+        let credentials = proxy_user.filter(Credentials::is_named);
+        let credentials =
+            credentials.unwrap_or_else(|| Credentials::of_base_url(agent, &head.headers));
+        Ok((Self::Reverse { upstream, path }, credentials))
     }
 
     /// What the caller asked for, where it named a host.

@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 use tokio::time::Instant;
 
 use crate::admin::{self, Admin};
-use crate::agent_api::AgentApi;
+use crate::agent_api::{AgentApi, Site};
 use crate::agents::Agents;
 use crate::alerts::{AlertTasks, Alerts, Outbox};
 use crate::approvals::Approvals;
@@ -95,6 +95,7 @@ impl Server {
         );
         let public_roots = upstream::public_roots();
         let (authority, token) = (state_dir.authority(&public_roots)?, state_dir.admin_token()?);
+        let ca = state_dir.ca().pem()?;
 
         // What the guards draw on.
         let clients = Arc::new(Clients::new(public_roots, [listen, admin], &config.settings));
@@ -131,7 +132,8 @@ impl Server {
         let agent_api = part!(AgentApi {
             agents, guard, tool_guard, observer, deliberations, placeholders, storage, alerts,
             metrics, shutdown;
-            tickets: Default::default()
+            tickets: Default::default(),
+            site: Site { ca, state_dir: state_dir.path().to_owned(), admin_port: admin.port() }
         });
         let pipeline = part!(Pipeline {
             config, agents, guard, tool_guard, agent_api, observer, clients, storage, recorder,

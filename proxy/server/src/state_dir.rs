@@ -134,17 +134,8 @@ impl StateDir {
         Ok((!kept.trim().is_empty()).then(|| blake3::hash(kept.trim().as_bytes())))
     }
 
-    /// The file appears whole or not at all.
     fn write(&self, path: &Path, text: &str, mode: u32) -> Result<(), Error> {
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
-            file.write_all(text.as_bytes())?;
-            file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            File::open(&self.path)?.sync_all()
-        };
-        write().map_err(at(path))
+        write(&self.path, path, text, mode)
     }
 }
 
@@ -204,6 +195,19 @@ fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 fn read(path: &Path) -> Result<String, Error> {
     fs::read_to_string(path).map_err(at(path))
+}
+
+/// The file appears in `folder` whole or not at all.
+fn write(folder: &Path, path: &Path, text: &str, mode: u32) -> Result<(), Error> {
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        File::open(folder)?.sync_all()
+    };
+    write().map_err(at(path))
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {

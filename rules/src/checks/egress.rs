@@ -37,7 +37,9 @@ pub fn judge_egress(request: EgressRequest<'_>, policy: &Policy) -> Verdict {
         return verdict;
     }
 
+    // A look-up of a dotted name reaches whoever owns the domain, and so could carry data out.
     let may_resolve_to_allowed = addresses.is_empty()
+        && !(request.is_sandboxed && request.host.contains('.'))
         && request.addresses.is_none()
         && rule.allow.iter().any(Host::is_network);
     let all_allowed = !addresses.is_empty() && addresses.iter().all(is_allowed);
@@ -125,6 +127,8 @@ mod tests {
             ("allow = ['localhost:3000']", "sandboxed", "localhost:3000=127.0.0.1", "allow"),
             ("allow = ['localhost:3000']", "sandboxed", "localhost:22=127.0.0.1", "block"),
             ("allow = ['10.0.0.0/8']", "sandboxed", "wiki:80", "allow"),
+            ("allow = ['10.0.0.0/8']", "sandboxed", "data.example.org:80", "block"),
+            ("allow = ['10.0.0.0/8']", "local", "wiki.example.org:80", "allow"),
             ("allow = ['10.0.0.0/8']", "sandboxed", "wiki:80=10.1.2.3", "allow"),
             ("allow = ['10.0.0.0/8']", "sandboxed", "wiki:80=203.0.113.9", "block"),
             ("allow = ['[::1]:80']", "remote", "::1:80", "allow"),

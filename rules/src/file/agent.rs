@@ -1,11 +1,13 @@
 //! `[agent.NAME]`: what an agent is, apart from its rules.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use strum::IntoStaticStr;
 
 use super::schema::OneOf;
@@ -19,6 +21,15 @@ pub struct Agent {
     #[schemars(with = "OneOf<Runtime>")]
     pub runtime: Option<Runtime>,
     pub sandboxed: bool,
+    /// With `false`, `outwarden run` only sets its variables.
+    pub contain: Option<bool>,
+    /// Whether it has UDP, and with it real DNS, although it is sandboxed.
+    pub allow_udp: bool,
+    /// Its own ports that this host may connect to, although it is sandboxed.
+    pub allow_ports: Vec<NonZeroU16>,
+    /// This host's Unix sockets that it may connect to, although it is sandboxed.
+    #[serde(deserialize_with = "absolute_paths")]
+    pub allow_sockets: Vec<PathBuf>,
     pub elevated: Option<bool>,
     /// Whether it may tell the agent API of inbound messages, as an app that gets webhooks must.
     pub reports_inbound: bool,
@@ -38,6 +49,14 @@ pub struct Agent {
     pub token_file: Option<PathBuf>,
     /// The variables in which it gets a placeholder, while the server keeps the real value.
     pub secrets: BTreeMap<String, AgentSecret>,
+}
+
+fn absolute_paths<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Error> {
+    let paths = Vec::<PathBuf>::deserialize(input)?;
+    match paths.iter().all(|path| path.is_absolute()) {
+        true => Ok(paths),
+        false => Err(D::Error::custom(r#"expected whole paths, such as "/run/docker.sock""#)),
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, IntoStaticStr)]

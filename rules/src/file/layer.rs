@@ -131,8 +131,10 @@ fn set_rule(
                 settings["action"] = strongest.name().into();
             }
             overlay(settings, given, path)?;
+            lower_action(settings);
             // `{ action = "flag", limit = 20 }` must not flag earlier, at the default `flag_limit`.
-            if given.get("action").and_then(Value::as_str) == Some(Action::Flag.name())
+            if given.contains_key("action")
+                && settings["action"].as_str() == Some(Action::Flag.name())
                 && !given.contains_key("flag_limit")
                 && let (Some(limit), Some(earlier)) =
                     (given.get("limit"), settings.get_mut("flag_limit"))
@@ -141,7 +143,10 @@ fn set_rule(
                 *earlier = limit.clone();
             }
         }
-        bare_action => settings["action"] = bare_action.clone(),
+        bare_action => {
+            settings["action"] = bare_action.clone();
+            lower_action(settings);
+        }
     }
 
     let action = settings["action"].as_str();
@@ -151,6 +156,12 @@ fn set_rule(
     }
     Err(Problem::error(&[path, &["action"]].concat(), format!("`{rule}` has no such action"))
         .suggest(action.unwrap_or_default(), actions))
+}
+
+fn lower_action(settings: &mut Table) {
+    if let Value::String(action) = &mut settings["action"] {
+        action.make_ascii_lowercase();
+    }
 }
 
 pub(super) static BUILT_IN: LazyLock<Table> =

@@ -73,6 +73,20 @@ impl RuleFile {
         self.agents.contains_key(name)
     }
 
+    /// How the file spells `name`, so that `Dev` cannot slip out of `[agent.dev]`.
+    pub fn listed_as(&self, name: &str) -> Option<&str> {
+        let exact = self.agents.get_key_value(name).map(|(listed, _)| listed);
+        let listed = exact.or_else(|| self.agents.keys().find(|it| it.eq_ignore_ascii_case(name)));
+        listed.map(String::as_str)
+    }
+
+    /// Where a mistyped name would leave a sandbox, says which names to use in place of this one.
+    pub fn instead_of_unlisted(&self, name: &str) -> Option<String> {
+        let is_covered = self.lists_agent(name) || self.lists_agent(DEFAULT_AGENT);
+        let is_risky = !is_covered && self.agents().any(|(_, agent)| agent.sandboxed);
+        is_risky.then(|| problem::suggestion(name, self.agents.keys().map(String::as_str)))
+    }
+
     pub fn agent(&self, name: &str) -> &Agent {
         &self.rules_of(name).agent
     }

@@ -47,12 +47,7 @@ impl Problem {
 
     /// Names the closest of `known` to what was `written`, or else lists them all.
     pub fn suggest<'a>(self, written: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let known: Vec<&str> = known.into_iter().collect();
-        let likeness = |name: &str| strsim::jaro_winkler(&written.to_lowercase(), name);
-        match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-            Some(name) if likeness(name) > 0.8 => self.help(format!("did you mean `{name}`?")),
-            _ => self.help(format!("use one of `{}`", known.join("`, `"))),
-        }
+        self.help(suggestion(written, known))
     }
 
     /// A compiler-style report: file, line, the text in question and the remedy.
@@ -73,6 +68,34 @@ impl Problem {
         let problem =
             Self { location: Location::Span(error.span()), ..Self::error(&[], error.message()) };
         problem.help(typos::remedy(error.message(), source, error.span().unwrap_or_default()))
+    }
+
+    fn of_serde(error: &SerdeError) -> Self {
+        let keys = error.path().iter().map(|segment| match segment {
+            Segment::Seq { index } => index.to_string(),
+            key => key.to_string(),
+        });
+        let message = error.inner().message();
+        // serde gives the alternatives only in prose: "unknown field `a`, expected `b` or `c`".
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let problem = match quoted.next() {
+            Some(key) if message.starts_with("unknown field") => Self::unknown_key(key, quoted),
+            Some(word) if message.starts_with("unknown variant") => {
+                Self::error(&[], format!("unknown value `{word}`")).suggest(word, quoted)
+            }
+            Some(key) if message.starts_with("missing field") => {
+                Self::error(&[], format!("`{key}` is missing")).help("add it to this table")
+            }
+            _ if ["usize", "u32", "u64", "f32", "f64"].iter().any(|it| message.ends_with(it)) => {
+                let number = if message.contains("expected f") { "number" } else { "whole number" };
+                Self::error(&[], format!("expected a {number} from 0 up, without quotes"))
+            }
+            Some(_) if message.ends_with("expected a string") => {
+                Self::error(&[], message).help("put it in quotes")
+            }
+            _ => Self::error(&[], message.replace("a sequence", "a list, such as [\"a\", \"b\"]")),
+        };
+        Self { location: Location::Path(keys.collect()), ..problem }
     }
 
     pub(super) fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
@@ -112,37 +135,40 @@ impl Problem {
     }
 }
 
-/// Reads `value` as a `T`, with a failure placed at the key that caused it.
+pub(super) fn suggestion<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&written.to_lowercase(), &name.to_lowercase());
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(name) if likeness(name) > 0.8 => format!("did you mean `{name}`?"),
+        _ => format!("use one of `{}`", known.join("`, `")),
+    }
+}
+
+/// Reads `value` as a `T`, with a failure placed at the key that caused it. A word that is chosen
+/// from a list may be in any letter case.
 pub(super) fn deserialize<T: DeserializeOwned>(
     value: impl Into<toml::Value>,
 ) -> Result<T, Problem> {
-    serde_path_to_error::deserialize(value.into()).map_err(|error| {
-        let keys = error.path().iter().map(|segment| match segment {
-            Segment::Seq { index } => index.to_string(),
-            key => key.to_string(),
-        });
-        let message = error.inner().message();
-        // serde gives the alternatives only in prose: "unknown field `a`, expected `b` or `c`".
-        let mut quoted = message.split('`').skip(1).step_by(2);
-        let problem = match quoted.next() {
-            Some(key) if message.starts_with("unknown field") => Problem::unknown_key(key, quoted),
-            Some(word) if message.starts_with("unknown variant") => {
-                Problem::error(&[], format!("unknown value `{word}`")).suggest(word, quoted)
-            }
-            Some(key) if message.starts_with("missing field") => {
-                Problem::error(&[], format!("`{key}` is missing")).help("add it to this table")
-            }
-            _ if ["usize", "u32", "u64", "f32", "f64"].iter().any(|it| message.ends_with(it)) => {
-                let number = if message.contains("expected f") { "number" } else { "whole number" };
-                Problem::error(&[], format!("expected a {number} from 0 up, without quotes"))
-            }
-            Some(_) if message.ends_with("expected a string") => {
-                Problem::error(&[], message).help("put it in quotes")
-            }
-            _ => {
-                Problem::error(&[], message.replace("a sequence", "a list, such as [\"a\", \"b\"]"))
-            }
-        };
-        Problem { location: Location::Path(keys.collect()), ..problem }
-    })
+    let mut value = value.into();
+    loop {
+        match serde_path_to_error::deserialize(value.clone()) {
+            Err(error) if lower_unknown_word(&mut value, &error).is_some() => {}
+            read => return read.map_err(|error| Problem::of_serde(&error)),
+        }
+    }
+}
+
+type SerdeError = serde_path_to_error::Error<toml::de::Error>;
+
+/// `None` unless the error is about a word that is on its list in lower case.
+fn lower_unknown_word(value: &mut toml::Value, error: &SerdeError) -> Option<()> {
+    let known = error.inner().message().strip_prefix("unknown variant")?.split('`').skip(3);
+    let place = error.path().iter().try_fold(value, |value, segment| match segment {
+        Segment::Seq { index } => value.get_mut(*index),
+        key => value.get_mut(key.to_string()),
+    })?;
+    let written = place.as_str()?;
+    let word = known.step_by(2).find(|it| it.eq_ignore_ascii_case(written) && *it != written)?;
+    *place = word.into();
+    Some(())
 }

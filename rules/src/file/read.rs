@@ -1,6 +1,6 @@
 //! From the text of a rule file to a [`RuleFile`], or to what is wrong with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
@@ -40,7 +40,10 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
         top.remove("test").and_then(|tests| reader.typed(tests, &["test"])).unwrap_or_default();
     let top = reader.layer(top, &[], SECTIONS);
 
-    let Reader { mut problems, secrets } = reader;
+    let members = rooms.iter().flat_map(|(room, _)| &room.agents);
+    reader.check_ranked(&agents.keys().chain(members).map(String::as_str).collect());
+
+    let Reader { mut problems, secrets, .. } = reader;
     problems.sort_by_key(|problem| problem.severity != Severity::Error);
     problems.truncate(MOST_PROBLEMS);
     if problems.iter().any(|problem| problem.severity == Severity::Error) {
@@ -66,6 +69,8 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
 struct Reader {
     problems: Vec<Problem>,
     secrets: Vec<SecretSource>,
+    /// Each name in a `turn.order`, with the keys that lead to it.
+    ranked: Vec<(Vec<String>, String)>,
 }
 
 impl Reader {
@@ -75,7 +80,10 @@ impl Reader {
             let path = ["channel", name.as_str()];
             let channel: Option<Channel> = self.typed(name.as_str(), &path);
             let layer = self.message_layer(table, &path, &[]);
-            channels.extend(channel.map(|channel| (channel, layer)));
+            if channel.and_then(|channel| channels.insert(channel, layer)).is_some() {
+                let problem = Problem::error(&path, "this channel already has a table");
+                self.problems.push(problem.help("merge the two"));
+            }
         }
         channels
     }
@@ -133,7 +141,7 @@ impl Reader {
 
     fn layer(&mut self, table: Table, path: &[&str], own: &[&str]) -> Layer {
         let layer = Layer::read(table, path, own, &mut self.problems);
-        let Policy { tools, destination, pii, .. } = &layer.policy;
+        let Policy { tools, destination, pii, turn, .. } = &layer.policy;
         for (rule, is_empty, meaning) in [
             ("tools", tools.allow.is_empty(), NO_TOOLS),
             ("destination", destination.allow.is_empty(), NO_CHATS),
@@ -142,6 +150,11 @@ impl Reader {
                 let problem = Problem::warning(&[rule, "allow"], "this allow-list is empty");
                 self.problems.push(problem.help(meaning).under(path));
             }
+        }
+        for (index, name) in turn.order.iter().enumerate() {
+            let index = index.to_string();
+            let path = [path, &["turn", "order", &index]].concat();
+            self.ranked.push((path.into_iter().map(str::to_owned).collect(), name.clone()));
         }
         for (key, names) in [("env", &pii.secret.env), ("files", &pii.secret.files)] {
             for (index, name) in names.iter().cloned().enumerate() {
@@ -152,6 +165,18 @@ impl Reader {
             }
         }
         layer
+    }
+
+    /// A file that names no agent anywhere else gives nothing to compare with.
+    fn check_ranked(&mut self, known: &BTreeSet<&str>) {
+        for (path, name) in self.ranked.iter().filter(|_| !known.is_empty()) {
+            if !known.contains(name.as_str()) {
+                let path: Vec<_> = path.iter().map(String::as_str).collect();
+                let message =
+                    format!("`{name}` has no [agent] table, and is in no room's `agents`");
+                self.problems.push(Problem::warning(&path, message).suggest(name, known.clone()));
+            }
+        }
     }
 
     fn typed<T: DeserializeOwned>(&mut self, value: impl Into<Value>, path: &[&str]) -> Option<T> {

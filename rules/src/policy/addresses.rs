@@ -1,6 +1,6 @@
 //! The settings of `destination` and `egress`: lists of chats and of hosts.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use ipnet::IpNet;
 use serde::Deserialize;
@@ -56,6 +56,26 @@ pub struct Egress {
     pub allow: Shared<Vec<Host>>,
     /// Wins over `allow`, and over known upstreams.
     pub deny: DenyList<Host>,
+}
+
+impl Egress {
+    /// The hosts that the lists name outright for `port`, the denied ones first.
+    pub fn names_at(&self, port: u16) -> impl Iterator<Item = String> {
+        let hosts = self.deny.iter().chain(self.allow.iter());
+        let at_port = hosts.filter(move |host| host.port.is_none_or(|own| own == port));
+        at_port.filter(|host| !host.is_wildcard()).filter_map(|host| match &host.matcher {
+            HostMatcher::Name(name) => Some(name.pattern()),
+            HostMatcher::Network(_) => None,
+        })
+    }
+
+    /// The ports of loopback that `deny` names.
+    pub fn denied_local_ports(&self) -> impl Iterator<Item = u16> {
+        let is_local = |host: &Host, port| {
+            host.has_name("localhost", port) || host.has_address(Ipv4Addr::LOCALHOST.into(), port)
+        };
+        self.deny.iter().filter_map(move |host| host.port.filter(|port| is_local(host, *port)))
+    }
 }
 
 /// `name`, `*.name`, an address or a network, each with or without `:port`.

@@ -59,7 +59,8 @@ impl Names {
             *reply.rcode_mut() = RCODE::NameError;
         } else if question.qtype == QTYPE::TYPE(TYPE::A) {
             let address = RData::A(self.address_of(name).into());
-            let record = ResourceRecord::new(question.qname.clone(), CLASS::IN, TTL_SECONDS, address);
+            let record =
+                ResourceRecord::new(question.qname.clone(), CLASS::IN, TTL_SECONDS, address);
             reply.answers.push(record);
         }
         reply.build_bytes_vec_compressed().ok()

@@ -73,7 +73,8 @@ pub(super) fn program(is_sandboxed: bool) -> Vec<sock_filter> {
     let word = |offset, mask, value| Test { offset, mask, value, is_equal: true };
 
     // The 32-bit tables number their calls differently.
-    let mut program = compile(&[word(offset_of!(seccomp_data, arch), !0, arch).not()], fail(ENOSYS));
+    let mut program =
+        compile(&[word(offset_of!(seccomp_data, arch), !0, arch).not()], fail(ENOSYS));
     program.extend(compile(&[word(number, X32_CALL, X32_CALL)], fail(ENOSYS)));
     for (call, tests, action) in SANDBOX_RULES.iter().filter(|_| is_sandboxed).chain(RULES) {
         program.extend(compile(&[&[word(number, !0, *call as u32)], *tests].concat(), *action));

@@ -22,4 +22,5 @@ mod unix;
 pub use self::address::Address;
 pub use self::contained::Contained;
 pub use self::dns::Names;
+pub use self::mounts::is_inside;
 pub use self::supervisor::supervise;

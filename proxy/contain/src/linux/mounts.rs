@@ -24,6 +24,7 @@ use super::{sys, system_files};
 use crate::error::Error;
 use crate::plan::{Plan, Protected};
 
+const SOURCE: &str = "outwarden-contain";
 /// As many as the kernel follows in one path.
 const SYMLINKS: usize = 40;
 
@@ -46,7 +47,8 @@ impl Mounts {
         let Plan { state_dir, protected, .. } = plan;
         let working = std::env::current_dir()?;
         let hidden = || protected.hidden.iter().chain([state_dir]);
-        if let Some(folder) = hidden().flat_map(fs::canonicalize).find(|it| working.starts_with(it)) {
+        if let Some(folder) = hidden().flat_map(fs::canonicalize).find(|it| working.starts_with(it))
+        {
             let folder = folder.display();
             return Err(Error::Failed(format!("{folder} is hidden from it. Start it elsewhere")));
         }
@@ -57,9 +59,11 @@ impl Mounts {
 
         let whole_tree = copy_of(Path::new("/")).required("copy mounts")?;
         let flags = MountFlags::NOSUID | MountFlags::NODEV;
-        mount("outwarden", state_dir, "tmpfs", flags, c"mode=755").required("mount a tmpfs")?;
+        mount(SOURCE, state_dir, "tmpfs", flags, c"mode=755").required("mount a tmpfs")?;
         let changes = inotify::init(CreateFlags::CLOEXEC).map_err(|cause| {
-            Error::Failed(format!("cannot watch files: {cause}. Raise fs.inotify.max_user_instances"))
+            Error::Failed(format!(
+                "cannot watch files: {cause}. Raise fs.inotify.max_user_instances"
+            ))
         })?;
         let (staged, covers) = Default::default();
         let mounts = Self { stage: File::open(state_dir)?, staged, covers, changes };
@@ -123,9 +127,15 @@ impl Mounts {
 
     fn cover(&self, path: &Path, cover: &Cover) -> io::Result<()> {
         let real = path.canonicalize();
-        for folder in [Some(path), real.as_deref().ok()].into_iter().flatten().flat_map(Path::parent) {
+        for folder in
+            [Some(path), real.as_deref().ok()].into_iter().flatten().flat_map(Path::parent)
+        {
             // A folder that cannot be read holds nothing that the command could reach.
-            let _ = inotify::add_watch(&self.changes, folder, WatchFlags::CREATE | WatchFlags::MOVED_TO);
+            let _ = inotify::add_watch(
+                &self.changes,
+                folder,
+                WatchFlags::CREATE | WatchFlags::MOVED_TO,
+            );
         }
         let Ok(real) = real else { return Ok(()) };
         let covered = || match cover {
@@ -159,7 +169,7 @@ impl Mounts {
         let (folder, roots) = (self.new_folder()?, system_files::ROOTS_FOLDER);
         write(&folder.join(format!("{:08x}.0", plan.ca.subject_hash)), plan.ca.pem.as_bytes())?;
         let layers = CString::new(format!("lowerdir={}:{roots}", folder.display()))?;
-        Ok(mount("outwarden", roots, "overlay", MountFlags::RDONLY, &*layers)?)
+        Ok(mount(SOURCE, roots, "overlay", MountFlags::RDONLY, &*layers)?)
     }
 
     /// A folder that holds only those of `visible` that lie in `hidden`.
@@ -188,6 +198,13 @@ impl Mounts {
         let number = self.staged.fetch_add(1, Ordering::Relaxed);
         format!("/proc/self/fd/{}/{number}", self.stage.as_raw_fd()).into()
     }
+}
+
+/// Whether this process is contained, which the stage among its mounts shows.
+pub fn is_inside() -> bool {
+    let mounts = fs::read("/proc/self/mounts").unwrap_or_default();
+    let is_stage = |line: &str| line.split(' ').step_by(2).take(2).eq([SOURCE, "tmpfs"]);
+    String::from_utf8_lossy(&mounts).lines().any(is_stage)
 }
 
 /// For a new PID namespace.

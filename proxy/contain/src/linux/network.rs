@@ -78,7 +78,9 @@ impl Network {
             let address = SocketAddr::new(ip, to.port());
             let socket = self.socket(Domain::for_address(address), Type::STREAM)?;
             socket.set_reuse_address(true)?;
-            io::Result::Ok(socket.bind(&address.into()).is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse))
+            io::Result::Ok(
+                socket.bind(&address.into()).is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse),
+            )
         };
         [to.ip()].into_iter().chain(LOOPBACK).any(|ip| is_taken(ip).unwrap_or(false))
     }

@@ -4,6 +4,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
 use std::{fs, io, thread};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use socket2::Socket;
@@ -26,7 +27,8 @@ impl Listener {
     ) {
         let runtime = Handle::current();
         thread::spawn(move || {
-            loop {
+            // Once no process is left, receiving would fail at once and for ever.
+            while has_callers(&self.0) {
                 // An error means that the caller was interrupted or killed meanwhile.
                 let Ok(received) = sys::receive_call(self.0.as_fd()) else { continue };
                 let Some(thread) = Pid::from_raw(received.pid.cast_signed()) else { continue };
@@ -40,6 +42,12 @@ impl Listener {
             }
         });
     }
+}
+
+fn has_callers(listener: &OwnedFd) -> bool {
+    let mut polled = [PollFd::new(listener, PollFlags::IN)];
+    poll(&mut polled, Some(&Timespec::default())).is_err()
+        || !polled[0].revents().contains(PollFlags::HUP)
 }
 
 pub(super) enum Answer {
@@ -68,7 +76,8 @@ impl Call {
             Err(error) => (0, -error.raw_os_error().unwrap_or(libc::ECONNREFUSED), 0),
         };
         // The caller may have been killed.
-        let _ = sys::answer(self.listener.as_fd(), libc::seccomp_notif_resp { id, val, error, flags });
+        let _ =
+            sys::answer(self.listener.as_fd(), libc::seccomp_notif_resp { id, val, error, flags });
     }
 
     pub(super) fn int(&self, argument: usize) -> i32 {
@@ -78,7 +87,8 @@ impl Call {
     /// The very socket that the first argument names.
     pub(super) fn socket(&self) -> io::Result<Socket> {
         // Before Linux 6.9, only a whole process has a pidfd.
-        let caller = match pidfd_open(self.thread, PidfdFlags::from_bits_retain(libc::PIDFD_THREAD)) {
+        let caller = match pidfd_open(self.thread, PidfdFlags::from_bits_retain(libc::PIDFD_THREAD))
+        {
             Ok(thread) => thread,
             Err(_) => {
                 let process = self.status("Tgid")?.first().and_then(|id| Pid::from_raw(*id as i32));

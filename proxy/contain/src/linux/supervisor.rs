@@ -8,6 +8,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{process, thread};
@@ -27,7 +29,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::calls::Calls;
-use super::channel::{Channel, Order, Report};
+use super::channel::{self, Channel, Order, Report};
 use super::mounts::{self, Mounts};
 use super::network::Network;
 use super::notify::Listener;
@@ -41,9 +43,13 @@ const LINGER: Duration = Duration::from_secs(2);
 const THREADS: usize = 4096;
 const OPEN_FILES: u64 = 65_536;
 
-/// Call this before any thread starts. `exec` is called inside, and returns only if it fails.
-pub fn supervise(exec: impl FnOnce() -> u8) -> Result<(), Error> {
+/// Call this before any thread starts. `cannot_run` reports a failure, and gives its exit code.
+pub fn supervise(
+    mut command: Command,
+    cannot_run: impl FnOnce(io::Error) -> u8,
+) -> Result<(), Error> {
     let channel = Channel::inherited()?;
+    let exec = || cannot_run(command.env_remove(channel::VARIABLE).exec());
     if let Err(error) = contain(channel.try_clone()?, exec) {
         channel.report(&Report::Failed(error));
     }
@@ -119,7 +125,8 @@ impl Child {
         let Some(pid) = sys::fork()? else {
             drop(channel);
             if let Err(error) = Self::enter(&mut own, is_sandboxed, signals) {
-                let _ = own.write_all(&(-error.raw_os_error().unwrap_or(libc::EPERM)).to_ne_bytes());
+                let _ =
+                    own.write_all(&(-error.raw_os_error().unwrap_or(libc::EPERM)).to_ne_bytes());
                 process::exit(1);
             }
             process::exit(exec().into());

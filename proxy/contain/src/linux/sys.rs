@@ -102,7 +102,10 @@ pub(super) fn write_memory(pid: Pid, address: u64, bytes: &[u8]) -> io::Result<(
     let ours = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
     let theirs = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
     // SAFETY: Of our memory it reads only `bytes`, and `pid` is another process.
-    whole(unsafe { libc::process_vm_writev(pid.as_raw_pid(), &ours, 1, &theirs, 1, 0) }, bytes.len())
+    whole(
+        unsafe { libc::process_vm_writev(pid.as_raw_pid(), &ours, 1, &theirs, 1, 0) },
+        bytes.len(),
+    )
 }
 
 fn whole(copied: isize, length: usize) -> io::Result<()> {
@@ -132,7 +135,8 @@ pub(super) fn network_of(socket: impl AsFd) -> io::Result<u64> {
 pub(super) fn lock_filter(socket: impl AsFd) -> io::Result<()> {
     let (fd, on) = (socket.as_fd().as_raw_fd(), ptr::from_ref::<c_int>(&1).cast());
     // SAFETY: It reads one `int`.
-    checked(unsafe { libc::setsockopt(fd, libc::SOL_SOCKET, libc::SO_LOCK_FILTER, on, 4) }).map(drop)
+    checked(unsafe { libc::setsockopt(fd, libc::SOL_SOCKET, libc::SO_LOCK_FILTER, on, 4) })
+        .map(drop)
 }
 
 /// The file that a Unix socket is bound to, wherever that has been moved.

@@ -55,7 +55,12 @@ impl Tcp {
         *self.guarded_ports.lock() = ports.to_vec();
     }
 
-    pub(super) fn connect(&self, call: &mut Call, socket: Socket, to: SocketAddr) -> io::Result<()> {
+    pub(super) fn connect(
+        &self,
+        call: &mut Call,
+        socket: Socket,
+        to: SocketAddr,
+    ) -> io::Result<()> {
         let cookie = socket.cookie()?;
         // Some programs call again to learn how the first call went.
         let earlier = self.peers.lock().get(&cookie).copied();

@@ -21,8 +21,8 @@ impl Tunnel {
         let Proxy { address, authority, authorization, .. } = proxy;
         let mut stream = TcpStream::connect_timeout(address, DEADLINE)?;
         stream.set_read_timeout(Some(DEADLINE))?;
-        let (target, containment) =
-            (target.unwrap_or(authority), if is_sandboxed { "isolated" } else { "contained" });
+        let target = target.unwrap_or("outwarden:0");
+        let containment = if is_sandboxed { "isolated" } else { "contained" };
         let head = format!(
             "CONNECT {target} HTTP/1.1\r\nHost: {authority}\r\n\
              Proxy-Authorization: {authorization}\r\nOutwarden-Containment: {containment}\r\n\r\n"
@@ -42,7 +42,8 @@ impl Tunnel {
         while !head.ends_with(b"\r\n\r\n") {
             let count = self.0.peek(&mut bytes[head.len()..]).map_err(|_| ErrorKind::TimedOut)?;
             let seen = &mut bytes[..head.len() + count];
-            let end = seen.windows(4).position(|it| it == b"\r\n\r\n").map_or(seen.len(), |at| at + 4);
+            let end =
+                seen.windows(4).position(|it| it == b"\r\n\r\n").map_or(seen.len(), |at| at + 4);
             if count == 0 {
                 return Err(ErrorKind::ConnectionRefused.into());
             }

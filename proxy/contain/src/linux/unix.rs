@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -61,7 +61,8 @@ impl UnixSockets {
             // The file that is checked is the one that is connected to, whatever the path becomes.
             let file = handle(path)?;
             let found = inode(&file.metadata()?);
-            if allowed.is_some_and(|it| !it.contains(&found) && !self.own.lock().contains_key(&found))
+            if allowed
+                .is_some_and(|it| !it.contains(&found) && !self.own.lock().contains_key(&found))
             {
                 return Err(Errno::ACCESS.into());
             }

@@ -7,6 +7,7 @@ mod deliberations;
 mod params;
 mod report;
 mod rooms;
+mod setup;
 mod wait;
 
 use std::sync::Arc;
@@ -21,11 +22,15 @@ use serde_json::{Value, json};
 
 pub(crate) use self::check_message::Tickets;
 use self::params::Params;
+pub use self::setup::{OnThisHost, Setup};
+pub(crate) use self::setup::{SETUP, Site};
+use crate::activity::Containment;
 use crate::agents::Agents;
 use crate::alerts::Alerts;
 use crate::body::{self, Body};
 use crate::clock::now;
 use crate::config::Config;
+use crate::connection::Connection;
 use crate::deliberations::Deliberations;
 use crate::failure::Failure;
 use crate::guard::Guard;
@@ -50,6 +55,7 @@ pub(crate) struct AgentApi {
     pub(crate) alerts: Arc<Alerts>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) tickets: Tickets,
+    pub(crate) site: Site,
     pub(crate) shutdown: Shutdown,
 }
 
@@ -65,6 +71,7 @@ struct Call {
 impl AgentApi {
     pub(crate) async fn serve(
         self: Arc<Self>,
+        connection: &Connection,
         config: Arc<Config>,
         agent: String,
         account: Arc<Account>,
@@ -73,7 +80,7 @@ impl AgentApi {
     ) -> Result<Response<Body>, Failure> {
         let call = &Call { api: self, config, agent, account };
         let (Call { api, config, agent, account }, path) = (call, head.uri.path());
-        if !matches!(path, "/v1/whoami" | "/v1/placeholders") {
+        if !matches!(path, SETUP | "/v1/whoami" | "/v1/placeholders") {
             api.agents.saw(agent);
         }
         let is_large = matches!(path, "/v1/check" | "/v1/result");
@@ -101,6 +108,7 @@ impl AgentApi {
                 let (listed, own) = (config.rules.lists_agent(agent), config.rules.agent(agent));
                 json!({ "agent": agent, "listed": listed, "sandboxed": own.sandboxed })
             }
+            (&Method::GET, SETUP, _) => json!(Setup::of(call, connection)),
             (&Method::POST, "/v1/hello", _) => hello(call, &body)?,
             (&Method::GET, "/v1/placeholders", _) => api.placeholders.of(config, agent).await?,
             (&Method::POST, "/v1/check", _) => check::check(call, &body).await?,
@@ -120,18 +128,20 @@ impl AgentApi {
     }
 }
 
-/// `outwarden run` reports the runtime and the user id of the agent that it starts.
+/// `outwarden run` reports the agent that it starts: its runtime, its user id and how it is held.
 fn hello(Call { api, config, agent, .. }: &Call, body: &[u8]) -> Result<Value, Failure> {
     #[derive(Deserialize)]
     struct Hello {
         runtime: Option<Runtime>,
         uid: Option<u32>,
+        containment: Option<Containment>,
     }
 
-    let Hello { runtime, uid } = check::parse(serde_json::from_slice(body))?;
+    let Hello { runtime, uid, containment } = check::parse(serde_json::from_slice(body))?;
     let is_listed = config.rules.lists_agent(agent);
     runtime.into_iter().for_each(|runtime| config.hints.remember(agent, runtime, is_listed));
     api.agents.activity.note_hello(api.agents.label(agent), uid);
+    api.agents.connected(agent, containment.unwrap_or(Containment::None));
     Ok(json!({ "noted": true }))
 }
 

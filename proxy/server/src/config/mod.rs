@@ -111,8 +111,10 @@ impl Config {
 
     /// The token that `agent` signs in with, if the rules ask for one and it can be read from here.
     pub fn token_of(&self, agent: &str, source: &RuleSource) -> Option<String> {
-        let (name, listed) = self.rules.agents().find(|(name, _)| *name == agent)?;
-        token(name, listed, source.folder()).ok().filter(|_| self.rules.server.auth == Auth::Tokens)
+        let name = self.rules.listed_as(agent)?;
+        token(name, self.rules.agent(name), source.folder())
+            .ok()
+            .filter(|_| self.rules.server.auth == Auth::Tokens)
     }
 
     /// Takes over what outlasts a reload, and then the secret files that have changed.

@@ -37,6 +37,16 @@ impl RuleSource {
         })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The same for two copies of a file, whatever their line ends.
+    pub fn digest(text: &str) -> String {
+        let lines: Vec<_> = text.trim_start_matches('\u{feff}').trim_end().lines().collect();
+        blake3::hash(lines.join("\n").as_bytes()).to_string()
+    }
+
     /// What paths in the file are relative to.
     pub(crate) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))

@@ -17,7 +17,7 @@ pub(crate) async fn observe(
     let (shutdown, socket) = (feed.observer.shutdown.clone(), &Mutex::new(socket));
     let (caller, upstream) = ((caller, FromAgent(socket)), (upstream, ToAgent { socket, feed }));
     // A stop does not wait for it, since the channel sends again what the agent has missed.
-    relay::tapped(&shutdown, None, caller, upstream).await;
+    relay::tapped(&shutdown, None, crate::limits::STREAM_IDLE, caller, upstream).await;
 }
 
 struct FromAgent<'a>(&'a Mutex<Socket>);

@@ -1,5 +1,6 @@
 //! Accepts connections, and speaks HTTP/1 or HTTP/2 on them and inside intercepted tunnels.
 
+mod connect;
 mod pending;
 mod sniff;
 mod tunnel;
@@ -52,11 +53,17 @@ impl Listener {
                 accepted = next_caller(&socket) => accepted,
                 () = shutdown.draining() => return,
             };
-            let (ip, own) = (peer.ip().to_canonical(), stream.local_addr());
+            let Ok(local) = stream.local_addr() else { continue };
             let is_from_another_host =
-                !ip.is_loopback() && !own.is_ok_and(|own| own.ip() == peer.ip());
+                !peer.ip().to_canonical().is_loopback() && local.ip() != peer.ip();
             let slot = Arc::<Slot>::default();
-            let connection = Connection { tunnel: None, is_from_another_host, slot: slot.clone() };
+            let connection = Connection {
+                tunnel: None,
+                signed_in: None,
+                local,
+                is_from_another_host,
+                slot: slot.clone(),
+            };
             pending
                 .add(&slot, shutdown.spawn(self.clone().serve(connection, stream)).abort_handle());
             // Lets it read its request first, or a burst of callers would overflow `pending`.
@@ -111,7 +118,7 @@ impl Listener {
         let as_proxy = connection.tunnel.is_some() || is_forward(&head);
         let serving = async {
             match head.method {
-                Method::CONNECT => Box::pin(tunnel::open(&self, connection, head)).await,
+                Method::CONNECT => Box::pin(connect::open(&self, connection, head)).await,
                 _ => self.pipeline.serve(connection, head, body).await,
             }
         };

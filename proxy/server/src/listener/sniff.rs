@@ -1,5 +1,6 @@
 //! The first bytes in a blind tunnel, which can name another host than its CONNECT did.
 
+use futures_util::future::OptionFuture;
 use http::Uri;
 use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncWriteExt};
@@ -30,35 +31,40 @@ pub(crate) enum SniffError {
 impl Preface {
     /// Holds bytes back only once they are certainly TLS or HTTP. It also ends if the server speaks
     /// first, which a TLS or HTTP server never does. So no other protocol is delayed.
+    ///
+    /// With no server yet, it holds every byte back. It keeps them if it is cancelled.
     pub(crate) async fn read(
+        &mut self,
         shutdown: &Shutdown,
         caller: &mut (impl AsyncRead + Unpin),
-        server: &mut TcpStream,
-    ) -> Result<Self, SniffError> {
-        let (mut preface, mut reader) = (Self::default(), None::<Reader>);
+        mut server: Option<&mut TcpStream>,
+    ) -> Result<(), SniffError> {
+        let mut reader = None::<Reader>;
         let (mut deadline, mut first_byte) = (Instant::now() + limits::STREAM_IDLE, [0]);
         loop {
             let chunk = tokio::select! {
                 biased;
                 chunk = relay::next_chunk(caller) => chunk.map_err(|_| SniffError::Closed)?,
-                _ = server.peek(&mut first_byte) => None,
+                Some(_) = OptionFuture::from(server.as_ref().map(|it| it.peek(&mut first_byte))) => None,
                 () = sleep_until(deadline) => return Err(SniffError::Closed),
                 () = shutdown.closing() => return Err(SniffError::Closed),
             };
             let Some(chunk) = chunk else {
-                return if reader.is_none() { Ok(preface) } else { Err(SniffError::Closed) };
+                return if reader.is_none() { Ok(()) } else { Err(SniffError::Closed) };
             };
-            preface.bytes.extend(chunk);
+            self.bytes.extend(chunk);
 
             let reader = match &mut reader {
                 Some(reader) => reader,
-                None => match Reader::for_start(&preface.bytes) {
-                    Start::Other => return Ok(preface),
-                    Start::TooShort if preface.bytes.len() > limits::TUNNEL_PREFACE => {
+                None => match Reader::for_start(&self.bytes) {
+                    Start::Other => return Ok(()),
+                    Start::TooShort if self.bytes.len() > limits::TUNNEL_PREFACE => {
                         return Err(SniffError::Unreadable);
                     }
                     Start::TooShort => {
-                        preface.pass_to(server).await?;
+                        if let Some(server) = &mut server {
+                            self.pass_to(server).await?;
+                        }
                         continue;
                     }
                     Start::Known(known) => {
@@ -67,9 +73,12 @@ impl Preface {
                     }
                 },
             };
-            match reader.hosts(&preface.bytes)? {
-                Some(hosts) => return Ok(Self { hosts, ..preface }),
-                _ if preface.bytes.len() > limits::TUNNEL_PREFACE => {
+            match reader.hosts(&self.bytes)? {
+                Some(hosts) => {
+                    self.hosts = hosts;
+                    return Ok(());
+                }
+                _ if self.bytes.len() > limits::TUNNEL_PREFACE => {
                     return Err(SniffError::Unreadable);
                 }
                 None => {}

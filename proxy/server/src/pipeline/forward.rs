@@ -100,7 +100,7 @@ impl Exchange {
                 Some((feed, socket)) => {
                     inbound::socket::observe(feed, socket, caller, upstream).await
                 }
-                None => relay::both_ways(&shutdown, caller, upstream).await,
+                None => relay::both_ways(&shutdown, limits::STREAM_IDLE, caller, upstream).await,
             }
         });
         mark_upgrade(response.headers_mut());

@@ -4,6 +4,7 @@
 //! [`crate::tool_guard`]. Everything else is forwarded as it comes, and [`crate::inbound`] reads
 //! the inbound messages.
 
+mod egress;
 mod forward;
 mod mcp;
 mod message;
@@ -18,14 +19,14 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Incoming;
-use outwarden_rules::checks::egress::{EgressRequest, judge_egress};
 use outwarden_rules::file::Dialect;
-use outwarden_rules::{Door, Outcome, SessionInfo};
+use outwarden_rules::{Door, SessionInfo};
 use outwarden_wire::{Interest, json_response};
 
 use self::forward::{accepts_events, media_type, only_listens};
 pub(crate) use self::message::ResponseCache;
-use crate::agent_api::AgentApi;
+use crate::activity::Containment;
+use crate::agent_api::{AgentApi, SETUP};
 use crate::agents::Agents;
 use crate::alerts::Alerts;
 use crate::answer;
@@ -38,13 +39,13 @@ use crate::inbound::Observer;
 use crate::limits;
 use crate::links::{BaseUrl, Links};
 use crate::payload::Payload;
-use crate::record::{Caller, Recorder, Subject};
+use crate::record::{Caller, Recorder};
 use crate::route::{self, Route, Target};
 use crate::shares::{Account, SharePermit};
 use crate::shutdown::Shutdown;
 use crate::storage::Storage;
 use crate::tool_guard::{Judge, ToolGuard};
-use crate::upstream::{Clients, PinnedIps, Upstream};
+use crate::upstream::{Clients, PinnedIps};
 
 /// The parts that a request may pass through.
 pub(crate) struct Pipeline {
@@ -78,20 +79,26 @@ impl Pipeline {
                 tunnel.credentials.verify(settings.auth, &config)?,
             ),
             None => {
-                let (target, credentials) =
-                    Target::at_listener(&head, settings, &config.upstreams)?;
-                (target, credentials.verify(settings.auth, &config)?)
+                let leads_here = |asked: &_| connection.leads_here(asked, settings);
+                let (target, claimed) =
+                    Target::at_listener(&head, settings, &config.upstreams, leads_here)?;
+                (target, connection.credentials(claimed).verify(settings.auth, &config)?)
             }
         };
+        let is_first = !connection.slot.is_taken();
         let account = connection.admit(&self.agents, &agent)?;
         let (route, path) = target.route(&config.upstreams, &self.links.keyer)?;
         let asked = target.host_and_port();
         let (is_reverse, uri) = (asked.is_none(), mem::replace(&mut head.uri, path));
-        self.alerts.counters.note_request(&agent, &config.rules, || only_listens(&head));
+        let is_idle = || only_listens(&head) || route.is_none() && head.uri.path() == SETUP;
+        self.alerts.counters.note_request(&agent, &config.rules, is_idle);
         let Some(route) = route else {
             let api = self.agent_api.clone();
-            return Box::pin(api.serve(config, agent, account, head, body)).await;
+            return Box::pin(api.serve(&connection, config, agent, account, head, body)).await;
         };
+        if is_first && connection.signed_in.is_none() {
+            self.agents.connected(&agent, Containment::None);
+        }
 
         let upstream = &*route.upstream;
         let is_message =
@@ -123,40 +130,6 @@ impl Pipeline {
         }
         let _sending = self.shutdown.sending();
         Ok(message::handle(&self.shutdown, exchange, head, body).await)
-    }
-
-    /// Judges where an agent connects to, before anything is dialled.
-    pub(crate) async fn check_egress(
-        &self,
-        connection: &Connection,
-        config: &Config,
-        agent: &str,
-        upstream: &Upstream,
-        (host, port): (&str, u16),
-    ) -> Result<PinnedIps, Failure> {
-        let policy = config.policy(agent);
-        let request = EgressRequest {
-            host,
-            port,
-            addresses: None,
-            is_known_upstream: !upstream.is_unknown(),
-            is_sandboxed: config.rules.agent(agent).sandboxed,
-            is_from_another_host: connection.is_from_another_host,
-        };
-        let (mut verdict, mut pinned) = (judge_egress(request, policy), None);
-        if verdict.refusal().is_none() && upstream.is_unknown() {
-            pinned = self.clients.resolve(host, port).await?;
-            let addresses = Some(pinned.as_deref().unwrap_or_default());
-            verdict = judge_egress(EgressRequest { addresses, ..request }, policy);
-        }
-
-        let refusal = verdict.refusal();
-        if !verdict.findings.is_empty() {
-            let caller = Caller { id: fastrand::u64(..), agent, upstream: &upstream.name, config };
-            let outcome = if refusal.is_some() { Outcome::NotSent } else { Outcome::Unknown };
-            self.recorder.decision(caller, Subject::Connection(host, port), &verdict, &outcome);
-        }
-        refusal.map_or(Ok(pinned), |refusal| Err(Failure::Egress(refusal.reason.clone())))
     }
 }
 

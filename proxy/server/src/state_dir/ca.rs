@@ -1,15 +1,17 @@
 //! The CA's files: making them, and replacing them.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use outwarden_certs::{Authority, AuthorityPem, Summary};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use super::{Error, PRIVATE, PUBLIC, StateDir, at, read};
+use super::{Error, PRIVATE, PUBLIC, StateDir, at, read, write};
 use crate::upstream::public_roots;
 
+#[derive(Clone)]
 pub struct CaFiles {
     /// What agents must trust.
     pub certificate: PathBuf,
@@ -31,11 +33,27 @@ impl CaFiles {
         Ok(files)
     }
 
-    pub fn summary(&self) -> Result<Summary, Error> {
-        Summary::of(&read(&self.certificate)?).map_err(|cause| self.broken(cause))
+    /// Keeps the certificate of another user's or host's server, in a folder of its own.
+    pub fn of_other_server(state_dir: &Path, pem: &str) -> Result<Self, Error> {
+        let name = blake3::hash(pem.as_bytes()).to_hex();
+        let folder = state_dir.join("servers").join(&name[..16]);
+        let files = Self::in_folder(&std::path::absolute(&folder).map_err(at(&folder))?);
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(at(&folder))?;
+        write(&folder, &files.certificate, pem, PUBLIC)?;
+        files.summary()?;
+        write(&folder, &files.bundle, &files.bundle_of(&public_roots(), pem), PUBLIC)?;
+        Ok(files)
     }
 
-    pub(super) fn in_folder(folder: &Path) -> Self {
+    pub fn pem(&self) -> Result<String, Error> {
+        read(&self.certificate)
+    }
+
+    pub fn summary(&self) -> Result<Summary, Error> {
+        Summary::of(&self.pem()?).map_err(|cause| self.broken(cause))
+    }
+
+    pub fn in_folder(folder: &Path) -> Self {
         Self {
             certificate: folder.join("ca.pem"),
             bundle: folder.join("ca-bundle.pem"),

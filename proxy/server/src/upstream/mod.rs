@@ -176,8 +176,25 @@ impl Upstreams {
         port: u16,
     ) -> Option<(&Arc<Upstream>, Authority)> {
         let is_name = !is_loopback(host) && host.parse::<IpAddr>().is_err();
-        let owner = self.owning(host, port).filter(|_| is_name)?;
+        let owner = self.intercepting(host, port).filter(|_| is_name)?;
         Some((owner, format!("{host}:{port}").parse().ok()?))
+    }
+
+    /// The upstream that a tunnel to this host is read for. Some clients CONNECT for plain HTTP
+    /// too, which can be read with no certificate.
+    pub(crate) fn intercepting(&self, host: &str, port: u16) -> Option<&Arc<Upstream>> {
+        self.owning(host, port)
+            .or_else(|| Some(self.served_at(&Scheme::HTTP, host, port).next()?.0))
+    }
+
+    /// The ports of loopback at which traffic is read.
+    pub(crate) fn local_ports(&self) -> impl Iterator<Item = u16> {
+        let ports = self.known.iter().flat_map(|upstream| {
+            let url = upstream.url.as_ref().map(|url| host_and_port(&url.scheme, &url.authority).1);
+            upstream.hosts.iter().filter_map(|host| host.port).chain(url)
+        });
+        let hosts = ["localhost", "127.0.0.1", "::1"];
+        ports.filter(move |port| hosts.iter().any(|host| self.intercepting(host, *port).is_some()))
     }
 
     /// The upstreams whose own `url` is at this address, for a caller who goes there directly.
@@ -205,7 +222,7 @@ pub(crate) fn host_and_port(scheme: &Scheme, authority: &Authority) -> (String, 
     (host, authority.port_u16().unwrap_or(default_port(scheme)))
 }
 
-fn is_loopback(host: &str) -> bool {
+pub(crate) fn is_loopback(host: &str) -> bool {
     let address = host.split('%').next().and_then(|unscoped| unscoped.parse::<IpAddr>().ok());
     host.rsplit('.').next() == Some("localhost")
         || address.is_some_and(|ip| ip.to_canonical().is_loopback() || ip.is_unspecified())

@@ -57,6 +57,8 @@ function row(agent, halts) {
         agent.halted && badge("stopped", "halted"),
         observes && badge("would_stop", "observe"),
         agent.sandboxed && badge("idle", "sandboxed"),
+        agent.containment &&
+          badge("idle", agent.containment === "none" ? "not contained" : "contained"),
       ),
       button(agent, halts),
     ),

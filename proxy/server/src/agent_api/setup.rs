@@ -1,0 +1,112 @@
+//! `GET setup`: what `outwarden run` and `outwarden env` must know to start an agent.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Call;
+use crate::config::{Config, RuleSource};
+use crate::connection::Connection;
+
+/// `run` asks again every few seconds, so this is no sign that the agent is alive.
+pub(crate) const SETUP: &str = "/v1/setup";
+
+/// What does not change while the server runs.
+pub(crate) struct Site {
+    pub(crate) ca: String,
+    pub(crate) state_dir: PathBuf,
+    pub(crate) admin_port: u16,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Setup {
+    /// As the rule file spells it.
+    pub agent: String,
+    /// The names to use instead, if this one could be a way out of a sandbox.
+    pub unlisted: Option<String>,
+    pub contain: bool,
+    pub sandboxed: bool,
+    pub allow_udp: bool,
+    pub allow_ports: Vec<u16>,
+    pub allow_sockets: Vec<PathBuf>,
+    pub ca: String,
+    /// See [`RuleSource::digest`].
+    pub rules_digest: String,
+    /// The variables that the server reads tokens from.
+    pub secret_variables: BTreeSet<String>,
+    /// `None` for a caller on another host.
+    pub host: Option<OnThisHost>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct OnThisHost {
+    pub state_dir: PathBuf,
+    pub rules: PathBuf,
+    /// The roots that the rule file names.
+    pub ca_files: BTreeSet<PathBuf>,
+    pub secret_files: BTreeSet<PathBuf>,
+    /// The ports of loopback that the rules have a say about.
+    pub guarded_ports: BTreeSet<u16>,
+}
+
+impl Setup {
+    pub(super) fn of(Call { api, config, agent, .. }: &Call, connection: &Connection) -> Self {
+        let own = config.rules.agent(agent);
+        Self {
+            agent: agent.clone(),
+            unlisted: config.rules.instead_of_unlisted(agent),
+            contain: own.contain.unwrap_or(true),
+            sandboxed: own.sandboxed,
+            allow_udp: own.allow_udp,
+            allow_ports: own.allow_ports.iter().map(|port| port.get()).collect(),
+            allow_sockets: own.allow_sockets.clone(),
+            ca: api.site.ca.clone(),
+            rules_digest: RuleSource::digest(&config.text),
+            secret_variables: sources(config).filter_map(|(name, _)| name.clone()).collect(),
+            host: (!connection.is_from_another_host)
+                .then(|| OnThisHost::of(&api.site, config, agent)),
+        }
+    }
+}
+
+impl OnThisHost {
+    fn of(site: &Site, config: &Config, agent: &str) -> Self {
+        let rules = std::path::absolute(&config.path).unwrap_or_default();
+        let whole = |file: &Option<PathBuf>| Some(rules.parent()?.join(file.as_ref()?));
+        let denied = config.policy(agent).egress.denied_local_ports();
+        Self {
+            state_dir: lossy(&site.state_dir),
+            ca_files: config
+                .rules
+                .upstreams
+                .values()
+                .filter_map(|it| whole(&it.ca_file))
+                .map(lossy)
+                .collect(),
+            secret_files: sources(config).filter_map(|(_, file)| whole(file)).map(lossy).collect(),
+            guarded_ports: config
+                .upstreams
+                .local_ports()
+                .chain(denied)
+                .chain([site.admin_port])
+                .collect(),
+            rules: lossy(&rules),
+        }
+    }
+}
+
+/// The variable and the file of each token that the rule file names.
+fn sources(config: &Config) -> impl Iterator<Item = (&Option<String>, &Option<PathBuf>)> {
+    let agents = config.rules.agents().flat_map(|(_, agent)| {
+        let secrets = agent.secrets.values().map(|secret| (&secret.env, &secret.file));
+        secrets.chain([(&agent.token_env, &agent.token_file)])
+    });
+    let notify = config.rules.operator.notify.iter();
+    agents.chain(notify.map(|notify| (&notify.token_env, &notify.token_file)))
+}
+
+/// JSON cannot hold a path that is not UTF-8.
+fn lossy(path: impl AsRef<Path>) -> PathBuf {
+    path.as_ref().to_string_lossy().into_owned().into()
+}
