@@ -15,7 +15,8 @@ pub use self::chance::mutated;
 pub use self::crowds::Crowd;
 use self::seeds::examples;
 use self::targets::{
-    answer, chat, config, encodings, inbound, journal, mcp, model_request, orders, text, tool,
+    answer, chat, config, encodings, inbound, journal, mcp, model_request, orders, placeholder,
+    text, tool,
 };
 
 pub struct Target {
@@ -25,7 +26,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub static TARGETS: [Target; 17] = [
+pub static TARGETS: [Target; 20] = [
     Target { name: "json", check: encodings::json, seeds: || examples("json") },
     Target { name: "form", check: encodings::form, seeds: || examples("form") },
     Target { name: "chat", check: chat::check, seeds: seeds::chat },
@@ -38,6 +39,9 @@ pub static TARGETS: [Target; 17] = [
         seeds: || examples("model_request"),
     },
     Target { name: "mcp", check: mcp::check, seeds: || examples("mcp") },
+    Target { name: "fill", check: placeholder::fill, seeds: || examples("fill") },
+    Target { name: "scrub", check: placeholder::scrub, seeds: || examples("scrub") },
+    Target { name: "secret_socket", check: placeholder::socket, seeds: seeds::secret_socket },
     Target { name: "markup", check: text::markup, seeds: seeds::text },
     Target { name: "repairs", check: text::repairs, seeds: seeds::text },
     Target { name: "pii", check: text::pii, seeds: seeds::text },

@@ -42,6 +42,11 @@ pub(crate) fn socket() -> Vec<Vec<u8>> {
     examples("inbound").into_iter().flat_map(streams).collect()
 }
 
+pub(crate) fn secret_socket() -> Vec<Vec<u8>> {
+    let both = |payload: Vec<u8>| [frame(LAST | TEXT, &payload), payload];
+    examples("secret_socket").into_iter().flat_map(both).collect()
+}
+
 pub(crate) fn text() -> Vec<Vec<u8>> {
     let negatives = lines("pii-negatives.jsonl").into_iter().step_by(20);
     let texts = negatives.map(|sample| sample["text"].as_str().unwrap().into());

@@ -42,6 +42,7 @@ mod repairs;
 mod restarts;
 mod saved_files;
 mod scenarios;
+mod secrets;
 mod setup;
 mod stand_ins;
 mod steering;

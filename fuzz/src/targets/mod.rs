@@ -9,6 +9,7 @@ pub(crate) mod journal;
 pub(crate) mod mcp;
 pub(crate) mod model_request;
 pub(crate) mod orders;
+pub(crate) mod placeholder;
 pub(crate) mod text;
 pub(crate) mod tool;
 

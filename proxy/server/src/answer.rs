@@ -25,7 +25,7 @@ pub(crate) fn error(failure: &Failure, upstream: Option<&Upstream>) -> Response<
     let is_final = matches!(
         failure,
         Failure::TooLarge(_) | Failure::TooCostly | Failure::PartUnknown | Failure::Egress(_)
-    );
+    ) || matches!(failure, Failure::Placeholder(_)) && status.is_client_error();
     let (rule, sentence) = (failure.rule(), failure.to_string());
     let response = match upstream.map(|known| (known.chat_api(), known.dialect)) {
         Some((Some(api), _)) => api.error((!is_final).then_some(status), rule, &sentence),

@@ -2,6 +2,7 @@
 
 use http::StatusCode;
 use outwarden_rules::Outcome;
+use outwarden_wire::placeholder::Refusal;
 
 /// The sentences go to the caller and the log, so none holds a path, a header or a body.
 #[derive(Debug, thiserror::Error)]
@@ -50,9 +51,12 @@ pub(crate) enum Failure {
     #[error("{0}")]
     Egress(String),
     #[error("{0}")]
-    Placeholder(#[from] outwarden_wire::placeholder::Refusal),
-    #[error("{0}")]
-    SecretUnset(String),
+    Placeholder(#[from] Refusal),
+    #[error(
+        "The upstream's answer is compressed in a way that cannot be checked for secrets, so it is \
+         withheld. The request may have arrived."
+    )]
+    Unscrubbed,
     #[error("The body is larger than the {} MiB that Outwarden inspects, so send less at once.", .0 >> 20)]
     TooLarge(u64),
     #[error("The body has too many values to inspect, so nothing was sent. Send less at once.")]
@@ -96,7 +100,7 @@ impl Failure {
     }
 
     pub(crate) fn outcome(&self) -> Outcome {
-        if matches!(self, Self::NoAnswer | Self::PartUnknown | Self::Panicked) {
+        if matches!(self, Self::NoAnswer | Self::PartUnknown | Self::Panicked | Self::Unscrubbed) {
             Outcome::Unknown
         } else {
             Outcome::NotSent
@@ -125,8 +129,9 @@ impl Failure {
             Deliberation(status, _) => ("deliberation", *status),
             Halted => ("halt", StatusCode::FORBIDDEN),
             Egress(_) => ("egress", StatusCode::FORBIDDEN),
+            Placeholder(Refusal::Unset(_)) => ("secrets", StatusCode::SERVICE_UNAVAILABLE),
             Placeholder(_) => ("secrets", StatusCode::FORBIDDEN),
-            SecretUnset(_) => ("secrets", StatusCode::SERVICE_UNAVAILABLE),
+            Unscrubbed => ("secrets", StatusCode::BAD_GATEWAY),
             StoreLost => ("server.on_store_loss", StatusCode::SERVICE_UNAVAILABLE),
             TooLarge(_) | TooCostly => ("limit", StatusCode::PAYLOAD_TOO_LARGE),
             BodyCut => ("limit", StatusCode::BAD_REQUEST),

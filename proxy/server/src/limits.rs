@@ -258,6 +258,8 @@ pub(crate) const UNLISTED_AGENT_LABELS: usize = 100;
 pub(crate) const SECRET_BYTES: usize = 8 * KIB;
 /// How many of a file's earlier values are still kept from agents and logs.
 pub(crate) const EARLIER_SECRETS: usize = 4;
+/// What one piece of a response may decompress to while it is searched for them.
+pub(crate) const SCRUBBED_PIECE: usize = 64 * MIB;
 
 // The process
 

@@ -18,13 +18,38 @@ use crate::shutdown::{Shutdown, Work};
 pub(crate) trait Tap {
     async fn pass(&mut self, _chunk: &mut Vec<u8>) {}
 
-    /// Hands over what it held back, once no more will come.
+    /// Hands over what it held back, once no more will come. `chunk` has that of an earlier tap.
     fn rest(&mut self, _chunk: &mut Vec<u8>) {}
 }
 
 struct Blind;
 
 impl Tap for Blind {}
+
+impl<T: Tap> Tap for Option<T> {
+    async fn pass(&mut self, chunk: &mut Vec<u8>) {
+        if let Some(tap) = self {
+            tap.pass(chunk).await;
+        }
+    }
+
+    fn rest(&mut self, chunk: &mut Vec<u8>) {
+        self.iter_mut().for_each(|tap| tap.rest(chunk));
+    }
+}
+
+/// One after the other.
+impl<A: Tap, B: Tap> Tap for (A, B) {
+    async fn pass(&mut self, chunk: &mut Vec<u8>) {
+        self.0.pass(chunk).await;
+        self.1.pass(chunk).await;
+    }
+
+    fn rest(&mut self, chunk: &mut Vec<u8>) {
+        self.0.rest(chunk);
+        self.1.rest(chunk);
+    }
+}
 
 /// A stop waits until it is idle, since there may be a request in it.
 pub(crate) async fn both_ways(

@@ -133,6 +133,11 @@ impl Route {
         host_and_port(&self.url.scheme, &self.url.authority)
     }
 
+    /// Whether a real token may go this way. The caller may have chosen the host and the scheme.
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.upstream.is_surely_at(&self.url)
+    }
+
     fn new(upstream: &Arc<Upstream>, url: UpstreamUrl, path: &str) -> Self {
         Self { upstream: upstream.clone(), url, is_bare: !path.starts_with('/') }
     }

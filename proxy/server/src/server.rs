@@ -106,7 +106,7 @@ impl Server {
         let deliberations = part!(Deliberations { storage, alerts, state_dir });
         let steering = part!(Steering { storage, agents, recorder, alerts, deliberations });
         let (detectors, listeners) = (Arc::<Detectors>::default(), Arc::<Listeners>::default());
-        let placeholders = part!(Placeholders { storage, own_keyer });
+        let placeholders = part!(Placeholders { storage, own_keyer, recorder });
 
         // The guards, and the ways to them.
         let guard = part!(Guard {
@@ -135,7 +135,7 @@ impl Server {
         });
         let pipeline = part!(Pipeline {
             config, agents, guard, tool_guard, agent_api, observer, clients, storage, recorder,
-            alerts, shutdown;
+            placeholders, alerts, shutdown;
             links: part!(Links { config; keyer: own_keyer, port: listen.port() }),
             cache: Default::default()
         });

@@ -22,7 +22,8 @@ use self::credentials::{notify_target, secret_values, token};
 use self::hints::Hints;
 pub(crate) use self::live::LiveConfig;
 pub use self::source::{InvalidRules, RuleSource};
-pub(crate) use self::vault::{Readings, Vault};
+pub(crate) use self::vault::Readings;
+use self::vault::Vault;
 use crate::upstream::Upstreams;
 
 /// Everything that a reload replaces.

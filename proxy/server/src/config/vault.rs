@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use outwarden_rules::RuleFile;
 use outwarden_rules::file::{AgentSecret, Dialect, Problem};
 use outwarden_rules::pii::SHORTEST_SECRET;
-use outwarden_wire::placeholder::{self, Token};
+use outwarden_wire::placeholder::{self, Refusal, Token};
 
 use crate::limits;
 use crate::upstream::Upstreams;
@@ -73,15 +73,15 @@ impl Vault {
         }
     }
 
-    /// The real value of the agent's variable `name`, or a sentence on why there is none.
-    pub(crate) fn value(&self, name: &str, secret: &AgentSecret) -> Result<&str, String> {
+    /// The real value of the agent's variable `name`.
+    pub(crate) fn value(&self, name: &str, secret: &AgentSecret) -> Result<&str, Refusal> {
         self.entry(secret).map_or(Err("is unknown"), Entry::current).map_err(|why| {
             let source = match &secret.env {
                 Some(_) => "variable",
                 None => "file",
             };
             let remedy = remedy(secret);
-            format!("The server has no real value for {name}, since its {source} {why}: {remedy}.")
+            Refusal::Unset(format!("{name}, since its {source} {why}: {remedy}"))
         })
     }
 

@@ -8,14 +8,16 @@ use super::Feed;
 use crate::clock::now;
 use crate::relay::{self, Tap};
 
+/// Each side comes with a tap that stands between the agent and what is read here.
 pub(crate) async fn observe(
     feed: Feed,
     socket: Socket,
-    caller: impl AsyncRead + AsyncWrite,
-    upstream: impl AsyncRead + AsyncWrite,
+    (caller, on_caller): (impl AsyncRead + AsyncWrite, impl Tap),
+    (upstream, on_upstream): (impl AsyncRead + AsyncWrite, impl Tap),
 ) {
     let (shutdown, socket) = (feed.observer.shutdown.clone(), &Mutex::new(socket));
-    let (caller, upstream) = ((caller, FromAgent(socket)), (upstream, ToAgent { socket, feed }));
+    let caller = (caller, (on_caller, FromAgent(socket)));
+    let upstream = (upstream, (ToAgent { socket, feed }, on_upstream));
     // A stop does not wait for it, since the channel sends again what the agent has missed.
     relay::tapped(&shutdown, None, caller, upstream).await;
 }

@@ -12,6 +12,7 @@ use hyper_util::rt::TokioIo;
 use outwarden_rules::Channel;
 use outwarden_wire::channels;
 use outwarden_wire::inbound::{Link, LinkRewriter, Poll, Socket};
+use outwarden_wire::placeholder::{SocketFiller, SocketScrubber};
 use tokio::time::Instant;
 
 use super::Exchange;
@@ -28,7 +29,14 @@ impl Exchange {
         let upgrade =
             head.extensions.remove::<OnUpgrade>().filter(|_| wants_websocket(&head.headers));
         strip_hop(&mut head.headers);
-        let body = ReplayBody::streamed(IdleTimeout::new(body, limits::STREAM_IDLE).boxed_unsync());
+        let body = if self.fills_body(&head) {
+            match Box::pin(self.receive_filled(&mut head, body)).await {
+                Ok(payload) => ReplayBody::held(payload),
+                Err(refusal) => return refusal,
+            }
+        } else {
+            ReplayBody::streamed(IdleTimeout::new(body, limits::STREAM_IDLE).boxed_unsync())
+        };
 
         let (channel, path) = (self.route.upstream.channel(), head.uri.path());
         let links = channel.and_then(channels::of).map_or(&[][..], |channel| channel.links);
@@ -76,7 +84,10 @@ impl Exchange {
         let channel = self.route.upstream.socket_channel();
         let query = head.uri.query().unwrap_or_default();
         let socket = channel.and_then(|channel| Socket::new(channel, query, self.rewriter()));
-        if socket.is_some() {
+        let (keyring, mask) = (self.keyring.as_ref(), fastrand::u32(1..).to_le_bytes());
+        let filler = keyring.and_then(|it| SocketFiller::new(it.clone(), channel?, query, mask));
+        let scrubber = keyring.map(|it| SocketScrubber::new(it.scrubber(), channel, query));
+        if socket.is_some() || scrubber.is_some() {
             head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
         }
         mark_upgrade(&mut head.headers);
@@ -95,12 +106,13 @@ impl Exchange {
         self.pipeline.shutdown.spawn(async move {
             let _keeps_its_slot = connection;
             let Ok((caller, upstream)) = tokio::try_join!(caller, upstream) else { return };
-            let (caller, upstream) = (TokioIo::new(caller), TokioIo::new(upstream));
+            let (caller, upstream) =
+                ((TokioIo::new(caller), filler), (TokioIo::new(upstream), scrubber));
             match reading {
                 Some((feed, socket)) => {
                     inbound::socket::observe(feed, socket, caller, upstream).await
                 }
-                None => relay::both_ways(&shutdown, caller, upstream).await,
+                None => relay::tapped(&shutdown, shutdown.work(), caller, upstream).await,
             }
         });
         mark_upgrade(response.headers_mut());

@@ -8,6 +8,7 @@ mod forward;
 mod mcp;
 mod message;
 mod model;
+mod secrets;
 
 use std::mem;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use hyper::body::Incoming;
 use outwarden_rules::checks::egress::{EgressRequest, judge_egress};
 use outwarden_rules::file::Dialect;
 use outwarden_rules::{Door, Outcome, SessionInfo};
+use outwarden_wire::placeholder::Keyring;
 use outwarden_wire::{Interest, json_response};
 
 use self::forward::{accepts_events, media_type, only_listens};
@@ -38,6 +40,7 @@ use crate::inbound::Observer;
 use crate::limits;
 use crate::links::{BaseUrl, Links};
 use crate::payload::Payload;
+use crate::placeholders::Placeholders;
 use crate::record::{Caller, Recorder, Subject};
 use crate::route::{self, Route, Target};
 use crate::shares::{Account, SharePermit};
@@ -51,6 +54,7 @@ pub(crate) struct Pipeline {
     pub(crate) config: Arc<LiveConfig>,
     pub(crate) agents: Arc<Agents>,
     pub(crate) links: Arc<Links>,
+    pub(crate) placeholders: Arc<Placeholders>,
     pub(crate) guard: Arc<Guard>,
     pub(crate) tool_guard: Arc<ToolGuard>,
     pub(crate) agent_api: Arc<AgentApi>,
@@ -94,6 +98,11 @@ impl Pipeline {
         };
 
         let upstream = &*route.upstream;
+        // First, so that all that follows is as if the agent held the real token.
+        let keyring = match self.placeholders.fill(&config, &agent, &route, &mut head) {
+            Ok(keyring) => keyring,
+            Err(refusal) => return Ok(answer::failed(&refusal, Some(upstream))),
+        };
         let is_message =
             upstream.chat_api().is_some_and(|api| api.interest(&head) != Interest::None);
         // A caller that uses us as its proxy needs no base, since every URL brings it here.
@@ -116,13 +125,29 @@ impl Pipeline {
         let (pipeline, id) = (self.clone(), self.storage.request_id());
         // Never the path, which holds the token on several channels.
         tracing::debug!("{id:016x} is from {agent} to {}", upstream.name);
-        let exchange =
-            Exchange { pipeline, connection, config, agent, account, route, pinned, base, id };
-        if !is_message {
-            return Ok(Box::pin(exchange.handle_other(head, body)).await);
+        let scrubber = keyring.as_ref().map(|keyring| secrets::scrubber(keyring, &mut head));
+        let exchange = Exchange {
+            pipeline,
+            connection,
+            config,
+            agent,
+            account,
+            route,
+            pinned,
+            base,
+            keyring,
+            id,
+        };
+        let response = if is_message {
+            let _sending = self.shutdown.sending();
+            message::handle(&self.shutdown, exchange, head, body).await
+        } else {
+            Box::pin(exchange.handle_other(head, body)).await
+        };
+        match scrubber {
+            Some(scrubber) => secrets::scrubbed(response, scrubber),
+            None => Ok(response),
         }
-        let _sending = self.shutdown.sending();
-        Ok(message::handle(&self.shutdown, exchange, head, body).await)
     }
 
     /// Judges where an agent connects to, before anything is dialled.
@@ -172,6 +197,8 @@ struct Exchange {
     pinned: PinnedIps,
     /// Present where the upstream may hand out URLs that would lead this caller around us.
     base: Option<BaseUrl>,
+    /// Present where the agent has a secret for this upstream.
+    keyring: Option<Arc<Keyring>>,
     /// Names it in the audit log, and owns the locks that it takes.
     id: u64,
 }

@@ -77,6 +77,22 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// A request to this host and port that was turned away by no rule of a policy.
+    pub(super) fn refused(
+        Caller { id, agent, upstream, config }: Caller<'a>,
+        (host, port): (&str, u16),
+        (rule, reason): (&'static str, &'a str),
+    ) -> Self {
+        Self {
+            kind: "connection",
+            host: Some(format!("{}:{port}", config.host_label(agent, host))),
+            action: Action::Block.name(),
+            rule: Some(rule),
+            reason: Some(reason),
+            ..Self::ended(id, agent, upstream, &Outcome::NotSent)
+        }
+    }
+
     pub(super) fn new(
         caller: Caller<'a>,
         subject: Subject<'_>,

@@ -161,6 +161,15 @@ impl Recorder {
         );
     }
 
+    /// A [`failure`](Self::failure) that belongs in the audit log too.
+    pub(crate) fn refusal(&self, caller: Caller<'_>, to: (&str, u16), failure: &Failure) {
+        self.failure(caller, failure);
+        let reason = failure.to_string();
+        let record = Record::refused(caller, to, (failure.rule(), &reason));
+        self.write(self.agents.label(caller.agent), &record);
+        self.flush();
+    }
+
     /// For a request that failed before its upstream was known.
     pub(crate) fn turned_away(&self, failure: &Failure) {
         self.metrics.failed("none", failure.rule());

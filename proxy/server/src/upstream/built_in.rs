@@ -21,6 +21,7 @@ pub(super) fn upstream(built_in: &BuiltIn) -> Upstream {
         socket_only: channels::speaking(built_in.dialect)
             .filter(|_| built_in.url.starts_with("wss:"))
             .map(|(descriptor, _)| descriptor.channel),
+        follows: built_in.follows,
         ..Upstream::new(built_in.name)
     }
 }

@@ -35,6 +35,8 @@ pub(crate) struct Upstream {
     pub(crate) redirected: bool,
     /// The channel, if this upstream's own hosts serve nothing but its sockets.
     pub(crate) socket_only: Option<Channel>,
+    /// The upstream whose secrets it gets too.
+    follows: Option<&'static str>,
     hosts: Vec<HostPattern>,
     trust: Trust,
     /// What the `http` dialect goes by.
@@ -67,6 +69,28 @@ impl Upstream {
         self.name == UNKNOWN
     }
 
+    /// Whether a secret whose `upstream` is `name` is for this one.
+    pub(crate) fn is_part_of(&self, name: &str) -> bool {
+        self.name == name || self.follows == Some(name)
+    }
+
+    /// Whether nobody but this upstream can be at `url`, or on the way to it. A wildcard may cover
+    /// a vendor's customers and contractors, except where it covers only a channel's sockets.
+    pub(crate) fn is_surely_at(&self, url: &UpstreamUrl) -> bool {
+        let address = |url: &UpstreamUrl| host_and_port(&url.scheme, &url.authority);
+        let (host, port) = address(url);
+        let is_named = |pattern: &HostPattern| {
+            let is_private = match url.scheme == Scheme::HTTPS {
+                true => pattern.port.is_some() || port == default_port(&url.scheme),
+                false => pattern.port.is_some() && is_loopback(&host),
+            };
+            let is_exact = !pattern.name.pattern_chars().contains(&'*');
+            pattern.matches(&host, port) && is_private && (is_exact || self.socket_only.is_some())
+        };
+        let is_own = |own: &UpstreamUrl| own.scheme == url.scheme && address(own) == address(url);
+        self.url.as_ref().is_some_and(is_own) || self.hosts.iter().any(is_named)
+    }
+
     fn new(name: &str) -> Self {
         Self {
             name: name.to_owned(),
@@ -74,6 +98,7 @@ impl Upstream {
             url: None,
             redirected: false,
             socket_only: None,
+            follows: None,
             hosts: Vec::new(),
             trust: Trust::default(),
             described: HttpApi { name: name.to_owned(), sends: Vec::new() },
@@ -296,6 +321,36 @@ mod tests {
             ("web.whatsapp.com", 443, None),
         ] {
             assert_eq!(upstreams.owning(host, port).map(|found| &*found.name), name, "{host}");
+        }
+    }
+
+    #[test]
+    fn only_an_address_that_is_surely_the_upstreams_may_get_its_secrets() {
+        let hosts = ["acme.openai.azure.com", "llm.example:8443", "*.llm.example"];
+        let azure = file::Upstream { hosts: hosts.map(Into::into).into(), ..Default::default() };
+        let given = BTreeMap::from([("azure".to_owned(), azure)]);
+        let upstreams = Upstreams::new(&given, Path::new(""), &mut Vec::new());
+        for (name, url, is_sure) in [
+            ("telegram", "https://API.telegram.org.:443", true),
+            ("telegram", "http://api.telegram.org", false),
+            ("telegram", "http://api.telegram.org:443", false),
+            ("telegram", "https://api.telegram.org:8443", false),
+            ("discord", "https://discordapp.com", true),
+            ("discord", "https://support.discord.com", false),
+            ("discord-gateway", "wss://gateway-us-east1-b.discord.gg", true),
+            ("discord-gateway", "ws://gateway.discord.gg", false),
+            ("discord-gateway", "wss://named-by-a-link.example", false),
+            ("bedrock", "https://bedrock-runtime.s3.amazonaws.com", false),
+            ("azure", "https://acme.openai.azure.com", true),
+            ("azure", "https://other.openai.azure.com", false),
+            ("azure", "https://llm.example:8443", true),
+            ("azure", "http://llm.example:8443", false),
+            ("azure", "https://a.llm.example", false),
+            ("ollama", "http://localhost:11434", true),
+            ("ollama", "http://127.0.0.2:11434", false),
+        ] {
+            let parsed = UpstreamUrl::try_from(url.to_owned()).unwrap();
+            assert_eq!(upstreams.named(name).unwrap().is_surely_at(&parsed), is_sure, "{url}");
         }
     }
 }

@@ -23,14 +23,15 @@ pub(crate) fn of(head: &Parts, root: Node<'_>) -> Vec<Credential> {
 
 /// The API keys in other common headers and parameters.
 pub(crate) fn api_keys<'a>(head: &'a Parts, root: Node<'a>) -> impl Iterator<Item = Credential> {
-    let names_key = |name: &str| {
-        ["api-key", "apikey", "api_key", "-token", "-secret", "-auth-key", "subscription-key"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
-    };
-    let headers = head.headers.iter().filter(move |(name, _)| names_key(name.as_str()));
+    let headers = head.headers.iter().filter(|(name, _)| names_key(name.as_str()));
     let headers = headers.filter_map(|(_, value)| credential(value.to_str().ok()?));
     headers.chain(in_params(root, &["api_key", "apikey", "api_token"]))
+}
+
+pub(crate) fn names_key(header: &str) -> bool {
+    ["api-key", "apikey", "api_key", "-token", "-secret", "-auth-key", "subscription-key"]
+        .iter()
+        .any(|ending| header.ends_with(ending))
 }
 
 /// A secret that a route found in the lower-cased path, in the case that it was written in.

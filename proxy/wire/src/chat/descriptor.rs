@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{ChatApi, Link};
 use crate::compression::Undecodable;
+use crate::json::Raw;
 use crate::path::Path;
 use crate::unreadable::Result;
 
@@ -106,6 +107,16 @@ pub(crate) trait SocketProtocol: Send {
     /// The payload that a binary message completes, if any.
     fn inflate(&mut self, message: Bytes) -> Result<Option<Bytes>, Undecodable> {
         Ok(Some(message))
+    }
+
+    /// Undoes [`Self::inflate`], for a client that gets every binary message from here.
+    fn deflate(&mut self, payload: Vec<u8>) -> Vec<u8> {
+        payload
+    }
+
+    /// The JSON of the token, if the client signs in with this message.
+    fn token_in<'a>(&self, _message: &'a [u8]) -> Option<Raw<'a>> {
+        None
     }
 }
 

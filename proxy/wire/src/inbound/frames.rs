@@ -4,7 +4,7 @@ use super::Lost;
 use crate::limits::MAX_PAYLOAD_BYTES;
 
 #[derive(Default)]
-pub(super) struct Frames {
+pub(crate) struct Frames {
     /// As much of the present frame's header as has come.
     header: Vec<u8>,
     /// How much of its payload has.
@@ -13,13 +13,13 @@ pub(super) struct Frames {
     message: Option<DataMessage>,
 }
 
-pub(super) struct DataMessage {
-    pub(super) is_binary: bool,
-    pub(super) payload: Vec<u8>,
+pub(crate) struct DataMessage {
+    pub(crate) is_binary: bool,
+    pub(crate) payload: Vec<u8>,
 }
 
 /// What one call of [`Frames::step`] consumed.
-pub(super) enum Step {
+pub(crate) enum Step {
     /// Part of a ping, a pong or a close, which may stand between a message's frames.
     Control,
     Partial,
@@ -28,7 +28,7 @@ pub(super) enum Step {
 
 impl Frames {
     /// Takes bytes of one frame from the front of `input`.
-    pub(super) fn step(&mut self, input: &mut &[u8]) -> Result<Step, Lost> {
+    pub(crate) fn step(&mut self, input: &mut &[u8]) -> Result<Step, Lost> {
         let header = loop {
             if let Some(header) = Header::parse(&self.header) {
                 break header;
@@ -69,6 +69,11 @@ impl Frames {
         Ok(completed.map_or(Step::Partial, Step::Completed))
     }
 
+    /// Whether the last step ended a frame.
+    pub(crate) fn is_between_frames(&self) -> bool {
+        self.header.is_empty()
+    }
+
     fn begin(&mut self, first_byte: u8) -> Result<(), Lost> {
         match (first_byte & !LAST, &self.message) {
             (opcode @ (TEXT | BINARY), None) => {
@@ -82,14 +87,23 @@ impl Frames {
     }
 }
 
-/// A whole text message, as a server sends it.
-pub(super) fn text_frame(payload: &[u8]) -> Vec<u8> {
+/// A last frame. A client's has a mask, and a server's has none.
+pub(crate) fn frame(opcode: u8, payload: &[u8], mask: Option<[u8; 4]>) -> Vec<u8> {
     let length: &[u8] = match u16::try_from(payload.len()) {
         Ok(len @ ..126) => &[len as u8],
         Ok(len) => &[&[126][..], &len.to_be_bytes()].concat(),
         Err(_) => &[&[127][..], &(payload.len() as u64).to_be_bytes()].concat(),
     };
-    [&[LAST | TEXT], length, payload].concat()
+    let mut frame = [&[LAST | opcode], length].concat();
+    match mask {
+        Some(mask) => {
+            frame[1] |= MASKED;
+            frame.extend(mask);
+            frame.extend(payload.iter().zip(mask.iter().cycle()).map(|(byte, mask)| byte ^ mask));
+        }
+        None => frame.extend_from_slice(payload),
+    }
+    frame
 }
 
 struct Header {
@@ -122,7 +136,8 @@ impl Header {
 const LAST: u8 = 0x80;
 const MASKED: u8 = 0x80;
 const CONTINUATION: u8 = 0;
-const TEXT: u8 = 1;
-const BINARY: u8 = 2;
+pub(crate) const TEXT: u8 = 1;
+pub(crate) const BINARY: u8 = 2;
+pub(crate) const CLOSE: u8 = 8;
 const CONTROL: u8 = 8;
 const PONG: u8 = 10;

@@ -3,7 +3,7 @@
 //! A [`Poll`] or a [`Socket`] takes bytes as they come, cut anywhere, and gives the [`InboundEvent`]s that
 //! those bytes complete.
 
-mod frames;
+pub(crate) mod frames;
 mod poll;
 mod reported;
 mod socket;
@@ -26,4 +26,4 @@ pub enum InboundEvent {
 
 /// An error after which the rest of a stream cannot be parsed.
 #[derive(Debug)]
-struct Lost;
+pub(crate) struct Lost;

@@ -103,7 +103,7 @@ impl Socket {
         if let Some((link, rewriter)) = self.protocol.awaited_link().zip(self.rewriter.as_ref())
             && let Some(replaced) = link.replace_in(&json, rewriter)
         {
-            self.held = frames::text_frame(&replaced);
+            self.held = frames::frame(frames::TEXT, &replaced, None);
         }
         let read = self.protocol.read(&json);
         self.rewriter.take_if(|_| self.protocol.awaited_link().is_none());

@@ -24,7 +24,7 @@ pub(super) fn parse(params: &mut Params, form: &[u8]) -> Result<()> {
 }
 
 /// Gives bytes, so that bad UTF-8 is noticed and not silently replaced.
-fn decode(encoded: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn decode(encoded: &[u8]) -> Cow<'_, [u8]> {
     if memchr2(b'+', b'%', encoded).is_none() {
         return encoded.into();
     }
@@ -43,7 +43,7 @@ pub(super) fn encode_form(fields: &[(&str, Option<&str>)]) -> String {
     fields.iter().filter_map(pair).collect::<Vec<_>>().join("&")
 }
 
-pub(super) fn encode(text: &str) -> String {
+pub(crate) fn encode(text: &str) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(text, ESCAPED).to_string()
 }

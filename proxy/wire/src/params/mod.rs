@@ -4,6 +4,7 @@
 //! handful of allocations. It keeps what general parsers drop: repeated keys, the spelling of
 //! numbers, and where each value stood. A string that holds JSON has that JSON as its only child.
 
+mod field;
 mod form;
 mod json;
 mod multipart;
@@ -18,6 +19,8 @@ use std::ops::Range;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
 
+pub(crate) use self::field::Label;
+pub(crate) use self::form::{decode as form_decode, encode as form_encode};
 pub(crate) use self::node::Node;
 pub(crate) use self::patch::Patch;
 pub use self::rewritten::{Piece, Rewritten};

@@ -10,6 +10,7 @@ mod identity;
 mod mcp;
 mod parts;
 mod pauses;
+mod placeholders;
 mod repairs;
 mod repeats;
 mod request;

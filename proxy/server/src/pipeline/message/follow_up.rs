@@ -47,7 +47,9 @@ impl<'a> FollowUp<'a> {
             }
         }
         let deletes = cleanup.orphans.iter().filter_map(|message| {
-            cache.take_delete(upstream, intent.message_key(message)).or_else(|| delete(message))
+            // It holds its author's token, and goes the way that this caller chose.
+            let authors = cache.take_delete(upstream, intent.message_key(message));
+            authors.filter(|_| client.exchange.route.is_trusted()).or_else(|| delete(message))
         });
         Self { client, repair, intent, deletes: deletes.collect(), preview, retry_after: None }
     }

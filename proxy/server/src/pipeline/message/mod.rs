@@ -34,12 +34,12 @@ use crate::{answer, limits};
 pub(super) async fn handle(
     shutdown: &Shutdown,
     mut exchange: Exchange,
-    head: Parts,
+    mut head: Parts,
     body: Incoming,
 ) -> Response<Body> {
-    let payload = match Payload::receive(body, limits::MESSAGE_BODY, &exchange.account).await {
+    let payload = match exchange.receive_filled(&mut head, body).await {
         Ok(payload) => payload,
-        Err(failure) => return exchange.fail(&failure),
+        Err(refusal) => return refusal,
     };
     // hyper drops this future when the caller hangs up, and a send must be seen through.
     let (sender, answer) = oneshot::channel();

@@ -56,6 +56,16 @@ impl SocketProtocol for Gateway {
     fn inflate(&mut self, message: Bytes) -> Result<Option<Bytes>, Undecodable> {
         self.inflater.inflate(message)
     }
+
+    fn deflate(&mut self, payload: Vec<u8>) -> Vec<u8> {
+        self.inflater.deflate(&payload)
+    }
+
+    fn token_in<'a>(&self, message: &'a [u8]) -> Option<Raw<'a>> {
+        let payload = Raw::parse(message, Grammar::Standard).ok()?;
+        payload.get("op").filter(|op| [IDENTIFY, RESUME].contains(&op.0))?;
+        payload.get("d")?.get("token")
+    }
 }
 
 fn event_and_data(payload: &[u8]) -> Result<(String, &str)> {
@@ -114,6 +124,8 @@ fn time(written: &str) -> Option<Time> {
     written.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok().map(Time)
 }
 
+const IDENTIFY: &str = "2";
+const RESUME: &str = "6";
 /// A plain message, a reply, and the answers to the two kinds of command.
 const USER_MESSAGES: [u64; 4] = [0, 19, 20, 23];
 /// The interaction that comes while a person is still typing.
