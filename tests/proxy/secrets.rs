@@ -128,9 +128,9 @@ async fn the_real_value_goes_where_a_credential_goes_and_no_echo_comes_back() {
     let webhook = "https://discord.com/api/webhooks/77/madeUpMadeUp0123456789ab";
 
     // Each makes a request from a base URL and a token, and says what the upstream must see.
-    type Make<'a> = &'a dyn Fn(&str, &str) -> Request<Bytes>;
+    type Case<'a> = (&'a dyn Fn(&str, &str) -> Request<Bytes>, String);
     #[rustfmt::skip]
-    let cases: [(&str, &str, &[(Make<'_>, String)]); 10] = [
+    let cases: [(&str, &str, &[Case<'_>]); 10] = [
         ("telegram", TELEGRAM, &[
             (&|at, it| get(&format!("{at}/bot{it}/getUpdates")), format!("/bot{TELEGRAM}/getUpdates")),
             (&|at, it| get(&format!("{at}/file/bot{it}/a.png")), format!("/file/bot{TELEGRAM}/a.png")),

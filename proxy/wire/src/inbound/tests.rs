@@ -7,7 +7,6 @@ use outwarden_rules::{Channel, Inbound, Time};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::frames::text_frame;
 use super::*;
 use crate::channels::discord::DISCORD;
 use crate::channels::slack::SLACK;
@@ -417,4 +416,8 @@ fn a_press_is_a_persons_and_is_where_its_answer_will_be() {
         let expected = place.map(|[thread, loose]| json!(["C1", thread, loose, "press t ", "U7"]));
         assert_eq!(outline(heard), expected);
     }
+}
+
+fn text_frame(payload: &[u8]) -> Vec<u8> {
+    frames::frame(frames::TEXT, payload, None)
 }
