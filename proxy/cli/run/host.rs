@@ -38,7 +38,7 @@ pub(crate) async fn host(args: &ServerArgs) -> anyhow::Result<()> {
 
     let server = match find_or_start(args).await? {
         Ok(server) => server,
-        Err(other) => return Ok(print(&other.to_string()).map(drop)?),
+        Err(other) => return print(&other.to_string()).map(drop),
     };
     rustix::stdio::dup2_stderr(log)?;
     print(&format!("started {}", reachable(server.addresses().listen)))?;
