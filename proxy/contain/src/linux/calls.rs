@@ -12,6 +12,7 @@ use socket2::{Domain, SockFilter, Socket, Type};
 use super::address::Address;
 use super::network::Network;
 use super::notify::{Answer, Call};
+use super::remedy::Required;
 use super::sys;
 use super::tcp::Tcp;
 use super::unix::UnixSockets;
@@ -29,7 +30,8 @@ impl Calls {
     pub(super) fn new(plan: Plan, network: Network) -> Result<Self, Error> {
         let Plan { proxy, sandbox, protected, .. } = plan;
         let (network, has_udp) = (Arc::new(network), sandbox.as_ref().is_none_or(|it| it.udp));
-        let tcp = Arc::new(Tcp::new(proxy, network.clone(), !has_udp)?);
+        let tcp =
+            Arc::new(Tcp::new(proxy, network.clone(), !has_udp).required("listen on loopback")?);
         tcp.guard(&protected.guarded_ports);
         for port in sandbox.iter().flat_map(|sandbox| &sandbox.ports) {
             network.clone().publish(*port).map_err(|cause| {
@@ -96,7 +98,7 @@ impl Calls {
             SockFilter::new(BPF_RET as u16, 0, 0, 0),
             SockFilter::new(BPF_RET as u16, 0, 0, u32::MAX),
         ])?;
-        sys::lock_filter(&socket)?;
+        sys::set_option(&socket, (libc::SOL_SOCKET, libc::SO_LOCK_FILTER), 1)?;
         call.give(socket, call.int(1)).map(Answer::Value)
     }
 }

@@ -9,9 +9,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use rustix::io::Errno;
-use socket2::{Domain, SockFilter, Socket, Type};
+use socket2::{Domain, Socket, Type};
 
 use super::network::Network;
+use super::sys;
 
 /// On loopback, and apart from the addresses that programs use.
 const V4: Ipv4Addr = Ipv4Addr::new(127, 88, 77, 1);
@@ -48,7 +49,12 @@ impl Gate {
     fn new(network: &Network, ip: IpAddr) -> io::Result<Self> {
         let address = SocketAddr::new(ip, 0);
         let listener = network.socket(Domain::for_address(address), Type::STREAM)?;
-        listener.attach_filter(&[SockFilter::new(libc::BPF_RET as u16, 0, 0, 0)])?;
+        // No ordinary packet has so high a TTL. A packet filter would need a privilege.
+        let lowest_ttl = match ip {
+            IpAddr::V4(_) => (libc::IPPROTO_IP, libc::IP_MINTTL),
+            IpAddr::V6(_) => (libc::IPPROTO_IPV6, libc::IPV6_MINHOPCOUNT),
+        };
+        sys::set_option(&listener, lowest_ttl, 255)?;
         listener.bind(&address.into())?;
         // Only now, or the kernel could pick the port of another agent's gate.
         listener.set_reuse_port(true)?;

@@ -131,12 +131,14 @@ pub(super) fn network_of(socket: impl AsFd) -> io::Result<u64> {
     Ok(cookie)
 }
 
-/// Keeps a socket's packet filter from being removed.
-pub(super) fn lock_filter(socket: impl AsFd) -> io::Result<()> {
-    let (fd, on) = (socket.as_fd().as_raw_fd(), ptr::from_ref::<c_int>(&1).cast());
-    // SAFETY: It reads one `int`.
-    checked(unsafe { libc::setsockopt(fd, libc::SOL_SOCKET, libc::SO_LOCK_FILTER, on, 4) })
-        .map(drop)
+pub(super) fn set_option(
+    socket: impl AsFd,
+    (level, name): (c_int, c_int),
+    value: c_int,
+) -> io::Result<()> {
+    let (fd, value) = (socket.as_fd().as_raw_fd(), ptr::from_ref(&value).cast());
+    // SAFETY: It reads at most one `int`.
+    checked(unsafe { libc::setsockopt(fd, level, name, value, 4) }).map(drop)
 }
 
 /// The file that a Unix socket is bound to, wherever that has been moved.
