@@ -13,11 +13,12 @@ use std::{io, thread};
 
 use parking_lot::Mutex;
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-use rustix::fs::{CWD, StatVfsMountFlags, statvfs};
+use rustix::fs::{CWD, Mode, OFlags, StatVfsMountFlags, open, statvfs};
 use rustix::mount::{
     MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change,
     move_mount, open_tree,
 };
+use rustix::process::chroot;
 
 use super::remedy::Required;
 use super::{sys, system_files};
@@ -57,7 +58,7 @@ impl Mounts {
         let mut ways = BTreeSet::new();
         hidden().chain(&protected.read_only).for_each(|path| steps_to(path, SYMLINKS, &mut ways));
 
-        let whole_tree = copy_of(Path::new("/")).required("copy mounts")?;
+        let old_root = move_to_a_copy().required("copy mounts")?;
         let flags = MountFlags::NOSUID | MountFlags::NODEV;
         mount(SOURCE, state_dir, "tmpfs", flags, c"mode=755").required("mount a tmpfs")?;
         let changes = inotify::init(CreateFlags::CLOEXEC).map_err(|cause| {
@@ -67,7 +68,7 @@ impl Mounts {
         })?;
         let (staged, covers) = Default::default();
         let mounts = Self { stage: File::open(state_dir)?, staged, covers, changes };
-        mounts.pin(&ways, whole_tree)?;
+        mounts.pin(&ways, old_root)?;
 
         // An older kernel or a folder with mounts of its own leaves only the bundles.
         let _ = mounts.add_root(plan);
@@ -82,7 +83,7 @@ impl Mounts {
         // From here on, the command's namespace gets each mount that is made in ours.
         let shared = MountPropagationFlags::SHARED | MountPropagationFlags::REC;
         mount_change("/", shared).map_err(io::Error::from)?;
-        // The old one may lie beneath a cover.
+        // Until now it was in the old tree.
         let _ = std::env::set_current_dir(working);
         Ok(mounts)
     }
@@ -151,11 +152,10 @@ impl Mounts {
     /// Keeps the folders and links on the way to a covered path from being renamed or removed.
     ///
     /// The kernel refuses that for anything that is a mount point anywhere in the namespace. So they
-    /// become mount points in a copy of the tree that nobody can reach, and the command meets no new
-    /// boundary between file systems.
-    fn pin(&self, ways: &BTreeSet<PathBuf>, whole_tree: OwnedFd) -> io::Result<()> {
-        let (root, folder, file) = (self.new_folder()?, self.new_folder()?, self.stage_file(b"")?);
-        attach(whole_tree, &root)?;
+    /// become mount points in the old tree, which nobody can reach. The command meets no new boundary
+    /// between file systems, and none is listed among its mounts, where Codex would try to cover it.
+    fn pin(&self, ways: &BTreeSet<PathBuf>, old_root: OwnedFd) -> io::Result<()> {
+        let (root, folder, file) = (path_of(&old_root), self.new_folder()?, self.stage_file(b"")?);
         // Children first, since a mount hides them.
         for way in ways.iter().rev().flat_map(|way| way.strip_prefix("/")).map(|it| root.join(it)) {
             let Ok(metadata) = way.symlink_metadata() else { continue };
@@ -196,7 +196,7 @@ impl Mounts {
 
     fn new_path(&self) -> PathBuf {
         let number = self.staged.fetch_add(1, Ordering::Relaxed);
-        format!("/proc/self/fd/{}/{number}", self.stage.as_raw_fd()).into()
+        path_of(&self.stage).join(number.to_string())
     }
 }
 
@@ -211,6 +211,19 @@ pub fn is_inside() -> bool {
 pub(super) fn mount_proc() -> io::Result<()> {
     let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     Ok(mount("proc", "/proc", "proc", flags, None)?)
+}
+
+/// Lays a copy of the whole tree over the root, and makes it ours. Returns the root beneath.
+fn move_to_a_copy() -> io::Result<OwnedFd> {
+    let root = Path::new("/");
+    let (old, new) = (open(root, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?, copy_of(root)?);
+    attach(new.try_clone()?, root)?;
+    chroot(path_of(&new))?;
+    Ok(old)
+}
+
+fn path_of(file: &impl AsRawFd) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 /// Adds the real path of each folder and link that `path` leads through.
