@@ -1,6 +1,6 @@
 //! The settings of `destination` and `egress`: lists of chats and of hosts.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde::Deserialize;
@@ -71,10 +71,13 @@ impl Egress {
 
     /// The ports of loopback that `deny` names.
     pub fn denied_local_ports(&self) -> impl Iterator<Item = u16> {
-        let is_local = |host: &Host, port| {
-            host.has_name("localhost", port) || host.has_address(Ipv4Addr::LOCALHOST.into(), port)
+        let is_local = |host: &&Host| match &host.matcher {
+            HostMatcher::Name(name) => name.matches("localhost"),
+            HostMatcher::Network(network) => {
+                network.addr().is_loopback() || network.prefix_len() == 0
+            }
         };
-        self.deny.iter().filter_map(move |host| host.port.filter(|port| is_local(host, *port)))
+        self.deny.iter().filter(is_local).filter_map(|host| host.port)
     }
 }
 
