@@ -57,6 +57,9 @@ impl Supervised {
         // The supervisor signs in, so the agent needs no token.
         let variables = AgentEnv { token: None, ..env.clone() }.variables();
         supervisor.env_remove("OUTWARDEN_TOKEN").envs(variables);
+        if setup.sandboxed || setup.host.is_none() {
+            supervisor.envs(env.without_localhost());
+        }
 
         let own = Protected {
             hidden: StateDirArg::default().path().into_iter().collect(),
@@ -117,7 +120,7 @@ fn protected(own: &Protected, setup: &Setup) -> Protected {
     if let Some(host) = &setup.host {
         protected.hidden.extend(host.secret_files.iter().chain([&host.state_dir]).cloned());
         protected.read_only.extend(host.ca_files.iter().chain([&host.rules]).cloned());
-        protected.guarded_ports.extend(&host.guarded_ports);
     }
+    protected.guarded_ports.extend(&setup.guarded_ports);
     protected
 }

@@ -68,6 +68,13 @@ impl AgentEnv {
         variables
     }
 
+    /// For a contained agent whose localhost is not the server's. Its supervisor still sends the
+    /// ports that the rules have a say about to the proxy.
+    pub(crate) fn without_localhost(&self) -> impl Iterator<Item = (&str, String)> {
+        let direct = format!("localhost,127.0.0.1,::1,{}", self.reached_directly());
+        DIRECT.iter().map(move |name| (*name, direct.trim_end_matches(',').to_owned()))
+    }
+
     fn proxy_url(&self) -> String {
         // Some clients send no name unless there is a password too.
         let password = utf8_percent_encode(self.token.as_deref().unwrap_or("x"), ESCAPED_IN_URLS);

@@ -142,10 +142,13 @@ def reach_own(address: str) -> None:
     assert caller.recv(99) == GREETING
 
 
-def serve_once(port: str) -> None:
+def serve_page(port: str) -> None:
     with socket.create_server(("127.0.0.1", int(port))) as listener:
+        listener.settimeout(10)
         print("listening", flush=True)
-        listener.accept()[0].sendall(GREETING)
+        with listener.accept()[0] as caller:
+            caller.recv(4096)
+            caller.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + GREETING)
 
 
 def open_io_uring() -> None:

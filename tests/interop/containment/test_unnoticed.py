@@ -4,8 +4,8 @@ import os
 import pty
 import select
 import signal
-import socket
 import subprocess
+from urllib.request import urlopen
 
 import pytest
 
@@ -34,6 +34,9 @@ FOR_ALL = {
     "dial many times at once": f"probe talk_at_once {OPEN}",
     "find a port closed": f"probe find_closed {OPEN} 9; probe find_closed 127.0.0.1 9",
     "reach its own port": "probe reach_own 127.0.0.1; probe reach_own ::1",
+    "fetch from its own port": (
+        "probe serve_page 7071 | { read; curl -sf localhost:7071 | grep ready; }"
+    ),
     "reach its own socket": "probe reach_own ./own.sock; probe reach_own $PWD/other.sock",
     "use a pair of sockets": "probe use_datagram_pair",
     "nest a sandbox": (
@@ -92,10 +95,10 @@ def test_and_on_a_kernel_without_landlock(host, agent):
 
 @pytest.mark.parametrize("agent", ["dev", "widened"])
 def test_the_host_reaches_its_port(host, agent):
-    with host.start(agent, f"probe serve_once {PUBLISHED_PORT}") as process:
+    with host.start(agent, f"probe serve_page {PUBLISHED_PORT}") as process:
         assert process.stdout.readline() == "listening\n"
-        with socket.create_connection(("127.0.0.1", PUBLISHED_PORT), SECONDS) as connection:
-            assert connection.recv(99) == GREETING
+        with urlopen(f"http://127.0.0.1:{PUBLISHED_PORT}", timeout=SECONDS) as page:
+            assert page.read() == GREETING
 
 
 @pytest.mark.parametrize(("script", "code"), [("exit 7", 7), ("kill -KILL $$", 137), ("nil", 127)])

@@ -30,6 +30,8 @@ pub struct Setup {
     pub allow_udp: bool,
     pub allow_ports: Vec<u16>,
     pub allow_sockets: Vec<PathBuf>,
+    /// The ports of loopback that the rules have a say about.
+    pub guarded_ports: BTreeSet<u16>,
     pub ca: String,
     /// See [`RuleSource::digest`].
     pub rules_digest: String,
@@ -46,13 +48,13 @@ pub struct OnThisHost {
     /// The roots that the rule file names.
     pub ca_files: BTreeSet<PathBuf>,
     pub secret_files: BTreeSet<PathBuf>,
-    /// The ports of loopback that the rules have a say about.
-    pub guarded_ports: BTreeSet<u16>,
 }
 
 impl Setup {
     pub(super) fn of(Call { api, config, agent, .. }: &Call, connection: &Connection) -> Self {
         let own = config.rules.agent(agent);
+        let denied = config.policy(agent).egress.denied_local_ports();
+        let guarded = config.upstreams.local_ports().chain(denied).chain([api.site.admin_port]);
         Self {
             agent: agent.clone(),
             unlisted: config.rules.instead_of_unlisted(agent),
@@ -61,20 +63,19 @@ impl Setup {
             allow_udp: own.allow_udp,
             allow_ports: own.allow_ports.iter().map(|port| port.get()).collect(),
             allow_sockets: own.allow_sockets.clone(),
+            guarded_ports: guarded.collect(),
             ca: api.site.ca.clone(),
             rules_digest: RuleSource::digest(&config.text),
             secret_variables: sources(config).filter_map(|(name, _)| name.clone()).collect(),
-            host: (!connection.is_from_another_host)
-                .then(|| OnThisHost::of(&api.site, config, agent)),
+            host: (!connection.is_from_another_host).then(|| OnThisHost::of(&api.site, config)),
         }
     }
 }
 
 impl OnThisHost {
-    fn of(site: &Site, config: &Config, agent: &str) -> Self {
+    fn of(site: &Site, config: &Config) -> Self {
         let rules = std::path::absolute(&config.path).unwrap_or_default();
         let whole = |file: &Option<PathBuf>| Some(rules.parent()?.join(file.as_ref()?));
-        let denied = config.policy(agent).egress.denied_local_ports();
         Self {
             state_dir: lossy(&site.state_dir),
             ca_files: config
@@ -85,12 +86,6 @@ impl OnThisHost {
                 .map(lossy)
                 .collect(),
             secret_files: sources(config).filter_map(|(_, file)| whole(file)).map(lossy).collect(),
-            guarded_ports: config
-                .upstreams
-                .local_ports()
-                .chain(denied)
-                .chain([site.admin_port])
-                .collect(),
             rules: lossy(&rules),
         }
     }
