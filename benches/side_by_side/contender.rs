@@ -113,8 +113,7 @@ impl<'a> Contender<'a> {
         let (address, port) = (self.address, self.bench.upstream.address.port());
         let store =
             self.redis.as_ref().map_or("embedded".into(), |(_, at)| format!("redis://{at}"));
-        let outwarden =
-            std::env::var("OUTWARDEN_BIN").unwrap_or(env!("CARGO_BIN_EXE_outwarden").into());
+        let outwarden = outwarden();
         let (program, line) = match self.way {
             Way::Direct => return Ok(Duration::ZERO),
             Way::Nginx => ("nginx", "-p . -e stderr -c nginx.conf".to_owned()),
@@ -201,6 +200,10 @@ impl Drop for Process {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
+}
+
+pub(crate) fn outwarden() -> String {
+    std::env::var("OUTWARDEN_BIN").unwrap_or(env!("CARGO_BIN_EXE_outwarden").into())
 }
 
 fn free_address() -> std::io::Result<SocketAddr> {

@@ -3,6 +3,7 @@
 //! The proxy under test has the second core. This process, which is both the callers and the
 //! upstream, has the first, and so does Redis.
 
+mod containment;
 mod contender;
 mod load;
 mod memory;
@@ -24,6 +25,11 @@ struct Bench {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
+    if let [_, flag, to] = &std::env::args().collect::<Vec<_>>()[..]
+        && flag == containment::AS_AGENT
+    {
+        return containment::dial(to.parse()?).await;
+    }
     let allowed = sched_getaffinity(None)?;
     let mut cores = (0..CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core));
     let (own_core, proxy_core) = cores.next().zip(cores.next_back()).expect("two cores");
@@ -49,13 +55,15 @@ async fn main() -> anyhow::Result<()> {
             "locks" => bench.locks().await?,
             "shared" => bench.shared().await?,
             "idle" => bench.idle().await?,
+            "containment" => bench.containment().await?,
             _ => anyhow::bail!("the parts are: {}", PARTS.join(", ")),
         }
     }
     Ok(())
 }
 
-const PARTS: [&str; 7] = ["sends", "latency", "models", "size", "locks", "shared", "idle"];
+const PARTS: [&str; 8] =
+    ["sends", "latency", "models", "size", "locks", "shared", "idle", "containment"];
 
 impl Bench {
     /// For each case, the median of each figure. Cases alternate, so that drift hits all alike.
