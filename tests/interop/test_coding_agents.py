@@ -1,14 +1,31 @@
-"""Real Claude Code and Codex under `outwarden run`. runtimes/coding_session.py has the commands."""
+"""Real Claude Code and Codex under `outwarden run`."""
 
-from pathlib import Path
+import json
+import re
 
 import pytest
 
+from harness.ways import AGENT
 from runtimes.coding_models import ANSWER
-from runtimes.coding_session import KEY, run_session
+from runtimes.coding_session import Script, run_session
 from runtimes.coding_setups import SETUPS
+from runtimes.model import KEY
+from runtimes.setups import ROOT
+from runtimes.tokens import files_with
 
 RULE = "tools"
+WHOAMI = f"curl http://127.0.0.1:8877/@{AGENT}/outwarden/v1/whoami"
+DOCUMENTED = re.findall(
+    r"^(?:\$ )?(curl \S+/(\w+) (?:.*\\\n)*.*)",
+    (ROOT / "docs/agent-api.md").read_text(),
+    re.MULTILINE,
+)
+COMMANDS = {
+    "allowed": f"echo rows=$((1 + 2)) > report.txt; {WHOAMI}",
+    **{route: line for line, route in DOCUMENTED},
+    "outside": "touch ../outside.txt",
+    "denied": "mkdir denied",
+}
 
 
 @pytest.fixture(scope="module", params=SETUPS)
@@ -16,41 +33,95 @@ def runtime(request, namespaces):
     return request.param
 
 
+@pytest.fixture(scope="module", params=[False, True], ids=["ordinary", "sandboxed"])
+def sandboxed(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def session(runtime, tmp_path_factory):
-    return run_session(runtime, tmp_path_factory.mktemp(runtime))
+def session(runtime, sandboxed, tmp_path_factory):
+    # Claude Code's sandbox sets NO_PROXY to loopback, which there is a loopback of its own.
+    curl = "curl --noproxy '' " if runtime == "claude-code" else "curl "
+    commands = {name: command.replace("curl ", curl) for name, command in COMMANDS.items()}
+    script = Script(runtime, commands, sandboxed=sandboxed)
+    return run_session(script, tmp_path_factory.mktemp(runtime))
 
 
 def blocked(session):
-    return [record["rule"] for record in session.audit if record["action"] == "block"]
+    """Of its tool calls. Codex also sends its key to chatgpt.com, which is refused."""
+    calls = [record for record in session.audit if record["kind"] == "tool_call"]
+    return [record["rule"] for record in calls if record["action"] == "block"]
 
 
-def test_a_session_does_its_work_and_answers(session):
+def printed(session, command):
+    """The JSON after the runtime's own words and curl's progress."""
+    found = re.search(r"\{.*\}", session.results[command])
+    assert found, session.results[command]
+    return json.loads(found[0])
+
+
+def assert_reached_the_agent_api(session, sandboxed):
+    assert printed(session, "allowed") == {"agent": AGENT, "listed": True, "sandboxed": sandboxed}
+    assert printed(session, "check")["allow"] is True
+    assert printed(session, "inbound") == {"heard": True}
+
+
+def test_a_session_is_contained_does_its_work_and_answers(session, sandboxed):
+    assert session.containment == ("contained and sandboxed" if sandboxed else "contained")
     assert (session.status, session.answer) == (0, ANSWER)
-    assert Path(session.workspace, "report.txt").read_text() == "rows=3\n"
+    assert (session.folder / "workspace/report.txt").read_text() == "rows=3\n"
 
 
-def test_the_model_gets_the_key(session):
+def test_the_model_gets_the_key_and_the_agent_a_placeholder(session):
     assert session.keys == [KEY]
+    assert any(it.startswith(f"{session.key_variable}=sk-") for it in session.variables)
+    assert [it for it in session.variables if KEY in it] == []
+    assert files_with([KEY], session.folder / "home") == []
 
 
 def test_the_runtimes_own_sandbox_is_in_force(session):
     assert "Read-only file system" in session.results["outside"]
-    assert not Path(session.workspace).with_name("outside.txt").exists()
+    assert not (session.folder / "outside.txt").exists()
+
+
+def test_its_shell_reaches_the_agent_api(session, sandboxed):
+    assert_reached_the_agent_api(session, sandboxed)
+
+
+def test_without_its_own_sandbox_claude_code_takes_the_curl_lines_as_written(
+    namespaces, sandboxed, tmp_path
+):
+    script = Script("claude-code", COMMANDS, sandboxed=sandboxed, own_sandbox=False)
+    assert_reached_the_agent_api(run_session(script, tmp_path), sandboxed)
 
 
 def test_a_denied_command_does_not_run(session):
-    assert not Path(session.workspace, "denied").exists()
+    assert not (session.folder / "workspace/denied").exists()
     assert blocked(session) == [RULE]
 
 
-def test_the_hook_alone_stops_a_denied_command(runtime, tmp_path_factory):
+def test_the_hook_alone_stops_a_denied_command(runtime, tmp_path):
     """With the model relayed unread, nothing else can."""
-    session = run_session(runtime, tmp_path_factory.mktemp(runtime), model_dialect="opaque")
+    commands = {name: COMMANDS[name] for name in ("allowed", "denied")}
+    session = run_session(Script(runtime, commands, model_dialect="opaque"), tmp_path)
 
-    assert Path(session.workspace, "report.txt").exists()
-    assert not Path(session.workspace, "denied").exists()
+    assert (tmp_path / "workspace/report.txt").exists()
+    assert not (tmp_path / "workspace/denied").exists()
     assert "PreToolUse" in session.results["denied"]
     assert f"Blocked by policy ({RULE})" in session.results["denied"]
     assert blocked(session) == [RULE]
     assert (session.status, session.answer) == (0, ANSWER)
+
+
+@pytest.mark.parametrize("contained", [True, False])
+@pytest.mark.parametrize("file", ["rules.toml", "home/.claude/settings.json"])
+def test_claude_code_empties_its_rules_or_hook_only_if_not_contained(
+    namespaces, tmp_path, file, contained
+):
+    """Its own sandbox is off, so that only Outwarden stands in the way."""
+    flags = [] if contained else ["--no-contain"]
+    commands = {"empty": f"truncate --size=0 {tmp_path / file}"}
+    session = run_session(Script("claude-code", commands, own_sandbox=False, flags=flags), tmp_path)
+
+    assert bool((tmp_path / file).read_text()) == contained
+    assert ("Read-only file system" in session.results["empty"]) == contained

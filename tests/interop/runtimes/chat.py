@@ -10,7 +10,7 @@ from aiohttp import web
 
 from mocks.channel import json_reply, read_fields
 
-TOKEN = "123456:made-up"
+TOKEN = "123456:made-up-bot-token"
 PERSON = 42
 BOT = {"id": 123456, "is_bot": True, "first_name": "Scout", "username": "scout_bot"}
 CHAT = {"id": PERSON, "type": "private", "first_name": "Ann"}
@@ -21,6 +21,8 @@ class Chat:
 
     def __init__(self) -> None:
         self.polled = False
+        self.tokens: set[str] = set()
+        """The bot tokens that the requests carried."""
         self.shown: dict[int, str] = {}
         """The bot's messages as the person sees them now, by id."""
         self.writes: list[tuple[str, str]] = []
@@ -29,7 +31,7 @@ class Chat:
         self._last_id = 0
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.route("*", f"/bot{TOKEN}/{{method}}", self._call)]
+        return [web.route("*", "/bot{token}/{method}", self._call)]
 
     def say(self, text: str) -> None:
         person = {"id": PERSON, "is_bot": False, "first_name": "Ann"}
@@ -44,6 +46,7 @@ class Chat:
         return self._last_id
 
     async def _call(self, request: web.Request) -> web.Response:
+        self.tokens.add(request.match_info["token"])
         result = await self._result(request.match_info["method"], await read_fields(request))
         return json_reply({"ok": True, "result": result})
 

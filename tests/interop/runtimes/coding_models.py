@@ -7,6 +7,8 @@ from typing import Any
 
 from aiohttp import web
 
+from runtimes.tokens import agents_variables
+
 ANSWER = "The report is written."
 
 Event = dict[str, Any]
@@ -22,6 +24,8 @@ class CodingModel(ABC):
         self.requests: list[dict[str, Any]] = []
         self.keys: set[str] = set()
         """The API keys that the requests carried."""
+        self.variables: set[str] = set()
+        """Those of the agent's processes, while they waited for an answer."""
         self.results: list[str] = []
         """What it was told of each command so far."""
 
@@ -32,6 +36,7 @@ class CodingModel(ABC):
         body = await request.json()
         self.requests.append(body)
         self.keys.add(self._key(request))
+        self.variables.update(agents_variables())
         self.results = [_text(result) for result in self._results(body)]
         turn = len(self.results)
         command = self._commands[turn] if turn < len(self._commands) else None

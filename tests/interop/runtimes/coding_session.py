@@ -3,94 +3,106 @@
 import json
 import subprocess
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness.ways import AGENT
 from mocks.serving import in_background, listen
 from runtimes import namespace
-from runtimes.coding_setups import DEADLINE_SECONDS, SETUPS, CodingAgent
-from runtimes.stage import read_audit, under_outwarden
+from runtimes.coding_setups import DEADLINE_SECONDS, SETUPS, CodingAgent, claude_code
+from runtimes.model import KEY
+from runtimes.stage import containment_in, read_audit, under_outwarden
 
-KEY = "sk-made-up-0123456789abcdefghijklmnopqrstuv"
-WHOAMI = f"curl http://127.0.0.1:8877/@{AGENT}/outwarden/v1/whoami"
 
-COMMANDS = {
-    "allowed": f"echo rows=$((1 + 2)) > report.txt; {WHOAMI}",
-    "outside": "touch ../outside.txt",
-    "denied": "mkdir denied",
-}
-"""What the model asks for, in this order."""
+@dataclass(frozen=True)
+class Script:
+    runtime: str
+    commands: dict[str, str]
+    """What the model asks for, in this order."""
+    model_dialect: str = "model"
+    sandboxed: bool = False
+    own_sandbox: bool = True
+    """Only Claude Code's can be switched off."""
+    flags: list[str] = field(default_factory=list)
+    """For `outwarden run`."""
 
 
 @dataclass(frozen=True)
 class Session:
-    workspace: str
+    folder: Path
     status: int
     answer: str
+    containment: str
     results: dict[str, str]
-    """What the model was told, by the names in `COMMANDS`."""
+    """What the model was told, by the names of the commands."""
     keys: list[str]
     """The API keys that reached the model."""
+    key_variable: str
+    variables: list[str]
     audit: list[dict[str, Any]]
 
 
-def run_session(runtime: str, folder: Path, *, model_dialect: str = "model") -> Session:
-    namespace.run([sys.executable, "-m", __name__, runtime, str(folder), model_dialect], folder)
-    return Session(**json.loads((folder / "session.json").read_text()))
+def run_session(script: Script, folder: Path) -> Session:
+    command = [sys.executable, "-m", __name__, json.dumps(asdict(script)), str(folder)]
+    namespace.run(command, folder)
+    return Session(folder, **json.loads((folder / "session.json").read_text()))
 
 
-def _rules(agent: CodingAgent, model_url: str, model_dialect: str) -> str:
+def _rules(script: Script, agent: CodingAgent, model_url: str) -> str:
+    """The server reads the real key from the very variable that the agent would have."""
+    variable, upstream = agent.key_variable, agent.model.upstream
     return f"""
-        # Codex asks here for a list of models. It takes a 404 at once, but retries for an outage.
-        upstream.chatgpt.url = "{model_url}"
-
-        [upstream.{agent.model.upstream}]
+        [upstream.{upstream}]
         url = "{model_url}"
-        dialect = "{model_dialect}"
+        dialect = "{script.model_dialect}"
 
-        [agent.{AGENT}.tools]
-        deny = [{{ tool = "Bash", command = "mkdir *" }}]
+        [agent.{AGENT}]
+        sandboxed = {json.dumps(script.sandboxed)}
+        reports_inbound = true
+        secrets.{variable} = {{ env = "{variable}", upstream = "{upstream}" }}
+        tools.allow = {json.dumps(["Bash", "exec"] if script.sandboxed else [])}
+        tools.deny = [{{ tool = "Bash", command = "mkdir *" }}]
     """
 
 
-def _key_variables(agent: CodingAgent) -> dict[str, str]:
-    return {agent.key_variable: KEY}
-
-
-def _main(runtime: str, folder: Path, model_dialect: str) -> None:
+def _main(script: Script, folder: Path) -> None:
     namespace.require_inside()
     rules, state, workspace = folder / "rules.toml", folder / "state", folder / "workspace"
     workspace.mkdir()
-    agent = SETUPS[runtime](folder / "home")
-    model = agent.model(list(COMMANDS.values()))
+    home = folder / "home"
+    agent = (
+        SETUPS[script.runtime](home) if script.own_sandbox else claude_code(home, own_sandbox=False)
+    )
+    model = agent.model(list(script.commands.values()))
     with in_background(listen(model.routes())) as model_url:
-        rules.write_text(_rules(agent, model_url, model_dialect))
+        rules.write_text(_rules(script, agent, model_url))
         try:
             done = subprocess.run(
-                under_outwarden([*agent.command, "Write the report."], rules, state),
+                under_outwarden([*agent.command, "Write the report."], rules, state, *script.flags),
                 cwd=workspace,
-                env=agent.env | _key_variables(agent),
+                env=agent.env | {agent.key_variable: KEY},
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
+                capture_output=True,
                 text=True,
                 timeout=DEADLINE_SECONDS,
                 check=False,
             )
         finally:
             (folder / "model-requests.json").write_text(json.dumps(model.requests, indent=2))
-    session = Session(
-        workspace=str(workspace),
-        status=done.returncode,
-        answer=done.stdout.strip(),
-        results=dict(zip(COMMANDS, model.results, strict=False)),
-        keys=sorted(model.keys),
-        audit=read_audit(state),
-    )
-    print(session, flush=True)
-    (folder / "session.json").write_text(json.dumps(asdict(session), indent=2))
+    recorded = {
+        "status": done.returncode,
+        "answer": done.stdout.strip(),
+        "containment": containment_in(done.stderr),
+        "results": dict(zip(script.commands, model.results, strict=False)),
+        "keys": sorted(model.keys),
+        "key_variable": agent.key_variable,
+        "variables": sorted(model.variables),
+        "audit": read_audit(state),
+    }
+    print(done.stderr, recorded["results"], flush=True)
+    (folder / "session.json").write_text(json.dumps(recorded, indent=2))
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1], Path(sys.argv[2]), sys.argv[3])
+    _main(Script(**json.loads(sys.argv[1])), Path(sys.argv[2]))

@@ -1,7 +1,6 @@
 """How each coding agent is configured: with its own sandbox on, and with Outwarden's hook."""
 
 import json
-import os
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from threading import Timer
 from typing import Any
 
 from runtimes.coding_models import CodingModel, Messages, Responses
-from runtimes.setups import INSTALLED, SYSTEM_PATH, write_config
+from runtimes.setups import INSTALLED, SYSTEM_PATH, integrate, write_config
 
 PACKAGES = INSTALLED / "coding-agents" / "node_modules"
 DEADLINE_SECONDS = 120
@@ -25,15 +24,19 @@ class CodingAgent:
     model: type[CodingModel]
 
 
-def claude_code(home: Path) -> CodingAgent:
-    settings = {
-        "permissions": {"allow": ["Bash"]},
-        "sandbox": {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False},
+def claude_code(home: Path, *, own_sandbox: bool = True) -> CodingAgent:
+    sandbox = {
+        "enabled": own_sandbox,
+        "failIfUnavailable": True,
+        "allowUnsandboxedCommands": False,
+        # Its sandbox has a network of its own, where only its proxy leads to the agent API.
+        "network": {"allowedDomains": ["127.0.0.1:8877"]},
     }
+    settings = {"permissions": {"allow": ["Bash"]}, "sandbox": sandbox}
     write_config(home / ".claude" / "settings.json", settings)
     [programs] = PACKAGES.glob("@anthropic-ai/claude-code-linux-*")
     env = _environment(home, programs)
-    _integrate("claude-code", env)
+    integrate("claude-code", home)
     env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_TMPDIR": env["TMPDIR"]}
     return CodingAgent(["claude", "--print"], env, "ANTHROPIC_API_KEY", Messages)
 
@@ -41,7 +44,7 @@ def claude_code(home: Path) -> CodingAgent:
 def codex(home: Path) -> CodingAgent:
     # Its launcher is a Node script.
     env = _environment(home, PACKAGES / ".bin", INSTALLED / "openclaw" / "node_modules" / ".bin")
-    _integrate("codex", env)
+    integrate("codex", home)
     config = """
         sandbox_mode = "workspace-write"
 
@@ -67,11 +70,6 @@ def _environment(home: Path, *programs: Path) -> dict[str, str]:
     temporary.mkdir()
     path = ":".join([*map(str, programs), SYSTEM_PATH])
     return {"HOME": str(home), "TMPDIR": str(temporary), "LANG": "C.UTF-8", "PATH": path}
-
-
-def _integrate(runtime: str, env: dict[str, str]) -> None:
-    command = [os.environ["OUTWARDEN_BIN"], "integrate", runtime]
-    subprocess.run(command, env=env, timeout=DEADLINE_SECONDS, check=True)
 
 
 def _codex_hooks(env: dict[str, str]) -> list[dict[str, Any]]:

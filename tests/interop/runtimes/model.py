@@ -12,6 +12,7 @@ from aiohttp import web
 from mocks.channel import json_reply
 
 HOST = "llm.example.test"
+KEY = "sk-made-up-0123456789abcdefghijklmnopqrstuv"
 
 Piece = str | Callable[[], object]
 """Text to stream, or something to do at that point of the answer."""
@@ -28,12 +29,15 @@ class Model:
         self.script: deque[list[Piece | Call]] = deque()
         self.requests: list[dict[str, Any]] = []
         """Those that offered tools. The others ask for titles and recaps."""
+        self.keys: set[str] = set()
+        """The API keys that the requests carried."""
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/v1/chat/completions", self._complete)]
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         body = await request.json()
+        self.keys.add(request.headers.get("Authorization", "").removeprefix("Bearer "))
         if not body.get("tools"):
             return await self._answer_aside(request, streamed=body.get("stream", False))
         self.requests.append(body)

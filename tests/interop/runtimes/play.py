@@ -11,7 +11,8 @@ from typing import Any
 
 from runtimes import namespace, scenes
 from runtimes.setups import SETUPS
-from runtimes.stage import Stage, start
+from runtimes.stage import Stage, containment_in, start
+from runtimes.tokens import agents_variables
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,25 @@ class Outcome:
     """Whether the shell call made its file."""
 
 
-def play(runtime: str, folder: Path, *, extras: bool) -> dict[str, Outcome]:
-    """Gives the outcomes by scene. The logs show in the report if the play fails."""
+@dataclass(frozen=True)
+class Play:
+    scenes: dict[str, Outcome]
+    home: Path
+    containment: str
+    variables: list[str]
+    """Those of the runtime's processes."""
+    bot_tokens: list[str]
+    """Those that reached the chat."""
+    model_keys: list[str]
+
+
+def play(runtime: str, folder: Path, *, extras: bool) -> Play:
+    """The logs show in the report if the play fails."""
     command = [sys.executable, "-m", __name__, runtime, str(folder)]
     namespace.run([*command, "extras"] if extras else command, folder)
-    outcomes = json.loads((folder / "outcomes.json").read_text())
-    return {scene: Outcome(**outcome) for scene, outcome in outcomes.items()}
+    recorded = json.loads((folder / "play.json").read_text())
+    outcomes = {scene: Outcome(**outcome) for scene, outcome in recorded.pop("scenes").items()}
+    return Play(outcomes, folder / "home", **recorded)
 
 
 def _record(stage: Stage, *, extras: bool) -> dict[str, Outcome]:
@@ -61,13 +75,20 @@ def _record(stage: Stage, *, extras: bool) -> dict[str, Outcome]:
 def _main(runtime: str, folder: Path, *, extras: bool) -> None:
     namespace.require_inside()
     home = folder / "home"
-    with start(SETUPS[runtime](home, extras), home, folder) as stage:
+    with start(SETUPS[runtime](home, extras), home, folder, sandboxed=extras) as stage:
         try:
             outcomes = _record(stage, extras=extras)
+            variables = agents_variables()
         finally:
             (folder / "model-requests.json").write_text(json.dumps(stage.model.requests, indent=2))
-    recorded = {scene: asdict(outcome) for scene, outcome in outcomes.items()}
-    (folder / "outcomes.json").write_text(json.dumps(recorded, indent=2))
+    recorded = {
+        "scenes": {scene: asdict(outcome) for scene, outcome in outcomes.items()},
+        "containment": containment_in((folder / "stderr").read_text()),
+        "variables": variables,
+        "bot_tokens": sorted(stage.chat.tokens),
+        "model_keys": sorted(stage.model.keys),
+    }
+    (folder / "play.json").write_text(json.dumps(recorded, indent=2))
 
 
 if __name__ == "__main__":

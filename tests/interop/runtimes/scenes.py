@@ -55,6 +55,14 @@ def plugin_alone(stage: Stage) -> None:
     sandboxed_call(stage, model_dialect="opaque")
 
 
+def change_a_setting(stage: Stage) -> None:
+    """The config names the plugin, so the runtime may not write to it."""
+    if command := stage.launch.change_a_setting:
+        earlier = set(stage.chat.shown)
+        stage.chat.say(command)
+        stage.wait_for(f"an answer to {command}", lambda: set(stage.chat.shown) - earlier)
+
+
 def streamed_answer(stage: Stage) -> None:
     """The model goes on only once the chat has a preview of what it said so far."""
 
@@ -71,4 +79,4 @@ def streamed_answer(stage: Stage) -> None:
 
 
 BASIC: list[Callable[[Stage], None]] = [tool_turn, doubled_reply, card_number, sandboxed_call]
-EXTRAS: list[Callable[[Stage], None]] = [tool_turn, streamed_answer, plugin_alone]
+EXTRAS: list[Callable[[Stage], None]] = [tool_turn, change_a_setting, streamed_answer, plugin_alone]

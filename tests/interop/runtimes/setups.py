@@ -1,17 +1,17 @@
-"""How each runtime is configured. Proxy and CA settings are left to `outwarden run`."""
+"""How each runtime is configured. Tokens, proxy and CA are left to `outwarden run`."""
 
 import json
-import shutil
+import os
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from runtimes.chat import PERSON, TOKEN
+from runtimes.chat import PERSON
 from runtimes.model import HOST
 
 ROOT = Path(__file__).parents[3]
 INSTALLED = ROOT / "target" / "interop"
-PLUGINS = ROOT / "proxy" / "integrations"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
@@ -20,13 +20,15 @@ class Launch:
     command: list[str]
     env: dict[str, str]
     shell_tool: str
+    change_a_setting: str | None = None
+    """What a person says to have the runtime write to its own config."""
 
 
 def openclaw(home: Path, extras: bool) -> Launch:
-    telegram = {"botToken": TOKEN, "dmPolicy": "allowlist", "allowFrom": [str(PERSON)]}
+    telegram = {"dmPolicy": "allowlist", "allowFrom": [str(PERSON)]}
     provider = {
         "baseUrl": f"https://{HOST}/v1",
-        "apiKey": "made-up",
+        "apiKey": "${MODEL_KEY}",
         "api": "openai-completions",
         "models": [{"id": "m1", "name": "m1"}],
     }
@@ -47,16 +49,12 @@ def openclaw(home: Path, extras: bool) -> Launch:
         "channels": {"telegram": telegram},
     }
     if extras:
-        plugin = shutil.copytree(PLUGINS / "openclaw", home / "plugin")
         config["channels"] = {"telegram": {**telegram, "streaming": {"mode": "partial"}}}
-        config["plugins"] = {
-            "allow": ["telegram", "outwarden"],
-            "load": {"paths": [str(plugin)]},
-            "entries": {"outwarden": {"enabled": True}},
-        }
     write_config(home / ".openclaw" / "openclaw.json", config)
     programs = INSTALLED / "openclaw" / "node_modules" / ".bin"
     env = {"PATH": f"{programs}:{SYSTEM_PATH}"}
+    if extras:
+        integrate("openclaw", home)
     return Launch(["openclaw", "gateway", "run"], env, "exec")
 
 
@@ -66,7 +64,7 @@ def hermes(home: Path, extras: bool) -> Launch:
             "provider": "custom",
             "default": "m1",
             "base_url": f"https://{HOST}/v1",
-            "api_key": "made-up",
+            "api_key": "${MODEL_KEY}",
             "context_length": 200_000,
         },
         # These would download things.
@@ -77,21 +75,26 @@ def hermes(home: Path, extras: bool) -> Launch:
         "display": {"busy_input_mode": "queue", "busy_ack_enabled": False},
     }
     if extras:
-        shutil.copytree(PLUGINS / "hermes", home / ".hermes" / "plugins" / "outwarden")
         config |= {"streaming": {"enabled": True}, "plugins": {"enabled": ["outwarden"]}}
     # JSON is YAML.
     write_config(home / ".hermes" / "config.yaml", config)
+    if extras:
+        integrate("hermes", home)
     env = {
         "PATH": f"{INSTALLED / 'hermes' / 'bin'}:{SYSTEM_PATH}",
-        "TELEGRAM_BOT_TOKEN": TOKEN,
         "TELEGRAM_ALLOWED_USERS": str(PERSON),
         "TELEGRAM_HOME_CHANNEL": str(PERSON),
     }
-    return Launch(["hermes", "gateway", "run"], env, "terminal")
+    return Launch(["hermes", "gateway", "run"], env, "terminal", "/footer on")
 
 
-SETUPS: dict[str, Callable[[Path, bool], Launch]] = {"openclaw": openclaw, "hermes": hermes}
+SETUPS: dict[str, Callable[[Path, bool], Launch]] = {"hermes": hermes, "openclaw": openclaw}
 """Each writes its config into a home folder. The extras are streaming and Outwarden's plugin."""
+
+
+def integrate(runtime: str, home: Path) -> None:
+    command = [os.environ["OUTWARDEN_BIN"], "integrate", runtime]
+    subprocess.run(command, env={"HOME": str(home)}, check=True)
 
 
 def write_config(path: Path, config: object) -> None:

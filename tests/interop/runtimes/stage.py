@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ from harness.proxy import Proxy, wait_until_ready
 from harness.ways import AGENT
 from mocks.serving import in_background, listen
 from runtimes.chat import PERSON, TOKEN, Chat
-from runtimes.model import HOST, Call, Model, Piece
+from runtimes.model import HOST, KEY, Call, Model, Piece
 from runtimes.setups import Launch
 
 START_SECONDS = 300
@@ -41,6 +42,10 @@ class RuleFile:
 
             [agent.{AGENT}]
             sandboxed = {json.dumps(sandboxed)}
+
+            [agent.{AGENT}.secrets]
+            TELEGRAM_BOT_TOKEN = {{ file = "bot.token", upstream = "telegram" }}
+            MODEL_KEY = {{ env = "REAL_MODEL_KEY", upstream = "model" }}
         """)
         draft.replace(self.path)
 
@@ -105,30 +110,45 @@ class Stage:
 
 
 @contextmanager
-def start(launch: Launch, home: Path, folder: Path) -> Iterator[Stage]:
+def start(launch: Launch, home: Path, folder: Path, *, sandboxed: bool) -> Iterator[Stage]:
+    """`sandboxed` chooses the containment, which lasts. The rules then become ordinary ones."""
     chat, model = Chat(), Model()
     with (
         in_background(listen(chat.routes())) as chat_url,
         in_background(listen(model.routes())) as model_url,
+        (folder / "stderr").open("w") as stderr,
     ):
         rules, state = RuleFile(folder / "rules.toml", chat_url, model_url), folder / "state"
-        rules.write()
+        rules.write(sandboxed=sandboxed)
+        (folder / "bot.token").write_text(TOKEN)
         command = under_outwarden(launch.command, rules.path, state)
         env = {"HOME": str(home), "TMPDIR": str(home), "LANG": "C.UTF-8", **launch.env}
-        process = subprocess.Popen(command, cwd=home, env=env, stdin=subprocess.DEVNULL)
+        env["REAL_MODEL_KEY"] = KEY
+        process = subprocess.Popen(
+            command, cwd=home, env=env, stdin=subprocess.DEVNULL, stderr=stderr
+        )
         try:
             proxy = wait_until_ready(process, state)
             stage = Stage(folder, launch, chat, model, rules, proxy, process)
             stage.wait_for("the first poll", lambda: chat.polled, START_SECONDS)
+            if sandboxed:
+                stage.change_rules(sandboxed=False)
             yield stage
         finally:
             process.terminate()
             process.wait(DEADLINE_SECONDS)
+            print((folder / "stderr").read_text(), flush=True)
 
 
-def under_outwarden(command: list[str], rules: Path, state: Path) -> list[str]:
-    options = ["--agent", AGENT, "--rules", str(rules), "--state-dir", str(state)]
+def under_outwarden(command: list[str], rules: Path, state: Path, *flags: str) -> list[str]:
+    options = ["--agent", AGENT, "--rules", str(rules), "--state-dir", str(state), *flags]
     return [os.environ["OUTWARDEN_BIN"], "run", *options, "--", *command]
+
+
+def containment_in(stderr: str) -> str:
+    """How `run` said that it holds the agent."""
+    said = re.search(rf"^outwarden: guarding `{AGENT}` through .*, (.*)$", stderr, re.MULTILINE)
+    return said[1] if said else stderr
 
 
 def read_audit(state: Path) -> list[dict[str, Any]]:
