@@ -14,6 +14,8 @@ mod targets;
 pub use self::chance::mutated;
 pub use self::crowds::Crowd;
 use self::seeds::examples;
+#[cfg(target_os = "linux")]
+use self::targets::contain;
 use self::targets::{
     answer, chat, config, encodings, inbound, journal, mcp, model_request, orders, placeholder,
     text, tool,
@@ -26,7 +28,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub static TARGETS: [Target; 20] = [
+pub static TARGETS: &[Target] = &[
     Target { name: "json", check: encodings::json, seeds: || examples("json") },
     Target { name: "form", check: encodings::form, seeds: || examples("form") },
     Target { name: "chat", check: chat::check, seeds: seeds::chat },
@@ -51,12 +53,16 @@ pub static TARGETS: [Target; 20] = [
     Target { name: "rule_file", check: config::rule_file, seeds: seeds::rule_file },
     Target { name: "yaml", check: config::yaml_list, seeds: || examples("yaml") },
     Target { name: "journal", check: journal::check, seeds: seeds::journal },
+    #[cfg(target_os = "linux")]
+    Target { name: "sockaddr", check: contain::address, seeds: contain::addresses },
+    #[cfg(target_os = "linux")]
+    Target { name: "dns", check: contain::dns, seeds: contain::queries },
 ];
 
 impl Target {
     pub fn named(name: &str) -> &'static Self {
         TARGETS.iter().find(|target| target.name == name).unwrap_or_else(|| {
-            let names = TARGETS.each_ref().map(|target| target.name).join(", ");
+            let names = Vec::from_iter(TARGETS.iter().map(|target| target.name)).join(", ");
             panic!("{name:?} is no target. The targets are {names}.")
         })
     }

@@ -6,7 +6,7 @@ use outwarden_fuzz::{Crowd, TARGETS, Target, mutated};
 
 #[test]
 fn no_input_breaks_a_parser() {
-    for target in &TARGETS {
+    for target in TARGETS {
         let (seeds, mut chance) = ((target.seeds)(), fastrand::Rng::with_seed(1));
         assert!(!seeds.is_empty(), "{} has no seeds", target.name);
         seeds.iter().for_each(|seed| check(target, seed));

@@ -5,7 +5,7 @@ use std::fs;
 use outwarden_fuzz::{Crowd, TARGETS};
 
 fn main() {
-    for target in &TARGETS {
+    for target in TARGETS {
         for (number, seed) in (target.seeds)().iter().enumerate() {
             write(&format!("corpus/{}", target.name), &format!("seed-{number}"), seed);
         }

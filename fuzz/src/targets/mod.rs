@@ -3,6 +3,8 @@
 pub(crate) mod answer;
 pub(crate) mod chat;
 pub(crate) mod config;
+#[cfg(target_os = "linux")]
+pub(crate) mod contain;
 pub(crate) mod encodings;
 pub(crate) mod inbound;
 pub(crate) mod journal;
