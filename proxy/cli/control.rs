@@ -72,7 +72,9 @@ async fn halt(scope: &Scope) -> anyhow::Result<Vec<String>> {
     if let Some(name) = &scope.agent
         && let Ok(status) = admin.get("/v1/status").await
         && !items(&status["agents"]).iter().any(|agent| {
-            agent["name"] == *name && (agent["listed"] == true || !agent["last_seen"].is_null())
+            let is_listed = agent["listed"] == true;
+            is_listed && text(&agent["name"]).eq_ignore_ascii_case(name)
+                || agent["name"] == *name && !agent["last_seen"].is_null()
         })
     {
         lines.push(format!(

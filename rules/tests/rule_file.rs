@@ -90,6 +90,9 @@ fn each_mistake_has_its_line_and_its_remedy() {
         ("[agent.a]\nsandboxd = true", 2, "did you mean `sandboxed`?"),
         ("[agent.a]\nsandboxed = 'yes'", 2, "expected a boolean"),
         ("[agent.a]\nruntime = 'open-claw'", 2, "did you mean `openclaw`?"),
+        ("[agent.a]\nruntime = 'Open-Claw'", 2, "did you mean `openclaw`?"),
+        ("[agent.a]\nallow_sockets = ['docker.sock']", 2, "whole paths"),
+        ("[channel.Slack]\n[channel.slack]", 2, "merge the two"),
         ("[agent.a.pii]\n\ncreditcard = 'flag'", 3, "did you mean `credit_card`?"),
         ("[agent.'a b']", 1, "letters, digits"),
         ("[agent]\nsandboxed = true", 2, "[agent.NAME]"),
@@ -123,6 +126,52 @@ fn a_room_that_is_given_by_name_is_warned_of() {
     {
         let room = |chat| parse(&format!("room.a = {{ channel = '{channel}', chat = '{chat}' }}"));
         assert_eq!([room(id).warnings.len(), room(name).warnings.len()], [0, 1], "{channel}");
+    }
+}
+
+#[test]
+fn a_word_from_a_list_loads_in_any_letter_case() {
+    let source = |spelt: fn(&str) -> String| {
+        let template = "mode = '«Observe»'
+            server = { auth = '«Tokens»', on_store_loss = '«Refuse»' }
+            operator.notify = { channel = '«Slack»', chat = 'C1', token_env = 'A' }
+            upstream.own = { url = 'http://own.test', dialect = '«OpenAI»' }
+            duplicate = { action = '«Flag»', answer = '«Error»', on_unknown = '«Forward»' }
+            tool_abuse.excessive_calls = { action = '«Flag»', limit = 20 }
+            tool_abuse.sensitive_tools.severity = '«Severe»'
+            channel.«Slack».pii.ssn = '«Redact»'
+            room.ops = { channel = '«Telegram»', chat = 1 }
+            agent.a = { runtime = '«OpenClaw»', tools.on_block = '«Stub»' }
+            test = [{ name = 'a', channel = '«Discord»', text = 'a', expect = '«Block»', rule = '«Pii.Ssn»' }]";
+        let parts = template.split(['«', '»']).zip([str::to_owned, spelt].into_iter().cycle());
+        parts.map(|(part, spell)| spell(part)).collect::<String>()
+    };
+    let meaning = |file: RuleFile| {
+        let policy = file.chat_policy("a", Channel::Slack, None);
+        format!("{:?}", (policy, file.agent("a"), &file.server, &file.tests))
+    };
+    let expected = meaning(parse(&source(str::to_lowercase)));
+    for spelt in [str::to_owned, str::to_uppercase] {
+        assert_eq!(meaning(parse(&source(spelt))), expected);
+    }
+}
+
+#[test]
+fn a_name_that_may_be_no_agents_is_warned_of() {
+    let room = "room.a = { channel = 'slack', chat = 'C1'";
+    for (source, warning) in [
+        ("turn.order = ['laed']\n[agent.lead]".into(), Some("did you mean `lead`?")),
+        ("turn.order = ['Lead']\n[agent.lead]".into(), Some("did you mean `lead`?")),
+        (format!("{room}, agents = ['a', 'b'], turn.order = ['c'] }}"), Some("one of `a`, `b`")),
+        (format!("{room}, agents = ['Lead'] }}\n[agent.lead]"), Some("write `lead`")),
+        ("[agent.dev]\n[agent.Dev]".into(), Some("merge the two")),
+        (format!("{room}, agents = ['a'], turn.order = ['a', 'b'] }}\n[agent.b]"), None),
+        ("turn.order = ['a', 'b']".into(), None),
+    ] {
+        let file = parse(&source);
+        let reports: Vec<_> = file.warnings.iter().map(|it| it.render("f", &source)).collect();
+        assert_eq!(reports.len(), usize::from(warning.is_some()), "{source}: {reports:?}");
+        assert!(warning.is_none_or(|words| reports[0].contains(words)), "{reports:?}");
     }
 }
 

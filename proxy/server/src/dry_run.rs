@@ -30,6 +30,8 @@ impl DryRun {
     /// Rules that depend on earlier messages, such as `duplicate`, see none. Observe mode is
     /// ignored, since the question is what the rules would do.
     pub fn of(config: &Config, case: &Case) -> Result<Self, &'static str> {
+        let case =
+            &Case { agent: config.rules.spelling_of(&case.agent).to_owned(), ..case.clone() };
         match (&case.text, &case.tool) {
             (Some(_), None) if case.input.is_some() || case.cwd.is_some() => {
                 Err("`input` and `cwd` go with a tool, not with a text")

@@ -75,9 +75,12 @@ impl RuleFile {
 
     /// How the file spells `name`, so that `Dev` cannot slip out of `[agent.dev]`.
     pub fn listed_as(&self, name: &str) -> Option<&str> {
-        let exact = self.agents.get_key_value(name).map(|(listed, _)| listed);
-        let listed = exact.or_else(|| self.agents.keys().find(|it| it.eq_ignore_ascii_case(name)));
-        listed.map(String::as_str)
+        spelt_in(&self.agents, name)
+    }
+
+    /// The name that the server knows this agent by, listed or not.
+    pub fn spelling_of<'a>(&'a self, name: &'a str) -> &'a str {
+        self.listed_as(name).unwrap_or(name)
     }
 
     /// Where a mistyped name would leave a sandbox, says which names to use in place of this one.
@@ -206,6 +209,12 @@ impl RuleFile {
     fn rules_of(&self, agent: &str) -> &AgentRules {
         self.agents.get(agent).or_else(|| self.agents.get(DEFAULT_AGENT)).unwrap_or(&self.unlisted)
     }
+}
+
+/// The name of the table that is `name`, if need be in another letter case.
+fn spelt_in<'a, T>(tables: &'a BTreeMap<String, T>, name: &str) -> Option<&'a str> {
+    let exact = tables.get_key_value(name).map(|(listed, _)| listed);
+    exact.or_else(|| tables.keys().find(|it| it.eq_ignore_ascii_case(name))).map(String::as_str)
 }
 
 /// One entry of a `pii.secret` table's `env` or `files`.

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use super::layer::Layer;
 use super::problem::{Problem, Severity, deserialize};
-use super::{Agent, AgentRules, Room, RuleFile, SecretSource, is_valid_name};
+use super::{Agent, AgentRules, Room, RuleFile, SecretSource, is_valid_name, spelt_in};
 use crate::parse::keys_of;
 use crate::{Channel, Policy};
 
@@ -28,10 +28,18 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
     let agent_rules = |agent, layer| AgentRules { agent, layer, policies: Default::default() };
     for (name, mut table) in reader.section(&mut top, "agent") {
         let path = ["agent", name.as_str()];
-        let agent: Option<Agent> = reader.typed(take(&mut table, keys), &path);
-        for (variable, secret) in agent.iter().flat_map(|agent| &agent.secrets) {
+        let mut agent: Option<Agent> = reader.typed(take(&mut table, keys), &path);
+        for (variable, secret) in agent.iter_mut().flat_map(|agent| &mut agent.secrets) {
+            // The built-in upstreams' names are in lower case.
+            secret.upstream = spelt_in(&upstreams, &secret.upstream)
+                .map_or_else(|| secret.upstream.to_ascii_lowercase(), str::to_owned);
             let at = ["agent", name.as_str(), "secrets", variable];
             reader.problems.extend(secret.fault(variable).map(|problem| problem.under(&at)));
+        }
+        if let Some(other) = spelt_in(&agents, &name) {
+            let message = format!("this differs from [agent.{other}] only in letter case");
+            let problem = Problem::warning(&path, message);
+            reader.problems.push(problem.help("merge the two, or rename one"));
         }
         let layer = reader.layer(table, &path, keys);
         agents.extend(agent.map(|agent| (name, agent_rules(agent, layer))));
@@ -40,6 +48,7 @@ pub(super) fn rule_file(source: &str) -> Result<RuleFile, Vec<Problem>> {
         top.remove("test").and_then(|tests| reader.typed(tests, &["test"])).unwrap_or_default();
     let top = reader.layer(top, &[], SECTIONS);
 
+    rooms.iter().for_each(|(room, _)| reader.check_members(room, &agents));
     let members = rooms.iter().flat_map(|(room, _)| &room.agents);
     reader.check_ranked(&agents.keys().chain(members).map(String::as_str).collect());
 
@@ -165,6 +174,18 @@ impl Reader {
             }
         }
         layer
+    }
+
+    /// A listed agent goes by its table's spelling, so any other would match nobody.
+    fn check_members(&mut self, room: &Room, agents: &BTreeMap<String, AgentRules>) {
+        for (index, name) in room.agents.iter().enumerate() {
+            if let Some(listed) = spelt_in(agents, name).filter(|listed| listed != name) {
+                let path = ["room", &room.name, "agents", &index.to_string()];
+                let problem =
+                    Problem::warning(&path, format!("[agent.{listed}] is spelt otherwise"));
+                self.problems.push(problem.help(format!("write `{listed}`")));
+            }
+        }
     }
 
     /// A file that names no agent anywhere else gives nothing to compare with.

@@ -11,7 +11,7 @@ use super::schema::{OneOf, string_or_integer};
 use crate::{Channel, RuleId};
 
 /// A message or a tool call that is made up.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Case {
     pub agent: String,
     pub channel: Channel,

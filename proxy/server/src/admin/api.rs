@@ -190,7 +190,9 @@ async fn steer(State(admin): Shared, body: Bytes, halts: bool) -> ApiResult {
                     .to_owned(),
             )
         })?;
-    let changed = admin.steering.set_halt(agent.as_deref(), halts).await;
+    let config = admin.config.snapshot();
+    let agent = agent.as_deref().map(|name| config.rules.spelling_of(name));
+    let changed = admin.steering.set_halt(agent, halts).await;
     let in_force =
         changed.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")))?;
     let saved = admin.steering.save_order(if halts { "halt" } else { "resume" }).await;
