@@ -108,7 +108,13 @@ impl AgentApi {
                 let (listed, own) = (config.rules.lists_agent(agent), config.rules.agent(agent));
                 json!({ "agent": agent, "listed": listed, "sandboxed": own.sandboxed })
             }
-            (&Method::GET, SETUP, _) => json!(Setup::of(call, connection)),
+            (&Method::GET, SETUP, _) => {
+                json!(Setup::of(&api.site, config, agent, connection.is_from_another_host))
+            }
+            // What `run` said of an agent is not that agent's to change.
+            (&Method::POST, "/v1/hello", _) if connection.containment() != Containment::None => {
+                json!({ "noted": false })
+            }
             (&Method::POST, "/v1/hello", _) => hello(call, &body)?,
             (&Method::GET, "/v1/placeholders", _) => api.placeholders.of(config, agent).await?,
             (&Method::POST, "/v1/check", _) => check::check(call, &body).await?,

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Call;
 use crate::config::{Config, RuleSource};
-use crate::connection::Connection;
 
 /// `run` asks again every few seconds, so this is no sign that the agent is alive.
 pub(crate) const SETUP: &str = "/v1/setup";
@@ -51,12 +49,17 @@ pub struct OnThisHost {
 }
 
 impl Setup {
-    pub(super) fn of(Call { api, config, agent, .. }: &Call, connection: &Connection) -> Self {
+    pub(super) fn of(
+        site: &Site,
+        config: &Config,
+        agent: &str,
+        is_from_another_host: bool,
+    ) -> Self {
         let own = config.rules.agent(agent);
         let denied = config.policy(agent).egress.denied_local_ports();
-        let guarded = config.upstreams.local_ports().chain(denied).chain([api.site.admin_port]);
+        let guarded = config.upstreams.local_ports().chain(denied).chain([site.admin_port]);
         Self {
-            agent: agent.clone(),
+            agent: agent.to_owned(),
             unlisted: config.rules.instead_of_unlisted(agent),
             contain: own.contain.unwrap_or(true),
             sandboxed: own.sandboxed,
@@ -64,10 +67,10 @@ impl Setup {
             allow_ports: own.allow_ports.iter().map(|port| port.get()).collect(),
             allow_sockets: own.allow_sockets.clone(),
             guarded_ports: guarded.collect(),
-            ca: api.site.ca.clone(),
+            ca: site.ca.clone(),
             rules_digest: RuleSource::digest(&config.text),
             secret_variables: sources(config).filter_map(|(name, _)| name.clone()).collect(),
-            host: (!connection.is_from_another_host).then(|| OnThisHost::of(&api.site, config)),
+            host: (!is_from_another_host).then(|| OnThisHost::of(site, config)),
         }
     }
 }
@@ -104,4 +107,21 @@ fn sources(config: &Config) -> impl Iterator<Item = (&Option<String>, &Option<Pa
 /// JSON cannot hold a path that is not UTF-8.
 fn lossy(path: impl AsRef<Path>) -> PathBuf {
     path.as_ref().to_string_lossy().into_owned().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_caller_on_another_host_learns_none_of_the_servers_paths() {
+        let source = RuleSource::required("/private/rules.toml".into());
+        let config = Config::parse(&source, "agent.a.token_file = '/private/a.token'").unwrap();
+        let site = Site { ca: String::new(), state_dir: "/private/state".into(), admin_port: 1 };
+        let paths_told = |is_from_another_host| {
+            let setup = Setup::of(&site, &config, "a", is_from_another_host);
+            serde_json::to_string(&setup).unwrap().matches("/private/").count()
+        };
+        assert_eq!([paths_told(false), paths_told(true)], [3, 0]);
+    }
 }

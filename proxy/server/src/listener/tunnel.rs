@@ -96,8 +96,9 @@ impl TunnelClient {
         if name.as_deref().is_some_and(is_denied) {
             return;
         }
+        let name = name.filter(|name| *name != ip);
         let first = Some(&ip).filter(|_| is_allowed || name.is_none());
-        for host in first.into_iter().chain(name.iter().filter(|name| **name != ip)) {
+        for host in first.into_iter().chain(&name) {
             if let Ok(Some(server)) = self.dial(host, port, name.as_ref().unwrap_or(&ip)).await {
                 return self.relay(caller, server, port).await;
             }
