@@ -12,7 +12,7 @@ use outwarden_server::Addresses;
 use serde_json::Value;
 
 use crate::client::{exchange, reachable, with_json};
-use crate::state_dir::StateDirArg;
+use crate::state_dir::{StateDirArg, refuse_contained_agent};
 
 pub(crate) struct Admin {
     pub(crate) address: SocketAddr,
@@ -70,7 +70,9 @@ impl Admin {
 
 fn cannot_read(state_dir: &Path, cause: &io::Error) -> anyhow::Error {
     let folder = state_dir.display();
-    if cause.kind() == ErrorKind::NotFound {
+    if let Err(refusal) = refuse_contained_agent() {
+        refusal
+    } else if cause.kind() == ErrorKind::NotFound {
         anyhow!("no Outwarden is running on {folder}. Start `outwarden serve`, or give --state-dir")
     } else {
         anyhow!("cannot read {folder}: {cause}. Run this as the user that runs Outwarden")

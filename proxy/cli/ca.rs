@@ -3,7 +3,7 @@
 use anyhow::bail;
 use outwarden_server::{CaFiles, StateDir, StateError};
 
-use crate::state_dir::StateDirArg;
+use crate::state_dir::{StateDirArg, refuse_contained_agent};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -28,7 +28,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
                 "a server is signing with the CA in {}. Stop it, then rotate",
                 folder.display()
             ),
-            opened => rotate(&opened?)?,
+            Err(error) => return refuse_contained_agent().and(Err(error.into())),
+            Ok(state) => rotate(&state)?,
         },
     }
     Ok(())

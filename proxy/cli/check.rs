@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::bail;
 use outwarden_server::{RuleSource, load_rules};
 
-use crate::state_dir::StateDirArg;
+use crate::state_dir::{StateDirArg, refuse_contained_agent};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,11 +22,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         None => {
             let source = RuleSource::given_or_default(None, &args.state_dir.path()?);
             let file = source.path();
-            ensure!(
-                file.exists(),
-                "{} does not exist. Name a file, or run `outwarden init`",
-                file.display()
-            );
+            if !file.exists() {
+                refuse_contained_agent()?;
+                bail!("{} does not exist. Name a file, or run `outwarden init`", file.display());
+            }
             source
         }
     };
@@ -38,7 +37,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     match config.test_failures.len() {
         0 if tests == 0 => println!("{name} is valid"),
         0 => println!("{name} is valid. Tests passed: {tests}"),
-        failed => anyhow::bail!("{failed} of {tests} tests in {name} failed"),
+        failed => bail!("{failed} of {tests} tests in {name} failed"),
     }
     Ok(())
 }

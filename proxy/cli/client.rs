@@ -83,7 +83,10 @@ impl Client {
             .context("cannot make a request with this agent, token and route")?;
         let answer = async {
             let (status, body) = exchange(request, wait).await?;
-            anyhow::Ok(ApiResponse { status, body: serde_json::from_slice(&body)? })
+            let body = serde_json::from_slice(&body).map_err(|_| {
+                anyhow!("something else answered {status}. Check that this is the proxy's port")
+            })?;
+            anyhow::Ok(ApiResponse { status, body })
         };
         answer.await.with_context(|| format!("no Outwarden answers at {server}"))
     }

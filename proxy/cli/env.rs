@@ -9,8 +9,9 @@ use outwarden_rules::file::{Auth, Runtime};
 use outwarden_server::{CaFiles, Config};
 
 use crate::client::{reachable, running_server, token_from_environment};
+use crate::job::say;
 use crate::runtime;
-use crate::sign_in::{Applicant, ServerArg, refuse_another_server};
+use crate::sign_in::{Applicant, ServerArg, refuse_another_server, unlisted};
 use crate::state_dir::StateDirArg;
 use crate::values::{self, DEFAULT_LISTEN, address};
 use crate::variables::{AgentEnv, Format};
@@ -44,22 +45,27 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let state_dir = &args.state_dir.path()?;
     let applicant = Applicant { agent, runtime, state_dir, rules };
     let running = || running_server(state_dir).map(|server| server.to_string());
-    let env = match args.server.given()?.or_else(running) {
-        Some(server) => applicant.sign_in(server).await?.0,
+    let (env, instead) = match args.server.given()?.or_else(running) {
+        Some(server) => applicant.sign_in(server).await.map(|(env, it)| (env, it.unlisted))?,
         None => {
             refuse_another_server(listen).await?;
             for_a_later_server(applicant, reachable(listen))?
         }
     };
+    instead.iter().for_each(|instead| say(&unlisted(&env.agent, instead)));
     io::stdout().write_all(format.write(&env.variables()).as_bytes())?;
     Ok(())
 }
 
-fn for_a_later_server(applicant: Applicant<'_>, server: SocketAddr) -> anyhow::Result<AgentEnv> {
+/// The variables, and the names to use instead if this one would leave a sandbox.
+fn for_a_later_server(
+    applicant: Applicant<'_>,
+    server: SocketAddr,
+) -> anyhow::Result<(AgentEnv, Option<String>)> {
     ensure!(server.port() != 0, "no server is running, so give the port it will use with --listen");
     let (source, Applicant { agent, runtime, state_dir, .. }) = (applicant.source(), applicant);
     let config = Config::parse(&source, &source.read()?)?;
-    let agent = config.rules.listed_as(&agent).map_or(agent.clone(), str::to_owned);
+    let agent = config.rules.spelling_of(&agent).to_owned();
     let token = token_from_environment().or_else(|| config.token_of(&agent, &source));
     ensure!(
         token.is_some() || config.rules.server.auth != Auth::Tokens,
@@ -70,6 +76,7 @@ fn for_a_later_server(applicant: Applicant<'_>, server: SocketAddr) -> anyhow::R
         config.rules.agent(&agent).secrets.is_empty(),
         "only the server can make the placeholders of `{agent}`. Start `outwarden serve` first"
     );
-    let ca = CaFiles::prepare(state_dir)?;
-    Ok(AgentEnv { server: server.to_string(), agent, token, runtime, ca, placeholders: [].into() })
+    let (server, ca) = (server.to_string(), CaFiles::prepare(state_dir)?);
+    let instead = config.rules.instead_of_unlisted(&agent);
+    Ok((AgentEnv { server, agent, token, runtime, ca, placeholders: [].into() }, instead))
 }

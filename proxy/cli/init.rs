@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 
-use crate::state_dir::StateDirArg;
+use crate::state_dir::{StateDirArg, refuse_contained_agent};
 
 const RULES: &str = include_str!("init/rules.toml");
 
@@ -35,7 +35,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
             bail!("{name} exists, and was left as it is. Edit it, or name another file")
         }
-        written => written.with_context(|| format!("cannot write {name}"))?,
+        Err(cause) => {
+            if cause.kind() == ErrorKind::ReadOnlyFilesystem {
+                refuse_contained_agent()?;
+            }
+            bail!("cannot write {name}: {cause}")
+        }
+        Ok(()) => {}
     }
     println!("Wrote {name}. {next}.");
     Ok(())

@@ -25,7 +25,7 @@ use self::lease::Lease;
 use crate::client::Client;
 use crate::job::{self, cannot_run, say};
 use crate::serve::ServerArgs;
-use crate::sign_in::{Applicant, ServerArg};
+use crate::sign_in::{Applicant, ServerArg, unlisted};
 use crate::values::DEFAULT_LISTEN;
 use crate::variables::AgentEnv;
 use crate::{runtime, values};
@@ -56,7 +56,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if outwarden_contain::is_inside() {
         return run_as_same_agent(&args).await.map(ExitCode::from);
     }
-    let mut lease = Lease::acquire(args.other_server.given()?, &args.own_server).await?;
+    let lease = Lease::acquire(args.other_server.given()?, &args.own_server).await?;
+    let Some(mut lease) = lease else { return Ok(ExitCode::FAILURE) };
     let code = guard(&args, &lease).await;
     lease.release().await?;
     code.map(ExitCode::from)
@@ -72,12 +73,6 @@ async fn guard(args: &Args, lease: &Lease) -> anyhow::Result<u8> {
     let (env, setup) = applicant.sign_in(lease.server.clone()).await?;
 
     let agent = &env.agent;
-    if let Some(instead) = &setup.unlisted {
-        bail!(
-            "the rules sandbox some agents, and do not list `{agent}`: {instead}\nGive the right \
-             name with --agent, or add [agent.{agent}], or [agent.default] for all other names"
-        );
-    }
     if let Some(rules) = &args.own_server.rules {
         ensure!(
             has_rules(&setup, rules, &source)?,
@@ -85,6 +80,9 @@ async fn guard(args: &Args, lease: &Lease) -> anyhow::Result<u8> {
              server of your own with --state-dir and --listen",
             rules.display()
         );
+    }
+    if let Some(instead) = &setup.unlisted {
+        bail!(unlisted(agent, instead));
     }
 
     let (mut supervised, mut obstacle) = (None, None);

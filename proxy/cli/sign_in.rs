@@ -85,9 +85,20 @@ impl Applicant<'_> {
     }
 }
 
+/// What is said of a name that would leave a sandbox. `instead` suggests others.
+pub(crate) fn unlisted(agent: &str, instead: &str) -> String {
+    format!(
+        "the rules sandbox some agents, and do not list `{agent}`: {instead}\nGive the right name \
+         with --agent, or add [agent.{agent}], or [agent.default] for all other names"
+    )
+}
+
 /// Fails if a server that is not the state folder's has this address. Going round it would escape
 /// its rules, and using it unasked would trust the CA of whoever took the port.
 pub(crate) async fn refuse_another_server(listen: SocketAddr) -> anyhow::Result<()> {
+    if listen.port() == 0 {
+        return Ok(());
+    }
     let server = reachable(listen);
     let client = Client::new(server.to_string(), DEFAULT_AGENT.to_owned(), None);
     let is_there = match tokio::time::timeout(PROBE, client.get("whoami")).await {

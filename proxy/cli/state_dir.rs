@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use etcetera::BaseStrategy;
 
 #[derive(clap::Args, Default)]
@@ -22,4 +22,14 @@ impl StateDirArg {
             .context("this user has no home folder, so choose a state folder with --state-dir")?;
         Ok(platform.state_dir().unwrap_or_else(|| platform.data_dir()).join("outwarden"))
     }
+}
+
+/// For a state folder that looks empty or read-only, as its server's does to a contained agent.
+pub(crate) fn refuse_contained_agent() -> anyhow::Result<()> {
+    ensure!(
+        !outwarden_contain::is_inside(),
+        "this runs inside a contained agent, which has no operator's powers and cannot see its \
+         server's state or rules. Run it in a terminal outside the agent"
+    );
+    Ok(())
 }

@@ -10,7 +10,7 @@ use outwarden_rules::file::{Case, DEFAULT_AGENT};
 use outwarden_server::{Config, DryRun, RuleSource};
 use serde_json::Value;
 
-use crate::state_dir::StateDirArg;
+use crate::state_dir::{StateDirArg, refuse_contained_agent};
 use crate::terminal::{print, quoted};
 
 #[derive(clap::Args)]
@@ -48,7 +48,12 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { text, tool, input, cwd, agent, channel, chat, parse_mode, rules, state_dir } = args;
+    let is_default = rules.is_none();
     let source = RuleSource::given_or_default(rules, &state_dir.path()?);
+    // The built-in rules would give another verdict than the agent's own.
+    if is_default && !source.path().exists() {
+        refuse_contained_agent()?;
+    }
     let config = Config::parse(&source, &source.read()?)?;
     let text = match (text, &tool) {
         (None, None) => {

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use serde_json::Value;
 
 use crate::admin::Admin;
-use crate::state_dir::StateDirArg;
+use crate::state_dir::{StateDirArg, refuse_contained_agent};
 use crate::terminal::{items, print};
 
 #[tokio::main(flavor = "current_thread")]
@@ -16,11 +16,11 @@ pub(crate) async fn run(state_dir: StateDirArg) -> anyhow::Result<ExitCode> {
     let mut report = Report::default();
     match async { Admin::find(&state_dir)?.get("/v1/status").await }.await {
         Ok(status) => report.examine(&status),
-        Err(error) => report.add(
-            Level::Problem,
-            "The server cannot be reached, so nothing is known to be enforced.",
-            format!("{error:#}."),
-        ),
+        Err(error) => {
+            refuse_contained_agent()?;
+            let what = "The server cannot be reached, so nothing is known to be enforced.";
+            report.add(Level::Problem, what, format!("{error:#}."));
+        }
     }
     print(&report.render())?;
     Ok(ExitCode::from(u8::from(report.count(Level::Problem) > 0)))

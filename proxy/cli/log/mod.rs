@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use self::files::AuditFiles;
 use crate::job::say;
-use crate::state_dir::StateDirArg;
+use crate::state_dir::{StateDirArg, refuse_contained_agent};
 use crate::terminal::{items, json_line, print, text, time};
 
 const DEFAULT_LINES: usize = 20;
@@ -82,6 +82,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         format!("cannot read the audit log in {folder} (run this as the user that runs Outwarden)")
     };
     let Some(mut files) = AuditFiles::open(&folder).with_context(unreadable)? else {
+        refuse_contained_agent()?;
         bail!(
             "there is no audit log in {}. Start `outwarden serve`, or give --state-dir",
             folder.display()
@@ -129,7 +130,8 @@ impl Filter {
     fn takes(&self, record: &Value) -> bool {
         let findings = std::iter::once(record).chain(items(&record["findings"]));
         let mut rules = findings.filter_map(|finding| finding["rule"].as_str());
-        self.agent.as_ref().is_none_or(|agent| record["agent"] == *agent)
+        let agent = record["agent"].as_str().unwrap_or_default();
+        self.agent.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(agent))
             && self.action.as_ref().is_none_or(|action| record["action"] == *action)
             && self.rule.as_ref().is_none_or(|wanted| rules.any(|rule| covers(wanted, rule)))
             && (!self.blocked || matches!(record["action"].as_str(), Some("block" | "drop")))

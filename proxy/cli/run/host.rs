@@ -57,9 +57,12 @@ pub(crate) async fn host(args: &ServerArgs) -> anyhow::Result<()> {
 async fn find_or_start(args: &ServerArgs) -> anyhow::Result<Result<Server, SocketAddr>> {
     let (mut listen, mut admin) = (args.listen, args.admin);
     let deadline = Instant::now() + START_TIMEOUT;
+    // On macOS the bind succeeds beside a server that has the port on every address.
+    let alone =
+        if cfg!(target_os = "linux") { Ok(()) } else { refuse_another_server(listen).await };
     loop {
         match Server::start(Options { listen, admin, ..args.options()? }).await {
-            Ok(server) => return Ok(Ok(server)),
+            Ok(server) => return alone.map(|()| Ok(server)),
             Err(StartError::State(StateError::InUse(folder))) if Instant::now() < deadline => {
                 match running_server(&folder) {
                     Some(server) => return Ok(Err(server)),

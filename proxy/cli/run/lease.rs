@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
@@ -36,7 +36,11 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    pub(super) async fn acquire(given: Option<String>, own: &ServerArgs) -> anyhow::Result<Self> {
+    /// `None` if no server could be started, which has then said why on our standard error.
+    pub(super) async fn acquire(
+        given: Option<String>,
+        own: &ServerArgs,
+    ) -> anyhow::Result<Option<Self>> {
         let folder = own.state_dir.path()?;
         let unusable = || format!("cannot use {} (see --state-dir)", folder.display());
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).with_context(unusable)?;
@@ -44,11 +48,11 @@ impl Lease {
 
         // Locked first, so that a server that is found cannot stop before we hold the lock.
         wait_for_lock(|| guests.try_lock_shared()).await.with_context(unusable)?;
-        let (server, host) = match given.or_else(|| Some(running_server(&folder)?.to_string())) {
-            Some(server) => (server, None),
+        let found = match given.or_else(|| Some(running_server(&folder)?.to_string())) {
+            Some(server) => Some((server, None)),
             None => start(own).await?,
         };
-        Ok(Self { server, host, guests, log: folder.join(LOG) })
+        Ok(found.map(|(server, host)| Self { server, host, guests, log: folder.join(LOG) }))
     }
 
     pub(super) fn is_host(&self) -> bool {
@@ -91,17 +95,20 @@ impl fmt::Display for Lease {
 }
 
 /// In a process group of its own, so that neither the agent nor Ctrl-Z can stop it.
-async fn start(args: &ServerArgs) -> anyhow::Result<(String, Option<Child>)> {
+async fn start(args: &ServerArgs) -> anyhow::Result<Option<(String, Option<Child>)>> {
     let mut command = Command::new(std::env::current_exe()?);
     args.pass_to(command.arg("host").process_group(0))?;
     let mut host = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let mut said = BufReader::new(host.stdout.take().context("the server has no output")?).lines();
-    // It has said why not, on our standard error.
-    let line = said.next_line().await?.context("no server could be started")?;
-    Ok(match line.split_once(' ') {
+    let Some(line) = said.next_line().await? else {
+        let status = host.wait().await?;
+        ensure!(status.code() == Some(1), "the server ended as it started, with {status}");
+        return Ok(None);
+    };
+    Ok(Some(match line.split_once(' ') {
         Some(("started", server)) => (server.to_owned(), Some(host)),
         _ => (line, None),
-    })
+    }))
 }
 
 pub(super) fn guests_in(state_dir: &Path) -> io::Result<File> {
