@@ -175,6 +175,15 @@ mod tests {
         assert!(!Arc::ptr_eq(&first, &at(25)));
     }
 
+    /// The value is from `openssl x509 -subject_hash`, for a CA of this name.
+    #[test]
+    fn the_subject_hash_is_openssls() {
+        let params =
+            common_params("Outwarden CA 6355f84f", OffsetDateTime::now_utc(), AUTHORITY_LIFE);
+        let certificate = params.unwrap().self_signed(&KeyPair::generate().unwrap()).unwrap();
+        assert_eq!(Summary::of(&certificate.pem()).unwrap().subject_hash, 0x1114_70bf);
+    }
+
     #[test]
     fn a_key_from_another_authority_is_refused() {
         let (one, other) = (AuthorityPem::generate().unwrap(), AuthorityPem::generate().unwrap());

@@ -36,6 +36,7 @@ async fn a_sandboxed_agent_reaches_only_known_upstreams_and_its_allow_list() {
     for host in ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"] {
         assert!(!reaches(&proxy, "scout", &format!("{host}:{}", other.address.port())).await);
     }
+    assert!(!reaches(&proxy, "Scout", &other.address.to_string()).await);
     assert_eq!(other.connections(), 0);
     assert_eq!(proxy.call(send("scout", "telegram", GROUP, "Hello")).await.status, 200);
 }

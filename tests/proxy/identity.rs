@@ -19,6 +19,8 @@ async fn a_name_comes_from_the_path_or_a_header_and_unlisted_ones_get_the_defaul
         (get("/@lead:any-token/outwarden/v1/whoami"), "lead", false),
         (get("/%40lead/outwarden/v1/whoami"), "lead", false),
         (with(get("/outwarden/v1/whoami"), "outwarden-agent", "lead"), "lead", false),
+        (get("/@LEAD/outwarden/v1/whoami"), "lead", false),
+        (with(get("/outwarden/v1/whoami"), "outwarden-agent", "Lead"), "lead", false),
         (get("/@stranger/outwarden/v1/whoami"), "stranger", true),
     ] {
         let answer = proxy.call(request).await.json();

@@ -46,6 +46,7 @@ mod secrets;
 mod setup;
 mod stand_ins;
 mod steering;
+mod supervised;
 mod tool_rules;
 mod tools;
 mod transport;

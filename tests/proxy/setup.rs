@@ -1,8 +1,11 @@
 //! The commands that lead from an install to a guarded agent, each in a home of its own.
+//!
+//! These hold whether or not the system allows containment, which tests/interop tests.
 
 mod env;
 mod integrate;
 mod run;
+mod team;
 
 use std::collections::HashMap;
 use std::fs;
@@ -69,6 +72,14 @@ fn fails(command: &mut Command) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
+/// A port that nobody listens at, for as long as the socket is kept.
+fn unserved() -> (tokio::net::TcpSocket, u16) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let port = socket.local_addr().unwrap().port();
+    (socket, port)
+}
+
 fn variables(listing: &str) -> HashMap<String, String> {
     let pairs = listing.lines().filter_map(|line| line.split_once('='));
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
@@ -84,6 +95,26 @@ fn init_writes_valid_rules_and_never_overwrites() {
         assert!(fails(&mut home.command(args)).contains("exists"));
         assert_eq!(home.read(file), "# mine");
     }
+}
+
+#[test]
+fn check_finds_the_default_rule_file_and_warns_of_an_unknown_agent_in_turn_order() {
+    let home = Home::new();
+    assert!(fails(&mut home.command(&["check"])).contains("outwarden init"));
+    home.write("state/rules.toml", "turn.order = ['laed']\n[agent.lead]\nruntime = 'OpenClaw'");
+    let output = home.command(&["check"]).output().unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), "state/rules.toml is valid\n");
+    assert!(String::from_utf8(output.stderr).unwrap().contains("did you mean `lead`?"));
+    home.write("state/rules.toml", "no_such_key = 1");
+    assert!(fails(&mut home.command(&["check"])).contains("state/rules.toml:1:"));
+}
+
+#[tokio::test]
+async fn what_init_writes_passes_the_doctor() {
+    let home = Home::new();
+    succeeds(&mut home.command(&["init", "rules.toml"]));
+    let proxy = Proxy::start_in(home.0).await;
+    assert!(succeeds(&mut command_in(proxy.dir.path(), &["doctor"])).contains("Problems: 0."));
 }
 
 #[test]

@@ -93,14 +93,18 @@ async fn other_hosts_are_tunnelled_unread() {
 }
 
 #[tokio::test]
-async fn it_never_forwards_to_its_own_ports() {
+async fn as_a_proxy_it_serves_its_own_port_and_never_forwards_to_the_admins() {
     let proxy = Proxy::start("").await;
-    for port in [proxy.listen.port(), proxy.admin.port()] {
-        for host in ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"] {
-            let refusal = connect(&proxy, &format!("{host}:{port}"), None).await.unwrap_err();
-            assert!(refusal.contains(" 403 "), "{refusal}");
-            assert_eq!(proxy.call(get(&format!("http://{host}:{port}/healthz"))).await.status, 403);
-        }
+    for host in ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"] {
+        let admin = format!("{host}:{}", proxy.admin.port());
+        let refusal = connect(&proxy, &admin, None).await.unwrap_err();
+        assert!(refusal.contains(" 403 "), "{refusal}");
+        assert_eq!(proxy.call(get(&format!("http://{admin}/healthz"))).await.status, 403);
+
+        let (own, whoami) = (format!("{host}:{}", proxy.listen.port()), "/@a/outwarden/v1/whoami");
+        assert_eq!(proxy.call(get(&format!("http://{own}{whoami}"))).await.json()["agent"], "a");
+        let tunnel = connect(&proxy, &own, None).await.unwrap();
+        assert_eq!(call(tunnel, get(whoami)).await.json()["agent"], "a");
     }
 }
 

@@ -2,31 +2,33 @@ use super::*;
 
 const AWKWARD: &str = r#"a b'c"d\e$HOME%h<&"#;
 
-fn printed(home: &Home, format: &str) -> String {
-    let args = ["env", "--agent", "scout", "--listen", "0.0.0.0:9", "--format", format];
+fn printed(home: &Home, port: u16, format: &str) -> String {
+    let listen = format!("0.0.0.0:{port}");
+    let args = ["env", "--agent", "scout", "--listen", &listen, "--format", format];
     succeeds(home.command(&args).env("OUTWARDEN_TOKEN", AWKWARD))
 }
 
 #[test]
 fn a_shell_reads_back_what_was_meant_before_any_server_has_run() {
-    let home = Home::new();
-    let script = printed(&home, "shell") + "env";
+    let (home, (_kept, port)) = (Home::new(), unserved());
+    let script = printed(&home, port, "shell") + "env";
     let set = variables(&succeeds(Command::new("sh").args(["-c", &script])));
     assert_eq!(set["OUTWARDEN_TOKEN"], AWKWARD);
-    assert_eq!(set["https_proxy"], "http://scout:a%20b%27c%22d%5Ce%24HOME%25h%3C%26@127.0.0.1:9");
+    let url = format!("http://scout:a%20b%27c%22d%5Ce%24HOME%25h%3C%26@127.0.0.1:{port}");
+    assert_eq!(set["https_proxy"], url);
     assert!(Path::new(&set["SSL_CERT_FILE"]).is_file());
 }
 
 #[test]
 fn each_format_has_its_own_quoting() {
-    let home = Home::new();
+    let (home, (_kept, port)) = (Home::new(), unserved());
     for (format, line) in [
         ("fish", r#"set -gx OUTWARDEN_TOKEN 'a b\'c"d\\e$HOME%h<&'"#),
         ("dotenv", r#"OUTWARDEN_TOKEN="a b'c\"d\\e$HOME%h<&""#),
         ("systemd", r#"Environment="OUTWARDEN_TOKEN=a b'c\"d\\e$HOME%%h<&""#),
         ("launchd", r#"<string>a b'c"d\e$HOME%h&lt;&amp;</string>"#),
     ] {
-        let printed = printed(&home, format);
+        let printed = printed(&home, port, format);
         assert!(printed.contains(line), "{printed}");
     }
 }

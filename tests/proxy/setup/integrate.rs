@@ -61,7 +61,9 @@ async fn the_installed_hook_blocks_a_sandboxed_agent() {
         "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": { "command": "ls" },
     });
     let script = format!("echo '{event}' | {}", group["hooks"][0]["command"].as_str().unwrap());
-    let answer = succeeds(&mut command_in(proxy.dir.path(), &["run", "--", "sh", "-c", &script]));
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &script]).env_clear().env("OUTWARDEN_STATE_DIR", proxy.state(""));
+    let answer = succeeds(&mut shell);
     assert!(answer.contains("Blocked by policy"), "{answer}");
 }
 

@@ -21,7 +21,8 @@ fn waiting_agent(home: &Home) -> (Child, String) {
 fn it_hosts_a_server_for_as_long_as_the_command_runs() {
     let home = Home::new();
     let script = "env; cp state/server.json seen.json; exit 7";
-    let mut command = home.command(&["run", "--agent", "scout", "--", "sh", "-c", script]);
+    let mut command =
+        home.command(&["run", "--no-contain", "--agent=scout", "--", "sh", "-c", script]);
     let output = command.env("no_proxy", "localhost").output().unwrap();
     assert_eq!(output.status.code(), Some(7));
     assert_eq!(String::from_utf8(output.stderr).unwrap().lines().count(), 1);
@@ -55,12 +56,19 @@ fn a_signal_reaches_the_command() {
 }
 
 #[test]
+fn the_exit_code_is_the_commands() {
+    let output = Home::new().command(&["run", "--", "sh", "-c", "exit 7"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(7));
+}
+
+#[test]
 fn nothing_starts_with_broken_rules_and_a_missing_command_is_127() {
     let home = Home::new();
     let missing = home.command(&["run", "--", "./missing"]).output().unwrap();
     assert_eq!(missing.status.code(), Some(127));
     home.write("state/rules.toml", "no_such_key = 1");
-    assert!(fails(&mut home.command(&["run", "--", "touch", "ran"])).contains("no_such_key"));
+    let said = fails(&mut home.command(&["run", "--", "touch", "ran"]));
+    assert!(said.contains("no_such_key") && said.matches("error").count() == 1, "{said}");
     assert!(!home.path("ran").exists());
 }
 
@@ -83,7 +91,8 @@ async fn a_hosted_server_lasts_until_its_guest_is_done() {
 async fn an_agent_gets_its_own_token_and_no_other() {
     let proxy = Proxy::start(TOKENS).await;
     let run = |agent| {
-        command_in(proxy.dir.path(), &["run", "--rules=rules.toml", "--agent", agent, "--", "env"])
+        let args = ["run", "--no-contain", "--rules=rules.toml", "--agent", agent, "--", "env"];
+        command_in(proxy.dir.path(), &args)
     };
     let listing = succeeds(run("scout").env("CLERK_TOKEN", "clerk-secret"));
     let url = format!("http://scout:scout-secret@{}", proxy.listen);
@@ -127,5 +136,48 @@ async fn the_agent_is_named_after_the_runtime_or_the_command() {
         // None of these exists there, but the name is announced first.
         let said = fails(command.args(words).env("PATH", programs.path("")));
         assert!(said.contains(&format!("guarding `{name}`")), "{line}: {said}");
+    }
+}
+
+#[tokio::test]
+async fn the_rule_file_or_a_flag_turns_containment_off_and_everyone_is_told() {
+    let rules = "agent.admin = { sandboxed = true, contain = false }\nagent.lead.sandboxed = true";
+    let proxy = Proxy::start(rules).await;
+    for (agent, flags) in [("admin", &[][..]), ("lead", &["--no-contain"])] {
+        let args = [&["run", "--agent", agent], flags, &["--", "/bin/cat", "state/admin.token"]];
+        let (code, said) = proxy.command(&args.concat()).await;
+        assert!(code == Some(0) && said.contains("NOT contained"), "{said}");
+
+        let status = proxy.printed_by(&["status"]).await;
+        let line = status.lines().find(|line| line.starts_with(agent)).unwrap();
+        assert!(line.contains("sandboxed, not contained"), "{status}");
+        let report = proxy.printed_by(&["doctor"]).await;
+        assert!(report.contains(&format!("note: {agent} is not contained")), "{report}");
+    }
+}
+
+#[tokio::test]
+async fn a_sandboxed_agent_is_contained_or_else_refused() {
+    let proxy = Proxy::start("agent.scout.sandboxed = true").await;
+    let (code, said) =
+        proxy.command(&["run", "--agent=scout", "--", "/bin/sh", "-c", ":>ran"]).await;
+    let has_run = proxy.dir.path().join("ran").exists();
+    let (expected, words) =
+        if has_run { (0, "contained and sandboxed") } else { (1, "set `contain = false`") };
+    assert!(code == Some(expected) && said.contains(words), "{said}");
+    assert_eq!(proxy.printed_by(&["status"]).await.contains("sandboxed, contained"), has_run);
+}
+
+#[tokio::test]
+async fn an_operators_command_fails_in_an_agent_just_when_it_is_contained_and_says_why() {
+    let proxy = Proxy::start("").await;
+    fs::write(proxy.state("rules.toml"), "").unwrap();
+    for line in ["status", "doctor", "resume", "approvals", "console", "log", "check", "try Hi"] {
+        let mut args = vec!["run", "--agent=lead", "--", env!("CARGO_BIN_EXE_outwarden")];
+        args.extend(line.split(' '));
+        let (code, said) = proxy.command(&args).await;
+        let is_contained = !said.contains("NOT contained");
+        assert_eq!(code, Some(is_contained.into()), "{line}: {said}");
+        assert_eq!(said.contains("no operator's powers"), is_contained, "{line}: {said}");
     }
 }
