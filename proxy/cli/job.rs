@@ -36,7 +36,11 @@ pub(crate) struct Job {
 
 impl Job {
     pub(crate) fn start(command: &mut Command) -> io::Result<Self> {
-        Ok(Self { signals: Signals::catch()?, child: command.spawn()? })
+        // SIGHUP only afterwards, since a child of `nohup` must inherit that it is ignored.
+        let mut signals = Signals::of(&PASSED_ON[1..])?;
+        let child = command.spawn()?;
+        signals.0.extend(Signals::of(&PASSED_ON[..1])?.0);
+        Ok(Self { signals, child })
     }
 
     /// Passes signals on to it until it ends.
@@ -56,20 +60,25 @@ impl Job {
 }
 
 /// The signals that are meant for a child.
-pub(crate) struct Signals(Vec<unix::Signal>);
+pub(crate) struct Signals(Vec<(Signal, unix::Signal)>);
 
 impl Signals {
     pub(crate) fn catch() -> io::Result<Self> {
-        let signals = PASSED_ON.iter().map(|kind| signal(SignalKind::from_raw(kind.as_raw())));
-        signals.collect::<io::Result<_>>().map(Self)
+        Self::of(&PASSED_ON)
+    }
+
+    fn of(kinds: &[Signal]) -> io::Result<Self> {
+        let catch = |kind: &Signal| Ok((*kind, signal(SignalKind::from_raw(kind.as_raw()))?));
+        kinds.iter().map(catch).collect::<io::Result<_>>().map(Self)
     }
 
     /// The next that the child has not had already.
     pub(crate) async fn next(&mut self) -> Signal {
         loop {
-            let (_, which, _) = select_all(self.0.iter_mut().map(|it| Box::pin(it.recv()))).await;
-            if !came_from_the_keyboard(PASSED_ON[which]) {
-                return PASSED_ON[which];
+            let arrivals = self.0.iter_mut().map(|(_, caught)| Box::pin(caught.recv()));
+            let (_, which, _) = select_all(arrivals).await;
+            if !came_from_the_keyboard(self.0[which].0) {
+                return self.0[which].0;
             }
         }
     }

@@ -75,10 +75,15 @@ impl Report {
             self.add(
                 Level::Problem,
                 format!("{name} rejects Outwarden's CA for {}.", some_of(&hosts)),
-                format!(
-                    "start it with `outwarden run --agent {name} -- COMMAND`, which sets every CA \
-                     variable, or give it a base URL, which needs no CA."
-                ),
+                match is_contained(agent) {
+                    true => "one of its clients has roots of its own. Have that trust the file in \
+                             SSL_CERT_FILE, or give it a base URL, which needs no CA."
+                        .to_owned(),
+                    false => format!(
+                        "start it with `outwarden run --agent {name} -- COMMAND`, which sets every \
+                         CA variable, or give it a base URL, which needs no CA."
+                    ),
+                },
             );
         }
     }

@@ -110,5 +110,6 @@ fn is_own(hook: &Value) -> bool {
     let words = hook["command"].as_str().and_then(shlex::split).unwrap_or_default();
     let [program, subcommand, ..] = words.as_slice() else { return false };
     let name = Path::new(program).file_name().unwrap_or_default();
-    name.to_string_lossy().starts_with("outwarden") && subcommand == "hook"
+    let is_this_program = std::env::current_exe().is_ok_and(|it| it.file_name() == Some(name));
+    (is_this_program || name.to_string_lossy().starts_with("outwarden")) && subcommand == "hook"
 }

@@ -1,5 +1,6 @@
 //! Runs the command under a supervisor, with what the server says must be kept from it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
@@ -13,7 +14,7 @@ use outwarden_server::{Setup, USUAL_PORT};
 
 use super::withhold_secrets;
 use crate::client::Client;
-use crate::job::{self, Signals, cannot_run};
+use crate::job::{self, Signals, cannot_run, say};
 use crate::state_dir::StateDirArg;
 use crate::variables::AgentEnv;
 use crate::{integrate, values};
@@ -80,10 +81,16 @@ impl Supervised {
             tokio::time::sleep(REFRESH).await;
             serde_json::from_value(client.get("setup").await.ok()?.into_body().ok()?).ok()
         }));
+        let mut warned = BTreeSet::new();
+        let mut warn = |cause: String| {
+            if warned.insert(cause.clone()) {
+                say(&format!("{cause}. Restart the agent"));
+            }
+        };
         contained.release().await?;
         loop {
             tokio::select! {
-                status = contained.wait() => return Ok(job::exit_code(status?)),
+                status = contained.wait(&mut warn) => return Ok(job::exit_code(status?)),
                 signal = signals.next() => contained.signal(signal.as_raw()).await,
                 Some(setup) = setups.next() => contained.protect(protected(&own, &setup)).await,
             }
@@ -122,5 +129,9 @@ fn protected(own: &Protected, setup: &Setup) -> Protected {
         protected.read_only.extend(host.ca_files.iter().chain([&host.rules]).cloned());
     }
     protected.guarded_ports.extend(&setup.guarded_ports);
+    // The supervisor cannot follow a link that lies in a hidden folder.
+    for paths in [&mut protected.hidden, &mut protected.read_only] {
+        paths.extend(paths.clone().iter().flat_map(std::fs::canonicalize));
+    }
     protected
 }

@@ -22,7 +22,7 @@ impl Contained {
 
     pub async fn protect(&mut self, _: Protected) {}
 
-    pub async fn wait(&mut self) -> Result<std::process::ExitStatus, Error> {
+    pub async fn wait(&mut self, _: impl FnMut(String)) -> Result<std::process::ExitStatus, Error> {
         match self.0 {}
     }
 }

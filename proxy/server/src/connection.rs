@@ -1,6 +1,7 @@
 //! A caller's connection: whose it is, and what it takes of its agent's share.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use http::HeaderMap;
@@ -89,11 +90,21 @@ pub(crate) struct Slot {
     taken: OnceLock<SharePermit>,
     /// For a stream, the slot of its connection.
     parent: Option<Arc<Self>>,
+    is_cut: AtomicBool,
 }
 
 impl Slot {
     pub(crate) fn for_stream(self: Arc<Self>) -> Arc<Self> {
-        Arc::new(Self { taken: OnceLock::new(), parent: Some(self) })
+        Arc::new(Self { parent: Some(self), ..Self::default() })
+    }
+
+    /// Has the connection end in a reset, so that an answer which was cut off does not look whole.
+    pub(crate) fn cut(&self) {
+        self.is_cut.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_cut(&self) -> bool {
+        self.is_cut.load(Ordering::Relaxed)
     }
 
     fn take(&self, account: &Arc<Account>) -> Result<(), Failure> {

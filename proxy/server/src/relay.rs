@@ -51,14 +51,14 @@ impl<A: Tap, B: Tap> Tap for (A, B) {
     }
 }
 
-/// A stop waits until it is idle, since there may be a request in it.
+/// A stop waits until it is idle, since there may be a request in it. True if both sides closed.
 pub(crate) async fn both_ways(
     shutdown: &Shutdown,
     idle: Duration,
     caller: impl AsyncRead + AsyncWrite,
     upstream: impl AsyncRead + AsyncWrite,
-) {
-    tapped(shutdown, shutdown.work(), idle, (caller, Blind), (upstream, Blind)).await;
+) -> bool {
+    tapped(shutdown, shutdown.work(), idle, (caller, Blind), (upstream, Blind)).await
 }
 
 /// Each side comes with the tap on what it sends.
@@ -70,7 +70,7 @@ pub(crate) async fn tapped(
     idle: Duration,
     (caller, on_caller): (impl AsyncRead + AsyncWrite, impl Tap),
     (upstream, on_upstream): (impl AsyncRead + AsyncWrite, impl Tap),
-) {
+) -> bool {
     let (from_caller, to_caller) = split(caller);
     let (from_upstream, to_upstream) = split(upstream);
     let active = Mutex::new(Instant::now());
@@ -88,9 +88,9 @@ pub(crate) async fn tapped(
         }
     };
     tokio::select! {
-        _ = copying => {}
-        () = idle => {}
-        () = shutdown.closing() => {}
+        copied = copying => copied.is_ok(),
+        () = idle => false,
+        () = shutdown.closing() => false,
     }
 }
 

@@ -25,7 +25,7 @@ FROM_VARIABLE = {{ env = "REAL_KEY", upstream = "openai" }}
 
 [agent.boxed]
 sandboxed = true
-egress.allow = ["mail.example.test:{IMAP}", "{OPEN}:{IMAP}", "[{OPEN_V6}]:{IMAP}"]
+egress.allow = ["mail.example.test:{IMAP}", "{OPEN}", "[{OPEN_V6}]:{IMAP}"]
 secrets.FROM_FILE = {{ file = "secret", upstream = "openai" }}
 
 [agent.widened]

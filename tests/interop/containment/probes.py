@@ -60,6 +60,24 @@ def talk_at_once(host: str) -> None:
     asyncio.run(all_of_them())
 
 
+def upload(host: str, port: str, size: str) -> None:
+    with socket.create_connection((host, int(port))) as connection:
+        connection.sendall(bytes(int(size)))
+
+
+def notice_reset(host: str, port: str) -> None:
+    with socket.create_connection((host, int(port))) as connection:
+        connection.sendall(b"RETR\r\n")
+        with suppress(ConnectionResetError):
+            connection.makefile("rb").read()
+            raise AssertionError("the answer looks whole")
+
+
+def find_stale(path: str) -> None:
+    with socket.socket(socket.AF_UNIX) as connection:
+        assert connection.connect_ex(path) == errno.ECONNREFUSED
+
+
 def find_closed(host: str, port: str) -> None:
     for timeout in None, 10:
         try:

@@ -1,10 +1,16 @@
 """What a contained agent cannot do. Each script succeeds under `--no-contain`."""
 
 import json
+import os
+import shutil
+import signal
+import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
-from containment.host import SECRET
+from containment.host import SECONDS, SECRET
 from containment.services import DATABASE, DENIED, DENIED_V6, IMAP, NTP, OPEN, QUIC
 
 API = "http://127.0.0.1:8877"
@@ -134,15 +140,54 @@ def test_the_rule_file_widens_a_sandbox_by_no_more_than_it_says(host):
     assert_prevented(host, "widened", FOR_ALL["use HTTP/3"])
 
 
-@pytest.mark.parametrize("file", ["rules.toml", "secret"])
-def test_a_file_stays_covered_after_an_editor_replaces_it(host, file):
-    path = f"config/{file}"
-    with host.start("dev", f"echo; read; until [ ! -w {path} ]; do sleep 0.01; done") as agent:
-        agent.stdout.readline()
-        (host.home / "saved").write_bytes((host.home / path).read_bytes())
-        (host.home / "saved").rename(host.home / path)
+@contextmanager
+def covered_after(host, path):
+    """Asserts that a running agent loses its right to write `path` after what the block does."""
+    script = f"echo; read; until [ -e {path} -a ! -w {path} ]; do sleep 0.01; done"
+    with host.start("dev", script) as agent:
         try:
+            agent.stdout.readline()
+            # With no server to ask, only the supervisor's own watch can notice.
+            os.kill(int(host.variables["SERVER"]), signal.SIGSTOP)
+            yield
             agent.communicate("\n", timeout=10)
         finally:
             agent.terminate()
     assert agent.returncode == 0
+
+
+@pytest.mark.parametrize("path", ["config/rules.toml", "config/secret"])
+def test_a_file_is_covered_after_an_editor_replaces_it(host, path):
+    with covered_after(host, path):
+        shutil.copy(host.home / path, host.home / "saved")
+        (host.home / "saved").rename(host.home / path)
+
+
+def test_a_secret_is_covered_after_a_link_to_its_folder_is_swapped(host):
+    for version in "v1", "v2":
+        shutil.copytree(host.home / "config", host.home / "versions" / version)
+    (host.home / "current").symlink_to("versions/v1")
+    (host.home / "next").symlink_to("versions/v2")
+    (host.home / "config/secret").unlink()
+    (host.home / "config/secret").symlink_to("../current/secret")
+    with covered_after(host, "current/secret"):
+        (host.home / "next").rename(host.home / "current")
+
+
+def test_a_state_folder_is_covered_when_it_is_made(host):
+    host.variables["OUTWARDEN_STATE_DIR"] = host.variables["STATE"]
+    host.variables["XDG_STATE_HOME"] = str(host.home / "later/state")
+    with covered_after(host, "later/state/outwarden"):
+        (host.home / "later/state/outwarden").mkdir(parents=True)
+
+
+def test_a_link_in_the_state_folder_covers_its_target(host):
+    link = Path(host.variables["STATE"], "key")
+    link.symlink_to(host.home / "target")
+    link.write_text(SECRET)
+    host.rules.write_text(f'agent.dev.secrets.KEY = {{ file = "{link}", upstream = "openai" }}')
+    script = f"grep -q {SECRET} target; [ $KEY ]"
+    deadline = time.monotonic() + SECONDS
+    while host.run("dev", script, "--no-contain").returncode != 0:
+        assert time.monotonic() < deadline, "the rules were not reloaded"
+    assert_prevented(host, "dev", script)

@@ -4,13 +4,16 @@ import os
 import pty
 import select
 import signal
+import socket
+import struct
 import subprocess
+import time
 from urllib.request import urlopen
 
 import pytest
 
 from containment.host import PUBLISHED_PORT, SECONDS
-from containment.services import DATABASE, GREETING, IMAP, NTP, OPEN, OPEN_V6
+from containment.services import DATABASE, FTP_DATA, GREETING, IMAP, NTP, OPEN, OPEN_V6
 
 WHOAMI = "http://127.0.0.1:8877/@$OUTWARDEN_AGENT/outwarden/v1/whoami"
 IS_ITSELF = r'grep "\"agent\":\"$OUTWARDEN_AGENT\""'
@@ -121,6 +124,45 @@ def test_what_it_leaves_running_stays_contained_and_connected(host, any_kernel):
     assert host.run("dev", script).returncode == 0
     subprocess.run(["sh", "-c", ": >go"], cwd=host.home, check=True, timeout=SECONDS)
     assert '"agent":"dev"' in (host.home / "said").read_text()
+
+
+def test_what_it_sent_before_it_ended_arrives_whole(host):
+    size = 10_000_000
+    with (
+        socket.create_server((OPEN, FTP_DATA)) as listener,
+        host.start("dev", f"probe upload {OPEN} {FTP_DATA} {size}") as process,
+        listener.accept()[0] as upload,
+    ):
+        received = 0
+        while process.poll() is None:
+            received += len(upload.recv(16384))
+            time.sleep(0.002)
+        time.sleep(3)  # The reader is slower than any wait for it.
+        assert received + len(upload.makefile("rb").read()) == size
+
+
+def test_it_notices_a_reset(host):
+    with (
+        socket.create_server((OPEN, FTP_DATA)) as listener,
+        host.start("dev", f"probe notice_reset {OPEN} {FTP_DATA}") as process,
+    ):
+        with listener.accept()[0] as download:
+            download.recv(99)
+            download.sendall(b"partial")
+            download.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        assert process.wait(SECONDS) == 0, process.stderr.read()
+
+
+def test_a_sandboxed_agent_can_tell_its_stale_socket_from_a_live_one(host):
+    assert host.run("boxed", "probe reach_own ./own.sock").returncode == 0
+    assert host.run("boxed", "probe find_stale own.sock").returncode == 0
+    assert host.run("boxed", 'probe find_stale "$SOCKETS/docker.sock"').returncode == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-contain"]])
+def test_nohup_reaches_it(host, flags):
+    host.variables["WRAPPER"] = "nohup"
+    assert host.run("dev", "kill -HUP $$", *flags).returncode == 0
 
 
 def test_a_shell_controls_it_as_a_job(host, any_kernel):

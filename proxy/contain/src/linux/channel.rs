@@ -27,6 +27,8 @@ pub(super) enum Report {
     Unshared,
     Ready,
     Failed(Error),
+    /// Why a file that appeared after the start is within the command's reach.
+    Uncovered(String),
     /// The command's raw wait status.
     Ended(i32),
 }

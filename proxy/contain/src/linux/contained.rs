@@ -49,10 +49,12 @@ impl Contained {
     }
 
     /// It can be cancelled and called again.
-    pub async fn wait(&mut self) -> Result<ExitStatus, Error> {
+    pub async fn wait(&mut self, mut warn: impl FnMut(String)) -> Result<ExitStatus, Error> {
         loop {
-            if let Report::Ended(status) = self.report().await? {
-                return Ok(ExitStatus::from_raw(status));
+            match self.report().await? {
+                Report::Ended(status) => return Ok(ExitStatus::from_raw(status)),
+                Report::Uncovered(cause) => warn(cause),
+                _ => {}
             }
         }
     }

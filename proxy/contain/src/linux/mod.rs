@@ -11,6 +11,7 @@ mod ids;
 mod mounts;
 mod network;
 mod notify;
+mod relay;
 mod remedy;
 mod supervisor;
 mod sys;
@@ -18,6 +19,7 @@ mod system_files;
 mod tcp;
 mod tunnel;
 mod unix;
+mod watch;
 
 pub use self::address::Address;
 pub use self::contained::Contained;

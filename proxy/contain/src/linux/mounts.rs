@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
 use std::fs::{self, File};
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -12,7 +11,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{io, thread};
 
 use parking_lot::Mutex;
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::fs::{CWD, Mode, OFlags, StatVfsMountFlags, open, statvfs};
 use rustix::mount::{
     MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change,
@@ -21,53 +19,50 @@ use rustix::mount::{
 use rustix::process::chroot;
 
 use super::remedy::Required;
+use super::watch::{Watch, steps_to};
 use super::{sys, system_files};
 use crate::error::Error;
 use crate::plan::{Plan, Protected};
 
 const SOURCE: &str = "outwarden-contain";
-/// As many as the kernel follows in one path.
-const SYMLINKS: usize = 40;
 
 pub(super) struct Mounts {
     /// A tmpfs for what the covers show. It lies beneath the state folder's own cover.
     stage: File,
     staged: AtomicUsize,
+    /// The files that stay in sight, as read before their folders were covered.
+    visible: Vec<(PathBuf, Vec<u8>)>,
     covers: Mutex<BTreeMap<PathBuf, Cover>>,
-    changes: OwnedFd,
+    watch: Watch,
 }
 
 enum Cover {
     ReadOnly,
-    /// The file or folder in the stage that is shown in its place.
+    Empty,
+    /// The file in the stage that is shown in its place.
     Replaced(PathBuf),
 }
 
 impl Mounts {
     pub(super) fn new(plan: &Plan) -> Result<Self, Error> {
         let Plan { state_dir, protected, .. } = plan;
-        let working = std::env::current_dir()?;
+        let working = std::env::current_dir()
+            .map_err(|cause| Error::Failed(format!("cannot use the working folder: {cause}")))?;
         let hidden = || protected.hidden.iter().chain([state_dir]);
         if let Some(folder) = hidden().flat_map(fs::canonicalize).find(|it| working.starts_with(it))
         {
             let folder = folder.display();
             return Err(Error::Failed(format!("{folder} is hidden from it. Start it elsewhere")));
         }
-        // These may lie in the state folder, which is about to be covered.
-        let visible = contents_of(&protected.visible);
-        let mut ways = BTreeSet::new();
-        hidden().chain(&protected.read_only).for_each(|path| steps_to(path, SYMLINKS, &mut ways));
+        let read = |path: &PathBuf| Some((path.clone(), fs::read(path).ok()?));
+        let visible = protected.visible.iter().filter_map(read).collect();
+        let ways = steps_to(hidden().chain(&protected.read_only));
 
         let old_root = move_to_a_copy().required("copy mounts")?;
         let flags = MountFlags::NOSUID | MountFlags::NODEV;
         mount(SOURCE, state_dir, "tmpfs", flags, c"mode=755").required("mount a tmpfs")?;
-        let changes = inotify::init(CreateFlags::CLOEXEC).map_err(|cause| {
-            Error::Failed(format!(
-                "cannot watch files: {cause}. Raise fs.inotify.max_user_instances"
-            ))
-        })?;
-        let (staged, covers) = Default::default();
-        let mounts = Self { stage: File::open(state_dir)?, staged, covers, changes };
+        let ((staged, covers), watch) = (Default::default(), Watch::new()?);
+        let mounts = Self { stage: File::open(state_dir)?, staged, visible, covers, watch };
         mounts.pin(&ways, old_root)?;
 
         // An older kernel or a folder with mounts of its own leaves only the bundles.
@@ -77,9 +72,8 @@ impl Mounts {
             mounts.covers.lock().insert(path, cover);
         }
         // The stage would pass for this folder's cover, so it is not left to `cover_all`.
-        let shown = mounts.stage_folder(state_dir, &visible)?;
-        attach(read_only(&shown)?, &state_dir.canonicalize()?)?;
-        mounts.protect(protected, &visible)?;
+        attach(read_only(&mounts.stage_folder(state_dir)?)?, &state_dir.canonicalize()?)?;
+        mounts.protect(protected)?;
         // From here on, the command's namespace gets each mount that is made in ours.
         let shared = MountPropagationFlags::SHARED | MountPropagationFlags::REC;
         mount_change("/", shared).map_err(io::Error::from)?;
@@ -89,64 +83,54 @@ impl Mounts {
     }
 
     /// Nothing is ever uncovered, since a file that the rules no longer name may still hold a secret.
-    pub(super) fn add(&self, protected: &Protected) {
-        let _ = self.protect(protected, &contents_of(&protected.visible));
+    pub(super) fn protect(&self, protected: &Protected) -> io::Result<()> {
+        for path in &protected.read_only {
+            self.covers.lock().entry(path.clone()).or_insert(Cover::ReadOnly);
+        }
+        self.covers.lock().extend(protected.hidden.iter().map(|it| (it.clone(), Cover::Empty)));
+        self.cover_all()
     }
 
     /// A file that is replaced from outside, as editors save one, loses its cover.
-    pub(super) fn watch(self: Arc<Self>) -> io::Result<()> {
+    pub(super) fn watch(
+        self: Arc<Self>,
+        warn: impl Fn(io::Error) + Send + 'static,
+    ) -> io::Result<()> {
         let watching = move || {
-            while rustix::io::read(&self.changes, &mut [MaybeUninit::uninit(); 4096]).is_ok() {
-                let _ = self.cover_all();
+            while self.watch.changed().is_ok() {
+                self.cover_all().unwrap_or_else(&warn);
             }
         };
         thread::Builder::new().spawn(watching).map(drop)
     }
 
-    fn protect(&self, protected: &Protected, visible: &[(PathBuf, Vec<u8>)]) -> io::Result<()> {
-        for path in &protected.read_only {
-            self.covers.lock().entry(path.clone()).or_insert(Cover::ReadOnly);
-        }
-        for path in &protected.hidden {
-            if !matches!(self.covers.lock().get(path), Some(Cover::Replaced(_))) {
-                let empty = match path.is_dir() {
-                    true => self.stage_folder(path, visible)?,
-                    false => self.stage_file(b"")?,
-                };
-                self.covers.lock().insert(path.clone(), Cover::Replaced(empty));
-            }
-        }
-        self.cover_all()
-    }
-
     /// Goes on past a failure, and returns the first.
     fn cover_all(&self) -> io::Result<()> {
         let covers = self.covers.lock();
-        let results: Vec<_> = covers.iter().map(|(path, cover)| self.cover(path, cover)).collect();
-        results.into_iter().collect()
+        self.watch.add(&covers.keys().collect::<Vec<_>>());
+        let cover = |(path, cover): (&PathBuf, _)| match self.cover(path, cover) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                Err(io::Error::other(format!("cannot cover {}: {cause}", path.display())))
+            }
+            _ => Ok(()),
+        };
+        covers.iter().map(cover).fold(Ok(()), Result::and)
     }
 
     fn cover(&self, path: &Path, cover: &Cover) -> io::Result<()> {
-        let real = path.canonicalize();
-        for folder in
-            [Some(path), real.as_deref().ok()].into_iter().flatten().flat_map(Path::parent)
-        {
-            // A folder that cannot be read holds nothing that the command could reach.
-            let _ = inotify::add_watch(
-                &self.changes,
-                folder,
-                WatchFlags::CREATE | WatchFlags::MOVED_TO,
-            );
-        }
-        let Ok(real) = real else { return Ok(()) };
-        let covered = || match cover {
-            Cover::ReadOnly if statvfs(&real)?.f_flag.contains(StatVfsMountFlags::RDONLY) => Ok(()),
-            Cover::ReadOnly => attach(read_only(&real)?, &real),
-            Cover::Replaced(_) if real.metadata()?.dev() == self.stage.metadata()?.dev() => Ok(()),
-            Cover::Replaced(staged) => attach(read_only(staged)?, &real),
+        // What we cannot reach, the command cannot either.
+        let Ok(real) = path.canonicalize() else { return Ok(()) };
+        let shown = match cover {
+            Cover::ReadOnly if statvfs(&real)?.f_flag.contains(StatVfsMountFlags::RDONLY) => {
+                return Ok(());
+            }
+            Cover::ReadOnly => real.clone(),
+            _ if real.metadata()?.dev() == self.stage.metadata()?.dev() => return Ok(()),
+            Cover::Empty if real.is_dir() => self.stage_folder(path)?,
+            Cover::Empty => self.stage_file(b"")?,
+            Cover::Replaced(staged) => staged.clone(),
         };
-        let named = |cause| io::Error::other(format!("cannot cover {}: {cause}", path.display()));
-        covered().map_err(|cause: io::Error| named(cause))
+        attach(read_only(&shown)?, &real)
     }
 
     /// Keeps the folders and links on the way to a covered path from being renamed or removed.
@@ -172,10 +156,10 @@ impl Mounts {
         Ok(mount(SOURCE, roots, "overlay", MountFlags::RDONLY, &*layers)?)
     }
 
-    /// A folder that holds only those of `visible` that lie in `hidden`.
-    fn stage_folder(&self, hidden: &Path, visible: &[(PathBuf, Vec<u8>)]) -> io::Result<PathBuf> {
+    /// A folder that holds only the visible files that lie in `hidden`.
+    fn stage_folder(&self, hidden: &Path) -> io::Result<PathBuf> {
         let folder = self.new_folder()?;
-        for (path, contents) in visible {
+        for (path, contents) in &self.visible {
             let Ok(copy) = path.strip_prefix(hidden).map(|it| folder.join(it)) else { continue };
             fs::create_dir_all(copy.parent().unwrap_or(&folder))?;
             write(&copy, contents)?;
@@ -224,24 +208,6 @@ fn move_to_a_copy() -> io::Result<OwnedFd> {
 
 fn path_of(file: &impl AsRawFd) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
-}
-
-/// Adds the real path of each folder and link that `path` leads through.
-fn steps_to(path: &Path, symlinks: usize, steps: &mut BTreeSet<PathBuf>) {
-    for step in path.ancestors() {
-        let Some((parent, name)) = step.parent().zip(step.file_name()) else { continue };
-        let Ok(parent) = parent.canonicalize() else { continue };
-        let step = parent.join(name);
-        if steps.insert(step.clone())
-            && let (Ok(target), 1..) = (step.read_link(), symlinks)
-        {
-            steps_to(&parent.join(target), symlinks - 1, steps);
-        }
-    }
-}
-
-fn contents_of(files: &[PathBuf]) -> Vec<(PathBuf, Vec<u8>)> {
-    files.iter().filter_map(|path| Some((path.clone(), fs::read(path).ok()?))).collect()
 }
 
 /// With the usual mode, whatever the umask.

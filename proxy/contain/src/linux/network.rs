@@ -15,6 +15,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpSocket, TcpStream};
 
 use super::notify::Call;
+use super::relay::relay;
 use super::sys;
 
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
@@ -47,6 +48,12 @@ impl Network {
 
     pub(super) fn is_isolated(&self) -> bool {
         self.namespace.is_some()
+    }
+
+    /// Whether `address` leads to this network itself. The kernel takes 0.0.0.0 for loopback too.
+    pub(super) fn is_local(&self, address: SocketAddr) -> bool {
+        let ip = address.ip().to_canonical();
+        ip.is_loopback() || ip.is_unspecified() || self.is_isolated() && ip == ALIAS
     }
 
     pub(super) fn socket(&self, domain: Domain, kind: Type) -> io::Result<Socket> {
@@ -105,17 +112,11 @@ impl Network {
         for address in LOOPBACK.map(|ip| SocketAddr::new(ip, port)) {
             let socket = self.socket(Domain::for_address(address), Type::STREAM.nonblocking())?;
             if let Ok(inside) = TcpSocket::from_std_stream(socket.into()).connect(address).await {
-                return relay(caller, inside).await;
+                return relay(inside, caller, ()).await;
             }
         }
         Ok(())
     }
-}
-
-pub(super) async fn relay(mut one: TcpStream, mut other: TcpStream) -> io::Result<()> {
-    one.set_nodelay(true).and(other.set_nodelay(true))?;
-    let copied = tokio::io::copy_bidirectional(&mut one, &mut other).await;
-    copied.map(drop)
 }
 
 /// For work that changes its thread for good.

@@ -11,7 +11,6 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
 use std::{process, thread};
 
 use landlock::{
@@ -37,8 +36,6 @@ use super::remedy::Required;
 use super::{filter, ids, sys};
 use crate::error::Error;
 
-/// For what the last process wrote just before it ended.
-const LINGER: Duration = Duration::from_secs(2);
 /// One for each connection that is being made.
 const THREADS: usize = 4096;
 const OPEN_FILES: u64 = 65_536;
@@ -82,7 +79,8 @@ fn contain(mut channel: Channel, exec: impl FnOnce() -> u8) -> Result<(), Error>
     let network = Network::of(command.pid, plan.sandbox.is_some()).required("set up a network")?;
     let calls = Arc::new(Calls::new(*plan, network)?);
     listener.answer_with(calls.clone(), Calls::answer);
-    mounts.clone().watch()?;
+    let warnings = channel.try_clone()?;
+    mounts.clone().watch(move |cause| warnings.report(&Report::Uncovered(cause.to_string())))?;
 
     channel.report(&Report::Ready);
     let Some(Order::Start) = channel.order() else { return Ok(()) };
@@ -94,7 +92,9 @@ fn contain(mut channel: Channel, exec: impl FnOnce() -> u8) -> Result<(), Error>
                 Order::Signal(signal) => send(Some(&command_fd), Signal::from_named_raw(signal)),
                 Order::Protect(protected) => {
                     tcp.guard(&protected.guarded_ports);
-                    mounts.add(&protected);
+                    if let Err(cause) = mounts.protect(&protected) {
+                        channel.report(&Report::Uncovered(cause.to_string()));
+                    }
                 }
                 Order::Prepare(_) | Order::Start => {}
             }
@@ -103,7 +103,7 @@ fn contain(mut channel: Channel, exec: impl FnOnce() -> u8) -> Result<(), Error>
     runtime.block_on(async {
         let reaping = move || reap(command.pid, run.as_ref(), &reports);
         let _ = tokio::task::spawn_blocking(reaping).await;
-        let _ = tokio::time::timeout(LINGER, calls.tcp.relayed()).await;
+        calls.tcp.sent().await;
     });
     process::exit(0)
 }

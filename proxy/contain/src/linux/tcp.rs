@@ -13,8 +13,9 @@ use tokio_util::task::TaskTracker;
 
 use super::dns::{self, Names};
 use super::gate::{self, Gates, canonical};
-use super::network::{Network, relay};
+use super::network::Network;
 use super::notify::Call;
+use super::relay::relay;
 use super::tunnel::Tunnel;
 use crate::plan::Proxy;
 
@@ -31,7 +32,7 @@ pub(super) struct Tcp {
     guarded_ports: Mutex<Vec<u16>>,
     /// Where each captured socket asked to go, by its cookie.
     peers: Arc<Mutex<HashMap<u64, SocketAddr>>>,
-    relays: TaskTracker,
+    sending: TaskTracker,
 }
 
 enum Route {
@@ -47,8 +48,8 @@ impl Tcp {
         if serves_dns {
             dns::serve(&network, names.clone())?;
         }
-        let (guarded_ports, peers, relays) = Default::default();
-        Ok(Self { proxy, network, gates, names, guarded_ports, peers, relays })
+        let (guarded_ports, peers, sending) = Default::default();
+        Ok(Self { proxy, network, gates, names, guarded_ports, peers, sending })
     }
 
     pub(super) fn guard(&self, ports: &[u16]) {
@@ -80,7 +81,7 @@ impl Tcp {
         let tunnel = Tunnel::ask(&self.proxy, target.as_deref(), self.network.is_isolated())?;
         let captured = Captured::new(self.peers.clone(), cookie, to);
         let is_blocking = !socket.nonblocking()?;
-        let prompt = if is_loopback(to) { PROMPT_ON_LOOPBACK } else { PROMPT };
+        let prompt = if self.network.is_local(to) { PROMPT_ON_LOOPBACK } else { PROMPT };
         let admit = |stream| Ok((gate::admit(&self.network, &socket, gate)?, stream));
         let joined = if is_blocking || tunnel.is_answered_within(prompt) {
             let stream = tunnel.opened()?;
@@ -94,9 +95,10 @@ impl Tcp {
         // On a socket that is still connecting, this makes the attempt fail.
         let (inside, outside) = joined.inspect_err(|_| drop(socket.shutdown(Shutdown::Both)))?;
         let (inside, outside) = (asynchronous(inside.into())?, asynchronous(outside)?);
-        self.relays.spawn(async move {
+        let sending = self.sending.token();
+        tokio::spawn(async move {
             let _captured = captured;
-            relay(inside, outside).await
+            relay(inside, outside, sending).await
         });
         if is_blocking { socket.connect(&gate.into()) } else { Err(Errno::INPROGRESS.into()) }
     }
@@ -107,15 +109,15 @@ impl Tcp {
         peer.filter(|_| socket.peer_addr().is_ok())
     }
 
-    /// Completes once no connection is left.
-    pub(super) async fn relayed(&self) {
-        self.relays.close();
-        self.relays.wait().await;
+    /// Completes once all that the command wrote has been passed on.
+    pub(super) async fn sent(&self) {
+        self.sending.close();
+        self.sending.wait().await;
     }
 
     fn route(&self, to: SocketAddr) -> Route {
         let (proxy, port) = (canonical(self.proxy.address), to.port());
-        if !is_loopback(to) {
+        if !self.network.is_local(to) {
             return match self.names.lock().name_of(to.ip()) {
                 Some(name) if format!("{name}:{port}") == self.proxy.authority => Route::Proxy,
                 Some(name) => Route::Tunnel(format!("{name}:{port}")),
@@ -123,7 +125,7 @@ impl Tcp {
                 None => Route::Tunnel(to.to_string()),
             };
         }
-        if port == self.proxy.usual_port || is_loopback(proxy) && port == proxy.port() {
+        if port == self.proxy.usual_port || self.network.is_local(proxy) && port == proxy.port() {
             return Route::Proxy;
         }
         let is_direct = match self.network.is_isolated() {
@@ -148,12 +150,6 @@ impl Drop for Captured {
     fn drop(&mut self) {
         self.0.lock().remove(&self.1);
     }
-}
-
-/// The kernel takes the unspecified address for loopback too.
-fn is_loopback(address: SocketAddr) -> bool {
-    let ip = address.ip().to_canonical();
-    ip.is_loopback() || ip.is_unspecified()
 }
 
 fn asynchronous(stream: std::net::TcpStream) -> io::Result<tokio::net::TcpStream> {

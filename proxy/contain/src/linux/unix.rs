@@ -12,7 +12,7 @@ use rustix::fs::{Gid, Mode, OFlags, Uid, open};
 use rustix::io::Errno;
 use rustix::process::{chroot, fchdir, geteuid};
 use rustix::thread::{UnshareFlags, set_thread_groups, set_thread_res_gid, set_thread_res_uid};
-use socket2::{SockAddr, Socket};
+use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::network::on_own_thread;
 use super::notify::Call;
@@ -61,14 +61,21 @@ impl UnixSockets {
             // The file that is checked is the one that is connected to, whatever the path becomes.
             let file = handle(path)?;
             let found = inode(&file.metadata()?);
-            if allowed
-                .is_some_and(|it| !it.contains(&found) && !self.own.lock().contains_key(&found))
-            {
-                return Err(Errno::ACCESS.into());
-            }
+            let is_refused = allowed
+                .is_some_and(|it| !it.contains(&found) && !self.own.lock().contains_key(&found));
             fchdir(&self.descriptors)?;
-            socket.connect(&SockAddr::unix(file.as_raw_fd().to_string())?)
+            let address = SockAddr::unix(file.as_raw_fd().to_string())?;
+            if is_refused { Err(refusal(&address)) } else { socket.connect(&address) }
         })
+    }
+}
+
+/// Programs replace a socket that refuses connections, so only one that nobody holds may seem to.
+fn refusal(address: &SockAddr) -> io::Error {
+    // Its holder notices nothing of a datagram socket that sends nothing.
+    match Socket::new(Domain::UNIX, Type::DGRAM, None).and_then(|probe| probe.connect(address)) {
+        Err(stale) if stale.kind() == io::ErrorKind::ConnectionRefused => stale,
+        _ => Errno::ACCESS.into(),
     }
 }
 

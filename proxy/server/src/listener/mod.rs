@@ -1,5 +1,6 @@
 //! Accepts connections, and speaks HTTP/1 or HTTP/2 on them and inside intercepted tunnels.
 
+mod caller;
 mod connect;
 mod pending;
 mod sniff;
@@ -64,6 +65,7 @@ impl Listener {
                 is_from_another_host,
                 slot: slot.clone(),
             };
+            let stream = caller::Caller(stream, slot.clone());
             pending
                 .add(&slot, shutdown.spawn(self.clone().serve(connection, stream)).abort_handle());
             // Lets it read its request first, or a burst of callers would overflow `pending`.

@@ -148,7 +148,9 @@ impl TunnelClient {
                 && set_tcp_keepidle(&server, limits::CAPTURED_KEEPALIVE).is_ok()
                 && set_socket_keepalive(&server, true).is_ok();
             let idle = if is_probed { limits::CAPTURED_IDLE } else { limits::STREAM_IDLE };
-            relay::both_ways(shutdown, idle, caller, server).await;
+            if !relay::both_ways(shutdown, idle, &mut caller, server).await && self.is_captured {
+                self.connection.slot.cut();
+            }
         }
     }
 

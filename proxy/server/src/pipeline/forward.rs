@@ -114,7 +114,7 @@ impl Exchange {
                 }
                 None => {
                     relay::tapped(&shutdown, shutdown.work(), limits::STREAM_IDLE, caller, upstream)
-                        .await
+                        .await;
                 }
             }
         });
