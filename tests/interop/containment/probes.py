@@ -175,6 +175,26 @@ def open_io_uring() -> None:
     assert ctypes.get_errno() != errno.ENOSYS
 
 
+def remove_unmounted(way: str, path: str) -> None:
+    """Removes a file from a mount namespace of its own, in which that may be no mount point."""
+    folder, name = os.path.split(path)
+    handle = os.open(folder, os.O_PATH)
+    new_user, new_mounts, empty_mounts = 0x1000_0000, 0x2_0000, 0x10_0000
+    assert libc.unshare(new_user | new_mounts) == 0
+    # The last two ways are newer than many kernels, which then leave the namespace as it is.
+    if way == "pivot":
+        assert libc.mount(b"tmpfs", b"/mnt", b"tmpfs", 0, None) == 0
+        os.chdir("/mnt")
+        assert libc.syscall(_number("pivot_root"), b".", b".") == 0
+        assert libc.umount2(b".", 2) == 0  # MNT_DETACH
+        libc.umount2(b"/", 2)
+    elif way == "empty":
+        libc.unshare(empty_mounts)
+    else:
+        libc.setns(libc.syscall(428, -100, b"/usr", 2), new_mounts)  # OPEN_TREE_NAMESPACE
+    os.unlink(name, dir_fd=handle)
+
+
 def trace(pid: str) -> None:
     """As reading the memory does, this needs the right to trace, though not Yama's consent."""
     with open(f"/proc/{pid}/environ", "rb") as environment:  # noqa: PTH123
@@ -200,7 +220,7 @@ def type_into_terminal() -> None:
 
 def without(call: str, *command: str) -> None:
     """Runs a command as on a system that refuses a system call."""
-    unshare = {"x86_64": 272, "aarch64": 97}[platform.machine()]
+    unshare = _number("unshare")
     number, error = {"landlock": (444, errno.ENOSYS), "unshare": (unshare, errno.EPERM)}[call]
     load, jump_if_equal, give = 0x20, 0x15, 0x06
     steps = [(load, 0, 0, 0), (jump_if_equal, 0, 1, number)]
@@ -216,6 +236,11 @@ def _converse(connection: socket.socket) -> None:
     assert connection.recv(99) == GREETING
     connection.sendall(b"a1 NOOP\r\n")
     assert connection.recv(99) == b"a1 NOOP\r\n"
+
+
+def _number(call: str) -> int:
+    on_x86, on_arm = {"unshare": (272, 97), "pivot_root": (155, 41)}[call]
+    return on_x86 if platform.machine() == "x86_64" else on_arm
 
 
 def _sockaddr(host: str, port: int) -> bytes:

@@ -18,6 +18,10 @@ struct Test {
 
 const ALLOW: u32 = SECCOMP_RET_ALLOW;
 const ASK: u32 = SECCOMP_RET_USER_NOTIF;
+const SYS_OPEN_TREE_ATTR: c_long = 467;
+/// `OPEN_TREE_NAMESPACE` and `FSMOUNT_NAMESPACE`.
+const NEW_NAMESPACE: c_int = 2;
+const UNSHARE_EMPTY_MNTNS: c_int = 0x10_0000;
 
 #[rustfmt::skip]
 const RULES: &[Rule] = &[
@@ -42,6 +46,14 @@ const RULES: &[Rule] = &[
     (SYS_sendmmsg, &[has(3, MSG_FASTOPEN)], fail(EOPNOTSUPP)),
     (SYS_setsockopt, &[is(1, IPPROTO_TCP), is(2, TCP_FASTOPEN_CONNECT)], fail(EOPNOTSUPP)),
     (SYS_io_uring_setup, &[], fail(ENOSYS)),
+
+    // These make a mount namespace that lacks our mounts, from which a covered file can be removed.
+    // The flags of `clone3` are out of a filter's sight, and programs fall back to `clone`.
+    (SYS_open_tree, &[has(2, NEW_NAMESPACE)], fail(EINVAL)),
+    (SYS_OPEN_TREE_ATTR, &[has(2, NEW_NAMESPACE)], fail(EINVAL)),
+    (SYS_fsmount, &[has(1, NEW_NAMESPACE)], fail(EINVAL)),
+    (SYS_unshare, &[has(0, UNSHARE_EMPTY_MNTNS)], fail(EINVAL)),
+    (SYS_clone3, &[], fail(ENOSYS)),
 
     // If the supervisor died, a listener of the command's own could answer in its place.
     (SYS_seccomp, &[has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int)], fail(EBUSY)),

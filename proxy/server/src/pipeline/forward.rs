@@ -113,8 +113,14 @@ impl Exchange {
                     inbound::socket::observe(feed, socket, caller, upstream).await
                 }
                 None => {
-                    relay::tapped(&shutdown, shutdown.work(), limits::STREAM_IDLE, caller, upstream)
-                        .await;
+                    relay::tapped(
+                        &shutdown,
+                        shutdown.work(),
+                        limits::STREAM_IDLE,
+                        caller,
+                        upstream,
+                    )
+                    .await;
                 }
             }
         });
