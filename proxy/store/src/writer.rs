@@ -72,15 +72,19 @@ impl<S: Sink + ?Sized> Writer<S> {
         loop {
             let done = self.wake_tasks.notified();
             let Some(deadline) = self.queue.lock().deadline(goal, patience) else { return };
-            let _ = tokio::time::timeout_at(deadline.into(), done).await;
+            if tokio::time::timeout_at(deadline.into(), done).await.is_err() {
+                // The task that gathers the write may itself be held up.
+                DISK.thread.unpark();
+            }
         }
     }
 
     /// The same, for a caller that cannot await.
     pub(crate) fn block_until_written(&self, patience: Duration) {
-        self.wake();
         let mut queue = self.queue.lock();
-        let goal = queue.appended;
+        let Some(goal) = queue.goal() else { return };
+        // Only now, so that the write covers all of the goal.
+        DISK.thread.unpark();
         while let Some(deadline) = queue.deadline(goal, patience) {
             self.wake_threads.wait_until(&mut queue, deadline);
         }
