@@ -1,5 +1,6 @@
 """These tests run inside the namespace that ../test_containment.py makes."""
 
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,6 +20,13 @@ def sockets(tmp_path_factory: pytest.TempPathFactory) -> Path:
 def services(sockets: Path) -> Services:
     namespace.require_inside()
     return Services(sockets)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_signal_ignored() -> None:
+    """Agents would inherit what `nohup` or a shell's `&` has set for the tests."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture

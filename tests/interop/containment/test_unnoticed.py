@@ -8,6 +8,8 @@ import socket
 import struct
 import subprocess
 import time
+from contextlib import suppress
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
@@ -165,6 +167,15 @@ def test_nohup_reaches_it(host, flags):
     assert host.run("dev", "kill -HUP $$", *flags).returncode == 0
 
 
+def is_stopped(*command):
+    """Goes by the command line, since a PID namespace may give the process another id."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "cmdline").read_bytes() == "\0".join([*command, ""]).encode():
+                return "T (stopped)" in (process / "status").read_text()
+    return False
+
+
 def test_a_shell_controls_it_as_a_job(host, any_kernel):
     (host.home / "agent").write_text(
         "trap 'echo INTERRUPTED; exit 5' INT; echo READY $(tty)\n"
@@ -186,6 +197,11 @@ def test_a_shell_controls_it_as_a_job(host, any_kernel):
         press("$WRAPPER outwarden run --agent dev -- bash agent\n", "READY /dev/pts/")
         press("one\n", "GOT one")
         press("\x1a", "Stopped")
+        # The shell reports on `run`. Until the agent has stopped too, it would read the next line.
+        deadline = time.monotonic() + SECONDS
+        while not is_stopped("bash", "agent"):
+            assert time.monotonic() < deadline, "the agent did not stop"
+            time.sleep(0.01)
         press("fg\n", "bash agent")
         press("two\n", "GOT two")
         press("\x03", "INTERRUPTED")
