@@ -11,6 +11,7 @@ import aiohttp
 import pytest
 
 from harness.browser import Page, browse
+from harness.programs import run
 from harness.proxy import Proxy
 from mocks.channel import Channel
 
@@ -153,5 +154,19 @@ def test_a_link_works_once_and_a_session_outlasts_a_page_load(console: Console) 
         await page.shows("#signed-out", "outwarden console")
         await page.open(link)
         await page.shows("#signed-out", "used before")
+
+    console.drive(steps)
+
+
+def test_it_says_which_agents_are_contained(console: Console, namespaces, tmp_path: Path) -> None:
+    start = [os.environ["OUTWARDEN_BIN"], "run", "--state-dir", str(console.proxy.ca.parent)]
+    for agent in (["held"], ["loose", "--no-contain"]):
+        run([*start, "--agent", *agent, "--", "true"], env={"HOME": str(tmp_path)})
+
+    async def steps(page: Page) -> None:
+        await page.shows("[data-key=loose] header", "not contained")
+        await page.shows("[data-key=held] header", "contained")
+        header = await page.evaluate("document.querySelector('[data-key=held] header').textContent")
+        assert "not contained" not in header
 
     console.drive(steps)
