@@ -33,5 +33,5 @@ pub use markup::{Limit, Markup, Role, Span, SpanKind, Splice, Text, Unit};
 pub use message::{Act, Chat, Credential, Message, Outcome, Receipt, Replaces, User};
 pub use policy::Policy;
 pub use time::{Time, parse_duration};
-pub use tool_call::{Door, SessionInfo, ToolCall, ToolResult};
+pub use tool_call::{Door, SessionInfo, ToolCall, ToolDefinition, ToolResult};
 pub use verdict::{Action, Finding, Mode, RuleId, Verdict};

@@ -1,5 +1,7 @@
 //! Tool calls and their results, whichever protocol carried them.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 /// A request to run a tool.
@@ -13,12 +15,25 @@ pub struct ToolCall {
     pub id: Option<String>,
     /// What relative paths start from, where the runtime says.
     pub cwd: Option<String>,
+    /// The tool that `name` is an action of, in Anthropic's toolsets.
+    pub toolset: Option<String>,
+    /// How the tool was offered, where that was seen.
+    pub definition: Option<Arc<ToolDefinition>>,
 }
 
 impl ToolCall {
     pub fn new(name: impl Into<String>, input: Value) -> Self {
         Self { name: name.into(), input, ..Self::default() }
     }
+}
+
+/// What a request or an MCP server says of a tool. It may only ever tighten a verdict.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ToolDefinition {
+    /// The JSON Schema of its arguments.
+    pub schema: Value,
+    /// MCP's `annotations`, such as `destructiveHint`.
+    pub annotations: Value,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

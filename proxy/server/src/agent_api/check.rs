@@ -60,7 +60,7 @@ pub(super) async fn check(call: &Call, body: &[u8]) -> Result<Value, Failure> {
     });
     let session = SessionInfo { id: session.unwrap_or_default(), parent, depth, channel, turn };
     let judge = call.judge(door.map_or(Door::Check, |OtherDoor::Mcp| Door::Mcp), session);
-    let tool_call = ToolCall { name: tool, input, id, cwd };
+    let tool_call = ToolCall { id, cwd, ..ToolCall::new(tool, input) };
 
     let ruling = judge.call(&tool_call).await;
     let allow = ruling.verdict.refusal().is_none();
