@@ -16,13 +16,12 @@ use serde::{Deserialize, Deserializer};
 pub use self::addresses::*;
 pub use self::detectors::*;
 pub use self::lists::{DenyList, Shared};
-pub use self::tools::{OnBlock, Tools};
+pub use self::tools::{OnBlock, Sandbox, Tools};
 use crate::deliberation::Times;
 use crate::parse::{phrases, share};
 use crate::pii::{AllowList, Patterns};
 use crate::time::duration;
 use crate::tool::Tool;
-use crate::tool::catalogue::PerCategory;
 use crate::{Action, Finding, Mode, RuleId, ToolCall};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -50,7 +49,7 @@ pub struct Policy {
     pub unreadable: Rule,
     pub egress: Egress,
     pub tools: Tools,
-    pub sandbox: PerCategory<Rule>,
+    pub sandbox: Sandbox,
     pub session_loop: SessionLoop,
     pub tool_abuse: ToolAbuse,
     pub elevated_risk: ElevatedRisk,
@@ -72,8 +71,7 @@ impl Policy {
 
     /// Whether there is any tool that this policy blocks or holds for approval.
     pub fn restricts_tools(&self) -> bool {
-        self.sandbox.all().iter().any(|(_, rule)| rule.action >= Action::Ask)
-            || self.tools.action == Action::Block && self.tools.lists_any()
+        self.sandbox.restricts() || self.tools.action == Action::Block && self.tools.lists_any()
     }
 
     pub fn enforced(&self) -> Self {

@@ -6,9 +6,11 @@ pub mod catalogue;
 pub(crate) mod host;
 pub(crate) mod path;
 pub(crate) mod shell;
+mod summary;
 mod unwrap;
 
 pub use self::host::canonical as canonical_host;
+pub use self::summary::{Summary, allow_line_in};
 
 use std::borrow::Cow;
 
@@ -55,6 +57,8 @@ pub struct Sending {
     pub channel: Option<String>,
     pub target: String,
     pub text: String,
+    /// Every text that goes out, such as a subject and a body.
+    pub texts: Vec<String>,
 }
 
 impl<'a> Tool<'a> {
@@ -112,6 +116,7 @@ impl Sending {
             channel,
             target,
             text: arguments.first(&CATALOGUE.arguments.text).unwrap_or_default(),
+            texts: arguments.first(&CATALOGUE.arguments.text).into_iter().collect(),
         })
     }
 }

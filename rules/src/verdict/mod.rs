@@ -205,6 +205,7 @@ rule_ids! {
     CodeExecution = "sandbox.code_execution" [Ask, Block],
     System = "sandbox.system" [Ask, Block],
     Database = "sandbox.database" [Ask, Block],
+    UnknownTool = "sandbox.unknown" [Ask, Block],
     ToolCallLoop = "session_loop.tool_call_loop" [Ask, Block],
     FuzzyToolLoop = "session_loop.fuzzy_tool_loop" [Ask, Block],
     SpawnPingPong = "session_loop.spawn_ping_pong" [Ask, Block],

@@ -7,7 +7,7 @@ mod patterns;
 use serde::Deserialize;
 
 use self::entry::Entry;
-use super::{DenyList, Shared};
+use super::{DenyList, Rule, Shared};
 use crate::Action;
 use crate::tool::Tool;
 use crate::tool::catalogue::{Pattern, PerCategory};
@@ -57,6 +57,25 @@ impl Tools {
 
     pub(crate) fn asks_about(&self, tool: &Tool) -> bool {
         self.ask.iter().any(|entry| entry.may_match(tool))
+    }
+}
+
+/// A rule for each category, and one for a tool that is in none and not known to be harmless.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Sandbox {
+    pub file_system: Rule,
+    pub network: Rule,
+    pub code_execution: Rule,
+    pub system: Rule,
+    pub database: Rule,
+    pub unknown: Rule,
+}
+
+impl Sandbox {
+    pub(super) fn restricts(&self) -> bool {
+        let Self { file_system, network, code_execution, system, database, unknown } = self;
+        let rules = [file_system, network, code_execution, system, database, unknown];
+        rules.iter().any(|rule| rule.action >= Action::Ask)
     }
 }
 

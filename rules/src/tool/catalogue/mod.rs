@@ -6,20 +6,28 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use strum::IntoStaticStr;
 
 pub(crate) use self::name::letters;
 pub use self::name::{Pattern, ToolName};
 use crate::tool::Arguments;
 
 /// A kind of tool that a sandbox can forbid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Category {
     FileSystem,
     Network,
     CodeExecution,
     System,
     Database,
+}
+
+impl Category {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 /// One setting for each category.

@@ -15,6 +15,8 @@ const MOST_WORDS: usize = 6;
 /// A tool's name, in each of the forms that a runtime might resolve it to.
 #[derive(Clone, Debug)]
 pub struct ToolName {
+    /// With `_` for all but letters, digits and dashes.
+    entry: String,
     /// In snake case, with its server.
     full: String,
     /// In snake case, without its server.
@@ -48,7 +50,8 @@ impl ToolName {
             (None, None) => last,
         };
         let sure = [letters(name), letters(own)];
-        Self { full, own: snake_case(own), sure, lookalike: None, guesses }
+        let entry = name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+        Self { entry, full, own: snake_case(own), sure, lookalike: None, guesses }
     }
 
     /// The name in a call's id, such as `functions.exec:0`, which stands in for an empty one.
@@ -59,6 +62,11 @@ impl ToolName {
     /// In snake case, without namespace or server.
     pub fn own(&self) -> &str {
         &self.own
+    }
+
+    /// How a list would name this tool and no other server's.
+    pub(crate) fn as_entry(&self) -> &str {
+        &self.entry
     }
 
     /// Its letters, with those of its server.
