@@ -19,10 +19,16 @@ pub(crate) fn check(input: &[u8]) {
     // What is readable holds just the calls that a general parser finds.
     if let Ok(json) = serde_json::from_slice::<Value>(input) {
         let messages = json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
-        let expected = messages.iter().filter(|message| message["method"] == "tools/call");
-        let expected: Vec<_> = expected.map(|message| &message["params"]).collect();
+        let is_read = |message: &Value| message["method"] == "resources/read";
+        let expected = messages.iter().filter(|it| it["method"] == "tools/call" || is_read(it));
+        let expected: Vec<_> = expected.collect();
         assert_eq!(calls.len(), expected.len());
-        for (call, params) in calls.iter().zip(expected) {
+        for (call, message) in calls.iter().zip(expected) {
+            let params = &message["params"];
+            if is_read(message) {
+                assert_eq!(params["uri"], call.tool.input["uri"]);
+                continue;
+            }
             assert_eq!(params["name"], call.tool.name);
             assert!(params["arguments"].is_null() || params["arguments"] == call.tool.input);
         }

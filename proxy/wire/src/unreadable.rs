@@ -30,6 +30,6 @@ pub enum Unreadable {
     Batched,
     #[error("The request repeats or capitalises a JSON-RPC key, so give each once, in lower case.")]
     AmbiguousKey,
-    #[error("The tool call names no tool, so give the name as a string in its params.")]
+    #[error("The call names no tool or resource, so give it as a string in its params.")]
     NamelessTool,
 }

@@ -56,12 +56,27 @@ pub struct Egress {
     pub allow: Shared<Vec<Host>>,
     /// Wins over `allow`, and over known upstreams.
     pub deny: DenyList<Host>,
+    /// Relayed unread, even for an agent that is restricted or halted.
+    pub tunnel: Shared<Vec<Host>>,
 }
 
 impl Egress {
+    /// Whether `tunnel` has this host. For a known upstream's it must be named outright, so that a
+    /// wide entry switches off no channel's checks.
+    pub fn tunnels(&self, host: &str, port: u16, is_known_upstream: bool) -> bool {
+        let address = host.parse().ok();
+        let is_exact = |entry: &Host| match &entry.matcher {
+            HostMatcher::Name(_) => !entry.is_wildcard(),
+            HostMatcher::Network(network) => network.prefix_len() == network.max_prefix_len(),
+        };
+        self.tunnel.iter().filter(|entry| !is_known_upstream || is_exact(entry)).any(|entry| {
+            entry.has_name(host, port) || address.is_some_and(|ip| entry.has_address(ip, port))
+        })
+    }
+
     /// The hosts that the lists name outright for `port`, the denied ones first.
     pub fn names_at(&self, port: u16) -> impl Iterator<Item = String> {
-        let hosts = self.deny.iter().chain(self.allow.iter());
+        let hosts = self.deny.iter().chain(self.allow.iter()).chain(self.tunnel.iter());
         let at_port = hosts.filter(move |host| host.port.is_none_or(|own| own == port));
         at_port.filter(|host| !host.is_wildcard()).filter_map(|host| match &host.matcher {
             HostMatcher::Name(name) => Some(name.pattern()),

@@ -23,7 +23,7 @@ impl Policy {
             };
         }
         lists! {
-            destination.allow, destination.deny, egress.allow, egress.deny,
+            destination.allow, destination.deny, egress.allow, egress.deny, egress.tunnel,
             internal.tokens, turn.order, turn.emergency, spawn_chain.privilege_escalation.words,
             pii.allow, pii.custom.patterns, pii.secret.env, pii.secret.files,
             tools.allow, tools.deny, tools.ask,

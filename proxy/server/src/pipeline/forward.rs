@@ -6,7 +6,6 @@ use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::request::Parts;
 use http::{Request, Response, StatusCode, Version};
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use outwarden_rules::Channel;
@@ -16,7 +15,7 @@ use outwarden_wire::placeholder::{SocketFiller, SocketScrubber};
 use tokio::time::Instant;
 
 use super::Exchange;
-use crate::body::{self, Body, IdleTimeout};
+use crate::body::{self, Body, IdleTimeout, Source};
 use crate::failure::Failure;
 use crate::inbound::{self, Feed};
 use crate::payload::Payload;
@@ -25,7 +24,11 @@ use crate::{answer, limits, relay};
 
 impl Exchange {
     /// Streams a request through unread. Its response is read only for inbound messages and links.
-    pub(super) async fn pass(&self, mut head: Parts, body: Incoming) -> Response<Body> {
+    pub(super) async fn pass(
+        &self,
+        mut head: Parts,
+        body: impl Source + Send + 'static,
+    ) -> Response<Body> {
         let upgrade =
             head.extensions.remove::<OnUpgrade>().filter(|_| wants_websocket(&head.headers));
         strip_hop(&mut head.headers);

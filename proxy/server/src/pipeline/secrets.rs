@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Response, header};
 use http_body_util::BodyExt;
-use hyper::body::{Body as _, Frame, Incoming, SizeHint};
+use hyper::body::{Body as _, Frame, SizeHint};
 use hyper::ext::ReasonPhrase;
 use outwarden_wire::compression::{Coding, Decompressor};
 use outwarden_wire::placeholder::{self, Keyring, Scrubber, SocketFiller, SocketScrubber};
@@ -17,7 +17,7 @@ use tokio::task::spawn_blocking;
 
 use super::Exchange;
 use super::forward::{decline_compression, drop_body_headers};
-use crate::body::Body;
+use crate::body::{Body, Source};
 use crate::failure::Failure;
 use crate::payload::Payload;
 use crate::relay::Tap;
@@ -33,7 +33,7 @@ impl Exchange {
     pub(super) async fn receive_filled(
         &self,
         head: &mut Parts,
-        body: Incoming,
+        body: impl Source,
     ) -> Result<Payload, Response<Body>> {
         let payload = Payload::receive(body, limits::MESSAGE_BODY, &self.account).await;
         let payload = payload.map_err(|failure| self.fail(&failure))?;

@@ -1,7 +1,8 @@
-//! MCP: the `tools/call` requests in a JSON-RPC body, and the answers that refuse them.
+//! MCP: the calls in a JSON-RPC body, and the answers that refuse them.
 //!
-//! [`Tracker`] pairs calls with their results.
+//! A call is a `tools/call` or a `resources/read`. [`Tracker`] pairs calls with their results.
 
+mod definitions;
 mod strict;
 mod tracker;
 
@@ -10,6 +11,7 @@ use http::{Response, StatusCode};
 use outwarden_rules::ToolCall;
 use serde_json::{Value, json};
 
+pub use self::definitions::Definitions;
 use self::strict::Members;
 pub use self::tracker::Tracker;
 use crate::json::{Grammar, Raw, without_bom};
@@ -18,6 +20,8 @@ use crate::unreadable::{Result, Unreadable};
 
 /// As many messages as the official servers take.
 const LARGEST_BATCH: usize = 100;
+/// Also the name of the tool that it is judged as.
+const READ: &str = "resources/read";
 
 /// Finds the tool calls in a single message or a batch. `Ok(None)` means that there are none.
 pub fn decode(body: &[u8]) -> Result<Option<Calls>> {
@@ -32,6 +36,28 @@ pub fn decode(body: &[u8]) -> Result<Option<Calls>> {
         found.add(message)?;
     }
     Ok((!found.calls.is_empty()).then_some(found))
+}
+
+/// Whether a body only keeps a session going, or asks what its server offers, and so runs nothing.
+pub fn runs_nothing(body: &[u8]) -> bool {
+    let is_inert = |message| {
+        let method = Members::of(message).ok()?.get("method").ok()??.string()?;
+        Some(
+            matches!(
+                method.rsplit_once('/').unwrap_or(("", &method)),
+                ("", "initialize" | "ping")
+                    | ("server", "discover")
+                    | ("tools" | "prompts" | "resources" | "resources/templates" | "tasks", "list")
+                    | ("resources", "subscribe" | "unsubscribe")
+                    | ("subscriptions", "listen")
+                    | ("tasks", "get" | "result" | "cancel")
+                    | ("logging", "setLevel")
+            ) || method.starts_with("notifications/"),
+        )
+    };
+    Raw::parse(without_bom(body).trim_ascii(), Grammar::Standard).is_ok_and(|body| {
+        body.items().unwrap_or(vec![body]).into_iter().all(|it| is_inert(it) == Some(true))
+    })
 }
 
 /// The request that a `notifications/cancelled` message takes back.
@@ -72,17 +98,17 @@ impl Calls {
 
     /// Refuses the whole body. `reasons` has one entry for each call, `Some` if it is blocked.
     ///
-    /// A call gets a failed result, which clients show to the model, and not an error, which they
-    /// need not.
+    /// A tool's call gets a failed result, which clients show to the model, and not an error, which
+    /// they need not. A read has no such result.
     pub fn refusal(&self, reasons: &[Option<String>]) -> Response<Bytes> {
-        let answer = |Request { id, call }: &Request| match *call {
-            Some(index) => {
-                let reason = reasons.get(index).and_then(Option::as_deref).unwrap_or(NOT_RUN);
-                let content = json!([{"type": "text", "text": reason}]);
-                let result = json!({"resultType": "complete", "isError": true, "content": content});
-                response(id, "result", &result)
+        let answer = |Request { id, call }: &Request| {
+            let reason = call.and_then(|index| reasons.get(index)?.as_deref()).unwrap_or(NOT_RUN);
+            if call.is_none_or(|index| self.calls[index].is_read) {
+                return response(id, "error", &json!({"code": REFUSED, "message": reason}));
             }
-            None => response(id, "error", &json!({"code": BATCH_REFUSED, "message": NOT_RUN})),
+            let content = json!([{"type": "text", "text": reason}]);
+            let result = json!({"resultType": "complete", "isError": true, "content": content});
+            response(id, "result", &result)
         };
         let answers = self.requests.iter().map(answer).collect::<Vec<_>>().join(",");
         if answers.is_empty() {
@@ -98,19 +124,20 @@ impl Calls {
         let Some(method) = method else { return Ok(()) };
 
         let mut call = None;
-        if method.string().is_some_and(|method| method == "tools/call") {
+        if let Some(method @ ("tools/call" | READ)) = method.string().as_deref() {
             if self.calls.len() == LARGEST_BATCH {
                 return Err(Unreadable::Oversize);
             }
             call = Some(self.calls.len());
-            self.calls.push(Call::read(params.ok_or(Unreadable::NamelessTool)?, id)?);
+            let params = params.ok_or(Unreadable::NamelessTool)?;
+            self.calls.push(Call::of(method == READ, params, id)?);
         }
         self.requests.extend(id.map(|id| Request { id: id.0.to_owned(), call }));
         Ok(())
     }
 }
 
-/// One `tools/call` request.
+/// One `tools/call` or `resources/read` request.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub request: Option<RequestId>,
@@ -118,16 +145,21 @@ pub struct Call {
     pub tool: ToolCall,
     /// Whether it says that it brings the input which an earlier try was asked for.
     continues: bool,
+    is_read: bool,
 }
 
 impl Call {
-    fn read(params: Raw<'_>, id: Option<Raw<'_>>) -> Result<Self> {
+    fn of(is_read: bool, params: Raw<'_>, id: Option<Raw<'_>>) -> Result<Self> {
         let params = Members::of(params)?;
-        let name = params.get("name")?.and_then(Raw::string);
-        let input = strict::arguments(params.get("arguments")?)?;
+        let text = |key| params.get(key)?.and_then(Raw::string).ok_or(Unreadable::NamelessTool);
+        let tool = match is_read {
+            true => ToolCall::new(READ, json!({"uri": text("uri")?})),
+            false => ToolCall::new(text("name")?, strict::arguments(params.get("arguments")?)?),
+        };
         Ok(Self {
             request: id.map(RequestId::of),
-            tool: ToolCall::new(name.ok_or(Unreadable::NamelessTool)?, input),
+            tool,
+            is_read,
             continues: params.get("inputResponses")?.or(params.get("requestState")?).is_some(),
         })
     }
@@ -156,6 +188,14 @@ struct Request {
     call: Option<usize>,
 }
 
+/// What a server has sent, as a message or a batch.
+fn messages(json: &[u8]) -> Vec<Value> {
+    match serde_json::from_slice(json) {
+        Ok(Value::Array(batch)) => batch,
+        message => message.into_iter().collect(),
+    }
+}
+
 /// Splices `id` in as written, since parsing it would round a large number.
 fn response(id: &str, outcome: &str, value: &Value) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"{outcome}":{value}}}"#)
@@ -166,4 +206,4 @@ const NOT_RUN: &str =
 const INVALID_REQUEST: i32 = -32_600;
 const INTERNAL_ERROR: i32 = -32_603;
 /// Outside the range that JSON-RPC reserves.
-const BATCH_REFUSED: i32 = 1;
+const REFUSED: i32 = 1;

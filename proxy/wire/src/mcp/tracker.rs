@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use outwarden_rules::{ToolCall, ToolResult};
 use serde_json::Value;
 
-use super::{Call, RequestId};
+use super::{Call, Definitions, RequestId};
 
 /// Past this many unfinished calls, the oldest is forgotten.
 const OPEN_CALLS: usize = 256;
@@ -18,6 +18,8 @@ pub struct Tracker {
     seed: u64,
     issued: u64,
     open: VecDeque<Open>,
+    /// `None` where they outlive the session, and so are kept elsewhere.
+    definitions: Option<Definitions>,
 }
 
 struct Open {
@@ -40,7 +42,11 @@ enum Awaits {
 impl Tracker {
     /// `seed` keeps its ids apart from those of other trackers.
     pub fn new(seed: u64) -> Self {
-        Self { seed, issued: 0, open: VecDeque::new() }
+        Self { definitions: Some(Definitions::default()), ..Self::without_definitions(seed) }
+    }
+
+    pub fn without_definitions(seed: u64) -> Self {
+        Self { seed, issued: 0, open: VecDeque::new(), definitions: None }
     }
 
     /// The call with its id, which is that of its first try if the server asked for this one.
@@ -62,19 +68,17 @@ impl Tracker {
             }
             self.open.push_back(Open { number, fingerprint, awaits });
         }
-        ToolCall { id: Some(self.id(number)), ..call.tool.clone() }
+        let definition = self.definitions.as_ref().and_then(|known| known.of(&call.tool.name));
+        ToolCall { id: Some(self.id(number)), definition, ..call.tool.clone() }
     }
 
-    /// The results in a message or a batch from the server.
+    /// The results in a message or a batch from the server. The tools that it lists are noted.
     pub fn results(&mut self, scope: u64, json: &[u8]) -> Vec<ToolResult> {
+        self.definitions.iter_mut().for_each(|known| known.learn(json));
         if self.open.is_empty() {
             return Vec::new();
         }
-        let messages = match serde_json::from_slice(json) {
-            Ok(Value::Array(batch)) => batch,
-            message => message.into_iter().collect(),
-        };
-        messages.iter().filter_map(|message| self.result(scope, message)).collect()
+        super::messages(json).iter().filter_map(|message| self.result(scope, message)).collect()
     }
 
     fn result(&mut self, scope: u64, message: &Value) -> Option<ToolResult> {
@@ -104,7 +108,8 @@ impl Tracker {
 fn content(outcome: &Value) -> String {
     let text =
         |value: &Value, key| value[key].as_str().map_or_else(|| value.to_string(), Into::into);
-    match (outcome["content"].as_array(), outcome.get("structuredContent")) {
+    let parts = outcome["content"].as_array().or(outcome["contents"].as_array());
+    match (parts, outcome.get("structuredContent")) {
         (Some(parts), structured) if !parts.is_empty() || structured.is_none() => {
             parts.iter().map(|part| text(part, "text")).collect::<Vec<_>>().join("\n")
         }
