@@ -15,6 +15,10 @@ pub struct ToolCall {
     pub id: Option<String>,
     /// What relative paths start from, where the runtime says.
     pub cwd: Option<String>,
+    /// What the rules' relative paths start from, since `cwd` moves with each `cd`.
+    pub project: Option<String>,
+    /// It is on its way to an MCP server, so it is none of the runtime's own tools.
+    pub is_mcp: bool,
     /// The tool that `name` is an action of, in Anthropic's toolsets.
     pub toolset: Option<String>,
     /// How the tool was offered, where that was seen.
