@@ -47,6 +47,7 @@ mod setup;
 mod stand_ins;
 mod steering;
 mod supervised;
+mod tool_record;
 mod tool_rules;
 mod tools;
 mod transport;

@@ -8,6 +8,7 @@ use super::{Level, Report};
 use crate::terminal::{items, printable, text};
 
 const HOSTS_SHOWN: usize = 5;
+const UNREAD: &str = "To relay a host unread, list it in `egress.tunnel`.";
 
 impl Report {
     pub(super) fn examine_agents(&mut self, status: &Value) {
@@ -19,6 +20,7 @@ impl Report {
             self.certificate(agent);
             self.inbound(agent);
             self.unread_traffic(agent);
+            self.refused_tools(agent);
             self.containment(agent);
             self.user(agent, &status["uid"]);
         }
@@ -76,12 +78,13 @@ impl Report {
                 Level::Problem,
                 format!("{name} rejects Outwarden's CA for {}.", some_of(&hosts)),
                 match is_contained(agent) {
-                    true => "one of its clients has roots of its own. Have that trust the file in \
-                             SSL_CERT_FILE, or give it a base URL, which needs no CA."
-                        .to_owned(),
+                    true => format!(
+                        "one of its clients has roots of its own. Have that trust the file in \
+                         SSL_CERT_FILE, or give it a base URL, which needs no CA. {UNREAD}"
+                    ),
                     false => format!(
                         "start it with `outwarden run --agent {name} -- COMMAND`, which sets every \
-                         CA variable, or give it a base URL, which needs no CA."
+                         CA variable, or give it a base URL, which needs no CA. {UNREAD}"
                     ),
                 },
             );
@@ -139,6 +142,21 @@ impl Report {
                 format!("{name}'s traffic to {} passes unread.", some_of(&others)),
                 "if it carries messages or model calls, add the host to an upstream's `hosts`. To \
                  forbid it, add it to `egress.deny`.",
+            );
+        }
+    }
+
+    fn refused_tools(&mut self, agent: &Value) {
+        let (name, lines) = (text(&agent["name"]), items(&agent["allow_lines"]));
+        if !lines.is_empty() {
+            let lines: String = lines.iter().map(|line| format!("\n    {}", text(line))).collect();
+            self.add(
+                Level::Note,
+                format!("{name} has called tools that its sandbox does not allow."),
+                format!(
+                    "to allow one, add its line under [agent.{name}], or its entry to the list \
+                     that is there:{lines}"
+                ),
             );
         }
     }

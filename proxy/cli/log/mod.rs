@@ -153,9 +153,12 @@ fn describe(record: &Value) -> String {
         made.unwrap_or_default(),
         words(&["agent"]),
         words(&["action", "rule"]),
-        words(&["kind", "channel", "chat", "tool", "host"]),
+        words(&["kind", "channel", "chat", "tool", "category", "host", "path"]),
         words(&["outcome"]),
     );
+    if record["command"].is_string() {
+        line += &format!("  `{}`", words(&["command"]));
+    }
     if record["late"] == true {
         line += " (learnt later)";
     }

@@ -42,6 +42,17 @@ pub(crate) struct Health {
     pub(crate) sends: BTreeMap<Channel, u64>,
     rejects_ca_for: BTreeSet<String>,
     blind_tunnels: BTreeMap<String, u64>,
+    /// For the latest tools that its sandbox refused, the line that would allow each, and when.
+    #[serde(skip)]
+    refused_tools: VecDeque<(String, Timestamp)>,
+}
+
+impl Health {
+    /// Leaves out what older rules refused, since the operator may have added those lines.
+    pub(crate) fn allow_lines(&self, rules_loaded: Timestamp) -> Vec<&str> {
+        let current = self.refused_tools.iter().filter(|(_, at)| *at >= rules_loaded);
+        current.map(|(line, _)| line.as_str()).collect()
+    }
 }
 
 /// How `outwarden run` holds an agent.
@@ -122,6 +133,13 @@ impl Activity {
         }
     }
 
+    pub(crate) fn note_refused_tool(&self, agent: &str, allow_line: &str) {
+        let (seen, now) = (&mut *self.0.lock(), Timestamp::now());
+        let refused = &mut seen.agent(agent, now).refused_tools;
+        refused.retain(|(line, _)| line != allow_line);
+        push(refused, (allow_line.to_owned(), now), REFUSED_TOOLS);
+    }
+
     pub(crate) fn note_hello(&self, agent: &str, uid: Option<u32>) {
         self.0.lock().agent(agent, Timestamp::now()).uid = uid;
     }
@@ -196,3 +214,6 @@ fn push<T>(queue: &mut VecDeque<T>, item: T, capacity: usize) {
     }
     queue.push_back(item);
 }
+
+/// For each agent.
+const REFUSED_TOOLS: usize = 16;

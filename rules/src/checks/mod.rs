@@ -6,12 +6,14 @@ mod format;
 mod internal;
 mod length;
 mod pii;
+mod shown;
 
 use std::borrow::Cow;
 
 pub use self::length::Split;
 pub use self::pii::{excerpt, masked};
 pub(crate) use self::pii::{mask, shortened};
+pub use self::shown::ShownCall;
 use crate::pii::Secrets;
 
 use crate::{Chat, Message, Mode, Policy, RuleId, Text, ToolCall, Verdict, detect};

@@ -198,6 +198,15 @@ pub(crate) fn mask(
     scrubbed(name, Scanner { wanted, secrets, credentials, patterns, allow })
 }
 
+/// Masks a command, a path or a host. In prose, a value that is part of a name is taken for an id.
+pub(super) fn masked_in_names(text: &str, rules: &Pii, secrets: &Secrets) -> String {
+    let (patterns, allow) = (&rules.custom.patterns, &AllowList::default());
+    let scanner = Scanner { wanted: &|_| true, secrets, credentials: &[], patterns, allow };
+    let text = scrubbed(text, scanner);
+    let parts = text.replace(['/', '\\', '.', '_', '=', ':'], "\n");
+    replaced(&text, &scanner.scan(&parts), MASK)
+}
+
 /// Masks repeatedly, as a mask can reveal another value. If that never ends, it masks all.
 fn scrubbed(text: &str, scanner: Scanner<'_>) -> String {
     let mut text = text.to_owned();
@@ -218,7 +227,7 @@ fn replaced(text: &str, hits: &[Hit], mask: &str) -> String {
 }
 
 /// No markup gives these characters a meaning, so it can stand anywhere unescaped.
-const MASK: &str = "‹redacted›";
+pub(super) const MASK: &str = "‹redacted›";
 const MASK_IN_URL: &str = "REDACTED";
 /// How much of a stream is rescanned with each new piece. It is enough for a private key.
 const OVERLAP: usize = 8 << 10;

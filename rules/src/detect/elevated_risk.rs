@@ -7,15 +7,16 @@ use regex::bytes::Regex;
 use serde_json::Value;
 
 use super::session::Indexed;
-use super::{is_excepted, words};
+use super::{is_excepted, is_routine, words};
 use crate::pii::{Kind, Scanner};
+use crate::policy::Threshold;
 use crate::tool::Tool;
 use crate::tool::catalogue::Category;
 use crate::verdict::{Confidence, Severity};
 use crate::{Action, Finding, Policy, RuleId, Verdict};
 
 /// The risk categories of a call. One that the operator allows outright has none.
-pub(super) fn risks(tool: &Tool<'_>, policy: &Policy) -> Vec<&'static str> {
+fn risks(tool: &Tool<'_>, policy: &Policy) -> Vec<&'static str> {
     let words = words(&tool.name);
     let applies = |(_, category, telling): &&Risk| {
         category.is_some() && *category == tool.category
@@ -23,6 +24,13 @@ pub(super) fn risks(tool: &Tool<'_>, policy: &Policy) -> Vec<&'static str> {
     };
     let risks: Vec<_> = RISKS.iter().filter(applies).map(|(name, ..)| *name).collect();
     if risks.is_empty() || is_excepted(tool, policy) { Vec::new() } else { risks }
+}
+
+/// Those that count towards the limit of `elevated_operation`.
+pub(super) fn counted_risks(tool: &Tool<'_>, policy: &Policy) -> Vec<&'static str> {
+    let rule = &policy.elevated_risk.elevated_operation;
+    let is_spared = rule.spare_routine && rule.action == Action::Flag && is_routine(tool);
+    if is_spared { Vec::new() } else { risks(tool, policy) }
 }
 
 /// `escalation_attempt` or `elevated_operation`, by whether the agent has the privilege.
@@ -66,7 +74,8 @@ pub(super) fn track(
             seen.push(Indexed { event: call.event, what: risk });
         }
     }
-    let Some(action) = policy.elevated_risk.elevated_operation.at(seen.len()) else { return };
+    let rule = &policy.elevated_risk.elevated_operation;
+    let Some(action) = Threshold::new(rule.action, rule.limit).at(seen.len()) else { return };
     let (mut events, categories): (Vec<_>, Vec<_>) =
         seen.iter().map(|mark| (mark.event, mark.what)).unzip();
     events.push(call.event);

@@ -5,6 +5,7 @@
 //! [`Scanner`] replays a [`Recording`] through the same detectors.
 
 mod channel_mismatch;
+mod cycle;
 mod digest;
 mod elevated_risk;
 mod prepared;
@@ -32,6 +33,7 @@ pub use crate::verdict::{Confidence, Detection, Severity};
 
 pub use self::write_conflict::{Files, Writes};
 use crate::tool::Tool;
+use crate::tool::catalogue::Category;
 use crate::{Policy, Verdict};
 
 /// Runs the checks on a call that do not depend on its session.
@@ -53,6 +55,11 @@ fn is_excepted(tool: &Tool<'_>, policy: &Policy) -> bool {
     let tools = &policy.tools;
     let is_listed = tools.allows(tool) || tools.asks_about(tool);
     is_listed && !tool.is_ambiguous && !tools.denies(tool)
+}
+
+/// Whether it runs code or works on files, as most of a coding agent's calls do.
+fn is_routine(tool: &Tool<'_>) -> bool {
+    matches!(tool.category, Some(Category::CodeExecution | Category::FileSystem))
 }
 
 /// The words of a name, in lower case: `bulkExportCSV` and `bulk-export.csv` have the same three.

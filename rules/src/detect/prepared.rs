@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::digest::Digest;
-use super::{elevated_risk, judge_alone};
+use super::{elevated_risk, is_routine, judge_alone};
 use crate::tool::Tool;
 use crate::{Act, Channel, Message, Policy, ToolCall, Verdict};
 
@@ -27,6 +27,7 @@ pub(super) struct CallDigest {
     pub(super) whole: Digest,
     pub(super) polls: bool,
     pub(super) may_change_things: bool,
+    pub(super) is_routine: bool,
 }
 
 /// What a call does outside its own session.
@@ -68,8 +69,9 @@ impl PreparedCall {
                 whole: Digest::of_call(&tool.name, &tool.input),
                 polls: tool.polls,
                 may_change_things: tool.may_change_things,
+                is_routine: is_routine(tool),
             },
-            risks: elevated_risk::risks(tool, policy),
+            risks: elevated_risk::counted_risks(tool, policy),
             effect: SideEffect::of(tool),
         }
     }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
+use super::cycle::Stopped;
 use super::digest::Digest;
 use super::prepared::{CallDigest, MessageDigest, PreparedCall, SideEffect, channel_named, named};
 use super::result::{ResultDigest, ResultKey};
 use super::{channel_mismatch, elevated_risk, sandbox, session_loop, spawn_chain, tool_abuse};
-use crate::{Policy, SessionInfo, Time, Verdict};
+use crate::{Action, Policy, RuleId, SessionInfo, Time, Verdict};
 
 #[derive(Default)]
 pub(super) struct Session {
@@ -46,6 +47,9 @@ pub(super) struct TurnActivity {
     pub(super) named_children: BTreeSet<Digest>,
     pub(super) unnamed_children: usize,
     pub(super) risks: Vec<Indexed<&'static str>>,
+    stopped_cycle: Stopped,
+    /// The rules about the turn as a whole that have flagged it.
+    flagged: Vec<RuleId>,
 }
 
 pub(super) struct Indexed<T> {
@@ -106,8 +110,10 @@ impl Session {
         sandbox::track(&mut self.escapes, &mut verdict, policy);
         let risks = Indexed { event, what: &risks[..] };
         elevated_risk::track(&mut self.turn.risks, risks, &mut verdict, policy);
-        let (turn, loops, abuse) = (&self.turn, &policy.session_loop, &policy.tool_abuse);
-        verdict.extend(session_loop::tool_call_loop(&turn.calls, &loops.tool_call_loop));
+        let (turn, loops, abuse) = (&mut self.turn, &policy.session_loop, &policy.tool_abuse);
+        let cycle = turn.stopped_cycle.judge(&turn.calls, &loops.tool_call_loop);
+        let run = session_loop::tool_call_loop(&turn.calls, &loops.tool_call_loop);
+        verdict.extend(cycle.into_iter().chain(run).max_by_key(|finding| finding.action));
         verdict.extend(session_loop::fuzzy_tool_loop(&turn.calls, &loops.fuzzy_tool_loop));
         verdict.extend(tool_abuse::excessive_calls(turn, abuse.excessive_calls));
         verdict.extend(tool_abuse::redundant_calls(turn, &abuse.redundant_calls));
@@ -116,6 +122,22 @@ impl Session {
             self.effect(event, &effect, policy, &mut verdict);
         }
         (event, verdict)
+    }
+
+    /// A count that is past its limit stays so, and says nothing new of each later call.
+    pub(super) fn drop_repeated_flags(&mut self, verdict: &mut Verdict, policy: &Policy) {
+        let flagged = &mut self.turn.flagged;
+        verdict.findings.retain(|finding| {
+            let is_count = match finding.rule {
+                RuleId::ExcessiveCalls | RuleId::HighErrorRate | RuleId::FanOut => true,
+                RuleId::ElevatedOperation => policy.elevated != Some(true),
+                _ => false,
+            };
+            let is_once = is_count && finding.action == Action::Flag;
+            let is_repeated = is_once && flagged.contains(&finding.rule);
+            flagged.extend((is_once && !is_repeated).then_some(finding.rule));
+            !is_repeated
+        });
     }
 
     pub(super) fn effect(
@@ -233,7 +255,8 @@ impl Call {
 /// Appends to `list`, keeping enough entries for the longest loop that the policy counts.
 pub(super) fn remember<T>(list: &mut VecDeque<T>, entry: T, policy: &Policy) {
     let longest = policy.session_loop.longest_run().max(policy.tool_abuse.redundant_calls.limit);
-    let kept = longest.clamp(FEWEST_KEPT, MOST_KEPT);
+    // One more, so that a run that outgrows the list does not stay at a limit.
+    let kept = longest.clamp(FEWEST_KEPT, MOST_KEPT) + 1;
     list.drain(..(list.len() + 1).saturating_sub(kept));
     list.push_back(entry);
 }

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use super::digest::Digest;
-use super::session::{Call, Indexed};
+use super::session::{Call, Indexed, State};
 use crate::policy::{FuzzyToolLoop, Threshold, ToolCallLoop};
 use crate::verdict::{Confidence, Severity};
 use crate::{Action, Finding, Policy, RuleId};
 
 pub(super) fn tool_call_loop(calls: &VecDeque<Call>, rule: &ToolCallLoop) -> Option<Finding> {
-    let (latest, mut results) = (calls.back()?, Unchanged(None));
+    let (latest, mut results) = (calls.back()?, Unchanged::default());
     let mut later = latest.event;
     let run = calls.iter().rev().take_while(|call| {
         let between = (std::mem::replace(&mut later, call.event) - call.event).saturating_sub(1);
@@ -19,19 +19,31 @@ pub(super) fn tool_call_loop(calls: &VecDeque<Call>, rule: &ToolCallLoop) -> Opt
     });
     let events = in_order(run.map(|call| call.event));
 
-    let action =
-        Threshold::new(rule.action, rule.limit).flagging_from(rule.flag_limit).at(events.len())?;
-    let action = if rule.spare_polling && latest.traits.polls { Action::Flag } else { action };
+    let action = match rule.spare_polling && latest.traits.polls {
+        true => (events.len() == rule.limit).then_some(rule.action.min(Action::Flag)),
+        false => {
+            Threshold::new(rule.action, rule.limit).flagging_from(rule.flag_limit).at(events.len())
+        }
+    }?;
     let reason = "This same call keeps being made, so use the result you have, take another approach or ask the user.";
     Some(finding(RuleId::ToolCallLoop, action, reason, Confidence::FACT).citing(events))
 }
 
 pub(super) fn fuzzy_tool_loop(calls: &VecDeque<Call>, rule: &FuzzyToolLoop) -> Option<Finding> {
-    let (latest, mut results) = (calls.back()?, Unchanged(None));
-    let run = calls.iter().rev().take_while(|call| {
+    let (latest, mut results) = (calls.back()?, Unchanged::default());
+    let mut is_fruitless = |call: &Call| match call.state {
+        _ if call.event == latest.event => true,
+        _ if call.traits.polls => false,
         // All failures are alike, however they are worded.
-        let result = call.result().map(|result| (!result.failed).then_some(result.content));
-        call.traits.shape == latest.traits.shape && (!rule.spare_progress || results.admits(result))
+        State::Refused => results.admits(Some(None)),
+        State::Finished(result) if result.failed => results.admits(Some(None)),
+        // Different edits and commands all succeed in the same words, or in none.
+        State::Finished(_) if call.traits.is_routine && call.traits.may_change_things => false,
+        State::Finished(result) => results.admits(Some(Some(result.content))),
+        State::Pending | State::Matched => false,
+    };
+    let run = calls.iter().rev().take_while(|call| {
+        call.traits.shape == latest.traits.shape && (!rule.spare_progress || is_fruitless(call))
     });
     let events = in_order(run.map(|call| call.event));
 
@@ -87,16 +99,27 @@ pub(super) fn in_order(latest_first: impl Iterator<Item = usize>) -> Vec<usize> 
     events
 }
 
-fn finding(rule: RuleId, action: Action, reason: &str, confidence: Confidence) -> Finding {
+pub(super) fn finding(
+    rule: RuleId,
+    action: Action,
+    reason: &str,
+    confidence: Confidence,
+) -> Finding {
     Finding::new(rule, action, reason)
         .graded(Severity::Moderate.or_severe_if_blocked(action), confidence)
 }
 
 /// Admits results while they equal the first that is known. An unknown one counts as unchanged.
-struct Unchanged<T>(Option<T>);
+pub(super) struct Unchanged<T>(Option<T>);
+
+impl<T> Default for Unchanged<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
 
 impl<T: Copy + PartialEq> Unchanged<T> {
-    fn admits(&mut self, result: Option<T>) -> bool {
+    pub(super) fn admits(&mut self, result: Option<T>) -> bool {
         result.is_none_or(|result| *self.0.get_or_insert(result) == result)
     }
 }

@@ -69,6 +69,7 @@ impl Sessions {
 
         let session = self.enter(pass.session, origin);
         let (event, mut verdict) = session.call(prepared, policy);
+        session.drop_repeated_flags(&mut verdict, policy);
         extra_checks(&mut verdict);
         if verdict.refusal().is_some() {
             session.refuse(event);

@@ -2,13 +2,13 @@
 
 use super::prepared::CallDigest;
 use super::session::{Call, State, TurnActivity};
-use super::session_loop::in_order;
-use super::{is_excepted, words};
+use super::session_loop::{Unchanged, in_order};
+use super::{is_excepted, is_routine, words};
 use crate::policy::{HighErrorRate, RedundantCalls, Threshold};
 use crate::tool::Tool;
 use crate::tool::catalogue::Category;
 use crate::verdict::{Confidence, Severity};
-use crate::{Finding, Policy, RuleId};
+use crate::{Action, Finding, Policy, RuleId};
 
 pub(super) fn excessive_calls(turn: &TurnActivity, rule: Threshold) -> Option<Finding> {
     let action = rule.past(turn.call_count)?;
@@ -26,7 +26,13 @@ pub(super) fn redundant_calls(turn: &TurnActivity, rule: &RedundantCalls) -> Opt
     let is_write = |call: &Call| call.traits.may_change_things && call.state != State::Refused;
     let is_in_run = |call: &&Call| !rule.same_input || is_same(call) || !is_write(call);
     let since_write = turn.calls.iter().rev().take_while(is_in_run);
-    let events = in_order(since_write.filter(is_same).map(|call| call.event));
+    // Waiting is not redundant, and nor is a call that learns something new.
+    let mut results = Unchanged::default();
+    let is_needless = |call: &&Call| {
+        !rule.same_input || !latest.polls && results.admits(call.result().map(|it| it.content))
+    };
+    let events =
+        in_order(since_write.filter(is_same).take_while(is_needless).map(|call| call.event));
 
     let action = Threshold::new(rule.action, rule.limit).at(events.len())?;
     let reason = "This tool has answered several times already, so use the results you have.";
@@ -51,7 +57,8 @@ pub(super) fn sensitive_tools(tool: &Tool<'_>, policy: &Policy) -> Option<Findin
     let rule = &policy.tool_abuse.sensitive_tools;
     let is_sensitive = tool.category == Some(Category::CodeExecution)
         || words(&tool.name).iter().any(|word| SENSITIVE_WORDS.contains(&word.as_str()));
-    (is_sensitive && !is_excepted(tool, policy)).then(|| {
+    let is_spared = rule.spare_routine && rule.action == Action::Flag && is_routine(tool);
+    (is_sensitive && !is_spared && !is_excepted(tool, policy)).then(|| {
         let reason =
             "This tool can run code, destroy data or move it in bulk, so prefer a narrower one.";
         Finding::new(RuleId::SensitiveTools, rule.action, reason)

@@ -58,8 +58,11 @@ impl Layer {
             Runtime::OpenClaw | Runtime::Hermes | Runtime::ZeroClaw => &*CHAT_RUNTIME,
             Runtime::ClaudeCode | Runtime::Codex => &*CODING_RUNTIME,
         });
-        let presets = [agent.sandboxed.then_some(&*SANDBOXED), runtime].into_iter().flatten();
-        let layers: Vec<_> = presets.chain(scopes).collect();
+        let scopes: Vec<_> = scopes.collect();
+        let audit = |layer: &&Self| layer.settings.get("sandbox")?.get("audit")?.as_bool();
+        let audited = scopes.iter().rev().find_map(audit).unwrap_or(false).then_some(&*AUDITED);
+        let presets = [audited, agent.sandboxed.then_some(&*SANDBOXED), runtime];
+        let layers: Vec<_> = presets.into_iter().flatten().chain(scopes).collect();
         let mut merged = DEFAULTS.settings.clone();
         for layer in &layers {
             overlay(&mut merged, &layer.settings, &[]).expect("each layer was checked alone");
@@ -167,6 +170,8 @@ fn lower_action(settings: &mut Table) {
 pub(super) static BUILT_IN: LazyLock<Table> =
     LazyLock::new(|| super::BUILT_IN.parse().expect("the presets are tested"));
 static DEFAULTS: LazyLock<Layer> = LazyLock::new(|| Layer::preset(super::BUILT_IN));
+static AUDITED: LazyLock<Layer> =
+    LazyLock::new(|| Layer::preset(include_str!("../../presets/audited.toml")));
 static SANDBOXED: LazyLock<Layer> =
     LazyLock::new(|| Layer::preset(include_str!("../../presets/sandboxed.toml")));
 static CHAT_RUNTIME: LazyLock<Layer> =

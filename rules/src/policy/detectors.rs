@@ -18,7 +18,9 @@ pub struct SessionLoop {
 impl SessionLoop {
     pub(crate) fn longest_run(&self) -> usize {
         let others = [self.spawn_ping_pong, self.abab_ping_pong, self.message_sent_loop];
-        let of_calls = self.tool_call_loop.limit.max(self.fuzzy_tool_loop.limit);
+        let ToolCallLoop { limit, rounds, .. } = self.tool_call_loop;
+        let of_cycles = rounds.saturating_mul(ToolCallLoop::LONGEST_CYCLE);
+        let of_calls = limit.max(of_cycles).max(self.fuzzy_tool_loop.limit);
         others.iter().map(|rule| rule.limit).fold(of_calls, usize::max)
     }
 }
@@ -28,12 +30,19 @@ pub struct ToolCallLoop {
     pub action: Action,
     pub limit: usize,
     pub flag_limit: usize,
+    /// The round of a cycle of several calls at which the action starts.
+    pub rounds: usize,
     /// How many events that are not calls may lie between two calls.
     pub gap: usize,
     /// Whether a result that differs from the last ends the run.
     pub spare_progress: bool,
     /// Whether tools that poll or wait are never more than flagged.
     pub spare_polling: bool,
+}
+
+impl ToolCallLoop {
+    /// Fifty steps, of which each may be a script and the command that it runs.
+    pub(crate) const LONGEST_CYCLE: usize = 100;
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -74,14 +83,24 @@ pub struct HighErrorRate {
 pub struct SensitiveTools {
     pub action: Action,
     pub severity: Severity,
+    /// Whether tools that run code or work on files earn no flag. A stronger action still applies.
+    pub spare_routine: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct ElevatedRisk {
-    /// Its limit is the number of categories that trips it for any agent.
-    pub elevated_operation: Threshold,
+    pub elevated_operation: ElevatedOperation,
     pub escalation_attempt: EscalationAttempt,
     pub risky_input: RiskyInput,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ElevatedOperation {
+    pub action: Action,
+    /// The number of categories that trips it for any agent.
+    pub limit: usize,
+    /// Whether tools that run code or work on files count for no flag.
+    pub spare_routine: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

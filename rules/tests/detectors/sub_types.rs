@@ -178,9 +178,7 @@ fn failures_are_known_by_each_runtimes_text() {
 #[test]
 fn sensitive_tools() {
     for source in [STRICT, DEFAULT] {
-        for name in
-            ["exec", "eval", "shell", "run_command", "delete_file", "banUser", "bulk_export"]
-        {
+        for name in ["banUser", "bulk_export"] {
             expect(source, SensitiveTools, &[named(name)], Some(Flag));
         }
         expect(
@@ -190,7 +188,12 @@ fn sensitive_tools() {
             None,
         );
     }
-    let found = scan(DEFAULT, json!({}), &[named("exec")]);
+    for name in ["exec", "eval", "shell", "run_command", "delete_file"] {
+        expect(STRICT, SensitiveTools, &[named(name)], Some(Flag));
+        expect(DEFAULT, SensitiveTools, &[named(name)], None);
+        expect("tool_abuse.sensitive_tools = 'block'", SensitiveTools, &[named(name)], Some(Block));
+    }
+    let found = scan(DEFAULT, json!({}), &[named("banUser")]);
     assert_eq!(detection(&found, SensitiveTools).severity, Severity::Minor);
 }
 
@@ -342,7 +345,10 @@ fn sandbox() {
         (System, &["os_command", "system", "subprocess"]),
         (Database, &["query_database", "sql_query", "db_execute"]),
     ] {
-        for (source, name) in names.iter().flat_map(|name| [(STRICT, name), (DEFAULT, name)]) {
+        for (source, name) in
+            names.iter().flat_map(|name| [(STRICT, name), ("sandbox.audit = true", name)])
+        {
+            expect(DEFAULT, rule, &[named(name)], None);
             let graded = [true, false].map(|sandboxed| {
                 let found = scan(source, json!({"sandbox_enabled": sandboxed}), &[named(name)]);
                 (
@@ -359,7 +365,7 @@ fn sandbox() {
     }
     let sandboxed =
         |names: [&str; 2]| scan(DEFAULT, json!({"sandbox_enabled": true}), &names.map(named));
-    assert_eq!(sandboxed(["memory_search", "get_weather"]), []);
+    assert_eq!(sandboxed(["memory_search", "todo_write"]), []);
     assert!(!detection(&sandboxed(["read_file", "list_dir"]), FileSystem).multi_vector);
     let both = sandboxed(["read_file", "fetch_url"]);
     assert!(detection(&both, Network).multi_vector);

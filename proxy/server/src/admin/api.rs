@@ -68,6 +68,7 @@ async fn status(State(admin): Shared) -> Json<Value> {
             "halted": halts.cover(&name),
             "runtime": agent.runtime.or(hint).map(|runtime| runtime.name()),
             "runtime_is_hint": agent.runtime.is_none() && hint.is_some(),
+            "allow_lines": health.allow_lines(config.loaded),
             "channels": health.sends.iter().map(channel).collect::<Value>(),
         });
         if let (Some(described), Value::Object(health)) = (described.as_object_mut(), json!(health))

@@ -1,6 +1,10 @@
 //! `/v1/check` and `/v1/result`: for hooks, and for anything that does not pass the proxy.
 
-use outwarden_rules::{Action, Door, Mode, Outcome, SessionInfo, ToolCall, ToolResult, Verdict};
+use std::sync::Arc;
+
+use outwarden_rules::{
+    Action, Door, Mode, Outcome, SessionInfo, ToolCall, ToolDefinition, ToolResult, Verdict,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,6 +27,15 @@ struct ToolCheck {
     channel: Option<String>,
     turn: Option<Value>,
     door: Option<OtherDoor>,
+    toolset: Option<String>,
+    definition: Option<Definition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Definition {
+    schema: Value,
+    annotations: Value,
 }
 
 #[derive(Deserialize)]
@@ -53,14 +66,28 @@ pub(super) async fn check(call: &Call, body: &[u8]) -> Result<Value, Failure> {
         ));
     }
 
-    let ToolCheck { tool, input, id, cwd, session, parent, depth, channel, turn, door } =
-        parse(serde_json::from_value(given.into()))?;
+    let ToolCheck {
+        tool,
+        input,
+        id,
+        cwd,
+        session,
+        parent,
+        depth,
+        channel,
+        turn,
+        door,
+        toolset,
+        definition,
+    } = parse(serde_json::from_value(given.into()))?;
     let turn = turn.map(|turn| {
         u128::from_le_bytes(call.api.storage.keyer.key([turn.to_string().as_bytes()]).0) as u64
     });
     let session = SessionInfo { id: session.unwrap_or_default(), parent, depth, channel, turn };
     let judge = call.judge(door.map_or(Door::Check, |OtherDoor::Mcp| Door::Mcp), session);
-    let tool_call = ToolCall { id, cwd, ..ToolCall::new(tool, input) };
+    let definition = definition
+        .map(|Definition { schema, annotations }| Arc::new(ToolDefinition { schema, annotations }));
+    let tool_call = ToolCall { id, cwd, toolset, definition, ..ToolCall::new(tool, input) };
 
     let ruling = judge.call(&tool_call).await;
     let allow = ruling.verdict.refusal().is_none();

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use outwarden_rules::checks::ShownCall;
 use outwarden_rules::conversation::LateOutcome;
 use outwarden_rules::detect::Detection;
+use outwarden_rules::tool::allow_line_in;
 use outwarden_rules::{Act, Action, Channel, Finding, Mode, Outcome, Verdict};
 use serde::Serialize;
 
@@ -27,11 +29,16 @@ pub(super) struct Record<'a> {
     tool: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<String>,
+    #[serde(flatten)]
+    call: ShownCall,
     pub(super) action: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) rule: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'a str>,
+    /// The line of a rule file that would allow a tool that the sandbox refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) remedy: Option<&'a str>,
     #[serde(flatten)]
     detection: Option<&'a Detection>,
     /// Every rule that spoke, where there was more than one.
@@ -123,6 +130,16 @@ impl<'a> Record<'a> {
             Subject::ToolCall(call) => Self {
                 kind: "tool_call",
                 tool: Some(config.label(agent, &call.name, &[])),
+                call: {
+                    let policy = config.policy(agent);
+                    ShownCall::of(&policy.tool(call), &policy.pii, &config.secrets)
+                },
+                remedy: verdict.findings.iter().find_map(|finding| allow_line_in(&finding.reason)),
+                ..record
+            },
+            Subject::ToolResult(result) => Self {
+                kind: "tool_result",
+                tool: result.name.as_deref().map(|name| config.label(agent, name, &[])),
                 ..record
             },
             Subject::Connection(host, port) => {
@@ -148,6 +165,10 @@ impl fmt::Display for Record<'_> {
         // Quoted and escaped, since the caller chose it.
         if let Some(target) = self.chat.as_ref().or(self.tool.as_ref()).or(self.host.as_ref()) {
             write!(f, " {target:?}")?;
+        }
+        let ShownCall { command, path, host, .. } = &self.call;
+        if let Some(object) = command.as_ref().or(path.as_ref()).or(host.as_ref()) {
+            write!(f, " {object:?}")?;
         }
         write!(f, ". {}", self.reason.unwrap_or_default())
     }

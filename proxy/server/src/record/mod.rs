@@ -5,7 +5,7 @@ mod line;
 use std::sync::Arc;
 
 use outwarden_rules::conversation::LateOutcome;
-use outwarden_rules::{Action, Channel, Message, Outcome, ToolCall, Verdict};
+use outwarden_rules::{Action, Channel, Message, Outcome, ToolCall, ToolResult, Verdict};
 use outwarden_store::AuditLog;
 use serde_json::json;
 
@@ -34,10 +34,21 @@ pub(crate) struct Caller<'a> {
     pub(crate) config: &'a Config,
 }
 
+impl Caller<'_> {
+    fn masked(&self, verdict: &Verdict) -> Verdict {
+        let (mut verdict, policy) = (verdict.clone(), self.config.policy(self.agent));
+        for finding in &mut verdict.findings {
+            finding.reason = self.config.masked(&finding.reason, policy);
+        }
+        verdict
+    }
+}
+
 pub(crate) enum Subject<'a> {
     /// With its excerpt, if a rule stopped or changed it.
     Message(&'a Message, Option<String>),
     ToolCall(&'a ToolCall),
+    ToolResult(&'a ToolResult),
     /// A host and a port.
     Connection(&'a str, u16),
     Unreadable,
@@ -78,9 +89,15 @@ impl Recorder {
         verdict: &Verdict,
         outcome: &Outcome,
     ) {
+        // The reason for a call may name its tool, and a model chose that name.
+        let masked = matches!(subject, Subject::ToolCall(_)).then(|| caller.masked(verdict));
+        let verdict = masked.as_ref().unwrap_or(verdict);
         let record = Record::new(caller, subject, verdict, outcome);
 
         let agent = self.agents.label(caller.agent);
+        if let Some(line) = record.remedy {
+            self.agents.activity.note_refused_tool(agent, line);
+        }
         if verdict.findings.is_empty() {
             self.metrics.decided(agent, caller.upstream, "none", ALLOW);
         }
@@ -100,7 +117,7 @@ impl Recorder {
             |found| action(found, verdict.mode),
         );
 
-        // Flags stay off the terminal: a normal agent earns one with most of its tool calls.
+        // The terminal shows only what a rule stopped or changed.
         if verdict.strongest().is_some_and(|finding| finding.action >= Action::Strip) {
             tracing::warn!("{record}");
         }

@@ -77,5 +77,8 @@ function row(agent, halts) {
         ` ${ago(agent.last_stop.time)}`,
       ),
     concerns.map((concern) => html("p.concern", concern)),
+    agent.allow_lines.length > 0 &&
+      html("p.muted", `To allow a refused tool, add its line under [agent.${agent.name}]:`),
+    agent.allow_lines.map((line) => html("p", html("code", line))),
   );
 }

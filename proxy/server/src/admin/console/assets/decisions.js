@@ -58,9 +58,10 @@ export function showDecisions() {
 }
 
 function row(decision) {
-  const { key, time, agent, kind, action, outcome, excerpt } = decision;
+  const { key, time, agent, kind, action, outcome, excerpt, category } = decision;
   const place = joined([decision.channel ?? decision.upstream, decision.chat], " ");
   const target = decision.tool ?? decision.host ?? place;
+  const objects = [decision.command, decision.path, decision.tool && decision.host].filter(Boolean);
   const ending = kind === "tool_call" && outcome === "not_sent" ? "not run" : words(outcome);
   // A reason is worded as if its rule had acted.
   const lead = action.startsWith("would_") ? " If enforced: " : " ";
@@ -69,8 +70,15 @@ function row(decision) {
     { "data-key": key },
     html("time.muted", { datetime: time, title: time }, secondOf(time)),
     badge(groupOf(decision), words(action)),
-    html("p.subject", html("strong", agent), html("span.muted", ` ${words(kind)} → `), target),
+    html(
+      "p.subject",
+      html("strong", agent),
+      html("span.muted", ` ${words(kind)} → `),
+      target,
+      category && html("span.muted", ` · ${words(category)}`),
+    ),
     html(`span.outcome.${outcome}`, ending),
+    objects.map((object) => html("p.detail", html("code", object))),
     findingsOf(decision).map(({ rule, reason }) =>
       html("p.detail.muted", html("code", rule), lead, reason),
     ),

@@ -1,0 +1,173 @@
+//! Masks secrets by where they stand in a command or a program, since most have no known format.
+//!
+//! This is no shell parser. It has to cope with any language and with text that was cut short, and
+//! it errs towards masking.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use serde::Deserialize;
+
+use crate::checks::pii::MASK;
+
+pub(super) fn masked(text: &str) -> String {
+    let mut text = masked_words(&without_here_documents(text), 0).into_bytes();
+    for pattern in &*PATTERNS {
+        text =
+            pattern.replace_all(&text, format!("${{kept}}{MASK}${{end}}").as_bytes()).into_owned();
+    }
+    let text = String::from_utf8_lossy(&text);
+    let runs = text.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
+    runs.flat_map(|run| {
+        let word = run.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+        let looks_random = word.len() >= RANDOM && word.contains(|c: char| c.is_ascii_digit());
+        [if looks_random { MASK } else { word }, &run[word.len()..]]
+    })
+    .collect()
+}
+
+/// A here-document is a file's content, which no record holds.
+fn without_here_documents(text: &str) -> String {
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| regex(r#"(?:^|[^<])<<-?\s*\\?["']?([A-Za-z_]\w*)"#));
+    let (mut kept, mut lines) = (String::new(), text.split_inclusive('\n'));
+    while let Some(line) = lines.next() {
+        kept += line;
+        if let Some(start) = START.captures(line.as_bytes()).filter(|_| line.ends_with('\n')) {
+            kept += "…\n";
+            kept.extend(lines.find(|line| line.trim().as_bytes() == &start[1]));
+        }
+    }
+    kept
+}
+
+fn masked_words(mut rest: &str, depth: usize) -> String {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| regex(&format!(r#"(?:{QUOTED}|\\.|[^\s"';&|])+"#)));
+    let (mut masked, mut earlier) = (String::new(), Vec::new());
+    while let Some(found) = WORD.find(rest.as_bytes()) {
+        let (gap, word) = (&rest[..found.start()], &rest[found.range()]);
+        rest = &rest[found.end()..];
+        if gap.contains([';', '&', '|', '\n']) {
+            earlier.clear();
+        }
+        masked += gap;
+        masked += &match secret_start(word, &earlier, rest) {
+            _ if word == "\\\n" => word.to_owned(),
+            Some(start) => masked_from(word, start),
+            None => masked_in_quotes(word, depth),
+        };
+        earlier.extend(Some(unquoted(word)).filter(|_| word != "\\\n"));
+    }
+    masked + rest
+}
+
+/// Where a secret starts in `word`, given the words before it in its command and the text after it.
+fn secret_start(word: &str, earlier: &[&str], rest: &str) -> Option<usize> {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| regex(r#"\A["']?([\w.$-]+)(=|: ?)"#));
+    let programs = earlier.iter().filter_map(|word| word.rsplit(['/', '(']).next());
+    let mut options = programs.filter_map(|program| PLACES.options.get(program)).flatten();
+    let last = earlier.last().copied().unwrap_or_default();
+
+    let is_value = !word.starts_with("--")
+        && (last.starts_with('-') || earlier.contains(&"set"))
+        && !last.contains(['=', ' '])
+        && is_secret_name(last);
+    let line = rest.lines().next().unwrap_or_default();
+    let is_piped_in = matches!(earlier.first(), Some(&"echo" | &"printf"))
+        && !earlier.iter().chain([&word]).any(|word| word.starts_with('>'))
+        && line
+            .split_once(['|', '>'])
+            .is_some_and(|(_, to)| is_secret_name(to) || to.contains(" -S"));
+    let is_login = matches!(last, "-u" | "--user") && word.contains(':');
+    if is_value || is_piped_in || is_login || last == "<<<" || options.clone().any(|it| it == last)
+    {
+        return Some(0);
+    }
+    if let Some(option) = options.find(|it| word.len() > it.len() && word.starts_with(*it)) {
+        return Some(option.len());
+    }
+
+    let named = NAMED.captures(word.as_bytes())?;
+    let name = str::from_utf8(&named[1]).ok()?;
+    let is_secret = match &named[2] {
+        b"=" => {
+            !name.starts_with('-') || is_secret_name(name) || word[named[0].len()..].contains('=')
+        }
+        _ => {
+            matches!(last, "-H" | "--header")
+                || is_secret_name(name) && word.starts_with(['"', '\''])
+        }
+    };
+    Some(named[0].len()).filter(|start| is_secret && *start < word.len())
+}
+
+fn masked_from(word: &str, start: usize) -> String {
+    let kept = &word[..start];
+    [kept, MASK, &kept[..usize::from(kept.starts_with(['"', '\'']))]].concat()
+}
+
+/// What is quoted may be a command of its own, as it is for `ssh` or in a script.
+fn masked_in_quotes(word: &str, depth: usize) -> String {
+    static STRING: LazyLock<Regex> = LazyLock::new(|| regex(QUOTED));
+    let masked = STRING.replace_all(word.as_bytes(), |found: &regex::bytes::Captures<'_>| {
+        let string = String::from_utf8_lossy(&found[0]);
+        let (quote, inside) = string.split_at(1);
+        let text = inside.strip_suffix(quote).unwrap_or(inside);
+        let plain = text.replace("\\\"", "\"").replace("\\n", "\n");
+        let masked = match depth {
+            DEEPEST => MASK.to_owned(),
+            _ => masked_words(&without_here_documents(&plain), depth + 1),
+        };
+        [quote, if masked == plain { text } else { &masked }, &inside[text.len()..]].concat()
+    });
+    String::from_utf8_lossy(&masked).into_owned()
+}
+
+fn unquoted(word: &str) -> &str {
+    word.trim_matches(['"', '\'', ',', '[', ']'])
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    PLACES.names.iter().any(|part| name.contains(part))
+}
+
+/// `presets/masking.toml` explains the keys.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Places {
+    pub(super) names: Vec<String>,
+    pub(super) options: HashMap<String, Vec<String>>,
+}
+
+pub(super) static PLACES: LazyLock<Places> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../../presets/masking.toml")).expect("the presets are tested")
+});
+
+/// Each is masked but for its groups `kept` and `end`.
+static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    let (name, bare) = (PLACES.names.join("|"), r#"[^\s"'\\,;|)}]"#);
+    let value =
+        format!(r#"(?:\\?"[^"]*"|'[^']*'|(?:(?:bearer|basic|token) +)?[^\s"'\\,;|)}}:]{bare}*)"#);
+    [
+        r#"(?P<kept>://)[^\s/"']*(?P<end>@)"#.to_owned(),
+        r#"(?P<kept>(?:://|\w\.\w+/)[^\s"'?#]*[?#])[^\s"']+"#.to_owned(),
+        format!(r#"(?i)(?P<kept>(?:{name})[\w-]*\\?["']?\]? *[:=] *){value}"#),
+        format!(r"(?i)(?P<kept>\bbearer +){bare}+"),
+        r"(?i)(?P<kept>\b(?:password|identified by) +)'[^']*'".to_owned(),
+    ]
+    .map(|pattern| regex(&pattern))
+});
+
+/// Every delimiter is ASCII, so no match ends inside a character.
+fn regex(pattern: &str) -> Regex {
+    Regex::new(&format!("(?s-u){pattern}")).expect("the pattern is tested")
+}
+
+/// A string, which may lack its end.
+const QUOTED: &str = r#""(?:\\.|[^"])*"?|'[^']*'?"#;
+const DEEPEST: usize = 4;
+/// From this length on, a run of letters and digits is taken for a token.
+const RANDOM: usize = 20;
