@@ -289,6 +289,7 @@ pub(crate) enum Kind {
     Digest = 34,
     Docket = 40,
     Deliberation = 41,
+    Owed = 50,
 }
 
 /// The key of a record of one type.

@@ -19,6 +19,7 @@ pub mod ledger;
 pub mod markup;
 mod message;
 mod parse;
+pub mod owed;
 pub mod pii;
 pub mod policy;
 mod time;

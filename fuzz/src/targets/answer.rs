@@ -14,6 +14,7 @@ pub(crate) fn check(input: &[u8]) {
         "anthropic" => Format::Anthropic,
         "openai-chat" => Format::OpenAiChat,
         "gemini" => Format::Gemini,
+        "gemini-interactions" => Format::GeminiInteractions,
         "bedrock-converse" => Format::BedrockConverse,
         "bedrock-invoke" => Format::BedrockInvoke,
         "ollama" => Format::Ollama,

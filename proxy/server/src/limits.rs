@@ -83,8 +83,10 @@ pub(crate) const MODEL_REQUEST: BodyCap =
 pub(crate) const PARSED_IN_PLACE: usize = 256 * KIB;
 /// A response that is not streamed, and what one piece of a stream may decompress to.
 pub(crate) const MODEL_ANSWER: usize = 64 * MIB;
-/// How long a caller may get no bytes while its tool calls are held.
-pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// How long a caller may see nothing of a provider that is sending, or of a wait for the operator.
+pub(crate) const KEEP_ALIVE: Duration = Duration::from_millis(500);
+/// How long the head of a response that is not streamed waits for a ruling, to say what it was.
+pub(crate) const HEAD_HELD: Duration = Duration::from_secs(5);
 
 // Upstreams
 

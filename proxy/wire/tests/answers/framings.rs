@@ -1,7 +1,7 @@
 //! Delimiters, errors and events that are not JSON.
 
 use outwarden_wire::model::Format::*;
-use outwarden_wire::model::answer::{Gate, GateError, error};
+use outwarden_wire::model::answer::{Client, Gate, GateError, error};
 use serde_json::{Value, json};
 
 use crate::samples::{SAMPLES, sample};
@@ -41,7 +41,7 @@ fn a_streamed_array_stays_an_array() {
 
         let (mut gate, mut out) = (Gate::new(Gemini, JSON), Vec::new());
         gate.push(&body.as_bytes()[..body.len() - 20], &mut out).unwrap();
-        out.extend(gate.keep_alive().unwrap());
+        out.extend(gate.keep_alive(Client::default()));
         out.extend(gate.error_event("No."));
         let elements: Vec<Value> = serde_json::from_slice(&out).unwrap();
         assert_eq!(elements.last().unwrap()["error"]["message"], "No.");
@@ -91,19 +91,12 @@ fn an_error_event_replaces_the_held_calls() {
 }
 
 #[test]
-fn keep_alives_are_what_each_client_skips() {
-    assert!(Gate::new(Anthropic, SSE).keep_alive().unwrap().starts_with(b":"));
-    assert_eq!(Gate::new(Gemini, SSE).keep_alive(), Some(&b"\n"[..]));
-    assert_eq!(Gate::new(Ollama, Some("application/x-ndjson")).keep_alive(), None);
-    assert_eq!(Gate::new(BedrockConverse, AWS).keep_alive(), None);
-}
-
-#[test]
 fn errors_are_in_the_formats_own_shape() {
     for (format, pointer) in [
         (Anthropic, "/error/message"),
         (OpenAiChat, "/error/message"),
         (Gemini, "/error/message"),
+        (GeminiInteractions, "/error/message"),
         (BedrockConverse, "/message"),
         (Ollama, "/error"),
     ] {

@@ -1,27 +1,42 @@
 //! Has each call in one response judged, and records what became of it.
 
 use std::mem;
-use std::sync::Arc;
+use std::pin::pin;
 
 use bytes::Bytes;
 use outwarden_rules::policy::OnBlock;
 use outwarden_rules::{Finding, Mode, Outcome, Receipt, RuleId, ToolCall};
 use outwarden_wire::model::Format;
-use outwarden_wire::model::answer::{CallAction, Gate, GateError};
+use outwarden_wire::model::answer::{CallAction, Client, Gate, GateError};
+use outwarden_wire::model::request::CallContext;
+use tokio::time::timeout;
 
+use super::stored::StoredHistory;
 use crate::failure::Failure;
-use crate::shares::{Account, Resource, SharePermit};
+use crate::limits;
+use crate::shares::{Resource, SharePermit};
 use crate::tool_guard::{self, Judge, Ruling};
 
 pub(super) struct CallFilter {
-    pub(super) format: Format,
     pub(super) gate: Gate,
     /// What the gate holds, counted against the agent's share.
     pub(super) memory: SharePermit,
-    judge: Judge,
-    on_block: OnBlock,
+    pub(super) terms: Terms,
     /// Judged, but not yet handed to the caller.
     pending: Vec<(ToolCall, Ruling)>,
+}
+
+/// What the request settled about its response.
+pub(super) struct Terms {
+    pub(super) format: Format,
+    pub(super) client: Client,
+    pub(super) judge: Judge,
+    pub(super) on_block: OnBlock,
+    pub(super) reads_calls_in_text: bool,
+    pub(super) context: CallContext,
+    pub(super) context_memory: SharePermit,
+    /// Present where the provider keeps the response.
+    pub(super) stored: Option<StoredHistory>,
 }
 
 /// Why the rest of a response cannot be checked.
@@ -34,19 +49,18 @@ pub(super) enum Unchecked {
 }
 
 impl CallFilter {
-    pub(super) fn new(
-        judge: Judge,
-        account: &Arc<Account>,
-        format: Format,
-        content_type: Option<&str>,
-        on_block: OnBlock,
-    ) -> Self {
-        let (gate, memory) = (Gate::new(format, content_type), account.empty(Resource::Memory));
-        Self { format, gate, memory, judge, on_block, pending: Vec::new() }
+    pub(super) fn new(terms: Terms, content_type: &str) -> Self {
+        let mut gate = Gate::new(terms.format, Some(content_type));
+        if terms.reads_calls_in_text {
+            gate.read_calls_in_text();
+        }
+        let memory = terms.context_memory.account.empty(Resource::Memory);
+        Self { gate, memory, terms, pending: Vec::new() }
     }
 
+    /// A halt holds in observe mode too.
     pub(super) fn only_observes(&self) -> bool {
-        self.judge.policy().mode == Mode::Observe
+        self.terms.judge.policy().mode == Mode::Observe && !super::is_halted(&self.terms.judge)
     }
 
     /// Reads the next piece, or with `None` the end, and adds to `out` what needs no ruling.
@@ -62,24 +76,33 @@ impl CallFilter {
         Ok(self.memory.resize(self.gate.size() as u64)?)
     }
 
-    /// Judges every call that is complete, and adds to `out` what may then go on.
-    pub(super) async fn rule(&mut self, out: &mut Vec<u8>) -> Result<(), GateError> {
-        while let Some(calls) = self.gate.calls() {
-            let mut actions = Vec::new();
-            for call in calls {
-                let ruling = self.judge.call(call).await;
-                // A stub would have a halted agent go on trying.
-                let is_halt = ruling.verdict.block().is_some_and(|it| it.rule == RuleId::Halt);
-                actions.push(match ruling.verdict.refusal().map(tool_guard::sentence) {
-                    None => CallAction::Allow,
-                    Some(why) if is_halt || self.on_block == OnBlock::Remove => {
-                        CallAction::Remove(why)
-                    }
-                    Some(why) => CallAction::Stub(why),
-                });
-                self.pending.push((call.clone(), ruling));
+    /// Judges the calls that are complete, and adds to `out` what may then go on. While that takes
+    /// long, it calls `keep_alive` now and then.
+    pub(super) async fn rule(
+        &mut self,
+        out: &mut Vec<u8>,
+        mut keep_alive: impl FnMut(&mut Gate),
+    ) -> Result<(), GateError> {
+        let Self { gate, terms, pending, .. } = self;
+        let calls = gate.calls().unwrap_or_default().to_vec();
+        let mut deciding = pin!(terms.decide(calls, pending));
+        let actions = loop {
+            match timeout(limits::KEEP_ALIVE, &mut deciding).await {
+                Ok(actions) => break actions,
+                Err(_) => keep_alive(gate),
             }
-            self.gate.release(&actions, out)?;
+        };
+        if let Some(stored) = &terms.stored
+            && actions.iter().any(|action| *action != CallAction::Allow)
+        {
+            stored.owe(gate.response_id(), &gate.owed(&actions)).await;
+        }
+        gate.release(&actions, out)
+    }
+
+    pub(super) async fn rule_on_all(&mut self, out: &mut Vec<u8>) -> Result<(), GateError> {
+        while self.gate.calls().is_some() {
+            self.rule(out, |_| ()).await?;
         }
         Ok(())
     }
@@ -100,7 +123,7 @@ impl CallFilter {
 
     /// Records that the response could not be read. Gives the reason if it must be withheld.
     pub(super) fn give_up(&self, error: GateError) -> Option<Finding> {
-        let verdict = self.judge.unreadable(match error {
+        let verdict = self.terms.judge.unreadable(match error {
             GateError::Cut => "The answer ended in the middle of a tool call, so ask again.",
             GateError::TooLarge => "The answer is too large to check, so ask for less at once.",
             GateError::Unreadable => {
@@ -113,7 +136,7 @@ impl CallFilter {
 
     /// All that the gate has kept back, as it came.
     pub(super) fn take_unsent(&mut self) -> Bytes {
-        let held = mem::replace(&mut self.gate, Gate::new(self.format, None)).into_unsent();
+        let held = mem::replace(&mut self.gate, Gate::new(self.terms.format, None)).into_unsent();
         self.released(held)
     }
 
@@ -121,9 +144,9 @@ impl CallFilter {
     pub(super) fn abandon(&mut self, why: Unchecked) {
         match why {
             Unchecked::Gate(error) => drop(self.give_up(error)),
-            Unchecked::PastShare(failure) => self.judge.failure(&failure),
+            Unchecked::PastShare(failure) => self.terms.judge.failure(&failure),
         }
-        self.gate = Gate::new(self.format, None);
+        self.gate = Gate::new(self.terms.format, None);
         let _ = self.memory.resize(0);
     }
 
@@ -134,8 +157,35 @@ impl CallFilter {
                 Some(_) => Outcome::NotSent,
                 None => Outcome::Delivered(Receipt::default()),
             };
-            self.judge.record(&call, &ruling, &outcome);
+            self.terms.judge.record(&call, &ruling, &outcome);
         }
+    }
+}
+
+impl Terms {
+    async fn decide(
+        &self,
+        mut calls: Vec<ToolCall>,
+        pending: &mut Vec<(ToolCall, Ruling)>,
+    ) -> Vec<CallAction> {
+        self.context.complete(&mut calls);
+        let earlier = pending.len();
+        for call in calls {
+            let ruling = self.judge.call(&call).await;
+            pending.push((call, ruling));
+        }
+        let actions = pending[earlier..].iter_mut().map(|(_, ruling)| {
+            // A halt may have come while a later call waited.
+            //RECHECK
+            // A stub would have a halted agent go on trying.
+            let is_halt = ruling.verdict.block().is_some_and(|it| it.rule == RuleId::Halt);
+            match ruling.verdict.refusal().map(tool_guard::sentence) {
+                None => CallAction::Allow,
+                Some(why) if is_halt || self.on_block == OnBlock::Remove => CallAction::Remove(why),
+                Some(why) => CallAction::Stub(why),
+            }
+        });
+        actions.collect()
     }
 }
 
@@ -143,7 +193,7 @@ impl CallFilter {
 impl Drop for CallFilter {
     fn drop(&mut self) {
         for (call, ruling) in &self.pending {
-            self.judge.record(call, ruling, &Outcome::NotSent);
+            self.terms.judge.record(call, ruling, &Outcome::NotSent);
         }
     }
 }

@@ -1,31 +1,38 @@
-//! Model APIs: a request goes on as it came, and its response loses the calls that are forbidden.
+//! Model APIs: a request loses the tools that the provider may not run, and its response the calls
+//! that are forbidden.
 
 mod filter;
+mod hosted;
 mod request;
+mod stored;
 mod stream;
 mod whole;
 
-use http::request::Parts;
-use http::{Response, StatusCode, header};
-use hyper::body::Incoming;
-use outwarden_rules::checks::judge_tool_call;
-use outwarden_rules::policy::OnBlock;
-use outwarden_rules::{Action, Door, Finding, Mode, Outcome, RuleId, SessionInfo, ToolCall};
-use outwarden_wire::compression::{Coding, Decompressor};
-use outwarden_wire::model::request::Route;
-use outwarden_wire::model::{self, Format};
-use serde_json::json;
+use std::io::ErrorKind;
 
-use self::filter::CallFilter;
-use self::request::Parsed;
+use futures_util::StreamExt;
+use http::request::Parts;
+use http::{HeaderMap, Method, Response, StatusCode, header};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
+use outwarden_rules::policy::OnBlock;
+use outwarden_rules::{Action, Door, Finding, Mode, RuleId, SessionInfo};
+use outwarden_wire::compression::{Coding, Decompressor};
+use outwarden_wire::model::answer::Client;
+use outwarden_wire::model::request::{Request, Route};
+use outwarden_wire::model::{self, Format};
+
+use self::filter::{CallFilter, Terms};
+use self::hosted::Offers;
+use self::request::{Document, Parsed, signed_headers};
+use self::stored::StoredHistory;
 use super::Exchange;
 use super::forward::{decline_compression, media_type, streamed, wants_websocket};
 use crate::answer;
-use crate::body::{self, Body};
+use crate::body::{self, Body, Source};
 use crate::failure::Failure;
 use crate::limits;
 use crate::payload::Payload;
-use crate::record::Subject;
+use crate::shares::Resource;
 use crate::tool_guard::{self, Judge};
 
 const UNREADABLE_ROUTE: &str =
@@ -33,26 +40,23 @@ const UNREADABLE_ROUTE: &str =
 const UNREADABLE_REQUEST: &str = "The request cannot be checked, so send it as plain JSON.";
 const UNKNOWN_ENCODING: &str = "The answer is compressed in a way that cannot be checked.";
 
-pub(super) async fn handle(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {
+pub(super) async fn handle(
+    exchange: &Exchange,
+    head: Parts,
+    body: impl Source + Send + 'static,
+) -> Response<Body> {
     exchange.pipeline.agents.saw(&exchange.agent);
-    let policy = exchange.config.policy(&exchange.agent);
     let route = Route::of(&head.method, head.uri.path(), wants_websocket(&head.headers));
-    let refusal = match route {
+    let handled = match route {
         Route::Ask(format) | Route::Stream(format) | Route::Collect(format) => {
-            let guarded = guard(exchange, route, format, head, body).await;
-            return guarded.unwrap_or_else(|failure| exchange.fail(&failure));
+            guard(exchange, route, format, head, body).await
         }
-        Route::ResponsesSocket if policy.mode == Mode::Enforce => Some(send_back_to_http()),
-        Route::Unreadable(format) if policy.restricts_tools() => {
-            let judge = exchange.judge(Door::Model, SessionInfo::default());
-            refuse_unreadable(&judge, format, UNREADABLE_ROUTE)
+        Route::Search => Box::pin(hosted::search(exchange, head, body)).await,
+        Route::ResponsesSocket | Route::Unreadable(_) | Route::Harmless => {
+            Ok(Box::pin(pass_unread(exchange, route, head, body)).await)
         }
-        Route::ResponsesSocket | Route::Unreadable(_) | Route::Harmless => None,
     };
-    match refusal {
-        Some(refusal) => refusal,
-        None => exchange.pass(head, body).await,
-    }
+    handled.unwrap_or_else(|failure| exchange.fail(&failure))
 }
 
 async fn guard(
@@ -60,80 +64,147 @@ async fn guard(
     route: Route,
     format: Format,
     mut head: Parts,
-    body: Incoming,
+    body: impl Source,
 ) -> Result<Response<Body>, Failure> {
     let payload = Payload::receive(body, limits::MODEL_REQUEST, &exchange.account).await?;
-    let parsed = Parsed::of(exchange, &head.headers, &payload).await?;
-    let Exchange { config, agent, .. } = exchange;
-    let policy =
-        config.rules.hinted_policy(agent, parsed.hint.or(config.hints.of(agent)), None, None);
-    let judge = exchange.judge(Door::Model, parsed.session);
-
-    if parsed.is_unreadable
-        && policy.restricts_tools()
+    let mut document = Document::of(exchange, &head.headers, payload).await?;
+    let mut judge = exchange.judge(Door::Model, SessionInfo::default());
+    let parsed = document.parse(&head.headers, format, is_restricted(&judge)).await;
+    if parsed.is_none()
+        && is_restricted(&judge)
         && let Some(refusal) = refuse_unreadable(&judge, format, UNREADABLE_REQUEST)
     {
         return Ok(refusal);
     }
-    if let Some(name) = parsed.provider_tools.first()
-        && judge.guard.steering.halts().cover(agent)
-    {
-        let call = ToolCall::new(*name, json!({}));
-        let ruling = judge.call(&call).await;
-        if let Some(finding) = ruling.verdict.block() {
-            judge.record(&call, &ruling, &Outcome::NotSent);
-            return Ok(refuse(format, finding));
-        }
-    }
-    if let Some(finding) = parsed.provider_tools.iter().find_map(|name| forbid(exchange, name)) {
-        return Ok(refuse(format, &finding));
-    }
-    for result in &parsed.results {
-        judge.result(result);
-    }
+    let unread =
+        || Parsed { session: Request::default().session(&head.headers), ..Parsed::default() };
+    let parsed = parsed.unwrap_or_else(unread);
+    let on_block = on_block(exchange, route, &parsed, &head.headers);
+    judge.session = parsed.session;
 
-    if !signs_accept_encoding(&head) {
+    let (request, opens_turn) = ((&mut head, &mut document), parsed.results.is_empty());
+    let offers = hosted::withdraw(exchange, request, &parsed.provider_tools, opens_turn).await?;
+    if let Offers::Refused(finding) = &offers {
+        return Ok(refuse(format, finding));
+    }
+    parsed.results.into_iter().for_each(|result| judge.result(&result));
+
+    let stored = (parsed.is_answer_stored)
+        .then(|| StoredHistory::new(exchange, parsed.predecessor, parsed.conversation));
+    let owed = if let Some(stored) = &stored { stored.owed().await } else { Vec::new() };
+    let pays = !owed.is_empty()
+        && document.edit(&mut head, move |it| it.with_results(format, &owed)).await?;
+    if parsed.replays_rewrite {
+        document.edit(&mut head, |it| it.with_rewrites_unlinked()).await?;
+    }
+    if !signed_headers(&head).is_some_and(|signed| signed.contains("accept-encoding")) {
         decline_compression(&mut head.headers);
     }
-    let response = exchange.forward(head, payload, limits::STREAM_IDLE).await?;
+
+    let terms = Terms {
+        format,
+        client: Client::of(&head.headers, parsed.runtime),
+        judge,
+        on_block,
+        reads_calls_in_text: parsed.acts_on_text,
+        context_memory: exchange.account.take(Resource::Memory, parsed.context.size() as u64)?,
+        context: parsed.context,
+        stored,
+    };
+    let response = exchange.forward(head, document.into_payload(), limits::STREAM_IDLE).await?;
+    if let Some(stored) = terms.stored.as_ref().filter(|_| pays && response.status().is_success()) {
+        stored.paid().await;
+    }
+    let is_streamed = parsed.asks_for_stream || matches!(route, Route::Stream(_));
+    let response = check(exchange, response, terms, is_streamed).await?;
+    Ok(match offers {
+        Offers::TakenOut(finding) if !response.headers().contains_key(answer::RULE) => {
+            answer::marked(response, finding.rule.name(), Action::Strip.name())
+        }
+        _ => response,
+    })
+}
+
+async fn check(
+    exchange: &Exchange,
+    response: Response<Body>,
+    terms: Terms,
+    is_streamed: bool,
+) -> Result<Response<Body>, Failure> {
     if !response.status().is_success() || response.status() == StatusCode::NO_CONTENT {
         return Ok(streamed(response));
     }
     let decoder = |coding| Decompressor::new(coding, Vec::new(), limits::MODEL_ANSWER);
     let Some(decoder) = Coding::of(response.headers()).and_then(decoder) else {
-        let refusal = refuse_unreadable(&judge, format, UNKNOWN_ENCODING);
-        return Ok(refusal.unwrap_or_else(|| streamed(response)));
+        let refusal = refuse_unreadable(&terms.judge, terms.format, UNKNOWN_ENCODING);
+        return Ok(refusal.unwrap_or_else(|| until_halted(streamed(response), terms.judge)));
     };
-
-    // A provider that stores the history wants a result for every call, so none may be removed.
-    let is_held = parsed.is_history_held || matches!(route, Route::Collect(_));
-    let on_block = if is_held { OnBlock::Stub } else { policy.tools.on_block };
     let content_type = media_type(response.headers());
-    let is_whole = content_type == "application/json"
-        && !(parsed.asks_for_stream || matches!(route, Route::Stream(_)));
-    let filter = CallFilter::new(judge, &exchange.account, format, Some(&content_type), on_block);
-    if is_whole {
+    let filter = CallFilter::new(terms, &content_type);
+    if content_type == "application/json" && !is_streamed {
         whole::check(response, decoder, filter).await
     } else {
         Ok(stream::check(&exchange.pipeline.shutdown, response, decoder, filter))
     }
 }
 
-/// A tool that the provider runs can only be stopped in the request. Offering a tool is not calling
-/// it, so the rules judge it and the detectors do not count it.
-fn forbid(exchange: &Exchange, provider_tool: &str) -> Option<Finding> {
-    let call = ToolCall::new(provider_tool, json!({}));
-    let verdict = judge_tool_call(&call, exchange.config.policy(&exchange.agent));
-    verdict.objection()?;
-    let outcome = if verdict.refusal().is_some() { Outcome::NotSent } else { Outcome::Unknown };
-    let recorder = &exchange.pipeline.recorder;
-    recorder.decision(exchange.caller(), Subject::ToolCall(&call), &verdict, &outcome);
+fn on_block(exchange: &Exchange, route: Route, parsed: &Parsed, headers: &HeaderMap) -> OnBlock {
+    // The OpenAI Agents SDK raises an error at a call to a tool that it does not have.
+    let raises =
+        headers.get(header::USER_AGENT).is_some_and(|it| it.as_bytes().starts_with(b"Agents/"));
+    // A client that works through a stored history expects calls until the task is done.
+    if (parsed.is_history_held || matches!(route, Route::Collect(_))) && !raises {
+        return OnBlock::Stub;
+    }
+    let Exchange { config, agent, .. } = exchange;
+    let hint = config.hints.of(agent).or(parsed.runtime);
+    config.rules.hinted_policy(agent, hint, None, None).tools.on_block
+}
 
-    let reason = format!(
-        "The request offers a tool that the provider runs itself and that counts as \
-         `{provider_tool}`, which this agent may not use, so send it without that tool."
-    );
-    Some(Finding { reason, ..verdict.refusal()?.clone() })
+/// A route whose answers are not read. Any of them may turn out to stream a model's events.
+async fn pass_unread(
+    exchange: &Exchange,
+    route: Route,
+    head: Parts,
+    body: impl Source + Send + 'static,
+) -> Response<Body> {
+    let judge = exchange.judge(Door::Model, SessionInfo::default());
+    let refusal = |format| {
+        is_restricted(&judge).then(|| refuse_unreadable(&judge, format, UNREADABLE_ROUTE))?
+    };
+    let at_once = match route {
+        Route::ResponsesSocket if judge.policy().mode == Mode::Enforce || is_halted(&judge) => {
+            Some(send_back_to_http())
+        }
+        Route::Unreadable(format) => refusal(format),
+        _ => None,
+    };
+    if let Some(refusal) = at_once {
+        return refusal;
+    }
+    let is_fetch = route == Route::Harmless && head.method == Method::GET;
+    let response = exchange.pass(head, body).await;
+    let is_feed = is_fetch && media_type(response.headers()) == "text/event-stream";
+    match is_feed.then(|| refusal(Format::Anthropic)).flatten() {
+        Some(refusal) => refusal,
+        None if is_feed || route != Route::Harmless => until_halted(response, judge),
+        None => response,
+    }
+}
+
+/// Breaks off a body that is not read at the first piece that comes after a halt.
+fn until_halted(response: Response<Body>, judge: Judge) -> Response<Body> {
+    let piece =
+        move |it| if is_halted(&judge) { Err(ErrorKind::ConnectionAborted.into()) } else { it };
+    response.map(|body| StreamBody::new(BodyStream::new(body).map(piece)).boxed_unsync())
+}
+
+fn is_halted(judge: &Judge) -> bool {
+    judge.guard.steering.halts().cover(&judge.agent)
+}
+
+fn is_restricted(judge: &Judge) -> bool {
+    judge.policy().restricts_tools() || is_halted(judge)
 }
 
 fn refuse_unreadable(judge: &Judge, format: Format, reason: &str) -> Option<Response<Body>> {
@@ -152,12 +223,4 @@ fn send_back_to_http() -> Response<Body> {
     let mut response = refuse(Format::OpenAiResponses, &finding);
     *response.status_mut() = StatusCode::UPGRADE_REQUIRED;
     response
-}
-
-/// Whether changing that header would break an AWS signature.
-fn signs_accept_encoding(head: &Parts) -> bool {
-    let authorization = head.headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
-    authorization.into_iter().chain(head.uri.query()).any(|text| {
-        text.split_once("SignedHeaders=").is_some_and(|(_, list)| list.contains("accept-encoding"))
-    })
 }

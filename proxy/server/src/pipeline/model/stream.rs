@@ -1,7 +1,6 @@
 //! A response that is streamed. Text goes on at once, and calls once they have been judged.
 
 use std::io::{self, ErrorKind};
-use std::pin::pin;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
@@ -10,11 +9,12 @@ use http::Response;
 use http_body_util::{BodyDataStream, BodyExt, StreamBody};
 use hyper::body::Frame;
 use outwarden_wire::compression::Decompressor;
-use outwarden_wire::model::answer::GateError;
+use outwarden_wire::model::answer::{Client, Gate, GateError};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::filter::{CallFilter, Unchecked};
+use super::is_halted;
 use crate::body::{Body, IdleTimeout};
 use crate::pipeline::forward::drop_body_headers;
 use crate::shutdown::Shutdown;
@@ -33,7 +33,7 @@ pub(super) fn check(
     }
     let (sender, mut receiver) = mpsc::channel(1);
     let upstream = IdleTimeout::new(body, limits::STREAM_IDLE).into_data_stream();
-    let caller = Downstream { sender: sender.clone(), last_sent: Instant::now() };
+    let caller = Downstream { sender: sender.clone(), client: filter.terms.client, due: None };
     let mut relay = Relay { upstream, decoder, filter, caller };
 
     shutdown.spawn(async move {
@@ -64,8 +64,7 @@ struct Relay {
 impl Relay {
     async fn enforce(&mut self) -> io::Result<()> {
         loop {
-            let filler = self.keep_alive();
-            let piece = self.caller.kept_alive(filler, self.upstream.try_next()).await?;
+            let piece = self.next_piece().await?;
             let plain = match piece.map(|piece| self.decoder.decode(&piece)).transpose() {
                 Ok(plain) => plain,
                 // The rest cannot be passed on either, since `Content-Encoding` was removed.
@@ -87,6 +86,21 @@ impl Relay {
         }
     }
 
+    /// The caller is kept alive only by what the upstream sends, so it still notices a silent one.
+    async fn next_piece(&mut self) -> io::Result<Option<Bytes>> {
+        let piece = loop {
+            let Some(due) = self.caller.due else { break self.upstream.try_next().await };
+            if Instant::now() < due
+                && let Ok(piece) = timeout_at(due, self.upstream.try_next()).await
+            {
+                break piece;
+            }
+            self.caller.keep_alive(&mut self.filter.gate);
+        };
+        self.caller.due.get_or_insert_with(|| Instant::now() + limits::KEEP_ALIVE);
+        piece
+    }
+
     /// Reads a piece, or with `None` the end, and sends on all that may then pass.
     async fn advance(&mut self, plain: Option<&[u8]>) -> io::Result<Result<(), Unchecked>> {
         let mut text = Vec::new();
@@ -96,14 +110,19 @@ impl Relay {
         if read.is_err() {
             return Ok(read);
         }
-        let (filler, mut released) = (self.keep_alive(), Vec::new());
-        let ruled = self.caller.kept_alive(filler, self.filter.rule(&mut released)).await;
-        // The gate may release the calls and then break on what follows them.
-        if ruled.is_ok() || !released.is_empty() {
-            self.caller.send(self.filter.released(released)).await?;
-            self.filter.delivered();
+        while self.filter.gate.calls().is_some() {
+            let mut released = Vec::new();
+            let ruled = self.filter.rule(&mut released, |gate| self.caller.keep_alive(gate)).await;
+            // The gate may release the calls and then break on what follows them.
+            if ruled.is_ok() || !released.is_empty() {
+                self.caller.send(self.filter.released(released)).await?;
+                self.filter.delivered();
+            }
+            if let Err(error) = ruled {
+                return Ok(Err(error.into()));
+            }
         }
-        Ok(ruled.map_err(Into::into))
+        Ok(Ok(()))
     }
 
     /// Ends with an error event, unless the operator lets what is unreadable pass.
@@ -122,6 +141,9 @@ impl Relay {
         self.caller.send(self.filter.take_unsent()).await?;
         self.filter.delivered();
         while let Some(piece) = self.upstream.try_next().await? {
+            if is_halted(&self.filter.terms.judge) {
+                return Err(ErrorKind::ConnectionAborted.into());
+            }
             let plain = self.decoder.decode(&piece).map_err(|_| ErrorKind::InvalidData)?;
             self.caller.send(plain).await?;
         }
@@ -137,6 +159,11 @@ impl Relay {
                 self.filter.abandon(why);
                 is_readable = false;
             }
+            // A halt has come, and the start of a call may be out already.
+            let may_call = self.filter.gate.is_holding() || self.filter.refusal().is_some();
+            if (may_call || !is_readable) && !self.filter.only_observes() {
+                return Err(ErrorKind::ConnectionAborted.into());
+            }
             self.filter.delivered();
             match piece {
                 Some(piece) => self.caller.send(piece).await?,
@@ -150,19 +177,16 @@ impl Relay {
             piece.map(|piece| self.decoder.decode(piece)).transpose().map_err(GateError::from)?;
         let mut unused = Vec::new();
         self.filter.read(plain.as_deref(), &mut unused)?;
-        Ok(self.filter.rule(&mut unused).await?)
-    }
-
-    /// Sent only while we hold calls back, so that the caller still notices a silent upstream.
-    fn keep_alive(&self) -> Option<&'static [u8]> {
-        self.filter.gate.keep_alive().filter(|_| self.filter.gate.is_holding())
+        Ok(self.filter.rule_on_all(&mut unused).await?)
     }
 }
 
 /// Writes the body that the caller reads.
 struct Downstream {
     sender: mpsc::Sender<io::Result<Bytes>>,
-    last_sent: Instant,
+    client: Client,
+    /// When it must be shown that the upstream has sent something, if it has not seen any of that.
+    due: Option<Instant>,
 }
 
 impl Downstream {
@@ -170,22 +194,19 @@ impl Downstream {
         if !bytes.is_empty() {
             let sent = timeout(limits::STREAM_IDLE, self.sender.send(Ok(bytes))).await?;
             sent.map_err(|_| ErrorKind::BrokenPipe)?;
-            self.last_sent = Instant::now();
+            self.due = None;
         }
         Ok(())
     }
 
-    /// Waits for `work`, and sends `filler` whenever the caller has got nothing for long.
-    async fn kept_alive<F: Future>(&mut self, filler: Option<&'static [u8]>, work: F) -> F::Output {
-        let Some(filler) = filler else { return work.await };
-        let mut work = pin!(work);
-        loop {
-            if let Ok(output) = timeout_at(self.last_sent + limits::KEEP_ALIVE, &mut work).await {
-                return output;
+    fn keep_alive(&mut self, gate: &mut Gate) {
+        self.due = None;
+        // A caller that has yet to read the last piece needs no other.
+        if let Ok(room) = self.sender.try_reserve() {
+            let event = gate.keep_alive(self.client);
+            if !event.is_empty() {
+                room.send(Ok(event.into()));
             }
-            // A caller that has yet to read the last piece needs no other.
-            let _ = self.sender.try_send(Ok(Bytes::from_static(filler)));
-            self.last_sent = Instant::now();
         }
     }
 }

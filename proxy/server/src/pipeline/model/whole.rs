@@ -1,14 +1,18 @@
 //! A response that is one JSON document. It is held, so its headers can say what was changed.
 
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use http::response::Parts;
 use http::{Response, header};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Frame;
-use outwarden_wire::compression::Decompressor;
+use outwarden_wire::compression::{Coding, Decompressor};
 use outwarden_wire::model::answer::GateError;
+use tokio::time::timeout;
 
 use super::filter::{CallFilter, Unchecked};
 use super::refuse;
@@ -22,12 +26,44 @@ use crate::shares::{Account, Resource};
 pub(super) async fn check(
     response: Response<Body>,
     decoder: Decompressor,
+    filter: CallFilter,
+) -> Result<Response<Body>, Failure> {
+    let (head, body) = response.into_parts();
+    let mut rest = IdleTimeout::new(body, limits::STREAM_IDLE);
+    let read = read_to_cap(&mut rest, &filter.memory.account).await?;
+    let mut early_head = head.clone();
+    let mut concluding = conclude(head, read, rest, decoder, filter).boxed();
+    // White space cannot go before a compressed body.
+    if Coding::of(&early_head.headers) != Some(Coding::Identity) {
+        return concluding.await;
+    }
+    if let Ok(response) = timeout(limits::HEAD_HELD, &mut concluding).await {
+        return response;
+    }
+    drop_body_headers(&mut early_head.headers);
+    Ok(Response::from_parts(early_head, after_spaces(concluding)))
+}
+
+/// The body of a response that waits for the operator. White space keeps its reader from giving up.
+fn after_spaces(response: BoxFuture<'static, Result<Response<Body>, Failure>>) -> Body {
+    let bodies = stream::unfold(Some(response), async |response| {
+        let mut response = response?;
+        Some(match timeout(limits::KEEP_ALIVE, &mut response).await {
+            Err(_) => (Ok(body::full(Bytes::from_static(b" "))), Some(response)),
+            Ok(Ok(response)) if response.status().is_success() => (Ok(response.into_body()), None),
+            Ok(_) => (Err(io::Error::from(ErrorKind::ConnectionAborted)), None),
+        })
+    });
+    StreamBody::new(bodies.map_ok(BodyStream::new).try_flatten()).boxed_unsync()
+}
+
+async fn conclude(
+    mut head: Parts,
+    (original, counted): (Bytes, Result<(), Unchecked>),
+    rest: IdleTimeout,
+    decoder: Decompressor,
     mut filter: CallFilter,
 ) -> Result<Response<Body>, Failure> {
-    let (mut head, body) = response.into_parts();
-    let mut rest = IdleTimeout::new(body, limits::STREAM_IDLE);
-    let account = filter.memory.account.clone();
-    let (original, counted) = read_to_cap(&mut rest, &account).await?;
     let rewritten = match counted {
         Ok(()) => rewrite(&original, decoder, &mut filter).await,
         Err(why) => Err(why),
@@ -46,7 +82,7 @@ pub(super) async fn check(
         Err(why) if filter.only_observes() => filter.abandon(why),
         Err(Unchecked::PastShare(failure)) => return Err(failure),
         Err(Unchecked::Gate(error)) => match filter.give_up(error) {
-            Some(refusal) => return Ok(refuse(filter.format, &refusal)),
+            Some(refusal) => return Ok(refuse(filter.terms.format, &refusal)),
             None if error == GateError::Unreadable => {}
             None => return Err(Failure::NoAnswer),
         },
@@ -84,7 +120,7 @@ async fn rewrite(
     let mut out = Vec::new();
     for piece in [Some(decoder.decode(original).map_err(GateError::from)?), None] {
         filter.read(piece.as_deref(), &mut out)?;
-        filter.rule(&mut out).await?;
+        filter.rule_on_all(&mut out).await?;
     }
     Ok(out)
 }

@@ -29,6 +29,9 @@ pub(super) fn event(format: Format, sentence: &str, is_temporary: bool) -> Event
         Format::OpenAiResponses => Event::typed(json!({
             "type": "error", "code": CODE, "message": sentence, "param": null, "error": body["error"],
         })),
+        Format::GeminiInteractions => {
+            Event::new("error", json!({"event_type": "error", "error": body["error"]}))
+        }
         _ => Event::new("", body),
     }
 }
@@ -46,6 +49,10 @@ fn body(format: Format, sentence: &str, is_temporary: bool) -> Value {
             let (code, status) =
                 if is_temporary { (503, "UNAVAILABLE") } else { (400, "INVALID_ARGUMENT") };
             json!({"error": {"code": code, "message": sentence, "status": status}})
+        }
+        Format::GeminiInteractions => {
+            let code = if is_temporary { "unavailable" } else { "invalid_request" };
+            json!({"error": {"code": code, "message": sentence}})
         }
         Format::BedrockConverse | Format::BedrockInvoke => json!({"message": sentence}),
         Format::Ollama => json!({"error": sentence}),

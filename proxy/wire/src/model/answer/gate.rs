@@ -1,6 +1,6 @@
 //! Passes a response's text on, holds its tool calls until they are judged, and releases them.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use bytes::BytesMut;
 use outwarden_rules::ToolCall;
@@ -8,35 +8,34 @@ use serde_json::json;
 
 use super::dialect::{self, Dialect, Summary};
 use super::framing::{Event, Framer};
-use super::held::Held;
-use super::{CallAction, GateError, Result, errors};
+use super::hold::Hold;
+use super::{CallAction, Client, GateError, Result, errors};
 use crate::model::Format;
 
 const MAX_HELD: usize = 16 << 20;
 const MAX_WHOLE_BODY: usize = 64 << 20;
+/// Past this many of the provider's own calls at once, it is taken to be waiting.
+const MAX_RUNNING: usize = 256;
 
 /// Stands between one successful, decompressed response and its client.
 ///
 /// Look at [`Self::calls`] after every `push`, `end` and `release`.
 pub struct Gate {
     format: Format,
+    dialect: &'static dyn Dialect,
     framer: Framer,
     /// What has come and is not yet part of an event.
     unread: BytesMut,
     hold: Option<Hold>,
+    response_id: String,
+    /// The provider's own calls that have no result yet, by a hash of their ids.
+    running: HashSet<blake3::Hash>,
+    /// The history would be refused without every call and a result for it.
+    needs_every_call: bool,
     /// Some calls have been released or dropped, so no event may add to them.
     settled: bool,
     ended: bool,
     error: Option<GateError>,
-}
-
-/// Everything since the first event of a call.
-struct Hold {
-    dialect: &'static dyn Dialect,
-    held: Held,
-    /// The choices that have made calls and have not said that they are done.
-    unfinished: BTreeSet<u64>,
-    calls: Option<Vec<ToolCall>>,
 }
 
 impl Gate {
@@ -44,12 +43,23 @@ impl Gate {
     pub fn new(format: Format, content_type: Option<&str>) -> Self {
         Self {
             format,
+            dialect: dialect::of(format).0,
             framer: Framer::new(format, content_type),
             unread: BytesMut::new(),
             hold: None,
+            response_id: String::new(),
+            running: HashSet::new(),
+            needs_every_call: false,
             settled: false,
             ended: false,
             error: None,
+        }
+    }
+
+    /// For a client that, given no call, runs one that the text spells out in JSON.
+    pub fn read_calls_in_text(&mut self) {
+        if self.format == Format::OpenAiChat {
+            self.dialect = &dialect::ChatAndText;
         }
     }
 
@@ -79,6 +89,7 @@ impl Gate {
     ///
     /// If all are allowed, the held bytes go out unchanged.
     pub fn release(&mut self, actions: &[CallAction], out: &mut Vec<u8>) -> Result<()> {
+        let actions = &self.feasible(actions);
         self.unless_failed(|gate| {
             let is_judged =
                 |hold: &mut Hold| hold.calls.as_ref().is_some_and(|all| all.len() == actions.len());
@@ -99,6 +110,18 @@ impl Gate {
         })
     }
 
+    /// Empty until an event has given it.
+    pub fn response_id(&self) -> &str {
+        &self.response_id
+    }
+
+    /// The results, as JSON, that a provider which stored the calls as they came will expect in the
+    /// next request, and that the client cannot give once `actions` are applied.
+    pub fn owed(&self, actions: &[CallAction]) -> Vec<String> {
+        let of = |hold: &Hold| hold.dialect.owed(&hold.held, &self.feasible(actions)).ok();
+        self.hold.as_ref().and_then(of).iter().flatten().map(ToString::to_string).collect()
+    }
+
     /// Whether calls, or a body that is not streamed, are being kept from the client.
     pub fn is_holding(&self) -> bool {
         self.hold.is_some() || (self.framer.is_whole() && !self.unread.is_empty())
@@ -109,9 +132,17 @@ impl Gate {
         self.held_size() + self.unread.len()
     }
 
-    /// Bytes that this format's clients skip, to send while holding, if there are any.
-    pub fn keep_alive(&self) -> Option<&'static [u8]> {
-        self.framer.keep_alive()
+    /// What shows `client` that the answer goes on, and changes nothing that it assembles.
+    ///
+    /// It must be sent, and next, since it may carry the start of what is held.
+    pub fn keep_alive(&mut self, client: Client) -> Vec<u8> {
+        let hold = self.hold.as_mut().filter(|_| !self.framer.is_whole());
+        let Some(event) = hold.and_then(|hold| hold.keep_alive(client, &self.response_id)) else {
+            return self.framer.filler(self.hold.is_some());
+        };
+        let mut out = Vec::new();
+        self.framer.write(&event, &mut out);
+        out
     }
 
     /// An error to follow what has been passed on, after which the stream ends.
@@ -128,6 +159,16 @@ impl Gate {
     pub fn into_unsent(self) -> Vec<u8> {
         let held = self.hold.iter().flat_map(|hold| hold.held.frames()).map(|frame| &frame[..]);
         held.chain([&self.unread[..]]).collect::<Vec<_>>().concat()
+    }
+
+    /// A call that cannot be taken out becomes a stub.
+    fn feasible(&self, actions: &[CallAction]) -> Vec<CallAction> {
+        let is_waiting = self.needs_every_call || !self.running.is_empty();
+        let feasible = |action: &CallAction| match action {
+            CallAction::Remove(why) if is_waiting => CallAction::Stub(why.clone()),
+            _ => action.clone(),
+        };
+        actions.iter().map(feasible).collect()
     }
 
     fn unless_failed(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -168,6 +209,7 @@ impl Gate {
         }
         // Only now do the bytes leave `unread`, so that a gate that fails still has them.
         event.raw = self.unread.split_to(length).freeze();
+        self.note(&mut summary);
 
         if summary.is_failure {
             let dropped_calls = self.hold.take().is_some();
@@ -181,17 +223,30 @@ impl Gate {
         } else if self.hold.is_some() || summary.has_calls() {
             self.hold
                 .get_or_insert_with(|| Hold::new(dialect, &self.framer))
-                .add(event, &summary)?;
+                .add(event, summary)?;
         } else {
             self.framer.pass(&event, out);
         }
         Ok(())
     }
 
+    fn note(&mut self, summary: &mut Summary) {
+        if let Some(id) = summary.response_id.take() {
+            self.response_id = id;
+        }
+        let hash = |id: &String| blake3::hash(id.as_bytes());
+        self.running.extend(summary.started.iter().map(hash));
+        summary.answered.iter().for_each(|id| _ = self.running.remove(&hash(id)));
+        self.needs_every_call |= summary.needs_every_call || self.running.len() > MAX_RUNNING;
+        if self.needs_every_call {
+            self.running.clear();
+        }
+    }
+
     /// Reads an event in the dialect of the calls, where the format allows several.
     fn summarize(&self, event: &Event) -> Result<(&'static dyn Dialect, Summary)> {
-        let (usual, others) = dialect::of(self.format);
-        let mut dialect = self.hold.as_ref().map_or(usual, |hold| hold.dialect);
+        let (_, others) = dialect::of(self.format);
+        let mut dialect = self.hold.as_ref().map_or(self.dialect, |hold| hold.dialect);
         let mut summary = dialect.summarize(event)?;
         for &other in others {
             if summary.has_calls() {
@@ -210,39 +265,5 @@ impl Gate {
         }
         summary.is_failure |= event.is_error();
         Ok((dialect, summary))
-    }
-}
-
-impl Hold {
-    fn new(dialect: &'static dyn Dialect, framer: &Framer) -> Self {
-        Self { dialect, held: Held::new(framer), unfinished: BTreeSet::new(), calls: None }
-    }
-
-    fn add(&mut self, event: Event, summary: &Summary) -> Result<()> {
-        self.held.push(&event.raw);
-        drop(event);
-        self.unfinished.extend(&summary.calling);
-        for choice in &summary.finished {
-            self.unfinished.remove(choice);
-        }
-        if summary.is_last || (self.unfinished.is_empty() && !self.dialect.has_last_event()) {
-            self.assemble()?;
-        }
-        Ok(())
-    }
-
-    /// Some servers leave out the last event, so a stop reason and a clean end will do.
-    fn end(&mut self) -> Result<()> {
-        if self.unfinished.is_empty() { self.assemble() } else { Err(GateError::Cut) }
-    }
-
-    fn assemble(&mut self) -> Result<()> {
-        let calls = self.dialect.calls(&self.held)?;
-        let is_anonymous = |call: &ToolCall| call.name.is_empty() && call.id.is_none();
-        if calls.is_empty() || calls.iter().any(is_anonymous) {
-            return Err(GateError::Unreadable);
-        }
-        self.calls = Some(calls);
-        Ok(())
     }
 }

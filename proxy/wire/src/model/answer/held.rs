@@ -25,6 +25,14 @@ impl Held {
         self.frames.push(frame.into());
     }
 
+    pub(super) fn replace_first(&mut self, event: &Event) {
+        if let Some(first) = self.frames.first_mut() {
+            let frame = self.framer.encode(event);
+            self.size = self.size - first.len() + frame.len();
+            *first = frame.into();
+        }
+    }
+
     /// Parses them again, one at a time.
     pub(super) fn events(&self) -> impl Iterator<Item = Result<Event>> {
         self.frames.iter().map(|frame| {

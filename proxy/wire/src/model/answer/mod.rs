@@ -4,12 +4,15 @@
 //! between them is the only state machine: it passes text on, holds calls until they are
 //! judged, and then releases either the original bytes or the dialect's edit of them.
 
+mod client;
 mod dialect;
 mod errors;
 mod framing;
 mod gate;
 mod held;
+mod hold;
 
+pub use client::Client;
 pub use errors::error;
 pub use gate::Gate;
 

@@ -109,12 +109,17 @@ pub(super) fn blocks<'a>(entry: &Object<'a>) -> Vec<Object<'a>> {
 
 fn role(entry: &Object<'_>) -> Option<String> {
     // Gemini lets the user's role go unsaid.
-    entry.string("role").or_else(|| entry.has("parts").then(|| "user".to_owned()))
+    let is_users = || {
+        entry.has("parts") || matches!(entry.string("type").as_deref(), Some("user_input" | "text"))
+    };
+    entry.string("role").or_else(|| is_users().then(|| "user".to_owned()))
 }
 
 fn is_from_model(entry: &Object<'_>) -> bool {
     matches!(role(entry).as_deref(), Some("assistant" | "model"))
-        || entry.string("type").is_some_and(|kind| kind.ends_with("_call") || kind == "reasoning")
+        || entry.string("type").is_some_and(|kind| {
+            kind.ends_with("_call") || matches!(&*kind, "reasoning" | "thought" | "model_output")
+        })
 }
 
 fn user_message(entry: &Object<'_>) -> Option<String> {
@@ -122,7 +127,7 @@ fn user_message(entry: &Object<'_>) -> Option<String> {
         return None;
     }
     let is_spoken = |text: &str| !SYNTHETIC.iter().any(|mark| text.trim_start().starts_with(mark));
-    if let Some(text) = entry.string("content") {
+    if let Some(text) = entry.first_of(&["content", "text"]).and_then(Raw::string) {
         return is_spoken(&text).then_some(text);
     }
     let blocks = blocks(entry);
@@ -141,6 +146,8 @@ fn results(entry: &Object<'_>) -> Vec<ToolResult> {
         vec![chat_result(entry)]
     } else if entry.string("type").is_some_and(|kind| kind.ends_with("_call_output")) {
         vec![responses_result(entry)]
+    } else if entry.string("type").as_deref() == Some("function_result") {
+        vec![interactions_result(entry)]
     } else {
         blocks(entry).iter().filter_map(block_result).collect()
     }
@@ -171,6 +178,19 @@ fn responses_result(item: &Object<'_>) -> ToolResult {
         id: item.first_of(&["call_id", "id"]).and_then(Raw::string),
         name: None,
         failed: command_failed || item.string("status").as_deref() == Some("failed"),
+        content: content.unwrap_or_default(),
+    }
+}
+
+fn interactions_result(step: &Object<'_>) -> ToolResult {
+    let content = step.get("result").map(|result| match result.0.starts_with('{') {
+        true => result.0.to_owned(),
+        false => result_content(result),
+    });
+    ToolResult {
+        id: step.string("call_id"),
+        name: step.string("name"),
+        failed: step.is_true("is_error"),
         content: content.unwrap_or_default(),
     }
 }

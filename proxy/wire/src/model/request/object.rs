@@ -25,6 +25,10 @@ impl<'a> Object<'a> {
         self.0.iter().filter(move |(own, _)| is_same_key(own, key)).map(|(_, value)| *value)
     }
 
+    pub(super) fn members(&self) -> impl Iterator<Item = (&str, Raw<'a>)> {
+        self.0.iter().map(|(key, value)| (&**key, *value))
+    }
+
     pub(super) fn values_except(&self, keys: &[&str]) -> impl Iterator<Item = Raw<'a>> {
         let others = self.0.iter().filter(|(own, _)| !keys.iter().any(|key| is_same_key(own, key)));
         others.map(|(_, value)| *value)
@@ -65,6 +69,11 @@ pub(super) fn objects(json: Raw<'_>) -> Vec<Object<'_>> {
     Object::of(json).map_or_else(list, |object| vec![object])
 }
 
+/// The values in a list, or the one that stands in its place.
+pub(super) fn listed(json: Raw<'_>) -> Vec<Raw<'_>> {
+    json.items().unwrap_or_else(|| vec![json])
+}
+
 pub(super) fn is_empty_list(json: Raw<'_>) -> bool {
     json.0.strip_prefix('[').is_some_and(|rest| rest.trim_start() == "]")
 }
@@ -97,9 +106,10 @@ fn read_list<'a>(json: &mut Parser<'a>) -> Result<Vec<Object<'a>>> {
     Ok(items?.into_iter().flatten().collect())
 }
 
-fn is_same_key(one: &str, other: &str) -> bool {
-    fn letters(key: &str) -> impl Iterator<Item = u8> {
-        key.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
-    }
+pub(super) fn letters(key: &str) -> impl Iterator<Item = u8> {
+    key.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
+}
+
+pub(super) fn is_same_key(one: &str, other: &str) -> bool {
     letters(one).eq(letters(other))
 }

@@ -1,104 +1,105 @@
 //! Tools that the provider runs itself. By the time that a response shows one, it has run.
 
 use super::Request;
-use super::history::blocks;
-use super::object::{Object, is_empty_list, objects};
+use super::known::{KNOWN, unversioned};
+use super::object::{Object, is_empty_list, is_same_key, listed};
 use crate::json::Raw;
 
-/// A provider calls an MCP server over the network, with tools that the request need not list.
-const REMOTE_MCP: &str = "api_call";
+const MAX_NAME_CHARS: usize = 64;
 
-/// By the start of a tool's `type`, which may end in a version.
-const BY_TYPE: &[(&str, &str)] = &[
-    ("web_search", "web_search"),
-    ("x_search", "x_search"),
-    ("browser_search", "web_search"),
-    ("openrouter:web_search", "web_search"),
-    ("web_fetch", "web_fetch"),
-    ("openrouter:web_fetch", "web_fetch"),
-    ("code_execution", "code_execution"),
-    ("code_interpreter", "code_execution"),
-    ("mcp", REMOTE_MCP),
-    ("file_search", "file_search"),
-    ("image_generation", "image_generation"),
-];
-
-/// By a key of a Gemini tool, or of the request itself.
-const BY_KEY: &[(&str, &str)] = &[
-    ("google_search", "web_search"),
-    ("google_search_retrieval", "web_search"),
-    ("enterprise_web_search", "web_search"),
-    ("google_maps", "web_search"),
-    ("web_search_options", "web_search"),
-    ("url_context", "web_fetch"),
-    ("code_execution", "code_execution"),
-    ("mcp_servers", REMOTE_MCP),
-    ("file_search", "file_search"),
-];
-
-pub(super) fn offered(request: &Request<'_>) -> Vec<&'static str> {
-    let mut tools: Vec<_> = request.tool_lists().flat_map(objects).collect();
-    tools.extend(request.history.entries().iter().flat_map(blocks).flat_map(added_by));
-    let grouped: Vec<_> =
-        tools.iter().flat_map(|tool| tool.all("tools")).flat_map(objects).collect();
-
-    let mut names: Vec<_> = tools.iter().chain(&grouped).flat_map(names).collect();
-    names.extend(by_key(&request.body));
-    names.extend(switches_search_on(&request.body).then_some("web_search"));
-    names.sort_unstable();
-    names.dedup();
-    names
+/// One place at which a request switches a tool on.
+pub(super) struct Offer<'a> {
+    pub(super) name: String,
+    /// What to take out to switch it off. None where nothing would.
+    pub(super) place: Option<Raw<'a>>,
 }
 
-/// Some providers search with no tool on offer: by a plugin, a setting or the choice of model.
-fn switches_search_on(body: &Object<'_>) -> bool {
-    let is_web_plugin = |plugin: Object<'_>| {
-        let is_off = plugin.get("enabled").is_some_and(|enabled| enabled.0 == "false");
-        !is_off && plugin.all("id").filter_map(Raw::string).any(|id| id == "web")
+impl<'a> Offer<'a> {
+    fn new(name: &str, place: Option<Raw<'a>>) -> Self {
+        Self { name: name.chars().take(MAX_NAME_CHARS).collect(), place }
+    }
+
+    fn of_kind(kind: &str, place: Raw<'a>) -> Self {
+        Self::new(KNOWN.tool(kind).unwrap_or(unversioned(kind)), Some(place))
+    }
+}
+
+pub(super) fn offered<'a>(request: &Request<'a>) -> Vec<Offer<'a>> {
+    let mut offers: Vec<_> = request.tools().into_iter().flat_map(of_tool).collect();
+    let body = &request.body;
+    for (key, value) in body.members() {
+        let name = KNOWN.setting(key).filter(|_| !is_off(value));
+        offers.extend(name.map(|name| Offer::new(name, Some(value))));
+    }
+    offers.extend(body.all("plugins").flat_map(listed).flat_map(of_plugin));
+
+    let models = body.all("model").chain(body.all("models")).flat_map(listed);
+    let mut fixed: Vec<_> =
+        models.filter_map(Raw::string).flat_map(|model| KNOWN.tools_of_model(&model)).collect();
+    // One of Google's agents, in place of a model.
+    if body.string("agent").is_some() && !body.has("model") {
+        fixed.extend(["code_execution", "web_fetch", "web_search"]);
+    }
+    if request.acts_on_text() && !request.offers_tools() {
+        fixed.push("python_interpreter");
+    }
+    offers.extend(fixed.into_iter().map(|name| Offer::new(name, None)));
+    offers
+}
+
+fn of_tool(place: Raw<'_>) -> Vec<Offer<'_>> {
+    let Some(tool) = Object::of(place) else {
+        let kind = place.string().filter(|kind| !KNOWN.is_not_hosted(kind));
+        return kind.iter().map(|kind| Offer::of_kind(kind, place)).collect();
     };
-    let is_on = |settings: Object<'_>| settings.string("mode").as_deref() != Some("off");
-    let models = body.all("model").chain(body.all("models"));
-    let mut models = models.flat_map(|it| it.items().unwrap_or(vec![it])).filter_map(Raw::string);
-    body.all("plugins").flat_map(objects).any(is_web_plugin)
-        || body.all("search_parameters").filter_map(Object::of).any(is_on)
-        || body.is_true("enable_search")
-        || models.any(|model| always_searches(&model.to_ascii_lowercase()))
+    let mut offers = Vec::new();
+    let is_clients = tool.string("execution").as_deref() == Some("client");
+    for kind in tool.all("type").filter_map(Raw::string).filter(|_| !is_clients) {
+        let mut homes = tool.all("environment").filter_map(Object::of).map(|it| it.string("type"));
+        if !(kind.is_empty() || KNOWN.is_not_hosted(&kind)) {
+            offers.push(Offer::of_kind(&kind, place));
+            offers.extend(within(&tool, place));
+        } else if homes.any(|home| home.is_some_and(|home| home != "local")) {
+            offers.push(Offer::new("code_execution", Some(place)));
+        }
+    }
+
+    // For Gemini and Bedrock, each key is a tool.
+    let is_keyed = !["type", "name", "function"].iter().any(|key| tool.has(key));
+    for (key, value) in tool.members().filter(|(_, value)| !is_empty_list(*value)) {
+        let settings = || Object::of(value).unwrap_or_default();
+        if is_same_key(key, "system_tool") {
+            let name = settings().string("name").unwrap_or_default();
+            let name = if name.contains("code") { "code_execution" } else { "web_search" };
+            offers.push(Offer::new(name, Some(value)));
+        } else if (is_keyed && !KNOWN.is_not_hosted(key)) || KNOWN.tool(key).is_some() {
+            offers.push(Offer::of_kind(key, value));
+            offers.extend(within(&settings(), value));
+        }
+    }
+    offers
 }
 
-/// A date or another variant may follow the mark.
-fn always_searches(model: &str) -> bool {
-    [":online", "-search-preview", "-search-api"].iter().any(|mark| model.contains(mark))
-        || model.trim_start_matches("perplexity/").split(['-', ':']).next() == Some("sonar")
+/// One tool may stand for others, as Vertex's `retrieval` does for a search or for any API.
+fn within<'a>(tool: &Object<'a>, place: Raw<'a>) -> Vec<Offer<'a>> {
+    let kinds = tool.all("retrieval_types").flat_map(listed).filter_map(Raw::string);
+    let kinds = kinds.chain(tool.members().map(|(key, _)| key.to_owned()));
+    kinds.filter_map(|kind| Some(Offer::new(KNOWN.tool(&kind)?, Some(place)))).collect()
 }
 
-/// Anthropic and Bedrock let a block in the middle of a conversation define a tool.
-fn added_by(block: Object<'_>) -> Vec<Object<'_>> {
-    let is_addition = block.string("type").as_deref() == Some("tool_addition");
-    let addition = if is_addition { Some(block) } else { block.object("tool_addition") };
-    let inner = |outer: &_| Object::of(Object::first_of(outer, &["tool", "definition"])?);
-    std::iter::successors(addition, inner).take(3).collect()
+fn of_plugin(place: Raw<'_>) -> Vec<Offer<'_>> {
+    let plugin = Object::of(place).filter(|_| !is_off(place)).unwrap_or_default();
+    let ids = plugin.all("id").filter_map(Raw::string);
+    let hosted = ids.filter(|id| !KNOWN.not_hosted_plugins.contains(id));
+    hosted.map(|id| Offer::of_kind(if id == "web" { "web_search" } else { &id }, place)).collect()
 }
 
-fn names(tool: &Object<'_>) -> Vec<&'static str> {
-    let kind = tool.string("type").unwrap_or_default();
-    let by_type = BY_TYPE.iter().find(|(start, _)| kind.starts_with(start)).map(|(_, name)| *name);
-
-    let environment = tool.object("environment").and_then(|place| place.string("type"));
-    let is_hosted_shell = kind == "shell" && environment.is_some_and(|place| place != "local");
-
-    let bedrock = tool.object("system_tool").map(|system| match system.string("name") {
-        Some(name) if name.contains("code") => "code_execution",
-        _ => "web_search",
-    });
-    by_key(tool)
-        .chain(by_type)
-        .chain(is_hosted_shell.then_some("code_execution"))
-        .chain(bedrock)
-        .collect()
-}
-
-fn by_key(object: &Object<'_>) -> impl Iterator<Item = &'static str> {
-    let present =
-        BY_KEY.iter().filter(|(key, _)| object.all(key).any(|value| !is_empty_list(value)));
-    present.map(|(_, name)| *name)
+fn is_off(setting: Raw<'_>) -> bool {
+    let says = |object: &Object<'_>, key, off| {
+        object.has(key) && object.all(key).all(|value| value.0 == off)
+    };
+    setting.0 == "false"
+        || is_empty_list(setting)
+        || Object::of(setting)
+            .is_some_and(|it| says(&it, "enabled", "false") || says(&it, "mode", r#""off""#))
 }

@@ -16,6 +16,8 @@ pub enum Route {
     Collect(Format),
     /// The Responses API over a WebSocket. Its clients fall back to HTTP.
     ResponsesSocket,
+    /// Has the provider search the web for Codex, and so is a call itself.
+    Search,
     /// May carry calls in a shape that is not read. Its clients know this format's errors.
     Unreadable(Format),
     /// Carries no calls: model lists, embeddings, token counts, files, sign-in.
@@ -59,6 +61,9 @@ fn posted(segments: &[&str]) -> Option<Route> {
         [.., "chat", "completions"] => Route::Ask(OpenAiChat),
         [.., "responses"] => Route::Ask(OpenAiResponses),
         [.., "responses", _, "cancel"] => Route::Collect(OpenAiResponses),
+        [.., "interactions"] => Route::Ask(GeminiInteractions),
+        [.., "interactions", _, "cancel"] => Route::Collect(GeminiInteractions),
+        [.., "alpha", "search"] => Route::Search,
         [.., "api", "chat"] => Route::Ask(Ollama),
         [.., "converse"] => Route::Ask(BedrockConverse),
         [.., "converse-stream"] => Route::Stream(BedrockConverse),
@@ -81,6 +86,7 @@ fn posted(segments: &[&str]) -> Option<Route> {
 fn fetched(segments: &[&str]) -> Option<Route> {
     match segments {
         [.., "responses", _] => Some(Route::Collect(OpenAiResponses)),
+        [.., "interactions", _] => Some(Route::Collect(GeminiInteractions)),
         [.., "chat", "completions", _] => Some(Route::Collect(OpenAiChat)),
         _ => None,
     }
@@ -89,13 +95,14 @@ fn fetched(segments: &[&str]) -> Option<Route> {
 /// A batch is caught when it is created too, since its results may come as a plain file.
 fn unreadable(segments: &[&str]) -> Option<Format> {
     (0..segments.len()).find_map(|start| match segments[start..] {
-        ["messages", "batches", ..] => Some(Anthropic),
+        ["messages", "batches", ..] | ["sessions", _, "events" | "threads", ..] => Some(Anthropic),
         ["batches" | "realtime", ..] | ["threads", "runs"] | ["threads", _, "runs", ..] => {
             Some(OpenAiChat)
         }
         ["conversations", ..] | ["responses", _, "input_items"] => Some(OpenAiResponses),
         ["chat", "completions", ..] => Some(OpenAiChat),
-        ["interactions" | "batchpredictionjobs", ..] => Some(Gemini),
+        ["interactions", ..] => Some(GeminiInteractions),
+        ["batchpredictionjobs", ..] => Some(Gemini),
         ["async-invoke", ..] | ["invoke-with-bidirectional-stream"] => Some(BedrockInvoke),
         [last] if last.ends_with(":batchgeneratecontent") => Some(Gemini),
         [last] if last.ends_with("bidigeneratecontent") => Some(Gemini),
@@ -117,6 +124,10 @@ fn is_harmless(segments: &[&str]) -> bool {
         | [.., "api", "show" | "pull" | "push" | "create" | "copy" | "generate" | "me"]
         | [.., "uploads", _, "parts" | "complete" | "cancel"]
         | [.., "files", _, "uploaded"]
+        // A summary of a history, and Codex's notes and memories, which no client runs.
+        | [.., "responses", "compact"]
+        | [.., "memories", "trace_summarize"]
+        | [.., "alpha", "notes" | "history", _, _]
         | [.., "threads", _, "messages"] => true,
         [.., last] => match last.rsplit_once(':') {
             Some(("count-tokens", _)) => true,

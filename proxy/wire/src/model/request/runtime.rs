@@ -44,7 +44,8 @@ const HEADERS: [(&str, Runtime); 3] = [
     ("x-openclaw-session-id", Runtime::OpenClaw),
 ];
 /// Lines that a runtime puts before its prompt when it signs in with a Claude subscription.
-const PREFIXES: [&str; 2] = ["x-anthropic-billing-header:", "You are Claude Code, Anthropic's"];
+pub(super) const PREFIXES: [&str; 2] =
+    ["x-anthropic-billing-header:", "You are Claude Code, Anthropic's"];
 const FIRST_WORDS: [(&str, Runtime); 4] = [
     ("<!-- openclaw:", Runtime::OpenClaw),
     ("You are a personal assistant running inside OpenClaw", Runtime::OpenClaw),

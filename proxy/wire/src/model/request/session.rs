@@ -6,7 +6,6 @@ use outwarden_rules::file::Runtime;
 use serde_json::Value;
 
 use super::Request;
-use super::object::Object;
 
 /// A longer marker is cut, since the detectors keep it.
 const MARKER_CHARS: usize = 256;
@@ -72,10 +71,7 @@ fn openclaw(
 }
 
 fn unmarked(request: &Request<'_>, prefix: &Prefix<'_>) -> SessionInfo {
-    let conversation = request.body.get("conversation");
-    let id = match conversation
-        .and_then(|given| given.string().or_else(|| Object::of(given)?.string("id")))
-    {
+    let id = match request.conversation() {
         Some(id) => marker(&id),
         // The beginning is on the server.
         None if request.predecessor().is_some() || prefix.first_words.is_empty() => None,

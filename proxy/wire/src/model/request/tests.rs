@@ -40,7 +40,13 @@ fn routes_are_known_however_they_are_spelt() {
         (Method::POST, "/api/chat", Ask(Ollama)),
         (Method::GET, "/v1/messages/batches/b1/results", Unreadable(Anthropic)),
         (Method::POST, "/v1/threads/t1/runs", Unreadable(OpenAiChat)),
-        (Method::POST, "/v1beta/interactions", Unreadable(Gemini)),
+        (Method::POST, "/v1beta/interactions", Ask(GeminiInteractions)),
+        (Method::GET, "/v1beta/interactions/i", Collect(GeminiInteractions)),
+        (Method::POST, "/v1/interactions/i/cancel", Collect(GeminiInteractions)),
+        (Method::GET, "/v1beta/interactions", Unreadable(GeminiInteractions)),
+        (Method::GET, "/v1/sessions/s/events/stream", Unreadable(Anthropic)),
+        (Method::GET, "/v1/sessions/s/threads/t/stream", Unreadable(Anthropic)),
+        (Method::POST, "/backend-api/codex/alpha/search", Search),
         (Method::POST, "/v1/messages/count_tokens", Harmless),
         (Method::POST, "/v1/threads/t1/messages", Harmless),
         (Method::POST, "/v1/models/m:embedContent", Harmless),
@@ -49,7 +55,7 @@ fn routes_are_known_however_they_are_spelt() {
         (Method::POST, "/v1/conversations", Unreadable(OpenAiResponses)),
         (Method::POST, "/chat/completions;a", Unreadable(OpenAiChat)),
         (Method::POST, "/v1/messages;/embeddings", Unreadable(Anthropic)),
-        (Method::POST, "/responses/compact", Unreadable(OpenAiResponses)),
+        (Method::POST, "/responses/compact", Harmless),
         (Method::PUT, "/deployments/files/converse-anew", Unreadable(OpenAiChat)),
         (Method::POST, "/v1/endpoints/e:predict", Unreadable(Gemini)),
         (Method::GET, "/conversations/c/items", Unreadable(OpenAiResponses)),
@@ -177,7 +183,11 @@ fn provider_tools_are_found_wherever_they_are_offered() {
         (json!({ "plugins": [{ "id": "web", "enabled": false }, { "id": "file-parser" }] }), &[]),
         (json!({ "tools": own, "mcp_servers": [] }), &[]),
     ] {
-        assert_eq!(read(&body, |request| request.provider_tools()), names, "{body}");
+        assert_eq!(
+            read(&body, |request| request.provider_tools()).into_keys().collect::<Vec<_>>(),
+            names,
+            "{body}"
+        );
     }
 }
 

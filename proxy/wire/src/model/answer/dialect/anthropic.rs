@@ -1,19 +1,22 @@
 //! Anthropic Messages.
 
+use outwarden_rules::ToolCall;
 use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Path};
+use super::{Summary, is_from_program, owned};
 use crate::json::Json;
-use crate::model::answer::Result;
+use crate::model::answer::client::Sdk;
 use crate::model::answer::framing::Event;
+use crate::model::answer::{CallAction, Client, Result};
 
 pub(super) struct Anthropic;
 
 impl Blocks for Anthropic {
     const INDEX: &str = "index";
     const START: &str = "content_block";
-    const FRAGMENT: Path = &["delta", "partial_json"];
     const LISTS: &[Path] = &[&["content"], &["message", "content"]];
+    const RESPONSE_IDS: &[Path] = &[&["id"], &["message", "id"]];
     const STOP_REASONS: &[Path] =
         &[&["stop_reason"], &["delta", "stop_reason"], &["message", "stop_reason"]];
     const CALL: Path = &[];
@@ -23,8 +26,25 @@ impl Blocks for Anthropic {
         block["type"].text() == "tool_use"
     }
 
-    fn is_last(event: &Event) -> Result<bool> {
-        Ok(event.kind() == "message_stop")
+    fn is_signed(block: &Json) -> bool {
+        matches!(block["type"].text(), "thinking" | "redacted_thinking")
+    }
+
+    fn fragment(event: &Json) -> &Json {
+        &event["delta"]["partial_json"]
+    }
+
+    fn note_event(event: &Event, summary: &mut Summary) -> Result<()> {
+        summary.is_last = event.kind() == "message_stop";
+        Ok(())
+    }
+
+    fn note_block(block: &Json, summary: &mut Summary) {
+        if block["type"].text().ends_with("_tool_use") {
+            summary.started.extend(owned(&block["id"]));
+        }
+        summary.answered.extend(owned(&block["tool_use_id"]));
+        summary.needs_every_call |= Self::is_call(block) && is_from_program(block);
     }
 
     fn text_block(text: &str) -> Value {
@@ -44,6 +64,28 @@ impl Blocks for Anthropic {
 
     fn fragment_event(index: u64, fragment: &str) -> Event {
         delta(index, json!({"type": "input_json_delta", "partial_json": fragment}))
+    }
+
+    /// The SDKs drop a `ping` by its name, before their callers' timers see it.
+    fn idle_event(first: &Event, client: Client, _: &str) -> Option<Event> {
+        let ping = json!({"type": "ping"});
+        Some(match client.sdk {
+            // Claude Code adds up the cost at each true `message_delta`.
+            Sdk::JavaScript => Event::new("message_delta", ping),
+            // Those with classes would take that for a malformed event. The last of these stands.
+            Sdk::Other if first.kind() != "message_start" => Event::typed(json!({
+                "type": "message_delta",
+                "delta": {"stop_reason": null, "stop_sequence": null},
+                "usage": {"output_tokens": 0},
+            })),
+            Sdk::Other | Sdk::None => Event::typed(ping),
+        })
+    }
+
+    fn result(call: &ToolCall, action: &CallAction) -> Option<Value> {
+        let CallAction::Remove(why) = action else { return None };
+        let result = json!({"type": "tool_result", "tool_use_id": call.id, "is_error": true, "content": why});
+        Some(json!({"role": "user", "content": [result]}))
     }
 }
 

@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Path};
+use super::{Summary, owned};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
-use crate::model::answer::{GateError, Result};
+use crate::model::answer::{Client, GateError, Result};
 
 pub(super) struct Converse;
 
 impl Blocks for Converse {
     const INDEX: &str = "contentBlockIndex";
     const START: &str = "start";
-    const FRAGMENT: Path = &["delta", "toolUse", "input"];
     const LISTS: &[Path] = &[&["output", "message", "content"]];
     const STOP_REASONS: &[Path] = &[&["stopReason"]];
     const CALL: Path = &["toolUse"];
@@ -23,12 +23,28 @@ impl Blocks for Converse {
         !call.is_null() && call["type"].text() != "server_tool_use"
     }
 
-    fn is_last(event: &Event) -> Result<bool> {
+    fn is_signed(block: &Json) -> bool {
+        !block["reasoningContent"].is_null()
+    }
+
+    fn fragment(event: &Json) -> &Json {
+        &event["delta"]["toolUse"]["input"]
+    }
+
+    fn note_event(event: &Event, summary: &mut Summary) -> Result<()> {
         // Nova's own stream nests these events under their names, a form that is not rewritten.
         if Self::is_call(&event.json["contentBlockStart"]["start"]) {
             return Err(GateError::Unreadable);
         }
-        Ok(event.name == "messageStop")
+        summary.is_last = event.name == "messageStop";
+        Ok(())
+    }
+
+    fn note_block(block: &Json, summary: &mut Summary) {
+        if !Self::is_call(block) {
+            summary.started.extend(owned(&block["toolUse"]["toolUseId"]));
+        }
+        summary.answered.extend(owned(&block["toolResult"]["toolUseId"]));
     }
 
     fn text_block(text: &str) -> Value {
@@ -42,6 +58,11 @@ impl Blocks for Converse {
 
     fn fragment_event(index: u64, fragment: &str) -> Event {
         delta(index, json!({"toolUse": {"input": fragment}}))
+    }
+
+    /// Every event of the API means something to some client. This one means nothing to Hermes.
+    fn idle_event(_: &Event, client: Client, _: &str) -> Option<Event> {
+        client.is_hermes.then(|| Event::new("messageStart", json!({"role": "assistant"})))
     }
 }
 

@@ -6,6 +6,7 @@ mod chat;
 mod converse;
 mod edit;
 mod gemini;
+mod interactions;
 mod ollama;
 mod responses;
 
@@ -14,10 +15,11 @@ use serde_json::{Value, json};
 
 use self::anthropic::Anthropic;
 use self::chat::Chat;
+pub(super) use self::chat::ChatAndText;
 use self::converse::Converse;
 use super::framing::Event;
 use super::held::Held;
-use super::{CallAction, Result};
+use super::{CallAction, Client, Result};
 use crate::json::Json;
 use crate::model::Format;
 
@@ -38,6 +40,20 @@ pub(super) trait Dialect: Sync {
     /// Writes the same events, edited by one action for each of their calls.
     fn rewrite(&self, held: &Held, actions: &[CallAction], write: Sink<'_>) -> Result<()>;
 
+    /// The results that a provider expects for the blocked calls, if it stored them.
+    fn owed(&self, _held: &Held, _actions: &[CallAction]) -> Result<Vec<Value>> {
+        Ok(Vec::new())
+    }
+
+    /// An event that `client` counts as activity and that adds nothing, to go before `first`, the
+    /// first that is held. With none, it gets bytes that only its socket counts.
+    fn keep_alive(&self, first: &Event, client: Client, response_id: &str) -> Option<Event>;
+
+    /// Moves to a keep-alive what clients expect of the first event that they get, if `first` has it.
+    fn move_opening(&self, _first: &mut Json, _keep_alive: &mut Json) -> bool {
+        false
+    }
+
     /// Takes the calls out of an event that reports a failure.
     fn strip_calls(&self, failure: &mut Json) {
         *failure = json!({"error": failure["error"].to_value()}).into();
@@ -55,6 +71,15 @@ pub(super) struct Summary {
     pub(super) adds_to_call: bool,
     pub(super) is_last: bool,
     pub(super) is_failure: bool,
+    pub(super) response_id: Option<String>,
+    /// The id of its one call, if that is of a kind that the provider may answer itself.
+    pub(super) doubtful: Option<String>,
+    /// The ids of the provider's own calls that it begins.
+    pub(super) started: Vec<String>,
+    /// The ids of the calls that it gives results for.
+    pub(super) answered: Vec<String>,
+    /// Something that stays in the history refers to a call, as a paused program does.
+    pub(super) needs_every_call: bool,
 }
 
 impl Summary {
@@ -70,6 +95,7 @@ pub(super) fn of(format: Format) -> (&'static dyn Dialect, &'static [&'static dy
         Format::OpenAiChat => (&Chat, &[]),
         Format::OpenAiResponses => (&responses::Responses, &[]),
         Format::Gemini => (&gemini::Gemini, &[]),
+        Format::GeminiInteractions => (&interactions::Interactions, &[]),
         Format::BedrockConverse => (&Converse, &[]),
         Format::BedrockInvoke => (&Anthropic, &[&Anthropic, &Chat, &Converse]),
         Format::Ollama => (&ollama::Ollama, &[]),
@@ -85,8 +111,17 @@ fn choice_number(choice: &Json, position: usize) -> u64 {
     choice["index"].integer().unwrap_or(position as u64)
 }
 
+fn owned(text: &Json) -> Option<String> {
+    text.nonempty_text().map(str::to_owned)
+}
+
+/// Whether a program that the provider runs made the call, and waits for its result.
+fn is_from_program(call: &Json) -> bool {
+    call["caller"]["type"].nonempty_text().is_some_and(|caller| caller != "direct")
+}
+
 fn tool_call(id: &Json, name: &str, input: Value) -> ToolCall {
-    ToolCall { id: id.nonempty_text().map(str::to_owned), ..ToolCall::new(name, input) }
+    ToolCall { id: owned(id), ..ToolCall::new(name, input) }
 }
 
 /// Arguments that are given as JSON, or as a string of JSON.

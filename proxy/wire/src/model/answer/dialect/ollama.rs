@@ -3,12 +3,12 @@
 use outwarden_rules::ToolCall;
 use serde_json::json;
 
-use super::edit::{self, STUB_NAME, append_content, edit_list, stub_input};
+use super::edit::{self, STUB_NAME, append_content, edit_list, excerpt, stub_input};
 use super::{Dialect, Sink, Summary, arguments, only_choice_if, tool_call};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{CallAction, Result};
+use crate::model::answer::{CallAction, Client, Result};
 
 pub(super) struct Ollama;
 
@@ -60,6 +60,13 @@ impl Dialect for Ollama {
             write(event);
         }
         Ok(())
+    }
+
+    fn keep_alive(&self, first: &Event, _: Client, _: &str) -> Option<Event> {
+        let mut line = excerpt(&first.json, &["model", "created_at"]);
+        line.set("message", json!({"role": "assistant", "content": ""}));
+        line.set("done", false);
+        Some(Event::new("", line))
     }
 }
 

@@ -46,6 +46,11 @@ pub(super) fn encode(event: &Event, wraps_chunks: bool) -> Vec<u8> {
     }
 }
 
+/// Amazon's SDKs skip an event of a type that they do not know.
+pub(super) fn filler() -> Vec<u8> {
+    frame("event", (":event-type", "keepAlive"), "{}")
+}
+
 pub(super) fn exception(body: &Json, is_temporary: bool) -> Vec<u8> {
     let kind = if is_temporary { "serviceUnavailableException" } else { "validationException" };
     frame("exception", (":exception-type", kind), &body.to_string())

@@ -138,10 +138,14 @@ impl Framer {
 
     /// Writes an event as it came.
     pub(super) fn pass(&mut self, event: &Event, out: &mut Vec<u8>) {
-        // An element becomes the first when those before it are dropped.
-        let needs_no_comma = self.framing == Framing::Array && !self.has_written_json;
-        let without_comma = event.raw.trim_ascii_start().strip_prefix(b",");
-        out.extend_from_slice(without_comma.filter(|_| needs_no_comma).unwrap_or(&event.raw));
+        let raw = event.raw.trim_ascii_start();
+        match (self.framing, self.has_written_json, raw) {
+            // An element becomes the first when those before it are dropped.
+            (Framing::Array, false, [b',', rest @ ..]) => out.extend_from_slice(rest),
+            // And a keep-alive may have taken the first one's place.
+            (Framing::Array, true, [b'{', ..]) => out.extend([b",", raw].concat()),
+            _ => out.extend_from_slice(&event.raw),
+        }
         self.has_written_json |= !event.json.is_null();
     }
 
@@ -163,17 +167,21 @@ impl Framer {
         }
     }
 
-    pub(super) fn keep_alive(&self) -> Option<&'static [u8]> {
+    /// Bytes that clients skip. A body that has shown no event may be of another kind, and gets none.
+    pub(super) fn filler(&self, is_holding: bool) -> Vec<u8> {
         match self.framing {
+            Framing::Whole if self.is_sniffed => b" ".into(),
+            _ if !(is_holding || self.has_written_json) => Vec::new(),
             // Google's Python SDK fails on a comment.
-            Framing::Sse if self.format == Format::Gemini => Some(b"\n"),
-            Framing::Sse => Some(b": keep-alive\n\n"),
-            Framing::Array => Some(b"\n"),
-            Framing::Whole | Framing::Lines | Framing::Aws => None,
+            Framing::Sse if self.format == Format::Gemini => b"\n".into(),
+            Framing::Sse => b": keep-alive\n\n".into(),
+            Framing::Array => b"\n".into(),
+            Framing::Aws => aws::filler(),
+            Framing::Whole | Framing::Lines => Vec::new(),
         }
     }
 
-    fn encode(&self, event: &Event) -> Vec<u8> {
+    pub(super) fn encode(&self, event: &Event) -> Vec<u8> {
         let Event { name, json, .. } = event;
         match self.framing {
             Framing::Array if self.has_written_json => format!(",{json}").into(),

@@ -1,6 +1,7 @@
 //! OpenAI Chat Completions, and the many servers that imitate it.
 
 mod assemble;
+mod text;
 
 use std::collections::HashMap;
 
@@ -8,16 +9,19 @@ use outwarden_rules::ToolCall;
 use serde_json::json;
 
 use self::assemble::{Call, Field, entries, gather};
-use super::edit::{self, STUB_NAME, append_content, is_removed, stub_input};
-use super::{Dialect, Sink, Summary, choice_number};
+pub(crate) use self::text::ChatAndText;
+use super::edit::{self, STUB_NAME, append_content, excerpt, is_removed, stub_input};
+use super::{Dialect, Sink, Summary, choice_number, owned};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{CallAction, Result};
+use crate::model::answer::{CallAction, Client, Result};
 
 /// The members that every chunk of a stream repeats.
 const ENVELOPE: [&str; 4] = ["id", "object", "created", "model"];
-const MAX_ENVELOPE_MEMBER: usize = 512;
+/// Those, and the ones that SDKs take from the first chunk alone.
+const OPENING: [&str; 6] =
+    ["id", "object", "created", "model", "service_tier", "system_fingerprint"];
 
 pub(super) struct Chat;
 
@@ -53,12 +57,42 @@ impl Dialect for Chat {
         for ((choice, field), calls) in judged {
             *rewrite.has_survivors.entry(choice).or_default() |=
                 calls.iter().any(|(_, action)| !is_removed(action));
+            let ids = |removed| {
+                let calls = calls.iter().filter(move |(_, action)| is_removed(action) == removed);
+                calls.filter_map(|(call, _)| owned(&call.entry["id"]))
+            };
+            if let Some(heir) = ids(false).next() {
+                rewrite.heirs.extend(ids(true).map(|id| (id, heir.clone())));
+            }
             rewrite.outcomes.insert((choice, field), Outcome::of(calls));
         }
         for event in held.events() {
             rewrite.chunk(event?).into_iter().for_each(&mut *write);
         }
         Ok(())
+    }
+
+    fn keep_alive(&self, first: &Event, _: Client, _: &str) -> Option<Event> {
+        let choices = first.json["choices"].items().iter().enumerate().map(|(position, choice)| {
+            json!({"index": choice_number(choice, position), "delta": {}, "finish_reason": null})
+        });
+        let mut chunk = excerpt(&first.json, &OPENING);
+        chunk.set("choices", choices.collect::<Vec<_>>());
+        Some(Event::new("", chunk))
+    }
+
+    /// Some clients need the role in the first chunk, and others join it if it comes twice.
+    fn move_opening(&self, first: &mut Json, keep_alive: &mut Json) -> bool {
+        let [from, to] = [first, keep_alive].map(|it| it.list_mut(&["choices"]));
+        let mut has_moved = false;
+        for (from, to) in from.into_iter().flatten().zip(to.into_iter().flatten()) {
+            let role = from.at_mut(&["delta"]).map(|delta| delta.take("role")).unwrap_or_default();
+            if let Some(role) = role.nonempty_text() {
+                to.set("delta", json!({"role": role}));
+                has_moved = true;
+            }
+        }
+        has_moved
     }
 
     fn strip_calls(&self, failure: &mut Json) {
@@ -75,12 +109,14 @@ struct Rewrite {
     /// What is still to be written, where the first call of each choice stood.
     outcomes: HashMap<(u64, Field), Outcome>,
     has_survivors: HashMap<u64, bool>,
+    /// For the id of a removed call, that of the first which is left in its choice.
+    heirs: HashMap<String, String>,
 }
 
 impl Rewrite {
     /// What is left of a chunk without its calls, followed by the chunks that replace them.
     fn chunk(&mut self, mut event: Event) -> Vec<Event> {
-        let envelope = envelope(&event.json);
+        let envelope = excerpt(&event.json, &ENVELOPE);
         let mut added = Vec::new();
         let mut had_calls = false;
         let choices = event.json.list_mut(&["choices"]).into_iter().flatten();
@@ -91,6 +127,7 @@ impl Rewrite {
             {
                 choice.set("finish_reason", "stop");
             }
+            self.move_signatures(choice);
             if take_calls(choice, Field::Message)
                 && let Some(outcome) = self.outcomes.remove(&(number, Field::Message))
                 && let Some(message) = choice.at_mut(&["message"])
@@ -111,6 +148,18 @@ impl Rewrite {
         });
         let is_spent = had_calls && says_nothing(&event.json);
         (!is_spent).then_some(event).into_iter().chain(added).collect()
+    }
+
+    /// OpenRouter gives Gemini's signature apart from its call, under the call's id.
+    fn move_signatures(&self, choice: &mut Json) {
+        for field in Field::BOTH {
+            for detail in choice.list_mut(&[field.key(), "reasoning_details"]).into_iter().flatten()
+            {
+                if let Some(heir) = self.heirs.get(detail["id"].text()) {
+                    detail.set("id", heir.as_str());
+                }
+            }
+        }
     }
 }
 
@@ -195,13 +244,6 @@ fn take_calls(choice: &mut Json, field: Field) -> bool {
         message.take("function_call");
     }
     has_calls
-}
-
-fn envelope(chunk: &Json) -> Json {
-    let members = chunk.members().iter().filter(|(key, value)| {
-        ENVELOPE.contains(&key.as_str()) && value.to_string().len() <= MAX_ENVELOPE_MEMBER
-    });
-    Json::Object(members.cloned().collect())
 }
 
 fn says_nothing(chunk: &Json) -> bool {

@@ -8,12 +8,13 @@ use std::mem;
 use outwarden_rules::ToolCall;
 use serde_json::json;
 
-use super::edit::{self, STUB_NAME, is_removed, stub_input};
+use super::edit::{self, STUB_NAME, excerpt, is_removed, stub_input};
 use super::{Dialect, Sink, Summary, arguments, choice_number, tool_call};
 use crate::json::Json;
+use crate::model::answer::client::Sdk;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{CallAction, GateError, Result};
+use crate::model::answer::{CallAction, Client, GateError, Result};
 
 /// The second is how Code Assist wraps a response.
 const CANDIDATES: [&[&str]; 2] = [&["candidates"], &["response", "candidates"]];
@@ -69,6 +70,23 @@ impl Dialect for Gemini {
             }
         }
         Ok(())
+    }
+
+    fn keep_alive(&self, first: &Event, client: Client, _: &str) -> Option<Event> {
+        let parts = match client {
+            Client { is_hermes: true, .. } => json!([{"text": "", "thought": true}]),
+            // Their chats keep every chunk, and forget the whole turn if one has no parts.
+            Client { sdk: Sdk::Other, .. } => return None,
+            _ => json!([]),
+        };
+        let wrapped = Some(&first.json["response"]).filter(|inner| !inner.is_null());
+        let mut chunk = excerpt(wrapped.unwrap_or(&first.json), &["modelVersion", "responseId"]);
+        chunk
+            .set("candidates", json!([{"content": {"role": "model", "parts": parts}, "index": 0}]));
+        if wrapped.is_some() {
+            chunk = Json::Object(vec![("response".into(), chunk)]);
+        }
+        Some(Event::new("", chunk))
     }
 }
 

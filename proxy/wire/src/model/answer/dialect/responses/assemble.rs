@@ -3,12 +3,12 @@
 //! The copies in a call's own events must agree. One in a response's `output` that differs from
 //! them is a call of its own, and is judged as one.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use outwarden_rules::ToolCall;
 use serde_json::{Value, json};
 
-use super::{ITEM_ADDED, is_input_event, item, output};
+use super::{ITEM_ADDED, answered, is_input_event, item, output};
 use crate::json::Json;
 use crate::model::answer::dialect::parse_arguments;
 use crate::model::answer::framing::Event;
@@ -17,6 +17,8 @@ use crate::model::answer::{GateError, Result};
 
 pub(super) struct Gathered {
     pub(super) calls: Vec<ToolCall>,
+    /// The item type of each call. None for one that the provider ran, and answered itself.
+    pub(super) kinds: Vec<Option<String>>,
     /// The `output_index` of each call that was streamed. Those calls come first.
     pub(super) indexes: Vec<Option<u64>>,
     /// For each event, the call that it belongs to.
@@ -28,11 +30,21 @@ pub(super) struct Gathered {
 pub(super) fn gather(held: &Held) -> Result<Gathered> {
     let mut stream = Stream::default();
     let (mut owners, mut outputs) = (Vec::new(), Vec::<Vec<_>>::new());
+    let mut results = HashSet::new();
+    let kind = |item: &Json| (item["type"].text().to_owned(), item::is_doubtful(item));
     for event in held.events() {
         let event = event?;
         owners.push(stream.read(&event)?);
-        outputs.push(output(&event.json).filter(|it| item::is_call(it)).map(item::read).collect());
+        let listed = output(&event.json).filter(|it| item::is_call(it));
+        outputs.push(listed.map(|it| (item::read(it), kind(it))).collect());
+        results.extend(answered(&event.json));
     }
+    let mut kinds: Vec<_> = (stream.calls.iter())
+        .map(|call| {
+            let copies = call.added.iter().chain(&call.done).map(kind);
+            copies.min_by_key(|(_, is_doubtful)| *is_doubtful).unwrap_or_default()
+        })
+        .collect();
     let indexes = stream.calls.iter().map(|call| call.index).collect();
     let mut calls: Vec<_> = stream.calls.iter().map(Streamed::settle).collect::<Result<_>>()?;
 
@@ -42,15 +54,22 @@ pub(super) fn gather(held: &Held) -> Result<Gathered> {
         (call.id.clone(), call.name.clone(), input.to_string())
     };
     let mut known: HashMap<_, _> = calls.iter().map(identity).zip(0..).collect();
-    let mut number_of = |call: ToolCall| {
-        *known.entry(identity(&call)).or_insert_with(|| {
+    let mut number_of = |(call, kind): (ToolCall, (String, bool))| {
+        let number = *known.entry(identity(&call)).or_insert_with(|| {
             calls.push(call);
+            kinds.push(kind.clone());
             calls.len() - 1
-        })
+        });
+        kinds[number].1 &= kind.1;
+        number
     };
     let listed =
         outputs.into_iter().map(|it| it.into_iter().map(&mut number_of).collect()).collect();
-    Ok(Gathered { calls, indexes, owners, listed })
+    let kinds = kinds.into_iter().zip(&calls).map(|((kind, is_doubtful), call)| {
+        let has_run = is_doubtful && call.id.as_ref().is_some_and(|id| results.contains(id));
+        (!has_run).then_some(kind)
+    });
+    Ok(Gathered { kinds: kinds.collect(), calls, indexes, owners, listed })
 }
 
 #[derive(Default)]

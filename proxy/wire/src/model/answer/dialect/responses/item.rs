@@ -4,6 +4,7 @@ use outwarden_rules::ToolCall;
 use serde_json::{Value, json};
 
 use crate::json::Json;
+use crate::model::INVENTED;
 use crate::model::answer::dialect::edit::STUB_NAME;
 use crate::model::answer::dialect::{arguments, tool_call};
 
@@ -18,24 +19,69 @@ const CALLS: [&str; 7] = [
     "mcp_approval_request",
 ];
 
-const RUN_BY_PROVIDER: [&str; 6] = [
+/// These may have a `call_id` and no result: they hold their own, or wait for a call that they made.
+const RUN_BY_PROVIDER: [&str; 7] = [
     "web_search_call",
     "file_search_call",
     "code_interpreter_call",
     "image_generation_call",
     "mcp_call",
+    "multi_agent_call",
     "program",
 ];
 
-/// An item of an unknown type is a call if it has a `call_id` to answer.
+/// A transparent pixel, since the result of a computer's action must be a screenshot.
+const BLANK_SCREEN: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYAAAAAYAAjCB0C8AAAAASUVORK5CYII=";
+
+/// Whether the client is to run it, unless it is [doubtful](is_doubtful) and gets an answer.
 pub(super) fn is_call(item: &Json) -> bool {
+    is_surely_a_call(item) || is_doubtful(item)
+}
+
+fn is_surely_a_call(item: &Json) -> bool {
     match item["type"].text() {
         "shell_call" => !item["environment"]["type"].text().starts_with("container"),
-        "tool_search_call" => item["execution"].text() != "server",
-        kind if CALLS.contains(&kind) => true,
-        kind if RUN_BY_PROVIDER.contains(&kind) || kind.ends_with("_output") => false,
-        _ => !item["call_id"].is_null(),
+        kind => CALLS.contains(&kind) || (item["execution"].text() == "client" && !is_result(item)),
     }
+}
+
+/// An item of another kind that has a `call_id` is the client's, unless the response answers it.
+pub(super) fn is_doubtful(item: &Json) -> bool {
+    let kind = item["type"].text();
+    let is_settled = CALLS.contains(&kind)
+        || RUN_BY_PROVIDER.contains(&kind)
+        || matches!(item["execution"].text(), "client" | "server");
+    !(is_settled || is_result(item) || item["call_id"].is_null())
+}
+
+pub(super) fn is_result(item: &Json) -> bool {
+    ["_output", "_result"].iter().any(|end| item["type"].text().ends_with(end))
+}
+
+/// The item that tells the provider that a call of this kind did not run.
+pub(super) fn refusal(kind: &str, id: &str, why: &str) -> Value {
+    let mut result = json!({"type": format!("{kind}_output"), "call_id": id, "output": why});
+    match kind {
+        "apply_patch_call" => result["status"] = "failed".into(),
+        "local_shell_call" => result["id"] = id.into(),
+        "shell_call" => {
+            let outcome = json!({"type": "exit", "exit_code": 1});
+            result["output"] = json!([{"stdout": "", "stderr": why, "outcome": outcome}]);
+        }
+        "computer_call" => {
+            result["output"] = json!({"type": "computer_screenshot", "image_url": BLANK_SCREEN});
+        }
+        "tool_search_call" => {
+            result = json!({"type": "tool_search_output", "call_id": id, "execution": "client", "tools": []});
+        }
+        "mcp_approval_request" => {
+            result = json!({
+                "type": "mcp_approval_response", "approval_request_id": id, "approve": false, "reason": why,
+            });
+        }
+        _ => {}
+    }
+    result
 }
 
 pub(super) fn is_custom(item: &Json) -> bool {
@@ -62,6 +108,10 @@ fn name(item: &Json) -> String {
         _ => item["name"].text(),
     };
     match item["namespace"].nonempty_text() {
+        // As Codex's hook spells it.
+        Some(server) if server.starts_with("mcp__") => {
+            format!("{}__{}", server.trim_end_matches('_'), name.trim_start_matches('_'))
+        }
         Some(namespace) => format!("{namespace}.{name}"),
         None => name.to_owned(),
     }
@@ -111,5 +161,5 @@ pub(super) fn stub(item: &mut Json, input: &str) {
 }
 
 pub(super) fn invented_id(prefix: &str, seed: &str) -> String {
-    format!("{prefix}_{}", &blake3::hash(seed.as_bytes()).to_hex()[..32])
+    format!("{prefix}{INVENTED}{}", &blake3::hash(seed.as_bytes()).to_hex()[..24])
 }

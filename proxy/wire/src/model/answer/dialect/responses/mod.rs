@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use self::assemble::{Gathered, gather};
 use super::edit::{self, Renumbering, edit_list, is_removed, stub_input};
-use super::{Dialect, Sink, Summary, only_choice_if};
+use super::{Dialect, Sink, Summary, is_from_program, only_choice_if, owned};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::held::Held;
-use crate::model::answer::{CallAction, Result};
+use crate::model::answer::{CallAction, Client, Result};
 
 /// In a body that is not streamed, and in the events that repeat the whole response.
 const OUTPUTS: [&[&str]; 2] = [&["output"], &["response", "output"]];
@@ -26,26 +26,41 @@ impl Dialect for Responses {
     fn summarize(&self, event: &Event) -> Result<Summary> {
         let (json, kind) = (&event.json, event.kind());
         let adds_to_call = is_input_event(event);
-        let has_calls = output(json).chain([&json["item"]]).any(item::is_call);
+        let has_calls = items(json).any(item::is_call);
+        let is_doubtful = item::is_doubtful(&json["item"]) && !output(json).any(item::is_call);
+        // A gateway that runs a function itself gives its result, which must not be left alone.
+        let refers_to_call = |item: &Json| {
+            (item::is_call(item) && is_from_program(item))
+                || matches!(item["type"].text(), "function_call_output" | "custom_tool_call_output")
+        };
         Ok(Summary {
             calling: only_choice_if(has_calls || adds_to_call),
-            finished: Vec::new(),
             adds_to_call,
             is_last: matches!(kind, "response.completed" | "response.incomplete" | "response.done")
                 || !json["output"].items().is_empty(),
             is_failure: kind == "response.failed",
+            response_id: owned(&json["response"]["id"]).or_else(|| owned(&json["id"])),
+            doubtful: owned(&json["item"]["call_id"]).filter(|_| is_doubtful && !adds_to_call),
+            answered: answered(json).collect(),
+            needs_every_call: items(json).any(refers_to_call),
+            ..Summary::default()
         })
     }
 
     fn calls(&self, held: &Held) -> Result<Vec<ToolCall>> {
-        Ok(gather(held)?.calls)
+        let Gathered { calls, kinds, .. } = gather(held)?;
+        Ok(calls.into_iter().zip(kinds).filter_map(|(call, kind)| kind.map(|_| call)).collect())
     }
 
     fn rewrite(&self, held: &Held, actions: &[CallAction], write: Sink<'_>) -> Result<()> {
-        let Gathered { calls, indexes, owners, listed } = gather(held)?;
+        let Gathered { calls, kinds, indexes, owners, listed } = gather(held)?;
+        let mut given = actions.iter().cloned();
+        let of_call = |kind: &Option<_>| kind.as_ref().and_then(|_| given.next());
+        let actions: &Vec<_> =
+            &kinds.iter().map(of_call).map(|it| it.unwrap_or(CallAction::Allow)).collect();
         let streamed = || indexes.iter().zip(actions);
-        let renumbering =
-            Renumbering::new(streamed().filter_map(|(index, action)| index.map(|at| (at, action))));
+        let placed = streamed().filter_map(|(index, action)| index.map(|at| (at, action)));
+        let renumbering = Renumbering::new(placed, []);
         let seed: String = calls.into_iter().filter_map(|call| call.id).collect();
         let notice =
             edit::notice(actions).map(|text| Notice { id: item::invented_id("msg", &seed), text });
@@ -84,6 +99,24 @@ impl Dialect for Responses {
         Ok(())
     }
 
+    fn owed(&self, held: &Held, actions: &[CallAction]) -> Result<Vec<Value>> {
+        let Gathered { calls, kinds, .. } = gather(held)?;
+        let clients =
+            calls.into_iter().zip(kinds).filter_map(|(call, kind)| Some((call.id, kind?)));
+        let results = clients.zip(actions).filter_map(|((id, kind), action)| {
+            Some(item::refusal(&kind, &id?, edit::reason(action)?))
+        });
+        Ok(results.collect())
+    }
+
+    /// OpenAI's own event. It repeats the last number, so a stream that is resumed misses nothing.
+    fn keep_alive(&self, first: &Event, _: Client, _: &str) -> Option<Event> {
+        let number = first.json["sequence_number"].integer().unwrap_or(0).saturating_sub(1);
+        let event = Event::typed(json!({"type": "keepalive", "sequence_number": number}));
+        // SDKs take nothing before that event.
+        (first.kind() != "response.created").then_some(event)
+    }
+
     fn strip_calls(&self, failure: &mut Json) {
         for key in ["item", "delta", "arguments", "input"] {
             failure.take(key);
@@ -98,6 +131,15 @@ impl Dialect for Responses {
 
 fn output(event: &Json) -> impl Iterator<Item = &Json> {
     OUTPUTS.iter().flat_map(|path| event.at(path).items())
+}
+
+fn items(event: &Json) -> impl Iterator<Item = &Json> {
+    output(event).chain([&event["item"]])
+}
+
+/// The ids of the calls that the event gives results for.
+fn answered(event: &Json) -> impl Iterator<Item = String> {
+    items(event).filter(|item| item::is_result(item)).filter_map(|item| owned(&item["call_id"]))
 }
 
 fn is_input_event(event: &Event) -> bool {
