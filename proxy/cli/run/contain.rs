@@ -66,7 +66,7 @@ impl Supervised {
             hidden: StateDirArg::default().path().into_iter().collect(),
             visible: vec![env.ca.certificate.clone(), env.ca.bundle.clone()],
             read_only: integrate::installed().into_iter().chain([binary]).collect(),
-            guarded_ports: Vec::new(),
+            ..Protected::default()
         };
         let plan = plan(env, setup, state_dir, protected(&own, setup))?;
         let contained = Contained::start(supervisor.into_std(), plan).await?;
@@ -129,6 +129,7 @@ fn protected(own: &Protected, setup: &Setup) -> Protected {
         protected.read_only.extend(host.ca_files.iter().chain([&host.rules]).cloned());
     }
     protected.guarded_ports.extend(&setup.guarded_ports);
+    protected.guards_localhost = setup.guards_localhost;
     // The supervisor cannot follow a link that lies in a hidden folder.
     for paths in [&mut protected.hidden, &mut protected.read_only] {
         paths.extend(paths.clone().iter().flat_map(std::fs::canonicalize));

@@ -26,8 +26,16 @@ const PROXY: &[&str] = &[
 const HERMES_PROXY: &[&str] = &["TELEGRAM_PROXY", "DISCORD_PROXY"];
 const DIRECT: &[&str] = &["NO_PROXY", "no_proxy", "GLOBAL_AGENT_NO_PROXY"];
 /// Each of these replaces a trust store, and so needs the public roots too.
-const BUNDLE: &[&str] =
-    &["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "HERMES_CA_BUNDLE"];
+const BUNDLE: &[&str] = &[
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "AWS_CA_BUNDLE",
+    "HERMES_CA_BUNDLE",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+];
 const EXTRA_ROOT: &[&str] = &["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"];
 /// Hermes would otherwise dial Telegram by address, which the proxy does not know as Telegram.
 const SWITCHED_ON: &[&str] = &["NODE_USE_ENV_PROXY", "HERMES_TELEGRAM_DISABLE_FALLBACK_IPS"];

@@ -55,4 +55,6 @@ pub struct Protected {
     pub read_only: Vec<PathBuf>,
     /// Ports on loopback that the command reaches only through the proxy.
     pub guarded_ports: Vec<u16>,
+    /// Whether that goes for every port of loopback but those that the command listens on.
+    pub guards_localhost: bool,
 }

@@ -18,6 +18,10 @@ pub(crate) fn full(bytes: Bytes) -> Body {
     Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
 }
 
+pub(crate) fn boxed(body: Incoming) -> Body {
+    body.map_err(io::Error::other).boxed_unsync()
+}
+
 /// Keeps `guard` until the body has been sent or dropped.
 pub(crate) fn holding(body: impl Source + Send + 'static, guard: impl Send + 'static) -> Body {
     let hold = move |error| {

@@ -49,6 +49,12 @@ impl BaseUrl {
         let is_tls = front.is_some_and(|scheme| scheme == "https" || scheme == "wss");
         Some(Self { is_tls, address: format!("{host}{port}{agent}") })
     }
+
+    /// With no agent, and so with no token.
+    pub(crate) fn origin(&self) -> String {
+        let host = self.address.split('/').next().unwrap_or_default();
+        format!("http{}://{host}", if self.is_tls { "s" } else { "" })
+    }
 }
 
 pub(crate) struct Links {
@@ -93,18 +99,22 @@ pub(crate) const MARK: &str = "~via-";
 
 /// The origin in a seal that we made for `upstream`.
 pub(crate) fn unseal(keyer: &Keyer, upstream: &str, sealed: &str) -> Option<UpstreamUrl> {
-    let bytes = URL_SAFE_NO_PAD.decode(sealed).ok()?;
-    let (_mac, origin) = bytes.split_first_chunk::<16>()?;
-    // Hashes compare in constant time.
-    if blake3::hash(seal(keyer, upstream, origin).as_bytes()) != blake3::hash(sealed.as_bytes()) {
-        return None;
-    }
-    str::from_utf8(origin).ok()?.to_owned().try_into().ok()
+    String::from_utf8(open(keyer, upstream, sealed)?).ok()?.try_into().ok()
 }
 
-fn seal(keyer: &Keyer, upstream: &str, origin: &[u8]) -> String {
-    let mac = keyer.key([&b"link"[..], upstream.as_bytes(), origin]);
-    URL_SAFE_NO_PAD.encode([&mac.0[..], origin].concat())
+/// What a seal holds, if we made it for `owner`.
+pub(crate) fn open(keyer: &Keyer, owner: &str, sealed: &str) -> Option<Vec<u8>> {
+    let bytes = URL_SAFE_NO_PAD.decode(sealed).ok()?;
+    let (_mac, content) = bytes.split_first_chunk::<16>()?;
+    // Hashes compare in constant time.
+    let is_ours =
+        blake3::hash(seal(keyer, owner, content).as_bytes()) == blake3::hash(sealed.as_bytes());
+    is_ours.then(|| content.to_vec())
+}
+
+pub(crate) fn seal(keyer: &Keyer, owner: &str, content: &[u8]) -> String {
+    let mac = keyer.key([&b"link"[..], owner.as_bytes(), content]);
+    URL_SAFE_NO_PAD.encode([&mac.0[..], content].concat())
 }
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b':').remove(b'-').remove(b'_').remove(b'.');

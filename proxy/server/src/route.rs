@@ -1,19 +1,21 @@
 //! Where a request is going, whichever way it came in.
 
+mod resolved;
+
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::request::Parts;
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{Uri, header};
-use outwarden_rules::file::{self, Auth, UpstreamUrl};
+use outwarden_rules::file::{self, Auth, Dialect};
 use outwarden_rules::ledger::Keyer;
-use outwarden_wire::{climbs_out, is_below};
+use outwarden_wire::climbs_out;
 
+pub(crate) use self::resolved::{Route, is_same_server};
 use crate::failure::Failure;
 use crate::identity::Credentials;
-use crate::links;
-use crate::upstream::{AGENT_API, Upstream, Upstreams, default_port, host_and_port};
+use crate::upstream::{AGENT_API, Detour, Upstreams, default_port, host_and_port};
 
 /// What a request asks for.
 pub(crate) enum Target<'a> {
@@ -31,18 +33,26 @@ pub(crate) struct Tunnel {
     pub(crate) authority: Authority,
     /// What a captured client calls that address.
     pub(crate) alias: Option<String>,
+    /// Present where it leads to a host that is no upstream.
+    pub(crate) detour: Option<Arc<Detour>>,
 }
 
 impl<'a> Target<'a> {
-    pub(crate) fn in_tunnel(tunnel: &Tunnel, head: &'a Parts) -> Result<Self, Failure> {
-        let Tunnel { scheme, authority, alias, .. } = tunnel;
+    pub(crate) fn in_tunnel(
+        tunnel: &Tunnel,
+        head: &'a Parts,
+        upstreams: &Upstreams,
+    ) -> Result<Self, Failure> {
+        let Tunnel { scheme, authority, alias, detour, .. } = tunnel;
         let port = authority.port_u16().unwrap_or(default_port(scheme));
         let name = |authority: &Authority| host_and_port(scheme, authority).0;
         let is_own = |named: &Authority| {
-            (named.host() == authority.host()
-                || name(named) == name(authority)
-                || alias.as_ref() == Some(&name(named)))
-                && named.port_u16().is_none_or(|named| named == port)
+            // An unknown server may go by any name but an upstream's.
+            detour.is_some() && upstreams.by_server_name(&name(named), port).is_none()
+                || (named.host() == authority.host()
+                    || name(named) == name(authority)
+                    || alias.as_ref() == Some(&name(named)))
+                    && named.port_u16().is_none_or(|named| named == port)
         };
         let hosts = head.headers.get_all(header::HOST).into_iter();
         let mut hosts = hosts.map(|host| Authority::try_from(host.as_bytes()));
@@ -101,7 +111,7 @@ impl<'a> Target<'a> {
         upstreams: &Upstreams,
         keyer: &Keyer,
     ) -> Result<(Option<Route>, Uri), Failure> {
-        let (route, path) = match self {
+        let (mut route, path) = match self {
             Self::Forward { scheme, authority, path } => {
                 Route::forward(upstreams, scheme, authority, path)?
             }
@@ -113,106 +123,12 @@ impl<'a> Target<'a> {
         if !route.url.prefix().is_empty() && climbs_out(path.path()) {
             return Err(Failure::AmbiguousPath);
         }
+        let ((host, port), upstream) = (route.host_and_port(), &route.upstream);
+        let is_whole = !route.url.prefix().is_empty() || upstream.dialect != Dialect::Model;
+        if !is_whole && !upstream.serves(&host, port, path.path()) {
+            route.upstream = upstreams.unknown.clone();
+        }
         Ok((Some(route), path))
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Route {
-    pub(crate) upstream: Arc<Upstream>,
-    url: UpstreamUrl,
-    /// Whether the request has no path of its own, and so is for `url` exactly as it is written.
-    is_bare: bool,
-}
-
-impl Route {
-    /// The full URL to request for `path`.
-    pub(crate) fn uri(&self, path: &Uri) -> Result<Uri, Failure> {
-        let path = match (self.url.path.as_str(), path.path_and_query()) {
-            ("", Some(path)) => path.clone(),
-            (endpoint, _) if self.is_bare => {
-                PathAndQuery::try_from(format!("{endpoint}{}", &path.to_string()[1..]))?
-            }
-            _ => PathAndQuery::try_from(format!("{}{path}", self.url.prefix()))?,
-        };
-        let uri =
-            Uri::builder().scheme(self.url.scheme.clone()).authority(self.url.authority.clone());
-        uri.path_and_query(path).build().map_err(|_| Failure::BadTarget)
-    }
-
-    pub(crate) fn host_and_port(&self) -> (String, u16) {
-        host_and_port(&self.url.scheme, &self.url.authority)
-    }
-
-    /// Whether a real token may go this way. The caller may have chosen the host and the scheme.
-    pub(crate) fn is_trusted(&self) -> bool {
-        self.upstream.is_surely_at(&self.url)
-    }
-
-    fn new(upstream: &Arc<Upstream>, url: UpstreamUrl, path: &str) -> Self {
-        Self { upstream: upstream.clone(), url, is_bare: !path.starts_with('/') }
-    }
-
-    fn reverse<'a>(
-        upstreams: &Upstreams,
-        keyer: &Keyer,
-        name: &str,
-        path: &'a str,
-    ) -> Result<(Self, &'a str), Failure> {
-        let unknown = || Failure::NoSuchUpstream(upstreams.names().collect::<Vec<_>>().join(", "));
-        let upstream = upstreams.named(name).ok_or_else(unknown)?;
-        let (first, rest) = first_segment(path);
-        let Some(sealed) = first.strip_prefix(links::MARK) else {
-            let url = upstream.url.clone().ok_or_else(unknown)?;
-            return Ok((Self::new(upstream, url, path), path));
-        };
-
-        let origin = links::unseal(keyer, name, sealed).ok_or_else(|| {
-            Failure::BadApiCall("This server gave out no such URL. Ask for a new one.".into())
-        })?;
-        let (host, port) = host_and_port(&origin.scheme, &origin.authority);
-        let is_own = upstreams.owning(&host, port).is_some_and(|owner| owner.name == name);
-        let url = upstream.url.clone().filter(|_| is_own && upstream.redirected).unwrap_or(origin);
-        Ok((Self::new(upstream, url, rest), rest))
-    }
-
-    fn forward<'a>(
-        upstreams: &Upstreams,
-        scheme: &Scheme,
-        authority: &Authority,
-        path: &'a str,
-    ) -> Result<(Self, &'a str), Failure> {
-        let (host, port) = host_and_port(scheme, authority);
-        let as_asked = |prefix: &str| {
-            let authority = match port == default_port(scheme) {
-                true => authority.host().trim_end_matches('.').parse()?,
-                false => format!("{}:{port}", authority.host().trim_end_matches('.')).parse()?,
-            };
-            Ok::<_, Failure>(UpstreamUrl { scheme: scheme.clone(), authority, path: prefix.into() })
-        };
-
-        if let Some(upstream) = upstreams.owning(&host, port) {
-            let url = match &upstream.url {
-                Some(url) if upstream.redirected => url.clone(),
-                _ => as_asked("")?,
-            };
-            return Ok((Self::new(upstream, url, path), path));
-        }
-        let below = |prefix: &str| {
-            path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
-        };
-        let direct = upstreams.served_at(scheme, &host, port).rev();
-        let direct = direct
-            .filter_map(|(upstream, url)| Some((upstream, url.prefix(), below(url.prefix())?)));
-        let (upstream, prefix, rest) = direct
-            .max_by_key(|(_, prefix, _)| prefix.len())
-            .unwrap_or((&upstreams.unknown, "", path));
-        let bare = path.split('?').next().unwrap_or(path);
-        let is_nearer = |other: &str| other.len() > prefix.len() && is_below(bare, other);
-        if upstreams.served_at(scheme, &host, port).any(|(_, url)| is_nearer(url.prefix())) {
-            return Err(Failure::AmbiguousPath);
-        }
-        Ok((Self::new(upstream, as_asked(prefix)?, rest), rest))
     }
 }
 

@@ -105,7 +105,10 @@ impl Server {
         let recorder = part!(Recorder { metrics, alerts, agents; audit: state_dir.audit_log()? });
         let approvals = Arc::new(Approvals::new(alerts.clone(), agents.clone(), shutdown.clone()));
         let deliberations = part!(Deliberations { storage, alerts, state_dir });
-        let steering = part!(Steering { storage, agents, recorder, alerts, deliberations });
+        let steering = part!(Steering {
+            storage, agents, recorder, alerts, deliberations;
+            halts_changed: Default::default()
+        });
         let (detectors, listeners) = (Arc::<Detectors>::default(), Arc::<Listeners>::default());
         let placeholders = part!(Placeholders { storage, own_keyer, recorder });
 
@@ -115,8 +118,8 @@ impl Server {
             memory: Default::default()
         });
         let tool_guard = part!(ToolGuard {
-            detectors, steering, approvals, recorder;
-            keyer: storage.keyer.clone()
+            detectors, steering, approvals, recorder, listeners, placeholders;
+            keyer: storage.keyer.clone(), flagged: Default::default()
         });
         let observer = part!(Observer {
             listeners,

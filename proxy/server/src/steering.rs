@@ -1,7 +1,10 @@
 //! The operator's halts, and stops ordered in a chat: who they cover, and what giving one entails.
 
 use std::collections::BTreeSet;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 
 use outwarden_rules::conversation::{Intent, Order, OrderTarget, Stop, StoppedChat, StoppedChats};
 use outwarden_rules::file::DEFAULT_AGENT;
@@ -10,6 +13,7 @@ use outwarden_rules::ledger::Ledger;
 use outwarden_rules::policy::RefusalStyle;
 use outwarden_rules::{Inbound, Verdict};
 use outwarden_store::Purpose;
+use tokio::sync::Notify;
 
 use crate::agents::Agents;
 use crate::alerts::Alerts;
@@ -25,11 +29,32 @@ pub(crate) struct Steering {
     pub(crate) recorder: Arc<Recorder>,
     pub(crate) alerts: Arc<Alerts>,
     pub(crate) deliberations: Arc<Deliberations>,
+    pub(crate) halts_changed: Notify,
 }
 
 impl Steering {
     pub(crate) fn halts(&self) -> Halts {
         self.storage.read_local(Halts::SCOPE, Halts::read)
+    }
+
+    /// Whether the agent's model and MCP traffic must be found, whatever host it is for.
+    pub(crate) fn watches(&self, config: &Config, agent: &str) -> bool {
+        config.policy(agent).restricts_tools() || self.halts().cover(agent)
+    }
+
+    /// Completes once `holds`. That is asked when the halts change and whenever the task wakes, so
+    /// a relay that polls this first passes nothing on afterwards.
+    pub(crate) async fn until(&self, holds: impl Fn() -> bool) {
+        loop {
+            let mut changed = pin!(self.halts_changed.notified());
+            let is_due = poll_fn(|cx| match holds() {
+                true => Poll::Ready(true),
+                false => changed.as_mut().poll(cx).map(|()| false),
+            });
+            if is_due.await {
+                return;
+            }
+        }
     }
 
     /// The verdict that takes the place of any other, if the agent is halted.
@@ -56,6 +81,7 @@ impl Steering {
         let change = if stops { Halts::halt } else { Halts::resume };
         let in_force =
             self.storage.transact_as(Purpose::Order, Halts::SCOPE, |it| change(agent, it)).await?;
+        self.halts_changed.notify_waiters();
         self.recorder.order(&record::Order {
             id: self.storage.request_id(),
             stops,
@@ -116,8 +142,11 @@ impl Steering {
 
     /// Reads the orders that other hosts take, so that they hold here even if Redis is then lost.
     pub(crate) async fn follow_other_hosts(self: Arc<Self>) {
-        let mut known = None;
+        let (mut known, mut halts) = (None, self.halts());
         while self.storage.store.shared().is_some() {
+            if std::mem::replace(&mut halts, self.halts()) != halts {
+                self.halts_changed.notify_waiters();
+            }
             let stopped = self.storage.read_local(StoppedChats::SCOPE, StoppedChats::read);
             if known.as_ref() != Some(&stopped) {
                 for chat in &stopped.chats {

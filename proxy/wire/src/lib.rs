@@ -2,8 +2,8 @@
 //! clock.
 //!
 //! [`channels`] has a module for each chat service, built from the shared parts in `chat`.
-//! [`inbound`] and [`notice`] work for any of them. [`model`] and [`mcp`] read tool calls.
-//! [`placeholder`] keeps real tokens from agents.
+//! [`inbound`] and [`notice`] work for any of them. [`model`] and [`mcp`] read tool calls,
+//! and [`shape`] tells their traffic from any other. [`placeholder`] keeps real tokens from agents.
 
 pub mod channels;
 mod chat;
@@ -18,6 +18,7 @@ mod params;
 mod path;
 pub mod placeholder;
 mod response;
+pub mod shape;
 pub mod sse;
 mod unreadable;
 

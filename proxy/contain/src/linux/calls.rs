@@ -32,7 +32,7 @@ impl Calls {
         let (network, has_udp) = (Arc::new(network), sandbox.as_ref().is_none_or(|it| it.udp));
         let tcp =
             Arc::new(Tcp::new(proxy, network.clone(), !has_udp).required("listen on loopback")?);
-        tcp.guard(&protected.guarded_ports);
+        tcp.localhost.guard(&protected);
         for port in sandbox.iter().flat_map(|sandbox| &sandbox.ports) {
             network.clone().publish(*port).map_err(|cause| {
                 Error::Failed(format!("cannot listen on port {port} of `allow_ports`: {cause}"))
@@ -49,7 +49,9 @@ impl Calls {
             libc::SYS_socket => self.datagram_socket(call),
             libc::SYS_socketpair => packet_pair(call),
             libc::SYS_listen => {
-                self.unix.note_listener(&call.socket()?);
+                let socket = call.socket()?;
+                self.unix.note_listener(&socket);
+                self.tcp.localhost.note_listener(&socket);
                 Ok(Answer::Continue)
             }
             libc::SYS_prlimit64 => limits(call),

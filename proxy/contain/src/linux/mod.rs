@@ -8,6 +8,7 @@ mod dns;
 mod filter;
 mod gate;
 mod ids;
+mod localhost;
 mod mounts;
 mod network;
 mod notify;

@@ -91,7 +91,7 @@ fn contain(mut channel: Channel, exec: impl FnOnce() -> u8) -> Result<(), Error>
             match order {
                 Order::Signal(signal) => send(Some(&command_fd), Signal::from_named_raw(signal)),
                 Order::Protect(protected) => {
-                    tcp.guard(&protected.guarded_ports);
+                    tcp.localhost.guard(&protected);
                     if let Err(cause) = mounts.protect(&protected) {
                         channel.report(&Report::Uncovered(cause.to_string()));
                     }

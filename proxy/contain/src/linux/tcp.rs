@@ -13,6 +13,7 @@ use tokio_util::task::TaskTracker;
 
 use super::dns::{self, Names};
 use super::gate::{self, Gates, canonical};
+use super::localhost::Localhost;
 use super::network::Network;
 use super::notify::Call;
 use super::relay::relay;
@@ -29,7 +30,7 @@ pub(super) struct Tcp {
     network: Arc<Network>,
     gates: Gates,
     names: Arc<Mutex<Names>>,
-    guarded_ports: Mutex<Vec<u16>>,
+    pub(super) localhost: Localhost,
     /// Where each captured socket asked to go, by its cookie.
     peers: Arc<Mutex<HashMap<u64, SocketAddr>>>,
     sending: TaskTracker,
@@ -48,12 +49,8 @@ impl Tcp {
         if serves_dns {
             dns::serve(&network, names.clone())?;
         }
-        let (guarded_ports, peers, sending) = Default::default();
-        Ok(Self { proxy, network, gates, names, guarded_ports, peers, sending })
-    }
-
-    pub(super) fn guard(&self, ports: &[u16]) {
-        *self.guarded_ports.lock() = ports.to_vec();
+        let (localhost, peers, sending) = Default::default();
+        Ok(Self { proxy, network, gates, names, localhost, peers, sending })
     }
 
     pub(super) fn connect(
@@ -130,7 +127,7 @@ impl Tcp {
         }
         let is_direct = match self.network.is_isolated() {
             true => self.network.listens_at(to),
-            false => !self.guarded_ports.lock().contains(&port),
+            false => self.localhost.is_direct(port),
         };
         if is_direct { Route::Direct } else { Route::Tunnel(to.to_string()) }
     }

@@ -109,7 +109,9 @@ impl AgentApi {
                 json!({ "agent": agent, "listed": listed, "sandboxed": own.sandboxed })
             }
             (&Method::GET, SETUP, _) => {
-                json!(Setup::of(&api.site, config, agent, connection.is_from_another_host))
+                let setup = Setup::of(&api.site, config, agent, connection.is_from_another_host);
+                let is_watched = api.tool_guard.steering.watches(config, agent);
+                json!(Setup { guards_localhost: is_watched && setup.host.is_some(), ..setup })
             }
             // What `run` said of an agent is not that agent's to change.
             (&Method::POST, "/v1/hello", _) if connection.containment() != Containment::None => {

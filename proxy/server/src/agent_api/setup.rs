@@ -30,6 +30,8 @@ pub struct Setup {
     pub allow_sockets: Vec<PathBuf>,
     /// The ports of loopback that the rules have a say about.
     pub guarded_ports: BTreeSet<u16>,
+    /// Whether they have a say about every other service on loopback too.
+    pub guards_localhost: bool,
     pub ca: String,
     /// See [`RuleSource::digest`].
     pub rules_digest: String,
@@ -67,6 +69,7 @@ impl Setup {
             allow_ports: own.allow_ports.iter().map(|port| port.get()).collect(),
             allow_sockets: own.allow_sockets.clone(),
             guarded_ports: guarded.collect(),
+            guards_localhost: false,
             ca: site.ca.clone(),
             rules_digest: RuleSource::digest(&config.text),
             secret_variables: sources(config).filter_map(|(name, _)| name.clone()).collect(),

@@ -59,8 +59,13 @@ pub(super) async fn open(
     }
 
     let is_captured = supervised.is_some();
-    let client =
-        TunnelClient { listener: listener.clone(), connection, agent, credentials, is_captured };
+    let client = TunnelClient {
+        listener: listener.clone(),
+        connection,
+        agent,
+        credentials,
+        captured: supervised,
+    };
     let (mut host, port) = host_and_port(&Scheme::HTTPS, &authority);
     // A captured client has looked the name up itself, and dialled an address.
     if let Some(ip) = host.parse::<IpAddr>().ok().filter(|_| is_captured) {
@@ -78,8 +83,8 @@ pub(super) async fn open(
     };
     // Two tasks, since `authority` would make a blind tunnel keep the buffer that it was read into.
     Ok(match server {
-        Some(server) => {
-            accept(listener, upgrade, async move |caller| client.relay(caller, server, port).await)
+        Some((server, to)) => {
+            accept(listener, upgrade, async move |caller| client.relay(caller, server, to).await)
         }
         None => accept(listener, upgrade, async move |caller| {
             client.intercept(caller, authority, None).await

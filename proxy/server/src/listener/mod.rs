@@ -2,7 +2,9 @@
 
 mod caller;
 mod connect;
+mod intercept;
 mod pending;
+mod relay;
 mod sniff;
 mod tunnel;
 

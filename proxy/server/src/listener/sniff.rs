@@ -1,10 +1,10 @@
-//! The first bytes in a blind tunnel, which can name another host than its CONNECT did.
+//! The first bytes in a tunnel to an unknown host. They show its protocol, and can name another host
+//! than its CONNECT did.
 
 use futures_util::future::OptionFuture;
 use http::Uri;
 use rustls::server::Acceptor;
-use tokio::io::{AsyncRead, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep_until};
 
 use crate::route::host_in;
@@ -19,7 +19,24 @@ pub(crate) struct Preface {
     passed: usize,
     /// The hosts in a ClientHello's SNI, or in the head of an HTTP/1 request.
     pub(crate) hosts: Vec<String>,
+    pub(crate) protocol: Protocol,
 }
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    Http,
+    /// TLS that offers HTTP.
+    Https,
+    /// TLS that does not say what it carries.
+    Tls,
+    #[default]
+    Other,
+}
+
+/// The server's end of a tunnel, which can be waited on without taking a byte.
+pub(crate) trait Server: AsyncBufRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncBufRead + AsyncWrite + Unpin + Send> Server for T {}
 
 /// Why a tunnel ends before its host is known.
 pub(crate) enum SniffError {
@@ -37,15 +54,15 @@ impl Preface {
         &mut self,
         shutdown: &Shutdown,
         caller: &mut (impl AsyncRead + Unpin),
-        mut server: Option<&mut TcpStream>,
+        mut server: Option<&mut dyn Server>,
     ) -> Result<(), SniffError> {
         let mut reader = None::<Reader>;
-        let (mut deadline, mut first_byte) = (Instant::now() + limits::STREAM_IDLE, [0]);
+        let mut deadline = Instant::now() + limits::STREAM_IDLE;
         loop {
             let chunk = tokio::select! {
                 biased;
                 chunk = relay::next_chunk(caller) => chunk.map_err(|_| SniffError::Closed)?,
-                Some(_) = OptionFuture::from(server.as_ref().map(|it| it.peek(&mut first_byte))) => None,
+                Some(_) = OptionFuture::from(server.as_mut().map(|it| it.fill_buf())) => None,
                 () = sleep_until(deadline) => return Err(SniffError::Closed),
                 () = shutdown.closing() => return Err(SniffError::Closed),
             };
@@ -63,7 +80,7 @@ impl Preface {
                     }
                     Start::TooShort => {
                         if let Some(server) = &mut server {
-                            self.pass_to(server).await?;
+                            self.pass_to(*server).await?;
                         }
                         continue;
                     }
@@ -74,8 +91,8 @@ impl Preface {
                 },
             };
             match reader.hosts(&self.bytes)? {
-                Some(hosts) => {
-                    self.hosts = hosts;
+                Some(found) => {
+                    (self.protocol, self.hosts) = found;
                     return Ok(());
                 }
                 _ if self.bytes.len() > limits::TUNNEL_PREFACE => {
@@ -86,9 +103,13 @@ impl Preface {
         }
     }
 
-    pub(crate) async fn pass_to(&mut self, server: &mut TcpStream) -> Result<(), SniffError> {
+    pub(crate) async fn pass_to(&mut self, server: &mut dyn Server) -> Result<(), SniffError> {
         let unsent = &self.bytes[std::mem::replace(&mut self.passed, self.bytes.len())..];
-        match tokio::time::timeout(limits::REQUEST_HEAD, server.write_all(unsent)).await {
+        let write = async {
+            server.write_all(unsent).await?;
+            server.flush().await
+        };
+        match tokio::time::timeout(limits::REQUEST_HEAD, write).await {
             Ok(Ok(())) => Ok(()),
             _ => Err(SniffError::Closed),
         }
@@ -128,7 +149,12 @@ impl Reader {
         };
         let agrees =
             |start: &[u8]| target.iter().zip(start).all(|(a, b)| a.eq_ignore_ascii_case(b));
-        match [&b"/"[..], b"http://", b"https://"].into_iter().find(|start| agrees(start)) {
+        let starts: &[&[u8]] = if line.starts_with(b"PRI ") {
+            &[b"* HTTP/2"]
+        } else {
+            &[b"/", b"http://", b"https://"]
+        };
+        match starts.iter().find(|start| agrees(start)) {
             Some(start) if target.len() >= start.len() => known(None),
             Some(_) => Start::TooShort,
             None => Start::Other,
@@ -136,7 +162,7 @@ impl Reader {
     }
 
     /// Takes all the bytes so far, and reads the new ones. `None` if it needs more.
-    fn hosts(&mut self, bytes: &[u8]) -> Result<Option<Vec<String>>, SniffError> {
+    fn hosts(&mut self, bytes: &[u8]) -> Result<Option<(Protocol, Vec<String>)>, SniffError> {
         let mut new = &bytes[std::mem::replace(&mut self.seen, bytes.len())..];
         let Some(tls) = &mut self.tls else {
             return Ok(new.contains(&b'\n').then(|| hosts_in_head(bytes)).flatten());
@@ -148,7 +174,13 @@ impl Reader {
             if let Some(accepted) = tls.accept().map_err(|_| SniffError::Unreadable)? {
                 let hello = accepted.client_hello();
                 let name = hello.server_name().and_then(|name| host_in(name.as_bytes()));
-                return Ok(Some(Vec::from_iter(name)));
+                let is_http = |name: &[u8]| matches!(name, b"h2" | b"http/1.1");
+                let protocol = match hello.alpn().map(|mut offered| offered.any(is_http)) {
+                    Some(true) => Protocol::Https,
+                    Some(false) => Protocol::Other,
+                    None => Protocol::Tls,
+                };
+                return Ok(Some((protocol, Vec::from_iter(name))));
             }
         }
         Ok(None)
@@ -156,19 +188,21 @@ impl Reader {
 }
 
 /// `None` until the head is whole. It is as lenient as any server might be, unlike a parser.
-fn hosts_in_head(bytes: &[u8]) -> Option<Vec<String>> {
+fn hosts_in_head(bytes: &[u8]) -> Option<(Protocol, Vec<String>)> {
     let lines = bytes.trim_ascii_start().split_inclusive(|byte| *byte == b'\n');
     let mut lines = lines.filter(|line| line.ends_with(b"\n"));
     let words = lines.next()?.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let words: Vec<_> = words.collect();
     let [_, target, .., [b'H' | b'h', _, _, _, b'/', ..]] = words[..] else {
-        return Some(Vec::new());
+        return Some((Protocol::Other, Vec::new()));
     };
     let url = Uri::try_from(target).ok();
     let mut hosts = Vec::from_iter(url.and_then(|url| host_in(url.host()?.as_bytes())));
+    // A whole URL is for another proxy, which makes a connection of its own.
+    let protocol = if hosts.is_empty() { Protocol::Http } else { Protocol::Other };
     for line in lines {
         if matches!(line, b"\n" | b"\r\n") {
-            return Some(hosts);
+            return Some((protocol, hosts));
         }
         if let Some((name, value)) = memchr::memchr(b':', line).map(|colon| line.split_at(colon))
             && name.trim_ascii().eq_ignore_ascii_case(b"host")

@@ -8,7 +8,8 @@ use crate::config::Config;
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::record::{Caller, Subject};
-use crate::upstream::{PinnedIps, Upstream};
+use crate::route::Route;
+use crate::upstream::{Detour, PinnedIps, Upstream};
 
 type Destination<'a> = (&'a str, u16);
 
@@ -31,6 +32,21 @@ impl Pipeline {
         }
         self.record_egress(config, agent, upstream, to, &verdict);
         verdict.refusal().map_or(Ok(pinned), |refusal| Err(Failure::Egress(refusal.reason.clone())))
+    }
+
+    /// A tunnel was judged when it opened, so only `deny` applies to a request inside it.
+    pub(crate) fn check_detour(
+        &self,
+        connection: &Connection,
+        agent: &str,
+        route: &Route,
+        detour: &Detour,
+    ) -> Result<PinnedIps, Failure> {
+        let hosts = [&route.host_and_port().0, &detour.host];
+        match hosts.iter().any(|host| self.refuses_name(connection, agent, (host, detour.port))) {
+            true => Err(Failure::Egress("This agent may not reach this host.".into())),
+            false => Ok(detour.pinned.clone()),
+        }
     }
 
     /// Whether an address passes by itself. Nothing is recorded.

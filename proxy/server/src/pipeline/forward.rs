@@ -2,25 +2,24 @@
 
 use std::time::Duration;
 
-use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use http::header::{self, HeaderMap, HeaderValue};
 use http::request::Parts;
-use http::{Request, Response, StatusCode, Version};
+use http::{Method, Request, Response, StatusCode, Version};
 use http_body_util::BodyExt;
+use hyper::body::Body as _;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::rt::TokioIo;
 use outwarden_rules::Channel;
 use outwarden_wire::channels;
-use outwarden_wire::inbound::{Link, LinkRewriter, Poll, Socket};
-use outwarden_wire::placeholder::{SocketFiller, SocketScrubber};
+use outwarden_wire::inbound::{Link, LinkRewriter, Poll};
 use tokio::time::Instant;
 
-use super::Exchange;
+use super::{Exchange, Way, hop, signature};
 use crate::body::{self, Body, IdleTimeout, Source};
 use crate::failure::Failure;
 use crate::inbound::{self, Feed};
 use crate::payload::Payload;
 use crate::upstream::{ReplayBody, Traffic};
-use crate::{answer, limits, relay};
+use crate::{answer, limits};
 
 impl Exchange {
     /// Streams a request through unread. Its response is read only for inbound messages and links.
@@ -29,9 +28,8 @@ impl Exchange {
         mut head: Parts,
         body: impl Source + Send + 'static,
     ) -> Response<Body> {
-        let upgrade =
-            head.extensions.remove::<OnUpgrade>().filter(|_| wants_websocket(&head.headers));
-        strip_hop(&mut head.headers);
+        let upgrade = head.extensions.remove::<OnUpgrade>().zip(self.upgrade_to(&head.headers));
+        hop::strip(&mut head.headers);
         let body = if self.fills_body(&head) {
             match Box::pin(self.receive_filled(&mut head, body)).await {
                 Ok(payload) => ReplayBody::held(payload),
@@ -43,8 +41,8 @@ impl Exchange {
 
         let (channel, path) = (self.route.upstream.channel(), head.uri.path());
         let links = channel.and_then(channels::of).map_or(&[][..], |channel| channel.links);
-        let passed = if let Some(caller) = upgrade {
-            self.open_socket(head, body, caller).await
+        let passed = if let Some((caller, protocol)) = upgrade {
+            self.open_socket(head, body, caller, protocol).await
         } else if let Some(poll) = self.poll_at(path) {
             self.poll(head, body, poll).await
         } else if let Some(link) = links.iter().find(|link| link.is_in_answer_to(path))
@@ -64,7 +62,7 @@ impl Exchange {
         payload: Payload,
         deadline: Duration,
     ) -> Result<Response<Body>, Failure> {
-        strip_hop(&mut head.headers);
+        hop::strip(&mut head.headers);
         if payload.len() > 0 {
             head.headers.insert(header::CONTENT_LENGTH, payload.len().into());
         }
@@ -76,59 +74,6 @@ impl Exchange {
     pub(super) fn poll_at(&self, path: &str) -> Option<Poll> {
         let channel = self.route.upstream.channel()?;
         Poll::at(path).filter(|poll| poll.channel == channel)
-    }
-
-    async fn open_socket(
-        &self,
-        mut head: Parts,
-        body: ReplayBody,
-        caller: OnUpgrade,
-    ) -> Result<Response<Body>, Failure> {
-        let channel = self.route.upstream.socket_channel();
-        let query = head.uri.query().unwrap_or_default();
-        let socket = channel.and_then(|channel| Socket::new(channel, query, self.rewriter()));
-        let (keyring, mask) = (self.keyring.as_ref(), fastrand::u32(1..).to_le_bytes());
-        let filler = keyring.and_then(|it| SocketFiller::new(it.clone(), channel?, query, mask));
-        let scrubber = keyring.map(|it| SocketScrubber::new(it.scrubber(), channel, query));
-        if socket.is_some() || scrubber.is_some() {
-            head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
-        }
-        mark_upgrade(&mut head.headers);
-        let mut response = self.send_streamed(head, body).await?;
-        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-            return Ok(streamed(response));
-        }
-
-        if let (Some(channel), None) = (channel, &socket) {
-            self.pipeline.observer.metrics.inbound_stream(channel, false);
-        }
-        let feed = |channel| self.feed(channel).dated(response.headers());
-        let reading = channel.zip(socket).map(|(channel, socket)| (feed(channel), socket));
-        let (connection, upstream) = (self.connection.clone(), hyper::upgrade::on(&mut response));
-        let shutdown = self.pipeline.shutdown.clone();
-        self.pipeline.shutdown.spawn(async move {
-            let _keeps_its_slot = connection;
-            let Ok((caller, upstream)) = tokio::try_join!(caller, upstream) else { return };
-            let (caller, upstream) =
-                ((TokioIo::new(caller), filler), (TokioIo::new(upstream), scrubber));
-            match reading {
-                Some((feed, socket)) => {
-                    inbound::socket::observe(feed, socket, caller, upstream).await
-                }
-                None => {
-                    relay::tapped(
-                        &shutdown,
-                        shutdown.work(),
-                        limits::STREAM_IDLE,
-                        caller,
-                        upstream,
-                    )
-                    .await;
-                }
-            }
-        });
-        mark_upgrade(response.headers_mut());
-        Ok(streamed(response))
     }
 
     async fn poll(
@@ -167,24 +112,26 @@ impl Exchange {
         Ok(answer::marked(Response::from_parts(head, body::full(json.into())), "route", "rewrite"))
     }
 
-    fn feed(&self, channel: Channel) -> Feed {
+    pub(super) fn feed(&self, channel: Channel) -> Feed {
         Feed::open(self.pipeline.observer.clone(), &self.agent, channel)
     }
 
-    fn rewriter(&self) -> Option<Box<LinkRewriter>> {
+    pub(super) fn rewriter(&self) -> Option<Box<LinkRewriter>> {
         let (base, links) = (self.base.clone()?, self.pipeline.links.clone());
         let source = self.route.upstream.clone();
         Some(Box::new(move |link, url| links.rewrite(&base, &source, link, url)))
     }
 
-    async fn send_streamed(
+    pub(super) async fn send_streamed(
         &self,
         head: Parts,
         body: ReplayBody,
     ) -> Result<Response<Body>, Failure> {
         let is_upgrade = head.headers.contains_key(header::UPGRADE);
         let traffic = if is_upgrade { Traffic::Sockets } else { Traffic::Streams };
-        self.send(head, body, traffic, limits::STREAM_IDLE).await
+        // No answer is due until the upload has ended.
+        let upload = limits::send_deadline(body.size_hint().lower().min(u32::MAX.into()));
+        self.send(head, body, traffic, limits::STREAM_IDLE + upload).await
     }
 
     async fn send(
@@ -195,6 +142,19 @@ impl Exchange {
         deadline: Duration,
     ) -> Result<Response<Body>, Failure> {
         head.uri = self.route.uri(&head.uri)?;
+        let is_plain_http2 = self.route.detour.is_some()
+            && head.version == Version::HTTP_2
+            && head.uri.scheme_str() == Some("http");
+        let traffic = if is_plain_http2 { Traffic::PlainHttp2 } else { traffic };
+        if let Some(detour) = &self.route.detour {
+            head.extensions.insert(detour.clone());
+        }
+        // A vendor gets what its SDK sent, and a tunnel's client knows of no proxy.
+        let shows_itself = self.way == Way::Proxy && self.route.upstream.is_unknown();
+        if shows_itself {
+            hop::add_via(&mut head.headers, head.version);
+        }
+        let signed_our_address = self.way == Way::BaseUrl && signature::is_in(&head);
         // The client picks the version, and writes the host in that version's way.
         head.version = Version::HTTP_11;
         head.headers.remove(header::HOST);
@@ -213,8 +173,14 @@ impl Exchange {
         let mut response = answer?;
         let listeners = &self.pipeline.observer.listeners;
         listeners.note_date(&self.config, &self.agent, upstream, response.headers());
-        *response.version_mut() = Version::HTTP_11;
-        strip_hop(response.headers_mut());
+        let version = std::mem::replace(response.version_mut(), Version::HTTP_11);
+        hop::strip(response.headers_mut());
+        if shows_itself {
+            hop::add_via(response.headers_mut(), version);
+        }
+        if signed_our_address && matches!(response.status().as_u16(), 401 | 403) {
+            return Box::pin(signature::explained(self, response)).await;
+        }
         Ok(response)
     }
 }
@@ -228,7 +194,11 @@ pub(super) fn only_listens(head: &Parts) -> bool {
     wants_websocket(&head.headers) || Poll::at(head.uri.path()).is_some()
 }
 
-/// No other upgrade is passed on. `h2c` would carry later requests past the checks.
+/// Whether a request of this method can hand its server something to act on.
+pub(super) fn has_upload(method: &Method) -> bool {
+    !matches!(*method, Method::GET | Method::HEAD | Method::OPTIONS | Method::DELETE)
+}
+
 pub(super) fn wants_websocket(headers: &HeaderMap) -> bool {
     headers.get(header::UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }
@@ -245,7 +215,9 @@ pub(super) fn media_type(headers: &HeaderMap) -> String {
 }
 
 pub(super) fn decline_compression(headers: &mut HeaderMap) {
-    if headers.contains_key(header::ACCEPT_ENCODING) {
+    if headers.contains_key(header::ACCEPT_ENCODING)
+        && !signature::covers(headers, "accept-encoding")
+    {
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
 }
@@ -253,33 +225,6 @@ pub(super) fn decline_compression(headers: &mut HeaderMap) {
 /// Drops the headers that describe the upstream's own bytes.
 pub(super) fn drop_body_headers(headers: &mut HeaderMap) {
     for name in [header::CONTENT_LENGTH, header::CONTENT_ENCODING, header::ETAG] {
-        headers.remove(name);
-    }
-}
-
-fn mark_upgrade(headers: &mut HeaderMap) {
-    headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
-    headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
-}
-
-fn strip_hop(headers: &mut HeaderMap) {
-    let connection = headers.get_all(header::CONNECTION);
-    let listed = |name: &str| {
-        let options =
-            connection.iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
-        options.map(<[u8]>::trim_ascii).any(|option| option.eq_ignore_ascii_case(name.as_bytes()))
-    };
-    let for_this_hop = |name: &HeaderName, value: &HeaderValue| match name.as_str() {
-        "connection" | "keep-alive" | "transfer-encoding" | "upgrade" => true,
-        "proxy-authenticate" | "proxy-authorization" | "proxy-connection" => true,
-        // gRPC needs this one end to end.
-        "te" => value != "trailers",
-        // The upstream must read the body as we did, whatever `Connection` says.
-        "content-type" | "content-encoding" => false,
-        name => name.starts_with("outwarden-") || listed(name),
-    };
-    let names = headers.iter().filter(|(name, value)| for_this_hop(name, value));
-    for name in names.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
         headers.remove(name);
     }
 }

@@ -1,73 +1,127 @@
 //! The upstreams that need no line in the rule file: each channel's own, and the model providers.
 
-use outwarden_rules::file::Dialect::Model;
-use outwarden_wire::{BuiltIn, channels};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use super::{HostPattern, Upstream};
+use outwarden_rules::file::{self, Dialect};
+use outwarden_wire::channels;
+use serde::Deserialize;
 
-pub(super) fn all() -> impl Iterator<Item = &'static BuiltIn> {
-    channels::ALL.iter().flat_map(|channel| channel.upstreams).chain(PROVIDERS)
+use super::Upstream;
+use super::host::HostPattern;
+
+static PROVIDERS: LazyLock<BTreeMap<String, Provider>> = LazyLock::new(|| {
+    toml::from_str(include_str!("providers.toml")).expect("a test reads providers.toml")
+});
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Provider {
+    #[serde(default)]
+    url: String,
+    hosts: Vec<String>,
 }
 
-pub(super) fn find(name: &str) -> Option<&'static BuiltIn> {
-    all().find(|built_in| built_in.name == name)
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    let channels = channels::ALL.iter().flat_map(|channel| channel.upstreams);
+    channels.map(|built_in| built_in.name).chain(PROVIDERS.keys().map(String::as_str))
 }
 
-pub(super) fn upstream(built_in: &BuiltIn) -> Upstream {
-    Upstream {
-        dialect: built_in.dialect,
-        url: built_in.url.to_owned().try_into().ok(),
-        hosts: built_in.hosts.iter().filter_map(|host| HostPattern::parse(host)).collect(),
+pub(super) fn is_provider(name: &str) -> bool {
+    PROVIDERS.contains_key(name)
+}
+
+/// All but the providers whose names the operator has given to services of another kind.
+pub(super) fn beside(given: &BTreeMap<String, file::Upstream>) -> Vec<Upstream> {
+    let channels = channels::ALL.iter().flat_map(|channel| channel.upstreams);
+    let channels = channels.map(|built_in| Upstream {
         socket_only: channels::speaking(built_in.dialect)
             .filter(|_| built_in.url.starts_with("wss:"))
             .map(|(descriptor, _)| descriptor.channel),
         follows: built_in.follows,
-        ..Upstream::new(built_in.name)
+        ..upstream(built_in.name, built_in.dialect, built_in.url, built_in.hosts)
+    });
+    let is_another = |own: &file::Upstream| {
+        !matches!(own.dialect, None | Some(Dialect::Model | Dialect::Opaque))
+    };
+    let providers = PROVIDERS.iter().filter(|(name, _)| !given.get(*name).is_some_and(is_another));
+    let providers = providers.map(|(name, it)| upstream(name, Dialect::Model, &it.url, &it.hosts));
+    channels.chain(providers).collect()
+}
+
+fn upstream(name: &str, dialect: Dialect, url: &str, hosts: &[impl AsRef<str>]) -> Upstream {
+    Upstream {
+        dialect,
+        url: url.to_owned().try_into().ok(),
+        hosts: hosts.iter().filter_map(|host| HostPattern::built_in(host.as_ref())).collect(),
+        ..Upstream::new(name)
     }
 }
 
-const NO_URL: &str = "";
-
-#[rustfmt::skip]
-const PROVIDERS: &[BuiltIn] = &[
-    BuiltIn::new("anthropic", Model, "https://api.anthropic.com", &["api.anthropic.com"]),
-    BuiltIn::new("openai", Model, "https://api.openai.com", &["api.openai.com"]),
-    BuiltIn::new("openrouter", Model, "https://openrouter.ai", &["openrouter.ai"]),
-    BuiltIn::new("gemini", Model, "https://generativelanguage.googleapis.com",
-        &["generativelanguage.googleapis.com"]),
-    BuiltIn::new("bedrock", Model, "https://bedrock-runtime.us-east-1.amazonaws.com",
-        &["bedrock-runtime.*.amazonaws.com"]),
-    BuiltIn::new("bedrock-mantle", Model, "https://bedrock-mantle.us-east-1.api.aws",
-        &["bedrock-mantle.*.api.aws"]),
-    BuiltIn::new("anthropic-aws", Model, "https://aws-external-anthropic.us-east-1.api.aws",
-        &["aws-external-anthropic.*.api.aws"]),
-    BuiltIn::new("chatgpt", Model, "https://chatgpt.com", &["chatgpt.com"]),
-    BuiltIn::new("vertex", Model, "https://aiplatform.googleapis.com",
-        &["aiplatform.googleapis.com", "*-aiplatform.googleapis.com"]),
-    BuiltIn::new("cloudcode", Model, "https://cloudcode-pa.googleapis.com",
-        &["cloudcode-pa.googleapis.com"]),
-    // Each Azure resource has a host of its own, so a base URL needs the operator's `url`.
-    BuiltIn::new("azure", Model, NO_URL,
-        &["*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com"]),
-    BuiltIn::new("xai", Model, "https://api.x.ai", &["api.x.ai"]),
-    BuiltIn::new("deepseek", Model, "https://api.deepseek.com", &["api.deepseek.com"]),
-    BuiltIn::new("groq", Model, "https://api.groq.com", &["api.groq.com"]),
-    BuiltIn::new("mistral", Model, "https://api.mistral.ai", &["api.mistral.ai"]),
-    BuiltIn::new("together", Model, "https://api.together.xyz", &["api.together.xyz", "api.together.ai"]),
-    BuiltIn::new("fireworks", Model, "https://api.fireworks.ai", &["api.fireworks.ai"]),
-    BuiltIn::new("ollama", Model, "http://127.0.0.1:11434", &["localhost:11434", "127.0.0.1:11434"]),
-];
-
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
+    use outwarden_rules::file::UpstreamUrl;
+
     use super::*;
+    use crate::upstream::{Upstreams, host_and_port};
+
+    const SAMPLES: &str = include_str!("../../../../tests/samples/provider-urls.txt");
+
+    fn samples() -> impl Iterator<Item = (&'static str, (String, u16), String)> {
+        SAMPLES.lines().skip(1).map(|line| {
+            let (name, url) = line.split_once(' ').unwrap();
+            let url = UpstreamUrl::try_from(url.to_owned()).unwrap();
+            (name, host_and_port(&url.scheme, &url.authority), url.path)
+        })
+    }
 
     #[test]
-    fn every_url_and_host_parses() {
-        for built_in in all() {
-            let upstream = upstream(built_in);
-            assert_eq!(upstream.url.is_none(), built_in.url == NO_URL, "{}", built_in.name);
-            assert_eq!(upstream.hosts.len(), built_in.hosts.len(), "{}", built_in.name);
+    fn each_sample_belongs_to_its_provider() {
+        let upstreams = Upstreams::new(&BTreeMap::new(), Path::new(""), &mut Vec::new());
+        for (name, (host, port), path) in samples() {
+            let owner = upstreams.owning(&host, port).filter(|it| it.serves(&host, port, &path));
+            assert_eq!(owner.unwrap_or(&upstreams.unknown).name, name, "{host}{path}");
         }
+    }
+
+    #[test]
+    fn every_host_has_a_sample_and_every_url_is_its_providers_own() {
+        let upstreams = Upstreams::new(&BTreeMap::new(), Path::new(""), &mut Vec::new());
+        for (name, provider) in &*PROVIDERS {
+            for text in &provider.hosts {
+                let pattern = HostPattern::built_in(text).unwrap();
+                let mut own = samples().filter(|(owner, ..)| owner == name);
+                let fits = |(_, (host, port), path): (_, (String, u16), String)| {
+                    pattern.matches(&host, port) && pattern.covers(&path)
+                };
+                assert!(own.any(fits), "{text} has no sample");
+            }
+            let url = upstreams.named(name).unwrap().url.clone();
+            let (host, port) = match url {
+                Some(url) => host_and_port(&url.scheme, &url.authority),
+                None if provider.url.is_empty() => continue,
+                None => panic!("the url of {name} does not parse"),
+            };
+            assert_eq!(upstreams.owning(&host, port).unwrap().name, *name);
+        }
+    }
+
+    #[test]
+    fn every_url_and_host_of_a_channel_parses() {
+        let built_in = channels::ALL.iter().flat_map(|channel| channel.upstreams);
+        for (written, read) in built_in.zip(beside(&BTreeMap::new())) {
+            assert_eq!(read.url.is_none(), written.url.is_empty(), "{}", written.name);
+            assert_eq!(read.hosts.len(), written.hosts.len(), "{}", written.name);
+        }
+    }
+
+    #[test]
+    fn an_mcp_server_with_a_providers_name_gets_none_of_its_hosts() {
+        let own = "huggingface = { url = 'http://127.0.0.1:9000', dialect = 'mcp' }";
+        let upstreams = Upstreams::new(&toml::from_str(own).unwrap(), Path::new(""), &mut vec![]);
+        assert!(upstreams.owning("router.huggingface.co", 443).is_none());
+        assert_eq!(upstreams.named("huggingface").unwrap().dialect, Dialect::Mcp);
     }
 }

@@ -1,6 +1,7 @@
 //! Sends a request to its upstream, and again only if the upstream provably did not process it.
 
 use std::convert::Infallible;
+use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
 
@@ -9,13 +10,15 @@ use http::uri::{Authority, Scheme};
 use http::{Request, Response};
 use outwarden_rules::file;
 use quick_cache::sync::Cache;
-use rustls::pki_types::CertificateDer;
+use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout_at};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 
 use super::dial::{ConnectError, Dialer, in_time};
-use super::pool::Pool;
+use super::pool::{Pool, Transport};
 use super::replay::{Attempt, ReplayBody};
 use super::trust::Trust;
 use super::{PinnedIps, Upstream, host_and_port};
@@ -41,6 +44,19 @@ pub(crate) enum Traffic {
     Streams,
     /// Upgrades, which HTTP/2 cannot carry.
     Sockets,
+    /// HTTP/2 without TLS, from a caller that knows that its server speaks it.
+    PlainHttp2,
+}
+
+/// Where a tunnel to an unknown host leads. A request that has this as an extension goes there,
+/// whatever its URL says, since only that address was judged.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Detour {
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    pub(crate) pinned: PinnedIps,
+    /// What the client expects of the certificate.
+    pub(crate) server_name: String,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -50,6 +66,7 @@ struct PoolKey {
     trust: Option<blake3::Hash>,
     /// A pool that is pinned to addresses serves only requests that were judged for them.
     pinned: PinnedIps,
+    detour: Option<Arc<Detour>>,
     traffic: Traffic,
 }
 
@@ -81,6 +98,7 @@ impl Clients {
             authority: request.uri().authority().ok_or(Failure::BadTarget)?.clone(),
             trust: upstream.trust.id,
             pinned: pinned.clone(),
+            detour: request.extensions_mut().remove(),
             traffic,
         };
         let pool = self.pool(key, &upstream.trust);
@@ -124,19 +142,43 @@ impl Clients {
         Ok(in_time(self.dialer.to(pinned).dial(host, port)).await?)
     }
 
+    /// TLS to a host that is no upstream, for a protocol that is not known yet.
+    pub(crate) async fn secure(
+        &self,
+        server: TcpStream,
+        name: &str,
+    ) -> Result<TlsStream<TcpStream>, Failure> {
+        let handshake = async {
+            let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
+            Ok(self.connector(&Trust::default(), false).connect(name, server).await?)
+        };
+        Ok(in_time(handshake).await?)
+    }
+
     fn pool(&self, key: PoolKey, trust: &Trust) -> Arc<Pool> {
         let Ok(pool) = self.pools.get_or_insert_with(&key, || {
-            let offers_http2 = key.traffic != Traffic::Sockets;
-            let tls = (key.scheme != Scheme::HTTP).then(|| {
-                let build = || Arc::new(trust.tls(&self.public_roots, offers_http2));
-                self.tls.entry((trust.id, offers_http2)).or_insert_with(build).clone().into()
-            });
+            let (origin, name) = match key.detour.as_deref() {
+                Some(to) => ((to.host.clone(), to.port), Some(to.server_name.clone())),
+                None => (host_and_port(&key.scheme, &key.authority), None),
+            };
+            let transport = match key.traffic {
+                traffic if key.scheme != Scheme::HTTP => Transport::Tls(
+                    self.connector(trust, traffic != Traffic::Sockets),
+                    name.unwrap_or_else(|| origin.0.clone()),
+                ),
+                Traffic::PlainHttp2 => Transport::Http2,
+                _ => Transport::Http1,
+            };
             let dialer = self.dialer.to(key.pinned.clone());
-            let origin = host_and_port(&key.scheme, &key.authority);
-            let pool = Pool::new(dialer, origin, tls, key.traffic == Traffic::Messages);
+            let pool = Pool::new(dialer, origin, transport, key.traffic == Traffic::Messages);
             Ok::<_, Infallible>(Arc::new(pool))
         });
         pool
+    }
+
+    fn connector(&self, trust: &Trust, offers_http2: bool) -> TlsConnector {
+        let build = || Arc::new(trust.tls(&self.public_roots, offers_http2));
+        self.tls.entry((trust.id, offers_http2)).or_insert_with(build).clone().into()
     }
 }
 

@@ -135,6 +135,10 @@ impl From<io::Error> for ConnectError {
             (_, Some(rustls::Error::InvalidCertificate(NotValidForNameContext { .. }))) => {
                 Self::Other("its certificate is for another name".into())
             }
+            (_, Some(rustls::Error::InvalidCertificate(_))) => Self::Other(format!(
+                "{error}; name its CA in an upstream's `ca_file`, or relay its host unread with \
+                 `egress.tunnel`"
+            )),
             _ => Self::Other(error.to_string()),
         }
     }

@@ -3,6 +3,7 @@
 mod built_in;
 mod client;
 mod dial;
+mod host;
 mod http1;
 mod http2;
 mod pool;
@@ -10,18 +11,19 @@ mod replay;
 mod trust;
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 
 use http::uri::{Authority, Scheme};
 use outwarden_rules::Channel;
 use outwarden_rules::file::{self, Dialect, Problem, UpstreamUrl};
-use outwarden_rules::tool::canonical_host;
 use outwarden_wire::{ChatApi, HttpApi, channels};
 
-pub(crate) use self::client::{Clients, Traffic};
+pub(crate) use self::client::{Clients, Detour, Traffic};
 pub(crate) use self::dial::PinnedIps;
+use self::host::HostPattern;
+pub(crate) use self::host::{default_port, host_and_port, is_loopback};
 pub(crate) use self::replay::ReplayBody;
 use self::trust::Trust;
 pub(crate) use self::trust::public_roots;
@@ -69,6 +71,12 @@ impl Upstream {
         self.name == UNKNOWN
     }
 
+    /// False for the rest of a host of which only some paths are this upstream's.
+    pub(crate) fn serves(&self, host: &str, port: u16, path: &str) -> bool {
+        let mut own = self.hosts.iter().filter(|pattern| pattern.matches(host, port)).peekable();
+        own.peek().is_none() || own.any(|pattern| pattern.covers(path))
+    }
+
     /// Whether a secret whose `upstream` is `name` is for this one.
     pub(crate) fn is_part_of(&self, name: &str) -> bool {
         self.name == name || self.follows == Some(name)
@@ -84,8 +92,9 @@ impl Upstream {
                 true => pattern.port.is_some() || port == default_port(&url.scheme),
                 false => pattern.port.is_some() && is_loopback(&host),
             };
-            let is_exact = !pattern.name.pattern_chars().contains(&'*');
-            pattern.matches(&host, port) && is_private && (is_exact || self.socket_only.is_some())
+            pattern.matches(&host, port)
+                && is_private
+                && (pattern.is_exact() || self.socket_only.is_some())
         };
         let is_own = |own: &UpstreamUrl| own.scheme == url.scheme && address(own) == address(url);
         self.url.as_ref().is_some_and(is_own) || self.hosts.iter().any(is_named)
@@ -150,18 +159,18 @@ impl Upstreams {
         folder: &Path,
         problems: &mut Vec<Problem>,
     ) -> Self {
-        let mut known = Vec::new();
-        for (name, settings) in given.iter().filter(|(name, _)| built_in::find(name).is_none()) {
+        let (mut known, built_in) = (Vec::new(), built_in::beside(given));
+        let is_new = |name: &String| built_in.iter().all(|upstream| upstream.name != *name);
+        for (name, settings) in given.iter().filter(|(name, _)| is_new(name)) {
             let mut upstream = Upstream::new(name);
             problems.extend(check_new(name, settings).err());
             problems.extend(upstream.configure(settings, folder).err());
             known.push(Arc::new(upstream));
         }
-        for built_in in built_in::all() {
-            let mut upstream = built_in::upstream(built_in);
-            if let Some(settings) = given.get(built_in.name) {
+        for mut upstream in built_in {
+            if let Some(settings) = given.get(&upstream.name) {
                 problems.extend(upstream.configure(settings, folder).err());
-            } else if let Some(parent) = built_in.follows.and_then(|name| given.get(name)) {
+            } else if let Some(parent) = upstream.follows.and_then(|name| given.get(name)) {
                 let shared = file::Upstream {
                     hosts: Vec::new(),
                     dialect: None,
@@ -238,25 +247,6 @@ impl Upstreams {
     }
 }
 
-/// One spelling for a host: lower case, with no trailing dot and an address in its usual form.
-pub(crate) fn host_and_port(scheme: &Scheme, authority: &Authority) -> (String, u16) {
-    let host = authority.host().trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase();
-    let may_be_address = host.starts_with(|c: char| c.is_ascii_digit()) || host.contains(':');
-    let is_usual = !may_be_address || host.contains('%') || host.parse::<Ipv4Addr>().is_ok();
-    let host = if is_usual { host } else { canonical_host(&host) };
-    (host, authority.port_u16().unwrap_or(default_port(scheme)))
-}
-
-pub(crate) fn is_loopback(host: &str) -> bool {
-    let address = host.split('%').next().and_then(|unscoped| unscoped.parse::<IpAddr>().ok());
-    host.rsplit('.').next() == Some("localhost")
-        || address.is_some_and(|ip| ip.to_canonical().is_loopback() || ip.is_unspecified())
-}
-
-pub(crate) fn default_port(scheme: &Scheme) -> u16 {
-    if *scheme == Scheme::HTTP { 80 } else { 443 }
-}
-
 fn check_new(name: &str, settings: &file::Upstream) -> Result<(), Problem> {
     let path = ["upstream", name];
     if [AGENT_API, UNKNOWN].contains(&name) {
@@ -266,12 +256,14 @@ fn check_new(name: &str, settings: &file::Upstream) -> Result<(), Problem> {
     }
     if settings.url.is_none() && settings.hosts.is_empty() {
         return Err(Problem::error(&path, "a new upstream needs a `url` or `hosts`")
-            .suggest(name, built_in::all().map(|built_in| built_in.name)));
+            .suggest(name, built_in::names()));
     }
-    if let Some(built_in) = built_in::find(&name.to_lowercase()) {
-        return Err(
-            Problem::error(&path, "names are case-sensitive").suggest(name, [built_in.name])
-        );
+    // A table with a dialect of its own is meant as a new upstream.
+    let is_meant = |built_in: &str| settings.dialect.is_some() && built_in::is_provider(built_in);
+    if let Some(built_in) =
+        built_in::names().find(|it| it.eq_ignore_ascii_case(name) && !is_meant(it))
+    {
+        return Err(Problem::error(&path, "names are case-sensitive").suggest(name, [built_in]));
     }
     // A misspelt `telegram` would otherwise be a new upstream that checks nothing.
     if settings.dialect.is_none() {
@@ -289,29 +281,6 @@ fn check_new(name: &str, settings: &file::Upstream) -> Result<(), Problem> {
             .help("to check callers that use HTTPS_PROXY too, list its host in `hosts`"));
     }
     Ok(())
-}
-
-struct HostPattern {
-    name: wildmatch::WildMatch,
-    port: Option<u16>,
-}
-
-impl HostPattern {
-    fn parse(text: &str) -> Option<Self> {
-        let authority: Authority = text.trim().parse().ok()?;
-        let (host, _) = host_and_port(&Scheme::HTTPS, &authority);
-        let port = authority.port_u16();
-        let plain = port.is_some() || authority.as_str() == authority.host();
-        (plain && !host.is_empty()).then(|| Self { name: wildmatch::WildMatch::new(&host), port })
-    }
-
-    fn matches(&self, host: &str, port: u16) -> bool {
-        self.port.is_none_or(|own| own == port) && self.name.matches(host)
-    }
-
-    fn narrowness(&self) -> (bool, usize) {
-        (self.port.is_some(), self.name.pattern_chars().iter().filter(|c| **c != '*').count())
-    }
 }
 
 /// The reserved upstream that Outwarden serves itself.

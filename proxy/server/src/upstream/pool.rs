@@ -19,10 +19,18 @@ pub(super) struct Pool {
     dialer: Dialer,
     host: String,
     port: u16,
-    tls: Option<TlsConnector>,
+    transport: Transport,
     /// Whether a late response is a bad sign. For a poll or a model it is not.
     expects_prompt_answers: bool,
     state: Mutex<State>,
+}
+
+pub(super) enum Transport {
+    Http1,
+    /// Without TLS, as its caller speaks it.
+    Http2,
+    /// With the name that the certificate must have.
+    Tls(TlsConnector, String),
 }
 
 struct State {
@@ -47,14 +55,18 @@ impl Pool {
     pub(super) fn new(
         dialer: Dialer,
         (host, port): (String, u16),
-        tls: Option<TlsConnector>,
+        transport: Transport,
         expects_prompt_answers: bool,
     ) -> Self {
-        let offers_http2 = tls.as_ref().is_some_and(|tls| !tls.config().alpn_protocols.is_empty());
+        let offers_http2 = match &transport {
+            Transport::Http1 => false,
+            Transport::Http2 => true,
+            Transport::Tls(tls, _) => !tls.config().alpn_protocols.is_empty(),
+        };
         let capacity = if offers_http2 { limits::HTTP2_STREAMS } else { 1 };
         let state =
             State { http1: Vec::new(), http2: Vec::new(), connecting: Weak::new(), capacity };
-        Self { dialer, host, port, tls, expects_prompt_answers, state: Mutex::new(state) }
+        Self { dialer, host, port, transport, expects_prompt_answers, state: Mutex::new(state) }
     }
 
     pub(super) async fn checkout(&self) -> Result<Lease, ConnectError> {
@@ -129,24 +141,30 @@ impl Pool {
     /// TCP, then TLS, then the HTTP version that the server picks.
     async fn connect(&self) -> Result<Lease, ConnectError> {
         let tcp = self.dialer.dial(&self.host, self.port).await?;
-        let opened = if let Some(tls) = &self.tls {
-            let name = ServerName::try_from(self.host.clone()).map_err(io::Error::other)?;
-            let stream = tls.connect(name, tcp).await?;
-            if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
-                let opened = http2::Connection::open(stream).await.ok_or(ConnectError::Closed)?;
-                let mut state = self.state.lock();
-                let slot = opened.reserve().ok_or(ConnectError::Closed)?;
-                state.capacity = opened.capacity();
-                state.http2.push(opened);
-                return Ok(Lease::Http2(slot));
+        let opened = match &self.transport {
+            Transport::Http1 => http1::Connection::open(tcp).await,
+            Transport::Http2 => return self.add(http2::Connection::open(tcp).await),
+            Transport::Tls(tls, name) => {
+                let name = ServerName::try_from(name.clone()).map_err(io::Error::other)?;
+                let stream = tls.connect(name, tcp).await?;
+                if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
+                    return self.add(http2::Connection::open(stream).await);
+                }
+                http1::Connection::open(stream).await
             }
-            http1::Connection::open(stream).await
-        } else {
-            http1::Connection::open(tcp).await
         };
         let opened = opened.ok_or(ConnectError::Closed)?;
         self.state.lock().capacity = 1;
         Ok(Lease::Http1(opened))
+    }
+
+    fn add(&self, opened: Option<http2::Connection>) -> Result<Lease, ConnectError> {
+        let opened = opened.ok_or(ConnectError::Closed)?;
+        let mut state = self.state.lock();
+        let slot = opened.reserve().ok_or(ConnectError::Closed)?;
+        state.capacity = opened.capacity();
+        state.http2.push(opened);
+        Ok(Lease::Http2(slot))
     }
 
     fn put_back(&self, connection: http1::Connection) {

@@ -3,6 +3,7 @@
 //! A call is a `tools/call` or a `resources/read`. [`Tracker`] pairs calls with their results.
 
 mod definitions;
+pub mod oauth;
 mod strict;
 mod tracker;
 
@@ -158,7 +159,7 @@ impl Call {
         };
         Ok(Self {
             request: id.map(RequestId::of),
-            tool,
+            tool: ToolCall { is_mcp: true, ..tool },
             is_read,
             continues: params.get("inputResponses")?.or(params.get("requestState")?).is_some(),
         })

@@ -5,7 +5,6 @@
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::uri::{PathAndQuery, Scheme};
 use http::{Response, StatusCode, Uri, header};
 use outwarden_wire::sse::SseEvent;
 use tokio::sync::mpsc;
@@ -13,7 +12,8 @@ use tokio::sync::mpsc;
 use super::sessions::{STATE, Session};
 use super::{Exchange, LEGACY_STREAMS, QUEUED_REFUSALS};
 use crate::failure::Failure;
-use crate::route::Target;
+use crate::pipeline::Way;
+use crate::route::Route;
 
 /// An agent, and the URL that it posts to.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,6 +26,7 @@ pub(super) struct Address {
 #[derive(Clone)]
 pub(super) struct PostRoute {
     pub(super) session: String,
+    pub(super) server: blake3::Hash,
     /// Where the server takes posts, if the caller was told otherwise.
     endpoint: Option<Uri>,
     refusals: mpsc::Sender<Bytes>,
@@ -60,15 +61,8 @@ impl PostRoute {
         head: &mut Parts,
     ) -> Result<Option<Exchange>, Failure> {
         let Some(endpoint) = &self.endpoint else { return Ok(None) };
-        let target = Target::Forward {
-            scheme: endpoint.scheme().cloned().unwrap_or(Scheme::HTTP),
-            authority: endpoint.authority().cloned().ok_or(Failure::BadTarget)?,
-            path: endpoint.path_and_query().map_or("/", PathAndQuery::as_str),
-        };
-        let routed = target.route(&exchange.config.upstreams, &exchange.pipeline.links.keyer)?;
-        let (Some(mut route), path) = routed else {
-            return Err(Failure::BadTarget);
-        };
+        let (source, upstreams) = (&exchange.route.upstream, &exchange.config.upstreams);
+        let (mut route, path) = Route::named_by(source, endpoint, upstreams)?;
         if route.uri(&path)?.authority() != endpoint.authority() {
             return Err(Failure::BadTarget);
         }
@@ -87,15 +81,12 @@ pub(super) struct NewStream {
 
 impl NewStream {
     pub(super) fn of(exchange: &Exchange, head: &Parts) -> Option<Self> {
-        // This misses a plain HTTP proxy client with no credentials, but a rewrite works there too.
-        let is_proxied = exchange.connection.tunnel.is_some()
-            || exchange.route.upstream.is_unknown()
-            || head.headers.contains_key(header::PROXY_AUTHORIZATION);
+        let server = Session::named_in(exchange, head).server;
         Some(Self {
             // The server's own id is a credential, so the session gets another.
-            session: Session::new(exchange, &format!("sse-{:016x}", exchange.id)),
+            session: Session::new(exchange, &format!("sse-{:016x}", exchange.id), server),
             url: exchange.route.uri(&head.uri).ok()?,
-            rewrites: !is_proxied,
+            rewrites: exchange.way == Way::BaseUrl,
         })
     }
 
@@ -116,7 +107,8 @@ impl NewStream {
 
         let address = Address { agent: self.session.judge.agent.clone(), url };
         let (sender, refusals) = mpsc::channel(QUEUED_REFUSALS);
-        STATE.routes.insert(address.clone(), PostRoute { session, endpoint, refusals: sender });
+        let route = PostRoute { session, server: self.session.server, endpoint, refusals: sender };
+        STATE.routes.insert(address.clone(), route);
         Some((Stream { session: self.session, address, refusals }, replacement))
     }
 }

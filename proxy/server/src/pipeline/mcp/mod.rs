@@ -1,21 +1,20 @@
-//! MCP over HTTP: a forbidden `tools/call` is answered here and never leaves the host.
+//! MCP over HTTP: a forbidden call is answered here and never leaves the host.
 
 mod answers;
 mod legacy;
+pub(super) mod oauth;
 mod sessions;
 
 use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, Method, Response, StatusCode};
-use hyper::body::Incoming;
-use outwarden_rules::file::Dialect;
 use outwarden_rules::{Outcome, Receipt, ToolCall};
 use outwarden_wire::mcp::{self, Calls};
 
 use self::legacy::{NewStream, PostRoute};
 use self::sessions::Session;
 use super::Exchange;
-use super::forward::{accepts_events, decline_compression, media_type, streamed, wants_websocket};
+use super::forward::{decline_compression, has_upload, media_type, streamed, wants_websocket};
 use crate::answer;
 use crate::body::{self, Body};
 use crate::failure::Failure;
@@ -25,6 +24,8 @@ use crate::tool_guard::{Ruling, sentence};
 
 /// Sessions whose unfinished calls are remembered.
 const SESSIONS: usize = 4096;
+/// What is remembered of all servers' tools, as JSON.
+const DEFINITION_BYTES: u64 = 8 << 20;
 /// A larger result passes unread.
 const RESULT_BYTES: usize = 4 << 20;
 const LEGACY_STREAMS: usize = limits::CONNECTIONS;
@@ -33,56 +34,50 @@ const ENDPOINT_EVENT: usize = 8 << 10;
 /// For one legacy stream.
 const QUEUED_REFUSALS: usize = 64;
 
-pub(super) fn may_carry(exchange: &Exchange, head: &Parts) -> bool {
-    let upstream = &exchange.route.upstream;
-    let is_mcp = upstream.dialect == Dialect::Mcp;
-    let restricted = || exchange.config.policy(&exchange.agent).restricts_tools();
-    // An MCP server can be at any address, so a restricted agent's JSON is read wherever it can be.
-    let might_be_mcp = || upstream.is_unknown() && restricted();
-    match head.method {
-        Method::POST => is_mcp || says_json(&head.headers) && might_be_mcp(),
-        _ if wants_websocket(&head.headers) => is_mcp && restricted(),
-        Method::GET => is_mcp || accepts_events(&head.headers) && might_be_mcp(),
-        _ => false,
-    }
+const UNKNOWN: &str = "The request is none that is known to run nothing.";
+
+/// Whether a request is for the endpoint that an open legacy stream has named.
+pub(super) fn is_legacy_post(exchange: &Exchange, head: &Parts) -> bool {
+    head.method == Method::POST && PostRoute::of(exchange, head).is_some()
 }
 
-pub(super) async fn handle(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {
+pub(super) async fn handle(exchange: &Exchange, head: Parts, body: Body) -> Response<Body> {
     match head.method {
-        Method::POST => {
+        Method::GET if wants_websocket(&head.headers) => socket(exchange, head, body).await,
+        Method::GET => stream(exchange, head, body).await,
+        // Some servers route by path alone.
+        ref method if method == Method::POST || has_upload(method) && exchange.goes_by_shape() => {
             post(exchange, head, body).await.unwrap_or_else(|failure| exchange.fail(&failure))
         }
-        _ if wants_websocket(&head.headers) => socket(exchange, head, body).await,
-        _ => stream(exchange, head, body).await,
+        _ => exchange.pass(head, body).await,
     }
 }
 
-async fn post(
-    exchange: &Exchange,
-    mut head: Parts,
-    body: Incoming,
-) -> Result<Response<Body>, Failure> {
+async fn post(exchange: &Exchange, mut head: Parts, body: Body) -> Result<Response<Body>, Failure> {
     let payload = Payload::receive(body, limits::TOOL_CALL_BODY, &exchange.account).await?;
     let (plain, _memory) = exchange.document(&payload, &head.headers).await?.unzip();
     let legacy = PostRoute::of(exchange, &head);
     let session = match &legacy {
-        Some(legacy) => Session::new(exchange, &legacy.session),
-        None => Session::named_in(exchange, &head.headers),
+        Some(legacy) => Session::new(exchange, &legacy.session, legacy.server),
+        None => Session::named_in(exchange, &head),
     };
+    let lists_tools =
+        plain.as_ref().is_some_and(|body| memchr::memmem::find(body, b"tools/list").is_some());
 
     // Recorded on drop, so that a caller who hangs up on a running tool leaves a record.
     let mut record = scopeguard::guard((Vec::new(), Outcome::NotSent), |(judged, outcome)| {
         judged.iter().for_each(|(call, ruling)| session.judge.record(call, ruling, &outcome));
     });
     let (judged, outcome) = &mut *record;
-    let refusal = match decode(exchange, &head, plain).await {
-        Ok(Some(calls)) => judge(&calls, &session, judged).await,
-        Ok(None) => None,
-        Err(Unread { body, reason }) => session
-            .judge
-            .unreadable(&reason)
-            .refusal()
-            .map(|found| answer::by_rule(mcp::rejection(&body, &sentence(found)), found)),
+    let refuse = |body: &[u8], reason: &str| {
+        let found = exchange.refuse_unread(reason)?;
+        Some(answer::by_rule(mcp::rejection(body, &sentence(&found)), &found))
+    };
+    let refusal = match (decode(exchange, &head, plain.as_ref()).await, plain.unwrap_or_default()) {
+        (Ok(Some(calls)), _) => judge(&calls, &session, judged).await,
+        (Ok(None), body) if exchange.is_halted() && !runs_nothing(&body) => refuse(&body, UNKNOWN),
+        (Ok(None), _) => None,
+        (Err(reason), body) => refuse(&body, &reason),
     };
     match (refusal, &legacy) {
         (Some(refusal), Some(legacy)) => return Ok(legacy.deliver(refusal).map(body::full)),
@@ -92,7 +87,7 @@ async fn post(
 
     let redirected = legacy.map_or(Ok(None), |legacy| legacy.redirect(exchange, &mut head))?;
     let exchange = redirected.as_ref().unwrap_or(exchange);
-    if judged.is_empty() {
+    if judged.is_empty() && !lists_tools {
         return exchange.forward(head, payload, limits::STREAM_IDLE).await.map(streamed);
     }
     decline_compression(&mut head.headers);
@@ -107,19 +102,29 @@ async fn post(
 }
 
 /// A GET opens a legacy stream, or resumes one on which a result is still due.
-async fn stream(exchange: &Exchange, mut head: Parts, body: Incoming) -> Response<Body> {
-    let session = Session::named_in(exchange, &head.headers);
+async fn stream(exchange: &Exchange, mut head: Parts, body: Body) -> Response<Body> {
+    let session = Session::named_in(exchange, &head);
     let new_stream = NewStream::of(exchange, &head);
     decline_compression(&mut head.headers);
     answers::observe(exchange.pass(head, body).await, session, new_stream)
 }
 
-async fn socket(exchange: &Exchange, head: Parts, body: Incoming) -> Response<Body> {
+async fn socket(exchange: &Exchange, head: Parts, body: Body) -> Response<Body> {
     let reason = "Tool calls on a WebSocket cannot be checked, so use Streamable HTTP.";
-    let verdict = Session::named_in(exchange, &head.headers).judge.unreadable(reason);
-    let Some(refusal) = verdict.refusal() else { return exchange.pass(head, body).await };
-    let error = mcp::error(StatusCode::BAD_REQUEST, &sentence(refusal));
-    answer::by_rule(error, refusal).map(body::full)
+    let is_guarded =
+        exchange.pipeline.tool_guard.steering.watches(&exchange.config, &exchange.agent);
+    let Some(refusal) = is_guarded.then(|| exchange.refuse_unread(reason)).flatten() else {
+        return exchange.pass(head, body).await;
+    };
+    let error = mcp::error(StatusCode::BAD_REQUEST, &sentence(&refusal));
+    answer::by_rule(error, &refusal).map(body::full)
+}
+
+/// What a halted agent may still post, so that its session and its sign-in outlast the halt.
+fn runs_nothing(body: &[u8]) -> bool {
+    let is_form = body.first().is_some_and(u8::is_ascii_alphabetic);
+    mcp::runs_nothing(body)
+        || is_form && form_urlencoded::parse(body).any(|(key, _)| key == "grant_type")
 }
 
 /// Adds each call to `judged`. Gives the response to the whole body if any of them is refused.
@@ -139,29 +144,19 @@ async fn judge(
     Some(answer::by_rule(calls.refusal(&reasons), first))
 }
 
-/// A body that could hold a call, and why it cannot be read.
-struct Unread {
-    body: Bytes,
-    reason: String,
-}
-
+/// The error is why a body that could hold a call cannot be read.
 async fn decode(
     exchange: &Exchange,
     head: &Parts,
-    plain: Option<Bytes>,
-) -> Result<Option<Calls>, Unread> {
-    let body =
-        plain.ok_or_else(|| Unread { body: Bytes::new(), reason: UNKNOWN_COMPRESSION.into() })?;
+    plain: Option<&Bytes>,
+) -> Result<Option<Calls>, String> {
+    let body = plain.ok_or(UNKNOWN_COMPRESSION)?;
     let _permit = exchange.account.cpu_permit(body.len() as u64).await;
     // An MCP server's host also takes forms, for its sign-in.
-    let is_json =
-        says_json(&head.headers) || matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
-    // Most JSON for an unknown host is no JSON-RPC at all, and need not keep to its rules.
-    let holds = |bytes: &[u8]| memchr::memmem::find(&body, bytes).is_some();
-    let could_be_call =
-        || !exchange.route.upstream.is_unknown() || holds(b"jsonrpc") || holds(b"tools/call");
-    match mcp::decode(&body) {
-        Err(why) if is_json && could_be_call() => Err(Unread { body, reason: why.to_string() }),
+    let is_json = says_json(&head.headers)
+        || matches!(body.trim_ascii_start().first(), Some(b'{' | b'[' | 0 | 0xef | 0xfe | 0xff));
+    match mcp::decode(body) {
+        Err(why) if is_json => Err(why.to_string()),
         decoded => Ok(decoded.unwrap_or_default()),
     }
 }

@@ -13,7 +13,6 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use http::Response;
 use http::request::Parts;
-use hyper::body::Incoming;
 use outwarden_rules::conversation::{Approval, Intent, Plan, Rewrites};
 use outwarden_rules::{Act, Outcome, Receipt, Verdict};
 use tokio::sync::oneshot;
@@ -35,7 +34,7 @@ pub(super) async fn handle(
     shutdown: &Shutdown,
     mut exchange: Exchange,
     mut head: Parts,
-    body: Incoming,
+    body: Body,
 ) -> Response<Body> {
     let payload = match exchange.receive_filled(&mut head, body).await {
         Ok(payload) => payload,
