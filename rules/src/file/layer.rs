@@ -71,7 +71,8 @@ impl Layer {
         for layer in [&*DEFAULTS].into_iter().chain(layers) {
             layer.lists.iter().for_each(|key| policy.inherit_list(key, &layer.policy));
         }
-        Policy { sandboxed: agent.sandboxed, elevated: agent.elevated, ..policy }
+        let workspace = agent.workspace.clone().filter(|folder| folder.starts_with('/'));
+        Policy { sandboxed: agent.sandboxed, elevated: agent.elevated, workspace, ..policy }
     }
 
     pub(super) fn sets_list(&self, key: &str) -> bool {

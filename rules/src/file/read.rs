@@ -160,6 +160,10 @@ impl Reader {
                 self.problems.push(problem.help(meaning).under(path));
             }
         }
+        for (index, message, help) in tools.useless_allows() {
+            let problem = Problem::error(&["tools", "allow", &index.to_string()], message);
+            self.problems.push(problem.help(help).under(path));
+        }
         for (index, name) in turn.order.iter().enumerate() {
             let index = index.to_string();
             let path = [path, &["turn", "order", &index]].concat();

@@ -16,6 +16,7 @@ use serde::{Deserialize, Deserializer};
 pub use self::addresses::*;
 pub use self::detectors::*;
 pub use self::lists::{DenyList, Shared};
+pub(crate) use self::tools::Allowance;
 pub use self::tools::{OnBlock, Sandbox, Tools};
 use crate::deliberation::Times;
 use crate::parse::{phrases, share};
@@ -56,17 +57,22 @@ pub struct Policy {
     pub spawn_chain: SpawnChain,
     pub channel_mismatch: ChannelMismatch,
     pub write_conflict: Windowed,
-    /// This and `elevated` are copied from the agent's table.
+    /// This and the rest are copied from the agent's table.
     #[serde(skip)]
     pub sandboxed: bool,
     #[serde(skip)]
     pub elevated: Option<bool>,
+    /// Only if it is an absolute path.
+    #[serde(skip)]
+    pub workspace: Option<String>,
 }
 
 impl Policy {
     /// Looks a call up in the catalogue, with this policy's additions to its categories.
     pub fn tool<'a>(&self, call: &'a ToolCall) -> Tool<'a> {
-        Tool::of(call, self.tools.categories.all().map(|(category, names)| (category, &names[..])))
+        let categories =
+            self.tools.categories.all().map(|(category, names)| (category, &names[..]));
+        Tool::of(call, categories, self.workspace.as_deref())
     }
 
     /// Whether there is any tool that this policy blocks or holds for approval.

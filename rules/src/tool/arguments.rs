@@ -5,8 +5,11 @@ use std::slice;
 
 use serde_json::Value;
 
+use super::host::Url;
 use super::unwrap::decoded;
-use crate::tool::catalogue::Key;
+use crate::tool::catalogue::{CATALOGUE, Category, Key};
+
+const DEEPEST: usize = 8;
 
 pub(crate) struct Arguments<'a> {
     /// Without the empty ones, which some models fill in for every argument that they do not use.
@@ -36,14 +39,48 @@ impl<'a> Arguments<'a> {
 
     /// The values of these arguments, in the order of `keys`.
     pub(crate) fn values(&self, keys: &[Key]) -> impl Iterator<Item = &Value> {
+        self.named(keys).map(|(_, value)| value)
+    }
+
+    pub(super) fn named(&self, keys: &[Key]) -> impl Iterator<Item = (&Key, &Value)> {
         let named = |key| self.given.iter().filter(move |(given, _)| given == key);
-        keys.iter().flat_map(named).map(|(_, value)| &**value)
+        keys.iter().flat_map(named).map(|(key, value)| (key, &**value))
     }
 
     /// The same, with each list taken apart.
     pub(super) fn items(&self, keys: &[Key]) -> impl Iterator<Item = &Value> {
         self.values(keys)
             .flat_map(|value| value.as_array().map_or(slice::from_ref(value), |all| all))
+    }
+
+    pub(super) fn strings(&self, keys: &[Key]) -> impl Iterator<Item = &str> {
+        self.items(keys).filter_map(Value::as_str)
+    }
+
+    /// Visits each object inside the arguments that `is_wanted` picks.
+    pub(super) fn nested(
+        &self,
+        is_wanted: impl Fn(&Key) -> bool,
+        visit: &mut impl FnMut(&Arguments),
+    ) {
+        for (key, value) in self.given.iter().filter(|(key, _)| is_wanted(key)) {
+            let holds_json = CATALOGUE.arguments.further_words.contains(key);
+            let value = if holds_json { decoded(value) } else { Cow::Borrowed(&**value) };
+            visit_objects(&value, 0, visit);
+        }
+    }
+
+    /// Of the resource that MCP is asked to read, if every URI given has the same.
+    pub(super) fn resource_category(&self) -> Option<Category> {
+        let mut all = self.strings(&CATALOGUE.arguments.urls).map(Url::category);
+        let first = all.next()?;
+        first.filter(|_| all.all(|other| other == first))
+    }
+
+    pub(super) fn has_file_url(&self) -> bool {
+        let is_file =
+            |url: &str| url.trim().get(..5).is_some_and(|it| it.eq_ignore_ascii_case("file:"));
+        self.strings(&CATALOGUE.arguments.urls).any(is_file)
     }
 
     pub(super) fn first(&self, keys: &[Key]) -> Option<String> {
@@ -59,6 +96,18 @@ impl<'a> Arguments<'a> {
             Some(_) => values.all(|value| is_choice(&text(value))),
             None => is_choice(""),
         }
+    }
+}
+
+fn visit_objects(value: &Value, depth: usize, visit: &mut impl FnMut(&Arguments)) {
+    match value {
+        _ if depth == DEEPEST => {}
+        Value::Array(items) => items.iter().for_each(|it| visit_objects(it, depth + 1, visit)),
+        Value::Object(fields) => {
+            visit(&Arguments::of(value));
+            fields.values().for_each(|it| visit_objects(it, depth + 1, visit));
+        }
+        _ => {}
     }
 }
 

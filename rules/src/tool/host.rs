@@ -5,6 +5,10 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
 
+use super::catalogue::Category;
+
+const DATABASE_SCHEMES: [&str; 7] =
+    ["postgres", "postgresql", "mysql", "sqlite", "mongodb", "mongodb+srv", "redis"];
 const WEB_SCHEMES: [&str; 5] = ["http", "https", "ws", "wss", "ftp"];
 
 pub(super) enum Url {
@@ -17,6 +21,18 @@ pub(super) enum Url {
 }
 
 impl Url {
+    /// What reading it touches. `None` for a scheme that is some server's own.
+    pub(super) fn category(written: &str) -> Option<Category> {
+        let scheme = split_scheme(written.trim()).0.to_ascii_lowercase();
+        match Self::parse(written) {
+            Self::File(_) => Some(Category::FileSystem),
+            _ if DATABASE_SCHEMES.contains(&&*scheme) => Some(Category::Database),
+            _ => {
+                (scheme.is_empty() || WEB_SCHEMES.contains(&&*scheme)).then_some(Category::Network)
+            }
+        }
+    }
+
     pub(super) fn parse(written: &str) -> Self {
         // Browsers drop these wherever they are.
         let url = written.trim_matches(|c| c <= ' ').replace(['\t', '\r', '\n'], "");

@@ -1,17 +1,24 @@
 //! Paths, resolved by their text alone. Links are not seen, and `~` stays `~`.
 
 use percent_encoding::percent_decode_str;
+use wildmatch::WildMatch;
+
+const MOST_CHOICES: usize = 64;
+const LONGEST_GLOB: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Path {
     /// It starts with `/` or `~`, unless it is relative and nothing says to what.
     pub(crate) resolved: String,
-    /// The path relative to the agent's own folder, if it is inside that.
-    pub(crate) within_cwd: Option<String>,
+    /// The path relative to the agent's project, if it is inside that.
+    pub(crate) within_project: Option<String>,
+    pub(crate) is_glob: bool,
+    /// It is a word of a command, and perhaps no path at all.
+    pub(crate) is_word: bool,
 }
 
 impl Path {
-    pub(super) fn new(written: &str, folder: Option<&str>, cwd: Option<&str>) -> Self {
+    pub(super) fn new(written: &str, folder: Option<&str>, project: Option<&str>) -> Self {
         // Runtimes trim a path, and OpenClaw drops the `@` of a mention.
         let written = written.trim().trim_start_matches('@');
         let resolved = match file_url(written) {
@@ -20,12 +27,73 @@ impl Path {
             }
             None => resolve(written, folder),
         };
-        let within_cwd = match cwd {
-            Some(cwd) => below(&resolved, cwd),
+        let within = match project {
+            Some(project) => below(&resolved, project),
             None => Some(&*resolved).filter(|path| !is_rooted(path)),
         };
-        Self { within_cwd: within_cwd.filter(|path| !climbs(path)).map(str::to_owned), resolved }
+        let within_project = within.filter(|path| !climbs(path)).map(str::to_owned);
+        Self { within_project, resolved, is_glob: false, is_word: false }
     }
+
+    /// The same path, where `~` is taken for the home folder that the project lies in.
+    pub(super) fn near(self, project: Option<&str>) -> Self {
+        let within = || Some(below(&self.resolved, &from_home(project?)?)?.to_owned());
+        let within_project = self.within_project.clone().or_else(within);
+        Self { within_project: within_project.filter(|path| !climbs(path)), ..self }
+    }
+}
+
+/// A word of a command, where `$PWD` is its folder. If it rests on another variable, it keeps a `$`.
+pub(super) fn resolve_word(word: &str, folder: &str) -> String {
+    let here = ["$PWD", "${PWD}", "$(pwd)"].iter().find_map(|here| word.strip_prefix(here));
+    let here = here.filter(|rest| rest.is_empty() || rest.starts_with('/'));
+    let known = here.map(|rest| format!(".{rest}"));
+    let word = known
+        .or_else(|| Some(format!("~{}", after_home_variable(word)?)))
+        .unwrap_or(word.to_owned());
+    let resolved = resolve(&word, Some(folder));
+    // `$X/..` is not the folder itself.
+    let has_variable = word.contains('$') || !is_rooted(&word) && folder.contains('$');
+    if has_variable && !resolved.contains('$') { format!("$OLDPWD/{resolved}") } else { resolved }
+}
+
+/// What `a.{js,ts}` stands for. `None` if it has too many choices, a range, or nested braces.
+pub(super) fn choices(text: &str) -> Option<Vec<String>> {
+    if !text.contains('{') || !(text.contains(',') || text.contains("..")) {
+        return Some(vec![text.to_owned()]);
+    }
+    let mut parts = text.split('{');
+    let mut all = vec![parts.next()?.to_owned()];
+    for part in parts {
+        let (group, rest) = part.split_once('}').filter(|(_, rest)| !rest.contains('}'))?;
+        let endings: Vec<_> = match group.contains(',') {
+            true => group.split(',').collect(),
+            false if group.contains("..") => return None,
+            false => {
+                all.iter_mut().for_each(|start| start.extend(["{", part]));
+                continue;
+            }
+        };
+        if all.len() * endings.len() > MOST_CHOICES || text.len() > LONGEST_GLOB {
+            return None;
+        }
+        let ended = |start| endings.iter().map(move |ending| format!("{start}{ending}{rest}"));
+        all = all.iter().flat_map(ended).collect();
+    }
+    Some(all)
+}
+
+/// Whether a glob for one name matches `name`, in any case. As in a shell, `*` skips hidden files.
+pub(crate) fn may_expand_to(glob: &str, name: &str) -> bool {
+    if name.starts_with('.') && glob.starts_with(['*', '?']) || glob.len() > LONGEST_GLOB {
+        return false;
+    }
+    // A class such as `[a-z]` is taken for any one character.
+    let mut parts = glob.split('[');
+    let start = parts.next().unwrap_or_default().to_owned();
+    let glob =
+        parts.fold(start, |start, part| start + "?" + part.split_once(']').map_or(part, |it| it.1));
+    WildMatch::new_case_insensitive(&glob).matches(name)
 }
 
 /// `path` from `base`, without `.`, doubled slashes or any `..` that can be undone.

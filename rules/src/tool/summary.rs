@@ -1,7 +1,7 @@
 //! What a person is shown of a call.
 
-use super::Tool;
-use super::catalogue::Category;
+use super::catalogue::{CATALOGUE, Category};
+use super::{Arguments, Tool};
 
 const ALLOW: &str = "tools.allow = [";
 /// No provider takes a longer name.
@@ -11,7 +11,7 @@ const LONGEST_NAME: usize = 128;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
     pub category: Option<Category>,
-    /// As they were written.
+    /// As they were written. For a tool that takes code, that code.
     pub commands: Vec<String>,
     /// Resolved, and without those that only a command names.
     pub paths: Vec<String>,
@@ -20,16 +20,25 @@ pub struct Summary {
 
 impl Tool<'_> {
     pub fn summary(&self) -> Summary {
-        let access = &self.access;
-        let words = |command: &super::shell::Command| {
-            command.words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ")
-        };
-        Summary {
-            category: self.category,
-            commands: access.script.commands.iter().map(words).collect(),
-            paths: access.paths.iter().map(|path| path.resolved.clone()).collect(),
-            hosts: access.hosts.clone(),
+        let is_plain = self.program.is_some_and(|opacity| opacity.0.is_none());
+        let inner_category = self
+            .inner
+            .iter()
+            .filter_map(|call| call.category)
+            .min_by_key(|it| *it != Category::CodeExecution);
+        let category = if is_plain { inner_category } else { self.category };
+        let mut summary = Summary { category, ..Summary::default() };
+        for Tool { access, .. } in [self].into_iter().chain(&self.inner) {
+            summary.commands.extend(access.texts.iter().cloned());
+            summary.paths.extend(access.paths.iter().map(|path| path.resolved.clone()));
+            summary.hosts.extend(access.hosts.iter().cloned());
         }
+        if category == Some(Category::CodeExecution) && summary.commands.is_empty() && !is_plain {
+            let (arguments, common) = (Arguments::of(&self.input), &CATALOGUE.arguments);
+            let code = arguments.strings(&common.code).chain(arguments.strings(&common.input));
+            summary.commands.extend(code.chain(arguments.free_text).map(str::to_owned).next());
+        }
+        summary
     }
 
     /// The line of a rule file that would allow this tool, unless it has no name to go by.

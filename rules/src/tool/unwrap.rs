@@ -17,15 +17,22 @@ pub(super) struct Unwrapped<'a> {
     pub(super) input: Cow<'a, Value>,
     /// A wrapper names two calls, or there are too many wrappers.
     pub(super) is_ambiguous: bool,
+    pub(super) was_wrapped: bool,
 }
 
 impl<'a> Unwrapped<'a> {
     pub(super) fn of(call: &'a ToolCall) -> Self {
-        let name = match &call.id {
-            Some(id) if call.name.trim().is_empty() => ToolName::from_id(id),
+        let mut name = match (&call.id, &call.toolset) {
+            (_, Some(toolset)) => ToolName::in_toolset(toolset, &call.name),
+            (Some(id), _) if call.name.trim().is_empty() => ToolName::from_id(id),
             _ => ToolName::new(&call.name),
         };
-        let mut call = Self { name, input: Cow::Borrowed(&call.input), is_ambiguous: false };
+        name.is_servers |= call.is_mcp;
+        Self::new(name, Cow::Borrowed(&call.input))
+    }
+
+    pub(super) fn new(name: ToolName, input: Cow<'a, Value>) -> Self {
+        let mut call = Self { name, input, is_ambiguous: false, was_wrapped: false };
         for _ in 0..MOST_WRAPPERS {
             match call.inner() {
                 Some(inner) => call = inner,
@@ -48,11 +55,12 @@ impl<'a> Unwrapped<'a> {
 
         let mut name = names.next()?;
         name.may_be(WRAPPER);
+        name.is_servers |= self.name.is_servers;
         let input = inputs.next().map_or_else(|| beside_name(wrapper), Cow::into_owned);
         let is_ambiguous = self.is_ambiguous
             || names.any(|other| other.own() != name.own())
             || inputs.any(|other| *other != input);
-        Some(Self { name, input: Cow::Owned(input), is_ambiguous })
+        Some(Self { name, input: Cow::Owned(input), is_ambiguous, was_wrapped: true })
     }
 }
 

@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::tool::shell::{Command, Word};
+use crate::tool::Construct;
+use crate::tool::shell::{Command, Script, Word};
 
 /// The words of one command, and perhaps a last `*` for any further words.
 #[derive(Clone, Debug, Deserialize)]
@@ -10,6 +11,8 @@ use crate::tool::shell::{Command, Word};
 pub(crate) struct CommandPattern {
     words: Vec<Word>,
     takes_more: bool,
+    /// As it was written, without the `*`.
+    text: String,
 }
 
 /// Whether `patterns` allow a command. If a pattern leaves a wrapped program to its `*`, as `sudo
@@ -18,8 +21,10 @@ pub(super) fn is_covered(command: &Command, patterns: &[&CommandPattern]) -> boo
     let mut matched_to = 0;
     command.programs.iter().all(|&at| {
         if at >= matched_to {
-            let matching =
-                patterns.iter().filter(|pattern| pattern.matches_words(&command.words[at..]));
+            let matching = patterns.iter().filter(|pattern| {
+                pattern.matches_words(&command.words[at..])
+                    && (pattern.takes_more || command.input.is_none())
+            });
             let Some(longest) = matching.map(|pattern| pattern.words.len()).max() else {
                 return false;
             };
@@ -43,13 +48,34 @@ impl CommandPattern {
         })
     }
 
+    /// It names a file by a relative path, such as `./check.sh`, which elsewhere is another file.
+    pub(super) fn depends_on_folder(&self) -> bool {
+        let is_relative = |word: &Word| {
+            let is_file =
+                word.text.contains('/') || SCRIPTS.iter().any(|it| word.text.ends_with(it));
+            is_file && !word.text.starts_with(['/', '~', '-']) && !word.text.contains("://")
+        };
+        self.words.iter().any(is_relative)
+    }
+
+    /// Why every command that it matches is beyond analysis, if that is so.
+    pub(super) fn construct(&self) -> Option<Construct> {
+        let mut script = Script::default();
+        script.add_text(&format!("{} {}", self.text, if self.takes_more { "more" } else { "" }));
+        script.opacity.0
+    }
+
     fn matches_words(&self, words: &[Word]) -> bool {
         words.split_at_checked(self.words.len()).is_some_and(|(start, more)| {
-            start.iter().zip(&self.words).all(|(word, wanted)| word.text == wanted.text)
-                && (more.is_empty() || self.takes_more)
+            let is_same = |(word, wanted): (&Word, &Word)| {
+                word.text == wanted.text && word.expansion == wanted.expansion
+            };
+            start.iter().zip(&self.words).all(is_same) && (more.is_empty() || self.takes_more)
         })
     }
 }
+
+const SCRIPTS: &[&str] = &[".sh", ".py", ".js", ".mjs", ".ts", ".rb", ".pl", ".php", ".jar"];
 
 /// These programs' long options have one dash, so `-delete` is not six short options.
 const NEVER_BUNDLE: &[&str] =
@@ -61,7 +87,7 @@ fn has_option(program: &str, given: &[Word], option: &Word) -> bool {
     let is_bundle =
         !wanted.is_empty() && wanted == &option.text[1..] && !NEVER_BUNDLE.contains(&program);
     let bundles = || given.iter().take_while(|word| word.text != "--").map(short_options);
-    given.iter().any(|word| word.text == option.text)
+    given.iter().any(|word| word.may_be(&option.text))
         || is_bundle && wanted.chars().all(|letter| bundles().any(|bundle| bundle.contains(letter)))
 }
 
@@ -76,7 +102,7 @@ fn leads_with<'a>(words: &[Word], operands: impl Iterator<Item = &'a Word>) -> b
     let mut operands = operands.peekable();
     let mut follows_option = false;
     for word in words {
-        let is_wanted = operands.next_if(|operand| operand.text == word.text).is_some();
+        let is_wanted = operands.next_if(|operand| word.may_be(&operand.text)).is_some();
         if !(is_wanted || word.is_option() || follows_option) {
             break;
         }
@@ -90,18 +116,18 @@ impl TryFrom<String> for CommandPattern {
 
     fn try_from(pattern: String) -> Result<Self, Self::Error> {
         let (text, takes_more) = match pattern.trim() {
-            "*" => return Ok(Self { words: Vec::new(), takes_more: true }),
+            "*" => return Ok(Self { words: Vec::new(), takes_more: true, text: String::new() }),
             text => text.strip_suffix(" *").map_or((text, false), |start| (start, true)),
         };
         let words = Word::split(text);
         if words.is_empty() {
             Err(r#"expected a command, such as "git status" or "git log *""#)
-        } else if words.iter().any(|word| !word.is_literal && word.text.contains('*')) {
+        } else if words.iter().any(|word| !word.is_fixed() && word.text.contains('*')) {
             Err("a `*` in a command stands alone at the end, for any further words")
-        } else if words.iter().any(|word| !word.is_literal) || words[0].text.contains('=') {
+        } else if words.iter().any(|word| !word.is_fixed()) || words[0].text.contains('=') {
             Err("give one command in plain words, with no pipe, list, redirection or variable")
         } else {
-            Ok(Self { words, takes_more })
+            Ok(Self { words, takes_more, text: text.to_owned() })
         }
     }
 }

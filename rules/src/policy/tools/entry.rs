@@ -9,58 +9,182 @@ use serde::{Deserialize, Deserializer};
 
 use super::command::CommandPattern;
 use super::patterns::{HostPattern, PathPattern};
-use crate::tool::catalogue::{Category, Pattern};
-use crate::tool::{Access, Tool};
+use crate::tool::catalogue::{CATALOGUE, Category, Pattern, Traits};
+use crate::tool::{Access, Change, Tool};
 
 /// An empty field sets no condition.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
 pub(crate) struct Entry {
     #[serde(deserialize_with = "one_or_more")]
-    tool: Vec<Pattern>,
+    tool: Vec<Name>,
     #[serde(deserialize_with = "one_or_more")]
-    category: Vec<Category>,
+    category: Vec<Kind>,
     #[serde(deserialize_with = "one_or_more")]
     pub(super) command: Vec<CommandPattern>,
     #[serde(deserialize_with = "one_or_more")]
     pub(super) path: Vec<PathPattern>,
     #[serde(deserialize_with = "one_or_more")]
     pub(super) host: Vec<HostPattern>,
-    /// The category that a bare name such as `"network"` stands for, besides a tool of that name.
-    #[serde(skip)]
-    same_named_category: Option<Category>,
+    /// The call changes a file that none of these holds. With `command`, that command does.
+    #[serde(deserialize_with = "one_or_more")]
+    pub(super) writes_outside: Vec<PathPattern>,
 }
 
+/// One item of `tool`. A bare name such as `"network"` stands for a tool and for a category.
+#[derive(Clone, Debug)]
+struct Name {
+    pattern: Option<Pattern>,
+    category: Option<Category>,
+    /// It is a category's name, and no known tool's.
+    is_like_category: bool,
+}
+
+/// One item of `category`.
+#[derive(Clone, Copy, Debug)]
+struct Kind(Category);
+
 impl Entry {
-    pub(super) fn surely_names(&self, tool: &Tool) -> bool {
-        let category = tool.category.filter(|_| tool.is_category_sure);
-        self.names(category, |pattern| pattern.surely_names(&tool.names))
+    /// Whether it surely means this tool, as one of `category`.
+    pub(super) fn surely_names(&self, tool: &Tool, category: Option<Category>) -> bool {
+        let category = category.filter(|_| tool.is_category_sure);
+        self.names(category.as_slice(), |pattern| pattern.surely_names(&tool.names))
     }
 
     /// Whether it may mean this tool, and any path, host or command of the call.
     pub(super) fn may_match(&self, tool: &Tool) -> bool {
-        let Access { paths, hosts, script, .. } = &tool.access;
-        self.names(tool.category, |pattern| pattern.may_name(&tool.names))
-            && (!self.has_arguments()
-                || self.path.iter().any(|own| paths.iter().any(|path| own.may_match(path)))
-                || self.host.iter().any(|own| hosts.iter().any(|host| own.matches(host)))
-                || self
-                    .command
+        let is_named = self.names(&tool.categories, |pattern| pattern.may_name(&tool.names));
+        let patterns = || self.tool.iter().filter_map(|name| name.pattern.as_ref());
+        // Each runtime has several shells, and a ban on one would only send the agent to the next.
+        let for_any_shell = tool.is_shell()
+            && match self.command.is_empty() {
+                true => patterns().flat_map(|it| CATALOGUE.listing(it)).any(|traits| traits.shell),
+                false => !self
+                    .tool
                     .iter()
-                    .any(|own| script.commands.iter().any(|it| own.may_match(it))))
+                    .all(|it| it.pattern.as_ref().is_some_and(Pattern::names_server)),
+            };
+        match self.has_arguments() {
+            true => (is_named || for_any_shell) && self.may_match_arguments(&tool.access),
+            false => is_named,
+        }
     }
 
-    fn names(&self, category: Option<Category>, is_name: impl Fn(&Pattern) -> bool) -> bool {
-        let by_name = self.tool.is_empty() || self.tool.iter().any(is_name);
-        let by_category =
-            self.category.is_empty() || category.is_some_and(|it| self.category.contains(&it));
-        by_name && by_category || category.is_some() && category == self.same_named_category
+    fn may_match_arguments(&self, access: &Access) -> bool {
+        let paths = || access.paths.iter().chain(&access.mentioned_paths);
+        let hosts = || access.hosts.iter().chain(&access.mentioned_hosts);
+        let commands = &access.script.commands;
+        let is_listed = |command| self.command.iter().any(|own| own.may_match(command));
+        let is_outside = |Change { path, command }: &Change| {
+            let lies_outside = |path| !self.writes_outside.iter().any(|own| own.holds(path));
+            match self.command.is_empty() {
+                true => path.as_ref().is_some_and(lies_outside),
+                // Only here does a computed path count, or any loop over files would match.
+                false => {
+                    command.is_some_and(|at| is_listed(&commands[at]))
+                        && path.as_ref().is_none_or(lies_outside)
+                }
+            }
+        };
+        self.path.iter().any(|own| paths().any(|path| own.may_match(path)))
+            || self.host.iter().any(|own| hosts().any(|host| own.matches(host)))
+            || match self.writes_outside.is_empty() {
+                true => commands.iter().any(is_listed),
+                false => access.changes.iter().any(is_outside),
+            }
+    }
+
+    fn names(&self, categories: &[Category], is_name: impl Fn(&Pattern) -> bool) -> bool {
+        let is_meant = |name: &Name| {
+            name.pattern.as_ref().is_some_and(&is_name)
+                || name.category.is_some_and(|it| categories.contains(&it))
+        };
+        (self.tool.is_empty() || self.tool.iter().any(is_meant))
+            && (self.category.is_empty()
+                || self.category.iter().any(|it| categories.contains(&it.0)))
     }
 
     pub(super) fn has_arguments(&self) -> bool {
-        !(self.command.is_empty() && self.path.is_empty() && self.host.is_empty())
+        !(self.command.is_empty()
+            && self.path.is_empty()
+            && self.host.is_empty()
+            && self.writes_outside.is_empty())
+    }
+
+    /// Why it can match nothing, if that is so.
+    fn fault(&self) -> Option<&'static str> {
+        if self.tool.is_empty() && self.category.is_empty() && !self.has_arguments() {
+            return Some("an entry needs a tool, category, command, path or host");
+        }
+        if self.has_arguments() && self.tool.iter().any(|name| name.is_like_category) {
+            return Some(r#"`tool` here names a category: write it as "category:NAME""#);
+        }
+        let is_listed = |category| self.category.iter().any(|it| it.0 == category);
+        let is_other = |name: &Name| {
+            let known: Vec<_> = name.listing().map(|traits| traits.category).collect();
+            let all = name.category.map(Some).into_iter().chain(known);
+            all.map(|it| it.is_some_and(|it| !is_listed(it))).min() == Some(true)
+        };
+        if !self.category.is_empty() && !self.tool.is_empty() && self.tool.iter().all(is_other) {
+            return Some(
+                "no tool here is in that category: keep `tool` or `category`, or make two entries",
+            );
+        }
+        let asked = [
+            (
+                !self.command.is_empty(),
+                "no tool here takes a command: name a shell, such as \"Bash\", or use `path` or `host`",
+            ),
+            (
+                !(self.path.is_empty() && self.writes_outside.is_empty()),
+                "no tool here takes a path: name one that does, or leave the path out",
+            ),
+            (
+                !self.host.is_empty(),
+                "no tool here takes a URL: name one that does, such as \"web_fetch\", or leave `host` out",
+            ),
+        ];
+        let is_taken = |at: usize| {
+            (self.tool.is_empty() || self.tool.iter().any(|name| name.takes(at)))
+                && (self.category.is_empty() || self.category.iter().any(|it| it.0.takes()[at]))
+        };
+        (0..).zip(asked).find(|(at, (is_asked, _))| *is_asked && !is_taken(*at)).map(|(_, it)| it.1)
     }
 }
+
+impl Name {
+    fn listing(&self) -> impl Iterator<Item = &Traits> {
+        self.pattern.iter().flat_map(|pattern| CATALOGUE.listing(pattern))
+    }
+
+    /// Whether it may take a command (0), a path (1) or a host (2). An unlisted tool may take any.
+    fn takes(&self, kind: usize) -> bool {
+        let known = self.listing().map(Traits::takes).chain(self.category.map(Category::takes));
+        known.map(|takes| takes[kind]).max().unwrap_or(true)
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(input)?;
+        let category = from_str::<Kind, D::Error>(&name).map(|kind| kind.0);
+        if name.starts_with(CATEGORY) {
+            return Ok(Self { pattern: None, category: Some(category?), is_like_category: false });
+        }
+        let pattern = from_str(&name)?;
+        let is_like_category = category.is_ok() && CATALOGUE.listing(&pattern).next().is_none();
+        Ok(Self { pattern: Some(pattern), category: None, is_like_category })
+    }
+}
+
+impl<'de> Deserialize<'de> for Kind {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(input)?;
+        from_str(name.trim_start_matches(CATEGORY).trim()).map(Self)
+    }
+}
+
+const CATEGORY: &str = "category:";
 
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -78,25 +202,14 @@ impl<'de> Visitor<'de> for NameOrTable {
     }
 
     fn visit_str<E: de::Error>(self, name: &str) -> Result<Entry, E> {
-        Ok(match name.strip_prefix("category:") {
-            Some(category) => {
-                Entry { category: vec![from_str(category.trim())?], ..Entry::default() }
-            }
-            None => {
-                let same_named_category = from_str::<_, E>(name).ok();
-                Entry { tool: vec![from_str(name)?], same_named_category, ..Entry::default() }
-            }
-        })
+        let mut tool: Name = from_str(name)?;
+        tool.category = tool.category.or_else(|| from_str::<_, E>(name).ok());
+        Ok(Entry { tool: vec![tool], ..Entry::default() })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Entry, A::Error> {
         let entry = Entry::deserialize(MapAccessDeserializer::new(table))?;
-        if entry.tool.is_empty() && entry.category.is_empty() && !entry.has_arguments() {
-            return Err(de::Error::custom(
-                "an entry needs a tool, category, command, path or host",
-            ));
-        }
-        Ok(entry)
+        entry.fault().map_or(Ok(entry), |fault| Err(de::Error::custom(fault)))
     }
 }
 

@@ -1,11 +1,13 @@
 //! The settings of `tools` and `sandbox.*`: which tools an agent may call.
 
+mod allow;
 mod command;
 mod entry;
 mod patterns;
 
 use serde::Deserialize;
 
+pub(crate) use self::allow::Allowance;
 use self::entry::Entry;
 use super::{DenyList, Rule, Shared};
 use crate::Action;
@@ -33,29 +35,26 @@ impl Tools {
         self.only || self.deny.iter().chain(self.ask.iter()).next().is_some()
     }
 
-    /// Whether `allow` lists the tool outright, or covers every path, host and command of the call.
+    /// Whether `allow` covers the call, and every call inside it that is not harmless.
     pub(crate) fn allows(&self, tool: &Tool) -> bool {
-        let entries: Vec<_> = self.allow.iter().filter(|entry| entry.surely_names(tool)).collect();
-        if entries.iter().any(|entry| !entry.has_arguments()) {
-            return true;
-        }
-        let paths = || entries.iter().flat_map(|entry| &entry.path);
-        let hosts = || entries.iter().flat_map(|entry| &entry.host);
-        let commands: Vec<_> = entries.iter().flat_map(|entry| &entry.command).collect();
-
-        let access = &tool.access;
-        !access.is_opaque
-            && access.paths.len() + access.hosts.len() + access.script.commands.len() > 0
-            && access.paths.iter().all(|path| paths().any(|pattern| pattern.covers(path)))
-            && access.hosts.iter().all(|host| hosts().any(|pattern| pattern.matches(host)))
-            && access.script.commands.iter().all(|one| command::is_covered(one, &commands))
+        let is_allowed = |call: &Tool| self.allowance(call) == Allowance::Allowed;
+        is_allowed(tool)
+            && tool
+                .inner
+                .iter()
+                .all(|it| it.is_harmless || is_allowed(it) || self.excuses(tool, it))
     }
 
     pub(crate) fn denies(&self, tool: &Tool) -> bool {
-        self.deny.iter().any(|entry| entry.may_match(tool))
+        tool.all().any(|call| self.deny.iter().any(|entry| entry.may_match(call)))
     }
 
     pub(crate) fn asks_about(&self, tool: &Tool) -> bool {
+        tool.all().any(|call| self.asks_about_alone(call))
+    }
+
+    /// The same, but for the calls inside it.
+    pub(crate) fn asks_about_alone(&self, tool: &Tool) -> bool {
         self.ask.iter().any(|entry| entry.may_match(tool))
     }
 }
@@ -69,11 +68,13 @@ pub struct Sandbox {
     pub system: Rule,
     pub database: Rule,
     pub unknown: Rule,
+    /// Whether each category is flagged outside a sandbox.
+    pub audit: bool,
 }
 
 impl Sandbox {
     pub(super) fn restricts(&self) -> bool {
-        let Self { file_system, network, code_execution, system, database, unknown } = self;
+        let Self { file_system, network, code_execution, system, database, unknown, .. } = self;
         let rules = [file_system, network, code_execution, system, database, unknown];
         rules.iter().any(|rule| rule.action >= Action::Ask)
     }

@@ -6,16 +6,19 @@
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use super::{CATALOGUE, Category, Traits};
+
 /// Prefixes that say nothing of which tool is meant.
 const NAMESPACES: [&str; 6] =
     ["functions.", "functions/", "function.", "tools.", "tools/", "openclaw:core:"];
+const RESOURCE_READ: &str = "resources/read";
 /// How many words from its end a tool's own name is looked for in `mcp_server_tool`.
 const MOST_WORDS: usize = 6;
 
 /// A tool's name, in each of the forms that a runtime might resolve it to.
 #[derive(Clone, Debug)]
 pub struct ToolName {
-    /// With `_` for all but letters, digits and dashes.
+    /// With `_` for each sign that could mean something in a list or a terminal.
     entry: String,
     /// In snake case, with its server.
     full: String,
@@ -25,6 +28,11 @@ pub struct ToolName {
     sure: [String; 2],
     lookalike: Option<String>,
     guesses: Vec<String>,
+    /// Other names that surely mean it, such as the one that its runtime's hook gives it.
+    aliases: Vec<String>,
+    /// It belongs to an MCP server or a toolset, whatever it is called.
+    pub(crate) is_servers: bool,
+    pub(super) is_action: bool,
 }
 
 impl ToolName {
@@ -39,6 +47,7 @@ impl ToolName {
 
         let last = name.rsplit(['.', '/', ':']).next().unwrap_or(name);
         let own = match (last.rsplit_once("__"), without_prefix(last, "mcp_")) {
+            _ if name == RESOURCE_READ => name,
             (Some((_server, tool)), _) => tool,
             (None, Some(joined)) => {
                 // Nothing marks where the server's name ends, so it may be more than one word.
@@ -50,8 +59,27 @@ impl ToolName {
             (None, None) => last,
         };
         let sure = [letters(name), letters(own)];
-        let entry = name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-        Self { entry, full, own: snake_case(own), sure, lookalike: None, guesses }
+        let entry = name.replace(|c: char| !c.is_alphanumeric() && !"-.@/".contains(c), "_");
+        Self {
+            entry,
+            full,
+            own: snake_case(own),
+            sure,
+            lookalike: None,
+            guesses,
+            aliases: Vec::new(),
+            is_servers: false,
+            is_action: false,
+        }
+    }
+
+    /// An action of a toolset: `click` in `browser` is both `browser_click` and `browser`.
+    pub(crate) fn in_toolset(toolset: &str, action: &str) -> Self {
+        let family = toolset.split("_toolset").next().unwrap_or(toolset);
+        let mut name = Self::new(&snake_case(&format!("{family} {action}")));
+        name.sure[1] = letters(family);
+        name.guesses.insert(0, letters(action));
+        Self { is_servers: true, is_action: true, ..name }
     }
 
     /// The name in a call's id, such as `functions.exec:0`, which stands in for an empty one.
@@ -72,6 +100,39 @@ impl ToolName {
     /// Its letters, with those of its server.
     pub(crate) fn qualified(&self) -> &str {
         &self.sure[0]
+    }
+
+    /// Whether it is a runtime's own tool, which the catalogue lists by its whole name.
+    pub(crate) fn is_native(&self, traits: &Traits) -> bool {
+        !self.is_servers && traits.names.iter().any(|it| it.matcher.matches(self.qualified()))
+    }
+
+    /// Codex's `exec`, which takes a program as free text.
+    pub(crate) fn is_program_runner(&self) -> bool {
+        !self.is_servers && self.qualified() == "exec"
+    }
+
+    /// Their quoting differs from bash's, so parsing them as bash can deny a call but not allow it.
+    pub(crate) fn is_windows_shell(&self) -> bool {
+        matches!(self.own.rsplit('_').next(), Some("powershell" | "pwsh" | "cmd"))
+            && self.own != "run_terminal_cmd"
+            || self.own.ends_with("power_shell")
+    }
+
+    /// With those of its server.
+    pub(crate) fn words(&self) -> impl Iterator<Item = &str> {
+        self.full.split('_')
+    }
+
+    pub(crate) fn has_word(&self, words: &[String]) -> bool {
+        self.own.split('_').any(|own| words.iter().any(|word| word == own))
+    }
+
+    /// `resource` is the category of what it reads, if it reads an MCP resource.
+    pub(crate) fn add_aliases(&mut self, traits: &Traits, resource: Option<Category>) {
+        let readers = resource.and_then(|category| CATALOGUE.readers.get(&category));
+        let own = Some(&traits.also).filter(|_| self.is_native(traits) || traits.resource);
+        self.aliases = own.into_iter().chain(readers).flatten().map(|it| letters(it)).collect();
     }
 
     /// Notes that a runtime may run `known` in its place.
@@ -114,13 +175,19 @@ impl Pattern {
     pub(crate) fn surely_names(&self, name: &ToolName) -> bool {
         let matches = |form: &str| self.matcher.matches(form);
         // `get_*` must not let `get_terminal` through to `terminal`.
-        name.sure_forms().any(matches)
+        name.sure_forms().chain(name.aliases.iter().map(String::as_str)).any(matches)
             && (self.is_whole() || name.lookalike.as_deref().is_none_or(matches))
     }
 
     pub(crate) fn may_name(&self, name: &ToolName) -> bool {
-        let mut forms = name.sure.iter().map(String::as_str).chain(name.guesses());
+        let mut forms =
+            name.sure.iter().chain(&name.aliases).map(String::as_str).chain(name.guesses());
         forms.any(|form| self.matcher.matches(form))
+    }
+
+    /// It means one MCP server's tools.
+    pub(crate) fn names_server(&self) -> bool {
+        self.letters.starts_with("mcp")
     }
 
     pub(super) fn is_whole(&self) -> bool {
@@ -134,6 +201,11 @@ impl TryFrom<String> for Pattern {
     fn try_from(pattern: String) -> Result<Self, Self::Error> {
         if pattern.contains('(') {
             return Err(r#"arguments go in a table, such as { tool = "bash", command = "git *" }"#);
+        }
+        let misspelt =
+            pattern.split_once(':').filter(|(start, _)| strsim::jaro(start, "category") > 0.8);
+        if misspelt.is_some() {
+            return Err(r#"expected a tool's name here; a category is written "category:network""#);
         }
         let parts: Vec<_> = without_namespaces(pattern.trim()).split('*').map(letters).collect();
         let letters = parts.join("*");

@@ -1,12 +1,21 @@
 //! The commands that a piece of shell would run, as far as its text tells.
 
-mod parser;
+mod folder;
+mod heredoc;
+mod programs;
 mod syntax;
 mod wipe;
 mod word;
 mod wrapper;
 
-pub(crate) use self::word::Word;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use self::folder::Folders;
+pub(super) use self::folder::LONGEST_FOLDER;
+pub(super) use self::programs::{Named, starting_points};
+pub(crate) use self::word::{Expansion, Word};
+use super::opacity::{Opacity, TOO_MUCH};
 
 /// The most bytes of one script that are parsed. Later commands are not seen.
 const LONGEST_TEXT: usize = 64 << 10;
@@ -19,10 +28,11 @@ const DEEPEST: usize = 8;
 pub(crate) struct Script {
     /// Every simple command that can be seen, in the order of the text.
     pub(crate) commands: Vec<Command>,
-    /// It may do more than `commands` say.
-    pub(crate) is_opaque: bool,
-    /// The files that output is redirected to.
-    outputs: Vec<Word>,
+    /// Why it may do more than `commands` and `redirects` say.
+    pub(crate) opacity: Opacity,
+    pub(super) redirects: Vec<Redirect>,
+    /// Of each shell that has moved.
+    folders: HashMap<Shell, Folders>,
     /// The shell that each subshell was started from.
     parents: Vec<Shell>,
     /// Where the commands that are being added run.
@@ -39,7 +49,19 @@ pub(crate) struct Command {
     pub(crate) words: Vec<Word>,
     /// Where each program stands in `words`: `sudo -n nice ls` has three.
     pub(crate) programs: Vec<usize>,
-    shell: Shell,
+    /// The text of its here-document.
+    pub(crate) input: Option<String>,
+    pub(crate) folder: Arc<str>,
+    /// Where it leads, if it is a `cd`.
+    pub(crate) moves_to: Option<Arc<str>>,
+}
+
+/// A file that the shell opens.
+#[derive(Clone, Debug)]
+pub(super) struct Redirect {
+    pub(super) file: Word,
+    pub(super) writes: bool,
+    pub(super) folder: Arc<str>,
 }
 
 impl Command {
@@ -77,7 +99,7 @@ impl Script {
     fn evaluate(&mut self, text: &str) {
         let start = &text[..text.floor_char_boundary(LONGEST_TEXT)];
         let is_whole = start.len() == text.len();
-        self.is_opaque |= !is_whole;
+        self.opacity.note_if(!is_whole, TOO_MUCH);
         // Cut between words, or else `/tmp` could become `/`.
         let text =
             if is_whole { text } else { start.trim_end_matches(|c: char| !c.is_whitespace()) };
@@ -86,15 +108,21 @@ impl Script {
 
     /// Adds a command that is run with no shell. `None` is a word that is no string.
     pub(super) fn add_argv<'a>(&mut self, words: impl Iterator<Item = Option<&'a str>>) {
-        let word = |text: Option<&str>| Word {
-            text: text.unwrap_or_default().to_owned(),
-            is_literal: text.is_some(),
-        };
-        self.add_command(words.map(word).collect(), None);
+        self.add_command(words.map(Word::of_argv).collect(), None);
     }
 
-    pub(super) fn runs_relative_program(&self) -> bool {
-        self.programs().any(|program| program.text.contains('/') && !program.text.starts_with('/'))
+    /// Adds what is typed into a running program, which may be a shell.
+    pub(super) fn add_keys(&mut self, keys: &str) {
+        let lines = keys.replace(|c: char| c.is_control() && c != '\t', "\n");
+        let has_odd_keys = keys.contains(|c: char| c.is_control() && !"\n\r".contains(c));
+        // The next call could carry on with the same line.
+        let is_finished = lines.ends_with('\n') && !lines.ends_with("\\\n");
+        self.opacity.note_if(has_odd_keys || !is_finished, "typed keys that are no whole line");
+        self.add_text(&lines);
+    }
+
+    pub(super) fn runs(&self, name: &str) -> bool {
+        self.programs().any(|program| program.program() == name)
     }
 
     fn programs(&self) -> impl Iterator<Item = &Word> {
@@ -102,21 +130,30 @@ impl Script {
     }
 
     pub(super) fn sleeps(&self) -> bool {
-        self.programs().any(|program| matches!(&*program.program(), "sleep" | "start-sleep"))
+        self.runs("sleep") || self.runs("start-sleep")
     }
 
     /// `stdin` is the text of its here-document, if it has one.
     fn add_command(&mut self, words: Vec<Word>, stdin: Option<&str>) {
-        if words.is_empty() || !self.spend(words.iter().map(|word| word.text.len() + 1).sum()) {
+        let size = |word: &Word| word.text.len() + 1;
+        let words: Vec<_> = (words.into_iter().flat_map(Word::without_braces))
+            .take_while(|word| self.spend(size(word)))
+            .collect();
+        if words.is_empty() || !self.spend(stdin.map_or(0, str::len)) {
             return;
         }
-        self.is_opaque |= !words.iter().all(|word| word.is_literal);
-        if let Some(text) = wrapper::plain_shell_text(&words) {
+        self.opacity.note(words.iter().find_map(Word::unknown));
+        if let Some(text) = wrapper::plain_shell_text(&words).filter(|_| stdin.is_none()) {
+            self.opacity.note_if(!words[2].is_literal(), wrapper::COMPUTED);
             return self.add_text(text);
         }
-        let inside = wrapper::look_inside(&words, stdin);
-        self.is_opaque |= inside.is_opaque;
-        let command = Command { words, programs: inside.programs, shell: self.shell };
+        let printed = self.commands.last().and_then(|last| wrapper::printed(&last.words));
+        let inside = wrapper::look_inside(&words, stdin, printed);
+        self.opacity.note(inside.opacity.0);
+        let (input, folder) = (stdin.map(str::to_owned), self.folder());
+        let mut command =
+            Command { words, programs: inside.programs, input, folder, moves_to: None };
+        command.moves_to = self.follow(&command);
         let is_eval = command.as_builtin().first().is_some_and(|program| program.text == "eval");
         self.commands.push(command);
         for text in inside.texts {
@@ -129,8 +166,7 @@ impl Script {
 
     fn nested(&mut self, add: impl FnOnce(&mut Self)) {
         if self.depth == DEEPEST {
-            self.is_opaque = true;
-            return;
+            return self.opacity.note(TOO_MUCH);
         }
         self.depth += 1;
         add(self);
@@ -140,7 +176,7 @@ impl Script {
     /// Counts `work`, and tells whether it is within the limit.
     fn spend(&mut self, work: usize) -> bool {
         self.work = self.work.saturating_add(work);
-        self.is_opaque |= self.work > MOST_WORK;
+        self.opacity.note_if(self.work > MOST_WORK, TOO_MUCH);
         self.work <= MOST_WORK
     }
 }

@@ -7,26 +7,12 @@ use std::collections::HashMap;
 
 use tree_sitter::Node;
 
-use super::{Script, Word, parser};
+use super::word::{BRACES, SUBSTITUTION, VARIABLE};
+use super::{Redirect, Script, Word, heredoc};
+use crate::tool::opacity::{Construct, SYNTAX_ERROR, TOO_MUCH};
+use crate::tool::parser::{self, children};
 
-const PLAIN_KINDS: [&str; 16] = [
-    "program",
-    "list",
-    "pipeline",
-    "subshell",
-    "compound_statement",
-    "redirected_statement",
-    "file_redirect",
-    "file_descriptor",
-    "command",
-    "command_name",
-    "concatenation",
-    "word",
-    "number",
-    "string",
-    "string_content",
-    "raw_string",
-];
+const AMBIGUOUS: Construct = "a line break, escape or comment that shells may read otherwise";
 const CONTINUATION: &str = "\\\n";
 
 pub(super) fn read(text: &str, script: &mut Script) {
@@ -41,16 +27,17 @@ pub(super) fn read(text: &str, script: &mut Script) {
 /// The grammar parses `((` as arithmetic, where a shell may see two subshells. If that happened,
 /// this returns the text with `( (` instead, to be parsed again.
 fn read_once(text: &str, script: &mut Script) -> Option<String> {
-    let Some(tree) = parser::parse(text, script) else {
-        script.is_opaque = true;
+    let language = tree_sitter_bash::LANGUAGE.into();
+    let Some(tree) = parser::parse(&language, text, |work| script.spend(work)) else {
+        script.opacity.note(TOO_MUCH);
         return None;
     };
     let (has_error, mut has_arithmetic) = (tree.root_node().has_error(), false);
-    script.is_opaque |= has_error;
+    script.opacity.note_if(has_error, SYNTAX_ERROR);
     let mut pending = vec![(tree.root_node(), script.shell)];
     let mut reader = Reader { text, script, read_to: 0, redirects: HashMap::new() };
     while let Some((node, shell)) = pending.pop() {
-        let children = children(node);
+        let children = if reader.is_text(node) { Vec::new() } else { children(node) };
         has_arithmetic |= node.kind() == "((";
         reader.script.shell = shell;
         reader.visit(node, &children);
@@ -89,12 +76,13 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn visit(&mut self, node: Node<'a>, children: &[Node<'a>]) {
-        let is_plain = match node.kind() {
-            "comment" => node.start_byte() == 0 || !self.gap(self.read_to, node).is_empty(),
-            "((" => false,
-            kind => !node.is_named() || PLAIN_KINDS.contains(&kind),
+        let construct = match node.kind() {
+            "comment" if node.start_byte() == 0 || !self.gap(self.read_to, node).is_empty() => None,
+            "heredoc_redirect" if self.is_plain_heredoc(children) => None,
+            _ if self.is_text(node) => None,
+            _ => construct_of(node),
         };
-        self.script.is_opaque |= !is_plain;
+        self.script.opacity.note(construct);
         match node.kind() {
             "command" => self.command(node, children),
             "redirected_statement" => self.hand_down_redirects(children),
@@ -121,7 +109,7 @@ impl<'a> Reader<'a> {
             let gap = self.gap(end, part);
             if gap.contains('\n') {
                 // The grammar can run one line into the next.
-                self.script.is_opaque = true;
+                self.script.opacity.note(AMBIGUOUS);
                 self.script.add_command(std::mem::take(&mut words), None);
             }
             let word = self.word(part);
@@ -146,22 +134,58 @@ impl<'a> Reader<'a> {
         {
             last = child;
         }
+        let has_input = redirects.iter().any(|it| it.kind() == "heredoc_redirect");
+        let is_for_group = has_input && last.kind() != "command";
+        self.script.opacity.note_if(is_for_group, "a here-document for a group of commands");
         self.redirects.insert(last.id(), redirects.to_vec());
     }
 
     fn redirect(&mut self, node: Node<'a>, children: &[Node<'a>]) {
         let operator = children.iter().find(|child| !child.is_named()).map_or("", Node::kind);
         let files: Vec<_> = destinations(node).into_iter().map(|file| self.word(file)).collect();
-        let is_harmless = match &files[..] {
-            [file] if operator == ">&" => matches!(&*file.text, "1" | "2"),
-            [file] => file.text == "/dev/null",
-            _ => false,
+        let is_plain = files.len() == 1 && !self.source(node).contains('\n');
+        self.script.opacity.note_if(!is_plain, "a redirection among a command's words");
+        let Some(file) = files.into_iter().next() else { return };
+        let is_stream = match operator {
+            ">&" => matches!(&*file.text, "1" | "2"),
+            _ => matches!(&*file.text, "/dev/null" | "/dev/stdout" | "/dev/stderr"),
         };
-        let is_one_line = !self.source(node).contains('\n');
-        self.script.is_opaque |= !(is_harmless && is_one_line);
-        if operator.contains('>') {
-            self.script.outputs.extend(files.into_iter().next());
+        if !is_stream {
+            self.script.opacity.note(file.unknown());
+            let is_one_file =
+                file.is_fixed() && !file.text.contains('{') && !operator.ends_with('&');
+            self.script.opacity.note_if(!is_one_file, "a redirection to no one plain file");
+            let folder = self.script.folder();
+            self.script.redirects.push(Redirect { file, writes: operator.contains('>'), folder });
         }
+    }
+
+    /// Whether its value is known or harmless, although the grammar sees more in it.
+    fn is_text(&self, node: Node) -> bool {
+        match node.kind() {
+            "string" => heredoc::substituted(self.source(node)).is_some(),
+            "simple_expansion" => self.source(node) == "$?",
+            _ => false,
+        }
+    }
+
+    /// Whether a shell would take the same lines for its text, and expand nothing in them.
+    fn is_plain_heredoc(&self, parts: &[Node]) -> bool {
+        let [operator, start, between @ .., _body, end] = parts else { return false };
+        let rest = self.text.get(start.end_byte()..end.end_byte()).unwrap_or_default();
+        let Some((line, lines)) = rest.split_once('\n') else { return false };
+        let is_on_line = |part: &Node| {
+            let is_plain = !part.is_named()
+                || matches!(part.kind(), "file_redirect" | "pipeline" | "list" | "command");
+            is_plain && part.end_byte() <= start.end_byte() + line.len()
+        };
+        let after = self.text.get(end.end_byte()..).unwrap_or_default();
+        (operator.kind(), end.kind()) == ("<<", "heredoc_end")
+            && between.iter().all(is_on_line)
+            && (line.is_empty() || line.starts_with(' '))
+            && !(line.contains("<<") || line.ends_with('\\'))
+            && (after.is_empty() || after.starts_with('\n'))
+            && heredoc::body(self.source(*start), lines).is_some()
     }
 
     /// What a here-document or here-string feeds to its command.
@@ -179,7 +203,16 @@ impl<'a> Reader<'a> {
 
     fn word(&mut self, node: Node<'a>) -> Word {
         let source = self.source(node);
-        Word::unquote(if self.script.spend(source.len()) { source } else { "" })
+        match heredoc::substituted(source) {
+            _ if !self.script.spend(source.len()) => Word::default(),
+            Some(text) if node.kind() == "string" => Word::literal(text),
+            _ if node.kind() == "concatenation" && source.contains("<<") => {
+                let mut word = Word::default();
+                children(node).into_iter().for_each(|part| word.append(&self.word(part)));
+                word
+            }
+            _ => Word::unquote(source),
+        }
     }
 
     /// The grammar skips some things that a shell does not, such as an escaped space.
@@ -187,7 +220,7 @@ impl<'a> Reader<'a> {
         let skipped =
             self.text.get(self.read_to..position).map(|gap| gap.replace(CONTINUATION, ""));
         let is_blank = |gap: String| gap.bytes().all(|byte| b" \t\n".contains(&byte));
-        self.script.is_opaque |= !skipped.is_some_and(is_blank);
+        self.script.opacity.note_if(!skipped.is_some_and(is_blank), AMBIGUOUS);
     }
 
     fn gap(&self, from: usize, next: Node) -> String {
@@ -199,8 +232,46 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.children(&mut node.walk()).collect()
+/// `None` for the kinds of node that are plain.
+fn construct_of(node: Node) -> Option<Construct> {
+    Some(match node.kind() {
+        "((" | "arithmetic_expansion" => "arithmetic",
+        _ if !node.is_named() => return None,
+        "program"
+        | "list"
+        | "pipeline"
+        | "subshell"
+        | "compound_statement"
+        | "command"
+        | "command_name"
+        | "redirected_statement"
+        | "file_redirect"
+        | "file_descriptor"
+        | "concatenation"
+        | "word"
+        | "number"
+        | "string"
+        | "string_content"
+        | "raw_string"
+        | "heredoc_start"
+        | "heredoc_body"
+        | "heredoc_end" => return None,
+        "command_substitution" => SUBSTITUTION,
+        "process_substitution" => "a process substitution",
+        "simple_expansion" | "expansion" => VARIABLE,
+        "variable_assignment"
+        | "variable_assignments"
+        | "declaration_command"
+        | "unset_command" => "a variable assignment",
+        "for_statement" | "c_style_for_statement" | "while_statement" => "a loop",
+        "if_statement" | "case_statement" | "test_command" | "negated_command" => "a condition",
+        "function_definition" => "a function",
+        "heredoc_redirect" => "a here-document that is not plain quoted text",
+        "herestring_redirect" => "a here-string",
+        "brace_expression" => BRACES,
+        "comment" => AMBIGUOUS,
+        _ => "unusual shell syntax",
+    })
 }
 
 fn destinations(redirect: Node<'_>) -> Vec<Node<'_>> {

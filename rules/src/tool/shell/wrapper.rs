@@ -1,6 +1,12 @@
 //! Programs that run other programs.
 
-use super::Word;
+use super::{Word, starting_points};
+use crate::tool::opacity::{Construct, Opacity, TOO_MUCH};
+
+pub(super) const COMPUTED: Construct = "a glob where a program or its options stand";
+/// Stands for what `find` finds below a folder, at some depth.
+const FOUND: &str = "{}/{}";
+const MOST_STARTING_POINTS: usize = 16;
 
 const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "fish"];
 const MOST_WRAPPERS: usize = 16;
@@ -54,7 +60,9 @@ pub(super) struct Inside {
     pub(super) texts: Vec<String>,
     /// What `find` runs.
     pub(super) commands: Vec<Vec<Word>>,
-    pub(super) is_opaque: bool,
+    pub(super) opacity: Opacity,
+    /// What the command before it prints, which may be piped to it.
+    printed: Option<String>,
 }
 
 /// The text of `sh -c TEXT`, where that does nothing but run the text.
@@ -68,15 +76,23 @@ pub(super) fn plain_shell_text(words: &[Word]) -> Option<&str> {
     is_plain.then_some(&text.text)
 }
 
-pub(super) fn look_inside(words: &[Word], stdin: Option<&str>) -> Inside {
-    let mut inside = Inside::default();
+pub(super) fn printed(words: &[Word]) -> Option<String> {
+    let (program, arguments) = words.split_first()?;
+    let texts = arguments.iter().skip_while(|word| word.is_option()).map(|word| &*word.text);
+    matches!(&*program.text, "echo" | "printf")
+        .then(|| texts.collect::<Vec<_>>().join(" ").replace("\\n", "\n"))
+}
+
+pub(super) fn look_inside(words: &[Word], stdin: Option<&str>, printed: Option<String>) -> Inside {
+    let mut inside = Inside { printed, ..Inside::default() };
     let mut at = 0;
     while let Some([program, arguments @ ..]) = words.get(at..) {
         if inside.programs.len() > MOST_WRAPPERS {
-            inside.is_opaque = true;
+            inside.opacity.note(TOO_MUCH);
             break;
         }
         inside.programs.push(at);
+        inside.opacity.note_if(!words[..=at].iter().all(Word::is_fixed), COMPUTED);
         let program = program.program();
         let wrapped = wrapped_program(&program, arguments);
         let own = wrapped.and_then(|start| arguments.get(..start)).unwrap_or(arguments);
@@ -91,6 +107,7 @@ impl Inside {
     /// Notes what `program` does with its `own` arguments, and with the command that it wraps.
     fn note(&mut self, program: &str, own: &[Word], wrapped: &[Word], stdin: Option<&str>) {
         let texts = |words: &[Word]| words.iter().map(|word| word.text.clone()).collect::<Vec<_>>();
+        let mut construct = "a command that another program builds and runs";
         match program {
             _ if SHELLS.contains(&program) => {
                 let option = own.iter().position(|word| word.sets(&['c'], "command"));
@@ -98,8 +115,12 @@ impl Inside {
                 let operands = option.iter().flat_map(|&at| &own[at..]).filter(|w| !w.is_option());
                 self.texts.extend(operands.map(|word| word.text.clone()));
                 self.texts.extend(stdin.map(str::to_owned));
-                self.is_opaque |= own.iter().all(Word::is_option);
-                return;
+                self.opacity.note_if(own.iter().any(may_be_option), COMPUTED);
+                if !own.iter().all(Word::is_option) {
+                    return;
+                }
+                self.texts.extend(self.printed.take());
+                construct = "a shell that reads its commands from its input";
             }
             "su" | "runuser" | "script" => self.texts.extend(value_of(own, 'c', "command")),
             "flock" if wrapped.first().is_some_and(Word::is_option) => {
@@ -108,23 +129,54 @@ impl Inside {
             "env" if let Some(text) = value_of(own, 'S', "split-string") => {
                 self.texts.push(format!("{text} {}", texts(wrapped).join(" ")));
             }
-            _ if !wrapped.is_empty() && own.iter().any(is_assignment) => {}
-            "eval" => self.texts.push(texts(own).join(" ")),
+            _ if !wrapped.is_empty() && own.iter().any(is_assignment) => {
+                construct = "a variable assignment";
+            }
+            "eval" => {
+                self.texts.push(texts(own).join(" "));
+                construct = "`eval`";
+            }
             "watch" => self.texts.push(texts(wrapped).join(" ")),
             "trap" => self.texts.extend(texts(own)),
-            "find" if own.iter().any(starts_find_command) => {
-                for action in own.split(starts_find_command).skip(1) {
-                    let command =
-                        action.iter().take_while(|word| !matches!(&*word.text, ";" | "+"));
-                    self.commands.push(command.cloned().collect());
-                }
+            "tmux" if own.iter().any(|word| word.text.starts_with("send")) => {
+                self.texts.extend(texts(own));
             }
-            "xargs" | "source" | "." | "alias" | "coproc" | "chroot" => {}
+            "find" if own.iter().any(starts_find_command) => {
+                self.note_find_commands(own);
+                construct = "`find -exec`";
+            }
+            "find" if own.iter().any(may_be_option) => construct = COMPUTED,
+            "xargs" => construct = "`xargs`",
+            "source" | "." => construct = "`source`",
+            "alias" | "coproc" | "chroot" => {}
             _ => return,
         }
         // Each of these runs something that its words do not spell out.
-        self.is_opaque = true;
+        self.opacity.note(construct);
     }
+
+    fn note_find_commands(&mut self, arguments: &[Word]) {
+        let mut points = starting_points(arguments);
+        points.truncate(MOST_STARTING_POINTS);
+        let below = |point: &&Word| {
+            let mut found = Word::clone(point);
+            found.text = format!("{}/{FOUND}", point.text);
+            found
+        };
+        for action in arguments.split(starts_find_command).skip(1).take(MOST_WRAPPERS) {
+            let mut words: Vec<_> =
+                action.iter().take_while(|it| !matches!(&*it.text, ";" | "+")).cloned().collect();
+            if let Some(at) = words.iter().position(|word| word.text == "{}") {
+                words.splice(at..=at, points.iter().map(below));
+            }
+            self.commands.push(words);
+        }
+    }
+}
+
+/// A glob can match a file that is named like an option.
+fn may_be_option(word: &Word) -> bool {
+    !word.is_fixed() && word.text.starts_with(['*', '?', '[', '-'])
 }
 
 /// Where the program that a wrapper runs stands among its arguments.
