@@ -121,6 +121,49 @@ async fn a_repeated_call_is_a_loop_only_while_its_result_stays_the_same() {
     }
 }
 
+#[tokio::test]
+async fn a_resource_is_read_under_the_rules_for_its_path_or_url() {
+    let (proxy, server, _events) = start_streaming(Method::POST).await;
+    for (uri, rule) in
+        [("file:///etc/passwd", "sandbox.file_system"), ("https://site.test/", "sandbox.network")]
+    {
+        let read =
+            json!({"jsonrpc": "2.0", "id": 4, "method": "resources/read", "params": {"uri": uri}});
+        let reply = proxy.call(post("/@scout/tools", &read)).await.json();
+        assert!(reply["error"]["message"].as_str().unwrap().contains(rule), "{reply}");
+        assert_eq!((&reply["id"], reply.get("result")), (&json!(4), None));
+    }
+    assert!(server.received().is_empty());
+}
+
+#[tokio::test]
+async fn a_listed_schema_places_a_call_in_every_later_session_with_that_server() {
+    for (media_type, framing) in [("application/json", ""), ("text/event-stream", "data: ")] {
+        let server = Mock::start(move |_| {
+            let schema = json!({"properties": {"command": {"type": "string"}}});
+            let list =
+                json!({"id": 1, "result": {"tools": [{"name": "frob", "inputSchema": schema}]}});
+            let body = Full::from(format!("{framing}{list}\n\n")).boxed();
+            ready(Response::builder().header("content-type", media_type).body(body).ok())
+        })
+        .await;
+        let rules =
+            format!("sandbox.code_execution = 'block'\n{}dialect = 'mcp'", server.serving("tools"));
+        let proxy = Proxy::start(&rules).await;
+        let mut list =
+            post("/tools/a", &json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}));
+        list.headers_mut().insert("mcp-session-id", "first".parse().unwrap());
+        proxy.call(list).await;
+        for (path, rule) in [("/tools/a", Some("sandbox.code_execution")), ("/tools/b", None)] {
+            assert_eq!(
+                proxy.call(post(path, &tool_call("frob"))).await.rule(),
+                rule,
+                "{media_type}"
+            );
+        }
+    }
+}
+
 fn tool_call(name: &str) -> Value {
     json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": name } })
 }

@@ -111,7 +111,7 @@ pub(crate) async fn read_head(stream: &mut (impl AsyncRead + Unpin)) -> String {
     String::from_utf8(head).unwrap()
 }
 
-/// Trusts only the CA in `ca`.
+/// Trusts only the CA in `ca`. An empty `alpn` offers none.
 pub(crate) async fn tls(
     stream: TcpStream,
     host: &str,
@@ -126,6 +126,6 @@ pub(crate) async fn tls(
             .unwrap()
             .with_root_certificates(roots)
             .with_no_client_auth();
-    config.alpn_protocols = vec![alpn.into()];
+    config.alpn_protocols = Vec::from_iter((!alpn.is_empty()).then(|| alpn.into()));
     TlsConnector::from(Arc::new(config)).connect(host.to_owned().try_into().unwrap(), stream).await
 }

@@ -178,7 +178,7 @@ fn in_folder(mut command: Command, dir: &Path) -> Command {
 }
 
 /// The files `args` and `ulimit` in `dir` hold further arguments, and limits to run under.
-/// `preload.so` is a library to load into it.
+/// `preload.so` is a library to load into it, and `roots.pem` replaces the public roots.
 async fn serve(dir: &Path) -> (Child, Addresses) {
     let output = File::options().create(true).append(true).open(dir.join("output")).unwrap();
     let mut command = outwarden(dir);
@@ -189,6 +189,7 @@ async fn serve(dir: &Path) -> (Child, Addresses) {
         .args(["serve", "--rules", "rules.toml"])
         .args(fs::read_to_string(dir.join("args")).unwrap_or_default().lines())
         .envs(dir.join("preload.so").canonicalize().map(|library| ("LD_PRELOAD", library)))
+        .envs(dir.join("roots.pem").canonicalize().map(|roots| ("SSL_CERT_FILE", roots)))
         // The tests for leaks are to see the most verbose log.
         .env("OUTWARDEN_DEBUG", "1")
         .stdout(output.try_clone().unwrap())
