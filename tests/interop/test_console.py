@@ -24,6 +24,7 @@ def rules() -> str:
     return """
         agent.intern.review = "ask"
         agent.trial.mode = "observe"
+        agent.boxed.sandboxed = true
     """
 
 
@@ -74,6 +75,23 @@ def test_an_approved_message_is_delivered_and_a_denied_one_is_not(console: Conso
         await page.shows(".outcome", "delivered")
         await page.shows(".outcome", "not sent")
         assert console.delivered() == ["Ship it"]
+
+    console.drive(steps)
+
+
+def test_a_tool_call_shows_what_ran_and_a_refused_one_its_line(console: Console) -> None:
+    async def check(agent: str, tool: str, arguments: dict[str, str]) -> None:
+        url = f"{console.proxy.base_url(agent, 'outwarden')}/v1/check"
+        async with aiohttp.request("POST", url, json={"tool": tool, "input": arguments}) as answer:
+            assert answer.ok
+
+    async def steps(page: Page) -> None:
+        await check("dev", "Bash", {"command": f"DB=hunter2 make test # {MARKUP}"})
+        await check("boxed", "frobnicate", {})
+        await page.shows("#decisions", "Bash · code execution")
+        await page.shows("#decisions", "DB=‹redacted› make test # <img")  # noqa: RUF001
+        await page.shows("#agents", 'tools.allow = ["frobnicate"]')
+        await page.until("!document.querySelector('#decisions img')")
 
     console.drive(steps)
 

@@ -27,7 +27,7 @@ async fn a_tool_call_gets_its_verdict() {
     .await;
     for (agent, tool, expected) in [
         ("scout", "Bash", json!([false, "block", "sandbox.code_execution"])),
-        ("scout", "get_weather", json!([true, "allow", null])),
+        ("free", "Bash", json!([true, "allow", null])),
         ("watched", "Bash", json!([true, "flag", "sandbox.code_execution"])),
     ] {
         let answer =

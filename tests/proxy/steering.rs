@@ -156,10 +156,14 @@ async fn a_halt_or_an_ask_stops_a_tool_that_the_provider_would_run() {
     proxy.operate("/v1/halt", Some(json!({ "agent": "halted" }))).await;
     let tool = json!({ "type": "code_execution_20250522", "name": "code_execution" });
     let request = json!({ "messages": [], "tools": [tool] });
-    for (agent, status) in [("asks", 400), ("halted", 400), ("free", 200)] {
+    for agent in ["asks", "halted", "free"] {
         let reply = proxy.call(post(&format!("/@{agent}/anthropic/v1/messages"), &request)).await;
-        assert_eq!(reply.status, status, "{agent}");
+        assert_eq!(reply.status, 200, "{agent}");
     }
+    let offers = |it: &http::Request<bytes::Bytes>| {
+        String::from_utf8_lossy(it.body()).contains("code_execution")
+    };
+    assert_eq!(model.received().iter().map(offers).collect::<Vec<_>>(), [false, false, true]);
 }
 
 /// Raises a question at the check API, and leaves before it is answered.

@@ -55,7 +55,9 @@ async fn doctor_gives_the_line_that_allows_a_refused_tool_until_it_is_added() {
     for _ in 0..2 {
         assert_eq!(check(&proxy, "scout", "frobnicate", json!({})).await["allow"], false);
     }
-    assert_eq!(proxy.audit()[0]["remedy"], LINE);
+    check(&proxy, "scout", "Bash", json!({ "command": "ls" })).await;
+    let remedies: Value = proxy.audit().iter().map(|record| record["remedy"].clone()).collect();
+    assert_eq!(remedies, json!([LINE, LINE, r#"tools.allow = ["Bash"]"#]));
     assert_eq!(printed(&proxy, "doctor").matches(LINE).count(), 1);
 
     let rules = std::fs::read_to_string(proxy.rules()).unwrap();

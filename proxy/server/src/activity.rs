@@ -133,6 +133,10 @@ impl Activity {
         }
     }
 
+    pub(crate) fn has_sent(&self, agent: &str, channel: Channel) -> bool {
+        self.0.lock().agents.get(agent).is_some_and(|health| health.sends.contains_key(&channel))
+    }
+
     pub(crate) fn note_refused_tool(&self, agent: &str, allow_line: &str) {
         let (seen, now) = (&mut *self.0.lock(), Timestamp::now());
         let refused = &mut seen.agent(agent, now).refused_tools;

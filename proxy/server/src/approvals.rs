@@ -1,7 +1,7 @@
 //! `ask`: holds a message or a tool call until the operator answers.
 //!
 //! A question outlives the request that raised it, since callers time out long before a person
-//! answers. An identical request joins it. An approval can be used once at each [`Door`].
+//! answers. An identical request joins it. An approval can be used once.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use outwarden_rules::ledger::Key;
-use outwarden_rules::{Action, Door, Finding, Verdict};
+use outwarden_rules::{Action, Finding, Verdict};
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
@@ -31,10 +31,8 @@ pub(crate) struct Approvals {
 /// What the operator is asked about.
 pub(crate) struct Subject {
     pub(crate) payload: Key,
-    /// The key of the same call without its server or folder, as it is in a model's answer.
-    pub(crate) without_location: Option<Key>,
-    /// `None` for a message.
-    pub(crate) door: Option<Door>,
+    /// `tool_call` or `message`.
+    pub(crate) kind: &'static str,
     /// It is about a refused retry, so no caller is waiting. These have a separate limit.
     pub(crate) is_retry: bool,
     pub(crate) target: String,
@@ -70,7 +68,7 @@ struct Entry {
     answer: watch::Sender<Option<bool>>,
     /// When the question expires or, once it is answered, when the answer does.
     deadline: Instant,
-    spent_at: Vec<Option<Door>>,
+    is_spent: bool,
 }
 
 impl Approvals {
@@ -93,7 +91,7 @@ impl Approvals {
             None => "Too much is waiting for the operator already, so do without this.",
             Some(mut pending) => match self.answer_to(&mut pending).await {
                 Some(true) => return Some(pending),
-                Some(false) => "The operator denied this, so do not try it again.",
+                Some(false) => DENIED,
                 None if self.shutdown.is_stopping() => RESTARTING,
                 None => "The operator did not approve this in time, so do without it.",
             },
@@ -115,7 +113,7 @@ impl Approvals {
         let question = Question {
             id: format!("{:06x}", fastrand::u32(..1 << 24)),
             agent: agent.to_owned(),
-            kind: if subject.door.is_some() { "tool_call" } else { "message" },
+            kind: subject.kind,
             target: shortened(&subject.target),
             rule: finding.rule.name(),
             reason: finding.reason.clone(),
@@ -154,15 +152,11 @@ impl Approvals {
     }
 
     /// Opens the question, or joins an identical one. `None` if too many are open.
-    fn join(&self, mut subject: Subject, question: Question, wait: Duration) -> Option<Pending> {
+    fn join(&self, subject: Subject, question: Question, wait: Duration) -> Option<Pending> {
         let (mut entries, now) = (self.entries.lock(), Instant::now());
         entries.retain(|_, entry| now < entry.deadline);
-        // A call that was approved in the model's answer is not asked about again where it runs.
-        let is_approved =
-            |key: &Key| entries.get(key).is_some_and(|it| it.is_unspent(subject.door));
-        subject.payload = subject.without_location.filter(is_approved).unwrap_or(subject.payload);
         let (is_retry, earlier) = (subject.is_retry, entries.get(&subject.payload));
-        let is_new = earlier.is_none_or(|entry| entry.spent_at.contains(&subject.door));
+        let is_new = earlier.is_none_or(|entry| entry.is_spent);
         if is_new {
             let all = entries.values().filter(|entry| entry.is_retry == is_retry);
             let own = all.clone().filter(|it| it.is_open() && it.question.agent == question.agent);
@@ -181,23 +175,23 @@ impl Approvals {
             let what = format!("{rule} holds a {kind} from {agent} to {target:?}{why}");
             self.alerts.asked(id, &what, wait);
             let (answer, deadline) = (watch::Sender::new(None), now + wait);
-            let entry = Entry { question, is_retry, answer, deadline, spent_at: Vec::new() };
+            let entry = Entry { question, is_retry, answer, deadline, is_spent: false };
             entries.insert(subject.payload, entry);
         }
         let Entry { answer, deadline, .. } = entries.get(&subject.payload)?;
         Some(Pending { answer: answer.subscribe(), deadline: *deadline, is_new, subject })
     }
 
-    /// Uses up the approval of `payload` at this door. False if there is none to use.
-    pub(crate) fn take(&self, payload: Key, door: Option<Door>) -> bool {
+    /// Uses up the approval of `payload`. False if there is none to use.
+    pub(crate) fn take(&self, payload: Key) -> bool {
         let mut entries = self.entries.lock();
-        let stands = |entry: &&mut Entry| entry.is_unspent(door) && Instant::now() < entry.deadline;
-        entries.get_mut(&payload).filter(stands).map(|entry| entry.spent_at.push(door)).is_some()
+        let stands = |entry: &&mut Entry| entry.is_unspent() && Instant::now() < entry.deadline;
+        entries.get_mut(&payload).filter(stands).map(|entry| entry.is_spent = true).is_some()
     }
 
     /// The same, and writes the result into the verdict in place of its `ask`.
     pub(crate) fn spend(&self, approval: &Pending, verdict: &mut Verdict) {
-        match self.take(approval.subject.payload, approval.subject.door) {
+        match self.take(approval.subject.payload) {
             true => verdict.answer(Action::Approve, APPROVED),
             false => verdict.answer(
                 Action::Block,
@@ -213,8 +207,8 @@ impl Approvals {
 }
 
 impl Entry {
-    fn is_unspent(&self, door: Option<Door>) -> bool {
-        *self.answer.borrow() == Some(true) && !self.spent_at.contains(&door)
+    fn is_unspent(&self) -> bool {
+        *self.answer.borrow() == Some(true) && !self.is_spent
     }
 
     fn is_open(&self) -> bool {
@@ -223,6 +217,10 @@ impl Entry {
 }
 
 pub(crate) const APPROVED: &str = "The operator approved it.";
+pub(crate) const DENIED: &str = "The operator denied this, so do not try it again.";
+/// For a caller that can wait no longer. Its question stays open.
+pub(crate) const UNANSWERED: &str =
+    "This still waits for the operator, so try the very same again later.";
 
 /// An approval covers all of a payload, so the operator must know if some is not shown.
 fn shortened(content: &str) -> String {

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use dashmap::DashMap;
 use outwarden_rules::detect::{
-    Files, MessageDigest, Origin, PreparedCall, ResultDigest, ResultKey, Ruling, Sessions, Writes,
+    CountedCall, Files, Likeness, MessageDigest, Origin, PreparedCall, ResultDigest, ResultKey,
+    Ruling, Sender, Sent, Sessions, Writes,
 };
-use outwarden_rules::{Message, Policy, RuleFile, Time, ToolCall, ToolResult, Verdict};
+use outwarden_rules::tool::Tool;
+use outwarden_rules::{Door, Message, Policy, RuleFile, Time, ToolResult, Verdict};
 use parking_lot::Mutex;
 
 use crate::clock::now;
@@ -16,6 +18,7 @@ use crate::clock::now;
 pub(crate) struct Detectors {
     agents: DashMap<String, Arc<Mutex<Sessions>>>,
     writes: Mutex<Writes>,
+    pub(crate) sent: Mutex<Sent>,
 }
 
 impl Detectors {
@@ -26,12 +29,10 @@ impl Detectors {
         agent: &str,
         policy: &Policy,
         origin: Origin<'_>,
-        call: &ToolCall,
+        tool: &Tool<'_>,
+        prepared: PreparedCall,
     ) -> Ruling {
-        let tool = policy.tool(call);
-        let prepared = PreparedCall::new(call, &tool, policy);
-        let files = Files::of(&tool, rules.agent(agent).workspace.as_deref());
-
+        let files = Files::of(tool, rules.agent(agent).workspace.as_deref());
         let sessions = self.of(agent).unwrap_or_else(|| self.admit(agent, rules, origin.now));
         sessions.lock().call(prepared, origin, policy, |verdict| {
             if let Some(files) = &files {
@@ -47,6 +48,33 @@ impl Detectors {
         let Some(call) = sessions.lock().match_result(&key, origin) else { return };
         let answer = ResultDigest::of(result);
         sessions.lock().record_result(call, answer);
+        match answer.failed {
+            true => self.sent.lock().release(Sender::new(agent, call)),
+            false => self.sent.lock().confirm(Sender::new(agent, call), origin.now),
+        }
+    }
+
+    /// Whether the operator approved or denied this on its way to `door`, or to its channel.
+    pub(crate) fn take_answer(
+        &self,
+        agent: &str,
+        it: &Likeness,
+        door: Option<Door>,
+    ) -> Option<bool> {
+        self.of(agent)?.lock().take_answer(it, door, now())
+    }
+
+    /// Changes what is remembered of an agent that has made a call.
+    pub(crate) fn update(&self, agent: &str, change: impl FnOnce(&mut Sessions)) {
+        if let Some(sessions) = self.of(agent) {
+            change(&mut sessions.lock());
+        }
+    }
+
+    /// The call did not run, so it holds no approval and has sent nothing.
+    pub(crate) fn abandon(&self, agent: &str, call: CountedCall) {
+        self.update(agent, |sessions| sessions.abandon(call));
+        self.sent.lock().release(Sender::new(agent, call));
     }
 
     /// Adds what the detectors find in a message on its way to a chat.

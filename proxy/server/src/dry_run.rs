@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use outwarden_rules::checks::judge_tool_call;
+use outwarden_rules::checks::Outflow;
 use outwarden_rules::conversation::{Decision, Rewrites, SendInfo, Sender, Step};
+use outwarden_rules::detect::judge_alone;
 use outwarden_rules::file::{Case, Problem};
 use outwarden_rules::ledger::{Keyer, Ledger};
 use outwarden_rules::{Text, ToolCall, Verdict};
@@ -51,7 +52,12 @@ impl DryRun {
         let input = case.input.clone().unwrap_or_default();
         let call = ToolCall { cwd: case.cwd.clone(), ..ToolCall::new(name, input) };
         let policy = config.rules.policy(&case.agent).enforced();
-        Self { verdict: judge_tool_call(&call, &policy), repaired: None }
+        let tool = policy.tool(&call);
+        let mut verdict = judge_alone(&tool, &policy);
+        for outflow in Outflow::all(&tool, None) {
+            verdict.extend(config.judge_outflow(&case.agent, &outflow, &[], false));
+        }
+        Self { verdict, repaired: None }
     }
 
     fn of_message(config: &Config, text: &str, case: &Case) -> Result<Self, &'static str> {

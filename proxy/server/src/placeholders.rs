@@ -34,6 +34,15 @@ impl Placeholders {
         Ok(placeholders.into())
     }
 
+    /// Those that it may hold now, which look like secrets and are none.
+    pub(crate) fn held_by(&self, config: &Config, agent: &str) -> Vec<String> {
+        let placeholder = |(name, secret): (&String, &AgentSecret)| {
+            let token = Token::new(config.vault.value(name, secret).ok()?, dialect(config, secret));
+            Some(token.placeholder(&self.signer(agent), name))
+        };
+        config.rules.agent(agent).secrets.iter().filter_map(placeholder).collect()
+    }
+
     /// Puts real values in a request's head. Gives the keyring for the rest of the exchange, if the
     /// agent has a secret for this upstream.
     pub(crate) fn fill(

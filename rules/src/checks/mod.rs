@@ -5,12 +5,14 @@ pub mod egress;
 mod format;
 mod internal;
 mod length;
+mod outflow;
 mod pii;
 mod shown;
 
 use std::borrow::Cow;
 
 pub use self::length::Split;
+pub use self::outflow::{KnownValues, Outflow};
 pub use self::pii::{excerpt, masked};
 pub(crate) use self::pii::{mask, shortened};
 pub use self::shown::ShownCall;
@@ -76,15 +78,21 @@ pub fn judge_message<'a>(
     }
     repair.split = length::check(&repair.message, policy, &mut verdict);
     if message.act.speaks() && !repair.is_empty {
-        let reason = "The operator reviews every message here.";
-        verdict.add(RuleId::Review, policy.review.action, reason);
+        verdict.add(RuleId::Review, policy.review.action, REVIEWED);
     }
     detect::grade_outbound(&mut verdict);
     (verdict, if policy.mode == Mode::Enforce { repair } else { Repair::none(message) })
 }
 
+/// Judges a call alone and by one policy, with none of the operator's own secrets.
 pub fn judge_tool_call(call: &ToolCall, policy: &Policy) -> Verdict {
-    detect::judge_alone(&policy.tool(call), policy)
+    let tool = policy.tool(call);
+    let mut verdict = detect::judge_alone(&tool, policy);
+    let known = KnownValues { secrets: &Secrets::default(), placeholders: &[] };
+    for outflow in Outflow::all(&tool, None) {
+        verdict.extend(outflow.judge(policy, known, false).findings);
+    }
+    verdict
 }
 
 /// The verdict on a send or a tool call that could not be decoded.
@@ -93,3 +101,5 @@ pub fn judge_unreadable(reason: impl Into<String>, policy: &Policy) -> Verdict {
     verdict.add(RuleId::Unreadable, policy.unreadable.action, reason);
     verdict
 }
+
+const REVIEWED: &str = "The operator reviews every message here.";

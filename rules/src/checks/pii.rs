@@ -140,7 +140,7 @@ fn masks(text: &Text, shown: impl Iterator<Item = std::ops::Range<usize>>) -> Ve
     if edits.is_empty() { edits } else { text.rendered().splices(text.raw(), &edits) }
 }
 
-fn rule_for(kind: Kind, rules: &Pii) -> (RuleId, Action, &'static str) {
+pub(super) fn rule_for(kind: Kind, rules: &Pii) -> (RuleId, Action, &'static str) {
     match kind {
         Kind::Ssn => (RuleId::Ssn, rules.ssn.action, "a social security number"),
         Kind::CreditCard => (RuleId::CreditCard, rules.credit_card.action, "a card number"),

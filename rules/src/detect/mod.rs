@@ -4,16 +4,19 @@
 //! part, and it needs no state. [`Sessions`] then judges it against the calls before it.
 //! [`Scanner`] replays a [`Recording`] through the same detectors.
 
+mod answers;
 mod channel_mismatch;
 mod cycle;
 mod digest;
 mod elevated_risk;
+mod likeness;
 mod prepared;
 mod recording;
 mod result;
 mod sandbox;
 mod scan;
 mod seen_calls;
+mod sent;
 mod session;
 mod session_loop;
 mod sessions;
@@ -24,11 +27,13 @@ mod write_conflict;
 use heck::ToSnakeCase;
 
 pub(crate) use self::channel_mismatch::grade_outbound;
+pub use self::likeness::Likeness;
 pub use self::prepared::{MessageDigest, PreparedCall};
 pub use self::recording::{Malformed, Recording};
 pub use self::result::{ResultDigest, ResultKey};
 pub use self::scan::Scanner;
-pub use self::sessions::{MatchedCall, Origin, Ruling, Sessions};
+pub use self::sent::{Sender, Sent, ToolSend};
+pub use self::sessions::{CountedCall, Origin, Ruling, Sessions};
 pub use crate::verdict::{Confidence, Detection, Severity};
 
 pub use self::write_conflict::{Files, Writes};
@@ -36,8 +41,8 @@ use crate::tool::Tool;
 use crate::tool::catalogue::Category;
 use crate::{Policy, Verdict};
 
-/// Runs the checks on a call that do not depend on its session.
-pub(crate) fn judge_alone(tool: &Tool<'_>, policy: &Policy) -> Verdict {
+/// Runs the detectors on a call, as far as they do not depend on its session.
+pub fn judge_alone(tool: &Tool<'_>, policy: &Policy) -> Verdict {
     let mut verdict = Verdict::new(policy.mode);
     sandbox::judge_tool(tool, policy, &mut verdict);
 

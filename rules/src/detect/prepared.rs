@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::digest::Digest;
+use super::likeness::{MOST_INNER, gist};
 use super::{elevated_risk, is_routine, judge_alone};
 use crate::tool::Tool;
-use crate::{Act, Channel, Message, Policy, ToolCall, Verdict};
+use crate::{Act, Channel, Finding, Message, Policy, ToolCall, Verdict};
 
 /// A call that has been judged alone.
 pub struct PreparedCall {
@@ -13,6 +14,9 @@ pub struct PreparedCall {
     pub(super) traits: CallDigest,
     pub(super) risks: Vec<&'static str>,
     pub(super) effect: Option<SideEffect>,
+    /// What it is known by inside a script, and the same for each call that it holds.
+    pub(super) gist: Digest,
+    pub(super) inner: Vec<Digest>,
 }
 
 /// The digests that calls are compared by.
@@ -73,7 +77,15 @@ impl PreparedCall {
             },
             risks: elevated_risk::counted_risks(tool, policy),
             effect: SideEffect::of(tool),
+            gist: gist(tool),
+            inner: tool.inner.iter().take(MOST_INNER).map(gist).collect(),
         }
+    }
+
+    /// Adds what other checks of the call alone have found.
+    pub fn with(mut self, findings: Vec<Finding>) -> Self {
+        self.verdict.extend(findings);
+        self
     }
 }
 

@@ -29,7 +29,7 @@ impl ResultKey {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ResultDigest {
-    pub(super) failed: bool,
+    pub failed: bool,
     /// The content, without its ids and times.
     pub(super) content: Digest,
 }

@@ -1,7 +1,6 @@
 //! `tools` and `sandbox.*`: whether an agent may make a call, and how severe it is to try.
 
-use crate::checks::mask;
-use crate::pii::Secrets;
+use crate::pii::Scanner;
 use crate::policy::Allowance;
 use crate::tool::Tool;
 use crate::tool::catalogue::Category;
@@ -97,9 +96,11 @@ fn beyond(allowance: Allowance) -> Option<String> {
 
 /// For a tool that the catalogue does not place. A model chose the name, which may hold a secret.
 fn remedy(tool: &Tool, policy: &Policy) -> Option<String> {
-    let name = tool.names.as_entry();
     let line = tool.allow_line().filter(|_| !tool.is_category_sure)?;
-    (mask(name, &[], &policy.pii, &Secrets::default()) == name)
+    let scanner = Scanner { patterns: &policy.pii.custom.patterns, ..Scanner::new(&|_| true) };
+    scanner
+        .scan(tool.names.as_entry())
+        .is_empty()
         .then(|| format!(" The operator can allow it in this agent's rules with: {line}"))
 }
 

@@ -5,18 +5,19 @@ use std::time::Duration;
 
 use super::digest::Digest;
 use super::prepared::CallDigest;
+use super::sessions::CountedCall;
 use crate::{Door, Time, Verdict};
 
 #[derive(Default)]
 pub(super) struct SeenCalls(VecDeque<SeenCall>);
 
 pub(super) struct SeenCall {
-    /// Where the call was counted.
-    pub(super) session: Digest,
-    pub(super) event: usize,
+    pub(super) call: CountedCall,
     pub(super) verdict: Verdict,
     /// The digest of its name and input at each door, since a hook may rewrite them.
     spellings: Vec<Digest>,
+    /// For a script, the calls in it that no hook has seen yet.
+    inner: Vec<Digest>,
     at: Time,
     passes: Vec<Pass>,
 }
@@ -39,17 +40,25 @@ impl Pass {
 impl SeenCalls {
     pub(super) fn add(
         &mut self,
-        call: CallDigest,
+        call: CountedCall,
+        (whole, inner): (Digest, Vec<Digest>),
         pass: Pass,
-        event: usize,
         verdict: Verdict,
         at: Time,
     ) {
         if self.0.len() == KEPT {
             self.0.pop_front();
         }
-        let (session, spellings, passes) = (pass.session, vec![call.whole], vec![pass]);
-        self.0.push_back(SeenCall { session, event, verdict, spellings, at, passes });
+        let (spellings, passes) = (vec![whole], vec![pass]);
+        self.0.push_back(SeenCall { call, verdict, spellings, inner, at, passes });
+    }
+
+    /// Finds the running script that holds this call, which it then holds once less.
+    pub(super) fn script_of(&mut self, gist: Digest, now: Time) -> Option<&SeenCall> {
+        let is_running = |it: &SeenCall| now.since(it.at) < SOON && it.verdict.block().is_none();
+        let script = self.0.iter_mut().rfind(|it| is_running(it) && it.inner.contains(&gist))?;
+        script.inner.remove(script.inner.iter().position(|inner| *inner == gist)?);
+        Some(script)
     }
 
     /// Finds this call if it was seen before. A call passes each door once, so the same door with
@@ -71,7 +80,7 @@ impl SeenCalls {
         };
         let seen = self.0.iter_mut().filter(|seen| may_be_it(seen)).min_by_key(|seen| {
             // A refused call seldom gets to another door, so it is the last guess.
-            (!is_retry(seen), !has_id(seen), !is_alike(seen), seen.verdict.refusal().is_some())
+            (!is_retry(seen), !has_id(seen), !is_alike(seen), seen.verdict.block().is_some())
         })?;
         if !is_alike(seen) {
             seen.spellings.push(call.whole);
@@ -83,17 +92,16 @@ impl SeenCalls {
     }
 
     /// Where the call that a door knows as `pass` was counted, if that was at another door.
-    pub(super) fn counted_elsewhere(&self, pass: Pass) -> Option<(Digest, usize)> {
+    pub(super) fn counted_elsewhere(&self, pass: Pass) -> Option<CountedCall> {
         pass.id?;
         let seen = self.0.iter().find(|seen| seen.passes[1..].contains(&pass))?;
-        Some((seen.session, seen.event))
+        Some(seen.call)
     }
 
     /// Forgets the ids of a finished call, since some clients give every call the same id.
-    pub(super) fn finish(&mut self, session: Digest, event: usize) {
-        if let Some(seen) =
-            self.0.iter_mut().rfind(|seen| (seen.session, seen.event) == (session, event))
-        {
+    pub(super) fn finish(&mut self, call: CountedCall) {
+        if let Some(seen) = self.0.iter_mut().rfind(|seen| seen.call == call) {
+            seen.inner.clear();
             seen.passes.iter_mut().for_each(|pass| pass.id = None);
         }
     }

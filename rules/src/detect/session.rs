@@ -20,7 +20,7 @@ pub(super) struct Session {
     pub(super) turn: TurnActivity,
     /// The sandbox categories that it has violated, in any turn.
     pub(super) escapes: Vec<&'static str>,
-    turn_mark: Option<u64>,
+    pub(super) turn_mark: Option<u64>,
     results_seen: HashMap<Digest, Occurrences>,
 }
 
@@ -101,7 +101,7 @@ impl Session {
 
     /// Counts a call, and returns its position and what the detectors make of it.
     pub(super) fn call(&mut self, prepared: PreparedCall, policy: &Policy) -> (usize, Verdict) {
-        let PreparedCall { mut verdict, traits, risks, effect } = prepared;
+        let PreparedCall { mut verdict, traits, risks, effect, .. } = prepared;
         let event = self.advance();
         self.results_seen.values_mut().for_each(|seen| seen.given = 0);
         self.turn.call_count += 1;
@@ -215,6 +215,13 @@ impl Session {
     pub(super) fn refuse(&mut self, event: usize) {
         if let Some(call) = self.call_at(event) {
             call.state = State::Refused;
+        }
+    }
+
+    /// The operator has let a call go ahead, so its result counts after all.
+    pub(super) fn approve(&mut self, event: usize) {
+        if let Some(call) = self.call_at(event).filter(|call| call.state == State::Refused) {
+            call.state = State::Pending;
         }
     }
 

@@ -1,9 +1,12 @@
 //! One agent's live sessions. Each agent has its own, so none can crowd out another's.
 
 use std::collections::HashMap;
+use std::mem;
 use std::time::Duration;
 
+use super::answers::Answers;
 use super::digest::Digest;
+use super::likeness::Likeness;
 use super::prepared::{MessageDigest, PreparedCall};
 use super::result::{ResultDigest, ResultKey};
 use super::seen_calls::{Pass, SeenCalls};
@@ -14,6 +17,7 @@ use crate::{Door, Policy, SessionInfo, Time, Verdict};
 pub struct Sessions {
     live: HashMap<Digest, Session>,
     seen_calls: SeenCalls,
+    answers: Answers,
     active: Time,
 }
 
@@ -29,12 +33,22 @@ pub struct Ruling {
     pub verdict: Verdict,
     /// The call was seen before, and there is nothing to add to its record.
     pub is_repeat: bool,
+    /// `None` if it was refused before the detectors saw it.
+    pub call: Option<CountedCall>,
 }
 
-/// The call that a result belongs to.
-pub struct MatchedCall {
-    session: Digest,
+/// Where a call was counted, whichever doors it passes after that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct CountedCall {
+    pub(super) session: Digest,
+    pub(super) turn: Option<u64>,
     event: usize,
+}
+
+impl From<Verdict> for Ruling {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, is_repeat: false, call: None }
+    }
 }
 
 impl Sessions {
@@ -45,29 +59,41 @@ impl Sessions {
     /// Judges a call and counts it. `extra_checks` may add to the verdict on one that is new.
     pub fn call(
         &mut self,
-        prepared: PreparedCall,
+        mut prepared: PreparedCall,
         origin: Origin<'_>,
         policy: &Policy,
         extra_checks: impl FnOnce(&mut Verdict),
     ) -> Ruling {
         let (traits, pass) = (prepared.traits, origin.pass(prepared.traits.id));
+        let demand = |verdict: &Verdict| verdict.objection().map(|finding| finding.action);
+        if origin.door != Door::Model
+            && let Some(script) = self.seen_calls.script_of(prepared.gist, origin.now)
+        {
+            let (mut verdict, call) = (prepared.verdict, script.call);
+            let is_repeat = demand(&verdict) <= demand(&script.verdict);
+            cite(&mut verdict, call.session, call.event);
+            return Ruling { verdict, is_repeat, call: Some(call) };
+        }
         if let Some(seen) = self.seen_calls.recognise(traits, pass, origin.now) {
-            let demand = |verdict: &Verdict| verdict.objection().map(|finding| finding.action);
-            let is_worse = demand(&prepared.verdict) > demand(&seen.verdict);
+            let (call, is_worse) = (seen.call, demand(&prepared.verdict) > demand(&seen.verdict));
             seen.verdict.mode = policy.mode;
             if is_worse {
                 seen.verdict = prepared.verdict;
-                cite(&mut seen.verdict, seen.session, seen.event);
+                cite(&mut seen.verdict, call.session, call.event);
             }
             if let (Some(_), Some(live)) =
-                (seen.verdict.refusal(), self.live.get_mut(&seen.session))
+                (seen.verdict.refusal(), self.live.get_mut(&call.session))
             {
-                live.refuse(seen.event);
+                live.refuse(call.event);
             }
-            return Ruling { verdict: seen.verdict.clone(), is_repeat: !is_worse };
+            return Ruling {
+                verdict: seen.verdict.clone(),
+                is_repeat: !is_worse,
+                call: Some(call),
+            };
         }
 
-        let session = self.enter(pass.session, origin);
+        let (session, inner) = (self.enter(pass.session, origin), mem::take(&mut prepared.inner));
         let (event, mut verdict) = session.call(prepared, policy);
         session.drop_repeated_flags(&mut verdict, policy);
         extra_checks(&mut verdict);
@@ -75,33 +101,59 @@ impl Sessions {
             session.refuse(event);
         }
         cite(&mut verdict, pass.session, event);
-        self.seen_calls.add(traits, pass, event, verdict.clone(), origin.now);
-        Ruling { verdict, is_repeat: false }
+        let call = CountedCall { session: pass.session, turn: session.turn_mark, event };
+        self.seen_calls.add(call, (traits.whole, inner), pass, verdict.clone(), origin.now);
+        Ruling { verdict, is_repeat: false, call: Some(call) }
+    }
+
+    /// Whether the operator approved or denied this call before it came to `door`. With no door, it
+    /// is a message on its way to a channel. An approval is used up for that door.
+    pub fn take_answer(&mut self, call: &Likeness, door: Option<Door>, now: Time) -> Option<bool> {
+        self.answers.take(call, door, now)
+    }
+
+    pub fn note_answer(
+        &mut self,
+        call: CountedCall,
+        likeness: Likeness,
+        origin: Origin<'_>,
+        is_approved: bool,
+    ) {
+        self.answers.add(call, likeness, origin.door, is_approved, origin.now);
+    }
+
+    /// A call that was held goes ahead.
+    pub fn approve(&mut self, call: CountedCall) {
+        self.live.get_mut(&call.session).into_iter().for_each(|live| live.approve(call.event));
+    }
+
+    /// A call will not run, whatever was approved.
+    pub fn abandon(&mut self, call: CountedCall) {
+        self.answers.finish(call);
     }
 
     /// Finds the call that waits for a result. `None` means that the result need not be read.
-    pub fn match_result(&mut self, key: &ResultKey, origin: Origin<'_>) -> Option<MatchedCall> {
+    pub fn match_result(&mut self, key: &ResultKey, origin: Origin<'_>) -> Option<CountedCall> {
         let pass = origin.pass(key.id);
         let own = self
             .live
             .get_mut(&pass.session)
             .filter(|live| origin.now.since(live.active) < Self::IDLE);
-        let event = own.and_then(|live| {
+        let call = own.and_then(|live| {
             (live.active, self.active) = (origin.now, origin.now);
-            match origin.door {
+            let event = match origin.door {
                 Door::Model => live.match_from_history(key),
                 Door::Mcp | Door::Check => live.match_result(key),
-            }
+            }?;
+            Some(CountedCall { session: pass.session, turn: live.turn_mark, event })
         });
-        let (session, event) = match event {
-            Some(event) => (pass.session, event),
-            None => self.seen_calls.counted_elsewhere(pass)?,
-        };
-        self.seen_calls.finish(session, event);
-        Some(MatchedCall { session, event })
+        let call = call.or_else(|| self.seen_calls.counted_elsewhere(pass))?;
+        self.seen_calls.finish(call);
+        self.answers.finish(call);
+        Some(call)
     }
 
-    pub fn record_result(&mut self, call: MatchedCall, result: ResultDigest) {
+    pub fn record_result(&mut self, call: CountedCall, result: ResultDigest) {
         if let Some(live) = self.live.get_mut(&call.session) {
             live.record_result(call.event, result);
         }

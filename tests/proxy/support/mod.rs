@@ -3,6 +3,7 @@
 mod channels;
 mod client;
 mod command;
+mod doors;
 mod mock;
 mod proxy;
 mod redis;
@@ -17,6 +18,7 @@ pub(crate) use channels::{
     send_with,
 };
 pub(crate) use client::{Reply, call, connect, get, post, read_head, tls, try_call};
+pub(crate) use doors::{Door, Doors};
 pub(crate) use mock::{Mock, MockResponse, dated, json_response, streamed_response};
 pub(crate) use proxy::{Proxy, outwarden, outwarden_after};
 pub(crate) use redis::{StoreState, start_hosts, start_hosts_on};

@@ -1,6 +1,7 @@
 //! `/v1/check` and `/v1/result`: for hooks, and for anything that does not pass the proxy.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use outwarden_rules::{
     Action, Door, Mode, Outcome, SessionInfo, ToolCall, ToolDefinition, ToolResult, Verdict,
@@ -27,6 +28,7 @@ struct ToolCheck {
     channel: Option<String>,
     turn: Option<Value>,
     door: Option<OtherDoor>,
+    project: Option<String>,
     toolset: Option<String>,
     definition: Option<Definition>,
 }
@@ -56,9 +58,11 @@ struct Reported {
 }
 
 pub(super) async fn check(call: &Call, body: &[u8]) -> Result<Value, Failure> {
-    let given: serde_json::Map<String, Value> = parse(serde_json::from_slice(body))?;
+    let mut given: serde_json::Map<String, Value> = parse(serde_json::from_slice(body))?;
+    let patience = patience(given.remove("wait").unwrap_or_default())?;
     if given.contains_key("text") && !given.contains_key("tool") {
-        return check_message::check(call, parse(serde_json::from_value(given.into()))?).await;
+        return check_message::check(call, parse(serde_json::from_value(given.into()))?, patience)
+            .await;
     }
     if !given.contains_key("tool") {
         return Err(Failure::BadApiCall(
@@ -77,6 +81,7 @@ pub(super) async fn check(call: &Call, body: &[u8]) -> Result<Value, Failure> {
         channel,
         turn,
         door,
+        project,
         toolset,
         definition,
     } = parse(serde_json::from_value(given.into()))?;
@@ -87,13 +92,23 @@ pub(super) async fn check(call: &Call, body: &[u8]) -> Result<Value, Failure> {
     let judge = call.judge(door.map_or(Door::Check, |OtherDoor::Mcp| Door::Mcp), session);
     let definition = definition
         .map(|Definition { schema, annotations }| Arc::new(ToolDefinition { schema, annotations }));
-    let tool_call = ToolCall { id, cwd, toolset, definition, ..ToolCall::new(tool, input) };
+    let is_mcp = judge.door == Door::Mcp;
+    let tool_call =
+        ToolCall { id, cwd, project, is_mcp, toolset, definition, ..ToolCall::new(tool, input) };
 
-    let ruling = judge.call(&tool_call).await;
+    let ruling = judge.call_within(&tool_call, patience).await;
     let allow = ruling.verdict.refusal().is_none();
     // Whether the tool then runs is up to the caller.
     judge.record(&tool_call, &ruling, if allow { &Outcome::Unknown } else { &Outcome::NotSent });
     Ok(answer(allow, &ruling.verdict))
+}
+
+/// How long the caller can wait for the operator.
+fn patience(wait: Value) -> Result<Option<Duration>, Failure> {
+    match wait.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
+        None if !wait.is_null() => Err(Failure::BadApiCall("Give `wait` in seconds.".into())),
+        patience => Ok(patience),
+    }
 }
 
 pub(super) fn result(call: &Call, body: &[u8]) -> Result<Value, Failure> {

@@ -58,7 +58,11 @@ pub(crate) struct Tickets(DashMap<(String, String), Waiting>);
 
 type Waiting = oneshot::Sender<(Outcome, oneshot::Sender<()>)>;
 
-pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Failure> {
+pub(super) async fn check(
+    call: &Call,
+    given: MessageCheck,
+    patience: Option<Duration>,
+) -> Result<Value, Failure> {
     // Its outcome could come too late, and the next process would not know the ticket.
     if call.api.shutdown.is_draining() {
         return Err(Failure::Stopping);
@@ -87,7 +91,9 @@ pub(super) async fn check(call: &Call, given: MessageCheck) -> Result<Value, Fai
         let (id, approval) = (api.storage.request_id(), Approval::Unasked);
         let caller = Caller { id, agent, upstream: AGENT_API, config };
         let outgoing = Outgoing { caller, account, message: &message, weight, approval };
-        api.guard.run(outgoing, &mut ByAgent { call: &own, id, responder: Some(responder) }).await;
+        api.guard
+            .run(outgoing, &mut ByAgent { call: &own, id, patience, responder: Some(responder) })
+            .await;
     });
     answered.await.unwrap_or(Err(Failure::NoAnswer))
 }
@@ -116,6 +122,8 @@ pub(super) async fn outcome(call: &Call, body: &[u8]) -> Result<Value, Failure> 
 struct ByAgent<'a> {
     call: &'a Call,
     id: u64,
+    /// How long its caller can wait for the operator.
+    patience: Option<Duration>,
     responder: Option<oneshot::Sender<Result<Value, Failure>>>,
 }
 
@@ -152,7 +160,7 @@ impl Transport for ByAgent<'_> {
     /// Only the caller can send the message, so stop waiting for approval once it disconnects.
     async fn abandoned(&mut self) {
         if let Some(caller) = &mut self.responder {
-            caller.closed().await;
+            let _ = timeout(self.patience.unwrap_or(Duration::MAX), caller.closed()).await;
         }
     }
 

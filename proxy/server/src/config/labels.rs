@@ -1,7 +1,8 @@
 //! Masks and shortens the names that callers choose, before they are logged.
 
 use outwarden_rules::file::DEFAULT_AGENT;
-use outwarden_rules::{Channel, Chat, Credential, Message, Policy};
+use outwarden_rules::tool::allow_line_in;
+use outwarden_rules::{Channel, Chat, Credential, Message, Policy, ToolCall, Verdict};
 use serde_json::Value;
 
 use super::Config;
@@ -40,6 +41,23 @@ impl Config {
     /// Whether a name holds a token or personal data, and so must not be kept.
     pub(crate) fn is_sensitive(&self, agent: &str, name: &str) -> bool {
         self.book().mask(name, &[], self.policy(agent)) != name
+    }
+
+    /// Whether the line that would allow a call can be shown. A model chose the name in it.
+    pub(crate) fn may_show_line(&self, agent: &str, call: &ToolCall, line: &str) -> bool {
+        !self.is_sensitive(agent, &call.name) && !self.is_sensitive(agent, line)
+    }
+
+    /// Takes the sentence with such a line out of each reason, where it cannot be shown.
+    pub(crate) fn hide_lines(&self, agent: &str, call: &ToolCall, verdict: &mut Verdict) {
+        for reason in verdict.findings.iter_mut().map(|finding| &mut finding.reason) {
+            if let Some(line) = allow_line_in(reason)
+                && !self.may_show_line(agent, call, line)
+            {
+                let before = &reason[..reason.len() - line.len()];
+                reason.truncate(before.rfind(". ").map_or(0, |stop| stop + 1));
+            }
+        }
     }
 
     /// Masks each string first, since in JSON text an escape such as `\n` can hide a value.

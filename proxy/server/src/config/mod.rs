@@ -4,6 +4,7 @@ mod credentials;
 mod hints;
 mod labels;
 mod live;
+mod outflows;
 mod source;
 mod vault;
 

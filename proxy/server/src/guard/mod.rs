@@ -14,6 +14,7 @@ use outwarden_rules::checks::excerpt;
 use outwarden_rules::conversation::{
     Alias, Approval, Decision, Disposition, Intent, Plan, Retry, SendInfo, Sender, Settled, Step,
 };
+use outwarden_rules::detect::Likeness;
 use outwarden_rules::ledger::Ledger;
 use outwarden_rules::policy::RefusalStyle;
 use outwarden_rules::{
@@ -28,7 +29,7 @@ pub(crate) use self::streams::Stream;
 use self::streams::Streams;
 pub(crate) use self::transport::{Conclusion, Ending, Transport, Unwritable};
 use crate::alerts::Alerts;
-use crate::approvals::{APPROVED, Approvals, Pending, RESTARTING};
+use crate::approvals::{APPROVED, Approvals, Pending, RESTARTING, UNANSWERED};
 use crate::detectors::Detectors;
 use crate::failure::Failure;
 use crate::inbound::Listeners;
@@ -96,6 +97,13 @@ impl Guard {
         drop(permit);
         if approval == Approval::Unasked {
             self.detectors.message(agent, message, policy, &mut verdict);
+            // The operator may have approved it as the call of the tool that now sends it.
+            if verdict.refusal() != verdict.block()
+                && self.detectors.take_answer(agent, &Likeness::of_message(message), None)
+                    == Some(true)
+            {
+                verdict.answer(Action::Approve, APPROVED);
+            }
         }
         if message.act.speaks()
             && let Some(halted) = self.steering.verdict(agent, policy.halt.answer)
@@ -205,7 +213,7 @@ impl Guard {
                 "a retry from {agent} was not approved in time, and its first try may not have arrived"
             );
         }
-        answer == Some(true) && self.approvals.take(retry.key, None)
+        answer == Some(true) && self.approvals.take(retry.key)
     }
 
     /// Notes which ids a receipt shows to mean one chat.
@@ -293,7 +301,7 @@ impl Guard {
                     disposition: Disposition::Refuse(_),
                     retry: Some(retry),
                     ..
-                }) if self.approvals.take(retry.key, None) => intent.approval = Approval::Resend,
+                }) if self.approvals.take(retry.key) => intent.approval = Approval::Resend,
                 Step::Decided(decision) => break decision,
                 Step::Moved(chat) => intent.move_to(chat),
                 Step::NeedsRewrites => intent.sender.rewrites = Some(transport.rewrites()),
@@ -369,7 +377,7 @@ impl Guard {
             biased;
             approval = self.approvals.await_approval(caller.agent, wait, verdict, subject) => approval,
             () = transport.abandoned() => {
-                verdict.answer(Action::Block, ABANDONED);
+                verdict.answer(Action::Block, UNANSWERED);
                 None
             }
         };
@@ -451,7 +459,6 @@ fn summary(verdict: &Verdict) -> String {
 }
 
 const DRAFT_UNASKED: &str = "A preview would show it before the operator has been asked.";
-const ABANDONED: &str = "Its caller left before the operator answered.";
 const IN_DOUBT: &str =
     "The first try got no answer and may have arrived. Approve this if the chat does not show it.";
 const REDIRECTED: &str =

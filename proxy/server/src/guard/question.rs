@@ -30,8 +30,7 @@ pub(super) fn about(
     let media = message.media.iter().map(|item| plain(item));
     Subject {
         payload: keyer.key(parts.chain(message.unlisted.iter().map(|hash| &hash[..]))),
-        without_location: None,
-        door: None,
+        kind: "message",
         is_retry: false,
         target: format!("{} {}", message.channel.name(), config.chat_label(agent, message)),
         content: shown.chain(media).collect::<Vec<_>>().join("\n"),

@@ -60,7 +60,7 @@ impl Listeners {
         }
     }
 
-    fn is_listening(&self, agent: &str, channel: Channel) -> bool {
+    pub(crate) fn is_listening(&self, agent: &str, channel: Channel) -> bool {
         let listener = (agent.to_owned(), channel);
         let is_open = self.open.lock().contains_key(&listener);
         is_open || self.polled.get(&listener).is_some_and(|at| now().since(at) < limits::POLL_GAP)

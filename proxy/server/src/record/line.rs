@@ -5,8 +5,8 @@ use std::fmt;
 use outwarden_rules::checks::ShownCall;
 use outwarden_rules::conversation::LateOutcome;
 use outwarden_rules::detect::Detection;
-use outwarden_rules::tool::allow_line_in;
-use outwarden_rules::{Act, Action, Channel, Finding, Mode, Outcome, Verdict};
+use outwarden_rules::tool::{Tool, allow_line_in};
+use outwarden_rules::{Act, Action, Channel, Finding, Mode, Outcome, RuleId, Verdict};
 use serde::Serialize;
 
 use super::{Caller, Subject};
@@ -38,7 +38,7 @@ pub(super) struct Record<'a> {
     reason: Option<&'a str>,
     /// The line of a rule file that would allow a tool that the sandbox refused.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) remedy: Option<&'a str>,
+    pub(super) remedy: Option<String>,
     #[serde(flatten)]
     detection: Option<&'a Detection>,
     /// Every rule that spoke, where there was more than one.
@@ -127,16 +127,18 @@ impl<'a> Record<'a> {
                 excerpt,
                 ..record
             },
-            Subject::ToolCall(call) => Self {
-                kind: "tool_call",
-                tool: Some(config.label(agent, &call.name, &[])),
-                call: {
-                    let policy = config.policy(agent);
-                    ShownCall::of(&policy.tool(call), &policy.pii, &config.secrets)
-                },
-                remedy: verdict.findings.iter().find_map(|finding| allow_line_in(&finding.reason)),
-                ..record
-            },
+            Subject::ToolCall(call) => {
+                let policy = config.policy(agent);
+                let tool = policy.tool(call);
+                Self {
+                    kind: "tool_call",
+                    tool: Some(config.label(agent, &call.name, &[])),
+                    call: ShownCall::of(&tool, &policy.pii, &config.secrets),
+                    remedy: remedy(&tool, verdict)
+                        .filter(|it| config.may_show_line(agent, call, it)),
+                    ..record
+                }
+            }
             Subject::ToolResult(result) => Self {
                 kind: "tool_result",
                 tool: result.name.as_deref().map(|name| config.label(agent, name, &[])),
@@ -172,6 +174,17 @@ impl fmt::Display for Record<'_> {
         }
         write!(f, ". {}", self.reason.unwrap_or_default())
     }
+}
+
+/// None for a call that a list denies, since no line would allow that.
+fn remedy(tool: &Tool<'_>, verdict: &Verdict) -> Option<String> {
+    let mut blocks = verdict.findings.iter().filter(|finding| finding.action == Action::Block);
+    if blocks.clone().any(|finding| finding.rule == RuleId::Tools) {
+        return None;
+    }
+    let refusal = blocks.find(|finding| finding.rule.name().starts_with("sandbox."))?;
+    let stated = allow_line_in(&refusal.reason).map(str::to_owned);
+    stated.or_else(|| tool.inner.is_empty().then(|| tool.allow_line())?)
 }
 
 /// In observe mode nothing is claimed that did not happen.

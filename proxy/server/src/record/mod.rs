@@ -2,6 +2,7 @@
 
 mod line;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use outwarden_rules::conversation::LateOutcome;
@@ -32,16 +33,6 @@ pub(crate) struct Caller<'a> {
     pub(crate) upstream: &'a str,
     /// Says which values to mask.
     pub(crate) config: &'a Config,
-}
-
-impl Caller<'_> {
-    fn masked(&self, verdict: &Verdict) -> Verdict {
-        let (mut verdict, policy) = (verdict.clone(), self.config.policy(self.agent));
-        for finding in &mut verdict.findings {
-            finding.reason = self.config.masked(&finding.reason, policy);
-        }
-        verdict
-    }
 }
 
 pub(crate) enum Subject<'a> {
@@ -89,13 +80,15 @@ impl Recorder {
         verdict: &Verdict,
         outcome: &Outcome,
     ) {
-        // The reason for a call may name its tool, and a model chose that name.
-        let masked = matches!(subject, Subject::ToolCall(_)).then(|| caller.masked(verdict));
-        let verdict = masked.as_ref().unwrap_or(verdict);
+        let mut verdict = Cow::Borrowed(verdict);
+        if let Subject::ToolCall(call) = subject {
+            caller.config.hide_lines(caller.agent, call, verdict.to_mut());
+        }
+        let verdict = &*verdict;
         let record = Record::new(caller, subject, verdict, outcome);
 
         let agent = self.agents.label(caller.agent);
-        if let Some(line) = record.remedy {
+        if let Some(line) = &record.remedy {
             self.agents.activity.note_refused_tool(agent, line);
         }
         if verdict.findings.is_empty() {

@@ -37,9 +37,7 @@ pub(super) fn check(
         return false;
     }
     if rule.action != Action::Strip {
-        let reason =
-            "The message holds text that is meant for the runtime, so send it without that.";
-        verdict.add(RuleId::Internal, rule.action, reason);
+        verdict.add(RuleId::Internal, rule.action, HELD);
         return false;
     }
 
@@ -75,6 +73,13 @@ pub(super) fn check(
     is_empty
 }
 
+/// For a message that cannot be changed.
+pub(super) fn check_tool(text: &Text, rule: &Internal, verdict: &mut Verdict) {
+    if stripped(text, &rule.tokens).is_some() {
+        verdict.add(RuleId::Internal, rule.action, HELD);
+    }
+}
+
 fn stripped(text: &Text, tokens: &[String]) -> Option<Text> {
     let mut text = Cow::Borrowed(text);
     let blocks = tagged_blocks(&text);
@@ -98,3 +103,5 @@ fn remove(text: &mut Cow<'_, Text>, shown: impl IntoIterator<Item = Range<usize>
     };
     text.to_mut().edit(&splices);
 }
+
+const HELD: &str = "The message holds text that is meant for the runtime, so send it without that.";

@@ -1,20 +1,26 @@
 //! The guard that every tool call passes, whether it came in a model's answer, by MCP or by hook.
 
+mod approval;
+mod outflow;
+
 use std::sync::Arc;
+use std::time::Duration;
 
 use outwarden_rules::checks::judge_unreadable;
-use outwarden_rules::detect::Origin;
 pub(crate) use outwarden_rules::detect::Ruling;
+use outwarden_rules::detect::{Origin, PreparedCall};
 use outwarden_rules::ledger::Keyer;
-use outwarden_rules::{
-    Door, Finding, Outcome, Policy, SessionInfo, ToolCall, ToolResult, Verdict, policy,
-};
+use outwarden_rules::policy::RefusalStyle;
+use outwarden_rules::{Door, Finding, Outcome, Policy, SessionInfo, ToolCall, ToolResult, Verdict};
 
-use crate::approvals::{self, Approvals};
+use self::outflow::FlaggedSecrets;
+use crate::approvals::Approvals;
 use crate::clock::now;
 use crate::config::Config;
 use crate::detectors::Detectors;
 use crate::failure::Failure;
+use crate::inbound::Listeners;
+use crate::placeholders::Placeholders;
 use crate::record::{Caller, Recorder, Subject};
 use crate::steering::Steering;
 
@@ -23,7 +29,10 @@ pub(crate) struct ToolGuard {
     pub(crate) steering: Arc<Steering>,
     pub(crate) approvals: Arc<Approvals>,
     pub(crate) recorder: Arc<Recorder>,
+    pub(crate) listeners: Arc<Listeners>,
+    pub(crate) placeholders: Arc<Placeholders>,
     pub(crate) keyer: Keyer,
+    pub(crate) flagged: FlaggedSecrets,
 }
 
 /// One request's access to the guard. It owns what it needs, so a stream can keep it.
@@ -44,58 +53,52 @@ impl Judge {
 
     pub(crate) fn result(&self, result: &ToolResult) {
         self.guard.detectors.result(&self.agent, self.origin(), result);
+        self.flag_secrets(result);
     }
 
     pub(crate) async fn call(&self, call: &ToolCall) -> Ruling {
-        let (guard, policy) = (&self.guard, self.policy());
-        let mut ruling =
-            guard.detectors.call(&self.config.rules, &self.agent, policy, self.origin(), call);
-        if !guard.steering.halts().cover(&self.agent) {
-            let asks = ruling.verdict.refusal() != ruling.verdict.block();
-            // Records the call if its caller disconnects during the wait.
-            let mut held = scopeguard::guard(asks.then(|| ruling.verdict.clone()), |verdict| {
-                if let Some(verdict) = verdict {
-                    self.record(call, &Ruling { verdict, is_repeat: false }, &Outcome::NotSent);
-                }
-            });
-            let (approvals, verdict) = (&guard.approvals, &mut ruling.verdict);
-            let (wait, subject) = (policy.ask_timeout, || self.question(call));
-            if let Some(it) = approvals.await_approval(&self.agent, wait, verdict, subject).await {
-                approvals.spend(&it, verdict);
-            }
-            *held = None;
-            ruling.is_repeat &= !(asks && ruling.verdict.block().is_some());
+        self.call_within(call, None).await
+    }
+
+    /// The same, for a caller that can wait only so long for the operator.
+    pub(crate) async fn call_within(&self, call: &ToolCall, patience: Option<Duration>) -> Ruling {
+        if let Some(halted) = self.halt() {
+            return halted.into();
         }
-        // Check for a halt again, since one may have come during the wait.
-        match guard.steering.verdict(&self.agent, policy::RefusalStyle::Error) {
-            Some(verdict) => Ruling { verdict, is_repeat: false },
-            None => ruling,
+        let mut ruling = self.rule(call);
+        if ruling.verdict.refusal() != ruling.verdict.block() {
+            self.ask(call, &mut ruling, patience).await;
+        }
+        self.recheck(&mut ruling);
+        ruling
+    }
+
+    /// Applies a halt that has come since the call was judged.
+    pub(crate) fn recheck(&self, ruling: &mut Ruling) {
+        if let Some(verdict) = self.halt() {
+            (ruling.verdict, ruling.is_repeat) = (verdict, false);
         }
     }
 
-    fn question(&self, call: &ToolCall) -> approvals::Subject {
-        let tool = self.policy().tool(call);
-        let mut input = tool.input.into_owned();
-        input.sort_all_objects();
-        let text = input.to_string();
-        let server = (self.door == Door::Mcp).then(|| format!(" on {}", self.upstream));
-        let folder = call.cwd.as_ref().map(|cwd| format!(" in {cwd}"));
-        let place: String = server.into_iter().chain(folder).collect();
-        let key = |place: &str| {
-            self.guard.keyer.key([&*self.agent, &tool.name, &text, place].map(str::as_bytes))
-        };
-        approvals::Subject {
-            payload: key(&place),
-            without_location: Some(key("")),
-            door: Some(self.door),
-            is_retry: false,
-            target: self.config.label(&self.agent, &call.name, &[])
-                + &self.config.masked(&place, self.policy()),
-            content: self.config.masked_json(input, self.policy()),
-        }
+    fn halt(&self) -> Option<Verdict> {
+        self.guard.steering.verdict(&self.agent, RefusalStyle::Error)
+    }
+
+    fn rule(&self, call: &ToolCall) -> Ruling {
+        let (policy, rules) = (self.policy(), &self.config.rules);
+        let tool = policy.tool(call);
+        let prepared = PreparedCall::new(call, &tool, policy).with(self.judge_outflows(&tool));
+        let mut ruling =
+            self.guard.detectors.call(rules, &self.agent, policy, self.origin(), &tool, prepared);
+        self.find_duplicate(&tool, &mut ruling);
+        self.config.hide_lines(&self.agent, call, &mut ruling.verdict);
+        ruling
     }
 
     pub(crate) fn record(&self, call: &ToolCall, ruling: &Ruling, outcome: &Outcome) {
+        if let (Some(counted), Outcome::NotSent | Outcome::Rejected) = (ruling.call, outcome) {
+            self.guard.detectors.abandon(&self.agent, counted);
+        }
         if !ruling.is_repeat {
             let subject = Subject::ToolCall(call);
             self.guard.recorder.decision(self.caller(), subject, &ruling.verdict, outcome);
@@ -104,7 +107,7 @@ impl Judge {
 
     /// Judges and records something that could carry calls but cannot be read.
     pub(crate) fn unreadable(&self, reason: &str) -> Verdict {
-        let verdict = judge_unreadable(reason, self.policy());
+        let verdict = self.halt().unwrap_or_else(|| judge_unreadable(reason, self.policy()));
         let outcome = if verdict.refusal().is_some() { Outcome::NotSent } else { Outcome::Unknown };
         self.guard.recorder.decision(self.caller(), Subject::Unreadable, &verdict, &outcome);
         verdict
