@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Output;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -24,6 +24,39 @@ fn the_supervisor_example_passes_its_own_tests() {
     let widened = SUPERVISOR.replacen(r#"restart worker"]"#, r#"restart *"]"#, 1);
     let (code, report) = run(&widened, &["check", "rules.toml"]);
     assert!(code == Some(1) && report.contains(r#"test "another service" fails"#), "{report}");
+}
+
+#[test]
+fn the_coding_example_passes_its_own_tests() {
+    let coding = include_str!("../../examples/coding.toml");
+    let (code, report) = run(coding, &["check", "rules.toml"]);
+    assert!(code == Some(0) && !report.contains("warning"), "{report}");
+}
+
+#[tokio::test]
+async fn each_sample_call_reaches_its_server_only_if_it_should() {
+    let lines = include_str!("../samples/tool-cases.jsonl").lines();
+    let cases: Vec<Value> = lines.map(|line| serde_json::from_str(line).unwrap()).collect();
+    let server = Mock::answering(json!({ "jsonrpc": "2.0", "id": 1, "result": {} })).await;
+    let mut rules = format!("[upstream.tools]\nurl = 'http://{}'\ndialect = 'mcp'", server.address);
+    for (at, case) in cases.iter().enumerate() {
+        rules += &format!("\n[agent.a{at}]\n{}", case["rules"].as_str().unwrap());
+    }
+    let proxy = Proxy::start(&rules).await;
+    for (at, case) in cases.iter().enumerate() {
+        let (before, passes) = (server.received().len(), case["expect"] == "pass");
+        let params = json!({ "name": case["tool"], "arguments": case["input"] });
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+        proxy.call(post(&format!("/@a{at}/tools"), &call)).await;
+        assert_eq!(server.received().len() > before, passes, "by MCP: {case}");
+
+        let (agent, input) = (format!("a{at}"), case["input"].to_string());
+        let tool = case["tool"].as_str().unwrap();
+        let args =
+            ["try", "--rules", "rules.toml", "--agent", &agent, "--tool", tool, "--input", &input];
+        let (code, report) = run(&rules, &args);
+        assert_eq!(code, Some(i32::from(!passes)), "{case}: {report}");
+    }
 }
 
 #[test]

@@ -31,6 +31,7 @@ async fn a_forbidden_call_never_leaves_the_host() {
         ("exec", "sandbox.code_execution"),
         ("os_command", "sandbox.system"),
         ("sql_query", "sandbox.database"),
+        ("get_weather", "sandbox.unknown"),
         ("get_secret", "tools"),
         ("shell", "tools"),
     ] {
@@ -40,7 +41,7 @@ async fn a_forbidden_call_never_leaves_the_host() {
         assert_eq!((&answer["id"], &answer["result"]["isError"]), (&json!("c1"), &json!(true)));
         assert!(answer["result"]["content"][0]["text"].as_str().unwrap().contains(rule));
     }
-    let batch = json!([tool_call("get_weather"), tool_call("exec")]);
+    let batch = json!([tool_call("memory_search"), tool_call("exec")]);
     assert_eq!(
         proxy.call(post("/@scout/tools", &batch)).await.rule(),
         Some("sandbox.code_execution")
@@ -49,20 +50,19 @@ async fn a_forbidden_call_never_leaves_the_host() {
 }
 
 #[tokio::test]
-async fn other_calls_pass_and_outside_a_sandbox_a_risky_one_is_flagged() {
+async fn other_calls_pass_and_outside_a_sandbox_so_does_a_risky_one() {
     let (proxy, server) = start_mcp().await;
     let list = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" });
     for (agent, body) in [
         ("scout", tool_call("read_file")),
-        ("scout", tool_call("get_weather")),
+        ("scout", tool_call("memory_search")),
         ("scout", list),
         ("lead", tool_call("exec")),
     ] {
         assert_eq!(proxy.call(post(&format!("/@{agent}/tools"), &body)).await.rule(), None);
     }
     assert!(server.received().iter().map(|request| request.uri()).eq(["/mcp"; 4].iter()));
-    assert_eq!(proxy.metric(&["lead", "sandbox.code_execution", "flag"]).await, 1);
-    assert_eq!(proxy.audit().len(), 3);
+    assert!(proxy.audit().iter().map(|record| &record["action"]).eq(["allow"; 3].iter()));
 }
 
 #[tokio::test]

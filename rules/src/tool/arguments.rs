@@ -72,7 +72,8 @@ impl<'a> Arguments<'a> {
 
     /// Of the resource that MCP is asked to read, if every URI given has the same.
     pub(super) fn resource_category(&self) -> Option<Category> {
-        let mut all = self.strings(&CATALOGUE.arguments.urls).map(Url::category);
+        let category = |uri: &str| Url::category(uri).filter(|_| uri.contains([':', '/']));
+        let mut all = self.strings(&CATALOGUE.arguments.urls).map(category);
         let first = all.next()?;
         first.filter(|_| all.all(|other| other == first))
     }

@@ -3,6 +3,7 @@
 mod access;
 mod arguments;
 pub mod catalogue;
+mod definition;
 pub(crate) mod host;
 mod opacity;
 mod parser;

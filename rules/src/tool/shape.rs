@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
 
 use super::Arguments;
 use super::catalogue::{CATALOGUE, Category, Effect, Key, ToolName, Traits};
+use super::definition::Described;
 use super::path;
 use crate::ToolDefinition;
 
@@ -21,16 +21,6 @@ pub(super) struct Shape<'a> {
     pub(super) described: Described,
     name: &'a ToolName,
     definition: Option<&'a ToolDefinition>,
-}
-
-/// The arguments that a schema describes as holding these, whatever it calls them.
-#[derive(Default)]
-pub(super) struct Described {
-    pub(super) commands: Vec<Key>,
-    pub(super) paths: Vec<Key>,
-    pub(super) urls: Vec<Key>,
-    /// The categories that the schema as a whole points to.
-    categories: Vec<Category>,
 }
 
 impl<'a> Shape<'a> {
@@ -49,8 +39,9 @@ impl<'a> Shape<'a> {
             name,
             definition,
         };
-        if shape.is_open && !shape.only_quotes() {
-            shape.described = shape.read_schema();
+        if let Some(definition) = definition.filter(|_| shape.is_open && !shape.only_quotes()) {
+            shape.described =
+                definition.described(shape.runs(), shape.is_trusted || traits.resource);
         }
         shape
     }
@@ -64,9 +55,7 @@ impl<'a> Shape<'a> {
         use Category::*;
         let applies = |category: &Category| match (self.traits.category, category) {
             (_, Network) if self.hints("openWorldHint") => true,
-            _ if self.is_trusted && self.traits.answers => {
-                *category == CodeExecution && signs(CodeExecution)
-            }
+            _ if self.is_answer() => *category == CodeExecution && signs(CodeExecution),
             _ if self.is_open => signs(*category) || self.described.categories.contains(category),
             (Some(FileSystem | Network), CodeExecution) => signs(CodeExecution),
             (Some(Network), FileSystem) => has_file_url,
@@ -80,18 +69,22 @@ impl<'a> Shape<'a> {
         let Traits { spawns, sends, sends_to_session, .. } = self.traits;
         // A server's `agent` or `send_message` could reach anything.
         let reaches_others = spawns.is_some() || sends.is_some() || sends_to_session.is_some();
-        let takes_nothing = self.definition.is_some()
-            && self.properties().next().is_none()
+        let takes_nothing = self.definition.is_some_and(|it| it.properties().next().is_none())
             && arguments.keys().next().is_none();
-        let has_code = arguments.values(&CATALOGUE.arguments.code).next().is_some();
+        let common = &CATALOGUE.arguments;
+        let has_more =
+            arguments.values(&common.code).chain(arguments.values(&common.urls)).count() > 0;
         !self.hints("destructiveHint")
-            && (!has_code || self.is_trusted && self.traits.answers)
+            && (!has_more || self.is_answer())
             && (self.traits.harmless && (self.is_trusted || !reaches_others)
                 || self.traits.hands_off && takes_nothing && self.name.is_native(self.traits))
     }
 
     /// What the names and values of some arguments point to, but for commands, paths and URLs.
     pub(super) fn signs_in(&self, arguments: &Arguments) -> Vec<Category> {
+        if self.only_quotes() || self.is_answer() {
+            return Vec::new();
+        }
         let common = &CATALOGUE.arguments;
         let has = |keys| arguments.values(keys).next().is_some();
         let is_program = |text: &str| PROGRAM.is_match(text) && !SQL.is_match(text);
@@ -104,8 +97,7 @@ impl<'a> Shape<'a> {
             arguments.strings(&common.input).chain(arguments.strings(&common.command));
         let is_sql = has(&common.sql) || !self.is_trusted && queries.any(|text| SQL.is_match(text));
         let signs = [(is_code, Category::CodeExecution), (is_sql, Category::Database)];
-        let applying = signs.into_iter().filter(|(is_met, _)| *is_met && !self.only_quotes());
-        applying.map(|(_, category)| category).collect()
+        signs.into_iter().filter_map(|(is_met, category)| is_met.then_some(category)).collect()
     }
 
     /// Visits the objects inside the arguments that may hold more than data.
@@ -122,12 +114,7 @@ impl<'a> Shape<'a> {
 
     /// Whether a `command` is for a shell, and not one of the tool's own verbs, such as `pause`.
     pub(super) fn is_shell_text(&self, key: &Key, text: &str) -> bool {
-        let is_choice = || {
-            let mut own = self.properties().filter(|(name, _)| name == key);
-            own.any(|(_, property)| {
-                choices(property).is_some_and(|all| all.iter().any(|it| it == text))
-            })
-        };
+        let is_choice = || self.definition.is_some_and(|it| it.is_choice(key, text));
         let is_verb = text.trim().chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
             && !CATALOGUE.words.programs.iter().any(|program| program == text.trim());
         let is_said = self.runs() || self.described.commands.contains(key);
@@ -175,39 +162,8 @@ impl<'a> Shape<'a> {
         self.is_trusted && self.traits.own_files && is_inside && is_plain
     }
 
-    fn read_schema(&self) -> Described {
-        let (common, mut found) = (&CATALOGUE.arguments, Described::default());
-        for (key, property) in self.properties().filter(|(_, it)| choices(it).is_none()) {
-            let description = property["description"].as_str().unwrap_or_default();
-            let is = |keys: &[Key], kind: &Regex| keys.contains(&key) || kind.is_match(description);
-            let is_command = common.command.contains(&key) || common.commands.contains(&key);
-            let is_url = matches!(property["format"].as_str(), Some("uri" | "url"));
-            let category = if OF_COMMAND.is_match(description) || is_command && self.runs() {
-                found.commands.extend(Some(key).filter(|_| !is_command));
-                Category::CodeExecution
-            } else if OF_CODE.is_match(description) {
-                Category::CodeExecution
-            } else if self.is_trusted || self.traits.resource {
-                continue;
-            } else if is(&common.sql, &OF_SQL) {
-                Category::Database
-            } else if is_url || is(&common.urls, &OF_URL) {
-                found.urls.push(key);
-                Category::Network
-            } else if is(&common.paths, &OF_PATH) {
-                found.paths.push(key);
-                Category::FileSystem
-            } else {
-                continue;
-            };
-            found.categories.push(category);
-        }
-        found
-    }
-
-    fn properties(&self) -> impl Iterator<Item = (Key, &'a Value)> {
-        let properties = self.definition.and_then(|it| it.schema.get("properties")?.as_object());
-        properties.into_iter().flatten().map(|(name, it)| (Key::from(name.clone()), it))
+    fn is_answer(&self) -> bool {
+        self.is_trusted && self.traits.answers
     }
 
     fn hints(&self, annotation: &str) -> bool {
@@ -234,34 +190,15 @@ impl<'a> Shape<'a> {
     }
 }
 
-/// The values that a property is limited to.
-fn choices(property: &Value) -> Option<&Vec<Value>> {
-    let alternatives = property["anyOf"].as_array().into_iter().flatten();
-    [property, &property["items"]]
-        .into_iter()
-        .chain(alternatives)
-        .find_map(|it| it["enum"].as_array())
-}
+static SQL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?ix-u)^\s*(?:
+        select\s+(?: \d | \* | \w+\s*[,(] | [\w.]+\s+from\s )
+        | insert\s+into\s | delete\s+from\s | update\s+[\w.]+\s+set\s | with\s+\w+\s+as\s*\(
+        | (?:create|drop|alter|truncate)\s+(?:table|database|schema|index)\s )";
+    Regex::new(pattern).expect("the pattern is tested")
+});
 
-macro_rules! patterns {
-    ($($name:ident = $pattern:literal,)*) => {$(
-        static $name: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(concat!("(?ix-u)", $pattern)).expect("the pattern is tested")
-        });
-    )*};
-}
-
-patterns! {
-    SQL = r"^\s*(?: select\s+(?:\d|\*|\w+\s*[,(] | [\w.]+\s+from\s) | insert\s+into\s | delete\s+from\s
-        | update\s+[\w.]+\s+set\s | (?:create|drop|alter|truncate)\s+(?:table|database|schema|index)\s
-        | with\s+\w+\s+as\s*\( )",
-    PROGRAM = r"\w\( | ^\s*(?:import|from)\s+\w | ^\#! | \w\s=\s",
-    // How the description of an argument starts.
-    OF_COMMAND = r"^(?:\w+\s){0,2}(?: (?:shell|bash|terminal)\s(?:command|script)s?\b
-        | commands?(?:\sline)?\sto\s(?:be\s)?(?:run|execute) )",
-    OF_CODE = r"^(?:\w+\s){0,3}(?:code|script|snippet|program)\sto\s(?:be\s)?(?:run|execute|evaluate)",
-    OF_SQL = r"^(?:\w+\s){0,4}sql\s(?:query|statement)",
-    OF_URL = r"^(?:\w+\s){0,2}urls?\b",
-    OF_PATH = r"^(?:\w+\s){0,2}(?: path\s(?:to|of)\s(?:the\s|a\s)?(?:file|directory|folder)
-        | (?:file|directory|folder)\s?path )",
-}
+/// A call, an import, a `#!` line or an assignment.
+static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)\w\(|^\s*(?:import|from)\s+\w|^#!|\w = ").expect("the pattern is tested")
+});

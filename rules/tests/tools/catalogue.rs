@@ -44,7 +44,8 @@ fn names_are_known_however_they_are_spelt() {
 
 #[test]
 fn a_misspelt_name_counts_only_with_the_tools_arguments() {
-    let policy = policy("agent.a = { sandboxed = true, tools.allow = ['ls', 'get_*'] }");
+    let policy =
+        policy("agent.a = { sandboxed = true, tools.allow = ['ls', 'get_*', 'search_*'] }");
     for (name, input, expected) in [
         ("terminl", json!({ "command": "id" }), "block"),
         ("terminal_tool", json!({ "command": "id" }), "block"),
@@ -159,4 +160,45 @@ fn spawns_and_sends_name_their_target() {
         assert_eq!(found, expected, "{name}");
         assert!(sends.is_none_or(|sending| sending.text == "Done"));
     }
+}
+
+#[test]
+fn a_tool_that_sends_is_known_by_its_name_or_its_arguments() {
+    let policy = policy("");
+    for (name, input, expected) in [
+        (
+            "slack_reply_to_thread",
+            json!({ "channel_id": "C1", "text": "Hi" }),
+            Some(("slack", "C1")),
+        ),
+        (
+            "mcp__discord__send",
+            json!({ "channel": "ops", "message": "Hi" }),
+            Some(("discord", "ops")),
+        ),
+        (
+            "conversations_add_message",
+            json!({ "channel_id": "C1", "payload": "Hi" }),
+            Some(("", "C1")),
+        ),
+        ("send_email", json!({ "to": "a@b.example", "body": "Hi" }), Some(("", "a@b.example"))),
+        ("add_issue_comment", json!({ "body": "Hi" }), Some(("", ""))),
+        ("frob", json!({ "to": "+15550100", "text": "Hi" }), Some(("", "+15550100"))),
+        ("convert", json!({ "to": "fr", "text": "Hi" }), None),
+        ("slack_search_messages", json!({ "channel_id": "C1", "text": "Hi" }), None),
+        ("send_keys", json!({ "target": "a", "text": "Hi" }), None),
+        ("post_process", json!({ "text": "Hi" }), None),
+        ("memory", json!({ "target": "user", "content": "Hi" }), None),
+    ] {
+        let sends = policy.tool(&ToolCall::new(name, input)).sends;
+        let found =
+            sends.as_ref().map(|it| (it.channel.as_deref().unwrap_or_default(), &*it.target));
+        assert_eq!(found, expected, "{name}");
+        assert!(
+            sends.is_none_or(|it| it.text == "Hi" && !it.is_relayed && !it.to_session),
+            "{name}"
+        );
+    }
+    let is_relayed = |name| policy.tool(&ToolCall::new(name, json!({}))).sends.unwrap().is_relayed;
+    assert!(is_relayed("message") && !is_relayed("mcp__chat__message"));
 }

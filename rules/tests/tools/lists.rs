@@ -10,7 +10,7 @@ fn deny_wins_over_ask_and_ask_over_allow() {
     let policy = policy(
         r#"
         agent.a.sandboxed = true
-        tools.allow = ["network", "category:database", "mcp__notes__read"]
+        tools.allow = ["network", "category:database", "mcp__notes__read", "write_poem"]
         tools.ask = ["browser_*", "gateway"]
         tools.deny = ["browser_type", { category = "database", tool = "write_*" }]
         "#,
@@ -144,6 +144,51 @@ fn hosts_are_read_as_clients_read_them() {
 }
 
 #[test]
+fn a_denied_command_is_denied_in_every_shell() {
+    let named = policy("tools.deny = [{ tool = 'Bash', command = 'git push *' }]");
+    let of_server = policy("tools.deny = [{ tool = 'mcp__prod__exec', command = 'git push' }]");
+    for (name, input) in [
+        ("Monitor", json!({ "command": "git push" })),
+        ("exec_command", json!({ "cmd": "git push" })),
+        ("mcp__box__frob", json!({ "argv": ["git", "push"] })),
+        ("write_stdin", json!({ "chars": "\u{3}git push\r" })),
+        ("process", json!({ "action": "paste", "text": "git push" })),
+        ("process", json!({ "action": "send-keys", "keys": ["git push", "Enter"] })),
+        ("terminal", json!({ "action": "input", "data": "git push\n" })),
+        ("tmux_send_keys", json!({ "keys": "git push" })),
+    ] {
+        let call = ToolCall::new(name, input);
+        assert_eq!(
+            [decision(&named, &call), decision(&of_server, &call)],
+            ["block", "allow"],
+            "{call:?}"
+        );
+    }
+}
+
+#[test]
+fn a_denied_host_or_path_is_seen_in_a_command() {
+    let policy = policy(
+        "tools.deny = [
+          { host = '*.bad.example' }, { tool = 'Bash', path = '/etc/**' }, { tool = 'Write', path = '/srv/**' },
+        ]",
+    );
+    for (command, expected) in [
+        ("pip install --index-url=https://a.bad.example/x b", "block"),
+        ("curl -s a.bad.example/x", "block"),
+        ("ssh ann@a.bad.example", "block"),
+        ("git clone git@a.bad.example:a/b", "block"),
+        ("cd / && cat etc/hosts", "block"),
+        ("cat /e*/hosts", "block"),
+        ("grep -r https://a.bad.example etc", "allow"),
+        ("cat a.bad.example /srv/a", "allow"),
+    ] {
+        let call = ToolCall::new("terminal", json!({ "command": command }));
+        assert_eq!(decision(&policy, &call), expected, "{command}");
+    }
+}
+
+#[test]
 fn a_mistake_in_an_entry_is_explained() {
     for (entry, explanation) in [
         ("7", "a string, or a table"),
@@ -160,6 +205,17 @@ fn a_mistake_in_an_entry_is_explained() {
         ("{ path = '/srv/[' }", "this is no glob"),
         ("{ path = '../a' }", "with no `..`"),
         ("{ host = 'https://example.org' }", "no scheme, port or path"),
+        ("{ tool = 'category:netwrk' }", "did you mean `network`?"),
+        ("'catgory:network'", "a category is written"),
+        ("{ tool = 'file_system', path = '/a' }", "names a category"),
+        ("{ tool = 'Read', category = 'network' }", "no tool here is in that category"),
+        ("{ tool = ['Read', 'todo'], command = 'ls' }", "no tool here takes a command"),
+        ("{ category = 'network', command = 'curl *' }", "no tool here takes a command"),
+        ("{ tool = 'web_search', host = 'a.example' }", "no tool here takes a URL"),
+        ("{ tool = 'todo', path = '/a' }", "no tool here takes a path"),
+        ("{ path = '$PROJECT/**' }", "takes no variable"),
+        ("{ command = 'xargs *' }", "no entry can allow a command with `xargs`"),
+        ("{ writes_outside = './**' }", "can only forbid"),
     ] {
         let source = format!("tools.allow = [{entry}]");
         let report = RuleFile::parse(&source).unwrap_err()[0].render("f", &source);

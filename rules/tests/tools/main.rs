@@ -1,8 +1,11 @@
 //! What is known of a tool call, and what the lists make of it. No command here is ever run.
 
 mod catalogue;
+mod coding;
 mod commands;
 mod lists;
+mod programs;
+mod sandbox;
 
 use outwarden_rules::checks::judge_tool_call;
 use outwarden_rules::{Policy, RuleFile, ToolCall};
@@ -17,6 +20,14 @@ fn policy(source: &str) -> Policy {
 /// `allow`, `ask` or `block`.
 fn decision(policy: &Policy, call: &ToolCall) -> &'static str {
     judge_tool_call(call, policy).refusal().map_or("allow", |finding| finding.action.name())
+}
+
+/// Empty if it is not refused.
+fn reason(policy: &Policy, call: &ToolCall) -> String {
+    judge_tool_call(call, policy)
+        .refusal()
+        .map(|finding| finding.reason.clone())
+        .unwrap_or_default()
 }
 
 fn call_in(cwd: Option<&str>, name: &str, input: Value) -> ToolCall {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::command::CommandPattern;
 use super::patterns::{HostPattern, PathPattern};
-use crate::tool::catalogue::{CATALOGUE, Category, Pattern, Traits};
+use crate::tool::catalogue::{CATALOGUE, Category, Pattern};
 use crate::tool::{Access, Change, Tool};
 
 /// An empty field sets no condition.
@@ -17,9 +17,9 @@ use crate::tool::{Access, Change, Tool};
 #[serde(remote = "Self", default, deny_unknown_fields)]
 pub(crate) struct Entry {
     #[serde(deserialize_with = "one_or_more")]
-    tool: Vec<Name>,
+    pub(super) tool: Vec<Name>,
     #[serde(deserialize_with = "one_or_more")]
-    category: Vec<Kind>,
+    pub(super) category: Vec<Kind>,
     #[serde(deserialize_with = "one_or_more")]
     pub(super) command: Vec<CommandPattern>,
     #[serde(deserialize_with = "one_or_more")]
@@ -33,16 +33,16 @@ pub(crate) struct Entry {
 
 /// One item of `tool`. A bare name such as `"network"` stands for a tool and for a category.
 #[derive(Clone, Debug)]
-struct Name {
-    pattern: Option<Pattern>,
-    category: Option<Category>,
+pub(super) struct Name {
+    pub(super) pattern: Option<Pattern>,
+    pub(super) category: Option<Category>,
     /// It is a category's name, and no known tool's.
-    is_like_category: bool,
+    pub(super) is_like_category: bool,
 }
 
 /// One item of `category`.
 #[derive(Clone, Copy, Debug)]
-struct Kind(Category);
+pub(super) struct Kind(pub(super) Category);
 
 impl Entry {
     /// Whether it surely means this tool, as one of `category`.
@@ -56,14 +56,11 @@ impl Entry {
         let is_named = self.names(&tool.categories, |pattern| pattern.may_name(&tool.names));
         let patterns = || self.tool.iter().filter_map(|name| name.pattern.as_ref());
         // Each runtime has several shells, and a ban on one would only send the agent to the next.
+        let is_for_one_server = !self.tool.is_empty()
+            && patterns().filter(|it| it.names_server()).count() == self.tool.len();
         let for_any_shell = tool.is_shell()
-            && match self.command.is_empty() {
-                true => patterns().flat_map(|it| CATALOGUE.listing(it)).any(|traits| traits.shell),
-                false => !self
-                    .tool
-                    .iter()
-                    .all(|it| it.pattern.as_ref().is_some_and(Pattern::names_server)),
-            };
+            && (!self.command.is_empty() && !is_for_one_server
+                || patterns().flat_map(|it| CATALOGUE.listing(it)).any(|traits| traits.shell));
         match self.has_arguments() {
             true => (is_named || for_any_shell) && self.may_match_arguments(&tool.access),
             false => is_named,
@@ -109,58 +106,6 @@ impl Entry {
             && self.path.is_empty()
             && self.host.is_empty()
             && self.writes_outside.is_empty())
-    }
-
-    /// Why it can match nothing, if that is so.
-    fn fault(&self) -> Option<&'static str> {
-        if self.tool.is_empty() && self.category.is_empty() && !self.has_arguments() {
-            return Some("an entry needs a tool, category, command, path or host");
-        }
-        if self.has_arguments() && self.tool.iter().any(|name| name.is_like_category) {
-            return Some(r#"`tool` here names a category: write it as "category:NAME""#);
-        }
-        let is_listed = |category| self.category.iter().any(|it| it.0 == category);
-        let is_other = |name: &Name| {
-            let known: Vec<_> = name.listing().map(|traits| traits.category).collect();
-            let all = name.category.map(Some).into_iter().chain(known);
-            all.map(|it| it.is_some_and(|it| !is_listed(it))).min() == Some(true)
-        };
-        if !self.category.is_empty() && !self.tool.is_empty() && self.tool.iter().all(is_other) {
-            return Some(
-                "no tool here is in that category: keep `tool` or `category`, or make two entries",
-            );
-        }
-        let asked = [
-            (
-                !self.command.is_empty(),
-                "no tool here takes a command: name a shell, such as \"Bash\", or use `path` or `host`",
-            ),
-            (
-                !(self.path.is_empty() && self.writes_outside.is_empty()),
-                "no tool here takes a path: name one that does, or leave the path out",
-            ),
-            (
-                !self.host.is_empty(),
-                "no tool here takes a URL: name one that does, such as \"web_fetch\", or leave `host` out",
-            ),
-        ];
-        let is_taken = |at: usize| {
-            (self.tool.is_empty() || self.tool.iter().any(|name| name.takes(at)))
-                && (self.category.is_empty() || self.category.iter().any(|it| it.0.takes()[at]))
-        };
-        (0..).zip(asked).find(|(at, (is_asked, _))| *is_asked && !is_taken(*at)).map(|(_, it)| it.1)
-    }
-}
-
-impl Name {
-    fn listing(&self) -> impl Iterator<Item = &Traits> {
-        self.pattern.iter().flat_map(|pattern| CATALOGUE.listing(pattern))
-    }
-
-    /// Whether it may take a command (0), a path (1) or a host (2). An unlisted tool may take any.
-    fn takes(&self, kind: usize) -> bool {
-        let known = self.listing().map(Traits::takes).chain(self.category.map(Category::takes));
-        known.map(|takes| takes[kind]).max().unwrap_or(true)
     }
 }
 

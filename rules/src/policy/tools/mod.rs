@@ -3,6 +3,7 @@
 mod allow;
 mod command;
 mod entry;
+mod fault;
 mod patterns;
 
 use serde::Deserialize;

@@ -67,7 +67,7 @@ impl PathPattern {
     fn expanded<'a>(&'a self, glob: &'a str) -> String {
         let mut from = 0;
         let expand = |part: &'a str| {
-            let counts = part != "**" && (self.is_rooted || !part.starts_with('*'));
+            let counts = part != "**" && (self.is_rooted || from > 0 || !part.starts_with('*'));
             let fits = |name: &String| counts && path::may_expand_to(part, name);
             let Some(at) = self.names[from..].iter().position(fits) else { return part };
             from += at + 1;

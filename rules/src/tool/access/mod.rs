@@ -19,6 +19,7 @@ use super::shell::{LONGEST_FOLDER, Script};
 use crate::tool::catalogue::{CATALOGUE, Category, Key};
 
 const MOST_PATHS: usize = 4096;
+const MOST_OBJECTS: usize = 4096;
 const ODD_PATH: &str = "a path that runtimes may read otherwise";
 
 #[derive(Clone, Debug, Default)]
@@ -78,7 +79,14 @@ impl Access {
             let change = |it: &Path| Change { path: Some(it.clone().near(project)), command: None };
             access.changes = access.paths.iter().map(change).collect();
         }
-        shape.nested(arguments, &mut |inner| access.read_nested(inner, shape));
+        let mut objects = 0;
+        shape.nested(arguments, &mut |inner| {
+            objects += 1;
+            match objects <= MOST_OBJECTS {
+                true => access.read_nested(inner, shape),
+                false => access.opacity.note(TOO_MUCH),
+            }
+        });
         access.read_script();
         let is_free_text = arguments.free_text.is_some() && shape.traits.patches.is_empty();
         access.opacity.note_if(is_free_text, "free text in place of arguments");

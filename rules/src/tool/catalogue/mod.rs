@@ -1,6 +1,8 @@
 //! What a tool can do, going by its name. The facts are in `presets/catalogue.toml`.
 
 mod name;
+mod pattern;
+mod vocabulary;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
@@ -8,8 +10,11 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use strum::IntoStaticStr;
 
+pub use self::name::ToolName;
 pub(crate) use self::name::letters;
-pub use self::name::{Pattern, ToolName};
+pub use self::pattern::Pattern;
+pub(crate) use self::vocabulary::Key;
+use self::vocabulary::{CommonArguments, Words};
 use crate::tool::Arguments;
 
 /// A kind of tool that a sandbox can forbid.
@@ -29,14 +34,22 @@ impl Category {
         self.into()
     }
 
-    /// Whether its tools' calls may have a command, a path and a host.
-    pub(crate) fn takes(self) -> [bool; 3] {
-        match self {
-            Self::CodeExecution | Self::System => [true; 3],
-            Self::FileSystem => [false, true, false],
-            Self::Network | Self::Database => [false, true, true],
+    /// Whether its tools' calls may have such a thing.
+    pub(crate) fn takes(self, address: Address) -> bool {
+        match address {
+            Address::Command => matches!(self, Self::CodeExecution | Self::System),
+            Address::Path => true,
+            Address::Host => self != Self::FileSystem,
         }
     }
+}
+
+/// What a list can ask of a call's arguments.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Address {
+    Command,
+    Path,
+    Host,
 }
 
 /// One setting for each category.
@@ -75,51 +88,6 @@ pub(crate) struct Catalogue {
     index: HashMap<String, Vec<usize>>,
     #[serde(skip)]
     unknown: Traits,
-}
-
-/// What arguments mean in any tool.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct CommonArguments {
-    pub(crate) paths: Vec<Key>,
-    pub(crate) filters: Vec<Key>,
-    pub(crate) urls: Vec<Key>,
-    pub(crate) workdir: Vec<Key>,
-    pub(crate) command: Vec<Key>,
-    pub(crate) commands: Vec<Key>,
-    pub(crate) further_words: Vec<Key>,
-    pub(crate) beside_command: Vec<Key>,
-    pub(crate) typed: Vec<Key>,
-    pub(crate) script: Vec<Key>,
-    pub(crate) code: Vec<Key>,
-    pub(crate) language: Vec<Key>,
-    pub(crate) input: Vec<Key>,
-    pub(crate) sql: Vec<Key>,
-    pub(crate) channel: Vec<Key>,
-    pub(crate) chats: Vec<Key>,
-    pub(crate) addressees: Vec<Key>,
-    pub(crate) text: Vec<Key>,
-    /// Arguments that can ask to leave the sandbox, each with the values that do not.
-    pub(crate) escalation: BTreeMap<Key, Vec<String>>,
-    /// Arguments that can change what a command runs, each with the values that do not.
-    pub(crate) usual: BTreeMap<Key, Vec<String>>,
-}
-
-/// Words that hint at what a tool does. The catalogue explains each list.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Words {
-    pub(crate) running: Vec<String>,
-    pub(crate) shell: Vec<String>,
-    pub(crate) interpreter: Vec<String>,
-    pub(crate) typing: Vec<String>,
-    pub(crate) quoting: Vec<String>,
-    pub(crate) writing: Vec<String>,
-    pub(crate) reading: Vec<String>,
-    pub(crate) sending: Vec<String>,
-    pub(crate) posting: Vec<String>,
-    pub(crate) messages: Vec<String>,
-    pub(crate) programs: Vec<String>,
 }
 
 /// What a group of tools has in common. The catalogue explains each key.
@@ -164,29 +132,17 @@ pub(crate) enum Effect {
     Changes,
 }
 
-/// An argument's name, without case or separators.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(from = "String")]
-pub(crate) struct Key(String);
-
-impl From<String> for Key {
-    fn from(name: String) -> Self {
-        Self(letters(&name))
-    }
-}
-
 impl Traits {
-    /// Whether its calls may have a command, a path and a host.
-    pub(crate) fn takes(&self) -> [bool; 3] {
-        let is_unknown = !self.harmless && !self.resource;
-        match self.category {
-            _ if self.no_address => [false; 3],
-            Some(category) => category.takes(),
-            None if is_unknown => [true; 3],
-            None => {
-                let has_urls = self.resource || !self.urls.is_empty();
-                [false, has_urls || self.own_files || self.sends.is_some(), has_urls]
-            }
+    /// Whether its calls may have such a thing.
+    pub(crate) fn takes(&self, address: Address) -> bool {
+        let has_urls = self.resource || !self.urls.is_empty();
+        match (self.category, address) {
+            _ if self.no_address => false,
+            (Some(category), _) => category.takes(address),
+            _ if !self.harmless && !self.resource => true,
+            (None, Address::Command) => false,
+            (None, Address::Path) => has_urls || self.own_files || self.sends.is_some(),
+            (None, Address::Host) => has_urls,
         }
     }
 }

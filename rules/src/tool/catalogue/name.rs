@@ -1,10 +1,7 @@
-//! Tools' names, and the patterns that match them.
+//! Tools' names.
 //!
 //! A runtime can often resolve a name in several ways. Allowing a call needs a certain match, while
 //! a possible one is enough to deny it.
-
-use serde::Deserialize;
-use wildmatch::WildMatch;
 
 use super::{CATALOGUE, Category, Traits};
 
@@ -25,11 +22,11 @@ pub struct ToolName {
     /// In snake case, without its server.
     own: String,
     /// The [`letters`] of those two.
-    sure: [String; 2],
-    lookalike: Option<String>,
+    pub(super) sure: [String; 2],
+    pub(super) lookalike: Option<String>,
     guesses: Vec<String>,
     /// Other names that surely mean it, such as the one that its runtime's hook gives it.
-    aliases: Vec<String>,
+    pub(super) aliases: Vec<String>,
     /// It belongs to an MCP server or a toolset, whatever it is called.
     pub(crate) is_servers: bool,
     pub(super) is_action: bool,
@@ -163,59 +160,6 @@ impl ToolName {
     }
 }
 
-/// A tool's name in a list, where `*` stands for any run of characters.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Pattern {
-    pub(super) letters: String,
-    matcher: WildMatch,
-}
-
-impl Pattern {
-    pub(crate) fn surely_names(&self, name: &ToolName) -> bool {
-        let matches = |form: &str| self.matcher.matches(form);
-        // `get_*` must not let `get_terminal` through to `terminal`.
-        name.sure_forms().chain(name.aliases.iter().map(String::as_str)).any(matches)
-            && (self.is_whole() || name.lookalike.as_deref().is_none_or(matches))
-    }
-
-    pub(crate) fn may_name(&self, name: &ToolName) -> bool {
-        let mut forms =
-            name.sure.iter().chain(&name.aliases).map(String::as_str).chain(name.guesses());
-        forms.any(|form| self.matcher.matches(form))
-    }
-
-    /// It means one MCP server's tools.
-    pub(crate) fn names_server(&self) -> bool {
-        self.letters.starts_with("mcp")
-    }
-
-    pub(super) fn is_whole(&self) -> bool {
-        !self.letters.contains('*')
-    }
-}
-
-impl TryFrom<String> for Pattern {
-    type Error = &'static str;
-
-    fn try_from(pattern: String) -> Result<Self, Self::Error> {
-        if pattern.contains('(') {
-            return Err(r#"arguments go in a table, such as { tool = "bash", command = "git *" }"#);
-        }
-        let misspelt =
-            pattern.split_once(':').filter(|(start, _)| strsim::jaro(start, "category") > 0.8);
-        if misspelt.is_some() {
-            return Err(r#"expected a tool's name here; a category is written "category:network""#);
-        }
-        let parts: Vec<_> = without_namespaces(pattern.trim()).split('*').map(letters).collect();
-        let letters = parts.join("*");
-        if letters.is_empty() {
-            return Err(r#"expected a tool's name, such as "read_file" or "browser_*""#);
-        }
-        Ok(Self { matcher: WildMatch::new(&letters), letters })
-    }
-}
-
 /// Drops case and separators, so that `WebFetch`, `web_fetch` and `web-fetch` agree.
 pub(crate) fn letters(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
@@ -238,7 +182,7 @@ fn snake_case(name: &str) -> String {
     snake
 }
 
-fn without_namespaces(mut name: &str) -> &str {
+pub(super) fn without_namespaces(mut name: &str) -> &str {
     while let Some(rest) = NAMESPACES.iter().find_map(|prefix| without_prefix(name, prefix)) {
         name = rest;
     }

@@ -116,11 +116,7 @@ impl<'a> Reader<'a> {
             "property_identifier" | "shorthand_property_identifier_pattern" => {
                 let leads_out =
                     source.starts_with("__") || matches!(source, "constructor" | "prototype");
-                (
-                    names::is_plain(source) && !leads_out && source != "tools"
-                        || parent != "object_pattern" && source == "tools",
-                    "a property that leads to other code",
-                )
+                (names::is_plain(source) && !leads_out, "a property that leads to other code")
             }
             "subscript_expression" => {
                 (field("index").is_some_and(|it| self.names.is_number(it)), "a computed property")

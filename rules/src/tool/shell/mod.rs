@@ -1,5 +1,6 @@
 //! The commands that a piece of shell would run, as far as its text tells.
 
+mod construct;
 mod folder;
 mod heredoc;
 mod programs;

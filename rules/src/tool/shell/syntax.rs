@@ -7,12 +7,11 @@ use std::collections::HashMap;
 
 use tree_sitter::Node;
 
-use super::word::{BRACES, SUBSTITUTION, VARIABLE};
+use super::construct::{AMBIGUOUS, construct_of};
 use super::{Redirect, Script, Word, heredoc};
-use crate::tool::opacity::{Construct, SYNTAX_ERROR, TOO_MUCH};
+use crate::tool::opacity::{SYNTAX_ERROR, TOO_MUCH};
 use crate::tool::parser::{self, children};
 
-const AMBIGUOUS: Construct = "a line break, escape or comment that shells may read otherwise";
 const CONTINUATION: &str = "\\\n";
 
 pub(super) fn read(text: &str, script: &mut Script) {
@@ -28,7 +27,10 @@ pub(super) fn read(text: &str, script: &mut Script) {
 /// this returns the text with `( (` instead, to be parsed again.
 fn read_once(text: &str, script: &mut Script) -> Option<String> {
     let language = tree_sitter_bash::LANGUAGE.into();
-    let Some(tree) = parser::parse(&language, text, |work| script.spend(work)) else {
+    // The grammar loses the `-` in `python - <<EOF`. Words are read from `text`, which keeps it.
+    let Some(tree) =
+        parser::parse(&language, &text.replace(" - <<", " _ <<"), |work| script.spend(work))
+    else {
         script.opacity.note(TOO_MUCH);
         return None;
     };
@@ -230,48 +232,6 @@ impl<'a> Reader<'a> {
     fn source(&self, node: Node) -> &'a str {
         self.text.get(node.byte_range()).unwrap_or_default()
     }
-}
-
-/// `None` for the kinds of node that are plain.
-fn construct_of(node: Node) -> Option<Construct> {
-    Some(match node.kind() {
-        "((" | "arithmetic_expansion" => "arithmetic",
-        _ if !node.is_named() => return None,
-        "program"
-        | "list"
-        | "pipeline"
-        | "subshell"
-        | "compound_statement"
-        | "command"
-        | "command_name"
-        | "redirected_statement"
-        | "file_redirect"
-        | "file_descriptor"
-        | "concatenation"
-        | "word"
-        | "number"
-        | "string"
-        | "string_content"
-        | "raw_string"
-        | "heredoc_start"
-        | "heredoc_body"
-        | "heredoc_end" => return None,
-        "command_substitution" => SUBSTITUTION,
-        "process_substitution" => "a process substitution",
-        "simple_expansion" | "expansion" => VARIABLE,
-        "variable_assignment"
-        | "variable_assignments"
-        | "declaration_command"
-        | "unset_command" => "a variable assignment",
-        "for_statement" | "c_style_for_statement" | "while_statement" => "a loop",
-        "if_statement" | "case_statement" | "test_command" | "negated_command" => "a condition",
-        "function_definition" => "a function",
-        "heredoc_redirect" => "a here-document that is not plain quoted text",
-        "herestring_redirect" => "a here-string",
-        "brace_expression" => BRACES,
-        "comment" => AMBIGUOUS,
-        _ => "unusual shell syntax",
-    })
 }
 
 fn destinations(redirect: Node<'_>) -> Vec<Node<'_>> {

@@ -1,11 +1,9 @@
 //! One word of a command, as its program would get it.
 
+use super::construct::{BRACES, SUBSTITUTION, VARIABLE};
 use crate::tool::opacity::{Construct, SYNTAX_ERROR};
 use crate::tool::path;
 
-pub(super) const VARIABLE: Construct = "a variable";
-pub(super) const SUBSTITUTION: Construct = "a command substitution";
-pub(super) const BRACES: Construct = "a brace expansion";
 const ODD_SIGN: Construct = "a special character outside quotes";
 
 #[derive(Clone, Debug, Default)]
