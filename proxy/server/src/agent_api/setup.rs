@@ -23,6 +23,9 @@ pub struct Setup {
     pub agent: String,
     /// The names to use instead, if this one could be a way out of a sandbox.
     pub unlisted: Option<String>,
+    /// Whether this name is unlisted, while the rules restrict the tools of some that are listed.
+    #[serde(default)]
+    pub escapes_tool_rules: bool,
     pub contain: bool,
     pub sandboxed: bool,
     pub allow_udp: bool,
@@ -63,6 +66,8 @@ impl Setup {
         Self {
             agent: agent.to_owned(),
             unlisted: config.rules.instead_of_unlisted(agent),
+            escapes_tool_rules: !config.rules.lists_agent(agent)
+                && config.rules.agents().any(|(name, _)| config.policy(name).restricts_tools()),
             contain: own.contain.unwrap_or(true),
             sandboxed: own.sandboxed,
             allow_udp: own.allow_udp,
