@@ -140,7 +140,8 @@ async fn a_resource_is_read_under_the_rules_for_its_path_or_url() {
 async fn a_listed_schema_places_a_call_in_every_later_session_with_that_server() {
     for (media_type, framing) in [("application/json", ""), ("text/event-stream", "data: ")] {
         let server = Mock::start(move |_| {
-            let schema = json!({"properties": {"command": {"type": "string"}}});
+            let schema =
+                json!({"properties": {"line": {"description": "The shell command to run"}}});
             let list =
                 json!({"id": 1, "result": {"tools": [{"name": "frob", "inputSchema": schema}]}});
             let body = Full::from(format!("{framing}{list}\n\n")).boxed();
@@ -154,12 +155,10 @@ async fn a_listed_schema_places_a_call_in_every_later_session_with_that_server()
             post("/tools/a", &json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}));
         list.headers_mut().insert("mcp-session-id", "first".parse().unwrap());
         proxy.call(list).await;
+        let mut call = tool_call("frob");
+        call["params"]["arguments"] = json!({"line": "date"});
         for (path, rule) in [("/tools/a", Some("sandbox.code_execution")), ("/tools/b", None)] {
-            assert_eq!(
-                proxy.call(post(path, &tool_call("frob"))).await.rule(),
-                rule,
-                "{media_type}"
-            );
+            assert_eq!(proxy.call(post(path, &call)).await.rule(), rule, "{media_type}");
         }
     }
 }
@@ -185,7 +184,7 @@ async fn streaming(method: Method) -> (Mock, Events) {
 async fn start_streaming(method: Method) -> (Proxy, Mock, Events) {
     let (server, events) = streaming(method).await;
     let rules = format!(
-        "agent.scout.sandboxed = true\nagent.spy.sandboxed = true\n\
+        "tools.allow = ['get_weather']\nagent.scout.sandboxed = true\nagent.spy.sandboxed = true\n\
          upstream.tools = {{ url = 'http://{}/sse', dialect = 'mcp' }}",
         server.address
     );

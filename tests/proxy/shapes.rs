@@ -227,6 +227,24 @@ async fn a_halt_closes_the_unread_tunnels_that_could_carry_a_call() {
 }
 
 #[tokio::test]
+async fn a_halt_breaks_off_an_unread_answer_that_could_be_a_models() {
+    let (pieces, response) = streamed_response();
+    let response = std::sync::Mutex::new(Some(response));
+    let server = Mock::start(move |_| std::future::ready(response.lock().unwrap().take())).await;
+    let proxy = Proxy::start("").await;
+    let mut client = proxy.dial().await;
+    let head = format!("POST http://{}/v1/chat/completions HTTP/1.1\r\n\r\n", server.address);
+    client.write_all(head.as_bytes()).await.unwrap();
+    pieces.send("text").unwrap();
+    read_head(&mut client).await;
+    sockets::expect(&mut client, b"4\r\ntext\r\n").await;
+
+    halt(&proxy).await;
+    pieces.send("a call").unwrap();
+    assert_closes(&mut client).await;
+}
+
+#[tokio::test]
 async fn a_tunnel_takes_nothing_more_once_a_reload_restricts_its_agent() {
     let (server, proxy) = (model().await, Proxy::start("").await);
     let tunnel = connect(&proxy, &server.address.to_string(), Some("scout")).await.unwrap();

@@ -1,6 +1,7 @@
 //! Any bytes as a client's JSON-RPC body, as a server's, and as a stream of events.
 
 use outwarden_wire::mcp::{self, Tracker};
+use outwarden_wire::shape::{Host, Recogniser, Shape};
 use outwarden_wire::sse::{SseEvent, SseReader};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -9,12 +10,16 @@ use crate::chance::pieces;
 
 pub(crate) fn check(input: &[u8]) {
     assert_eq!(events([input]), events(pieces(input)), "the pieces matter");
+    assert_eq!(shape([input]), shape(pieces(input)), "the pieces matter");
     mcp::cancelled(input);
     let is_json = |body: &[u8]| serde_json::from_slice::<&RawValue>(body).is_ok();
     let Ok(found) = mcp::decode(input) else {
         return assert!(is_json(mcp::rejection(input, "It is unreadable.").body()));
     };
     let calls = found.as_ref().map_or(&[][..], |found| found.calls());
+    // Whatever holds a call is led to the door, on any host.
+    assert!(calls.is_empty() || matches!(shape([input]), Some(Shape::Mcp | Shape::Both)));
+    assert!(calls.is_empty() || !mcp::runs_nothing(input));
 
     // What is readable holds just the calls that a general parser finds.
     if let Ok(json) = serde_json::from_slice::<Value>(input) {
@@ -41,6 +46,13 @@ pub(crate) fn check(input: &[u8]) {
         let refusal = found.refusal(&[Some("No.".into())]);
         assert!(refusal.body().is_empty() || is_json(refusal.body()));
     }
+}
+
+fn shape<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Option<Shape> {
+    let (head, ()) = http::Request::post("/messages").body(()).unwrap().into_parts();
+    let mut recogniser = Recogniser::new(&head, Host::Other);
+    chunks.into_iter().for_each(|chunk| recogniser.read(&chunk.to_vec().into()));
+    recogniser.shape()
 }
 
 fn events<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<SseEvent> {

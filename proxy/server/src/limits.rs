@@ -73,6 +73,10 @@ pub(crate) const TOOL_CALL_BODY: BodyCap = BodyCap::whole(32 * MIB);
 pub(crate) const DECOMPRESSED_BODY: u64 = 64 * MIB as u64;
 pub(crate) const RECEIPT: BodyCap = BodyCap::whole(4 * MIB);
 pub(crate) const FILE_CHUNK: usize = 64 * KIB;
+/// How much of a body is held to learn its shape, and for how long, while nothing in it points to a
+/// model or to MCP. The rest is watched as it streams on.
+pub(crate) const UNPROMISING_BODY: u64 = MIB as u64;
+pub(crate) const UNPROMISING_WAIT: Duration = Duration::from_secs(1);
 
 // Model APIs
 

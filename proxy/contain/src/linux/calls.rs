@@ -49,9 +49,12 @@ impl Calls {
             libc::SYS_socket => self.datagram_socket(call),
             libc::SYS_socketpair => packet_pair(call),
             libc::SYS_listen => {
-                let socket = call.socket()?;
-                self.unix.note_listener(&socket);
-                self.tcp.localhost.note_listener(&socket);
+                match call.socket() {
+                    Ok(socket) if self.network.is_isolated() => self.unix.note_listener(&socket),
+                    Ok(socket) => self.tcp.localhost.note_listener(&socket),
+                    // The kernel has the right error for it.
+                    Err(_) => {}
+                }
                 Ok(Answer::Continue)
             }
             libc::SYS_prlimit64 => limits(call),

@@ -27,6 +27,7 @@ const UNSHARE_EMPTY_MNTNS: c_int = 0x10_0000;
 const RULES: &[Rule] = &[
     (SYS_connect, &[], ASK),
     (SYS_getpeername, &[], ASK),
+    (SYS_listen, &[], ASK),
     (SYS_prlimit64, &[is(0, 0).not()], ASK),
 
     // Other families and protocols, such as SCTP and vsock, can reach a host with no `connect`.
@@ -65,7 +66,6 @@ const RULES: &[Rule] = &[
 /// A Unix datagram can go to any of the host's sockets, with no `connect`.
 #[rustfmt::skip]
 const SANDBOX_RULES: &[Rule] = &[
-    (SYS_listen, &[], ASK),
     (SYS_socket, &[is(0, AF_UNIX), kind(SOCK_STREAM).not(), kind(SOCK_SEQPACKET).not()], fail(EACCES)),
     (SYS_socketpair, &[kind(SOCK_STREAM).not(), kind(SOCK_SEQPACKET).not()], ASK),
 ];

@@ -2,6 +2,7 @@
 //! agent that is restricted or halted.
 
 use std::future::pending;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::uri::Scheme;
@@ -23,7 +24,7 @@ const NOT_HTTP: [u16; 16] =
 impl TunnelClient {
     /// A client that resolves names itself connects to an IP address, so its first bytes are read
     /// for a host that must be intercepted after all.
-    pub(super) async fn relay(&self, mut caller: impl Stream, server: TcpStream, to: Dialled) {
+    pub(super) async fn relay(&self, mut caller: impl Stream, server: TcpStream, mut to: Dialled) {
         let pipeline = &self.listener.pipeline;
         let is_noted = !self.must_read(&to);
         if is_noted {
@@ -38,6 +39,10 @@ impl TunnelClient {
         let read = preface.read(&pipeline.shutdown, &mut caller, Some(&mut server)).await;
         if !self.may_go_on(read, &preface, to.port) {
             return;
+        }
+        if let Some(name) = preface.hosts.first().filter(|_| to.host.parse::<IpAddr>().is_ok()) {
+            to.is_known |= pipeline.config.load().upstreams.by_server_name(name, to.port).is_some();
+            to.name.clone_from(name);
         }
         let may_be_http = match preface.protocol {
             Protocol::Http | Protocol::Https => true,

@@ -1,10 +1,12 @@
 //! Chooses who reads a request that is no chat message: the model's door, MCP's, or nobody.
 
+use std::io::ErrorKind;
 use std::sync::{Arc, OnceLock};
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt};
 use http::request::Parts;
 use http::{Method, Response, StatusCode};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use outwarden_rules::file::Dialect;
 use outwarden_rules::policy::RefusalStyle;
 use outwarden_rules::{Door, Finding, Outcome, SessionInfo};
@@ -38,6 +40,8 @@ impl Exchange {
             return self.enter(shape, head, body).await;
         } else if mcp::is_legacy_post(self, &head) {
             return self.enter(Some(Shape::Mcp), head, body).await;
+        } else if !is_read && own.is_none() {
+            return self.pass_until_watched(head, body).await;
         } else if !is_read && dialect != Dialect::Model {
             return self.enter(own, head, body).await;
         }
@@ -68,6 +72,23 @@ impl Exchange {
         });
         let response = self.enter(shape, head, body).await;
         late.get().map_or(response, refusal)
+    }
+
+    /// An answer that could be a model's is broken off if a halt comes first, as it is in a tunnel.
+    async fn pass_until_watched(&self, head: Parts, body: Body) -> Response<Body> {
+        let may_hold_calls = self.route.upstream.chat_api().is_none()
+            && Recogniser::new(&head, Host::Other).may_ask_a_model();
+        let response = self.pass(head, body).boxed().await;
+        if !may_hold_calls {
+            return response;
+        }
+        let exchange = self.clone();
+        let unless_watched = move |frame| match exchange.goes_by_shape() {
+            true => Err(ErrorKind::ConnectionAborted.into()),
+            false => frame,
+        };
+        response
+            .map(|body| StreamBody::new(BodyStream::new(body).map(unless_watched)).boxed_unsync())
     }
 
     /// Whether this request is read for what it looks like, and not only for where it goes.

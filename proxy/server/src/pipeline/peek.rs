@@ -8,7 +8,6 @@ use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::request::Parts;
@@ -22,10 +21,6 @@ use crate::body::Body;
 use crate::failure::Failure;
 use crate::limits;
 use crate::shares::{Account, Resource, SharePermit};
-
-/// How much is held, and for how long, while nothing points to a model or to MCP.
-const UNPROMISING_BODY: u64 = 1 << 20;
-const UNPROMISING_WAIT: Duration = Duration::from_secs(1);
 
 /// Is told each new shape, and says whether the body must end there.
 type Objector = Box<dyn FnMut(Option<Shape>) -> bool + Send>;
@@ -54,7 +49,7 @@ impl Peeked {
         while let (Some(rest), false) = (&mut this.rest, this.recogniser.is_settled() || is_grpc) {
             let (cap, wait) = match this.recogniser.is_promising() {
                 true => (limits::TOOL_CALL_BODY.bytes, limits::body_deadline(len)),
-                false => (UNPROMISING_BODY, UNPROMISING_WAIT),
+                false => (limits::UNPROMISING_BODY, limits::UNPROMISING_WAIT),
             };
             if len > cap || len > limits::SMALL_BODY && this.memory.resize(len).is_err() {
                 break;

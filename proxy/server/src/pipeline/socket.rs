@@ -56,6 +56,11 @@ impl Exchange {
         if let (Some(channel), None) = (channel, &socket) {
             self.pipeline.observer.metrics.inbound_stream(channel, false);
         }
+        if let Some(detour) = &self.route.detour {
+            let (agents, host) = (&self.pipeline.agents, &detour.server_name);
+            let shown = self.config.host_label(&self.agent, host);
+            agents.activity.tunnelled(agents.label(&self.agent), &shown);
+        }
         let feed = |channel| self.feed(channel).dated(response.headers());
         let reading = channel.zip(socket).map(|(channel, socket)| (feed(channel), socket));
         let (connection, upstream) = (self.connection.clone(), hyper::upgrade::on(&mut response));

@@ -89,7 +89,8 @@ impl Recogniser {
             [.., last] => last.ends_with(":batchgeneratecontent"),
             [] => false,
         };
-        let is_read = format_of(route).is_some() || matches!(route, Route::Collect(_));
+        let is_read =
+            format_of(route).is_some() || matches!(route, Route::Collect(_) | Route::Search);
         // MCP's legacy transport posts to `/messages` too.
         let is_own_route = host == Host::Model && is_read && segments.last() != Some(&"messages");
         let content_type = headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
@@ -124,6 +125,11 @@ impl Recogniser {
         }
     }
 
+    /// Whether the head alone leaves it open that a model is asked.
+    pub fn may_ask_a_model(&self) -> bool {
+        self.has_model_path || self.is_for_model
+    }
+
     /// Whether the rest of the body can change nothing.
     pub fn is_settled(&self) -> bool {
         self.decoder.is_none()
@@ -134,7 +140,9 @@ impl Recogniser {
     /// Whether what has come so far is a reason to wait for the rest.
     pub fn is_promising(&self) -> bool {
         let is_rpc = ["jsonrpc", "method", "params"].iter().any(|key| self.outline.has(key));
-        self.has_model_path || self.shape().is_some() || is_rpc && !self.outline.has_foreign_key()
+        self.has_model_path && !self.outline.is_batch()
+            || self.shape().is_some()
+            || is_rpc && !self.outline.has_foreign_key()
     }
 
     /// Going by what has come so far.
@@ -171,6 +179,7 @@ impl Recogniser {
             // No other kind of API has these paths.
             Some(Format::OpenAiChat | Format::Gemini) => true,
             Some(Format::BedrockConverse | Format::BedrockInvoke) => body.has_list("messages"),
+            _ if self.route == Route::Search => body.has("model"),
             _ if self.has_model_path => {
                 any(&["assistant_id", "input_file_id"])
                     || body.has("input") && any(&["model", "agent"])

@@ -98,7 +98,7 @@ impl Outline {
         let is_at_top = self.depth == self.top;
         match byte {
             // With the bytes of a byte order mark, and the padding of UTF-16 and UTF-32.
-            b' ' | b'\t' | b'\r' | b'\n' | 0 | 0xbb | 0xbf | 0xef | 0xfe | 0xff => {}
+            b' ' | b'\t' | b'\r' | b'\n' | 0x0c | 0 | 0xbb | 0xbf | 0xef | 0xfe | 0xff => {}
             b'{' if self.top == 0 => (self.top, self.depth) = (1, 1),
             b'[' if self.top == 0 => (self.top, self.depth) = (2, 1),
             _ if self.top == 0 => self.has_ended = true,

@@ -42,6 +42,7 @@ fn a_model_is_recognised_by_path_and_body() {
         ("POST /v1/batches", r#"{"input_file_id":"f"}"#),
         ("POST /v1/messages/batches", r#"{"requests":[]}"#),
         ("POST /v1/threads/t/runs", r#"{"assistant_id":"a"}"#),
+        ("POST /v1/alpha/search", r#"{"model":"m","commands":{}}"#),
         ("POST /v2/chat", r#"{"messages":[],"tools":[]}"#),
         ("POST /v1/sessions anthropic-version:1", "{}"),
         ("POST /v1/messages content-encoding:br", "?"),

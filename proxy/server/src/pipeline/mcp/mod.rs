@@ -138,6 +138,7 @@ async fn judge(
         let ruling = session.judge.call(&call).await;
         judged.push((call, ruling));
     }
+    judged.iter_mut().for_each(|(_, ruling)| session.judge.recheck(ruling));
     let refusals = judged.iter().map(|(_, ruling)| ruling.verdict.refusal());
     let first = refusals.clone().flatten().next()?;
     let reasons: Vec<_> = refusals.map(|refusal| refusal.map(sentence)).collect();
