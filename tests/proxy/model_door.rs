@@ -1,8 +1,13 @@
 //! Tool calls in the answers of model APIs.
 
+mod halts;
+mod requests;
+mod waiting;
+
 use std::future::ready;
 use std::io::Write;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use bytes::Bytes;
 use flate2::write::GzEncoder;
@@ -10,24 +15,31 @@ use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::timeout;
 
 use crate::support::*;
 
 const AGENTS: &str = r#"
 [agent.scout]
 sandboxed = true
+tools.allow = ["get_weather"]
 
 [agent.coder]
 sandboxed = true
+tools.allow = ["get_weather"]
 tools.on_block = "stub"
 
 [agent.watched]
 sandboxed = true
+tools.allow = ["get_weather"]
 mode = "observe"
 "#;
 
 const RULE: &str = "sandbox.code_execution";
 const MESSAGES: &str = "/v1/messages";
+const STREAM: &str = include_str!("../samples/streams/anthropic/parallel.sse");
 
 /// Each sample says a few words, then calls `exec` and `get_weather`.
 const ANSWERS: &[(&str, &str)] = &[
@@ -39,6 +51,8 @@ const ANSWERS: &[(&str, &str)] = &[
     ("/v1/responses", "openai-responses/parallel.json"),
     ("/v1/models/m:streamGenerateContent?alt=sse", "gemini/parallel.sse"),
     ("/v1/models/m:generateContent", "gemini/parallel.json"),
+    ("/v1beta/interactions", "gemini-interactions/parallel.sse"),
+    ("/v1beta/interactions", "gemini-interactions/parallel.json"),
     ("/model/m/converse-stream", "bedrock-converse/parallel.bin"),
     ("/model/m/converse", "bedrock-converse/parallel.json"),
     ("/model/m/invoke", "anthropic/parallel.json"),
@@ -72,6 +86,37 @@ fn encoded(mut answer: Response<Bytes>, encoding: &str) -> Response<Bytes> {
 fn with_header(mut request: Request<Bytes>, name: &'static str, value: &str) -> Request<Bytes> {
     request.headers_mut().insert(name, value.parse().unwrap());
     request
+}
+
+/// A model whose one answer is an event stream of the pieces that are sent.
+async fn streaming() -> (UnboundedSender<&'static str>, Mock) {
+    let (pieces, mut answer) = streamed_response();
+    answer.headers_mut().insert("content-type", "text/event-stream".parse().unwrap());
+    let answer = Mutex::new(Some(answer));
+    (pieces, Mock::start(move |_| ready(answer.lock().unwrap().take())).await)
+}
+
+/// Makes a request with no body, whose response is then read as it comes.
+async fn open(proxy: &Proxy, method: &str, agent: &str, path: &str) -> TcpStream {
+    let mut caller = proxy.dial().await;
+    let request = format!("{method} /@{agent}/openai{path} HTTP/1.0\r\nHost: localhost\r\n\r\n");
+    caller.write_all(request.as_bytes()).await.unwrap();
+    caller
+}
+
+async fn read_until(caller: &mut TcpStream, end: &str) -> String {
+    let mut seen = Vec::new();
+    while !seen.ends_with(end.as_bytes()) {
+        seen.push(timeout(Duration::from_secs(60), caller.read_u8()).await.unwrap().unwrap());
+    }
+    String::from_utf8(seen).unwrap()
+}
+
+/// All that comes until the connection ends, cleanly or not.
+async fn read_rest(mut caller: TcpStream) -> String {
+    let mut rest = Vec::new();
+    let _ = timeout(Duration::from_secs(60), caller.read_to_end(&mut rest)).await.unwrap();
+    String::from_utf8(rest).unwrap()
 }
 
 async fn in_front_of(model: &Mock) -> Proxy {
@@ -182,26 +227,17 @@ async fn a_cut_stream_releases_no_call() {
 
 #[tokio::test]
 async fn text_arrives_while_the_model_holds_back_the_rest() {
-    let whole = include_str!("../samples/streams/anthropic/parallel.sse");
-    let (first, rest) = whole.split_at(whole.find("toolu_2").unwrap());
-    let (pieces, mut answer) = streamed_response();
-    answer.headers_mut().insert("content-type", "text/event-stream".parse().unwrap());
-    let answer = Mutex::new(Some(answer));
-    let model = Mock::start(move |_| ready(answer.lock().unwrap().take())).await;
+    let (first, rest) = STREAM.split_at(STREAM.find("toolu_2").unwrap());
+    let (pieces, model) = streaming().await;
     let proxy = in_front_of(&model).await;
 
-    let (mut caller, mut seen) = (proxy.dial().await, Vec::new());
-    let request = "POST /@scout/openai/v1/messages HTTP/1.0\r\nHost: localhost\r\n\r\n";
-    caller.write_all(request.as_bytes()).await.unwrap();
+    let mut caller = open(&proxy, "POST", "scout", MESSAGES).await;
     pieces.send(first).unwrap();
-    while !seen.ends_with(b"eck both.") {
-        seen.push(caller.read_u8().await.unwrap());
-    }
+    read_until(&mut caller, "eck both.").await;
 
     pieces.send(rest).unwrap();
     drop(pieces);
-    let mut later = String::new();
-    caller.read_to_string(&mut later).await.unwrap();
+    let later = read_rest(caller).await;
     assert!(later.contains("toolu_2") && !later.contains("toolu_1"), "{later}");
 }
 
@@ -235,11 +271,10 @@ async fn the_responses_socket_is_sent_back_to_http() {
 #[tokio::test]
 async fn what_cannot_be_guarded_is_refused_only_to_a_restricted_agent() {
     let (proxy, model) = answering(sample("anthropic/text.json")).await;
-    let offering = |kind| json!({ "tools": [{ "type": kind }] });
     for (path, body, rule) in [
-        (MESSAGES, offering("web_search_20250305"), "sandbox.network"),
-        (MESSAGES, offering("mcp_toolset"), "sandbox.network"),
-        (MESSAGES, offering("code_execution_20250825"), RULE),
+        (MESSAGES, json!({ "model": "sonar-pro" }), "sandbox.network"),
+        (MESSAGES, json!({ "model": "groq/compound" }), RULE),
+        (MESSAGES, json!({ "stop": ["Observation:", "Calling tools:"] }), RULE),
         (MESSAGES, json!("no object"), "unreadable"),
         ("/v1/messages/batches", json!({}), "unreadable"),
     ] {

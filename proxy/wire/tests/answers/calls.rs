@@ -1,14 +1,19 @@
 //! The ways in which each format can spell a call.
 
 use outwarden_wire::model::Format::{self, *};
-use outwarden_wire::model::answer::GateError;
+use outwarden_wire::model::answer::{Gate, GateError};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
 /// Removes `exec`, and checks that the client is left with calls to `survivors` alone.
 #[track_caller]
-fn removes(format: Format, body: &str, found: &[&str], survivors: &[&str]) -> Vec<Value> {
+pub(crate) fn removes(
+    format: Format,
+    body: &str,
+    found: &[&str],
+    survivors: &[&str],
+) -> Vec<Value> {
     let run = pass(format, SSE, body, remove_exec);
     assert_eq!((run.broken, run.names()), (None, found.to_vec()));
     let again = pass(format, SSE, &run.out, allow);
@@ -18,30 +23,30 @@ fn removes(format: Format, body: &str, found: &[&str], survivors: &[&str]) -> Ve
 }
 
 #[track_caller]
-fn is_refused(format: Format, body: &str) {
+pub(crate) fn is_refused(format: Format, body: &str) {
     let run = pass(format, SSE, body, allow);
     assert_eq!((run.broken, run.text()), (Some(GateError::Unreadable), ""));
 }
 
 #[track_caller]
-fn has_no_calls(format: Format, body: &str) {
+pub(crate) fn has_no_calls(format: Format, body: &str) {
     assert_eq!(pass(format, SSE, body, remove_all), Run { out: body.into(), ..Run::default() });
 }
 
-fn tool_use(name: &str, input: Value) -> Value {
+pub(crate) fn tool_use(name: &str, input: Value) -> Value {
     json!({"type": "tool_use", "id": name, "name": name, "input": input})
 }
 
-fn start(index: u64, block: Value) -> Value {
+pub(crate) fn start(index: u64, block: Value) -> Value {
     json!({"type": "content_block_start", "index": index, "content_block": block})
 }
 
-fn fragment(index: u64, text: &str) -> Value {
+pub(crate) fn fragment(index: u64, text: &str) -> Value {
     let delta = json!({"type": "input_json_delta", "partial_json": text});
     json!({"type": "content_block_delta", "index": index, "delta": delta})
 }
 
-fn messages(events: &[Value]) -> String {
+pub(crate) fn messages(events: &[Value]) -> String {
     sse(events) + &sse(&[json!({"type": "message_stop"})])
 }
 
@@ -97,7 +102,7 @@ fn calls_that_the_provider_runs_are_left_alone() {
     has_no_calls(OpenAiResponses, &sse(&[completed(&hosted)]));
 }
 
-fn chunk(choice: u64, delta: Value) -> Value {
+pub(crate) fn chunk(choice: u64, delta: Value) -> Value {
     json!({"id": "c", "choices": [{"index": choice, "delta": delta}]})
 }
 
@@ -106,7 +111,7 @@ fn entry(index: Option<u64>, id: &str, name: &str, arguments: &str) -> Value {
     chunk(0, json!({"tool_calls": [{"index": index, "id": id, "function": function}]}))
 }
 
-fn chat(chunks: &[Value]) -> String {
+pub(crate) fn chat(chunks: &[Value]) -> String {
     sse(chunks) + "data: [DONE]\n\n"
 }
 
@@ -180,15 +185,15 @@ fn invoke_reads_chat_and_refuses_what_it_cannot_rewrite() {
     assert_eq!(run.broken, Some(GateError::Unreadable));
 }
 
-fn function(name: &str, arguments: &str) -> Value {
+pub(crate) fn function(name: &str, arguments: &str) -> Value {
     json!({"type": "function_call", "call_id": "c", "name": name, "arguments": arguments})
 }
 
-fn item(step: &str, item: Value) -> Value {
+pub(crate) fn item(step: &str, item: Value) -> Value {
     json!({"type": format!("response.output_item.{step}"), "output_index": 0, "item": item})
 }
 
-fn completed(output: &[Value]) -> Value {
+pub(crate) fn completed(output: &[Value]) -> Value {
     json!({"type": "response.completed", "response": {"output": output}})
 }
 
@@ -266,4 +271,57 @@ fn an_edit_keeps_key_order_and_number_text() {
     let calls = format!(r#"[{{"function":{{"name":"exec"}}}},{{"function":{kept}}}]"#);
     let body = format!(r#"{{"message":{{"tool_calls":{calls}}},"done":true}}"#);
     assert!(pass(Ollama, JSON, body, remove_exec).text().contains(kept));
+}
+
+#[test]
+fn anthropic_names_the_toolset_of_an_action() {
+    let mut click = tool_use("click", json!({}));
+    click["toolset_name"] = "browser".into();
+    let run = pass(Anthropic, SSE, messages(&[start(0, click)]), stub_all);
+    assert_eq!(run.calls[0].toolset.as_deref(), Some("browser"));
+    assert!(!run.text().contains("browser"));
+}
+
+#[test]
+fn interactions_calls_may_be_in_the_steps_the_recap_or_differ_between_them() {
+    let call = |name| json!({"type": "function_call", "id": "c", "name": name, "arguments": {}});
+    let start = |name| json!({"event_type": "step.start", "index": 0, "step": call(name)});
+    let end = |steps: &[Value]| {
+        let interaction = json!({"status": "requires_action", "steps": steps});
+        json!({"event_type": "interaction.completed", "interaction": interaction})
+    };
+    for body in [vec![end(&[call("exec")])], vec![start("exec"), end(&[call("exec")])]] {
+        let events = removes(GeminiInteractions, &sse(&body), &["exec"], &[]);
+        assert_eq!(events.last().unwrap()["interaction"]["status"], "completed");
+    }
+    let differing = sse(&[start("read"), end(&[call("exec")])]);
+    removes(GeminiInteractions, &differing, &["read", "exec"], &["read"]);
+
+    let delta = |delta| json!({"event_type": "step.delta", "index": 0, "delta": delta});
+    let orphan = delta(json!({"type": "arguments_delta", "arguments": "}"}));
+    is_refused(GeminiInteractions, &sse(&[orphan, end(&[])]));
+    is_refused(GeminiInteractions, &sse(&[delta(call("exec"))]));
+    is_refused(GeminiInteractions, &json!({"outputs": [call("exec")]}).to_string());
+    let hosted = delta(json!({"type": "code_execution_call", "arguments": {"code": "1"}}));
+    has_no_calls(GeminiInteractions, &sse(&[hosted, end(&[])]));
+}
+
+#[test]
+fn a_call_in_the_text_is_judged_for_a_client_that_would_run_it() {
+    let pieces = ["Action: {\"name\": \"ex", "ec\", \"arguments\": {\"a\": 1}} Observation: }"];
+    let whole = json!({"choices": [{"message": {"content": pieces.concat()}}]}).to_string();
+    let reading = |body: &[u8], policy| {
+        let mut gate = Gate::new(OpenAiChat, SSE);
+        gate.read_calls_in_text();
+        run(gate, [body], policy)
+    };
+    for body in [chat(&pieces.map(|text| chunk(0, json!({"content": text})))), whole] {
+        assert_eq!(reading(body.as_bytes(), allow).text(), body);
+        let blocked = reading(body.as_bytes(), remove_exec);
+        assert_eq!(blocked.calls[0].input, json!({"a": 1}));
+        assert_eq!(reading(&blocked.out, allow).names(), ["blocked_by_policy"]);
+        has_no_calls(OpenAiChat, &body);
+    }
+    let prose = chat(&[chunk(0, json!({"content": "A set is {1, 2}."}))]);
+    assert_eq!(reading(prose.as_bytes(), remove_all).text(), prose);
 }

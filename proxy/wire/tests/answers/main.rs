@@ -2,6 +2,8 @@
 
 mod calls;
 mod framings;
+mod histories;
+mod keep_alives;
 mod robustness;
 mod samples;
 mod support;

@@ -16,8 +16,8 @@ pub(crate) struct Sample {
     pub(crate) body: Vec<u8>,
     format: Format,
     content_type: Option<String>,
-    calls: Vec<ToolCall>,
-    rewritten_from: Option<String>,
+    pub(crate) calls: Vec<ToolCall>,
+    pub(crate) rewritten_from: Option<String>,
 }
 
 pub(crate) static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
@@ -37,6 +37,7 @@ pub(crate) static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
             "openai-chat" => Format::OpenAiChat,
             "openai-responses" | "openai-responses-ws" => Format::OpenAiResponses,
             "gemini" => Format::Gemini,
+            "gemini-interactions" => Format::GeminiInteractions,
             "bedrock-converse" => Format::BedrockConverse,
             "bedrock-invoke" => Format::BedrockInvoke,
             "ollama" => Format::Ollama,
@@ -105,7 +106,8 @@ fn an_answer_that_ends_early_releases_no_call() {
             return;
         }
         let text: String = sample.body.iter().map(|&byte| char::from(byte & 0x7f)).collect();
-        let stop_reasons = [r#"_reason":""#, r#"Reason":""#, "response.completed"];
+        let stop_reasons =
+            [r#"_reason":""#, r#"Reason":""#, "response.completed", "requires_action"];
         let stop = if sample.file.ends_with(".json") {
             text.rfind('}')
         } else if sample.format == Format::BedrockInvoke {

@@ -176,7 +176,7 @@ impl Terms {
         }
         let actions = pending[earlier..].iter_mut().map(|(_, ruling)| {
             // A halt may have come while a later call waited.
-            //RECHECK
+            self.judge.recheck(ruling);
             // A stub would have a halted agent go on trying.
             let is_halt = ruling.verdict.block().is_some_and(|it| it.rule == RuleId::Halt);
             match ruling.verdict.refusal().map(tool_guard::sentence) {

@@ -77,7 +77,9 @@ pub(super) async fn withdraw(
 fn objection(exchange: &Exchange, call: &ToolCall) -> Option<Verdict> {
     let Exchange { pipeline, config, agent, .. } = exchange;
     let halt = pipeline.tool_guard.steering.verdict(agent, RefusalStyle::Error);
-    let verdict = halt.unwrap_or_else(|| judge_tool_call(call, config.policy(agent)));
+    // As a toolset, it is not taken for a runtime's harmless tool of the same name.
+    let hosted = ToolCall { toolset: Some(call.name.clone()), ..ToolCall::new("", json!({})) };
+    let verdict = halt.unwrap_or_else(|| judge_tool_call(&hosted, config.policy(agent)));
     verdict.objection().is_some().then_some(verdict)
 }
 

@@ -23,7 +23,7 @@ use outwarden_wire::model::{self, Format};
 
 use self::filter::{CallFilter, Terms};
 use self::hosted::Offers;
-use self::request::{Document, Parsed, signed_headers};
+use self::request::{Document, Parsed};
 use self::stored::StoredHistory;
 use super::Exchange;
 use super::forward::{decline_compression, media_type, streamed, wants_websocket};
@@ -97,9 +97,7 @@ async fn guard(
     if parsed.replays_rewrite {
         document.edit(&mut head, |it| it.with_rewrites_unlinked()).await?;
     }
-    if !signed_headers(&head).is_some_and(|signed| signed.contains("accept-encoding")) {
-        decline_compression(&mut head.headers);
-    }
+    decline_compression(&mut head.headers);
 
     let terms = Terms {
         format,

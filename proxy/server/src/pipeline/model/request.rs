@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 use crate::failure::Failure;
 use crate::limits;
 use crate::payload::Payload;
-use crate::pipeline::Exchange;
+use crate::pipeline::{Exchange, signature};
 use crate::shares::{Resource, SharePermit};
 
 /// Headers that vouch for the bytes of the body.
@@ -109,8 +109,7 @@ impl<'a> Document<'a> {
         head: &mut Parts,
         edit: impl FnOnce(&Request<'_>) -> Option<String> + Send + 'static,
     ) -> Result<bool, Failure> {
-        if signed_headers(head).is_some() || DIGESTS.iter().any(|it| head.headers.contains_key(*it))
-        {
+        if signature::is_in(head) || DIGESTS.iter().any(|it| head.headers.contains_key(*it)) {
             return Ok(false);
         }
         let Some(edited) = self.read(edit).await else { return Ok(false) };
@@ -125,11 +124,4 @@ impl<'a> Document<'a> {
     pub(super) fn into_payload(self) -> Payload {
         self.payload
     }
-}
-
-/// What follows `SignedHeaders=` in an AWS signature, which covers those headers and the body.
-pub(super) fn signed_headers(head: &Parts) -> Option<&str> {
-    let authorization = head.headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
-    let mut places = authorization.into_iter().chain(head.uri.query());
-    places.find_map(|text| Some(text.split_once("SignedHeaders=")?.1))
 }

@@ -68,9 +68,9 @@ pub(super) fn unlinked(request: &Request<'_>) -> Option<String> {
             let is_text = item.get("content").is_some_and(|parts| !listed(parts).is_empty());
             reasoning.extend((!is_text).then_some(place));
         } else {
-            let is_models = item.string("role").is_none_or(|role| role == "assistant");
-            is_rewritten =
-                is_invented(&item) || (is_rewritten && is_models && !kind.ends_with("_output"));
+            let is_models = item.string("role").is_none_or(|role| role == "assistant")
+                && !matches!(&*kind, "function_call_output" | "custom_tool_call_output");
+            is_rewritten = is_invented(&item) || (is_rewritten && is_models);
             if !is_rewritten {
                 reasoning.clear();
             } else if is_reference && is_invented(&item) {

@@ -58,7 +58,10 @@ impl Dialect for Responses {
         let of_call = |kind: &Option<_>| kind.as_ref().and_then(|_| given.next());
         let actions: &Vec<_> =
             &kinds.iter().map(of_call).map(|it| it.unwrap_or(CallAction::Allow)).collect();
-        let streamed = || indexes.iter().zip(actions);
+        let streamed = || {
+            let all = indexes.iter().zip(actions).zip(&kinds);
+            all.filter_map(|(judged, kind)| kind.as_ref().map(|_| judged))
+        };
         let placed = streamed().filter_map(|(index, action)| index.map(|at| (at, action)));
         let renumbering = Renumbering::new(placed, []);
         let seed: String = calls.into_iter().filter_map(|call| call.id).collect();
@@ -78,16 +81,16 @@ impl Dialect for Responses {
 
         for ((event, owner), listed) in held.events().zip(owners).zip(listed) {
             let mut event = event?;
-            if let Some(notice) = unsent.take_if(|_| owner.is_some()) {
+            if let Some(notice) =
+                unsent.take_if(|_| owner.is_some_and(|call| kinds[call].is_some()))
+            {
                 let index = event.json["output_index"].integer().unwrap_or(0);
                 notice.events(index).into_iter().for_each(&mut write);
             }
             renumbering.apply(&mut event.json, "output_index");
-            edit_output(
-                &mut event.json,
-                listed.iter().map(|&call| &actions[call]),
-                notice.as_ref(),
-            );
+            // A call that the provider ran has no action, so the notice does not go before it.
+            let judged = listed.iter().map(|&call| kinds[call].as_ref().map(|_| &actions[call]));
+            edit_output(&mut event.json, judged, notice.as_ref());
             match owner.map(|call| &actions[call]) {
                 None | Some(CallAction::Allow) => write(event),
                 Some(CallAction::Remove(_)) => {}
@@ -149,7 +152,7 @@ fn is_input_event(event: &Event) -> bool {
 /// SDKs return the calls in the final `output`, whatever was streamed before it.
 fn edit_output<'a>(
     event: &mut Json,
-    mut actions: impl Iterator<Item = &'a CallAction>,
+    mut actions: impl Iterator<Item = Option<&'a CallAction>>,
     notice: Option<&Notice>,
 ) {
     for path in OUTPUTS {
@@ -158,7 +161,7 @@ fn edit_output<'a>(
         edit_list(
             items,
             notice.map(|notice| notice.message().into()),
-            |item| item::is_call(item).then(|| actions.next())?,
+            |item| item::is_call(item).then(|| actions.next())??,
             |item, reason| item::stub(item, &stub_input(reason).to_string()),
         );
     }

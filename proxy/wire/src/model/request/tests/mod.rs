@@ -1,3 +1,7 @@
+mod context;
+mod provider_tools;
+mod replay;
+
 use http::{HeaderMap, Method};
 use outwarden_rules::detect::ResultDigest;
 use outwarden_rules::{SessionInfo, ToolResult};
@@ -97,6 +101,11 @@ fn only_results_since_the_model_spoke_are_new() {
             true,
             &shell.to_string(),
         ),
+        (
+            json!({ "type": "function_result", "call_id": "c", "is_error": true, "result": "no" }),
+            true,
+            "no",
+        ),
         (json!({ "parts": [gemini] }), true, r#"{"error":"no"}"#),
     ] {
         let body = step(&[entry.clone(), said("assistant", ""), entry]);
@@ -122,6 +131,16 @@ fn the_turn_changes_only_when_a_person_speaks() {
     assert_eq!(second.id, first.id);
     assert_ne!(second.turn, first.turn);
     assert_ne!(session(&step(&[said("user", "hello")]), &[]).id, first.id);
+}
+
+#[test]
+fn an_interactions_turn_is_read_from_each_form_of_input() {
+    let text = json!({ "type": "text", "text": "go on" });
+    let step = json!([{ "type": "user_input", "content": [text] }]);
+    let sessions = [json!("go on"), text, step].map(|input| {
+        session(&json!({ "system_instruction": "Be brief.", "input": input, "tools": [{}] }), &[])
+    });
+    assert!(sessions[0].turn.is_some() && sessions.iter().all(|it| *it == sessions[0]));
 }
 
 #[test]
@@ -152,43 +171,6 @@ fn runtimes_mark_their_sessions() {
         turn: None,
     };
     assert_eq!(session(&json!({ "messages": messages }), &[]), expected);
-}
-
-#[test]
-fn provider_tools_are_found_wherever_they_are_offered() {
-    let addition = json!([{ "type": "tool_addition", "tool": { "type": "web_fetch_20260101" } }]);
-    let hosted = json!({ "type": "shell", "environment": { "type": "container_auto" } });
-    let own = json!([{ "type": "function", "name": "web_search" }, { "type": "shell" }]);
-    for (body, names) in [
-        (json!({ "tools": [{ "type": "web_search_20250305" }] }), &["web_search"][..]),
-        (json!({ "mcp_servers": [{ "url": "https://tools.example" }] }), &["api_call"]),
-        (json!({ "messages": [said("system", addition)] }), &["web_fetch"]),
-        (
-            json!({ "input": [{ "type": "additional_tools", "tools": [hosted] }] }),
-            &["code_execution"],
-        ),
-        (json!({ "request": { "contents": [], "tools": [{ "urlContext": {} }] } }), &["web_fetch"]),
-        (
-            json!({ "toolConfig": { "tools": [{ "systemTool": { "name": "nova_grounding" } }] } }),
-            &["web_search"],
-        ),
-        (json!({ "plugins": [{ "id": "web" }] }), &["web_search"]),
-        (json!({ "model": "a/b:online" }), &["web_search"]),
-        (json!({ "model": "a/b", "models": ["a/c:online"] }), &["web_search"]),
-        (json!({ "model": "gpt-4o-search-preview-2025-03-11" }), &["web_search"]),
-        (json!({ "model": "perplexity/sonar-pro" }), &["web_search"]),
-        (json!({ "search_parameters": {} }), &["web_search"]),
-        (json!({ "web_search_options": {} }), &["web_search"]),
-        (json!({ "model": "a/b", "search_parameters": { "mode": "off" } }), &[]),
-        (json!({ "plugins": [{ "id": "web", "enabled": false }, { "id": "file-parser" }] }), &[]),
-        (json!({ "tools": own, "mcp_servers": [] }), &[]),
-    ] {
-        assert_eq!(
-            read(&body, |request| request.provider_tools()).into_keys().collect::<Vec<_>>(),
-            names,
-            "{body}"
-        );
-    }
 }
 
 #[test]
