@@ -37,7 +37,9 @@ async fn an_approval_follows_a_call_however_its_runtime_respells_it() {
     let script = "text(await tools.exec_command({cmd: 'git push origin', workdir: '/p'}))";
     let edit = json!({ "file_path": "/p/prod.toml", "new_string": "a\n", "replace_all": false });
     let patch = "*** Begin Patch\n*** Add File: prod.toml\n+a\n*** End Patch";
+    let described = json!({ "command": "cd '/p' && git push origin", "description": "Push" });
     let cases = [
+        (call("Bash", described), bash("git push origin", "c1", "/p")),
         (bash("cd /p && git push origin", "c1", "/p"), bash("git push origin", "c1", "/p")),
         (
             call("exec_command", json!({ "cmd": "git push origin" })),
@@ -70,6 +72,7 @@ async fn an_approval_covers_no_other_call_even_under_its_id() {
         (bash("cd /test && git push origin", "c1", "/p"), bash("git push origin", "c1", "/live")),
         (call("deploy", json!({ "to": "test" })), call("deploy", json!({ "to": "live" }))),
         (call("deploy", json!({ "copies": 1 })), call("deploy", json!({ "copies": 9 }))),
+        (call("deploy", json!({})), call("deploy", json!({ "copies": 9 }))),
         (call("deploy", json!({ "dry": true })), call("deploy", json!({}))),
         (call("deploy", json!({})), call("deploy", json!({ "force": true }))),
         (call("mcp__test__deploy", json!({})), call("mcp__live__deploy", json!({}))),

@@ -66,3 +66,17 @@ async fn doctor_gives_the_line_that_allows_a_refused_tool_until_it_is_added() {
     assert_eq!(check(&proxy, "scout", "frobnicate", json!({})).await["allow"], true);
     assert!(!printed(&proxy, "doctor").contains(LINE));
 }
+
+#[tokio::test]
+async fn a_cycle_of_thirty_commands_in_a_models_answers_stops_in_its_fifth_round() {
+    let doors = Doors::start("").await;
+    for n in 0..30 * 6 {
+        let (id, step) = (format!("c{n}"), n % 30);
+        let call =
+            json!({ "tool": "Bash", "input": { "command": format!("make step{step}") }, "id": id });
+        let refusal = doors.call(Door::Model, "dev", &call).await;
+        assert_eq!(refusal.as_deref(), (n >= 120).then_some("session_loop.tool_call_loop"), "{n}");
+        doors.result("dev", &id, &refusal.unwrap_or(format!("Step {step} is up to date"))).await;
+    }
+    assert_eq!(doors.proxy.audit().iter().filter(|record| record["action"] == "flag").count(), 3);
+}

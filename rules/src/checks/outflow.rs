@@ -104,29 +104,34 @@ impl<'a> Outflow<'a> {
     fn find_values(&self, rules: &Pii, known: KnownValues<'_>, verdict: &mut Verdict) {
         let is_message = self.tool.sends.is_some();
         let what = if is_message { "message" } else { "request" };
-        each_string(&self.tool.input, "", false, &mut |name, value, is_address| {
-            let is_address = is_address || self.chats.iter().any(|chat| chat.label == value);
-            let wanted = |kind| {
-                (is_message || kind == Kind::Secret)
-                    && !(is_address && matches!(kind, Kind::Email | Kind::Phone))
-                    && rule_for(kind, rules).1 != Action::Off
-            };
-            let value = known.without_placeholders(value);
-            // Some values are known only by their label, and markup can cut others in two.
-            let labelled = (value.len() <= LONGEST_LABELLED).then(|| format!("{name}: {value}"));
-            let shown = (is_message && value.len() <= LONGEST_PROSE).then(|| prose(&value));
-            let shown = shown.as_ref().map(|it| it.rendered().text()).filter(|it| *it != value);
-            for text in [Some(&*value), labelled.as_deref(), shown].into_iter().flatten() {
-                for hit in known.scanner(&wanted, rules).scan(text) {
-                    let (rule, action, noun) = rule_for(hit.kind, rules);
-                    verdict.add(
-                        rule,
-                        action,
-                        format!("The {what} holds {noun}, so send it without that."),
-                    );
+        Field::default().each_string(
+            &self.tool.input,
+            &mut |Field { name, is_address, .. }, value| {
+                let is_address =
+                    is_address || self.chats.first().is_some_and(|it| it.label == value);
+                let wanted = |kind| {
+                    (is_message || kind == Kind::Secret)
+                        && !(is_address && matches!(kind, Kind::Email | Kind::Phone))
+                        && rule_for(kind, rules).1 != Action::Off
+                };
+                let value = known.without_placeholders(value);
+                // Some values are known only by their label, and markup can cut others in two.
+                let labelled =
+                    (value.len() <= LONGEST_LABELLED).then(|| format!("{name}: {value}"));
+                let shown = (is_message && value.len() <= LONGEST_PROSE).then(|| prose(&value));
+                let shown = shown.as_ref().map(|it| it.rendered().text()).filter(|it| *it != value);
+                for text in [Some(&*value), labelled.as_deref(), shown].into_iter().flatten() {
+                    for hit in known.scanner(&wanted, rules).scan(text) {
+                        let (rule, action, noun) = rule_for(hit.kind, rules);
+                        verdict.add(
+                            rule,
+                            action,
+                            format!("The {what} holds {noun}, so send it without that."),
+                        );
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 }
 
@@ -153,31 +158,40 @@ impl<'a> KnownValues<'a> {
     }
 }
 
-/// Visits every key, string and number, with the name of its field and whether that addresses the
-/// message. JSON inside a string is read too, since its escapes could hide a value.
-fn each_string(
-    value: &Value,
-    name: &str,
+/// Where a value stands in a call's arguments.
+#[derive(Clone, Copy, Default)]
+struct Field<'a> {
+    name: &'a str,
+    /// It says where the message goes.
     is_address: bool,
-    visit: &mut impl FnMut(&str, &str, bool),
-) {
-    match value {
-        Value::Object(fields) => {
-            for (key, value) in fields {
-                visit("", key, is_address);
-                let is_address = is_address || ADDRESS_FIELDS.contains(&&*letters(key));
-                each_string(value, key, is_address, visit);
+    /// How many strings of JSON it is inside.
+    depth: usize,
+}
+
+impl Field<'_> {
+    /// Visits every key, string and number. JSON inside a string is read too, since its escapes
+    /// could hide a value.
+    fn each_string(self, value: &Value, visit: &mut impl FnMut(Field<'_>, &str)) {
+        match value {
+            Value::Object(fields) => {
+                for (key, value) in fields {
+                    visit(Field { name: "", ..self }, key);
+                    let name = &key[..key.floor_char_boundary(LONGEST_NAME)];
+                    let is_address = self.is_address || ADDRESS_FIELDS.contains(&&*letters(name));
+                    Field { name, is_address, ..self }.each_string(value, visit);
+                }
             }
-        }
-        Value::Array(items) => items.iter().for_each(|it| each_string(it, name, is_address, visit)),
-        Value::Null | Value::Bool(_) => {}
-        Value::Number(_) | Value::String(_) => {
-            let text = text(value);
-            visit(name, &text, is_address);
-            if text.starts_with(['{', '['])
-                && let Ok(inner) = serde_json::from_str(&text)
-            {
-                each_string(&inner, name, is_address, visit);
+            Value::Array(items) => items.iter().for_each(|item| self.each_string(item, visit)),
+            Value::Null | Value::Bool(_) => {}
+            Value::Number(_) | Value::String(_) => {
+                let text = text(value);
+                visit(self, &text);
+                if self.depth < DEEPEST_JSON
+                    && text.starts_with(['{', '['])
+                    && let Ok(inner) = serde_json::from_str(&text)
+                {
+                    Field { depth: self.depth + 1, ..self }.each_string(&inner, visit);
+                }
             }
         }
     }
@@ -212,6 +226,8 @@ const ADDRESS_FIELDS: &[&str] = &[
     "target",
     "targets",
 ];
+const DEEPEST_JSON: usize = 3;
+const LONGEST_NAME: usize = 64;
 const LONGEST_LABELLED: usize = 1 << 10;
 /// Reading markup takes many times a text's size in memory.
 const LONGEST_PROSE: usize = 64 << 10;

@@ -21,7 +21,7 @@ pub struct Likeness {
 pub(super) struct Form {
     /// The tool, and its arguments but for `settings`.
     core: Digest,
-    /// Arguments that are numbers or `false`. A runtime fills in their defaults.
+    /// Arguments that are numbers or `false`. A runtime fills in those of its own tools.
     settings: Vec<Digest>,
     /// Where it runs, if that is known.
     folder: Option<Digest>,
@@ -64,9 +64,13 @@ fn bare(tool: &Tool<'_>) -> Option<Digest> {
     }
     let is_shell = is_own && tool.category == Some(Category::CodeExecution);
     match &is_shell.then(|| tool.summary())?.commands[..] {
-        [command] => Some(Digest::of(["shell", command])),
+        [command] => Some(shell(command)),
         _ => None,
     }
+}
+
+fn shell(command: &str) -> Digest {
+    Digest::of(["shell", command])
 }
 
 impl Form {
@@ -113,8 +117,11 @@ impl<'a> Spelling<'a> {
         let mut forms: Vec<_> = names.iter().flat_map(|name| self.forms(name)).collect();
         forms.extend(self.bare_form());
         forms.extend(self.tool.sends.as_ref().map(|it| Form::sent(&it.target, &it.text)));
+        let is_shell = bare(self.tool).is_some();
         if let Some(rest) = self.without_cd() {
-            let moved = rest.forms(&names[0]).into_iter();
+            let command = rest.input["command"].as_str().filter(|_| is_shell);
+            let bare = command.map(|it| Form::new(shell(it), rest.folder.as_deref()));
+            let moved = rest.forms(&names[0]).into_iter().chain(bare);
             forms.extend(moved.map(|form| Form { needs_folder: true, ..form }));
         }
         forms
@@ -139,11 +146,12 @@ impl<'a> Spelling<'a> {
         let folder = self.folder.as_deref();
         let form = |is_relative: bool| {
             let (mut input, mut settings) = (self.input.clone(), Vec::new());
+            let is_known = self.tool.is_category_sure || self.tool.is_harmless;
             let is_file = self.tool.category == Some(Category::FileSystem);
             if let Value::Object(fields) = &mut input {
                 fields.retain(|key, value| {
-                    let is_setting =
-                        (value.is_number() || *value == false) && settings.len() < MOST_SETTINGS;
+                    let has_room = is_known && settings.len() < MOST_SETTINGS;
+                    let is_setting = has_room && (value.is_number() || *value == false);
                     settings.extend(is_setting.then(|| Digest::of_call(key, value)));
                     if let (true, Value::String(text)) = (is_file, &mut *value) {
                         *text = file_argument(key, text, folder, is_relative);

@@ -66,7 +66,8 @@ fn masked_words(mut rest: &str, depth: usize) -> String {
 /// Where a secret starts in `word`, given the words before it in its command and the text after it.
 fn secret_start(word: &str, earlier: &[&str], rest: &str) -> Option<usize> {
     static NAMED: LazyLock<Regex> = LazyLock::new(|| regex(r#"\A["']?([\w.$-]+)(=|: ?)"#));
-    let programs = earlier.iter().filter_map(|word| word.rsplit(['/', '(']).next());
+    let programs =
+        earlier.iter().take(PROGRAM_WORDS).filter_map(|word| word.rsplit(['/', '(']).next());
     let mut options = programs.filter_map(|program| PLACES.options.get(program)).flatten();
     let last = earlier.last().copied().unwrap_or_default();
 
@@ -168,6 +169,8 @@ fn regex(pattern: &str) -> Regex {
 
 /// A string, which may lack its end.
 const QUOTED: &str = r#""(?:\\.|[^"])*"?|'[^']*'?"#;
+/// How far into a command its program may stand, behind wrappers and their options.
+const PROGRAM_WORDS: usize = 32;
 const DEEPEST: usize = 4;
 /// From this length on, a run of letters and digits is taken for a token.
 const RANDOM: usize = 20;
