@@ -1,10 +1,12 @@
 //! Finds the running server, and calls its agent API.
 
+mod ancestors;
+
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
 use http::request::Builder;
 use http::{Method, Request, StatusCode, header};
@@ -21,15 +23,14 @@ use crate::values::{self, DEFAULT_LISTEN};
 
 /// For connecting, and for an answer that the server has no reason to hold back.
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// How long the server may hold a check while it asks the operator.
-const OPERATOR_WAIT: Duration = Duration::from_secs(120);
 const ANSWER_BYTES: usize = 32 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Client {
     /// The agent to act as. Its token, if the server asks for one, comes from OUTWARDEN_TOKEN
-    #[arg(long, env = "OUTWARDEN_AGENT", value_name = "NAME", default_value = DEFAULT_AGENT)]
-    agent: String,
+    /// [default: default]
+    #[arg(long, env = "OUTWARDEN_AGENT", value_name = "NAME")]
+    agent: Option<String>,
     /// The proxy of another user or host, such as http://10.0.0.5:8877 [default: the one that uses
     /// the state folder]
     #[arg(long, env = "OUTWARDEN_SERVER", value_name = "URL", hide_env_values = true)]
@@ -47,12 +48,48 @@ pub(crate) struct ApiResponse {
 
 impl Client {
     pub(crate) fn new(server: String, agent: String, token: Option<String>) -> Self {
-        Self { agent, server: Some(server), state_dir: StateDirArg::default(), token }
+        Self { agent: Some(agent), server: Some(server), state_dir: StateDirArg::default(), token }
+    }
+
+    /// For a command that a runtime may start without its own variables, as the MCP SDKs do. What
+    /// is missing comes from the nearest process above this one that is an agent.
+    pub(crate) fn or_as_ancestor(mut self) -> Self {
+        if self.agent.is_some() && self.server.is_some() {
+            return self;
+        }
+        let Some(mut theirs) = ancestors::variables_of_agent() else { return self };
+        let agent = theirs.remove("OUTWARDEN_AGENT");
+        // Their token is for their name, at their server.
+        if self.server.is_none() && !self.state_dir.is_given() {
+            self.server = theirs.remove("OUTWARDEN_SERVER");
+            if self.agent.is_none() || self.agent == agent {
+                self.token = self.token.or(theirs.remove("OUTWARDEN_TOKEN"));
+            }
+        }
+        self.agent = self.agent.or(agent);
+        self
+    }
+
+    /// Fails if nothing names the agent, and that could lift it out of its rules. The server knows
+    /// the name of a contained one.
+    pub(crate) async fn require_name(&self) -> anyhow::Result<()> {
+        if self.agent.as_ref().is_some_and(|name| !name.is_empty()) {
+            return Ok(());
+        }
+        let setup = self.get("setup").await?.into_body()?;
+        ensure!(
+            setup["agent"] != DEFAULT_AGENT || setup["escapes_tool_rules"] != true,
+            "nothing says which agent this is, and the rules restrict the tools of some. Give \
+             the name with --agent, or add [agent.default] for callers that have none"
+        );
+        Ok(())
     }
 
     /// Asks whether a tool call may run, and if not says why. One that cannot be checked may not.
-    pub(crate) async fn check(&self, call: &Value) -> Result<(), String> {
-        let decision = self.post("check", call, OPERATOR_WAIT).await.map_err(unchecked)?;
+    /// The server may hold the question for `wait`, while it asks the operator.
+    pub(crate) async fn check(&self, mut call: Value, wait: Duration) -> Result<(), String> {
+        call["wait"] = wait.as_secs().into();
+        let decision = self.post("check", &call, wait).await.map_err(unchecked)?;
         if decision["allow"] == true {
             return Ok(());
         }
@@ -123,9 +160,10 @@ impl Client {
     }
 
     fn credentials(&self) -> String {
+        let agent = self.agent.as_deref().unwrap_or(DEFAULT_AGENT);
         match &self.token {
-            Some(token) => format!("{}:{token}", self.agent),
-            None => self.agent.clone(),
+            Some(token) => format!("{agent}:{token}"),
+            None => agent.to_owned(),
         }
     }
 }

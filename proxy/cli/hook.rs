@@ -1,12 +1,14 @@
 //! `outwarden hook`
 //!
-//! A runtime runs the tool when its hook merely fails, so every failure here is a denial.
+//! A runtime runs the tool when its hook merely fails or is late, so every failure here is a denial.
+//! Whatever could hang or panic runs on another thread, and this one answers in time.
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::process::ExitCode;
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
 use std::{iter, thread};
 
 use anyhow::{Context, bail, ensure};
@@ -14,10 +16,15 @@ use clap::Parser;
 use serde_json::{Value, json};
 
 use crate::client::{Client, unchecked};
+use crate::integrate::HookHost;
 use crate::job::say;
 
 const EVENT_BYTES: u64 = 32 << 20;
+/// Nearly every event has come by then, which spares reading the other runtimes' settings.
+const USUAL_EVENT_WAIT: Duration = Duration::from_millis(250);
 const EVENT_WAIT: Duration = Duration::from_secs(10);
+/// The most that is kept in hand for an answer to reach whoever waits for it.
+const MARGIN: Duration = Duration::from_secs(5);
 /// Claude Code and Codex block on this code, and on no other.
 const BLOCKING_EXIT: u8 = 2;
 
@@ -51,36 +58,59 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn answer(args: Args) -> anyhow::Result<Value> {
+    let started = Instant::now();
     let flags = Flags::try_parse_from(iter::once("outwarden hook".into()).chain(args.flags));
     let client = match flags {
-        Ok(flags) => flags.client,
+        Ok(flags) => flags.client.or_as_ancestor(),
         Err(help) if !help.use_stderr() => help.exit(),
         Err(error) => bail!("{}", error.to_string().lines().next().unwrap_or_default()),
     };
-    let event = HookEvent::read()?;
+    let time_left = |host: HookHost| less_margin(host.timeout()).saturating_sub(started.elapsed());
+    let reading = in_background(HookEvent::read);
+    let event = reading.recv_timeout(USUAL_EVENT_WAIT).or_else(|_| {
+        reading.recv_timeout(HookHost::ALL.map(time_left).into_iter().fold(EVENT_WAIT, Ord::min))
+    });
+    let event = event.ok().context("no event came on standard input")??;
+    event.answer(client, time_left(event.host()))
+}
+
+fn less_margin(time: Duration) -> Duration {
+    time - MARGIN.min(time / 4)
+}
+
+fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
+    let (sender, done) = mpsc::channel();
+    thread::spawn(move || sender.send(work()));
+    done
+}
+
+fn ask_server<T: Send + 'static>(
+    time: Duration,
+    exchange: impl Future<Output = T> + Send + 'static,
+) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(event.answer(&client))
+    let answer = in_background(move || runtime.block_on(exchange)).recv_timeout(time);
+    answer.ok().context("the server gave no answer in the time that the runtime gives this hook")
 }
 
 struct HookEvent(Value);
 
 impl HookEvent {
     fn read() -> anyhow::Result<Self> {
-        let (sender, read) = mpsc::channel();
-        thread::spawn(move || sender.send(io::read_to_string(io::stdin().take(EVENT_BYTES))));
-        let json = read.recv_timeout(EVENT_WAIT).context("no event came on standard input")??;
+        let json = io::read_to_string(io::stdin().take(EVENT_BYTES))?;
         let event: Value = serde_json::from_str(&json).context("the event is no whole JSON")?;
         ensure!(event["tool_name"].is_string(), "the event names no tool");
         Ok(Self(event))
     }
 
-    async fn answer(&self, client: &Client) -> anyhow::Result<Value> {
-        let refusal = async || client.check(&self.call()).await.err();
+    fn answer(&self, client: Client, time: Duration) -> anyhow::Result<Value> {
         let denial = match self.0["hook_event_name"].as_str() {
-            Some("PreToolUse") => refusal().await.map(|refusal| Self::denial(&refusal)),
-            Some("pre_tool_call") => refusal().await.map(|why| hermes_denial(&why)),
+            Some("PreToolUse") => self.refusal(client, time).map(|why| Self::denial(&why)),
+            Some("pre_tool_call") => self.refusal(client, time).map(|why| hermes_denial(&why)),
             Some("PostToolUse" | "PostToolUseFailure" | "post_tool_call") => {
-                if let Err(error) = client.report(&self.result()).await {
+                let result = self.result();
+                let reported = ask_server(time, async move { client.report(&result).await });
+                if let Err(error) = reported.flatten() {
                     say(&format!("cannot report the result: {error:#}"));
                 }
                 None
@@ -91,12 +121,27 @@ impl HookEvent {
         Ok(denial.unwrap_or_else(|| json!({})))
     }
 
+    fn refusal(&self, client: Client, time: Duration) -> Option<String> {
+        let call = self.call();
+        let checked = ask_server(time, async move { client.check(call, less_margin(time)).await });
+        checked.map_err(unchecked).flatten().err()
+    }
+
+    fn host(&self) -> HookHost {
+        match self.0["hook_event_name"].as_str() {
+            Some("pre_tool_call" | "post_tool_call") => HookHost::Hermes,
+            _ if self.0.get("turn_id").is_some() => HookHost::Codex,
+            _ => HookHost::ClaudeCode,
+        }
+    }
+
     fn call(&self) -> Value {
         json!({
             "tool": self.0["tool_name"],
             "input": self.0["tool_input"],
             "id": self.call_id(),
             "cwd": self.0["cwd"],
+            "project": self.host().project().as_deref().and_then(Path::to_str),
             "session": self.session(),
             "parent": self.text(&["/agent_id"]).and(self.text(&["/session_id"])),
             "turn": self.text(&["/prompt_id", "/turn_id", "/extra/turn_id"]),

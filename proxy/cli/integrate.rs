@@ -1,7 +1,9 @@
 //! `outwarden integrate`
 
 mod change;
+mod codex_trust;
 mod hermes;
+mod hook_host;
 mod hooks;
 mod json;
 mod openclaw;
@@ -14,6 +16,7 @@ use anyhow::{Context, bail};
 use clap::ValueEnum;
 
 use self::change::Change;
+pub(crate) use self::hook_host::HookHost;
 use crate::values;
 
 /// What the runtimes know the plugins by.
@@ -86,6 +89,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let (agent, undo) = (args.agent.as_deref(), args.undo);
     let adapter = args.runtime.adapter(agent, undo)?;
     let changes = plan(&adapter, undo)?;
+    let needs_trust = matches!(args.runtime, Target::Codex) && !args.dry_run;
+    if needs_trust && undo && !changes.is_empty() {
+        // Trust in a hook that is gone does no harm.
+        let _ = codex_trust::revoke(&adapter.settings);
+    }
     for change in &changes {
         if !args.dry_run {
             change.apply()?;
@@ -103,6 +111,16 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     } else if args.dry_run {
         println!("\nThis was a dry run, so nothing was changed.");
     }
+    if needs_trust && !undo {
+        match codex_trust::grant(&adapter.settings, agent) {
+            Ok(()) => println!("\nCodex trusts the hooks, as noted in its config.toml."),
+            Err(cause) => println!(
+                "\nTHE HOOKS ARE NOT IN FORCE until Codex trusts them, and it skips them without \
+                 warning. That could not be done here: {cause:#}\nMend that and run this again, or \
+                 start codex and trust both hooks."
+            ),
+        }
+    }
     if !undo && !args.dry_run {
         println!("\n{}", adapter.next_steps);
     }
@@ -117,7 +135,7 @@ pub(crate) fn installed() -> Vec<PathBuf> {
         if adapter.plugin.is_some() {
             names_the_plugin(&settings)
         } else {
-            hooks::are_in(&settings)
+            !hooks::own_before_a_call(&settings).is_empty()
         }
     };
     let paths = |it: Adapter| [Some(it.settings), it.switch, it.plugin.map(|plugin| plugin.folder)];

@@ -21,11 +21,13 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{Mutex, mpsc};
 
-use crate::client::Client;
+use crate::client::{Client, unchecked};
 use crate::job::{self, Job, cannot_run, say};
 
 /// A longer line from the client is refused, and one from the server passes unread.
 const LINE_BYTES: u64 = 32 << 20;
+/// How long the server may hold a check while it asks the operator.
+const OPERATOR_WAIT: Duration = Duration::from_secs(120);
 const QUEUED: usize = 64;
 /// For the output of a server that has exited, which a child of its own may be holding open.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -43,7 +45,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(Args { client, command }: Args) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let ended = runtime.block_on(wrap(client, &command));
+    let ended = runtime.block_on(wrap(client.or_as_ancestor(), &command));
     // A write to a client that has stopped reading would never end.
     runtime.shutdown_background();
     Ok(ended.unwrap_or_else(|error| cannot_run(&command[0], &error)).into())
@@ -197,10 +199,15 @@ impl Relay {
 
     async fn reason_to_refuse(&self, call: &Call) -> Option<String> {
         let tool = self.tracker.borrow_mut().open(SCOPE, call);
+        let definition = tool.definition.as_ref();
         let question = json!({
             "door": "mcp", "session": self.session, "id": tool.id, "tool": tool.name, "input": tool.input,
+            "definition": definition.map(|it| json!({"schema": it.schema, "annotations": it.annotations})),
         });
-        let refusal = self.client.check(&question).await.err();
+        let refusal = match self.client.require_name().await {
+            Ok(()) => self.client.check(question, OPERATOR_WAIT).await.err(),
+            Err(cause) => Some(unchecked(cause)),
+        };
         // Its cancellation was forwarded first, so the server would run the call regardless.
         let is_cancelled = call.request.is_some_and(|id| !self.wanted.borrow_mut().remove(&id));
         refusal.or(is_cancelled.then(|| "The call was cancelled before it ran.".into()))

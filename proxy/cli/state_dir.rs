@@ -14,6 +14,10 @@ pub(crate) struct StateDirArg {
 }
 
 impl StateDirArg {
+    pub(crate) fn is_given(&self) -> bool {
+        self.state_dir.is_some()
+    }
+
     pub(crate) fn path(&self) -> anyhow::Result<PathBuf> {
         if let Some(path) = &self.state_dir {
             return Ok(path.clone());

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::support::*;
 
-const SANDBOX: &str = "agent.scout.sandboxed = true";
+const SANDBOX: &str = "agent.scout.sandboxed = true\nagent.scout.tools.allow = ['get_weather']";
 /// Only keeps a broken test from hanging.
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -66,7 +66,8 @@ async fn a_slow_check_holds_up_nothing_else_and_can_be_cancelled() {
     })
     .await;
     let dir = tempfile::tempdir().unwrap();
-    let mut wrapper = Wrapper::around_cat(dir.path(), &["--server", &api.address.to_string()]);
+    let flags = ["--agent=scout", "--server", &api.address.to_string()];
+    let mut wrapper = Wrapper::around_cat(dir.path(), &flags);
 
     wrapper.send(&tool_call(1, "get_weather").to_string()).await;
     let cancel = json!({"method": "notifications/cancelled", "params": {"requestId": 1}});
@@ -80,7 +81,8 @@ async fn the_wrapper_reports_results_and_ends_as_its_server_does() {
     let api = Mock::answering(json!({"allow": true})).await;
     let answer = r#"{"id":1,"result":{"content":[{"type":"text","text":"Sunny"}]}}"#;
     let server = format!("read call; echo '{answer}'; echo done >&2; cat; exit 7");
-    let args = ["mcp", "--server", &api.address.to_string(), "--", "sh", "-c", &server];
+    let address = api.address.to_string();
+    let args = ["mcp", "--agent=scout", "--server", &address, "--", "sh", "-c", &server];
 
     let output = run(&args, &format!("{}\n", tool_call(1, "get_weather"))).await;
     assert_eq!((output.status.code(), &*output.stderr), (Some(7), &b"done\n"[..]));
@@ -146,6 +148,154 @@ async fn the_hook_reports_a_sub_agents_failure() {
     assert_eq!(hook(&["--server", &api.address.to_string()], &event).await, json!({}));
     let result = json!({"tool": "Bash", "id": "c1", "session": "s1/a1", "failed": true, "content": "Exit code 2"});
     assert_eq!(bodies(&api), [result]);
+}
+
+#[tokio::test]
+async fn the_wrapper_judges_a_resource_as_a_read_and_a_tool_by_its_definition() {
+    let rules = r#"agent.scout.tools.deny = [{ path = "**/.env" }, "category:code_execution"]"#;
+    let proxy = Proxy::start(rules).await;
+    let mut wrapper = Wrapper::around_cat(proxy.dir.path(), &["--agent", "scout"]);
+    let read = |id: u32, uri: &str| json!({"jsonrpc": "2.0", "id": id, "method": "resources/read", "params": {"uri": uri}});
+    let notes = read(1, "file:///srv/notes.md");
+    assert_eq!(wrapper.exchange(&notes).await, notes);
+    let refusal = wrapper.exchange(&read(2, "file:///srv/.env")).await;
+    assert!(refusal["error"].to_string().contains("Blocked by policy (tools)"), "{refusal}");
+
+    let api = Mock::answering(json!({"allow": true})).await;
+    let flags = ["--agent=scout", "--server", &api.address.to_string()];
+    let mut wrapper = Wrapper::around_cat(proxy.dir.path(), &flags);
+    let schema = json!({"type": "object", "properties": {"city": {"type": "string"}}});
+    let hints = json!({"destructiveHint": true});
+    let tools = json!([{"name": "raze", "inputSchema": schema, "annotations": hints}]);
+    wrapper.exchange(&json!({"jsonrpc": "2.0", "id": 3, "method": "tools/list"})).await;
+    wrapper.exchange(&json!({"jsonrpc": "2.0", "id": 3, "result": {"tools": tools}})).await;
+    wrapper.exchange(&tool_call(4, "raze")).await;
+    assert_eq!(bodies(&api)[0]["definition"], json!({"schema": schema, "annotations": hints}));
+}
+
+#[tokio::test]
+async fn a_nameless_wrapper_is_refused_where_it_would_get_weaker_rules() {
+    let with_default = format!("{SANDBOX}\n[agent.default]");
+    for (rules, flags, passes) in [
+        (SANDBOX, &[][..], false),
+        (r#"agent.scout.tools.deny = ["exec"]"#, &[], false),
+        (SANDBOX, &["--agent=default"], true),
+        (&with_default, &[], true),
+        ("[agent.scout]", &[], true),
+    ] {
+        let proxy = Proxy::start(rules).await;
+        let call = tool_call(1, "exec");
+        let answer = Wrapper::around_cat(proxy.dir.path(), flags).exchange(&call).await;
+        assert_eq!(answer == call, passes, "{rules}: {answer}");
+        assert_eq!(answer.to_string().contains("--agent"), !passes);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_wrapper_started_with_no_variables_is_the_agent_above_it() {
+    let rules = format!("server.auth = 'tokens'\n{SANDBOX}\nagent.scout.token_env = 'SCOUT_TOKEN'");
+    let proxy = Proxy::start(&rules).await;
+    // Each `exit` keeps its shell from being replaced by the command.
+    let script = r#"env -i /bin/sh -c '"$0" mcp -- /bin/cat; exit' "$0"; exit"#;
+    let mut agent = Command::new("/bin/sh");
+    agent.args(["-c", script, env!("CARGO_BIN_EXE_outwarden")]).env_clear();
+    agent.env("OUTWARDEN_AGENT", "scout").env("OUTWARDEN_TOKEN", "scout-secret");
+    agent.env("OUTWARDEN_SERVER", proxy.listen.to_string());
+    let mut child = agent.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let output = BufReader::new(child.stdout.take().unwrap()).lines();
+
+    let refusal = Wrapper { child, output }.exchange(&tool_call(1, "exec")).await;
+    assert!(refusal.to_string().contains("sandbox.code_execution"), "{refusal}");
+}
+
+/// A file that gives the hook two seconds, and an event from the runtime that reads the file.
+fn short_timeouts() -> [(&'static str, String, Value); 5] {
+    let hook = json!({"type": "command", "command": "outwarden hook || exit 2", "timeout": 2});
+    let other = json!({"type": "command", "command": "lint", "timeout": 0.001});
+    let hooks = json!({"hooks": {"PreToolUse": [{"hooks": [other, hook]}]}}).to_string();
+    let yaml = "hooks:\n  pre_tool_call:\n    - command: outwarden hook\n      timeout: 2\n";
+    let (claude, mut codex) = (event("PreToolUse", "Bash"), event("PreToolUse", "Bash"));
+    codex["turn_id"] = json!("t1");
+    [
+        ("home/.claude/settings.json", hooks.clone(), claude.clone()),
+        (".claude/settings.local.json", hooks.clone(), claude),
+        ("home/.codex/hooks.json", hooks.clone(), codex.clone()),
+        (".codex/hooks.json", hooks, codex),
+        ("home/.hermes/config.yaml", yaml.into(), event("pre_tool_call", "terminal")),
+    ]
+}
+
+/// The event comes after `delay`, if the hook is still there.
+async fn hook_under(file: &str, settings: &str, server: &str, event: &Value, delay: u64) -> Value {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join(file);
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    std::fs::write(file, settings).unwrap();
+    let mut command = Command::from(outwarden(dir.path()));
+    command.args(["hook", "--agent=scout", "--server", server]).kill_on_drop(true);
+    command.env("HOME", dir.path().join("home")).env("CLAUDE_PROJECT_DIR", dir.path());
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, event) = (child.stdin.take().unwrap(), event.to_string());
+    tokio::spawn(async move {
+        tokio::time::sleep(Duration::from_secs(delay)).await;
+        input.write_all(event.as_bytes()).await
+    });
+    let output = timeout(DEADLINE, child.wait_with_output()).await.unwrap().unwrap();
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn denial(answer: &Value) -> &str {
+    let reason = answer.pointer("/hookSpecificOutput/permissionDecisionReason");
+    reason.unwrap_or(&answer["reason"]).as_str().unwrap_or_else(|| panic!("allowed: {answer}"))
+}
+
+#[tokio::test]
+async fn the_hook_denies_before_its_runtime_gives_up_on_a_hung_server_or_a_late_event() {
+    let hung = Mock::start(|_| std::future::pending()).await;
+    let server = hung.address.to_string();
+    let tries = short_timeouts().map(async |(file, settings, event)| {
+        let answer = hook_under(file, &settings, &server, &event, 0).await;
+        assert!(denial(&answer).contains("gave no answer"), "{file}: {answer}");
+        let answer = hook_under(file, &settings, &server, &event, 8).await;
+        assert!(denial(&answer).contains("no event came"), "{file}: {answer}");
+    });
+    futures_util::future::join_all(tries).await;
+}
+
+#[tokio::test]
+async fn the_hook_lets_the_server_wait_for_less_than_its_runtime_does() {
+    let api = Mock::answering(json!({"allow": true})).await;
+    let hermes =
+        |timeout| format!("hooks: {{pre_tool_call: [{{command: outwarden hook{timeout}}}]}}");
+    let claude = |timeout: u32| {
+        let hook = json!({"command": "outwarden hook", "timeout": timeout});
+        json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}).to_string()
+    };
+    for (file, settings, name, seconds) in [
+        ("home/.hermes/config.yaml", hermes(""), "pre_tool_call", 60),
+        ("home/.hermes/config.yaml", hermes(", timeout: 900"), "pre_tool_call", 300),
+        ("home/.hermes/config.yaml", hermes(", timeout: .nan"), "pre_tool_call", 60),
+        ("home/.claude/settings.json", claude(900), "PreToolUse", 900),
+        ("home/.claude/settings.json", "{".into(), "PreToolUse", 60),
+        (".claude/settings.json", claude(900), "PreToolUse", 60),
+    ] {
+        api.forget();
+        hook_under(file, &settings, &api.address.to_string(), &event(name, "Bash"), 0).await;
+        let wait = bodies(&api)[0]["wait"].as_u64().unwrap();
+        assert!((seconds / 3..seconds - 5).contains(&wait), "{settings}: {wait}");
+    }
+}
+
+#[tokio::test]
+async fn an_approval_that_comes_after_the_hooks_time_lets_the_next_try_run() {
+    let proxy = Proxy::start("ask_timeout = '1h'\nagent.scout.tools.ask = ['terminal']").await;
+    let ([.., (file, settings, event)], server) = (short_timeouts(), proxy.listen.to_string());
+    let settings = settings.replace('2', "4");
+    let answer = hook_under(file, &settings, &server, &event, 0).await;
+    assert!(denial(&answer).starts_with("Blocked"), "{answer}");
+    proxy.decide("approve").await;
+    assert_eq!(hook_under(file, &settings, &server, &event, 0).await, json!({}));
 }
 
 fn ping() -> Value {

@@ -1,5 +1,7 @@
 //! Hermes, which loads the plugins in its home that its settings list.
 
+use std::path::PathBuf;
+
 use super::{Adapter, EditError, PLUGIN, Plugin, guarded, home, yaml};
 
 const FILES: &[(&str, &str)] = &[
@@ -8,11 +10,12 @@ const FILES: &[(&str, &str)] = &[
 ];
 
 pub(super) fn adapter(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter> {
-    let home = home("HERMES_HOME", ".hermes")?;
+    let settings = settings()?;
+    let folder = settings.with_file_name("plugins").join(PLUGIN);
     Ok(Adapter {
-        settings: home.join("config.yaml"),
+        settings,
         switch: None,
-        plugin: Some(Plugin { folder: home.join("plugins").join(PLUGIN), files: FILES }),
+        plugin: Some(Plugin { folder, files: FILES }),
         edit: Box::new(if undo { remove } else { add }),
         by_hand: format!("plugins:\n  enabled:\n    - {PLUGIN}"),
         next_steps: format!(
@@ -21,6 +24,10 @@ pub(super) fn adapter(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter
             guarded(agent, "hermes gateway run")
         ),
     })
+}
+
+pub(super) fn settings() -> anyhow::Result<PathBuf> {
+    Ok(home("HERMES_HOME", ".hermes")?.join("config.yaml"))
 }
 
 fn add(settings: &str) -> Result<String, EditError> {

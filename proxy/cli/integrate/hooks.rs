@@ -8,22 +8,28 @@ use serde_json::{Value, json};
 use super::{Adapter, EditError, guarded, home, json};
 
 const BEFORE: &str = "PreToolUse";
+/// Only this code blocks, and a missing binary would give another.
+pub(super) const OR_BLOCK: &str = " || exit 2";
 /// Leaves the operator two minutes to answer.
 const TIMEOUT_SECONDS: u32 = 150;
-const CODEX_TRUST: &str = "Codex skips a hook without warning until you trust it, and again after it \
-                           changes. Start codex, trust both hooks, and try a forbidden call.\n";
 
 pub(super) fn claude_code(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter> {
-    let settings = home("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json");
-    adapter(settings, &[BEFORE, "PostToolUse", "PostToolUseFailure"], "claude", agent, undo)
+    let events = &[BEFORE, "PostToolUse", "PostToolUseFailure"];
+    adapter(claude_code_settings()?, events, "claude", agent, undo)
 }
 
 pub(super) fn codex(agent: Option<&str>, undo: bool) -> anyhow::Result<Adapter> {
-    let settings = home("CODEX_HOME", ".codex")?.join("hooks.json");
-    let mut adapter = adapter(settings, &[BEFORE, "PostToolUse"], "codex", agent, undo)?;
+    let mut adapter = adapter(codex_settings()?, &[BEFORE, "PostToolUse"], "codex", agent, undo)?;
     adapter.switch = Some(adapter.settings.with_file_name("config.toml"));
-    adapter.next_steps.insert_str(0, CODEX_TRUST);
     Ok(adapter)
+}
+
+pub(super) fn claude_code_settings() -> anyhow::Result<PathBuf> {
+    Ok(home("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"))
+}
+
+pub(super) fn codex_settings() -> anyhow::Result<PathBuf> {
+    Ok(home("CODEX_HOME", ".codex")?.join("hooks.json"))
 }
 
 fn adapter(
@@ -55,8 +61,7 @@ fn adapter(
 fn group(event: &str, command: &str) -> Value {
     let mut hook = json!({ "type": "command", "command": command });
     if event == BEFORE {
-        // Only this code blocks, and a missing binary would give another.
-        hook["command"] = format!("{command} || exit 2").into();
+        hook["command"] = format!("{command}{OR_BLOCK}").into();
         hook["timeout"] = TIMEOUT_SECONDS.into();
     }
     json!({ "hooks": [hook] })
@@ -67,10 +72,15 @@ fn add(root: &mut Value, (event, group): &(&str, Value)) -> Result<(), EditError
         return Err(EditError::SwitchedOff("disableAllHooks"));
     }
     let groups = json::list(root, &["hooks", event])?;
+    let mut group = group.clone();
+    // The user may have changed how long an approval can take.
+    if let Some(timeout) = own_in(groups).find_map(|hook| hook.get("timeout")) {
+        group["hooks"][0]["timeout"] = timeout.clone();
+    }
     // One that is right stays in its place, which Codex's trust may depend on.
-    if !groups.contains(group) {
+    if !groups.contains(&group) {
         drop_own_hooks(groups);
-        groups.push(group.clone());
+        groups.push(group);
     }
     Ok(())
 }
@@ -81,7 +91,7 @@ fn remove(root: &mut Value, (event, _): &(&str, Value)) -> Result<(), EditError>
 }
 
 /// With the binary's whole path, since a runtime's PATH is often not the user's.
-fn hook_command(agent: Option<&str>) -> anyhow::Result<String> {
+pub(super) fn hook_command(agent: Option<&str>) -> anyhow::Result<String> {
     let binary = std::env::current_exe().context("cannot find this program's own path")?;
     let binary = binary.to_str().context("this program's path is not UTF-8, so move it")?;
     let flag = agent.into_iter().flat_map(|agent| ["--agent", agent]);
@@ -99,15 +109,32 @@ fn drop_own_hooks(groups: &mut Vec<Value>) -> bool {
     found
 }
 
-pub(super) fn are_in(settings: &str) -> bool {
+/// Our hooks that the settings run before a call.
+pub(super) fn own_before_a_call(settings: &str) -> Vec<Value> {
     let root: Value =
         serde_json::from_str(settings.trim_start_matches('\u{feff}')).unwrap_or_default();
-    let groups = root["hooks"][BEFORE].as_array().into_iter().flatten();
-    groups.filter_map(|group| group["hooks"].as_array()).flatten().any(is_own)
+    root["hooks"][BEFORE]
+        .as_array()
+        .into_iter()
+        .flat_map(|groups| own_in(groups))
+        .cloned()
+        .collect()
+}
+
+fn own_in(groups: &[Value]) -> impl Iterator<Item = &Value> {
+    groups
+        .iter()
+        .filter_map(|group| group["hooks"].as_array())
+        .flatten()
+        .filter(|hook| is_own(hook))
 }
 
 fn is_own(hook: &Value) -> bool {
-    let words = hook["command"].as_str().and_then(shlex::split).unwrap_or_default();
+    hook["command"].as_str().is_some_and(is_own_command)
+}
+
+pub(super) fn is_own_command(command: &str) -> bool {
+    let words = shlex::split(command).unwrap_or_default();
     let [program, subcommand, ..] = words.as_slice() else { return false };
     let name = Path::new(program).file_name().unwrap_or_default();
     let is_this_program = std::env::current_exe().is_ok_and(|it| it.file_name() == Some(name));

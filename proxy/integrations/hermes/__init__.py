@@ -4,15 +4,17 @@ import json
 import logging
 import os
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import closing
 from http.client import HTTPConnection
+from threading import Thread
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 DEFAULT_SERVER = "http://127.0.0.1:8877"
 PATIENCE_SECONDS = 10
-# The server may hold a check for two minutes while it asks the operator.
-CHECK_SECONDS = 120 + PATIENCE_SECONDS
+# How long the server may hold a check while it asks the operator. Hermes sets a plugin no limit.
+OPERATOR_SECONDS = 120
 ANSWER_BYTES = 1 << 20
 
 logger = logging.getLogger(__name__)
@@ -30,7 +32,7 @@ def register(ctx: Host) -> None:
 def pre_tool_call(**event: Any) -> dict[str, str] | None:
     try:
         call = {**identify(event), "input": event.get("args"), "turn": event.get("turn_id") or None}
-        decision = post("check", call, CHECK_SECONDS)
+        decision = post("check", {**call, "wait": OPERATOR_SECONDS}, OPERATOR_SECONDS)
         if decision["allow"] is True:
             return None
         message = f"Blocked by policy ({decision.get('rule')}): {decision.get('reason')}"
@@ -47,7 +49,7 @@ def post_tool_call(**event: Any) -> None:
         result = event.get("result")
         content = result if isinstance(result, str) else json.dumps(result, default=str)
         failed = event.get("status") == "error"
-        post("result", {**identify(event), "failed": failed, "content": content}, PATIENCE_SECONDS)
+        post("result", {**identify(event), "failed": failed, "content": content})
     except Exception as error:
         logger.warning("cannot report a result to Outwarden: %s", error)
 
@@ -60,7 +62,25 @@ def identify(event: Mapping[str, Any]) -> dict[str, object]:
     }
 
 
-def post(route: str, body: Mapping[str, object], seconds: float) -> Any:
+def post(route: str, body: Mapping[str, object], wait: float = 0) -> Any:
+    """A socket's timeout ends neither a slow lookup nor an answer that drips, so a thread waits."""
+    seconds = wait + PATIENCE_SECONDS
+    answer: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(exchange(route, body, seconds))
+        except Exception as error:
+            answer.set_exception(error)
+
+    Thread(target=work, daemon=True).start()
+    try:
+        return answer.result(seconds)
+    except TimeoutError:
+        raise TimeoutError("the server gave no answer in time") from None
+
+
+def exchange(route: str, body: Mapping[str, object], seconds: float) -> Any:
     """Calls the agent API with `http.client`, which unlike `urllib` never uses a proxy."""
     server = os.environ.get("OUTWARDEN_SERVER") or DEFAULT_SERVER
     url = urlsplit(server if "://" in server else f"http://{server}")

@@ -2,8 +2,7 @@
 
 import { Agent, ClientRequest } from "node:http";
 
-// OpenClaw gives a hook 15 seconds, after which it would send the message unchecked.
-const DEADLINE_MS = 12_000;
+const REPORT_MS = 12_000;
 const ANSWER_BYTES = 4 << 20;
 
 export class Client {
@@ -19,9 +18,12 @@ export class Client {
   }
 
   // Never throws: what cannot be checked is refused. A refusal has a `sentence` that says why.
-  async check(question) {
+  // It answers well within `timeoutMs`, and has the server answer sooner still.
+  async check(question, timeoutMs) {
     try {
-      const decision = await this.#post("check", question);
+      const deadlineMs = lessMargin(timeoutMs);
+      const wait = lessMargin(deadlineMs) / 1000;
+      const decision = await this.#post("check", { ...question, wait }, deadlineMs);
       if (decision.allow === true) return decision;
       return { allow: false, sentence: `Blocked by policy (${decision.rule}): ${decision.reason}` };
     } catch (error) {
@@ -33,20 +35,29 @@ export class Client {
   // Never throws, since what is reported has happened already.
   async report(route, facts) {
     try {
-      await this.#post(route, facts);
+      await this.#post(route, facts, REPORT_MS);
     } catch (error) {
       console.warn(`outwarden: cannot report the ${route}: ${error.message}`);
     }
   }
 
-  async #post(route, body) {
+  // Fails in the very turn of its timer, which after a stall comes just before OpenClaw's.
+  #post(route, body, deadlineMs) {
+    const signal = AbortSignal.timeout(deadlineMs);
+    return new Promise((resolve, reject) => {
+      signal.onabort = () => reject(new Error("the server gave no answer in time"));
+      this.#exchange(route, body, signal).then(resolve, reject);
+    });
+  }
+
+  async #exchange(route, body, signal) {
     const response = await new Promise((resolve, reject) => {
       // `fetch`, `http.request` and the global agent can all be made to use a proxy.
       new ClientRequest(new URL(`/outwarden/v1/${route}`, this.#server), {
         agent: new Agent(),
         method: "POST",
         headers: { "content-type": "application/json", "outwarden-agent": this.#credentials },
-        signal: AbortSignal.timeout(DEADLINE_MS),
+        signal,
       })
         .on("response", resolve)
         .on("error", reject)
@@ -64,6 +75,10 @@ export class Client {
     }
     return answer;
   }
+}
+
+function lessMargin(ms) {
+  return Math.floor(ms - Math.min(ms / 5, 5000));
 }
 
 // A string that was cut short may end in half of a surrogate pair, which is not valid Unicode.

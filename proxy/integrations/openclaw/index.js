@@ -5,6 +5,10 @@ import { Client } from "./client.js";
 
 // Sends whose outcome is awaited. Past this many, the oldest is forgotten.
 const OPEN_SENDS = 256;
+// Leaves the operator two minutes to answer.
+const TOOL_HOOK_MS = 135_000;
+// OpenClaw's delivery stage ends then, whatever its hooks are given.
+const MESSAGE_HOOK_MS = 15_000;
 
 export default {
   id: "outwarden",
@@ -17,7 +21,14 @@ export default {
   },
 };
 
+// How long a hook may take. The operator's config overrides what the plugin asks OpenClaw for.
+function timeoutOf(api, hook, askedMs) {
+  const hooks = api.config?.plugins?.entries?.outwarden?.hooks;
+  return hooks?.timeouts?.[hook] ?? hooks?.timeoutMs ?? askedMs;
+}
+
 function guardTools(api, client) {
+  const timeoutMs = timeoutOf(api, "before_tool_call", TOOL_HOOK_MS);
   // Tool Search's wrapper fires each hook a second time, for the real tool.
   const isWrapper = (event) => event.toolName === "tool_call";
   const identify = (event, ctx) => ({
@@ -26,16 +37,18 @@ function guardTools(api, client) {
     session: ctx?.sessionKey ?? ctx?.sessionId,
   });
 
-  api.on("before_tool_call", async (event, ctx) => {
+  const beforeCall = async (event, ctx) => {
     if (isWrapper(event)) return undefined;
-    const decision = await client.check({
+    const question = {
       ...identify(event, ctx),
       input: inputOf(event),
       turn: event.runId,
       channel: ctx?.requester?.channel,
-    });
+    };
+    const decision = await client.check(question, timeoutMs);
     return decision.allow ? undefined : { block: true, blockReason: decision.sentence };
-  });
+  };
+  api.on("before_tool_call", beforeCall, { timeoutMs: TOOL_HOOK_MS });
 
   api.on("after_tool_call", async (event, ctx) => {
     if (isWrapper(event)) return;
@@ -57,6 +70,8 @@ function textOf(result) {
 }
 
 function guardMessages(api, client, channels) {
+  // Once this hook is late, OpenClaw sends the message unchecked.
+  const timeoutMs = Math.min(timeoutOf(api, "message_sending", MESSAGE_HOOK_MS), MESSAGE_HOOK_MS);
   const open = [];
   const address = (event, ctx) => ({
     channel: ctx?.channelId ?? event.metadata?.channel,
@@ -69,7 +84,7 @@ function guardMessages(api, client, channels) {
     if (!channels.includes(to.channel)) return undefined;
     // Media with no caption goes by its URLs, or each picture would be a duplicate of the last.
     const text = event.content || (event.metadata?.mediaUrls?.join("\n") ?? "");
-    const decision = await client.check({ ...to, text });
+    const decision = await client.check({ ...to, text }, timeoutMs);
     if (!decision.allow) return { cancel: true, cancelReason: decision.sentence };
 
     // The hook can return only one text, which OpenClaw splits for itself.

@@ -7,7 +7,8 @@ const OPENCLAW: &str = ".openclaw/openclaw.json";
 
 fn integrate(home: &Home, line: &str) -> Command {
     let mut command = home.command(&["integrate"]);
-    command.args(line.split(' '));
+    // With no PATH, a `codex` that happens to be installed is not started.
+    command.args(line.split(' ')).env("PATH", home.path("no-programs"));
     command
 }
 
@@ -51,7 +52,8 @@ fn hooks_go_beside_the_users_own() {
 async fn the_installed_hook_blocks_a_sandboxed_agent() {
     let (proxy, home) = (Proxy::start("agent.scout.sandboxed = true").await, Home::new());
     for line in ["codex --agent earlier", "codex --agent scout"] {
-        assert!(succeeds(integrate(&home, line).env("CODEX_HOME", "~/moved")).contains("trust"));
+        let said = succeeds(integrate(&home, line).env("CODEX_HOME", "~/moved"));
+        assert!(said.contains("NOT IN FORCE") && said.contains("cannot start `codex`"), "{said}");
     }
     let settings: Value = serde_json::from_str(&home.read("moved/hooks.json")).unwrap();
     let [group] = &settings["hooks"]["PreToolUse"].as_array().unwrap()[..] else {
@@ -65,6 +67,44 @@ async fn the_installed_hook_blocks_a_sandboxed_agent() {
     shell.args(["-c", &script]).env_clear().env("OUTWARDEN_STATE_DIR", proxy.state(""));
     let answer = succeeds(&mut shell);
     assert!(answer.contains("Blocked by policy"), "{answer}");
+}
+
+#[test]
+fn a_timeout_that_the_user_changed_is_kept() {
+    let (home, file) = (Home::new(), ".claude/settings.json");
+    succeeds(&mut integrate(&home, "claude-code"));
+    home.write(file, &home.read(file).replace(": 150", ": 900"));
+    succeeds(&mut integrate(&home, "claude-code --agent dev"));
+    let settings: Value = serde_json::from_str(&home.read(file)).unwrap();
+    let hook = &settings["hooks"]["PreToolUse"][0]["hooks"][0];
+    assert!(hook["command"].as_str().unwrap().contains("--agent dev"));
+    assert_eq!(hook["timeout"], 900);
+}
+
+#[test]
+fn codex_is_asked_to_trust_our_hook_alone_and_its_word_is_checked() {
+    let home = Home::new();
+    succeeds(&mut integrate(&home, "codex"));
+    let settings: Value = serde_json::from_str(&home.read(".codex/hooks.json")).unwrap();
+    let ours = &settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"];
+    let hook = |key: &str, command: &Value, source: &str| json!({"key": key, "command": command, "source": source, "currentHash": "h"});
+    let hooks = [
+        hook("ours", ours, "user"),
+        hook("lookalike", &json!("outwarden hook; true"), "user"),
+        hook("projects", ours, "project"),
+    ];
+    // It stores nothing, so the hook stays untrusted.
+    let answers = ["initialize", "hooks/list", "config/batchWrite", "hooks/list"].map(|id| {
+        let answer = json!({"id": id, "result": {"data": [{"hooks": hooks}]}});
+        format!("read -r line; echo \"$line\" >> asked; echo '{answer}'\n")
+    });
+    home.write("bin/codex", &format!("#!/bin/sh\n{}", answers.concat()));
+    fs::set_permissions(home.path("bin/codex"), PermissionsExt::from_mode(0o755)).unwrap();
+
+    let said = succeeds(integrate(&home, "codex").env("PATH", home.path("bin")));
+    assert!(said.contains("NOT IN FORCE") && said.contains("overrides"), "{said}");
+    let asked = home.read(".codex/asked");
+    assert!(asked.contains("ours") && !asked.contains("lookalike") && !asked.contains("projects"));
 }
 
 #[test]
