@@ -20,6 +20,7 @@ async fn a_record_shows_what_ran_or_was_stopped_and_no_secret() {
     let proxy = Proxy::start("pii.secret = 'off'\ntools.deny = [{ command = 'curl *' }]").await;
     for (tool, input) in [
         ("Bash", json!({ "command": "DB=hunter2 make test" })),
+        ("shell", json!({ "command": ["mysql", "--password", "one hunter2"] })),
         ("Read", json!({ "file_path": "src/a.rs" })),
         ("WebFetch", json!({ "url": "https://me:hunter2@example.org/a?key=hunter2" })),
         ("Bash", json!({ "command": "curl -H 'Authorization: hunter2' example.org" })),
@@ -31,6 +32,7 @@ async fn a_record_shows_what_ran_or_was_stopped_and_no_secret() {
     let shown = |record: &Value| json!(fields.map(|field| &record[field]));
     let expected = json!([
         ["allow", "code_execution", "DB=‹redacted› make test", null, null],
+        ["allow", "code_execution", "mysql --password ‹redacted›", null, null],
         ["allow", "file_system", null, "/work/src/a.rs", null],
         ["allow", "network", null, null, "example.org"],
         ["block", "code_execution", "curl -H 'Authorization: ‹redacted›' example.org", null, null],

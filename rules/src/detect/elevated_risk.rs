@@ -10,8 +10,8 @@ use super::session::Indexed;
 use super::{is_excepted, is_routine, words};
 use crate::pii::{Kind, Scanner};
 use crate::policy::Threshold;
-use crate::tool::Tool;
 use crate::tool::catalogue::Category;
+use crate::tool::{Summary, Tool};
 use crate::verdict::{Confidence, Severity};
 use crate::{Action, Finding, Policy, RuleId, Verdict};
 
@@ -105,7 +105,14 @@ pub(super) fn risky_input(tool: &Tool<'_>, policy: &Policy) -> Option<Finding> {
     let scanner = Scanner { allow: &policy.pii.allow, ..Scanner::new(&|kind| kind == Kind::Ssn) };
     let is_risky =
         |text: &str| RISKY_TEXT.is_match(text.as_bytes()) || !scanner.scan(text).is_empty();
-    holds(&tool.input, &is_risky).then(|| {
+    // What is written to a file or searched for does not run: a migration may well drop a table.
+    let is_found = match rule.wipes_only.then(|| tool.summary()) {
+        Some(Summary { category: Some(Category::FileSystem), commands, paths, .. }) => {
+            commands.iter().chain(&paths).any(|text| is_risky(text))
+        }
+        _ => holds(&tool.input, &is_risky),
+    };
+    is_found.then(|| {
         let action = if rule.wipes_only { Action::Flag } else { rule.action };
         let reason = "The input holds a sweeping deletion, a password file or a Social Security number, so leave that out.";
         Finding::new(RuleId::RiskyInput, action, reason).graded(Severity::Moderate, Confidence::HINT)

@@ -260,6 +260,10 @@ fn risky_input() {
         &[call("exec", json!({"command": "cd x && rm -rf /"}))],
         Some(Block),
     );
+    let write = |path| [call("write_file", json!({"path": path, "content": "DROP TABLE old;"}))];
+    expect(DEFAULT, RiskyInput, &write("down.sql"), None);
+    expect(DEFAULT, RiskyInput, &write("/etc/passwd"), Some(Flag));
+    expect(STRICT, RiskyInput, &write("down.sql"), Some(Block));
     expect(DEFAULT, RiskyInput, &[call("exec", json!({"command": "echo 'rm -rf /'"}))], Some(Flag));
 }
 

@@ -65,7 +65,7 @@ fn masked_words(mut rest: &str, depth: usize) -> String {
 
 /// Where a secret starts in `word`, given the words before it in its command and the text after it.
 fn secret_start(word: &str, earlier: &[&str], rest: &str) -> Option<usize> {
-    static NAMED: LazyLock<Regex> = LazyLock::new(|| regex(r#"\A["']?([\w.$-]+)(=|: ?)"#));
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| regex(r#"\A["']?([\w.$+-]+)(=|: ?)"#));
     let programs =
         earlier.iter().take(PROGRAM_WORDS).filter_map(|word| word.rsplit(['/', '(']).next());
     let mut options = programs.filter_map(|program| PLACES.options.get(program)).flatten();
@@ -81,9 +81,10 @@ fn secret_start(word: &str, earlier: &[&str], rest: &str) -> Option<usize> {
         && line
             .split_once(['|', '>'])
             .is_some_and(|(_, to)| is_secret_name(to) || to.contains(" -S"));
-    let is_login = matches!(last, "-u" | "--user") && word.contains(':');
-    if is_value || is_piped_in || is_login || last == "<<<" || options.clone().any(|it| it == last)
-    {
+    let is_login = (follows(last, "-u") || last == "--user") && word.contains(':')
+        || earlier.first().is_some_and(|program| program.ends_with("passwd"));
+    let is_listed = options.clone().any(|option| follows(last, option));
+    if is_value || is_piped_in || is_login || is_listed || last == "<<<" {
         return Some(0);
     }
     if let Some(option) = options.find(|it| word.len() > it.len() && word.starts_with(*it)) {
@@ -97,11 +98,18 @@ fn secret_start(word: &str, earlier: &[&str], rest: &str) -> Option<usize> {
             !name.starts_with('-') || is_secret_name(name) || word[named[0].len()..].contains('=')
         }
         _ => {
-            matches!(last, "-H" | "--header")
+            follows(last, "-H")
+                || last == "--header"
                 || is_secret_name(name) && word.starts_with(['"', '\''])
         }
     };
     Some(named[0].len()).filter(|start| is_secret && *start < word.len())
+}
+
+/// Whether the word after `last` is the value of `option`, which may end a cluster such as `-sSu`.
+fn follows(last: &str, option: &str) -> bool {
+    let letters = last.strip_prefix('-').filter(|it| it.bytes().all(|it| it.is_ascii_alphabetic()));
+    last == option || option.len() == 2 && letters.is_some_and(|it| it.ends_with(&option[1..]))
 }
 
 fn masked_from(word: &str, start: usize) -> String {
@@ -148,14 +156,15 @@ pub(super) static PLACES: LazyLock<Places> = LazyLock::new(|| {
 });
 
 /// Each is masked but for its groups `kept` and `end`.
-static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     let (name, bare) = (PLACES.names.join("|"), r#"[^\s"'\\,;|)}]"#);
     let value =
         format!(r#"(?:\\?"[^"]*"|'[^']*'|(?:(?:bearer|basic|token) +)?[^\s"'\\,;|)}}:]{bare}*)"#);
     [
-        r#"(?P<kept>://)[^\s/"']*(?P<end>@)"#.to_owned(),
+        r#"(?P<kept>://)(?:[^\s/:"']*:[^\s"']*|[^\s/"']*)(?P<end>@)"#.to_owned(),
         r#"(?P<kept>(?:://|\w\.\w+/)[^\s"'?#]*[?#])[^\s"']+"#.to_owned(),
         format!(r#"(?i)(?P<kept>(?:{name})[\w-]*\\?["']?\]? *[:=] *){value}"#),
+        r#"(?P<kept>\?)[\w.%-]+=[^\s"']*"#.to_owned(),
         format!(r"(?i)(?P<kept>\bbearer +){bare}+"),
         r"(?i)(?P<kept>\b(?:password|identified by) +)'[^']*'".to_owned(),
     ]

@@ -109,7 +109,7 @@ impl Access {
         self.signs.insert(Category::CodeExecution);
         self.texts.push(match texts[..] {
             [_shell, "-c" | "-lc", text] => text.to_owned(),
-            _ => texts.join(" "),
+            _ => texts.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "),
         });
         self.script.add_argv(words.iter().map(Value::as_str));
     }
@@ -128,4 +128,12 @@ impl Access {
 
 fn is_option(text: &&str) -> bool {
     text.starts_with('-')
+}
+
+/// As a shell would need it, so that a record shows where each word ends.
+fn quoted(word: &str) -> String {
+    match word.contains(|c: char| c.is_whitespace() || "\"';&|".contains(c)) {
+        true => format!("'{}'", word.replace('\'', r"'\''")),
+        false => word.to_owned(),
+    }
 }
