@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use http::uri::Scheme;
 use rustix::net::sockopt::{set_socket_keepalive, set_tcp_keepidle};
-use tokio::io::BufReader;
 use tokio::net::TcpStream;
 
 use super::sniff::{Preface, Protocol, Server};
@@ -24,7 +23,12 @@ const NOT_HTTP: [u16; 16] =
 impl TunnelClient {
     /// A client that resolves names itself connects to an IP address, so its first bytes are read
     /// for a host that must be intercepted after all.
-    pub(super) async fn relay(&self, mut caller: impl Stream, server: TcpStream, mut to: Dialled) {
+    pub(super) async fn relay(
+        &self,
+        mut caller: impl Stream,
+        mut server: TcpStream,
+        mut to: Dialled,
+    ) {
         let pipeline = &self.listener.pipeline;
         let is_noted = !self.must_read(&to);
         if is_noted {
@@ -35,7 +39,7 @@ impl TunnelClient {
             let _ = set_tcp_keepidle(&server, limits::CAPTURED_KEEPALIVE);
             let _ = set_socket_keepalive(&server, true);
         }
-        let (mut preface, mut server) = (Preface::default(), BufReader::with_capacity(1, server));
+        let mut preface = Preface::default();
         let read = preface.read(&pipeline.shutdown, &mut caller, Some(&mut server)).await;
         if !self.may_go_on(read, &preface, to.port) {
             return;
@@ -54,7 +58,7 @@ impl TunnelClient {
             drop(server);
             return Box::pin(self.intercept(replay(preface.bytes, caller), authority, None)).await;
         } else if may_be_http && self.must_read(&to) {
-            return Box::pin(self.read(preface, Box::new(caller), server.into_inner(), to)).await;
+            return Box::pin(self.read(preface, Box::new(caller), server, to)).await;
         } else if !is_noted {
             self.note_unread(&to);
         }
@@ -110,9 +114,8 @@ impl TunnelClient {
         // Only what is inside tells whether such TLS carries HTTP, and either side may speak first.
         if let Some(server) = server {
             match pipeline.clients.secure(server, &name).await {
-                Ok(server) => {
-                    let (mut inner, mut server) =
-                        (Preface::default(), BufReader::with_capacity(1, server));
+                Ok(mut server) => {
+                    let mut inner = Preface::default();
                     let read = inner.read(&pipeline.shutdown, &mut caller, Some(&mut server)).await;
                     if !self.may_go_on(read, &inner, port) {
                         return;

@@ -1,11 +1,17 @@
 //! The first bytes in a tunnel to an unknown host. They show its protocol, and can name another host
 //! than its CONNECT did.
 
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 use futures_util::future::OptionFuture;
 use http::Uri;
 use rustls::server::Acceptor;
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until};
+use tokio_rustls::client::TlsStream;
 
 use crate::route::host_in;
 use crate::shutdown::Shutdown;
@@ -33,10 +39,23 @@ pub(crate) enum Protocol {
     Other,
 }
 
-/// The server's end of a tunnel, which can be waited on without taking a byte.
-pub(crate) trait Server: AsyncBufRead + AsyncWrite + Unpin + Send {}
+/// The server's end of a tunnel.
+pub(crate) trait Server: AsyncRead + AsyncWrite + Unpin + Send {
+    /// Ready once it has spoken or closed. No byte is taken.
+    fn poll_speaks(&mut self, cx: &mut Context<'_>) -> Poll<()>;
+}
 
-impl<T: AsyncBufRead + AsyncWrite + Unpin + Send> Server for T {}
+impl Server for TcpStream {
+    fn poll_speaks(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.poll_peek(cx, &mut ReadBuf::new(&mut [0])).map(drop)
+    }
+}
+
+impl Server for TlsStream<TcpStream> {
+    fn poll_speaks(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        Pin::new(self).poll_fill_buf(cx).map(drop)
+    }
+}
 
 /// Why a tunnel ends before its host is known.
 pub(crate) enum SniffError {
@@ -59,10 +78,11 @@ impl Preface {
         let mut reader = None::<Reader>;
         let mut deadline = Instant::now() + limits::STREAM_IDLE;
         loop {
+            let speaks = server.as_mut().map(|it| poll_fn(|cx| it.poll_speaks(cx)));
             let chunk = tokio::select! {
                 biased;
                 chunk = relay::next_chunk(caller) => chunk.map_err(|_| SniffError::Closed)?,
-                Some(_) = OptionFuture::from(server.as_mut().map(|it| it.fill_buf())) => None,
+                Some(()) = OptionFuture::from(speaks) => None,
                 () = sleep_until(deadline) => return Err(SniffError::Closed),
                 () = shutdown.closing() => return Err(SniffError::Closed),
             };
