@@ -43,6 +43,7 @@ def rules(tools):
 
         [agent.{AGENT}]
         sandboxed = true
+        tools.allow = ["get_weather"]
     """
 
 

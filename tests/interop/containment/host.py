@@ -34,6 +34,10 @@ allow_udp = true
 allow_ports = [{PUBLISHED_PORT}]
 allow_sockets = ["SOCKETS/database.sock"]
 
+[agent.restricted]
+tools.deny = ["launch"]
+egress.allow = ["mail.example.test"]
+
 [agent.other]
 """
 

@@ -1,0 +1,1 @@
+"""Runs the official MCP conformance suite, with and without the proxy."""

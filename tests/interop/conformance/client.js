@@ -1,0 +1,37 @@
+// The official client, as the suite's scenarios expect it to behave.
+
+import {
+  ClientCredentialsProvider,
+  PrivateKeyJwtProvider,
+} from "@modelcontextprotocol/sdk/client/auth-extensions.js";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+
+import { SignIn, withSignIn } from "../clients/node/mcp-oauth.js";
+
+// An id that the suite compares, and nobody fetches.
+const CLIENT_ID_URL = "https://conformance-test.local/client-metadata.json";
+
+function pickSignIn(scenario, context) {
+  const { client_id: clientId, client_secret: clientSecret } = context;
+  if (scenario.endsWith("credentials-basic")) {
+    return new ClientCredentialsProvider({ clientId, clientSecret });
+  }
+  if (scenario.endsWith("credentials-jwt")) {
+    const { private_key_pem: privateKey, signing_algorithm: algorithm } = context;
+    return new PrivateKeyJwtProvider({ clientId, privateKey, algorithm });
+  }
+  const registered = clientId && { client_id: clientId, client_secret: clientSecret };
+  return new SignIn(registered, CLIENT_ID_URL);
+}
+
+const { MCP_CONFORMANCE_SCENARIO: scenario, MCP_CONFORMANCE_CONTEXT: context = "{}" } = process.env;
+const capabilities = { elicitation: { form: { applyDefaults: true } } };
+const client = new Client({ name: "interop", version: "1.0.0" }, { capabilities });
+client.setRequestHandler(ElicitRequestSchema, () => ({ action: "accept", content: {} }));
+
+await withSignIn(client, process.argv[2], pickSignIn(scenario, JSON.parse(context)), async () => {
+  for (const { name } of (await client.listTools()).tools) {
+    await client.callTool({ name, arguments: { a: 1, b: 2 } });
+  }
+});
