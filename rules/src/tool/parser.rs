@@ -7,10 +7,9 @@ use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser, Tree};
 /// The parser gets the text in pieces of this size, so that rereading is charged as work.
 const PIECE: usize = 64;
 const START: usize = 1 << 10;
-/// The charge for the hundred steps between two progress reports.
-const STRIDE: usize = 2 << 10;
-/// The same during error recovery, which takes quadratic time.
-const RECOVERY_STRIDE: usize = 24 << 10;
+/// The charge for the hundred steps between two progress reports. It is high, since error recovery
+/// takes quadratic time, and the parser frees its stack by recursion.
+const STRIDE: usize = 24 << 10;
 
 /// The tree of `text`, unless `spend` refuses the work, which is counted in bytes.
 pub(super) fn parse(
@@ -29,9 +28,7 @@ pub(super) fn parse(
         let rest = bytes.get(at..).filter(|_| spend.borrow_mut()(PIECE)).unwrap_or_default();
         &rest[..rest.len().min(PIECE)]
     };
-    let mut should_stop = |state: &ParseState| {
-        !spend.borrow_mut()(if state.has_error() { RECOVERY_STRIDE } else { STRIDE })
-    };
+    let mut should_stop = |_: &ParseState| !spend.borrow_mut()(STRIDE);
     let options = ParseOptions::new().progress_callback(&mut should_stop);
     parser.parse_with_options(&mut read, None, Some(options))
 }

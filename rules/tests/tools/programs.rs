@@ -86,6 +86,9 @@ fn no_other_call_gets_through_even_if_exec_is_allowed() {
         "const {constructor} = text; constructor('a')()",
         "await import('a')",
         "// a\u{2028}tools.exec_command({cmd: 'id'})",
+        "// a\\\ntools.exec_command({cmd: 'id'})",
+        "/* \\*/ tools.exec_command({cmd: 'id'}) /* */",
+        "text('\\\\'); tools.exec_command({cmd: 'id'}) // ')",
         "text(",
     ];
     let programs = endings.map(|ending| format!("{STATUS}\n{ending}"));
@@ -151,8 +154,9 @@ fn a_program_is_summed_up_by_its_calls() {
 #[test]
 fn huge_and_deep_programs_end_and_are_not_allowed() {
     let doubled: String = (1..60).map(|n| format!("const a{n} = a{0} + a{0};", n - 1)).collect();
-    let mut programs =
-        ["(", "[", "`${", "tools.a(", "a => ", "tools.a();"].map(|it| it.repeat(30_000)).to_vec();
+    let mut programs = ["(", "[", "`${", "tools.a(", "a => ", "tools.a();", "{a:", "\"\\\\"]
+        .map(|it| it.repeat(60_000))
+        .to_vec();
     programs.push(format!("const a0 = 'a'; {doubled} tools.exec_command({{cmd: a59}})"));
     for program in programs {
         assert_eq!(decision(&allow_list(""), &exec(&program)), "block", "{}", &program[..20]);

@@ -16,8 +16,9 @@ use self::value::{COMPUTED, Evaluator};
 use super::opacity::{Opacity, SYNTAX_ERROR, TOO_MUCH};
 use super::parser::{self, children};
 
-const LONGEST_TEXT: usize = 1 << 20;
-const MOST_WORK: usize = 8 << 20;
+const LONGEST_TEXT: usize = 512 << 10;
+/// Beyond reading the text. See [`parser`].
+const MOST_WORK: usize = 2 << 20;
 const MOST_CALLS: usize = 64;
 
 const PLAIN_KINDS: &str = "program statement_block expression_statement empty_statement \
@@ -53,9 +54,10 @@ impl Program {
         let text = &text.replace("\r\n", "\n");
         let spend = |more: usize| {
             work += more;
-            work <= MOST_WORK && text.len() <= LONGEST_TEXT
+            work <= MOST_WORK + 2 * text.len() && text.len() <= LONGEST_TEXT
         };
-        let Some(tree) = parser::parse(&tree_sitter_javascript::LANGUAGE.into(), text, spend)
+        let Some(tree) =
+            parser::parse(&tree_sitter_javascript::LANGUAGE.into(), &without_escapes(text), spend)
         else {
             program.opacity.note(TOO_MUCH);
             return program;
@@ -200,6 +202,19 @@ impl Call {
         *slot = text.into();
         Some(Self { name: self.name.clone(), input, is_computed: true })
     }
+}
+
+/// Each escape is a token to the grammar, and a patch has thousands. Blanking them moves no
+/// string's end. One that could hide the end of a comment stays.
+fn without_escapes(text: &str) -> String {
+    let (mut shown, mut chars) = (String::with_capacity(text.len()), text.chars().peekable());
+    while let Some(c) = chars.next() {
+        match chars.next_if(|next| c == '\\' && next.is_ascii() && !"\n*".contains(*next)) {
+            Some(_) => shown.push_str("__"),
+            None => shown.push(c),
+        }
+    }
+    shown
 }
 
 fn source<'a>(node: Node, text: &'a str) -> &'a str {

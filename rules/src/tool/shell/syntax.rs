@@ -28,9 +28,8 @@ pub(super) fn read(text: &str, script: &mut Script) {
 fn read_once(text: &str, script: &mut Script) -> Option<String> {
     let language = tree_sitter_bash::LANGUAGE.into();
     // The grammar loses the `-` in `python - <<EOF`. Words are read from `text`, which keeps it.
-    let Some(tree) =
-        parser::parse(&language, &text.replace(" - <<", " _ <<"), |work| script.spend(work))
-    else {
+    let shown = text.replace(" - <<", " _ <<");
+    let Some(tree) = parser::parse(&language, &shown, |work| script.spend(work)) else {
         script.opacity.note(TOO_MUCH);
         return None;
     };
