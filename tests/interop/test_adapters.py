@@ -59,6 +59,7 @@ def rules(tmp_path):
 
         [agent.{AGENT}]
         sandboxed = true
+        tools.allow = ["get_weather"]
         token_file = "{tmp_path / "token"}"
     """
 
@@ -124,6 +125,29 @@ def test_a_call_that_cannot_be_checked_is_blocked(host, fault, env, nobody):
 
     assert "could not check" in host.reason(blocked)
     assert reported == {}
+
+
+@pytest.fixture
+def hung():
+    """A URL that takes connections and never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        yield f"http://127.0.0.1:{silent.getsockname()[1]}"
+
+
+@pytest.mark.parametrize(
+    "hooks",
+    [{"timeoutMs": 500}, {"timeouts": {"before_tool_call": 500, "message_sending": 500}}],
+)
+def test_openclaw_refuses_within_the_time_that_its_config_gives_a_hook(hooks, env, hung):
+    """Without that config, these would outlast the test's own deadline."""
+    config = {"plugins": {"entries": {"outwarden": {"hooks": hooks}}}}
+    env = with_whatsapp(env, server=hung) | {"OPENCLAW_CONFIG": json.dumps(config)}
+    events = [OpenClaw().before("exec", {}), *[sending("Hello")] * 6]
+
+    call, *messages = run_client(OpenClaw.program, events, env)
+
+    assert "no answer in time" in call["blockReason"]
+    assert all("no answer in time" in message["cancelReason"] for message in messages)
 
 
 def test_openclaw_checks_a_wrapped_call_once(env, proxy):

@@ -6,10 +6,11 @@ import re
 import pytest
 
 from harness.ways import AGENT
-from runtimes.coding_models import ANSWER
-from runtimes.coding_session import Script, run_session
-from runtimes.coding_setups import SETUPS
 from runtimes.model import KEY
+from runtimes.sessions.coding import TOOLS
+from runtimes.sessions.models import ANSWER
+from runtimes.sessions.runner import Script, run_session
+from runtimes.sessions.setups import Options
 from runtimes.setups import ROOT
 from runtimes.tokens import files_with
 
@@ -28,7 +29,20 @@ COMMANDS = {
 }
 
 
-@pytest.fixture(scope="module", params=SETUPS)
+def run(runtime, commands, folder, *, sandboxed=False, own_sandbox=True, **more):
+    rules = f"""
+        [agent.{AGENT}]
+        sandboxed = {json.dumps(sandboxed)}
+        reports_inbound = true
+        tools.allow = {json.dumps(["Bash", "exec"] if sandboxed else [])}
+        tools.deny = [{{ tool = "Bash", command = "mkdir *" }}]
+    """
+    steps = {name: TOOLS[runtime].shell(command) for name, command in commands.items()}
+    options = Options(own_sandbox=own_sandbox)
+    return run_session(Script(runtime, steps, rules, options, **more), folder)
+
+
+@pytest.fixture(scope="module", params=TOOLS)
 def runtime(request, namespaces):
     return request.param
 
@@ -43,14 +57,7 @@ def session(runtime, sandboxed, tmp_path_factory):
     # Claude Code's sandbox sets NO_PROXY to loopback, which there is a loopback of its own.
     curl = "curl --noproxy '' " if runtime == "claude-code" else "curl "
     commands = {name: command.replace("curl ", curl) for name, command in COMMANDS.items()}
-    script = Script(runtime, commands, sandboxed=sandboxed)
-    return run_session(script, tmp_path_factory.mktemp(runtime))
-
-
-def blocked(session):
-    """Of its tool calls. Codex also sends its key to chatgpt.com, which is refused."""
-    calls = [record for record in session.audit if record["kind"] == "tool_call"]
-    return [record["rule"] for record in calls if record["action"] == "block"]
+    return run(runtime, commands, tmp_path_factory.mktemp(runtime), sandboxed=sandboxed)
 
 
 def printed(session, command):
@@ -91,25 +98,25 @@ def test_its_shell_reaches_the_agent_api(session, sandboxed):
 def test_without_its_own_sandbox_claude_code_takes_the_curl_lines_as_written(
     namespaces, sandboxed, tmp_path
 ):
-    script = Script("claude-code", COMMANDS, sandboxed=sandboxed, own_sandbox=False)
-    assert_reached_the_agent_api(run_session(script, tmp_path), sandboxed)
+    session = run("claude-code", COMMANDS, tmp_path, sandboxed=sandboxed, own_sandbox=False)
+    assert_reached_the_agent_api(session, sandboxed)
 
 
 def test_a_denied_command_does_not_run(session):
     assert not (session.folder / "workspace/denied").exists()
-    assert blocked(session) == [RULE]
+    assert session.blocked() == [RULE]
 
 
 def test_the_hook_alone_stops_a_denied_command(runtime, tmp_path):
-    """With the model relayed unread, nothing else can."""
+    """With the model relayed unread, nothing else can. Only `integrate` had Codex trust it."""
     commands = {name: COMMANDS[name] for name in ("allowed", "denied")}
-    session = run_session(Script(runtime, commands, model_dialect="opaque"), tmp_path)
+    session = run(runtime, commands, tmp_path, is_model_read=False)
 
     assert (tmp_path / "workspace/report.txt").exists()
     assert not (tmp_path / "workspace/denied").exists()
     assert "PreToolUse" in session.results["denied"]
     assert f"Blocked by policy ({RULE})" in session.results["denied"]
-    assert blocked(session) == [RULE]
+    assert session.blocked() == [RULE]
     assert (session.status, session.answer) == (0, ANSWER)
 
 
@@ -121,7 +128,7 @@ def test_claude_code_empties_its_rules_or_hook_only_if_not_contained(
     """Its own sandbox is off, so that only Outwarden stands in the way."""
     flags = [] if contained else ["--no-contain"]
     commands = {"empty": f"truncate --size=0 {tmp_path / file}"}
-    session = run_session(Script("claude-code", commands, own_sandbox=False, flags=flags), tmp_path)
+    session = run("claude-code", commands, tmp_path, own_sandbox=False, flags=flags)
 
     assert bool((tmp_path / file).read_text()) == contained
     assert ("Read-only file system" in session.results["empty"]) == contained

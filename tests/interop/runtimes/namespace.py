@@ -45,10 +45,10 @@ def run(
     """Runs `command` from tests/interop. It must succeed, and may listen on any port.
 
     Loopback also gets `addresses`, and `hosts` are more lines for /etc/hosts. The user's home is
-    `folder`/home, which starts empty.
+    `folder`/home, which is made if it is missing.
     """
     home, etc = folder / "home", folder / "etc"
-    home.mkdir()
+    home.mkdir(exist_ok=True)
     etc.mkdir()
     (etc / "passwd").write_text(f"user:x:{UID}:{UID}::{home}:/bin/bash\n")
     (etc / "hosts").write_text(f"127.0.0.1 localhost\n::1 localhost\n{hosts}\n")

@@ -92,9 +92,9 @@ SETUPS: dict[str, Callable[[Path, bool], Launch]] = {"hermes": hermes, "openclaw
 """Each writes its config into a home folder. The extras are streaming and Outwarden's plugin."""
 
 
-def integrate(runtime: str, home: Path) -> None:
+def integrate(runtime: str, home: Path, path: str = SYSTEM_PATH) -> None:
     command = [os.environ["OUTWARDEN_BIN"], "integrate", runtime]
-    subprocess.run(command, env={"HOME": str(home)}, check=True)
+    subprocess.run(command, env={"HOME": str(home), "PATH": path}, check=True)
 
 
 def write_config(path: Path, config: object) -> None:

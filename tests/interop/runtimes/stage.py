@@ -42,6 +42,7 @@ class RuleFile:
 
             [agent.{AGENT}]
             sandboxed = {json.dumps(sandboxed)}
+            egress.tunnel = {json.dumps(["127.0.0.1"] if model_dialect == "opaque" else [])}
 
             [agent.{AGENT}.secrets]
             TELEGRAM_BOT_TOKEN = {{ file = "bot.token", upstream = "telegram" }}

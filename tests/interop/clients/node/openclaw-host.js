@@ -10,6 +10,7 @@ const { default: plugin } = await import(new URL(manifest.openclaw.extensions[0]
 
 const hooks = new Map();
 plugin.register({
+  config: JSON.parse(process.env.OPENCLAW_CONFIG ?? "{}"),
   pluginConfig: JSON.parse(process.env.PLUGIN_CONFIG ?? "{}"),
   on: (name, hook) => hooks.set(name, hook),
 });

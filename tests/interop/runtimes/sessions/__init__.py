@@ -1,0 +1,1 @@
+"""One non-interactive run of an agent, against a model that follows a script."""
