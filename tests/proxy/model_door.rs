@@ -271,11 +271,13 @@ async fn the_responses_socket_is_sent_back_to_http() {
 #[tokio::test]
 async fn what_cannot_be_guarded_is_refused_only_to_a_restricted_agent() {
     let (proxy, model) = answering(sample("anthropic/text.json")).await;
+    let endless: Vec<_> = (0..100).map(|number| json!({ "type": format!("t{number}") })).collect();
     for (path, body, rule) in [
         (MESSAGES, json!({ "model": "sonar-pro" }), "sandbox.network"),
         (MESSAGES, json!({ "model": "groq/compound" }), RULE),
         (MESSAGES, json!({ "stop": ["Observation:", "Calling tools:"] }), RULE),
         (MESSAGES, json!("no object"), "unreadable"),
+        (MESSAGES, json!({ "tools": endless }), "unreadable"),
         ("/v1/messages/batches", json!({}), "unreadable"),
     ] {
         let forwarded = model.received().len();

@@ -119,6 +119,6 @@ async fn a_relative_rule_starts_from_the_folder_that_claude_code_states() {
     let stated = "# Environment\n - Primary working directory: /p\n";
     let body = json!({ "messages": [{ "role": "system", "content": stated }] });
     let request = with_header(asking("a", MESSAGES, &body), "x-claude-code-session-id", "s");
-    let text = proxy.call(request).await.text();
-    assert!(text.contains("/p/inside") && !text.contains("/q/outside"), "{text}");
+    let calls = proxy.call(request).await.json()["content"].take();
+    assert_eq!([&calls[0]["name"], &calls[1]["name"]], ["Write", "blocked_by_policy"]);
 }

@@ -32,10 +32,16 @@ fn until_held<'a>(gate: &mut Gate, body: &'a [u8]) -> (Vec<u8>, &'a [u8]) {
 #[test]
 fn each_client_gets_an_event_that_it_counts() {
     let [any, javascript, python, hermes] = clients();
+    let headers =
+        HeaderMap::from_iter([("x-stainless-lang".parse().unwrap(), "js".parse().unwrap())]);
+    let [claude_code, openclaw] =
+        [Runtime::ClaudeCode, Runtime::OpenClaw].map(|it| Client::of(&headers, Some(it)));
     let parts = "/candidates/0/content/parts";
     for (folder, client, name, pointer, value) in [
         ("anthropic", any, "ping", "/type", json!("ping")),
-        ("anthropic", javascript, "message_delta", "/type", json!("ping")),
+        ("anthropic", claude_code, "ping", "/type", json!("ping")),
+        ("anthropic", openclaw, "ping", "/type", json!("ping")),
+        ("anthropic", javascript, "message_delta", "/delta/stop_reason", json!(null)),
         ("anthropic", python, "message_delta", "/usage", json!({"output_tokens": 0})),
         ("openai-chat", any, "", "/choices/0/delta", json!({})),
         ("openai-responses", any, "keepalive", "/type", json!("keepalive")),
@@ -93,7 +99,9 @@ fn nothing_that_an_sdk_refuses_goes_before_the_start() {
         json!({"type": "message_start", "message": {"content": [tool_use("a", json!({}))]}});
     let mut gate = Gate::new(Anthropic, SSE);
     until_held(&mut gate, sse(&[start]).as_bytes());
-    assert_eq!(events(&gate.keep_alive(client("x-stainless-lang", "python")))[0].0, "ping");
+    for client in clients() {
+        assert_eq!(events(&gate.keep_alive(client))[0].0, "ping");
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ use crate::record::Subject;
 use crate::{answer, limits, tool_guard};
 
 /// Far more than a real request offers or opens.
-const MAX_TOOLS: usize = 64;
+pub(super) const MAX_TOOLS: usize = 64;
 
 pub(super) enum Offers {
     Allowed,
@@ -51,7 +51,7 @@ pub(super) async fn withdraw(
         names.is_empty() || document.edit(head, move |it| it.without_tools(&names)).await?;
 
     let mut first = None;
-    for (mut verdict, call, can_go) in objections.into_iter().take(MAX_TOOLS) {
+    for (mut verdict, call, can_go) in objections {
         let fate = match (verdict.refusal(), is_out, can_go) {
             (None, ..) => "",
             (_, true, _) => ", so it was taken out",

@@ -70,6 +70,7 @@ async fn guard(
     let mut document = Document::of(exchange, &head.headers, payload).await?;
     let mut judge = exchange.judge(Door::Model, SessionInfo::default());
     let parsed = document.parse(&head.headers, format, is_restricted(&judge)).await;
+    let parsed = parsed.filter(|parsed| parsed.provider_tools.len() <= hosted::MAX_TOOLS);
     if parsed.is_none()
         && is_restricted(&judge)
         && let Some(refusal) = refuse_unreadable(&judge, format, UNREADABLE_REQUEST)

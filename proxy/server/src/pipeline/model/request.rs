@@ -68,7 +68,11 @@ impl<'a> Document<'a> {
             Some(Parsed {
                 session: request.session(&headers),
                 results: request.new_results(),
-                provider_tools: is_restricted.then(|| request.provider_tools()).unwrap_or_default(),
+                provider_tools: if is_restricted {
+                    request.provider_tools()
+                } else {
+                    BTreeMap::new()
+                },
                 context: request.call_context(runtime),
                 predecessor: request.predecessor(),
                 conversation: request.conversation(),

@@ -7,8 +7,7 @@ use outwarden_rules::file::Runtime;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Client {
     pub(super) sdk: Sdk,
-    /// Hermes times what its adapters yield, and not what they receive.
-    pub(super) is_hermes: bool,
+    pub(super) runtime: Option<Runtime>,
 }
 
 /// The provider's own SDK, by its language.
@@ -32,6 +31,11 @@ impl Client {
             Some("js" | "node" | "web") => Sdk::JavaScript,
             Some(_) => Sdk::Other,
         };
-        Self { sdk, is_hermes: runtime == Some(Runtime::Hermes) }
+        Self { sdk, runtime }
+    }
+
+    /// Hermes times what its adapters yield, and not what they receive.
+    pub(super) fn is_hermes(self) -> bool {
+        self.runtime == Some(Runtime::Hermes)
     }
 }

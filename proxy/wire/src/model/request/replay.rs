@@ -18,8 +18,9 @@ pub(super) fn with_results(
     let call_id = |entry: Raw<'_>| Object::of(entry)?.string("call_id");
     let ids: Vec<_> = owed.iter().filter_map(|result| call_id(Raw(result))).collect();
     let Some(given) = request.body.first_of(History::KEYS) else {
-        let rest = request.text.0.trim_start().strip_prefix('{')?;
-        return Some(format!(r#"{{"input":[{}],{rest}"#, owed.join(",")));
+        let rest = request.text.0.strip_prefix('{')?.trim_start();
+        let comma = if rest == "}" { "" } else { "," };
+        return Some(format!(r#"{{"input":[{}]{comma}{rest}"#, owed.join(",")));
     };
     let entries = listed(given).into_iter();
     let own = entries.filter(|entry| call_id(*entry).is_none_or(|id| !ids.contains(&id)));

@@ -1,6 +1,7 @@
 //! Anthropic Messages.
 
 use outwarden_rules::ToolCall;
+use outwarden_rules::file::Runtime;
 use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Path};
@@ -66,20 +67,20 @@ impl Blocks for Anthropic {
         delta(index, json!({"type": "input_json_delta", "partial_json": fragment}))
     }
 
-    /// The SDKs drop a `ping` by its name, before their callers' timers see it.
+    /// The SDKs drop a `ping` before their callers' timers see it. Of several `message_delta`s the
+    /// last stands, but none may come before the message starts.
     fn idle_event(first: &Event, client: Client, _: &str) -> Option<Event> {
-        let ping = json!({"type": "ping"});
-        Some(match client.sdk {
-            // Claude Code adds up the cost at each true `message_delta`.
-            Sdk::JavaScript => Event::new("message_delta", ping),
-            // Those with classes would take that for a malformed event. The last of these stands.
-            Sdk::Other if first.kind() != "message_start" => Event::typed(json!({
+        // These read beneath the SDK, and OpenClaw ends its text at a `message_delta`.
+        let counts_pings = matches!(client.runtime, Some(Runtime::ClaudeCode | Runtime::OpenClaw));
+        let hides_pings = client.sdk != Sdk::None && !counts_pings;
+        Some(Event::typed(match hides_pings && first.kind() != "message_start" {
+            true => json!({
                 "type": "message_delta",
                 "delta": {"stop_reason": null, "stop_sequence": null},
                 "usage": {"output_tokens": 0},
-            })),
-            Sdk::Other | Sdk::None => Event::typed(ping),
-        })
+            }),
+            false => json!({"type": "ping"}),
+        }))
     }
 
     fn result(call: &ToolCall, action: &CallAction) -> Option<Value> {

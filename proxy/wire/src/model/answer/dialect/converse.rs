@@ -62,7 +62,7 @@ impl Blocks for Converse {
 
     /// Every event of the API means something to some client. This one means nothing to Hermes.
     fn idle_event(_: &Event, client: Client, _: &str) -> Option<Event> {
-        client.is_hermes.then(|| Event::new("messageStart", json!({"role": "assistant"})))
+        client.is_hermes().then(|| Event::new("messageStart", json!({"role": "assistant"})))
     }
 }
 

@@ -74,7 +74,8 @@ fn every_entry_of_the_data_file_has_its_effect() {
     for id in &KNOWN.not_hosted_plugins {
         assert_eq!(names(&json!({ "plugins": [{ "id": id }] })), [""; 0], "{id}");
     }
-    let shapes: [(_, fn(&str) -> Value); 4] = [
+    type Shape = fn(&str) -> Value;
+    let shapes: [(_, Shape); 4] = [
         (&KNOWN.tools, |kind| json!({ "tools": [{ "type": format!("{kind}_20260801") }] })),
         (&KNOWN.tools, |key| json!({ "tools": [{ key: {} }] })),
         (&KNOWN.settings, |key| json!({ key: true })),

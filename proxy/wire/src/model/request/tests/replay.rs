@@ -28,7 +28,7 @@ fn only_a_rewritten_turn_loses_its_reasoning_and_ids() {
     let thoughts = json!({ "type": "reasoning", "id": "r", "content": [{ "text": "So." }] });
     let notice = json!({ "id": format!("msg{INVENTED}0"), "role": "assistant" });
     let reference = |id: &Value| json!({ "type": "item_reference", "id": id });
-    let untouched = [reasoning("rs_0"), call("fc_0"), output.clone()];
+    let untouched = [reasoning("rs_0"), call("fc_0"), output];
     for (turn, expected) in [
         (
             json!([reasoning("rs_1"), notice, reasoning("rs_2"), call("fc_2"), reasoning("rs_3")]),

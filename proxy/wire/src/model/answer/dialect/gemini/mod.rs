@@ -73,11 +73,11 @@ impl Dialect for Gemini {
     }
 
     fn keep_alive(&self, first: &Event, client: Client, _: &str) -> Option<Event> {
-        let parts = match client {
-            Client { is_hermes: true, .. } => json!([{"text": "", "thought": true}]),
+        let parts = match client.sdk {
+            _ if client.is_hermes() => json!([{"text": "", "thought": true}]),
             // Their chats keep every chunk, and forget the whole turn if one has no parts.
-            Client { sdk: Sdk::Other, .. } => return None,
-            _ => json!([]),
+            Sdk::Other => return None,
+            Sdk::JavaScript | Sdk::None => json!([]),
         };
         let wrapped = Some(&first.json["response"]).filter(|inner| !inner.is_null());
         let mut chunk = excerpt(wrapped.unwrap_or(&first.json), &["modelVersion", "responseId"]);
