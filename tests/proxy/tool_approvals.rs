@@ -140,3 +140,17 @@ async fn a_halt_holds_at_every_door_whatever_was_approved() {
         }
     }
 }
+
+#[tokio::test]
+async fn an_approved_script_covers_each_command_that_it_shows_once() {
+    let doors = Doors::start(RULES).await;
+    let script =
+        "await Promise.all(['git push a', 'git push b'].map(cmd => tools.exec_command({cmd})))";
+    answered(&doors, Model, "a", &call("exec", json!(script)), "approve").await;
+    for (n, (remote, passes)) in
+        [("b", true), ("a", true), ("c", false), ("a", false)].iter().enumerate()
+    {
+        let at_hook = bash(&format!("git push {remote}"), &format!("exec-{n}"), "/p");
+        assert_eq!(passes_hook(&doors, "a", &at_hook).await, *passes, "{at_hook}");
+    }
+}

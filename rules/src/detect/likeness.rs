@@ -1,6 +1,8 @@
 //! Tells whether a call at a later door is one that was seen before, since runtimes respell a call
 //! on its way to their hooks.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::digest::Digest;
@@ -37,7 +39,10 @@ impl Likeness {
         if is_bare && matches!(tool.names.qualified(), "bash" | "applypatch") {
             forms.extend(Spelling::of(tool, cwd).bare_form());
         }
-        let tools = [tool].into_iter().chain(tool.inner.iter().take(MOST_INNER));
+        // A string that a script may hand to a tool was shown to the operator too, and runs once.
+        let mut known: HashSet<_> = tool.inner.iter().map(gist).collect();
+        let guesses = tool.guesses.iter().filter(|guess| known.insert(gist(guess)));
+        let tools = [tool].into_iter().chain(tool.inner.iter().chain(guesses).take(MOST_INNER));
         let runs = tools.map(|tool| Spelling::of(tool, cwd).later_forms()).collect();
         Self { id: Digest::of_id(call.id.as_deref()), forms, runs }
     }
