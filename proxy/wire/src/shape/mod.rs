@@ -91,8 +91,14 @@ impl Recogniser {
         };
         let is_read =
             format_of(route).is_some() || matches!(route, Route::Collect(_) | Route::Search);
-        // MCP's legacy transport posts to `/messages` too.
-        let is_own_route = host == Host::Model && is_read && segments.last() != Some(&"messages");
+        // MCP's legacy transport posts to `/messages` too, with no version or with its session.
+        let may_be_legacy = match segments[..] {
+            [.., before, "messages"] if is_version(before) => {
+                head.uri.query().is_some_and(|query| query.contains("session"))
+            }
+            _ => segments.last() == Some(&"messages"),
+        };
+        let is_own_route = host == Host::Model && is_read && !may_be_legacy;
         let content_type = headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
         // A brotli stream chooses its own window, which may take a gigabyte.
         let coding = Coding::of(headers).filter(|coding| *coding != Coding::Brotli);

@@ -99,6 +99,8 @@ fn no_extra_key_or_header_leads_to_the_wrong_door() {
         (Host::Other, "POST /mcp anthropic-version:1", CALL, Mcp),
         (Host::Model, "POST /backend-api/ps/mcp", CALL, Mcp),
         (Host::Model, "POST /messages", CALL, Mcp),
+        (Host::Model, "POST /v1/messages?sessionId=1", CALL, Mcp),
+        (Host::Model, "POST /v1/messages", CALL, Model),
         (Host::Model, "POST /v1/batches", both, Model),
         (Host::Model, "POST /v1/responses/1/cancel", CALL, Model),
         (Host::Model, "POST /v1/batches mcp-session-id:1", "{}", Model),
