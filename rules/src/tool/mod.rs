@@ -186,17 +186,24 @@ impl<'a> Tool<'a> {
         }
     }
 
-    fn add_program(&mut self, program: Program, context: Context) {
-        let look_up = |Call { name, input, is_computed }| {
+    fn add_program(&mut self, mut program: Program, context: Context) {
+        // The calls share one budget, since each may name the same long text.
+        let mut work = 0;
+        let mut look_up = |Call { name, input, is_computed }| {
+            if work > 2 * shell::MOST_WORK {
+                program.opacity.note(opacity::TOO_MUCH);
+                return None;
+            }
             let call = Unwrapped::new(ToolName::new(&name), Cow::Owned(input));
             let mut tool = Self::look_up(call, context);
+            work += tool.access.script.work;
             if is_computed {
                 tool.access.opacity = Opacity(Some("an argument that the program computes"));
             }
-            tool
+            Some(tool)
         };
-        self.inner = program.calls.into_iter().map(look_up).collect();
-        self.guesses = program.guesses.into_iter().map(look_up).collect();
+        self.inner = program.calls.into_iter().map_while(&mut look_up).collect();
+        self.guesses = program.guesses.into_iter().map_while(look_up).collect();
         self.program = Some(program.opacity);
 
         self.wipes = self.inner.iter().chain(&self.guesses).any(|call| call.wipes);

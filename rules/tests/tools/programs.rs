@@ -128,6 +128,7 @@ fn deny_and_ask_see_the_calls_inside() {
         "await tools.exec_command({cmd: 'git push'})",
         "await tools.exec_command({cmd: `git push ${load('remote')}`})",
         "await tools.write_stdin({session_id: load('id'), chars: 'git push\\r'})",
+        "await tools.write_stdin({chars: 'git pu'}); await tools.write_stdin({chars: 'sh\\n'})",
         "for (const cmd of ['ls', 'git push']) await tools.exec_command({cmd})",
         "const {exec_command: run} = tools; await run({cmd: 'git push'})",
         "async function go() { return tools['exec_command']({cmd: 'git push'}) } await go()",
@@ -158,6 +159,8 @@ fn huge_and_deep_programs_end_and_are_not_allowed() {
         .map(|it| it.repeat(60_000))
         .to_vec();
     programs.push(format!("const a0 = 'a'; {doubled} tools.exec_command({{cmd: a59}})"));
+    let (costly, calls) = ("echo;".repeat(250), "tools.exec_command({cmd});".repeat(60));
+    programs.push(format!("const cmd = '{costly}'; {calls}"));
     for program in programs {
         assert_eq!(decision(&allow_list(""), &exec(&program)), "block", "{}", &program[..20]);
     }

@@ -8,7 +8,7 @@ mod value;
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tree_sitter::Node;
 
 use self::names::Names;
@@ -20,6 +20,7 @@ const LONGEST_TEXT: usize = 512 << 10;
 /// Beyond reading the text. See [`parser`].
 const MOST_WORK: usize = 2 << 20;
 const MOST_CALLS: usize = 64;
+const TYPING: &str = "write_stdin";
 
 const PLAIN_KINDS: &str = "program statement_block expression_statement empty_statement \
     lexical_declaration variable_declarator if_statement else_clause for_statement for_in_statement \
@@ -185,6 +186,7 @@ impl<'a> Reader<'a> {
             .filter(|text| seen.insert(text.clone()))
             .flat_map(|text| calls.iter().filter_map(move |call| call.given(&text)));
         self.program.guesses = guesses.take(MOST_CALLS).collect();
+        self.program.guesses.extend(typed_together(&self.program.calls));
         self.program.opacity.note_if(self.names.hides_a_helper, "a variable named like a global");
         self.program.opacity.note_if(self.program.calls.is_empty(), "code in place of a command");
         self.program
@@ -202,6 +204,14 @@ impl Call {
         *slot = text.into();
         Some(Self { name: self.name.clone(), input, is_computed: true })
     }
+}
+
+/// One line may be typed in several pieces.
+fn typed_together(calls: &[Call]) -> Option<Call> {
+    let typing = calls.iter().filter(|call| call.name == TYPING);
+    let pieces: Vec<_> = typing.filter_map(|call| call.input["chars"].as_str()).collect();
+    let input = (pieces.len() > 1).then(|| json!({ "chars": pieces.concat() }))?;
+    Some(Call { name: TYPING.to_owned(), input, is_computed: true })
 }
 
 /// Each escape is a token to the grammar, and a patch has thousands. Blanking them moves no

@@ -21,7 +21,7 @@ use super::opacity::{Opacity, TOO_MUCH};
 /// The most bytes of one script that are parsed. Later commands are not seen.
 const LONGEST_TEXT: usize = 64 << 10;
 /// The budget for one call, in bytes read or kept. The parser's steps are charged in bytes too.
-const MOST_WORK: usize = 2 << 20;
+pub(super) const MOST_WORK: usize = 2 << 20;
 /// The deepest nesting of shells that is followed.
 const DEEPEST: usize = 8;
 
@@ -38,7 +38,7 @@ pub(crate) struct Script {
     parents: Vec<Shell>,
     /// Where the commands that are being added run.
     shell: Shell,
-    work: usize,
+    pub(super) work: usize,
     depth: usize,
 }
 
