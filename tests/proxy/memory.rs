@@ -17,6 +17,8 @@ use crate::support::*;
 
 const MIB: usize = 1 << 20;
 const MESSAGES: &str = "anthropic/v1/messages";
+/// Goes before a call that is held for long.
+const PING: &str = "event: ping\ndata: {\"type\":\"ping\"}\n\n";
 
 /// A proxy under a cap of 768 MiB, which only Linux enforces. Its upstreams answer with `start`,
 /// and with `end` once the test says so.
@@ -93,7 +95,7 @@ async fn a_held_call_takes_little_more_than_its_bytes() {
     let (proxy, may_end) = in_front_of("text/event-stream", start, end).await;
     let before = proxy.memory("VmHWM");
     may_end.send_replace(true);
-    assert!(proxy.call(ask("a", MESSAGES)).await.body == whole);
+    assert!(proxy.call(ask("a", MESSAGES)).await.text().trim_start_matches(PING) == whole);
     // The peak comes at its end, with the call put together and a copy on its way out.
     let grown = proxy.memory("VmHWM") - before;
     assert!(grown < 5 * whole.len(), "{grown} bytes for a stream of {}", whole.len());
@@ -108,7 +110,7 @@ async fn streams_past_the_share_end_in_the_providers_overload_error() {
     let mut streams: FuturesUnordered<_> =
         (0..100).map(|_| proxy.call(ask("a", MESSAGES))).collect();
     while streams.len() > 50 {
-        let text = streams.next().await.unwrap().text();
+        let text = streams.next().await.unwrap().text().replace(PING, "");
         assert!(text.starts_with("event: error\n") && text.contains("overloaded_error"), "{text}");
         assert!(text.contains("share of memory") && !text.contains("tool_use"), "{text}");
     }

@@ -185,10 +185,11 @@ def converse() -> None:
                 uses[-1]["input"] += delta["toolUse"]["input"]
         uses = [{**use, "input": json.loads(use["input"])} for use in uses]
         report(text=text, calls=[(use["name"], use["input"]) for use in uses])
-        said: list[Any] = [{"text": text}, *({"toolUse": use} for use in uses)]
+        said = [{"text": text}, *({"toolUse": use} for use in uses)]
         results = [{"toolResult": {"toolUseId": use["toolUseId"], "content": []}} for use in uses]
         history.append({"role": "assistant", "content": said})
-        history.append({"role": "user", "content": results or [{"text": NEXT}]})
+        heard: list[Any] = [*results] or [{"text": NEXT}]
+        history.append({"role": "user", "content": heard})
 
 
 def ollama() -> None:
