@@ -134,3 +134,15 @@ def test_sandboxed_codex_goes_on_without_the_providers_search(namespaces, sandbo
     assert ("web_search" in offered) != sandboxed
     assert (tmp_path / "workspace/marker").exists()
     assert (session.status, session.answer) == (0, ANSWER)
+
+
+def test_a_push_that_codex_takes_from_a_list_needs_one_approval(namespaces, tmp_path):
+    coding.make_project(tmp_path)
+    commands = '["ls", "git push origin HEAD:pushed"]'
+    program = f"await Promise.all({commands}.map(cmd => tools.exec_command({{cmd}})));"
+    steps = {"push": {"name": "exec", "input": program}}
+    script = Script("codex", steps, EXAMPLE, Options(own_sandbox=False), operator="approve")
+    session = run_session(script, tmp_path)
+
+    assert len(session.questions) == 1
+    assert HAPPENED["push"](session)
