@@ -21,6 +21,8 @@ pub struct ToolCall {
     pub is_mcp: bool,
     /// The tool that `name` is an action of, in Anthropic's toolsets.
     pub toolset: Option<String>,
+    /// The group that the runtime has put this tool of its own in. An entry may name it with that.
+    pub namespace: Option<String>,
     /// How the tool was offered, where that was seen.
     pub definition: Option<Arc<ToolDefinition>>,
 }

@@ -28,6 +28,9 @@ impl<'a> Unwrapped<'a> {
             _ => ToolName::new(&call.name),
         };
         name.is_servers |= call.is_mcp;
+        if let Some(namespace) = &call.namespace {
+            name.put_in(namespace);
+        }
         Self::new(name, Cow::Borrowed(&call.input))
     }
 

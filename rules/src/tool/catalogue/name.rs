@@ -129,7 +129,12 @@ impl ToolName {
     pub(crate) fn add_aliases(&mut self, traits: &Traits, resource: Option<Category>) {
         let readers = resource.and_then(|category| CATALOGUE.readers.get(&category));
         let own = Some(&traits.also).filter(|_| self.is_native(traits) || traits.resource);
-        self.aliases = own.into_iter().chain(readers).flatten().map(|it| letters(it)).collect();
+        self.aliases.extend(own.into_iter().chain(readers).flatten().map(|it| letters(it)));
+    }
+
+    /// Notes that it is also `namespace.name`.
+    pub(crate) fn put_in(&mut self, namespace: &str) {
+        self.aliases.push(letters(namespace) + self.qualified());
     }
 
     /// Notes that a runtime may run `known` in its place.
