@@ -72,6 +72,25 @@ async fn the_pages_of_a_providers_host_are_no_part_of_it() {
 }
 
 #[tokio::test]
+async fn a_caller_who_names_the_server_of_a_url_keeps_its_path() {
+    let server = model().await;
+    let address = server.address;
+    let tools = format!("url = 'http://{address}/rpc', hosts = ['{address}'], dialect = 'mcp'");
+    let proxy = Proxy::start(&format!("{RESTRICTED}upstream.tools = {{ {tools} }}")).await;
+    for way in [Way::Plain, Way::Tunnel] {
+        server.forget();
+        let host = address.to_string();
+        let send = async |request| way.send(&proxy, &server, with(request, "host", &host)).await;
+        assert_eq!(send(launch()).await.rule(), Some("tools"));
+        send(rpc("ping", json!({}))).await;
+        send(get("/.well-known/a")).await;
+        assert_eq!(send(get("/%72pc")).await.status, 400);
+        let paths: Vec<_> = server.received().iter().map(|it| it.uri().path().to_owned()).collect();
+        assert_eq!(paths, ["/rpc", "/.well-known/a"]);
+    }
+}
+
+#[tokio::test]
 async fn a_signature_that_fails_by_base_url_names_the_remedy() {
     let server = Mock::start(async |request| {
         let why = match request.uri().path() {

@@ -123,12 +123,14 @@ impl Route {
             Ok::<_, Failure>(UpstreamUrl { scheme: scheme.clone(), authority, path: prefix.into() })
         };
 
-        if let Some(upstream) = upstreams.owning(&host, port) {
-            let url = match &upstream.url {
-                Some(url) if upstream.redirected => url.clone(),
-                _ => as_asked("")?,
-            };
-            return Ok((Self::new(upstream, url, path), path));
+        let owner = upstreams.owning(&host, port);
+        if let Some(upstream) = owner {
+            match upstream.url.as_ref().filter(|_| upstream.redirected) {
+                // A caller who names the real server gives the whole path, so none goes in front.
+                Some(url) if !url.prefix().is_empty() && is_at(url, scheme, authority) => {}
+                Some(url) => return Ok((Self::new(upstream, url.clone(), path), path)),
+                None => return Ok((Self::new(upstream, as_asked("")?, path), path)),
+            }
         }
         let below = |prefix: &str| {
             path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
@@ -138,7 +140,7 @@ impl Route {
             .filter_map(|(upstream, url)| Some((upstream, url.prefix(), below(url.prefix())?)));
         let (upstream, prefix, rest) = direct
             .max_by_key(|(_, prefix, _)| prefix.len())
-            .unwrap_or((&upstreams.unknown, "", path));
+            .unwrap_or((owner.unwrap_or(&upstreams.unknown), "", path));
         let bare = path.split('?').next().unwrap_or(path);
         let is_nearer = |other: &str| other.len() > prefix.len() && is_below(bare, other);
         if upstreams.served_at(scheme, &host, port).any(|(_, url)| is_nearer(url.prefix())) {
@@ -148,11 +150,14 @@ impl Route {
     }
 }
 
-/// All loopback addresses count as one.
 pub(crate) fn is_same_server(own: &UpstreamUrl, url: &Uri) -> bool {
+    url.scheme().zip(url.authority()).is_some_and(|(scheme, named)| is_at(own, scheme, named))
+}
+
+/// All loopback addresses count as one.
+fn is_at(own: &UpstreamUrl, scheme: &Scheme, authority: &Authority) -> bool {
     let (own_host, own_port) = host_and_port(&own.scheme, &own.authority);
-    url.authority().filter(|_| url.scheme() == Some(&own.scheme)).is_some_and(|authority| {
-        let (host, port) = host_and_port(&own.scheme, authority);
-        port == own_port && (host == own_host || is_loopback(&host) && is_loopback(&own_host))
-    })
+    let (host, port) = host_and_port(scheme, authority);
+    (scheme, port) == (&own.scheme, own_port)
+        && (host == own_host || is_loopback(&host) && is_loopback(&own_host))
 }

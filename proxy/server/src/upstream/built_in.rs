@@ -14,11 +14,11 @@ static PROVIDERS: LazyLock<BTreeMap<String, Provider>> = LazyLock::new(|| {
     toml::from_str(include_str!("providers.toml")).expect("a test reads providers.toml")
 });
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Provider {
-    #[serde(default)]
     url: String,
+    reserved: Vec<String>,
     hosts: Vec<String>,
 }
 
@@ -27,11 +27,12 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     channels.map(|built_in| built_in.name).chain(PROVIDERS.keys().map(String::as_str))
 }
 
-pub(super) fn is_provider(name: &str) -> bool {
-    PROVIDERS.contains_key(name)
+/// Whether the operator may give this built-in name to an upstream of their own.
+pub(super) fn gives_way(name: &str) -> bool {
+    PROVIDERS.get(name).is_some_and(|provider| provider.reserved.is_empty())
 }
 
-/// All but the providers whose names the operator has given to services of another kind.
+/// All but the providers that the operator's own upstreams replace.
 pub(super) fn beside(given: &BTreeMap<String, file::Upstream>) -> Vec<Upstream> {
     let channels = channels::ALL.iter().flat_map(|channel| channel.upstreams);
     let channels = channels.map(|built_in| Upstream {
@@ -41,11 +42,16 @@ pub(super) fn beside(given: &BTreeMap<String, file::Upstream>) -> Vec<Upstream> 
         follows: built_in.follows,
         ..upstream(built_in.name, built_in.dialect, built_in.url, built_in.hosts)
     });
-    let is_another = |own: &file::Upstream| {
-        !matches!(own.dialect, None | Some(Dialect::Model | Dialect::Opaque))
+    let is_whole = |own: &file::Upstream| {
+        own.dialect.is_some() && (own.url.is_some() || !own.hosts.is_empty())
     };
-    let providers = PROVIDERS.iter().filter(|(name, _)| !given.get(*name).is_some_and(is_another));
-    let providers = providers.map(|(name, it)| upstream(name, Dialect::Model, &it.url, &it.hosts));
+    let is_replaced = |name: &str| gives_way(name) && given.get(name).is_some_and(is_whole);
+    let providers = PROVIDERS.iter().filter(|(name, _)| !is_replaced(name)).map(|(name, it)| {
+        let mut provider = upstream(name, Dialect::Model, &it.url, &it.reserved);
+        let hosts = it.hosts.iter().filter_map(|host| HostPattern::built_in(host));
+        provider.hosts.extend(hosts.map(HostPattern::giving_way));
+        provider
+    });
     channels.chain(providers).collect()
 }
 
@@ -90,7 +96,7 @@ mod tests {
     fn every_host_has_a_sample_and_every_url_is_its_providers_own() {
         let upstreams = Upstreams::new(&BTreeMap::new(), Path::new(""), &mut Vec::new());
         for (name, provider) in &*PROVIDERS {
-            for text in &provider.hosts {
+            for text in provider.reserved.iter().chain(&provider.hosts) {
                 let pattern = HostPattern::built_in(text).unwrap();
                 let mut own = samples().filter(|(owner, ..)| owner == name);
                 let fits = |(_, (host, port), path): (_, (String, u16), String)| {
@@ -118,10 +124,30 @@ mod tests {
     }
 
     #[test]
-    fn an_mcp_server_with_a_providers_name_gets_none_of_its_hosts() {
-        let own = "huggingface = { url = 'http://127.0.0.1:9000', dialect = 'mcp' }";
-        let upstreams = Upstreams::new(&toml::from_str(own).unwrap(), Path::new(""), &mut vec![]);
-        assert!(upstreams.owning("router.huggingface.co", 443).is_none());
-        assert_eq!(upstreams.named("huggingface").unwrap().dialect, Dialect::Mcp);
+    fn only_what_is_reserved_stands_against_the_operators_own_upstream() {
+        let url = "url = 'http://127.0.0.1:9000'";
+        for (name, settings, host, owner) in [
+            ("cerebras", format!("{url}, dialect = 'model'"), "api.cerebras.ai", None),
+            ("cerebras", format!("{url}, dialect = 'opaque'"), "api.cerebras.ai", None),
+            (
+                "nvidia",
+                "hosts = ['a.test'], dialect = 'mcp'".into(),
+                "integrate.api.nvidia.com",
+                None,
+            ),
+            ("cerebras", url.into(), "api.cerebras.ai", Some("cerebras")),
+            ("cerebras", "dialect = 'opaque'".into(), "api.cerebras.ai", Some("cerebras")),
+            ("Cerebras", url.into(), "api.cerebras.ai", Some("cerebras")),
+            ("groq", format!("{url}, dialect = 'model'"), "api.groq.com", Some("groq")),
+            ("own", "hosts = ['*.cerebras.ai']".into(), "api.cerebras.ai", Some("own")),
+            ("own", "hosts = ['*.openai.com']".into(), "eu.api.openai.com", Some("own")),
+            ("own", "hosts = ['*.openai.com']".into(), "api.openai.com", Some("openai")),
+        ] {
+            let (given, mut problems) = (format!("{name} = {{ {settings} }}"), Vec::new());
+            let upstreams =
+                Upstreams::new(&toml::from_str(&given).unwrap(), Path::new(""), &mut problems);
+            assert_eq!(upstreams.owning(host, 443).map(|it| &*it.name), owner, "{given}");
+            assert!(!problems.iter().any(|it| it.severity == file::Severity::Error), "{given}");
+        }
     }
 }

@@ -12,6 +12,8 @@ pub(super) struct HostPattern {
     pub(super) port: Option<u16>,
     /// Empty, unless only this part of the host is the upstream's.
     path: String,
+    /// Whether any other pattern that matches comes first.
+    gives_way: bool,
 }
 
 enum Name {
@@ -33,7 +35,7 @@ impl HostPattern {
         }
         let is_exact = !host.contains('*');
         let name = if is_exact { Name::Exact(host) } else { Name::Wildcard(WildMatch::new(&host)) };
-        Some(Self { name, port, path: String::new() })
+        Some(Self { name, port, path: String::new(), gives_way: false })
     }
 
     /// The same, or with `{region}` or a path.
@@ -42,10 +44,15 @@ impl HostPattern {
         let path = path.to_owned();
         Some(match host.split_once("{region}") {
             Some((start, end)) => {
-                Self { name: Name::Regional(start.into(), end.into()), port: None, path }
+                let name = Name::Regional(start.into(), end.into());
+                Self { name, port: None, path, gives_way: false }
             }
             None => Self { path, ..Self::parse(host)? },
         })
+    }
+
+    pub(super) fn giving_way(self) -> Self {
+        Self { gives_way: true, ..self }
     }
 
     pub(super) fn matches(&self, host: &str, port: u16) -> bool {
@@ -68,13 +75,14 @@ impl HostPattern {
         matches!(self.name, Name::Exact(_))
     }
 
-    pub(super) fn narrowness(&self) -> (bool, usize) {
+    /// Of those that match a host, the highest wins.
+    pub(super) fn rank(&self) -> (bool, bool, usize) {
         let fixed = match &self.name {
             Name::Exact(name) => name.len(),
             Name::Wildcard(name) => name.pattern_chars().iter().filter(|c| **c != '*').count(),
             Name::Regional(start, end) => start.len() + end.len(),
         };
-        (self.port.is_some(), fixed)
+        (!self.gives_way, self.port.is_some(), fixed)
     }
 }
 

@@ -193,13 +193,13 @@ impl Upstreams {
         self.known.iter().map(|upstream| upstream.name.as_str())
     }
 
-    /// The upstream that intercepts this host. The narrowest pattern wins, then the operator's own.
+    /// The upstream that intercepts this host. Among equal patterns, the operator's own wins.
     pub(crate) fn owning(&self, host: &str, port: u16) -> Option<&Arc<Upstream>> {
         let matches = self.known.iter().rev().flat_map(|upstream| {
             let patterns = upstream.hosts.iter().filter(move |pattern| pattern.matches(host, port));
-            patterns.map(move |pattern| (pattern.narrowness(), upstream))
+            patterns.map(move |pattern| (pattern.rank(), upstream))
         });
-        matches.max_by_key(|(narrowness, _)| *narrowness).map(|(_, upstream)| upstream)
+        matches.max_by_key(|(rank, _)| *rank).map(|(_, upstream)| upstream)
     }
 
     /// The upstream that a `Host` or an SNI names, and where that is, if it is dialled at `port`.
@@ -258,11 +258,8 @@ fn check_new(name: &str, settings: &file::Upstream) -> Result<(), Problem> {
         return Err(Problem::error(&path, "a new upstream needs a `url` or `hosts`")
             .suggest(name, built_in::names()));
     }
-    // A table with a dialect of its own is meant as a new upstream.
-    let is_meant = |built_in: &str| settings.dialect.is_some() && built_in::is_provider(built_in);
-    if let Some(built_in) =
-        built_in::names().find(|it| it.eq_ignore_ascii_case(name) && !is_meant(it))
-    {
+    let mut reserved = built_in::names().filter(|it| !built_in::gives_way(it));
+    if let Some(built_in) = reserved.find(|it| it.eq_ignore_ascii_case(name)) {
         return Err(Problem::error(&path, "names are case-sensitive").suggest(name, [built_in]));
     }
     // A misspelt `telegram` would otherwise be a new upstream that checks nothing.
