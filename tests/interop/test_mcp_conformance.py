@@ -12,8 +12,6 @@ from runtimes import namespace
 
 # Our client has no code for this extension.
 NOT_IMPLEMENTED = {"auth/cross-app-access-complete-flow"}
-# The client signs the name of the authorization server, which by base URL is the proxy's.
-FAILS_BY_BASE_URL = {"auth/client-credentials-jwt"}
 # It measures milliseconds.
 TIMED = "client-sse-retry-timing"
 
@@ -56,4 +54,4 @@ def test_the_client_scenarios(way, run):
 
     assert (len(direct), failed(direct)) == (26, NOT_IMPLEMENTED)
     different = {name for name in direct if proxied[name] != direct[name]} - NOT_IMPLEMENTED
-    assert different == (FAILS_BY_BASE_URL if way == "base-url" else set())
+    assert different == set()

@@ -50,9 +50,12 @@ impl Issuer {
             Ok(None) => return Err(Failure::NoSuchRoute),
             Err(refusal) => return refusal,
         };
-        let names_itself = document.get(NAMES_ITSELF) == Some(&Value::Bool(true));
+        // A client signs the name that it reads here, and the server takes only its own.
+        let keeps_name = takes_only_assertions(&document);
+        let names_itself = !keeps_name && document.get(NAMES_ITSELF) == Some(&Value::Bool(true));
         // Another name stays, for the client to refuse.
-        if document.get("issuer").and_then(Value::as_str).is_some_and(|it| self.is_called(it)) {
+        let name = document.get("issuer").and_then(Value::as_str);
+        if !keeps_name && name.is_some_and(|it| self.is_called(it)) {
             document.insert("issuer".into(), self.ours(front).into());
         }
         for (key, step) in [
@@ -95,6 +98,13 @@ impl Issuer {
 }
 
 const NAMES_ITSELF: &str = "authorization_response_iss_parameter_supported";
+
+/// Whether every client must prove itself with a signed JWT (RFC 7523).
+fn takes_only_assertions(metadata: &Document) -> bool {
+    let methods = metadata.get("token_endpoint_auth_methods_supported").and_then(Value::as_array);
+    let is_signed = |method: &Value| method.as_str().is_some_and(|it| it.ends_with("_jwt"));
+    methods.is_some_and(|methods| !methods.is_empty() && methods.iter().all(is_signed))
+}
 
 impl Endpoint {
     pub(super) async fn register(&self, front: &Front<'_>, body: &[u8]) -> Answer {
