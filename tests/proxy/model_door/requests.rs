@@ -79,6 +79,30 @@ async fn codexs_search_is_judged_as_a_tool_and_its_compaction_passes() {
 }
 
 #[tokio::test]
+async fn a_providers_own_search_is_refused_only_where_the_tool_is() {
+    let rules = "[agent]
+        wary.tools.deny = ['exec']
+        asking.tools.ask = ['web_search']
+        offline.tools.deny = ['web_search']
+        boxed.sandboxed = true
+        trusted = { sandboxed = true, tools.allow = ['web_search'] }";
+    let (proxy, model) = with_rules(rules, json!({ "results": [] })).await;
+    for (agent, rule) in [
+        ("wary", None),
+        ("asking", None),
+        ("offline", Some("tools")),
+        ("boxed", Some("sandbox.network")),
+        ("trusted", None),
+    ] {
+        model.forget();
+        let reply = proxy.call(asking(agent, "/search", &json!({ "query": "tides" }))).await;
+        assert_eq!((reply.rule(), model.received().is_empty()), (rule, rule.is_some()), "{agent}");
+    }
+    proxy.operate("/v1/halt", Some(json!({}))).await;
+    assert_eq!(proxy.call(asking("wary", "/search", &json!({}))).await.rule(), Some("halt"));
+}
+
+#[tokio::test]
 async fn a_stored_call_that_was_removed_gets_its_result_even_after_a_crash() {
     let (mut proxy, model) = answering(sample("openai-responses/parallel.json")).await;
     let first = ask(&proxy, "scout", RESPONSES).await;
@@ -106,6 +130,27 @@ async fn a_conversation_gets_such_a_result_once() {
     for results in [0, 1, 0] {
         proxy.call(asking("scout", RESPONSES, &json!({ "conversation": "c", "input": [] }))).await;
         assert_eq!(last_body(&model)["input"].as_array().unwrap().len(), results);
+    }
+}
+
+#[tokio::test]
+async fn an_entry_may_name_a_tool_of_codex_with_its_namespace() {
+    let call = json!({
+        "type": "function_call", "call_id": "c", "namespace": "team", "name": "invite", "arguments": "{}",
+    });
+    let rules = "[agent]
+        full.tools.deny = ['team.invite']
+        group.tools.deny = ['team.*']
+        bare.tools.deny = ['invite']
+        other.tools.deny = ['club.invite']
+        allowed.tools = { only = true, allow = ['team.invite'] }";
+    let (proxy, _model) = with_rules(rules, json!({ "output": [call] })).await;
+    for (agent, is_blocked) in
+        [("full", true), ("group", true), ("bare", true), ("other", false), ("allowed", false)]
+    {
+        let request = asking(agent, RESPONSES, &json!({}));
+        let reply = proxy.call(with_header(request, "x-codex-turn-metadata", "{}")).await;
+        assert_eq!(reply.rule().is_some(), is_blocked, "{agent}");
     }
 }
 

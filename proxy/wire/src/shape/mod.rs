@@ -8,8 +8,8 @@ mod outline;
 mod tests;
 
 use bytes::Bytes;
-use http::header;
 use http::request::Parts;
+use http::{Method, header};
 
 use self::outline::Outline;
 use crate::compression::{Coding, Decompressor};
@@ -69,6 +69,8 @@ pub struct Recogniser {
     /// Whether a model API has such a path.
     has_model_path: bool,
     has_mcp_header: bool,
+    /// Whether it opens a stream of an MCP server, which several providers run on their host.
+    opens_mcp_stream: bool,
     /// Whether it is JSON in a coding that is not read.
     is_hidden_json: bool,
     /// `None` once the body cannot be decoded.
@@ -102,13 +104,17 @@ impl Recogniser {
         let content_type = headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
         // A brotli stream chooses its own window, which may take a gigabyte.
         let coding = Coding::of(headers).filter(|coding| *coding != Coding::Brotli);
+        let has_mcp_header = MCP_HEADERS.iter().any(|name| headers.contains_key(*name));
         Self {
             host,
             route,
             is_for_model: is_stored || is_own_route || headers.contains_key("anthropic-version"),
             has_model_path: is_read
                 || matches!(segments[..], [.., "interactions" | "batches" | "runs"]),
-            has_mcp_header: MCP_HEADERS.iter().any(|name| headers.contains_key(*name)),
+            has_mcp_header,
+            opens_mcp_stream: head.method == Method::GET
+                && route == Route::Harmless
+                && (has_mcp_header || segments.contains(&"mcp")),
             is_hidden_json: coding.is_none() && content_type.is_some_and(|it| it.contains("json")),
             decoder: coding
                 .and_then(|coding| Decompressor::new(coding, Vec::new(), EXPANDED_BYTES)),
@@ -155,7 +161,7 @@ impl Recogniser {
     pub fn shape(&self) -> Option<Shape> {
         let body = &self.outline;
         if self.host == Host::Model {
-            let is_rpc = body.has_mcp_method() || body.has("jsonrpc");
+            let is_rpc = body.has_mcp_method() || body.has("jsonrpc") || self.opens_mcp_stream;
             let is_mcp = is_rpc && !body.has_foreign_key() && !self.is_for_model;
             return Some(if is_mcp { Shape::Mcp } else { Shape::Model });
         }

@@ -50,6 +50,7 @@ fn each_client_gets_an_event_that_it_counts() {
         ("gemini-interactions", any, "status_update", "/interaction_id", json!("int_1")),
         ("bedrock-converse", any, "keepAlive", "", json!({})),
         ("bedrock-converse", hermes, "messageStart", "/role", json!("assistant")),
+        ("bedrock-converse", openclaw, "contentBlockDelta", "/delta/text", json!("")),
         ("bedrock-invoke", any, "chunk", "/type", json!("ping")),
         ("ollama", any, "", "/message/content", json!("")),
     ] {

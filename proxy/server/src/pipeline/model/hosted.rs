@@ -74,6 +74,16 @@ pub(super) async fn withdraw(
     Ok(first.map_or(Offers::Allowed, if is_out { Offers::TakenOut } else { Offers::Refused }))
 }
 
+/// For a route that runs one tool. The runtime's call of it was seen, so nobody is asked again.
+pub(super) fn block(exchange: &Exchange, name: &str) -> Option<Finding> {
+    let call = ToolCall::new(name, json!({}));
+    let verdict = objection(exchange, &call)?;
+    let finding = verdict.block()?.clone();
+    let recorder = &exchange.pipeline.recorder;
+    recorder.decision(exchange.caller(), Subject::ToolCall(&call), &verdict, &Outcome::NotSent);
+    Some(finding)
+}
+
 fn objection(exchange: &Exchange, call: &ToolCall) -> Option<Verdict> {
     let Exchange { pipeline, config, agent, .. } = exchange;
     let halt = pipeline.tool_guard.steering.verdict(agent, RefusalStyle::Error);

@@ -52,7 +52,7 @@ pub(super) async fn handle(
             guard(exchange, route, format, head, body).await
         }
         Route::Search => Box::pin(hosted::search(exchange, head, body)).await,
-        Route::ResponsesSocket | Route::Unreadable(_) | Route::Harmless => {
+        Route::ResponsesSocket | Route::Tool(_) | Route::Unreadable(_) | Route::Harmless => {
             Ok(Box::pin(pass_unread(exchange, route, head, body)).await)
         }
     };
@@ -174,6 +174,9 @@ async fn pass_unread(
     let at_once = match route {
         Route::ResponsesSocket if judge.policy().mode == Mode::Enforce || is_halted(&judge) => {
             Some(send_back_to_http())
+        }
+        Route::Tool(name) => {
+            hosted::block(exchange, name).map(|finding| refuse(Format::OpenAiChat, &finding))
         }
         Route::Unreadable(format) => refusal(format),
         _ => None,

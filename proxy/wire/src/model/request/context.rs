@@ -55,8 +55,9 @@ impl CallContext {
                 parsed.entry(name).or_insert_with(|| definition(*schema)).clone()
             });
             // Its namespaces only group its own tools, which its hook names without them.
-            if self.is_codex && !name.starts_with("mcp__") {
-                call.name = name.rsplit('.').next().unwrap_or(name).to_owned();
+            let grouped = name.rsplit_once('.').filter(|_| !name.starts_with("mcp__"));
+            if let Some((namespace, own)) = grouped.filter(|_| self.is_codex) {
+                (call.namespace, call.name) = (Some(namespace.to_owned()), own.to_owned());
             }
             (call.cwd, call.project) = (self.folders.cwd.clone(), self.folders.project.clone());
         }

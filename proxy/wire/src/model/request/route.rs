@@ -18,6 +18,8 @@ pub enum Route {
     ResponsesSocket,
     /// Has the provider search the web for Codex, and so is a call itself.
     Search,
+    /// Runs the provider's tool of this name, and no model.
+    Tool(&'static str),
     /// May carry calls in a shape that is not read. Its clients know this format's errors.
     Unreadable(Format),
     /// Carries no calls: model lists, embeddings, token counts, files, sign-in.
@@ -48,6 +50,9 @@ impl Route {
             Some(format) => Self::Unreadable(format),
             None if method == Method::GET || bare == segments && is_harmless(&segments) => {
                 Self::Harmless
+            }
+            None if let Some(name) = tool(&segments).filter(|_| bare == segments) => {
+                Self::Tool(name)
             }
             None => Self::Unreadable(likely_format(&bare)),
         }
@@ -110,13 +115,22 @@ fn unreadable(segments: &[&str]) -> Option<Format> {
     })
 }
 
+fn tool(segments: &[&str]) -> Option<&'static str> {
+    match segments {
+        ["search"] | [.., "coding_plan", "search"] | [.., "web_search"] => Some("web_search"),
+        [.., before, "search"] if is_version(before) => Some("web_search"),
+        [.., "web_fetch"] => Some("web_fetch"),
+        _ => None,
+    }
+}
+
 /// What may be posted unread. Only the end counts, as a deployment can be given any name.
 fn is_harmless(segments: &[&str]) -> bool {
     match segments {
         // Legacy completions, which are text alone. Those of `agents` are not.
         ["completions"] | [.., "deployments" | "engines", _, "completions"] => true,
         [.., before, "completions"] => is_version(before) || matches!(*before, "fim" | "beta"),
-        [.., "audio" | "images" | "oauth" | "oauth2" | "auth" | "deviceauth", _]
+        [.., "audio" | "images" | "videos" | "oauth" | "oauth2" | "auth" | "deviceauth", _]
         | [.., "event_logging" | "analytics-events", _]
         | [.., "event_logging", _, "batch"]
         | [.., "oauth", "claude_cli", _]
@@ -158,6 +172,14 @@ const HARMLESS_ENDS: &[&str] = &[
     "uploads",
     "cachedcontents",
     "videos",
+    "tts",
+    "stt",
+    "t2a_v2",
+    "image_generation",
+    "music_generation",
+    "video_generation",
+    "video-synthesis",
+    "vlm",
     "ocr",
     "moderations",
     "complete",

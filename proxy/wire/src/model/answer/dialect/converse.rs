@@ -1,5 +1,6 @@
 //! Amazon Bedrock's Converse.
 
+use outwarden_rules::file::Runtime;
 use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Path};
@@ -7,6 +8,9 @@ use super::{Summary, owned};
 use crate::json::Json;
 use crate::model::answer::framing::Event;
 use crate::model::answer::{Client, GateError, Result};
+
+/// Past any block of a real answer.
+const UNUSED_INDEX: u64 = 9999;
 
 pub(super) struct Converse;
 
@@ -60,9 +64,14 @@ impl Blocks for Converse {
         delta(index, json!({"toolUse": {"input": fragment}}))
     }
 
-    /// Every event of the API means something to some client. This one means nothing to Hermes.
+    /// Every event of the API means something to some client, so only those get one that count no
+    /// bytes. OpenClaw counts what adds to its message, and does not replay an empty text.
     fn idle_event(_: &Event, client: Client, _: &str) -> Option<Event> {
-        client.is_hermes().then(|| Event::new("messageStart", json!({"role": "assistant"})))
+        match client.runtime? {
+            Runtime::Hermes => Some(Event::new("messageStart", json!({"role": "assistant"}))),
+            Runtime::OpenClaw => Some(delta(UNUSED_INDEX, Self::text_block(""))),
+            _ => None,
+        }
     }
 }
 

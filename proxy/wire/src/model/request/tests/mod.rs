@@ -75,6 +75,21 @@ fn routes_are_known_however_they_are_spelt() {
         (Method::POST, "/api/event_logging/batch", Harmless),
         (Method::POST, "/v1internal:loadCodeAssist", Harmless),
         (Method::POST, "/api/show", Harmless),
+        (Method::POST, "/v1/tts", Harmless),
+        (Method::POST, "/v1/stt", Harmless),
+        (Method::POST, "/v1/t2a_v2", Harmless),
+        (Method::POST, "/v1/image_generation", Harmless),
+        (Method::POST, "/v1/music_generation", Harmless),
+        (Method::POST, "/v1/video_generation", Harmless),
+        (Method::POST, "/v1/videos/generations", Harmless),
+        (Method::POST, "/api/v1/services/aigc/video-generation/video-synthesis", Harmless),
+        (Method::POST, "/v1/coding_plan/vlm", Harmless),
+        (Method::POST, "/search", Tool("web_search")),
+        (Method::POST, "/coding/v1/search", Tool("web_search")),
+        (Method::POST, "/v1/coding_plan/search", Tool("web_search")),
+        (Method::POST, "/api/web_search", Tool("web_search")),
+        (Method::POST, "/api/web_fetch", Tool("web_fetch")),
+        (Method::POST, "/v2/chat;/web_search", Unreadable(OpenAiChat)),
     ] {
         assert_eq!(Route::of(&method, path, false), route, "{path}");
     }
