@@ -160,9 +160,13 @@ impl Reader {
                 self.problems.push(problem.help(meaning).under(path));
             }
         }
-        for (index, message, help) in tools.useless_allows() {
-            let problem = Problem::error(&["tools", "allow", &index.to_string()], message);
-            self.problems.push(problem.help(help).under(path));
+        for useless in tools.useless_allows() {
+            let key = ["tools", "allow", &useless.index.to_string()];
+            let problem = match useless.is_whole {
+                true => Problem::error(&key, useless.why),
+                false => Problem::warning(&key, useless.why),
+            };
+            self.problems.push(problem.help(useless.help).under(path));
         }
         for (index, name) in turn.order.iter().enumerate() {
             let index = index.to_string();

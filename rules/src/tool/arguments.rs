@@ -14,7 +14,7 @@ const DEEPEST: usize = 8;
 pub(crate) struct Arguments<'a> {
     /// Without the empty ones, which some models fill in for every argument that they do not use.
     given: Vec<(Key, Cow<'a, Value>)>,
-    /// The input, where that is a string.
+    /// The input, where that is a string. LangChain passes one as `__arg1`.
     pub(super) free_text: Option<&'a str>,
 }
 
@@ -30,7 +30,7 @@ impl<'a> Arguments<'a> {
             _ => Vec::new(),
         };
         given.retain(|(_, value)| !is_empty(value));
-        Self { given, free_text: input.as_str() }
+        Self { given, free_text: input.as_str().or_else(|| input["__arg1"].as_str()) }
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = &Key> {
@@ -49,12 +49,17 @@ impl<'a> Arguments<'a> {
 
     /// The same, with each list taken apart.
     pub(super) fn items(&self, keys: &[Key]) -> impl Iterator<Item = &Value> {
-        self.values(keys)
-            .flat_map(|value| value.as_array().map_or(slice::from_ref(value), |all| all))
+        self.values(keys).flat_map(items)
     }
 
     pub(super) fn strings(&self, keys: &[Key]) -> impl Iterator<Item = &str> {
         self.items(keys).filter_map(Value::as_str)
+    }
+
+    pub(super) fn all_strings(&self) -> impl Iterator<Item = (&Key, &str)> {
+        self.given.iter().flat_map(|(key, value)| {
+            items(value).iter().filter_map(move |item| Some((key, item.as_str()?)))
+        })
     }
 
     /// Visits each object inside the arguments that `is_wanted` picks.
@@ -110,6 +115,10 @@ fn visit_objects(value: &Value, depth: usize, visit: &mut impl FnMut(&Arguments)
         }
         _ => {}
     }
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(slice::from_ref(value), |all| all)
 }
 
 fn text(value: &Value) -> Cow<'_, str> {

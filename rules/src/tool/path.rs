@@ -15,6 +15,18 @@ pub(crate) struct Path {
     pub(crate) is_glob: bool,
     /// It is a word of a command, and perhaps no path at all.
     pub(crate) is_word: bool,
+    pub(crate) reach: Reach,
+}
+
+/// How much of a path a call gets at.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    /// Whether it exists, and the names in it, as with `ls`.
+    Names,
+    #[default]
+    Content,
+    /// Every file below it too, as with `grep -r`.
+    Tree,
 }
 
 impl Path {
@@ -32,7 +44,7 @@ impl Path {
             None => Some(&*resolved).filter(|path| !is_rooted(path)),
         };
         let within_project = within.filter(|path| !climbs(path)).map(str::to_owned);
-        Self { within_project, resolved, is_glob: false, is_word: false }
+        Self { within_project, resolved, is_glob: false, is_word: false, reach: Reach::Content }
     }
 
     /// The same path, where `~` is taken for the home folder that the project lies in.
@@ -143,6 +155,11 @@ pub(crate) fn from_home(path: &str) -> Option<String> {
         None => homes.iter().find_map(|homes| path.strip_prefix(homes)).map(after_user)?,
     };
     Some(resolve(&format!("~{rest}"), None))
+}
+
+/// Writing to one of these changes no file.
+pub(super) fn is_stream(path: &str) -> bool {
+    matches!(path, "/dev/null" | "/dev/stdout" | "/dev/stderr" | "/dev/tty")
 }
 
 pub(crate) fn is_rooted(path: &str) -> bool {

@@ -15,7 +15,7 @@ pub(super) struct Shape<'a> {
     /// The catalogue gives it no sure category, so its arguments may place it in any.
     pub(super) is_open: bool,
     /// It is one of a runtime's own harmless tools, whose nested arguments are only data.
-    is_trusted: bool,
+    pub(super) is_trusted: bool,
     /// The operator says that it runs code.
     is_declared: bool,
     pub(super) described: Described,
@@ -66,9 +66,6 @@ impl<'a> Shape<'a> {
 
     /// Whether the catalogue's word that it is harmless holds for this tool.
     pub(super) fn may_be_harmless(&self, arguments: &Arguments) -> bool {
-        let Traits { spawns, sends, sends_to_session, .. } = self.traits;
-        // A server's `agent` or `send_message` could reach anything.
-        let reaches_others = spawns.is_some() || sends.is_some() || sends_to_session.is_some();
         let takes_nothing = self.definition.is_some_and(|it| it.properties().next().is_none())
             && arguments.keys().next().is_none();
         let common = &CATALOGUE.arguments;
@@ -76,7 +73,7 @@ impl<'a> Shape<'a> {
             arguments.values(&common.code).chain(arguments.values(&common.urls)).count() > 0;
         !self.hints("destructiveHint")
             && (!has_more || self.is_answer())
-            && (self.traits.harmless && (self.is_trusted || !reaches_others)
+            && (self.traits.harmless && (self.is_trusted || !self.traits.native)
                 || self.traits.hands_off && takes_nothing && self.name.is_native(self.traits))
     }
 

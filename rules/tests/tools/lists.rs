@@ -189,6 +189,73 @@ fn a_denied_host_or_path_is_seen_in_a_command() {
 }
 
 #[test]
+fn a_denied_path_or_host_is_seen_in_arguments_that_nothing_explains() {
+    let policy = policy(
+        "tools.deny = [{ path = '**/.env' }, { host = 'bad.example' }, { command = 'git push' }]",
+    );
+    let url = "https://bad.example/a";
+    for (name, input, expected) in [
+        ("read_file", json!({ "args": { "file": [{ "path": ".env" }] } }), "block"),
+        ("read_file", json!({ "__arg1": ".env" }), "block"),
+        ("read_many_files", json!({ "paths": ["**/.env*"] }), "block"),
+        ("frob", json!({ "SearchPath": ".env" }), "block"),
+        ("send_email", json!({ "attachments": ["/a/.env"] }), "block"),
+        ("apply_patch", json!({ "patchText": "*** Delete File: .env" }), "block"),
+        ("scrape", json!({ "website": url }), "block"),
+        ("browser", json!({ "request": { "url": url } }), "block"),
+        ("requests_get", json!(url), "block"),
+        ("terminal", json!({ "__arg1": "git push" }), "block"),
+        ("Write", json!({ "file_path": ".gitignore", "content": ".env" }), "allow"),
+        ("Edit", json!({ "file_path": "a", "old_string": url }), "allow"),
+        ("frob", json!({ "title": ".env", "body": format!("{url} is down") }), "allow"),
+        ("final_answer", json!({ "answer": url }), "allow"),
+    ] {
+        let call = ToolCall::new(name, input);
+        assert_eq!(decision(&policy, &call), expected, "{call:?}");
+    }
+}
+
+#[test]
+fn a_relative_deny_holds_at_any_depth_but_for_the_whole_project() {
+    for (pattern, path, expected) in [
+        ("./*.pem", "/p/certs/a.pem", "block"),
+        ("./**/*.pem", "/q/a.pem", "block"),
+        ("./**", "/p/a", "block"),
+        ("./**", "/q/a", "allow"),
+    ] {
+        let policy = policy(&format!("tools.deny = [{{ path = '{pattern}' }}]"));
+        let call = call_in(Some("/p"), "read", json!({ "path": path }));
+        assert_eq!(decision(&policy, &call), expected, "{pattern} {path}");
+    }
+}
+
+#[test]
+fn an_entry_loads_if_any_part_of_it_can_match() {
+    let policy = policy(
+        "tools.only = true
+        tools.allow = [
+          { tool = 'read', path = '/a/**', host = 'a.example' }, { command = ['ls', 'xargs *'] }, 'factory:make',
+        ]",
+    );
+    for (name, input) in [
+        ("read", json!({ "path": "/a/b" })),
+        ("exec", json!({ "command": "ls" })),
+        ("factory:make", json!({})),
+    ] {
+        assert_eq!(decision(&policy, &ToolCall::new(name, input)), "allow", "{name}");
+    }
+}
+
+#[test]
+fn a_command_denied_to_one_server_is_not_denied_to_others() {
+    for entry in ["prod.exec", "prod__exec", "prod/*"] {
+        let policy = policy(&format!("tools.deny = [{{ tool = '{entry}', command = 'reboot' }}]"));
+        let run = |name| decision(&policy, &ToolCall::new(name, json!({ "command": "reboot" })));
+        assert_eq!([run("prod__exec"), run("Bash")], ["block", "allow"], "{entry}");
+    }
+}
+
+#[test]
 fn a_mistake_in_an_entry_is_explained() {
     for (entry, explanation) in [
         ("7", "a string, or a table"),

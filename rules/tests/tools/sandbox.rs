@@ -94,6 +94,7 @@ fn a_harmless_name_proves_nothing_by_itself() {
         ("mcp__x__memory_get", json!({ "path": "a" }), "file_system"),
         ("mcp__x__think", json!({ "a": { "url": "https://a.example" } }), "network"),
         ("mcp__x__final_answer", json!({ "path": "/etc/hosts" }), "file_system"),
+        ("mcp__tracker__task_create", json!({ "title": "A" }), "unknown"),
         ("mcp__x__agent", json!({ "prompt": "Look" }), "unknown"),
         ("mcp__x__send_message", json!({ "to": "ann", "text": "Hi" }), "unknown"),
         ("memory_get", json!({ "path": "/etc/hosts" }), "file_system"),

@@ -14,6 +14,14 @@ pub(crate) enum Allowance {
     Beyond(Construct),
 }
 
+pub(crate) struct Useless {
+    pub(crate) index: usize,
+    /// No other part of the entry allows anything.
+    pub(crate) is_whole: bool,
+    pub(crate) why: String,
+    pub(crate) help: &'static str,
+}
+
 impl Tools {
     /// Whether `allow` lists the tool outright, or covers every path, host and command of the call.
     /// A program needs no entry if it does nothing but its calls, which are each judged.
@@ -50,16 +58,23 @@ impl Tools {
         call.is_shell() && self.lists_outright(program) && !self.limits_commands()
     }
 
-    /// The index of each entry that can allow nothing, with why and what to do.
-    pub(crate) fn useless_allows(&self) -> impl Iterator<Item = (usize, String, &'static str)> {
-        self.allow.iter().enumerate().filter_map(|(at, entry)| {
+    /// The entries that can allow nothing, or that have a command which cannot.
+    pub(crate) fn useless_allows(&self) -> impl Iterator<Item = Useless> {
+        self.allow.iter().enumerate().filter_map(|(index, entry)| {
             if !entry.writes_outside.is_empty() {
+                let why = "`writes_outside` can only forbid".to_owned();
                 let help = "move it to `deny` or `ask`, or allow a `path`";
-                return Some((at, "`writes_outside` can only forbid".to_owned(), help));
+                return Some(Useless { index, is_whole: true, why, help });
             }
-            let construct = entry.command.iter().find_map(CommandPattern::construct)?;
-            let help = "remove that command, or put it in a script and allow the script";
-            Some((at, format!("no entry can allow a command with {construct}"), help))
+            let constructs: Vec<_> =
+                entry.command.iter().filter_map(CommandPattern::construct).collect();
+            Some(Useless {
+                index,
+                is_whole: constructs.len()
+                    == entry.command.len() + entry.path.len() + entry.host.len(),
+                why: format!("no entry can allow a command with {}", constructs.first()?),
+                help: "remove that command, or put it in a script and allow the script",
+            })
         })
     }
 

@@ -57,7 +57,7 @@ impl Entry {
         let patterns = || self.tool.iter().filter_map(|name| name.pattern.as_ref());
         // Each runtime has several shells, and a ban on one would only send the agent to the next.
         let is_for_one_server = !self.tool.is_empty()
-            && patterns().filter(|it| it.names_server()).count() == self.tool.len();
+            && patterns().filter(|it| it.names_server).count() == self.tool.len();
         let for_any_shell = tool.is_shell()
             && (!self.command.is_empty() && !is_for_one_server
                 || patterns().flat_map(|it| CATALOGUE.listing(it)).any(|traits| traits.shell));

@@ -37,10 +37,9 @@ impl Entry {
             (self.path.len() + self.writes_outside.len(), Address::Path, NO_PATH),
             (self.host.len(), Address::Host, NO_HOST),
         ];
-        asked
-            .into_iter()
-            .find(|(count, address, _)| *count > 0 && !is_taken(*address))
-            .map(|it| it.2)
+        let mut asked = asked.into_iter().filter(|(count, ..)| *count > 0);
+        let can_match = asked.clone().any(|(_, address, _)| is_taken(address));
+        asked.next().filter(|_| !can_match).map(|(.., fault)| fault)
     }
 }
 

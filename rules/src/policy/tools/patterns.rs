@@ -7,7 +7,7 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use crate::tool::host;
-use crate::tool::path::{self, Path};
+use crate::tool::path::{self, Path, Reach};
 
 /// A glob in which `*` stays within one folder, and `**` does not.
 #[derive(Clone, Debug, Deserialize)]
@@ -18,11 +18,15 @@ pub(crate) struct PathPattern {
     exact: GlobSet,
     /// For denying. It ignores case, matches a home folder as `~`, and if relative, at any depth.
     loose: GlobSet,
+    /// The folders that it names on the way: `~` and `~/.aws`, for `~/.aws/credentials`.
+    parents: GlobSet,
     /// Its parts that have no wildcard, which a glob in a call may expand to.
     names: Vec<String>,
     /// It names one place, so that even a bare `*` there reaches it.
     is_rooted: bool,
-    /// It is `./**` or the like, which at any depth would be every path.
+    /// It ends in `**`, so that even a list of names shows what it holds.
+    is_folder: bool,
+    /// It is `./**`, which at any depth would be every path.
     is_whole_project: bool,
 }
 
@@ -44,7 +48,10 @@ impl PathPattern {
     /// For denying: the path may lie here.
     pub(super) fn may_match(&self, path: &Path) -> bool {
         if self.is_whole_project {
-            return path.within_project.as_ref().is_some_and(|it| self.loose.is_match(it));
+            return path.within_project.is_some();
+        }
+        if path.reach == Reach::Names && !self.is_folder {
+            return false;
         }
         let written = &*path.resolved;
         let mut readings = vec![written.to_owned()];
@@ -56,10 +63,13 @@ impl PathPattern {
         if path.is_glob {
             readings.extend([written.replace('*', ""), self.expanded(written)]);
         }
-        readings.iter().any(|reading| {
-            self.loose.is_match(reading)
-                || path::from_home(reading).is_some_and(|reading| self.loose.is_match(reading))
-        })
+        // Within the project, one denied file would otherwise stop every search.
+        let takes_tree = path.reach == Reach::Tree && path.within_project.is_none();
+        let is_match =
+            |it: &str| self.loose.is_match(it) || takes_tree && self.parents.is_match(it);
+        readings
+            .iter()
+            .any(|it| is_match(it) || path::from_home(it).is_some_and(|it| is_match(&it)))
     }
 
     /// `glob`, as if it expanded to this pattern's names. `src/*` could reach any name at all, so
@@ -89,35 +99,49 @@ impl TryFrom<String> for PathPattern {
             return Err(r#"a path takes no variable: write "~/a", or "./a" in the project"#.into());
         }
         let is_rooted = path::is_rooted(&glob);
-        let is_whole_project = pattern.starts_with("./") && glob.starts_with('*');
-        let is_relative = is_whole_project || !is_rooted && !glob.starts_with("**");
+        let is_whole_project = pattern.starts_with("./") && glob == "**";
+        let is_relative = pattern.starts_with("./") || !is_rooted && !glob.starts_with("**");
         let is_name = |part: &&str| !part.is_empty() && !part.contains(['*', '?', '[', '{', '~']);
         let names = glob.split('/').filter(is_name).map(str::to_owned).collect();
-        let other = if is_relative && !is_whole_project {
-            Some(format!("**/{glob}"))
-        } else {
-            path::from_home(&glob)
-        };
-        let loose = [Some(&glob), other.as_ref()].into_iter().flatten();
-        let built = glob_set([&glob], false).and_then(|exact| Ok((exact, glob_set(loose, true)?)));
-        let (exact, loose) = built.map_err(|error| format!("this is no glob: {}", error.kind()))?;
-        Ok(Self { is_relative, exact, loose, names, is_rooted, is_whole_project })
+        let other = if is_relative { Some(format!("**/{glob}")) } else { path::from_home(&glob) };
+        let loose = || [Some(&*glob), other.as_deref()].into_iter().flatten();
+        Ok(Self {
+            is_relative,
+            exact: glob_set([&*glob], false)?,
+            loose: glob_set(loose(), true)?,
+            parents: glob_set(loose().flat_map(parents), true)?,
+            names,
+            is_rooted,
+            is_folder: glob.ends_with("**"),
+            is_whole_project,
+        })
     }
 }
 
+fn parents(glob: &str) -> impl Iterator<Item = &str> {
+    let starts = glob.match_indices('/').map(|(at, _)| &glob[..at]);
+    let is_named = |start: &&str| {
+        !(start.is_empty() || start.ends_with('*') || start.contains(['[', '{', '\\']))
+    };
+    starts.filter(is_named).chain(path::is_rooted(glob).then_some("/"))
+}
+
 fn glob_set<'a>(
-    globs: impl IntoIterator<Item = &'a String>,
+    globs: impl IntoIterator<Item = &'a str>,
     any_case: bool,
-) -> Result<GlobSet, globset::Error> {
+) -> Result<GlobSet, String> {
+    let explain = |error: globset::Error| format!("this is no glob: {}", error.kind());
     let mut set = GlobSet::builder();
     for glob in globs {
         // `notes/**` also matches `notes` itself, so that the folder can be listed.
-        for glob in [Some(&**glob), glob.strip_suffix("/**")].into_iter().flatten() {
+        for glob in [Some(glob), glob.strip_suffix("/**")].into_iter().flatten() {
             let mut glob = GlobBuilder::new(glob);
-            set.add(glob.literal_separator(true).case_insensitive(any_case).build()?);
+            set.add(
+                glob.literal_separator(true).case_insensitive(any_case).build().map_err(explain)?,
+            );
         }
     }
-    set.build()
+    set.build().map_err(explain)
 }
 
 /// A host's name or address, where `*` stands for any run of characters.

@@ -6,7 +6,7 @@ use std::mem;
 use super::{Access, Change, MOST_PATHS, patched};
 use crate::tool::host::Url;
 use crate::tool::opacity::TOO_MUCH;
-use crate::tool::path::{self, Path};
+use crate::tool::path::{self, Path, Reach};
 use crate::tool::shell::{
     Command, Expansion, LONGEST_FOLDER, Named, Script, Word, starting_points,
 };
@@ -37,12 +37,25 @@ impl Access {
         let command = &script.commands[at];
         let folder = &*command.folder;
         for word in &named.operands {
-            self.mention_word(&word.text, word.expansion >= Expansion::Words, folder);
+            let is_glob = word.expansion >= Expansion::Words;
+            let reach = match named.reach {
+                // In a script that is not plain, another command may open what this one lists.
+                Reach::Names if script.opacity.0.is_some() => Reach::Content,
+                Reach::Tree if named.written.last().is_some_and(|it| it.text == word.text) => {
+                    Reach::Content
+                }
+                reach => reach,
+            };
+            self.mention_as(&word.text, is_glob && reach != Reach::Names, reach, folder);
             if named.takes_hosts {
                 self.mention_host(&word.text);
             }
         }
         named.values.iter().for_each(|value| self.mention_word(value, false, folder));
+        for file in named.outputs.iter().filter(|file| **file != "-") {
+            self.mention_word(file, false, folder);
+            self.add_change(&Word::literal(file), folder, Some(at));
+        }
         named.globs.iter().for_each(|glob| self.mention_glob(glob, folder));
 
         let is_fed = command.layers().filter_map(<[_]>::first).any(|it| it.program() == "xargs");
@@ -95,7 +108,7 @@ impl Access {
     }
 
     fn add_change(&mut self, word: &Word, folder: &str, command: Option<usize>) {
-        if self.changes.len() < MOST_PATHS {
+        if self.changes.len() < MOST_PATHS && !path::is_stream(&word.text) {
             let resolved = path::resolve_word(&word.text, folder);
             let is_known = !resolved.contains(['$', '`']) && !word.hides_choices();
             let path = is_known.then(|| self.locate(&resolved));
@@ -103,8 +116,12 @@ impl Access {
         }
     }
 
-    /// A path may also follow a sign, as in `if=a`, `-F f=@a`, `HEAD:a` and `-v a:/a`.
     fn mention_word(&mut self, text: &str, is_glob: bool, folder: &str) {
+        self.mention_as(text, is_glob, Reach::Content, folder);
+    }
+
+    /// A path may also follow a sign, as in `if=a`, `-F f=@a`, `HEAD:a` and `-v a:/a`.
+    fn mention_as(&mut self, text: &str, is_glob: bool, reach: Reach, folder: &str) {
         let after_sign = text.split_once('=').map(|(_, value)| value);
         for text in [Some(text), after_sign].into_iter().flatten() {
             if text.len() > LONGEST_FOLDER || text.contains('\n') {
@@ -120,7 +137,7 @@ impl Access {
             let parts = text.split(':').filter(|_| text.contains(':'));
             for part in parts.chain([text]).filter(|part| !part.is_empty()) {
                 let path = self.locate(&path::resolve_word(part.trim_start_matches('@'), folder));
-                self.mention_path(Path { is_glob, is_word: true, ..path });
+                self.mention_path(Path { is_glob, is_word: true, reach, ..path });
             }
         }
     }

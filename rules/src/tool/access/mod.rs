@@ -2,6 +2,7 @@
 
 mod commands;
 mod mentions;
+mod unexplained;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -13,12 +14,13 @@ use serde_json::Value;
 use super::Arguments;
 use super::host::Url;
 use super::opacity::{Opacity, TOO_MUCH};
-use super::path::{self, Path};
+use super::path::{self, Path, Reach};
 use super::shape::Shape;
 use super::shell::{LONGEST_FOLDER, Script};
 use crate::tool::catalogue::{CATALOGUE, Category, Key};
 
 const MOST_PATHS: usize = 4096;
+const MOST_GLOBS: usize = 64;
 const MOST_OBJECTS: usize = 4096;
 const ODD_PATH: &str = "a path that runtimes may read otherwise";
 
@@ -87,6 +89,7 @@ impl Access {
                 false => access.opacity.note(TOO_MUCH),
             }
         });
+        access.read_unexplained(arguments, shape);
         access.read_script();
         let is_free_text = arguments.free_text.is_some() && shape.traits.patches.is_empty();
         access.opacity.note_if(is_free_text, "free text in place of arguments");
@@ -128,13 +131,19 @@ impl Access {
         for path in &paths {
             self.add_path(path);
         }
+        for folder in paths.iter().take(MOST_PATHS).filter(|_| traits.recurses) {
+            let folder = self.locate(&path::resolve(folder, self.workdir.as_deref()));
+            self.mention_path(Path { reach: Reach::Tree, is_word: true, ..folder });
+        }
         let folder = paths.first().copied().filter(|folder| folder.len() <= LONGEST_FOLDER);
-        for glob in &globs {
-            // `{/etc,notes}/*` and `**/..` lead out of the folder that is searched.
-            let choices = glob.split_once('{').map_or("", |(_, choices)| choices);
-            let may_leave = glob.contains("..") || choices.contains(['/', '~']);
-            self.opacity.note_if(may_leave, "a glob that may lead out of its folder");
-            self.add_path(&path::resolve(glob, folder));
+        self.opacity.note_if(globs.len() > MOST_GLOBS, TOO_MUCH);
+        for glob in globs.iter().take(MOST_GLOBS) {
+            let choices = path::choices(glob).unwrap_or_else(|| vec![(*glob).to_owned()]);
+            for glob in &choices {
+                let may_leave = path::climbs(glob) || glob.contains('{');
+                self.opacity.note_if(may_leave, "a glob that may lead out of its folder");
+                self.add_path(&path::resolve(glob, folder));
+            }
         }
         let filters = arguments.strings(&common.filters).chain(arguments.strings(&traits.filters));
         let folder = path::resolve(folder.unwrap_or("."), self.workdir.as_deref());

@@ -11,6 +11,8 @@ use super::name::{ToolName, letters, without_namespaces};
 pub struct Pattern {
     pub(super) letters: String,
     pub(super) matcher: WildMatch,
+    /// It means one server's tools, as `mcp__prod__exec` and `prod.exec` do.
+    pub(crate) names_server: bool,
 }
 
 impl Pattern {
@@ -27,11 +29,6 @@ impl Pattern {
         forms.any(|form| self.matcher.matches(form))
     }
 
-    /// It means one MCP server's tools.
-    pub(crate) fn names_server(&self) -> bool {
-        self.letters.starts_with("mcp")
-    }
-
     pub(super) fn is_whole(&self) -> bool {
         !self.letters.contains('*')
     }
@@ -44,9 +41,8 @@ impl TryFrom<String> for Pattern {
         if pattern.contains('(') {
             return Err(r#"arguments go in a table, such as { tool = "bash", command = "git *" }"#);
         }
-        let misspelt =
-            pattern.split_once(':').filter(|(start, _)| strsim::jaro(start, "category") > 0.8);
-        if misspelt.is_some() {
+        let start = pattern.split_once(':').map(|(start, _)| start.to_lowercase());
+        if start.is_some_and(|it| it.starts_with('c') && strsim::jaro(&it, "category") > 0.8) {
             return Err(r#"expected a tool's name here; a category is written "category:network""#);
         }
         let parts: Vec<_> = without_namespaces(pattern.trim()).split('*').map(letters).collect();
@@ -54,6 +50,8 @@ impl TryFrom<String> for Pattern {
         if letters.is_empty() {
             return Err(r#"expected a tool's name, such as "read_file" or "browser_*""#);
         }
-        Ok(Self { matcher: WildMatch::new(&letters), letters })
+        let [with_server, own] = ToolName::new(&pattern).sure;
+        let names_server = with_server != own || letters.starts_with("mcp");
+        Ok(Self { matcher: WildMatch::new(&letters), letters, names_server })
     }
 }

@@ -11,6 +11,7 @@ use super::letters;
 #[serde(deny_unknown_fields)]
 pub(crate) struct CommonArguments {
     pub(crate) paths: Vec<Key>,
+    pub(crate) path_endings: Vec<Key>,
     pub(crate) filters: Vec<Key>,
     pub(crate) urls: Vec<Key>,
     pub(crate) workdir: Vec<Key>,
@@ -48,6 +49,7 @@ pub(crate) struct Words {
     pub(crate) sending: Vec<String>,
     pub(crate) posting: Vec<String>,
     pub(crate) messages: Vec<String>,
+    pub(crate) publications: Vec<String>,
     pub(crate) programs: Vec<String>,
 }
 
@@ -55,6 +57,12 @@ pub(crate) struct Words {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(from = "String")]
 pub(crate) struct Key(String);
+
+impl Key {
+    pub(crate) fn ends_with(&self, ending: &Self) -> bool {
+        self.0.ends_with(&ending.0)
+    }
+}
 
 impl From<String> for Key {
     fn from(name: String) -> Self {

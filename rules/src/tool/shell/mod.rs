@@ -57,7 +57,7 @@ pub(crate) struct Command {
     pub(crate) moves_to: Option<Arc<str>>,
 }
 
-/// A file that the shell opens.
+/// A file that the shell opens, or that a loop goes over.
 #[derive(Clone, Debug)]
 pub(super) struct Redirect {
     pub(super) file: Word,

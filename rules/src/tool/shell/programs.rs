@@ -5,10 +5,12 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::{Command, Word};
+use crate::tool::path::Reach;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Programs {
+    harmless_assignments: Vec<String>,
     programs: Vec<Program>,
     #[serde(skip)]
     unknown: Program,
@@ -23,6 +25,10 @@ struct Program {
     pattern_options: Vec<String>,
     text_options: Vec<String>,
     glob_options: Vec<String>,
+    output_options: Vec<String>,
+    before_verb: Vec<String>,
+    recurses: bool,
+    recurses_with: Vec<String>,
     writes: Option<Written>,
     writes_with: Vec<String>,
     filter: Option<Filter>,
@@ -34,6 +40,7 @@ enum Operands {
     #[default]
     Paths,
     Text,
+    Names,
     Hosts,
     PatternFirst,
     VerbFirst,
@@ -58,10 +65,14 @@ struct Filter {
 #[derive(Default)]
 pub(in crate::tool) struct Named<'a> {
     pub(in crate::tool) operands: Vec<&'a Word>,
+    /// Of the operands that it does not write.
+    pub(in crate::tool) reach: Reach,
     /// Of options, as in `--config=a` and `-fa`.
     pub(in crate::tool) values: Vec<&'a str>,
     pub(in crate::tool) globs: Vec<&'a str>,
     pub(in crate::tool) written: Vec<&'a Word>,
+    /// What it is told to write by an option, as in `-o a`.
+    pub(in crate::tool) outputs: Vec<&'a str>,
     /// It changes files, though its words may not say which.
     pub(in crate::tool) writes: bool,
     /// Its operands may be hosts with no scheme.
@@ -78,6 +89,9 @@ impl<'a> Named<'a> {
             return named;
         }
         named.read(program, arguments);
+        if let [_program, options @ .., _verb] = &words[..words.len() - arguments.len()] {
+            named.values.extend(options.iter().filter(|it| !it.is_option()).map(|it| &*it.text));
+        }
 
         let has = |options| arguments.iter().any(|word| sets_any(word, options));
         let skips_first = named.operands.first().is_some_and(|first| match program.operands {
@@ -86,9 +100,19 @@ impl<'a> Named<'a> {
             _ => false,
         });
         named.operands.drain(..usize::from(skips_first));
+        named.operands.retain(|word| !word.text.is_empty());
 
         let writes = program.writes_with.is_empty() || has(&program.writes_with);
-        let Some(written) = program.writes.filter(|_| writes) else { return named };
+        let written = program.writes.filter(|_| writes && named.outputs.is_empty());
+        if program.recurses || has(&program.recurses_with) {
+            named.reach = Reach::Tree;
+            let searches_here =
+                named.operands.is_empty() && program.operands == Operands::PatternFirst;
+            named.operands.extend(searches_here.then_some(&*HERE));
+        } else if program.operands == Operands::Names && written.is_none() {
+            named.reach = Reach::Names;
+        }
+        let Some(written) = written else { return named };
         named.writes = true;
         named.written = match written {
             Written::All => named.operands.clone(),
@@ -99,12 +123,17 @@ impl<'a> Named<'a> {
     }
 
     fn read(&mut self, program: &Program, arguments: &'a [Word]) {
-        let mut words = arguments.iter();
+        let mut words = arguments.iter().peekable();
         while let Some(word) = words.next() {
             if word.text == "--" {
                 self.operands.extend(words.by_ref());
             } else if !word.is_option() {
-                self.operands.extend(Some(word).filter(|word| !word.text.is_empty()));
+                self.operands.push(word);
+            } else if program.writes_with.contains(&word.text) {
+                // As in BSD's `sed -i ''`.
+                words.next_if(|suffix| suffix.text.is_empty());
+            } else if let Some(joined) = value_in(word, &program.output_options) {
+                self.outputs.extend(joined.or_else(|| Some(&words.next()?.text)));
             } else if let Some(joined) = value_in(word, &program.glob_options) {
                 self.globs.extend(joined.or_else(|| Some(&words.next()?.text)));
             } else if let Some(joined) = value_in(word, &program.text_options) {
@@ -150,17 +179,30 @@ impl Program {
     fn running(words: &[Word]) -> (&'static Self, &[Word]) {
         let Some((first, arguments)) = words.split_first() else { return (&PROGRAMS.unknown, &[]) };
         let named = |name: String| PROGRAMS.programs.iter().find(|it| it.names.contains(&name));
-        let with_verb = arguments.split_first().and_then(|(verb, rest)| {
+        let program = named(first.program()).unwrap_or(&PROGRAMS.unknown);
+        let mut rest = arguments;
+        while let [option, more @ ..] = rest
+            && option.is_option()
+        {
+            let takes_value = program.before_verb.contains(&option.text);
+            rest = more.get(usize::from(takes_value)..).unwrap_or_default();
+        }
+        let with_verb = rest.split_first().and_then(|(verb, rest)| {
             Some((named(format!("{} {}", first.program(), verb.text))?, rest))
         });
-        with_verb
-            .unwrap_or_else(|| (named(first.program()).unwrap_or(&PROGRAMS.unknown), arguments))
+        with_verb.unwrap_or((program, arguments))
     }
+}
+
+/// Whether it is one such as `CI=1`, which cannot change what program runs.
+pub(super) fn is_harmless_assignment(text: &str) -> bool {
+    let Some((name, value)) = text.split_once('=') else { return false };
+    value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,=".contains(c))
+        && PROGRAMS.harmless_assignments.iter().any(|listed| listed == name || listed == text)
 }
 
 /// The folders that `find` searches.
 pub(in crate::tool) fn starting_points(arguments: &[Word]) -> Vec<&Word> {
-    static HERE: LazyLock<Word> = LazyLock::new(|| Word::literal("."));
     let rest = arguments.iter().skip_while(|word| matches!(&*word.text, "-H" | "-L" | "-P"));
     let points: Vec<_> = rest.take_while(|word| !word.text.starts_with(['-', '(', '!'])).collect();
     if points.is_empty() { vec![&HERE] } else { points }
@@ -182,6 +224,8 @@ fn value_in<'a>(word: &'a Word, options: &[String]) -> Option<Option<&'a str>> {
     let at = listed.position(|is_listed| is_listed)?;
     Some(Some(&bundle[at + 1..]).filter(|joined| !joined.is_empty()))
 }
+
+static HERE: LazyLock<Word> = LazyLock::new(|| Word::literal("."));
 
 static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
     toml::from_str(include_str!("../../../presets/programs.toml")).expect("the file is tested")

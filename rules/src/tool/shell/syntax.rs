@@ -8,9 +8,11 @@ use std::collections::HashMap;
 use tree_sitter::Node;
 
 use super::construct::{AMBIGUOUS, construct_of};
+use super::programs::is_harmless_assignment;
 use super::{Redirect, Script, Word, heredoc};
 use crate::tool::opacity::{SYNTAX_ERROR, TOO_MUCH};
 use crate::tool::parser::{self, children};
+use crate::tool::path;
 
 const CONTINUATION: &str = "\\\n";
 
@@ -88,6 +90,7 @@ impl<'a> Reader<'a> {
             "command" => self.command(node, children),
             "redirected_statement" => self.hand_down_redirects(children),
             "file_redirect" => self.redirect(node, children),
+            "for_statement" => self.loop_values(node),
             _ => {}
         }
         if children.is_empty() {
@@ -149,7 +152,7 @@ impl<'a> Reader<'a> {
         let Some(file) = files.into_iter().next() else { return };
         let is_stream = match operator {
             ">&" => matches!(&*file.text, "1" | "2"),
-            _ => matches!(&*file.text, "/dev/null" | "/dev/stdout" | "/dev/stderr"),
+            _ => path::is_stream(&file.text),
         };
         if !is_stream {
             self.script.opacity.note(file.unknown());
@@ -161,11 +164,21 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The loop's body may open any of them.
+    fn loop_values(&mut self, node: Node<'a>) {
+        let folder = self.script.folder();
+        for value in node.children_by_field_name("value", &mut node.walk()) {
+            let file = self.word(value);
+            self.script.redirects.push(Redirect { file, writes: false, folder: folder.clone() });
+        }
+    }
+
     /// Whether its value is known or harmless, although the grammar sees more in it.
     fn is_text(&self, node: Node) -> bool {
         match node.kind() {
             "string" => heredoc::substituted(self.source(node)).is_some(),
             "simple_expansion" => self.source(node) == "$?",
+            "variable_assignment" => is_harmless_assignment(self.source(node)),
             _ => false,
         }
     }

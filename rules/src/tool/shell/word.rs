@@ -111,7 +111,9 @@ impl Word {
             '*' | '?' | '[' => Expansion::Words,
             '<' | '>' if rest.starts_with('(') => Expansion::Unknown("a process substitution"),
             // zsh expands `=name` to that program's path.
-            '=' if self.text.is_empty() && !rest.is_empty() => Expansion::Unknown(ODD_SIGN),
+            '=' if self.text.is_empty() && !rest.trim_matches('=').is_empty() => {
+                Expansion::Unknown(ODD_SIGN)
+            }
             '#' if self.text.is_empty() => Expansion::Unknown(ODD_SIGN),
             _ if c.is_control() || "()<>|&; ".contains(c) => Expansion::Unknown(ODD_SIGN),
             _ => Expansion::None,

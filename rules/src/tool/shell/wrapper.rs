@@ -147,7 +147,6 @@ impl Inside {
             }
             "find" if own.iter().any(may_be_option) => construct = COMPUTED,
             "xargs" => construct = "`xargs`",
-            "source" | "." => construct = "`source`",
             "alias" | "coproc" | "chroot" => {}
             _ => return,
         }
