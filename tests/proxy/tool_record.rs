@@ -24,6 +24,8 @@ async fn a_record_shows_what_ran_or_was_stopped_and_no_secret() {
         ("Read", json!({ "file_path": "src/a.rs" })),
         ("WebFetch", json!({ "url": "https://me:hunter2@example.org/a?key=hunter2" })),
         ("Bash", json!({ "command": "curl -H 'Authorization: hunter2' example.org" })),
+        ("write_stdin", json!({ "session_id": 1, "chars": "hunter2\n" })),
+        ("write_stdin", json!({ "session_id": 1, "chars": "yes\n" })),
     ] {
         check(&proxy, "dev", tool, input).await;
     }
@@ -36,6 +38,8 @@ async fn a_record_shows_what_ran_or_was_stopped_and_no_secret() {
         ["allow", "file_system", null, "/work/src/a.rs", null],
         ["allow", "network", null, null, "example.org"],
         ["block", "code_execution", "curl -H 'Authorization: ‹redacted›' example.org", null, null],
+        ["allow", "code_execution", "‹redacted›", null, null],
+        ["allow", "code_execution", "yes", null, null],
     ]);
     assert_eq!(proxy.audit().iter().map(shown).collect::<Value>(), expected);
 
@@ -81,4 +85,16 @@ async fn a_cycle_of_thirty_commands_in_a_models_answers_stops_in_its_fifth_round
         doors.result("dev", &id, &refusal.unwrap_or(format!("Step {step} is up to date"))).await;
     }
     assert_eq!(doors.proxy.audit().iter().filter(|record| record["action"] == "flag").count(), 3);
+}
+
+#[tokio::test]
+async fn a_cycle_stops_at_a_hook_and_at_an_mcp_server_too() {
+    let doors = Doors::start("").await;
+    for door in [Door::Hook, Door::Mcp] {
+        for n in 0..3 * 5 {
+            let call = json!({ "tool": "step", "input": { "number": n % 3 } });
+            let refusal = doors.call(door, &format!("{door:?}"), &call).await;
+            assert_eq!(refusal.is_some(), n >= 12, "{door:?} {n}");
+        }
+    }
 }

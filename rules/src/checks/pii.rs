@@ -198,13 +198,18 @@ pub(crate) fn mask(
     scrubbed(name, Scanner { wanted, secrets, credentials, patterns, allow })
 }
 
-/// Masks a command, a path or a host. In prose, a value that is part of a name is taken for an id.
-pub(super) fn masked_in_names(text: &str, rules: &Pii, secrets: &Secrets) -> String {
+/// Masks a command, a path or a host. In prose, a value that is part of a name is taken for an id,
+/// so each part between `separators` is scanned alone too.
+pub(super) fn masked_in_names(
+    text: &str,
+    separators: &[char],
+    rules: &Pii,
+    secrets: &Secrets,
+) -> String {
     let (patterns, allow) = (&rules.custom.patterns, &AllowList::default());
     let scanner = Scanner { wanted: &|_| true, secrets, credentials: &[], patterns, allow };
     let text = scrubbed(text, scanner);
-    let parts = text.replace(['/', '\\', '.', '_', '=', ':'], "\n");
-    replaced(&text, &scanner.scan(&parts), MASK)
+    replaced(&text, &scanner.scan(&text.replace(separators, "\n")), MASK)
 }
 
 /// Masks repeatedly, as a mask can reveal another value. If that never ends, it masks all.

@@ -1,5 +1,7 @@
 //! What a person is shown of a call.
 
+use std::collections::BTreeSet;
+
 use super::catalogue::{CATALOGUE, Category};
 use super::{Arguments, Tool};
 
@@ -39,6 +41,23 @@ impl Tool<'_> {
             summary.commands.extend(code.chain(arguments.free_text).map(str::to_owned).next());
         }
         summary
+    }
+
+    /// What it types into a running program that may be a password: one word, and no short answer
+    /// or well-known command.
+    pub(crate) fn typed_words(&self) -> BTreeSet<String> {
+        let may_be_password = |keys: &&str| {
+            let word = keys.trim();
+            let is_answer = word.len() <= 4 && !word.contains(|c: char| c.is_ascii_digit());
+            let is_program = CATALOGUE.words.programs.iter().any(|program| program == word);
+            !word.contains(char::is_whitespace) && !is_answer && !is_program
+        };
+        let typed = [self].into_iter().chain(&self.inner).flat_map(|tool| {
+            let arguments = Arguments::of(&tool.input);
+            let keys = arguments.strings(&CATALOGUE.arguments.typed).filter(may_be_password);
+            keys.map(str::to_owned).collect::<Vec<_>>()
+        });
+        typed.collect()
     }
 
     /// The line of a rule file that would allow this tool, unless it has no name to go by.

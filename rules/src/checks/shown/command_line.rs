@@ -18,25 +18,43 @@ pub(super) fn masked(text: &str) -> String {
             pattern.replace_all(&text, format!("${{kept}}{MASK}${{end}}").as_bytes()).into_owned();
     }
     let text = String::from_utf8_lossy(&text);
-    let runs = text.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
-    runs.flat_map(|run| {
-        let word = run.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
-        let looks_random = word.len() >= RANDOM && word.contains(|c: char| c.is_ascii_digit());
-        [if looks_random { MASK } else { word }, &run[word.len()..]]
-    })
-    .collect()
+    without_tokens(&text)
+}
+
+/// Masks what is long and looks random.
+fn without_tokens(text: &str) -> String {
+    static RUN: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"[\w+-]{{{RANDOM},}}")));
+    let masked = RUN.replace_all(text.as_bytes(), |found: &regex::bytes::Captures<'_>| {
+        let run = &found[0];
+        let is_mixed = |pair: &&[u8]| {
+            pair.iter().any(u8::is_ascii_digit) && pair.iter().any(u8::is_ascii_alphabetic)
+        };
+        // A name with a number in it, such as `Auth0Provider`, is mostly words.
+        let is_token = |part: &[u8]| {
+            let letters = part.windows(3).filter(|it| it.iter().all(u8::is_ascii_lowercase));
+            let is_name = part.iter().filter(|it| it.is_ascii_digit()).count() == 1
+                && letters.count() * 3 > part.len();
+            part.len() >= RANDOM && part.iter().any(u8::is_ascii_digit) && !is_name
+        };
+        let is_random = run.windows(2).filter(is_mixed).count() >= MIXED_PAIRS
+            || run.split(|it| !it.is_ascii_alphanumeric()).any(is_token);
+        if is_random { MASK.as_bytes() } else { run }.to_vec()
+    });
+    String::from_utf8_lossy(&masked).into_owned()
 }
 
 /// A here-document is a file's content, which no record holds.
 fn without_here_documents(text: &str) -> String {
-    static START: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#"(?:^|[^<])<<-?\s*\\?["']?([A-Za-z_]\w*)"#));
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r#"<<<|\(\([^)]*\)\)|<<-?[ \t]*\\?(?:"([^"]+)"|'([^']+)'|([^\s"'<>;&|()]+))"#)
+    });
     let (mut kept, mut lines) = (String::new(), text.split_inclusive('\n'));
     while let Some(line) = lines.next() {
         kept += line;
-        if let Some(start) = START.captures(line.as_bytes()).filter(|_| line.ends_with('\n')) {
+        for start in START.captures_iter(line.as_bytes()).filter(|_| line.ends_with('\n')) {
+            let Some(end) = start.iter().skip(1).flatten().next() else { continue };
             kept += "…\n";
-            kept.extend(lines.find(|line| line.trim().as_bytes() == &start[1]));
+            kept.extend(lines.find(|line| line.trim().as_bytes() == end.as_bytes()));
         }
     }
     kept
@@ -78,13 +96,21 @@ fn secret_start(word: &str, earlier: &[&str], rest: &str) -> Option<usize> {
     let line = rest.lines().next().unwrap_or_default();
     let is_piped_in = matches!(earlier.first(), Some(&"echo" | &"printf"))
         && !earlier.iter().chain([&word]).any(|word| word.starts_with('>'))
-        && line
-            .split_once(['|', '>'])
-            .is_some_and(|(_, to)| is_secret_name(to) || to.contains(" -S"));
+        && line.split_once(['|', '>']).is_some_and(|(_, to)| {
+            is_secret_name(to)
+                || to.contains(" -S")
+                || PLACES.files.iter().any(|file| to.contains(file))
+        });
+    let label = last.rsplit(['.', '_', '-']).next().unwrap_or_default().to_ascii_lowercase();
+    // A plain word or a path after "password" is prose, or a file to search.
+    let is_labelled = PLACES.labels.contains(&label)
+        && word.contains(|c: char| c.is_ascii_digit() || "!@#%^*".contains(c))
+        && !word.starts_with('-')
+        && !word.contains(['/', '>', '=']);
     let is_login = (follows(last, "-u") || last == "--user") && word.contains(':')
         || earlier.first().is_some_and(|program| program.ends_with("passwd"));
     let is_listed = options.clone().any(|option| follows(last, option));
-    if is_value || is_piped_in || is_login || is_listed || last == "<<<" {
+    if is_value || is_labelled || is_piped_in || is_login || is_listed || last == "<<<" {
         return Some(0);
     }
     if let Some(option) = options.find(|it| word.len() > it.len() && word.starts_with(*it)) {
@@ -148,6 +174,8 @@ fn is_secret_name(name: &str) -> bool {
 #[serde(deny_unknown_fields)]
 pub(super) struct Places {
     pub(super) names: Vec<String>,
+    pub(super) labels: Vec<String>,
+    pub(super) files: Vec<String>,
     pub(super) options: HashMap<String, Vec<String>>,
 }
 
@@ -156,11 +184,12 @@ pub(super) static PLACES: LazyLock<Places> = LazyLock::new(|| {
 });
 
 /// Each is masked but for its groups `kept` and `end`.
-static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     let (name, bare) = (PLACES.names.join("|"), r#"[^\s"'\\,;|)}]"#);
     let value =
         format!(r#"(?:\\?"[^"]*"|'[^']*'|(?:(?:bearer|basic|token) +)?[^\s"'\\,;|)}}:]{bare}*)"#);
     [
+        r"(?P<kept>\*\*\* Begin Patch).*?(?P<end>\*\*\* End Patch|\z)".to_owned(),
         r#"(?P<kept>://)(?:[^\s/:"']*:[^\s"']*|[^\s/"']*)(?P<end>@)"#.to_owned(),
         r#"(?P<kept>(?:://|\w\.\w+/)[^\s"'?#]*[?#])[^\s"']+"#.to_owned(),
         format!(r#"(?i)(?P<kept>(?:{name})[\w-]*\\?["']?\]? *[:=] *){value}"#),
@@ -183,3 +212,5 @@ const PROGRAM_WORDS: usize = 32;
 const DEEPEST: usize = 4;
 /// From this length on, a run of letters and digits is taken for a token.
 const RANDOM: usize = 20;
+/// So is one with dashes in it, if a letter and a digit meet this often.
+const MIXED_PAIRS: usize = 7;

@@ -17,6 +17,9 @@ fn an_ordinary_command_is_shown_as_it_was_written() {
         "grep -rn 'password' src/auth/session.rs",
         "pytest tests/test_auth.py::test_login -q",
         "echo héllo > out.txt",
+        "cat src/Auth0ProviderWithHistory.tsx target/x86_64-unknown-linux-gnu/k8s-i18n-v2",
+        "git commit -m 'Mend the login page' && gh auth status 2>&1",
+        "echo $((1<<n))\nrm -rf build",
         "curl -s https://example.org/docs/page.html",
         "const r = await tools.exec_command({cmd: \"ls -la\"}); text(r.output);",
     ] {
@@ -60,6 +63,12 @@ fn a_secret_is_masked_wherever_it_stands_and_the_rest_is_kept() {
         ("run([\"tool\", \"--password\", \"hunter2\"])", "tool"),
         ("tools.exec_command({cmd: \"curl -H \\\"X-Id: hunter2\\\" a.example\"})", "a.example"),
         ("tool --password 'hunter2", "tool"),
+        ("git config user.password hunter2", "user.password"),
+        ("echo hunter2 >> .env.local", ".env.local"),
+        ("deploy Zq7Lm2Xv9R-hunter2_t4Kp8W now", " now"),
+        ("curl a.example/hook/3f2b8c1e-7a4d-hunter2-b1c2", "a.example/hook/"),
+        ("cat <<1 <<END-X\nhunter2\n1\nhunter2\nEND-X\nrm -r a", "rm -r a"),
+        ("patch(`*** Begin Patch\n+hunter2\n*** End Patch`); run(a)", "run(a)"),
         ("deploy hunter2hunter2hunter2hunter2 now", " now"),
     ] {
         let shown = show(command);
@@ -73,7 +82,11 @@ fn each_listed_place_is_masked() {
     let options = PLACES.options.iter().flat_map(|(program, options)| {
         options.iter().flat_map(move |it| ["", " "].map(|gap| format!("/bin/{program} {it}{gap}")))
     });
-    for start in named.chain(options) {
+    let labels = PLACES.labels.iter().map(|label| format!("tool {label} "));
+    for file in &PLACES.files {
+        assert_eq!(show(&format!("echo word > {file}")), format!("echo ‹redacted› > {file}"));
+    }
+    for start in named.chain(labels).chain(options) {
         assert_eq!(show(&format!("{start}hunter2 x")), format!("{start}‹redacted› x"));
     }
 }
@@ -83,11 +96,17 @@ fn personal_data_and_known_secrets_are_masked_whichever_rules_are_on() {
     for (text, expected) in [
         ("pay 4242 4242 4242 4242 now", "pay ‹redacted› now"),
         ("/scans/4242424242424242.pdf", "/scans/‹redacted›.pdf"),
+        ("/mail/ann@example.org/inbox", "/mail/‹redacted›/inbox"),
         ("say the operator's own", "say ‹redacted›"),
         ("use sk-Zq7Lm2Xv9Rt4-Kp8Wn3Yb6Hd1", "use ‹redacted›"),
     ] {
         assert_eq!(show(text), expected);
     }
+}
+
+#[test]
+fn what_a_terminal_or_a_browser_would_obey_is_escaped() {
+    assert_eq!(show("a\u{1b}[2J\u{9b}\u{202e}\rb\nc"), "a\\u{1b}[2J\\u{9b}\\u{202e}\\rb\nc");
 }
 
 #[test]
