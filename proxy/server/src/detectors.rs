@@ -48,10 +48,7 @@ impl Detectors {
         let Some(call) = sessions.lock().match_result(&key, origin) else { return };
         let answer = ResultDigest::of(result);
         sessions.lock().record_result(call, answer);
-        match answer.failed {
-            true => self.sent.lock().release(Sender::new(agent, call)),
-            false => self.sent.lock().confirm(Sender::new(agent, call), origin.now),
-        }
+        self.sent.lock().settle(Sender::new(agent, call), result, origin.now);
     }
 
     /// Whether the operator approved or denied this on its way to `door`, or to its channel.

@@ -12,8 +12,8 @@ use super::pii::rule_for;
 use super::{destination, internal};
 use crate::pii::{Kind, Scanner, Secrets};
 use crate::policy::Pii;
-use crate::tool::catalogue::{Category, letters};
-use crate::tool::{Sending, Tool};
+use crate::tool::catalogue::letters;
+use crate::tool::{Request, Sending, Tool};
 use crate::{
     Action, Channel, Chat, Markup, Policy, Role, RuleId, Text, ToolResult, Verdict, detect,
 };
@@ -40,11 +40,7 @@ impl<'a> Outflow<'a> {
     pub fn all(tool: &'a Tool<'a>, home: Option<&str>) -> Vec<Self> {
         let of = |tool: &'a Tool<'a>| match &tool.sends {
             Some(sending) => Some(Self::of_message(tool, sending, home)),
-            None => tool.categories.contains(&Category::Network).then_some(Self {
-                tool,
-                channel: None,
-                chats: Vec::new(),
-            }),
+            None => tool.request().map(|_| Self { tool, channel: None, chats: Vec::new() }),
         };
         [tool].into_iter().chain(&tool.inner).filter_map(of).collect()
     }
@@ -103,7 +99,8 @@ impl<'a> Outflow<'a> {
 
     fn find_values(&self, rules: &Pii, known: KnownValues<'_>, verdict: &mut Verdict) {
         let is_message = self.tool.sends.is_some();
-        let what = if is_message { "message" } else { "request" };
+        let request = self.tool.request().filter(|_| !is_message);
+        let is_local = request.is_some() && self.tool.stays_local();
         Field::default().each_string(
             &self.tool.input,
             &mut |Field { name, is_address, .. }, value| {
@@ -123,11 +120,21 @@ impl<'a> Outflow<'a> {
                 for text in [Some(&*value), labelled.as_deref(), shown].into_iter().flatten() {
                     for hit in known.scanner(&wanted, rules).scan(text) {
                         let (rule, action, noun) = rule_for(hit.kind, rules);
-                        verdict.add(
-                            rule,
-                            action,
-                            format!("The {what} holds {noun}, so send it without that."),
-                        );
+                        let found = &text[hit.range];
+                        // A JWT for a local server is a session with the app that is being built.
+                        if is_local && found.starts_with("eyJ") {
+                            continue;
+                        }
+                        let (action, reason) = match request {
+                            None => (action, without("message", noun)),
+                            Some(Request::Tool) => (action, without("request", noun)),
+                            Some(Request::Command) if !is_local && known.secrets.are_in(found) => {
+                                (action, without("request", noun))
+                            }
+                            // It may be a login to the key's own service, or go nowhere.
+                            Some(_) => (action.min(Action::Flag), MAY_LEAVE.to_owned()),
+                        };
+                        verdict.add(rule, action, reason);
                     }
                 }
             },
@@ -197,6 +204,10 @@ impl Field<'_> {
     }
 }
 
+fn without(what: &str, noun: &str) -> String {
+    format!("The {what} holds {noun}, so send it without that.")
+}
+
 fn text(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
@@ -211,6 +222,7 @@ fn prose(text: &str) -> Text {
     )
 }
 
+const MAY_LEAVE: &str = "The call holds a secret that it may send out, so check where it goes.";
 /// An email address or a phone number in these is where the message goes, and no leak.
 const ADDRESS_FIELDS: &[&str] = &[
     "to",

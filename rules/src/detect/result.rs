@@ -55,6 +55,29 @@ fn reads_as_failure(content: &str) -> bool {
     }
 }
 
+/// Tools word their failures freely. This errs towards one, for where missing it would lose a message.
+pub(super) fn may_be_failure(result: &ToolResult) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?xi-u)
+            (?P<success> \b(?:ok|success) \\*["']? :\ ? true )
+            | errors? \\*["']? [:=]\ ? (?:null|none|false|\[\]|\\*"\\*")
+            | (?P<failure> \b(?:ok|success|sent) \\*["']? :\ ? false | error | exception | n't\b
+                | status \\*["']? :\ ? [45]\d\d\b | exit\ code:?\ [1-9] | blocked
+                | \b(?:fail|unable|cannot|denied|declined|refus|reject|invalid|forbid|unauthor|cancel
+                    |interrupt|unavailable|exceed|time[d\ ]*out|too\ many|rate.?limit|try\ again)
+                | (?:\b|_)not(?:\b|_) )"#;
+        Regex::new(pattern).expect("the pattern is tested")
+    });
+    let start = &result.content.as_bytes()[..result.content.len().min(STATUS_BYTES)];
+    // The first sign decides, since the message itself may be quoted after it.
+    let mut signs = WORDS.captures_iter(start).filter_map(|found| {
+        found.name("failure").map(|_| true).or(found.name("success").map(|_| false))
+    });
+    result.failed || signs.next().unwrap_or(false)
+}
+
+const STATUS_BYTES: usize = 1 << 10;
+
 pub(super) fn reports_failure(report: &Value) -> bool {
     report.as_object().into_iter().flatten().any(|(key, value)| match key.as_str() {
         "status" => value.as_str().is_some_and(|status| {
@@ -89,6 +112,11 @@ static IDS_AND_TIMES: LazyLock<Regex> = LazyLock::new(|| {
         | \b\d\d?:\d\d:\d\d(?:\.\d+)?
         | \b1[5-9]\d{8}(?:\d{3}|\.\d+)?\b
         | \b[[:xdigit:]]{16,}\b
-        | \b\d+(?:\.\d+)?\ ?(?:ms|s|secs?|seconds?)\b"#;
+        | \b0x[[:xdigit:]]{9,}\b
+        | \b(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\ +\d\d?\ \d\d:\d\d(?::\d\d)?
+        | \b\d+\ (?:minute|hour)s?\ ago\b
+        | (?:\(node:|\bthread\ '[^'\n]{1,200}'\ \(|\bduration_ms\ |/pytest-)[\d.]+
+        | /\.?tmp\.?\w{6,10}\b
+        | \b(?:\d+m)?\d+(?:\.\d+)?\ ?(?:[mnu]s|\xC2\xB5s|s|secs?|seconds?)\b"#;
     Regex::new(pattern).expect("the pattern is tested")
 });

@@ -9,6 +9,7 @@ mod opacity;
 mod parser;
 pub(crate) mod path;
 mod program;
+mod request;
 mod sending;
 mod shape;
 pub(crate) mod shell;
@@ -29,6 +30,7 @@ pub(crate) use self::arguments::Arguments;
 pub(crate) use self::opacity::Construct;
 use self::opacity::Opacity;
 use self::program::{Call, Program};
+pub(crate) use self::request::Request;
 use self::shape::Shape;
 use self::unwrap::Unwrapped;
 use crate::tool::catalogue::{CATALOGUE, Category, Effect, Pattern, ToolName};
@@ -158,7 +160,10 @@ impl<'a> Tool<'a> {
         let runs_things =
             matches!(categories.first(), Some(Category::CodeExecution | Category::System));
         let written = access.paths.iter().filter(|_| traits.effect == Effect::Writes);
-        let types = has_commands && traits.sends.is_none() && !categories.is_empty();
+        let types = has_commands
+            && traits.sends.is_none()
+            && !categories.is_empty()
+            && !names.has_word(&CATALOGUE.words.messages);
         Self {
             name: names.own().to_owned(),
             category: categories.first().copied(),

@@ -10,6 +10,7 @@ use quick_cache::sync::Cache;
 use super::{Judge, Ruling};
 use crate::clock::now;
 use crate::record::Subject;
+use crate::upstream::AGENT_API;
 
 /// Keyed hashes of the secrets that results have held, each with the door that first saw it.
 pub(crate) struct FlaggedSecrets(Cache<Key, Door>);
@@ -30,7 +31,10 @@ impl Judge {
     }
 
     pub(super) fn find_duplicate(&self, tool: &Tool<'_>, ruling: &mut Ruling) {
-        let (Some(send), Some(call)) = (ToolSend::of(tool), ruling.call) else { return };
+        // Each stdio server has a wrapper, and so a session, of its own.
+        let server = if self.upstream == AGENT_API { &self.session.id } else { &self.upstream };
+        let server = (self.door == Door::Mcp).then_some(server.as_str());
+        let (Some(send), Some(call)) = (ToolSend::of(tool, server), ruling.call) else { return };
         let outflows = Outflow::all(tool, self.session.channel.as_deref());
         let Some(outflow) = outflows.first().filter(|it| !self.is_judged_again(it)) else { return };
         let policy = self.config.outflow_policies(&self.agent, outflow)[0];

@@ -33,6 +33,10 @@ impl Secrets {
         }))
     }
 
+    pub(crate) fn are_in(&self, text: &str) -> bool {
+        self.0.as_ref().is_some_and(|values| values.is_match(text))
+    }
+
     pub(in crate::pii) fn find(&self, text: &str, found: &mut impl FnMut(Range<usize>)) {
         if let Some(values) = &self.0 {
             values.find_overlapping_iter(text).for_each(|value| found(value.range()));
