@@ -71,7 +71,7 @@ impl PreparedCall {
                 written_name: Digest::of_letters(&call.name),
                 shape: Digest::of_shape(&tool.name, &tool.input),
                 whole: Digest::of_call(&tool.name, &tool.input),
-                polls: tool.polls,
+                polls: tool.polls || tool.name.split('_').any(|word| WAITING.contains(&word)),
                 may_change_things: tool.may_change_things,
                 is_routine: is_routine(tool),
             },
@@ -136,3 +136,6 @@ pub(super) fn named(name: &str) -> Option<Digest> {
 pub(super) fn channel_named(name: Option<&str>) -> Option<Digest> {
     name.filter(|name| !name.is_empty()).map(Digest::of_letters)
 }
+
+/// A name proves nothing, but here it can only turn a block into a flag.
+const WAITING: [&str; 4] = ["wait", "await", "sleep", "poll"];

@@ -20,7 +20,7 @@ pub struct Recording {
 
 pub(super) enum Event {
     /// With its result, where one event holds both.
-    Call(ToolCall, Option<ToolResult>),
+    Call(Box<ToolCall>, Option<ToolResult>),
     Result(ToolResult),
     Message {
         channel: Option<String>,
@@ -81,7 +81,7 @@ impl Event {
                 let unnamed = || Malformed("the call names no tool. Give it a `tool_name`".into());
                 let name = fields.text(&["tool_name"]).ok_or_else(unnamed)?;
                 let call = ToolCall { id: fields.call_id(), ..ToolCall::new(name, fields.input()) };
-                Self::Call(call, fields.get(&["tool_result"]).map(|_| fields.result()))
+                Self::Call(call.into(), fields.get(&["tool_result"]).map(|_| fields.result()))
             }
             Some("tool.result") => Self::Result(fields.result()),
             Some("message.sent" | "message.send") => Self::Message {

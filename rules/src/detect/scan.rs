@@ -98,7 +98,7 @@ impl<'a> Scanner<'a> {
         let mut session = Session::default();
         session.lineage = self.lineages.get(&id).cloned().unwrap_or_default();
         let info = SessionInfo { id, channel: recording.channel.clone(), ..SessionInfo::default() };
-        session.update(&info, parent);
+        session.update(&info, parent, session.active);
         if recording.parent.is_some() {
             self.lineages.insert(info.id, session.lineage.clone());
         }

@@ -1,8 +1,9 @@
 //! One session's history. Each new call or message is run past the detectors here.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::time::Duration;
 
-use super::cycle::Stopped;
+use super::cycle::Cycles;
 use super::digest::Digest;
 use super::prepared::{CallDigest, MessageDigest, PreparedCall, SideEffect, channel_named, named};
 use super::result::{ResultDigest, ResultKey};
@@ -47,7 +48,7 @@ pub(super) struct TurnActivity {
     pub(super) named_children: BTreeSet<Digest>,
     pub(super) unnamed_children: usize,
     pub(super) risks: Vec<Indexed<&'static str>>,
-    stopped_cycle: Stopped,
+    cycles: Cycles,
     /// The rules about the turn as a whole that have flagged it.
     flagged: Vec<RuleId>,
 }
@@ -87,7 +88,12 @@ struct Occurrences {
 }
 
 impl Session {
-    pub(super) fn update(&mut self, info: &SessionInfo, parent: Option<Lineage>) {
+    pub(super) fn update(&mut self, info: &SessionInfo, parent: Option<Lineage>, now: Time) {
+        // MCP does not show when a person speaks or a schedule fires, but a pause does.
+        if info.turn.is_none() && now.since(self.active) >= PAUSE {
+            self.turn.cycles = Cycles::starting_at(self.next_event);
+        }
+        self.active = now;
         if info.turn.is_some() && info.turn != self.turn_mark {
             (self.turn_mark, self.turn) = (info.turn, TurnActivity::default());
         }
@@ -111,7 +117,7 @@ impl Session {
         let risks = Indexed { event, what: &risks[..] };
         elevated_risk::track(&mut self.turn.risks, risks, &mut verdict, policy);
         let (turn, loops, abuse) = (&mut self.turn, &policy.session_loop, &policy.tool_abuse);
-        let cycle = turn.stopped_cycle.judge(&turn.calls, &loops.tool_call_loop);
+        let cycle = turn.cycles.judge(&turn.calls, &loops.tool_call_loop);
         let run = session_loop::tool_call_loop(&turn.calls, &loops.tool_call_loop);
         verdict.extend(cycle.into_iter().chain(run).max_by_key(|finding| finding.action));
         verdict.extend(session_loop::fuzzy_tool_loop(&turn.calls, &loops.fuzzy_tool_loop));
@@ -268,6 +274,7 @@ pub(super) fn remember<T>(list: &mut VecDeque<T>, entry: T, policy: &Policy) {
     list.push_back(entry);
 }
 
+const PAUSE: Duration = Duration::from_secs(45);
 const FEWEST_KEPT: usize = 128;
 const MOST_KEPT: usize = 4096;
 const RESULTS: usize = 1024;

@@ -211,8 +211,7 @@ impl Sessions {
         }
 
         let session = self.live.entry(id).or_default();
-        session.active = now;
-        session.update(info, parent);
+        session.update(info, parent, now);
         session
     }
 }

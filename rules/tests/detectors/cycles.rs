@@ -1,6 +1,6 @@
 //! Several calls that go round with the same results.
 
-use outwarden_rules::{Action, Door, RuleId};
+use outwarden_rules::{Action, Door, RuleId, Time};
 use serde_json::json;
 
 use crate::support::*;
@@ -111,5 +111,49 @@ fn the_rules_action_and_rounds_apply() {
         let actions: Vec<_> = (0..10).flat_map(|_| shell.round(30)).collect();
         assert_eq!(count(&actions, Action::Block), blocked);
         assert_eq!(count(&actions, Action::Flag) > 0, setting != "'off'");
+    }
+}
+
+#[test]
+fn times_and_ids_in_a_result_are_no_progress() {
+    for output in [
+        "1 failed in 0.#s",
+        "real 0m1.#s",
+        "finished in #µs",
+        "duration_ms 1.#",
+        "<Job object at 0x7f3a9c10#>",
+        "thread 'main' (4#) panicked",
+        "(node:4#) Warning",
+        "No such file: /tmp/tmpq3x_#/a",
+        "/tmp/pytest-of-ann/pytest-#/a",
+        "-rw-r--r-- 5 Dec 31 05:# out",
+        "Exited # minutes ago",
+    ] {
+        let mut shell = Shell::new(DEFAULT);
+        let mut run =
+            |n| shell.run(&format!("step {}", n % 3), &output.replace('#', &format!("{n}")));
+        let first = (12..40).position(|n| run(n) == Some(Action::Block));
+        assert_eq!(first, Some(12), "{output}");
+    }
+}
+
+#[test]
+fn a_tool_that_is_named_for_waiting_makes_a_cycle_polling() {
+    let mut agent = Agent::new(DEFAULT);
+    for name in ["mcp__ci__get_status", "mcp__clock__wait_seconds"].repeat(30) {
+        assert!(agent.call(None, name, json!({})).verdict.refusal().is_none());
+    }
+}
+
+#[test]
+fn where_no_turns_show_a_pause_starts_the_count_again() {
+    for (turn, is_blocked) in [(None, false), (Some(1), true)] {
+        let mut shell = Shell::new(DEFAULT);
+        (shell.agent.door, shell.agent.session.turn) = (Door::Mcp, turn);
+        let every_minute = (1..20).flat_map(|minute| {
+            shell.agent.now = Time(minute * 60_000);
+            shell.round(3)
+        });
+        assert_eq!(count(&every_minute.collect::<Vec<_>>(), Action::Block) > 0, is_blocked);
     }
 }
