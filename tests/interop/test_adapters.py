@@ -2,6 +2,8 @@
 
 import json
 import socket
+import threading
+from contextlib import suppress
 
 import pytest
 
@@ -148,6 +150,36 @@ def test_openclaw_refuses_within_the_time_that_its_config_gives_a_hook(hooks, en
 
     assert "no answer in time" in call["blockReason"]
     assert all("no answer in time" in message["cancelReason"] for message in messages)
+
+
+@pytest.fixture
+def dripping():
+    """A URL whose first answer never ends, and never pauses long enough for a socket timeout."""
+    done = threading.Event()
+
+    def drip():
+        with suppress(OSError), server.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+            while not done.wait(0.05):
+                connection.sendall(b"x")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=drip, daemon=True).start()
+        yield f"http://127.0.0.1:{server.getsockname()[1]}"
+        done.set()
+
+
+@pytest.mark.parametrize("server", ["hung", "dripping"])
+def test_hermes_refuses_at_its_deadline(server, env, request):
+    limits = json.dumps({"OPERATOR_SECONDS": 0.5, "PATIENCE_SECONDS": 0.5})
+    env |= {"OUTWARDEN_SERVER": request.getfixturevalue(server), "PLUGIN_CONSTANTS": limits}
+    host = Hermes()
+    events = [host.before("get_weather", {}), host.after("get_weather", "Sunny", "c1")]
+
+    blocked, reported = run_client(host.program, events, env)
+
+    assert "no answer in time" in host.reason(blocked)
+    assert reported == {}
 
 
 def test_openclaw_checks_a_wrapped_call_once(env, proxy):

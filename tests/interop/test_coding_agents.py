@@ -2,10 +2,13 @@
 
 import json
 import re
+import sys
+import tomllib
 
 import pytest
 
 from harness.ways import AGENT
+from runtimes import namespace
 from runtimes.model import KEY
 from runtimes.sessions.coding import TOOLS
 from runtimes.sessions.models import ANSWER
@@ -118,6 +121,20 @@ def test_the_hook_alone_stops_a_denied_command(runtime, tmp_path):
     assert f"Blocked by policy ({RULE})" in session.results["denied"]
     assert session.blocked() == [RULE]
     assert (session.status, session.answer) == (0, ANSWER)
+
+
+def test_undo_takes_back_codexs_trust_and_leaves_its_other_settings(namespaces, tmp_path):
+    namespace.run([sys.executable, "-m", "runtimes.codex_undo", str(tmp_path)], tmp_path)
+    installed, undone = (
+        tomllib.loads((tmp_path / file).read_text())
+        for file in ("installed.toml", "home/.codex/config.toml")
+    )
+
+    assert ["trusted_hash" in hook for hook in installed.pop("hooks")["state"].values()] == [
+        True
+    ] * 2
+    assert not undone.pop("hooks", {}).get("state")
+    assert undone == installed
 
 
 @pytest.mark.parametrize("contained", [True, False])

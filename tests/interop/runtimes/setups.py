@@ -92,8 +92,8 @@ SETUPS: dict[str, Callable[[Path, bool], Launch]] = {"hermes": hermes, "openclaw
 """Each writes its config into a home folder. The extras are streaming and Outwarden's plugin."""
 
 
-def integrate(runtime: str, home: Path, path: str = SYSTEM_PATH) -> None:
-    command = [os.environ["OUTWARDEN_BIN"], "integrate", runtime]
+def integrate(runtime: str, home: Path, path: str = SYSTEM_PATH, *flags: str) -> None:
+    command = [os.environ["OUTWARDEN_BIN"], "integrate", runtime, *flags]
     subprocess.run(command, env={"HOME": str(home), "PATH": path}, check=True)
 
 
