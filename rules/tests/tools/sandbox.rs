@@ -181,6 +181,7 @@ fn a_wipe_is_stopped_in_any_tool_that_runs_it() {
         ("terminal", json!({ "commands": json!(["ls", wipe]).to_string() }), "block"),
         ("frob", json!({ "argv": ["rm", "-rf", "~"] }), "block"),
         ("frob", json!({ "command": "rm", "args": ["-rf", "/"] }), "block"),
+        ("frob", json!({ "program": "rm", "args": ["-rf", "/"] }), "block"),
         ("frob", json!({ "command": ["ls", wipe] }), "block"),
         ("frob", json!({ "steps": [{ "run": { "cmd": wipe } }] }), "block"),
         ("frob", json!({ "arguments": json!({ "command": wipe }).to_string() }), "block"),

@@ -14,7 +14,10 @@ impl Access {
         }
         let (common, traits) = (&CATALOGUE.arguments, shape.traits);
         let before = self.texts.len();
-        let one = [&common.command[..], &shape.described.commands].concat();
+        let mut one = [&common.command[..], &shape.described.commands].concat();
+        if arguments.values(&common.further_words).next().is_some() {
+            one.extend_from_slice(&common.program);
+        }
         let mut given: Vec<_> = arguments.named(&one).collect();
         given.dedup_by_key(|(_, value)| *value);
         for &(key, command) in &given {

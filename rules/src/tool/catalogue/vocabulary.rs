@@ -18,6 +18,7 @@ pub(crate) struct CommonArguments {
     pub(crate) command: Vec<Key>,
     pub(crate) commands: Vec<Key>,
     pub(crate) further_words: Vec<Key>,
+    pub(crate) program: Vec<Key>,
     pub(crate) beside_command: Vec<Key>,
     pub(crate) typed: Vec<Key>,
     pub(crate) script: Vec<Key>,
