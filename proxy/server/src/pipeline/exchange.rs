@@ -13,6 +13,7 @@ use outwarden_wire::json_response;
 use outwarden_wire::placeholder::Keyring;
 
 use super::forward::{accepts_events, media_type};
+use super::mcp::oauth::Resource;
 use super::{Pipeline, hop, is_message, message, secrets};
 use crate::body::{self, Body};
 use crate::config::Config;
@@ -49,6 +50,8 @@ pub(super) struct Exchange {
     pub(super) pinned: PinnedIps,
     /// Present where the upstream may hand out URLs that would lead this caller around us.
     pub(super) base: Option<BaseUrl>,
+    /// Present for an MCP server that is called by base URL, whose OAuth must lead to us.
+    pub(super) resource: Option<Arc<Resource>>,
     /// Present where the agent has a secret for this upstream.
     pub(super) keyring: Option<Arc<Keyring>>,
     /// Names it in the audit log, and owns the locks that it takes.
@@ -123,7 +126,10 @@ impl Exchange {
 
         let may_subscribe = !is_model && head.method == Method::GET;
         let work = shutdown.work().filter(|_| !(may_subscribe && accepts_events(&head.headers)));
-        let response = self.through_door(head, body).boxed().await;
+        let mut response = self.through_door(head, body).boxed().await;
+        if let Some(resource) = &self.resource {
+            resource.lead_challenge_here(&mut response, &self.pipeline.links.keyer);
+        }
         if may_subscribe && media_type(response.headers()) == "text/event-stream" {
             let events = |body| BodyStream::new(body).take_until(shutdown.draining());
             return response.map(|body| StreamBody::new(events(body)).boxed_unsync());

@@ -35,7 +35,7 @@ use crate::agent_api::{AgentApi, SETUP};
 use crate::agents::Agents;
 use crate::alerts::Alerts;
 use crate::body::{self, Body};
-use crate::config::LiveConfig;
+use crate::config::{Config, LiveConfig};
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::guard::Guard;
@@ -44,6 +44,7 @@ use crate::links::{BaseUrl, Links};
 use crate::placeholders::Placeholders;
 use crate::record::Recorder;
 use crate::route::{self, Target};
+use crate::shares::Account;
 use crate::shutdown::Shutdown;
 use crate::storage::Storage;
 use crate::tool_guard::ToolGuard;
@@ -67,6 +68,18 @@ pub(crate) struct Pipeline {
     pub(crate) shutdown: Shutdown,
 }
 
+/// Whom a request is for, once its caller is known.
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
+enum Routed {
+    AgentApi {
+        config: Arc<Config>,
+        agent: String,
+        account: Arc<Account>,
+    },
+    /// With the host that the request named, if it named one.
+    Upstream(Exchange, Option<(String, u16)>),
+}
+
 impl Pipeline {
     pub(crate) async fn serve(
         self: &Arc<Self>,
@@ -74,24 +87,48 @@ impl Pipeline {
         mut head: Parts,
         body: Incoming,
     ) -> Result<Response<Body>, Failure> {
-        let config = self.config.snapshot();
-        let settings = &self.config.settings;
-        let leads_here = |asked: &_| connection.leads_here(asked, settings);
-        let is_as_proxy = route::is_forward(&head) && !head.uri.authority().is_some_and(leads_here);
-        let is_for_us = connection.tunnel.is_none() && !is_as_proxy;
-        if is_for_us && oauth::is_step(head.uri.path()) {
-            return Box::pin(oauth::step(self, connection, config, head, body)).await;
+        let way = self.way(&connection, &head);
+        if way == Way::BaseUrl && oauth::is_own(head.uri.path()) {
+            return Box::pin(oauth::serve(self, connection, head, body)).await;
         }
-        let asks_how_to_sign_in = is_for_us && oauth::strip_well_known(&mut head);
+        let (exchange, asked) = match self.identify_and_route(&connection, way, &mut head)? {
+            Routed::Upstream(exchange, asked) => (exchange, asked),
+            Routed::AgentApi { config, agent, account } => {
+                let api = self.agent_api.clone();
+                return Box::pin(api.serve(&connection, config, agent, account, head, body)).await;
+            }
+        };
+        exchange.run(asked, head, body::boxed(body)).await
+    }
 
+    fn way(&self, connection: &Connection, head: &Parts) -> Way {
+        let leads_here = |asked| connection.leads_here(asked, &self.config.settings);
+        match connection.tunnel {
+            Some(_) => Way::Tunnel,
+            None if route::is_forward(head) && !head.uri.authority().is_some_and(leads_here) => {
+                Way::Proxy
+            }
+            None => Way::BaseUrl,
+        }
+    }
+
+    /// Leaves in `head` the path as its upstream knows it.
+    fn identify_and_route(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        way: Way,
+        head: &mut Parts,
+    ) -> Result<Routed, Failure> {
+        let (config, settings) = (self.config.snapshot(), &self.config.settings);
         let (target, agent) = match &connection.tunnel {
             Some(tunnel) => (
-                Target::in_tunnel(tunnel, &head, &config.upstreams)?,
+                Target::in_tunnel(tunnel, head, &config.upstreams)?,
                 tunnel.credentials.verify(settings.auth, &config)?,
             ),
             None => {
+                let leads_here = |asked: &_| connection.leads_here(asked, settings);
                 let (target, claimed) =
-                    Target::at_listener(&head, settings, &config.upstreams, leads_here)?;
+                    Target::at_listener(head, settings, &config.upstreams, leads_here)?;
                 (target, connection.credentials(claimed).verify(settings.auth, &config)?)
             }
         };
@@ -99,16 +136,13 @@ impl Pipeline {
         let account = connection.admit(&self.agents, &agent)?;
         let (mut route, path) = target.route(&config.upstreams, &self.links.keyer)?;
         if let Some(tunnel) = &connection.tunnel {
-            route = route.map(|route| route.in_tunnel(tunnel, &head));
+            route = route.map(|route| route.in_tunnel(tunnel, head));
         }
         let asked = target.host_and_port();
         let uri = mem::replace(&mut head.uri, path);
-        let is_idle = || only_listens(&head) || route.is_none() && head.uri.path() == SETUP;
+        let is_idle = || only_listens(head) || route.is_none() && head.uri.path() == SETUP;
         self.alerts.counters.note_request(&agent, &config.rules, is_idle);
-        let Some(route) = route else {
-            let api = self.agent_api.clone();
-            return Box::pin(api.serve(&connection, config, agent, account, head, body)).await;
-        };
+        let Some(route) = route else { return Ok(Routed::AgentApi { config, agent, account }) };
         if is_first && connection.signed_in.is_none() {
             self.agents.connected(&agent, Containment::None);
         }
@@ -116,19 +150,13 @@ impl Pipeline {
         // A caller that uses us as its proxy needs no base, since every URL brings it here.
         let upstream = &*route.upstream;
         let gives_urls = upstream.dialect == Dialect::Mcp
-            || upstream.socket_channel().is_some() && !is_message(upstream, &head);
-        let base = (is_for_us && gives_urls).then(|| {
+            || upstream.socket_channel().is_some() && !is_message(upstream, head);
+        let base = (way == Way::BaseUrl && gives_urls).then(|| {
             BaseUrl::of(&uri, &head.headers, route::agent_prefix(uri.path()).0, self.links.port)
         });
-        let way = match connection.tunnel {
-            Some(_) => Way::Tunnel,
-            None if is_as_proxy => Way::Proxy,
-            None => Way::BaseUrl,
-        };
-        let (pipeline, id) = (self.clone(), self.storage.request_id());
-        let exchange = Exchange {
-            pipeline,
-            connection,
+        let mut exchange = Exchange {
+            pipeline: self.clone(),
+            connection: connection.clone(),
             config,
             agent,
             account,
@@ -136,21 +164,12 @@ impl Pipeline {
             way,
             pinned: None,
             base: base.flatten(),
+            resource: None,
             keyring: None,
-            id,
+            id: self.storage.request_id(),
         };
-        let resource = oauth::Resource::of(&exchange, &uri, &head);
-        drop(uri);
-        match resource {
-            Some(resource) if asks_how_to_sign_in => {
-                Box::pin(resource.describe(&exchange, &head)).await
-            }
-            None if asks_how_to_sign_in => Err(Failure::NoSuchRoute),
-            resource => {
-                let response = exchange.run(asked, head, body::boxed(body)).await?;
-                Ok(oauth::challenged(response, resource, &self.links.keyer))
-            }
-        }
+        exchange.resource = oauth::Resource::of(&exchange, &uri, head).map(Arc::new);
+        Ok(Routed::Upstream(exchange, asked))
     }
 }
 

@@ -16,36 +16,56 @@ use http::{Method, Request, Response, StatusCode, Uri, header};
 use hyper::body::Incoming;
 use outwarden_rules::file::{Auth, Dialect};
 use outwarden_wire::json_response;
-use outwarden_wire::mcp::oauth::{Form, ISSUER_METADATA};
+use outwarden_wire::mcp::oauth::{Form, ISSUER_METADATA, RESOURCE_METADATA};
 use serde_json::{Map, Value};
 
-pub(in crate::pipeline) use self::resource::{Resource, challenged, strip_well_known};
+pub(in crate::pipeline) use self::resource::Resource;
 use self::ticket::{CALLBACK, PREFIX, Step, Ticket};
 use crate::body::{self, Body};
-use crate::config::Config;
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::links::BaseUrl;
 use crate::payload::Payload;
-use crate::pipeline::{Exchange, Pipeline, Way};
+use crate::pipeline::{Exchange, Pipeline, Routed, Way};
 use crate::route::Route;
 use crate::{answer, limits};
 
 type Document = Map<String, Value>;
 type Answer = Result<Response<Body>, Failure>;
 
-pub(in crate::pipeline) fn is_step(path: &str) -> bool {
-    after_prefix(path).is_some()
+pub(in crate::pipeline) fn is_own(path: &str) -> bool {
+    after_prefix(path).is_some() || described(path).is_some()
+}
+
+/// Serves a path that [`is_own`].
+pub(in crate::pipeline) async fn serve(
+    pipeline: &Arc<Pipeline>,
+    connection: Arc<Connection>,
+    mut head: Parts,
+    body: Incoming,
+) -> Answer {
+    let Some(path) = described(head.uri.path()) else {
+        return step(pipeline, connection, head, body).await;
+    };
+    let mut url = head.uri.clone().into_parts();
+    url.path_and_query = Some(path.parse()?);
+    head.uri = Uri::from_parts(url).map_err(|_| Failure::BadTarget)?;
+    match &pipeline.identify_and_route(&connection, Way::BaseUrl, &mut head)? {
+        Routed::Upstream(exchange @ Exchange { resource: Some(resource), .. }, _) => {
+            resource.describe(exchange, &head).await
+        }
+        _ => Err(Failure::NoSuchRoute),
+    }
 }
 
 /// Serves a URL that we handed out. A browser comes here too, so the ticket is all that it needs.
-pub(in crate::pipeline) async fn step(
+async fn step(
     pipeline: &Arc<Pipeline>,
     connection: Arc<Connection>,
-    config: Arc<Config>,
     head: Parts,
     body: Incoming,
 ) -> Answer {
+    let config = pipeline.config.snapshot();
     let query = Form::parse(head.uri.query().unwrap_or_default().as_bytes());
     let sealed = after_prefix(head.uri.path()).and_then(|rest| match rest {
         CALLBACK => query.get("state"),
@@ -72,6 +92,7 @@ pub(in crate::pipeline) async fn step(
         pipeline: pipeline.clone(),
         way: Way::BaseUrl,
         pinned: None,
+        resource: None,
         keyring: None,
         connection,
         config,
@@ -89,6 +110,11 @@ pub(in crate::pipeline) async fn step(
         (Step::Register(endpoint), &Method::POST) => endpoint.register(&front, &body).await,
         _ => Err(Failure::NoSuchRoute),
     }
+}
+
+/// The base URL's path, if this is the path of its metadata.
+fn described(path: &str) -> Option<&str> {
+    path.strip_prefix(RESOURCE_METADATA).filter(|rest| rest.starts_with('/'))
 }
 
 /// Clients put a well-known path in front of an issuer's own, or behind it.
@@ -153,7 +179,7 @@ impl<'a> Front<'a> {
         if !body.is_empty() {
             head.headers.insert(header::CONTENT_LENGTH, body.len().into());
         }
-        let exchange = Exchange { route, base: None, ..self.exchange.clone() };
+        let exchange = Exchange { route, base: None, resource: None, ..self.exchange.clone() };
         Box::pin(exchange.run(None, head, body::full(body))).await
     }
 

@@ -5,7 +5,7 @@ use http::{HeaderValue, Response, StatusCode, Uri, header};
 use outwarden_rules::file::Dialect;
 use outwarden_rules::ledger::Keyer;
 use outwarden_wire::is_below;
-use outwarden_wire::mcp::oauth::{self, Challenge, RESOURCE_METADATA};
+use outwarden_wire::mcp::oauth::{self, Challenge};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -31,36 +31,6 @@ pub(in crate::pipeline) struct Resource {
     caller: (String, String),
 }
 
-/// Leaves the base URL whose metadata is asked for, if one is.
-pub(in crate::pipeline) fn strip_well_known(head: &mut Parts) -> bool {
-    let rest = head.uri.path().strip_prefix(RESOURCE_METADATA).filter(|it| it.starts_with('/'));
-    let Some(Ok(path)) = rest.map(str::parse) else { return false };
-    let mut parts = head.uri.clone().into_parts();
-    parts.path_and_query = Some(path);
-    Uri::from_parts(parts).map(|uri| head.uri = uri).is_ok()
-}
-
-/// Has a server's challenge lead to us.
-pub(in crate::pipeline) fn challenged(
-    mut response: Response<Body>,
-    resource: Option<Resource>,
-    keyer: &Keyer,
-) -> Response<Body> {
-    let is_refused = matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
-    let Some(resource) = resource.filter(|_| is_refused) else { return response };
-    let is_unauthorized = response.status() == StatusCode::UNAUTHORIZED;
-    let headers = response.headers_mut();
-    if is_unauthorized {
-        headers.entry(header::WWW_AUTHENTICATE).or_insert(HeaderValue::from_static("Bearer"));
-    }
-    for (_, value) in headers.iter_mut().filter(|(name, _)| *name == header::WWW_AUTHENTICATE) {
-        if let Some(ours) = resource.challenge(value, keyer) {
-            *value = ours;
-        }
-    }
-    response
-}
-
 impl Resource {
     /// `called` is the request's URL as it came.
     pub(in crate::pipeline) fn of(exchange: &Exchange, called: &Uri, head: &Parts) -> Option<Self> {
@@ -79,7 +49,7 @@ impl Resource {
         })
     }
 
-    pub(in crate::pipeline) async fn describe(&self, exchange: &Exchange, head: &Parts) -> Answer {
+    pub(super) async fn describe(&self, exchange: &Exchange, head: &Parts) -> Answer {
         let (front, url) = (Front::of(exchange, head)?, web_url(&self.url)?);
         let urls = self.metadata.iter().cloned().chain(oauth::resource_metadata_urls(&url));
         let mut document = match front.find(urls.collect()).await {
@@ -101,6 +71,24 @@ impl Resource {
             *issuer = Issuer { url, resource: claimed.clone() }.ours(&front).into();
         }
         rewritten(StatusCode::OK, document)
+    }
+
+    pub(in crate::pipeline) fn lead_challenge_here(
+        &self,
+        response: &mut Response<Body>,
+        keyer: &Keyer,
+    ) {
+        let (status, headers) = (response.status(), response.headers_mut());
+        if status == StatusCode::UNAUTHORIZED {
+            headers.entry(header::WWW_AUTHENTICATE).or_insert(HeaderValue::from_static("Bearer"));
+        } else if status != StatusCode::FORBIDDEN {
+            return;
+        }
+        for (_, value) in headers.iter_mut().filter(|(name, _)| *name == header::WWW_AUTHENTICATE) {
+            if let Some(ours) = self.challenge(value, keyer) {
+                *value = ours;
+            }
+        }
     }
 
     /// A server of March 2025 is its own authorization server.
