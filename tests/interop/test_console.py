@@ -25,6 +25,7 @@ def rules() -> str:
         agent.intern.review = "ask"
         agent.trial.mode = "observe"
         agent.boxed.sandboxed = true
+        agent.default = {}
     """
 
 

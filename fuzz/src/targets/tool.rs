@@ -12,7 +12,10 @@ use super::headed;
 pub(crate) fn shell(input: &[u8]) {
     let command = &*String::from_utf8_lossy(input);
     let passes = |agent, command: &str| passes(agent, "exec", json!({ "command": command }));
-    assert!(!passes("listed", command) || command.contains(['l', 'e', 'c']), "an unlisted one passes");
+    assert!(
+        !passes("listed", command) || command.contains(['l', 'e', 'c']),
+        "an unlisted one passes"
+    );
     assert!(!passes("listed", &format!("shred x\n{command}")), "what follows excuses it");
     if passes("listed", command) && !command.ends_with('\\') {
         assert!(!passes("listed", &format!("{command}\nshred x")), "it hides the next line");

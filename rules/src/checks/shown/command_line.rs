@@ -169,7 +169,7 @@ fn is_secret_name(name: &str) -> bool {
     PLACES.names.iter().any(|part| name.contains(part))
 }
 
-/// `presets/masking.toml` explains the keys.
+/// `data/masking.toml` explains the keys.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Places {
@@ -180,7 +180,7 @@ pub(super) struct Places {
 }
 
 pub(super) static PLACES: LazyLock<Places> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../../presets/masking.toml")).expect("the presets are tested")
+    toml::from_str(include_str!("../../../data/masking.toml")).expect("the file is tested")
 });
 
 /// Each is masked but for its groups `kept` and `end`.

@@ -1,4 +1,4 @@
-//! What a program does with its arguments. The facts are in `presets/programs.toml`.
+//! What a program does with its arguments. The facts are in `data/programs.toml`.
 
 use std::sync::LazyLock;
 
@@ -228,5 +228,5 @@ fn value_in<'a>(word: &'a Word, options: &[String]) -> Option<Option<&'a str>> {
 static HERE: LazyLock<Word> = LazyLock::new(|| Word::literal("."));
 
 static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../../presets/programs.toml")).expect("the file is tested")
+    toml::from_str(include_str!("../../../data/programs.toml")).expect("the file is tested")
 });
