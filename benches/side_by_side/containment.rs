@@ -1,6 +1,6 @@
 //! What containment adds to the start of `run`, and to each connection.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::time::Instant;
 
@@ -15,6 +15,7 @@ pub(crate) const AS_AGENT: &str = "--dial";
 const STARTS: usize = 20;
 const CONNECTIONS: usize = 1000;
 const REQUEST: &[u8] = b"GET /outwarden/v1/whoami HTTP/1.1\r\nHost: localhost\r\n\r\n";
+const ANSWER: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
 
 impl Bench {
     pub(crate) async fn containment(&self) -> anyhow::Result<()> {
@@ -60,7 +61,7 @@ impl Bench {
     }
 }
 
-/// Prints the median time from dialling to the first byte of an answer.
+/// Prints the median time from dialling to the status of an answer.
 pub(crate) async fn dial(to: SocketAddr) -> anyhow::Result<()> {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -69,8 +70,10 @@ pub(crate) async fn dial(to: SocketAddr) -> anyhow::Result<()> {
         let started = Instant::now();
         let mut stream = tokio::net::TcpStream::connect(to).await?;
         stream.write_all(REQUEST).await?;
-        stream.read_u8().await?;
+        let mut status = [0; "HTTP/1.1 200".len()];
+        stream.read_exact(&mut status).await?;
         times.push(milliseconds(started));
+        ensure!(ANSWER.starts_with(&status), "{to} answered {}", status.escape_ascii());
     }
     println!("{}", quantile(times, 0.5));
     Ok(())
@@ -90,7 +93,8 @@ fn answer_all() -> std::io::Result<SocketAddr> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?;
     let answer = |mut caller: TcpStream| {
-        caller.read_exact(&mut [0; REQUEST.len()]).and_then(|()| caller.write_all(b"H"))
+        BufReader::new(&caller).lines().map_while(Result::ok).find(String::is_empty);
+        caller.write_all(ANSWER)
     };
     // The agent notices a failure.
     std::thread::spawn(move || listener.incoming().flatten().map(answer).for_each(drop));
