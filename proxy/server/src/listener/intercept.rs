@@ -2,6 +2,7 @@
 
 use std::io;
 
+use futures_util::future::BoxFuture;
 use http::uri::{Authority, Scheme};
 use rustls::AlertDescription;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -39,16 +40,20 @@ impl TunnelClient {
         let (host, port) = host_and_port(&scheme, &authority);
         let (name, credentials) = (alias.clone().unwrap_or(host), self.credentials.clone());
         let tunnel = Tunnel { credentials, scheme, authority, alias, detour: None };
-        if tunnel.scheme == Scheme::HTTP {
-            self.serve(tunnel, caller).await;
-        } else if let Some(caller) = self.accept_tls(caller, &name, port).await {
-            self.serve(tunnel, caller).await;
-        }
+        // Boxed and awaited apart, or every idle tunnel would keep room for its handshake.
+        let serving = if tunnel.scheme == Scheme::HTTP {
+            self.serve(tunnel, caller)
+        } else if let Some(caller) = Box::pin(self.accept_tls(caller, &name, port)).await {
+            self.serve(tunnel, caller)
+        } else {
+            return;
+        };
+        serving.await;
     }
 
-    pub(super) async fn serve(&self, tunnel: Tunnel, caller: impl Stream) {
+    pub(super) fn serve(&self, tunnel: Tunnel, caller: impl Stream) -> BoxFuture<'static, ()> {
         let inner = Connection { tunnel: Some(tunnel), ..(*self.connection).clone() };
-        self.listener.clone().serve(inner, caller).await;
+        self.listener.clone().serve(inner, caller)
     }
 
     /// Shows the client a certificate for `host`. The operator is told if that fails.
