@@ -7,8 +7,9 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::StreamExt;
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use hyper::body::{Frame, Incoming, SizeHint};
 use tokio::time::Sleep;
 
@@ -29,6 +30,12 @@ pub(crate) fn holding(body: impl Source + Send + 'static, guard: impl Send + 'st
         io::Error::other(error)
     };
     body.map_err(hold).boxed_unsync()
+}
+
+/// Breaks off `body` at the first piece that comes once `is_due`.
+pub(crate) fn until(body: Body, is_due: impl Fn() -> bool + Send + 'static) -> Body {
+    let piece = move |it| if is_due() { Err(ErrorKind::ConnectionAborted.into()) } else { it };
+    StreamBody::new(BodyStream::new(body).map(piece)).boxed_unsync()
 }
 
 /// A body that comes off the network: a caller's request, or an upstream's response.

@@ -37,9 +37,13 @@ impl Steering {
         self.storage.read_local(Halts::SCOPE, Halts::read)
     }
 
+    pub(crate) fn is_halted(&self, agent: &str) -> bool {
+        self.halts().cover(agent)
+    }
+
     /// Whether the agent's model and MCP traffic must be found, whatever host it is for.
     pub(crate) fn watches(&self, config: &Config, agent: &str) -> bool {
-        config.policy(agent).restricts_tools() || self.halts().cover(agent)
+        config.policy(agent).restricts_tools() || self.is_halted(agent)
     }
 
     /// Completes once `holds`. That is asked when the halts change and whenever the task wakes, so
@@ -59,7 +63,7 @@ impl Steering {
 
     /// The verdict that takes the place of any other, if the agent is halted.
     pub(crate) fn verdict(&self, agent: &str, answer: RefusalStyle) -> Option<Verdict> {
-        self.halts().cover(agent).then(|| halt::verdict(answer))
+        self.is_halted(agent).then(|| halt::verdict(answer))
     }
 
     /// The same for a send that has waited, in which time its chat may have been stopped too.

@@ -1,15 +1,12 @@
 //! Chooses who reads a request that is no chat message: the model's door, MCP's, or nobody.
 
-use std::io::ErrorKind;
 use std::sync::{Arc, OnceLock};
 
-use futures_util::{FutureExt, StreamExt};
+use futures_util::FutureExt;
 use http::request::Parts;
 use http::{Method, Response, StatusCode};
-use http_body_util::{BodyExt, BodyStream, StreamBody};
 use outwarden_rules::file::Dialect;
-use outwarden_rules::policy::RefusalStyle;
-use outwarden_rules::{Door, Finding, Outcome, SessionInfo};
+use outwarden_rules::{Door, Finding, SessionInfo};
 use outwarden_wire::json_response;
 use outwarden_wire::shape::{Host, Recogniser, Shape};
 use serde_json::json;
@@ -19,7 +16,6 @@ use super::peek::Peeked;
 use super::{Exchange, mcp, model};
 use crate::answer;
 use crate::body::{self, Body};
-use crate::record::Subject;
 use crate::tool_guard::sentence;
 
 const TWO_SHAPES: &str =
@@ -83,12 +79,7 @@ impl Exchange {
             return response;
         }
         let exchange = self.clone();
-        let unless_watched = move |frame| match exchange.goes_by_shape() {
-            true => Err(ErrorKind::ConnectionAborted.into()),
-            false => frame,
-        };
-        response
-            .map(|body| StreamBody::new(BodyStream::new(body).map(unless_watched)).boxed_unsync())
+        response.map(|it| body::until(it, move || exchange.goes_by_shape()))
     }
 
     /// Whether this request is read for what it looks like, and not only for where it goes.
@@ -104,18 +95,12 @@ impl Exchange {
     }
 
     pub(super) fn is_halted(&self) -> bool {
-        self.pipeline.tool_guard.steering.halts().cover(&self.agent)
+        self.pipeline.tool_guard.steering.is_halted(&self.agent)
     }
 
     /// Judges and records a request that could run something unseen.
     pub(super) fn refuse_unread(&self, reason: &str) -> Option<Finding> {
-        let halt = self.pipeline.tool_guard.steering.verdict(&self.agent, RefusalStyle::Error);
-        if let Some(halt) = &halt {
-            let recorder = &self.pipeline.recorder;
-            recorder.decision(self.caller(), Subject::Unreadable, halt, &Outcome::NotSent);
-        }
-        let judge = || self.judge(Door::Mcp, SessionInfo::default());
-        halt.unwrap_or_else(|| judge().unreadable(reason)).refusal().cloned()
+        self.judge(Door::Mcp, SessionInfo::default()).unreadable(reason).refusal().cloned()
     }
 
     async fn enter(&self, shape: Option<Shape>, head: Parts, body: Body) -> Response<Body> {

@@ -6,7 +6,7 @@ mod outflow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use outwarden_rules::checks::judge_unreadable;
+use outwarden_rules::checks::{Outflow, judge_unreadable};
 pub(crate) use outwarden_rules::detect::Ruling;
 use outwarden_rules::detect::{Origin, PreparedCall};
 use outwarden_rules::ledger::Keyer;
@@ -51,6 +51,15 @@ impl Judge {
         self.config.policy(&self.agent)
     }
 
+    pub(crate) fn is_halted(&self) -> bool {
+        self.guard.steering.is_halted(&self.agent)
+    }
+
+    /// Whether its agent is restricted or halted.
+    pub(crate) fn is_watched(&self) -> bool {
+        self.guard.steering.watches(&self.config, &self.agent)
+    }
+
     pub(crate) fn result(&self, result: &ToolResult) {
         self.guard.detectors.result(&self.agent, self.origin(), result);
         self.flag_secrets(result);
@@ -87,10 +96,11 @@ impl Judge {
     fn rule(&self, call: &ToolCall) -> Ruling {
         let (policy, rules) = (self.policy(), &self.config.rules);
         let tool = policy.tool(call);
-        let prepared = PreparedCall::new(call, &tool, policy).with(self.judge_outflows(&tool));
+        let outflows = Outflow::all(&tool, self.session.channel.as_deref());
+        let prepared = PreparedCall::new(call, &tool, policy).with(self.judge_outflows(&outflows));
         let mut ruling =
             self.guard.detectors.call(rules, &self.agent, policy, self.origin(), &tool, prepared);
-        self.find_duplicate(&tool, &mut ruling);
+        self.find_duplicate(&tool, &outflows, &mut ruling);
         self.config.hide_lines(&self.agent, call, &mut ruling.verdict);
         ruling
     }

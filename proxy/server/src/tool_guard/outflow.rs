@@ -22,20 +22,24 @@ impl Default for FlaggedSecrets {
 }
 
 impl Judge {
-    pub(super) fn judge_outflows(&self, tool: &Tool<'_>) -> Vec<Finding> {
+    pub(super) fn judge_outflows(&self, outflows: &[Outflow<'_>]) -> Vec<Finding> {
         let judge = |outflow: &Outflow<'_>| {
             let (own, is_judged_again) = (self.placeholders(), self.is_judged_again(outflow));
             self.config.judge_outflow(&self.agent, outflow, &own, is_judged_again)
         };
-        Outflow::all(tool, self.session.channel.as_deref()).iter().flat_map(judge).collect()
+        outflows.iter().flat_map(judge).collect()
     }
 
-    pub(super) fn find_duplicate(&self, tool: &Tool<'_>, ruling: &mut Ruling) {
+    pub(super) fn find_duplicate(
+        &self,
+        tool: &Tool<'_>,
+        outflows: &[Outflow<'_>],
+        ruling: &mut Ruling,
+    ) {
         // Each stdio server has a wrapper, and so a session, of its own.
         let server = if self.upstream == AGENT_API { &self.session.id } else { &self.upstream };
         let server = (self.door == Door::Mcp).then_some(server.as_str());
         let (Some(send), Some(call)) = (ToolSend::of(tool, server), ruling.call) else { return };
-        let outflows = Outflow::all(tool, self.session.channel.as_deref());
         let Some(outflow) = outflows.first().filter(|it| !self.is_judged_again(it)) else { return };
         let policy = self.config.outflow_policies(&self.agent, outflow)[0];
         if ruling.verdict.block().is_some() || policy.duplicate.action == Action::Off {

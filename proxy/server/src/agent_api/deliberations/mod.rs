@@ -138,7 +138,7 @@ impl<'a> Participant<'a> {
         let Call { api, agent, .. } = self.call;
         let is_stopped =
             || rooms::read(self.call, self.room, |room, ledger| room.is_stopped(ledger));
-        if api.guard.steering.halts().cover(agent) || is_stopped().await? == Some(true) {
+        if api.guard.steering.is_halted(agent) || is_stopped().await? == Some(true) {
             return Err(Failure::Halted);
         }
         let (decided, now) = self.decide(decision).await?;

@@ -60,7 +60,7 @@ impl CallFilter {
 
     /// A halt holds in observe mode too.
     pub(super) fn only_observes(&self) -> bool {
-        self.terms.judge.policy().mode == Mode::Observe && !super::is_halted(&self.terms.judge)
+        self.terms.judge.policy().mode == Mode::Observe && !self.terms.judge.is_halted()
     }
 
     /// Reads the next piece, or with `None` the end, and adds to `out` what needs no ruling.

@@ -12,7 +12,7 @@ use outwarden_wire::model::Format;
 use serde_json::json;
 
 use super::request::Document;
-use super::{UNREADABLE_REQUEST, is_restricted, refuse_unreadable};
+use super::{UNREADABLE_REQUEST, refuse_unreadable};
 use crate::body::{self, Body, Source};
 use crate::failure::Failure;
 use crate::payload::Payload;
@@ -106,7 +106,7 @@ pub(super) async fn search(
     let (session, calls) = asked.filter(|(_, calls)| calls.len() <= MAX_TOOLS).unwrap_or_default();
     let judge = exchange.judge(Door::Model, session);
     if calls.is_empty()
-        && is_restricted(&judge)
+        && judge.is_watched()
         && let Some(refusal) =
             refuse_unreadable(&judge, Format::OpenAiResponses, UNREADABLE_REQUEST)
     {

@@ -8,12 +8,8 @@ mod stored;
 mod stream;
 mod whole;
 
-use std::io::ErrorKind;
-
-use futures_util::StreamExt;
 use http::request::Parts;
 use http::{HeaderMap, Method, Response, StatusCode, header};
-use http_body_util::{BodyExt, BodyStream, StreamBody};
 use outwarden_rules::policy::OnBlock;
 use outwarden_rules::{Action, Door, Finding, Mode, RuleId, SessionInfo};
 use outwarden_wire::compression::{Coding, Decompressor};
@@ -69,10 +65,10 @@ async fn guard(
     let payload = Payload::receive(body, limits::MODEL_REQUEST, &exchange.account).await?;
     let mut document = Document::of(exchange, &head.headers, payload).await?;
     let mut judge = exchange.judge(Door::Model, SessionInfo::default());
-    let parsed = document.parse(&head.headers, format, is_restricted(&judge)).await;
+    let parsed = document.parse(&head.headers, format, judge.is_watched()).await;
     let parsed = parsed.filter(|parsed| parsed.provider_tools.len() <= hosted::MAX_TOOLS);
     if parsed.is_none()
-        && is_restricted(&judge)
+        && judge.is_watched()
         && let Some(refusal) = refuse_unreadable(&judge, format, UNREADABLE_REQUEST)
     {
         return Ok(refusal);
@@ -168,11 +164,10 @@ async fn pass_unread(
     body: impl Source + Send + 'static,
 ) -> Response<Body> {
     let judge = exchange.judge(Door::Model, SessionInfo::default());
-    let refusal = |format| {
-        is_restricted(&judge).then(|| refuse_unreadable(&judge, format, UNREADABLE_ROUTE))?
-    };
+    let refusal =
+        |format| judge.is_watched().then(|| refuse_unreadable(&judge, format, UNREADABLE_ROUTE))?;
     let at_once = match route {
-        Route::ResponsesSocket if judge.policy().mode == Mode::Enforce || is_halted(&judge) => {
+        Route::ResponsesSocket if judge.policy().mode == Mode::Enforce || judge.is_halted() => {
             Some(send_back_to_http())
         }
         Route::Tool(name) => {
@@ -194,19 +189,9 @@ async fn pass_unread(
     }
 }
 
-/// Breaks off a body that is not read at the first piece that comes after a halt.
+/// For a body that is not read.
 fn until_halted(response: Response<Body>, judge: Judge) -> Response<Body> {
-    let piece =
-        move |it| if is_halted(&judge) { Err(ErrorKind::ConnectionAborted.into()) } else { it };
-    response.map(|body| StreamBody::new(BodyStream::new(body).map(piece)).boxed_unsync())
-}
-
-fn is_halted(judge: &Judge) -> bool {
-    judge.guard.steering.halts().cover(&judge.agent)
-}
-
-fn is_restricted(judge: &Judge) -> bool {
-    judge.policy().restricts_tools() || is_halted(judge)
+    response.map(|it| body::until(it, move || judge.is_halted()))
 }
 
 fn refuse_unreadable(judge: &Judge, format: Format, reason: &str) -> Option<Response<Body>> {

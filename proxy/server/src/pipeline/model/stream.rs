@@ -14,7 +14,6 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::filter::{CallFilter, Unchecked};
-use super::is_halted;
 use crate::body::{Body, IdleTimeout};
 use crate::pipeline::forward::drop_body_headers;
 use crate::shutdown::Shutdown;
@@ -141,7 +140,7 @@ impl Relay {
         self.caller.send(self.filter.take_unsent()).await?;
         self.filter.delivered();
         while let Some(piece) = self.upstream.try_next().await? {
-            if is_halted(&self.filter.terms.judge) {
+            if self.filter.terms.judge.is_halted() {
                 return Err(ErrorKind::ConnectionAborted.into());
             }
             let plain = self.decoder.decode(&piece).map_err(|_| ErrorKind::InvalidData)?;
