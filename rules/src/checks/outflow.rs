@@ -13,7 +13,7 @@ use super::{destination, internal};
 use crate::pii::{Kind, Scanner, Secrets};
 use crate::policy::Pii;
 use crate::tool::catalogue::letters;
-use crate::tool::{Request, Sending, Tool};
+use crate::tool::{Request, Sending, Tool, text};
 use crate::{
     Action, Channel, Chat, Markup, Policy, Role, RuleId, Text, ToolResult, Verdict, detect,
 };
@@ -206,10 +206,6 @@ impl Field<'_> {
 
 fn without(what: &str, noun: &str) -> String {
     format!("The {what} holds {noun}, so send it without that.")
-}
-
-fn text(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 
 /// Models write Markdown, whatever the channel.

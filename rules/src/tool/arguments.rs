@@ -121,7 +121,8 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(slice::from_ref(value), |all| all)
 }
 
-fn text(value: &Value) -> Cow<'_, str> {
+/// A string as it is, and any other value as JSON.
+pub(crate) fn text(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 

@@ -26,7 +26,7 @@ use serde_json::Value;
 
 use self::access::Place;
 pub(crate) use self::access::{Access, Change};
-pub(crate) use self::arguments::Arguments;
+pub(crate) use self::arguments::{Arguments, text};
 pub(crate) use self::opacity::Construct;
 use self::opacity::Opacity;
 use self::program::{Call, Program};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Access;
+use super::{Access, NO_STRING};
 use crate::tool::Arguments;
 use crate::tool::catalogue::{CATALOGUE, Category, Key};
 use crate::tool::shape::Shape;
@@ -21,11 +21,7 @@ impl Access {
         let mut given: Vec<_> = arguments.named(&one).collect();
         given.dedup_by_key(|(_, value)| *value);
         for &(key, command) in &given {
-            match command {
-                Value::String(text) => self.add_command(key, text, arguments, shape),
-                Value::Array(words) => self.add_argv(words, shape),
-                _ => self.opacity.note("a path, URL or command that is no string"),
-            }
+            self.add_value(key, command, arguments, shape);
         }
         let several = [&common.commands[..], shape.script_keys(arguments)].concat();
         for (key, commands) in arguments.named(&several) {
@@ -34,11 +30,7 @@ impl Access {
             let list: Vec<Value> =
                 decoded.or_else(|| commands.as_array().cloned()).unwrap_or_default();
             for command in Some(commands).filter(|_| list.is_empty()).into_iter().chain(&list) {
-                match command {
-                    Value::String(text) => self.add_command(key, text, arguments, shape),
-                    Value::Array(words) => self.add_argv(words, shape),
-                    _ => self.opacity.note("a path, URL or command that is no string"),
-                }
+                self.add_value(key, command, arguments, shape);
             }
         }
         if let Some(text) = arguments.free_text.filter(|_| shape.takes_shell_text()) {
@@ -79,6 +71,14 @@ impl Access {
         self.opacity.note_if(is_elsewhere, "a command for a tool that is no shell");
     }
 
+    fn add_value(&mut self, key: &Key, command: &Value, arguments: &Arguments, shape: &Shape) {
+        match command {
+            Value::String(text) => self.add_command(key, text, arguments, shape),
+            Value::Array(words) => self.add_argv(words, shape),
+            _ => self.opacity.note(NO_STRING),
+        }
+    }
+
     /// A command's text, perhaps with its further words in another argument.
     fn add_command(&mut self, key: &Key, text: &str, arguments: &Arguments, shape: &Shape) {
         let is_shell = shape.is_shell_text(key, text);
@@ -99,7 +99,7 @@ impl Access {
     fn add_argv(&mut self, words: &[Value], shape: &Shape) {
         let texts: Vec<_> = words.iter().filter_map(Value::as_str).collect();
         if texts.is_empty() {
-            return self.opacity.note("a path, URL or command that is no string");
+            return self.opacity.note(NO_STRING);
         }
         // An unknown tool may take a list of commands here.
         if shape.is_open

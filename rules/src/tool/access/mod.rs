@@ -22,6 +22,7 @@ use crate::tool::catalogue::{CATALOGUE, Category, Key};
 const MOST_PATHS: usize = 4096;
 const MOST_GLOBS: usize = 64;
 const MOST_OBJECTS: usize = 4096;
+const NO_STRING: &str = "a path, URL or command that is no string";
 const ODD_PATH: &str = "a path that runtimes may read otherwise";
 
 #[derive(Clone, Debug, Default)]
@@ -238,7 +239,7 @@ impl Access {
     /// The strings in these arguments. What a runtime makes of any other value is unknown.
     fn strings<'a>(&mut self, arguments: &'a Arguments, keys: &'a [Key]) -> Vec<&'a str> {
         let are_strings = arguments.items(keys).all(Value::is_string);
-        self.opacity.note_if(!are_strings, "a path, URL or command that is no string");
+        self.opacity.note_if(!are_strings, NO_STRING);
         arguments.strings(keys).collect()
     }
 }

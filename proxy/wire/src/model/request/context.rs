@@ -7,9 +7,9 @@ use memchr::memmem;
 use outwarden_rules::file::Runtime;
 use outwarden_rules::{ToolCall, ToolDefinition};
 
-use super::Request;
 use super::folders::Folders;
 use super::object::{Object, listed};
+use super::{MAX_NESTING, Request};
 use crate::json::{Json, Raw};
 
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl CallContext {
 }
 
 fn index<'a>(tools: Raw<'a>, prefix: &str, depth: usize, schemas: &mut HashMap<String, Raw<'a>>) {
-    for tool in listed(tools).into_iter().filter_map(Object::of).filter(|_| depth < 4) {
+    for tool in listed(tools).into_iter().filter_map(Object::of).filter(|_| depth < MAX_NESTING) {
         let name = tool.string("name").unwrap_or_default();
         if let Some(group) = tool.get("tools") {
             let prefix = match name.starts_with("mcp__") {
