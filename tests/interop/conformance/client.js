@@ -30,7 +30,19 @@ const capabilities = { elicitation: { form: { applyDefaults: true } } };
 const client = new Client({ name: "interop", version: "1.0.0" }, { capabilities });
 client.setRequestHandler(ElicitRequestSchema, () => ({ action: "accept", content: {} }));
 
+// The suite's server elicits on the GET stream, and drops the question if that is not open yet.
+// The SDK opens it in the background, so a call could overtake it.
+const streamOpened = new Promise((resolve) => {
+  const { fetch } = globalThis;
+  globalThis.fetch = async (url, init) => {
+    const response = await fetch(url, init);
+    if (init?.method === "GET") resolve();
+    return response;
+  };
+});
+
 await withSignIn(client, process.argv[2], pickSignIn(scenario, JSON.parse(context)), async () => {
+  if (scenario.startsWith("elicitation")) await streamOpened;
   for (const { name } of (await client.listTools()).tools) {
     await client.callTool({ name, arguments: { a: 1, b: 2 } });
   }
