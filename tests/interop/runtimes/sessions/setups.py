@@ -15,7 +15,7 @@ PACKAGES = INSTALLED / "coding-agents" / "node_modules"
 OPENCLAW_AND_NODE = INSTALLED / "openclaw" / "node_modules" / ".bin"
 OPENAI = "https://api.openai.com/v1"
 IDLE_SECONDS = 4
-"""How long Hermes and OpenClaw wait for the next event of a stream."""
+"""How long Hermes, OpenClaw and an impatient Codex wait for the next event of a stream."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Options:
     """How long the runtime waits for the hook. Hermes gets the hook only with this."""
     own_sandbox: bool = True
     model: str | None = None
+    is_impatient: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,18 @@ def codex(home: Path, options: Options) -> Agent:
     (home / ".codex").mkdir()
     (home / ".codex" / "config.toml").write_text(f"""
         {f"model = {json.dumps(options.model)}" if options.model else ""}
+        {'model_provider = "impatient"' if options.is_impatient else ""}
         sandbox_mode = "{"workspace-write" if options.own_sandbox else "danger-full-access"}"
 
         [sandbox_workspace_write]
         network_access = true
         exclude_slash_tmp = true  # The test's whole folder is in there.
+
+        [model_providers.impatient]  # A built-in provider's limit cannot be changed.
+        name = "impatient"
+        base_url = "{OPENAI}"
+        env_key = "CODEX_API_KEY"
+        stream_idle_timeout_ms = {IDLE_SECONDS * 1000}
     """)
     if options.hook:
         _install_hook("codex", home, ".codex/hooks.json", env, options)
