@@ -143,6 +143,7 @@ fn masks(text: &Text, shown: impl Iterator<Item = std::ops::Range<usize>>) -> Ve
 pub(super) fn rule_for(kind: Kind, rules: &Pii) -> (RuleId, Action, &'static str) {
     match kind {
         Kind::Ssn => (RuleId::Ssn, rules.ssn.action, "a social security number"),
+        Kind::NationalId => (RuleId::NationalId, rules.national_id.action, "a national id number"),
         Kind::CreditCard => (RuleId::CreditCard, rules.credit_card.action, "a card number"),
         Kind::Iban => (RuleId::Iban, rules.iban.action, "a bank account number"),
         Kind::Email => (RuleId::Email, rules.email.action, "an email address"),

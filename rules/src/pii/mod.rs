@@ -36,6 +36,8 @@ pub enum Kind {
     Iban,
     /// A US Social Security number.
     Ssn,
+    /// The like of it in another country.
+    NationalId,
     CreditCard,
     /// A match of one of the operator's patterns.
     Custom,

@@ -37,6 +37,7 @@ pub struct Policy {
     pub recipient_lock: Windowed,
     pub cadence: Cadence,
     pub send_budget: SendBudget,
+    pub rate_limit: Rule,
     pub turn: TurnTaking,
     pub stale_reply: Refusing,
     pub chatter: Chatter,
@@ -46,6 +47,9 @@ pub struct Policy {
     pub length: Length,
     pub format: Format,
     pub internal: Internal,
+    pub notice: Windowed,
+    pub runaway: Rule,
+    pub mass_mention: Rule,
     pub pii: Pii,
     pub unreadable: Rule,
     pub egress: Egress,
@@ -175,6 +179,7 @@ pub struct Cadence {
 #[derive(Clone, Debug, Deserialize)]
 pub struct SendBudget {
     pub action: Action,
+    pub answer: RefusalStyle,
     pub limit: usize,
     /// After this long a send no longer counts, even if no person has written.
     #[serde(deserialize_with = "duration")]
@@ -230,6 +235,7 @@ pub struct Markers {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Pii {
     pub ssn: Rule,
+    pub national_id: Rule,
     pub credit_card: Rule,
     pub iban: Rule,
     pub email: Rule,
@@ -266,6 +272,7 @@ pub struct Format {
     pub readable_length: ReadableLength,
     pub code_block: Rule,
     pub table: Rule,
+    pub markup: Rule,
 }
 
 #[derive(Clone, Debug, Deserialize)]
