@@ -34,6 +34,8 @@ pub struct Message {
     pub idempotency_key: Option<String>,
     /// Whether the request could be given such a key, or another in place of its own.
     pub takes_key: bool,
+    /// Whether a plain `@everyone` or `@here` in its text would notify the whole chat.
+    pub pings_by_name: bool,
     /// The secrets that authorise this very request, which its text must not repeat.
     pub credentials: Vec<Credential>,
 }
@@ -56,6 +58,7 @@ impl Message {
             replaces: Replaces { text: true, details: true, media: false },
             idempotency_key: None,
             takes_key: false,
+            pings_by_name: false,
             credentials: Vec::new(),
         }
     }
