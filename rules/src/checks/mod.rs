@@ -1,5 +1,6 @@
 //! The stateless checks. Each is a function of one message or tool call, and the policy.
 
+mod code;
 mod destination;
 pub mod egress;
 mod format;

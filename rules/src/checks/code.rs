@@ -1,0 +1,20 @@
+//! Where a text shows code. What stands there is quoted, and not said.
+
+use crate::markup::Ranges;
+use crate::{Markup, SpanKind, Text};
+
+/// The code in the shown text: what the channel renders as code, and what is in literal backticks.
+pub(super) fn code_in(text: &Text) -> Ranges {
+    let shown = text.rendered().text();
+    let literal = Markup::Markdown.read(shown);
+    let marked = text.rendered().marks(text.raw()).filter(|mark| mark.kind.is_code());
+    let in_backticks = literal.marks(shown).filter(|mark| mark.kind.is_code());
+    let spans = text.spans.iter().filter(|span| span.kind == SpanKind::Code);
+    let tildes: Vec<usize> = shown.match_indices("~~~").map(|(at, _)| at).collect();
+    let ranges = marked
+        .map(|mark| mark.shown)
+        .chain(in_backticks.map(|mark| mark.open.start..mark.close.end))
+        .chain(spans.map(|span| span.range.clone()))
+        .chain(tildes.chunks_exact(2).map(|fence| fence[0]..fence[1]));
+    Ranges::new(ranges)
+}
