@@ -37,16 +37,20 @@ impl Channel {
                 // Basic groups, as against supergroups.
                 has_ids_per_account: |chat| chat.starts_with('-') && !chat.starts_with("-100"),
                 is_chat_id: |chat| chat.parse::<i64>().is_ok(),
+                is_direct: |chat| chat.parse::<i64>().is_ok_and(i64::is_positive),
                 chat_id_example: "-1001234567890",
                 ..NONE
             },
             Self::Discord => Quirks {
+                mass_mentions: &["everyone", "here"],
                 is_chat_id: |chat| chat.parse::<u64>().is_ok(),
                 chat_id_example: "1234567890123456789",
                 ..NONE
             },
             Self::Slack => Quirks {
                 replies_by_thread: true,
+                mass_mentions: &["channel", "everyone", "group", "here"],
+                is_direct: |chat| chat.starts_with(['D', 'U', 'W', '@']),
                 is_chat_id: |chat| {
                     let is_plain = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
                     chat.starts_with(['C', 'D', 'G']) && chat.bytes().all(is_plain)
@@ -54,9 +58,12 @@ impl Channel {
                 chat_id_example: "C0123456789",
                 ..NONE
             },
-            Self::WhatsApp => {
-                Quirks { buttons_need_text: true, chats_are_phone_numbers: true, ..NONE }
-            }
+            Self::WhatsApp => Quirks {
+                buttons_need_text: true,
+                chats_are_phone_numbers: true,
+                is_direct: |chat| chat.bytes().all(|byte| byte.is_ascii_digit()),
+                ..NONE
+            },
             Self::Http => NONE,
         }
     }
@@ -72,6 +79,10 @@ pub struct Quirks {
     pub replies_by_thread: bool,
     /// What every bot's name ends with.
     pub bot_name_suffix: Option<&'static str>,
+    /// The names that notify everyone in a chat.
+    pub mass_mentions: &'static [&'static str],
+    /// Whether this id shows that the chat is with one person. Discord's ids do not tell.
+    pub is_direct: fn(&str) -> bool,
     /// Whether each account in this shared chat is given its own ids for the same messages.
     pub has_ids_per_account: fn(&str) -> bool,
     /// Whether an operator wrote a chat's id, and not one of its names.
@@ -84,6 +95,8 @@ const NONE: Quirks = Quirks {
     chats_are_phone_numbers: false,
     replies_by_thread: false,
     bot_name_suffix: None,
+    mass_mentions: &[],
+    is_direct: |_| false,
     has_ids_per_account: |_| false,
     is_chat_id: |_| true,
     chat_id_example: "",
