@@ -30,7 +30,7 @@ impl Markup {
     }
 
     /// `text`, escaped to stand outside code, as far as the language has escapes.
-    pub(super) fn write_text(self, text: &str) -> String {
+    pub(crate) fn write_text(self, text: &str) -> String {
         let signs = match self {
             Self::TelegramHtml | Self::Html | Self::Slack => return replace(text, named),
             Self::TelegramMarkdownV2 => r"\_*[]()~`>#+-=|{}.!",
