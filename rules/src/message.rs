@@ -26,6 +26,8 @@ pub struct Message {
     pub media: Vec<String>,
     /// Whether it has uploads or Slack's attachments, which an edit keeps without repeating them.
     pub has_attachments: bool,
+    /// Why each file that it carries was not read, for those that were not.
+    pub unscanned: Vec<Unscanned>,
     /// A hash of the request's unknown fields. They make two messages different.
     pub unlisted: Option<[u8; 32]>,
     /// For an edit, the parts that it overwrites. The rest of its message stays as it is.
@@ -54,6 +56,7 @@ impl Message {
             texts: Vec::new(),
             media: Vec::new(),
             has_attachments: false,
+            unscanned: Vec::new(),
             unlisted: None,
             replaces: Replaces { text: true, details: true, media: false },
             idempotency_key: None,
@@ -62,6 +65,21 @@ impl Message {
             credentials: Vec::new(),
         }
     }
+
+    /// Whether it puts words in a chat, be it as a message or as the chat's topic or status.
+    pub fn writes_to_chat(&self) -> bool {
+        self.act.speaks()
+            || self.act == Act::Gesture && !self.chat.label.is_empty() && !self.texts.is_empty()
+    }
+}
+
+/// Why a file was not read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unscanned {
+    Binary,
+    TooLarge,
+    NotUtf8,
 }
 
 /// The parts of a message that an edit overwrites or clears.
@@ -109,12 +127,12 @@ pub enum Act {
     /// Adds a piece to an opened message.
     Append,
     Delete,
-    /// Shows no text: typing, a reaction, a pin.
+    /// Any write that is no message: typing, a reaction, an upload, a topic, a form.
     Gesture,
 }
 
 impl Act {
-    /// Whether it puts words in the chat.
+    /// Whether it puts a message's words in the chat.
     pub fn speaks(self) -> bool {
         !matches!(self, Self::Delete | Self::Gesture)
     }
