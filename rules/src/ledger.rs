@@ -290,6 +290,7 @@ pub(crate) enum Kind {
     Docket = 40,
     Deliberation = 41,
     Owed = 50,
+    Penalties = 60,
 }
 
 /// The key of a record of one type.

@@ -6,8 +6,10 @@ pub mod egress;
 mod format;
 mod internal;
 mod length;
+mod mass_mention;
 mod outflow;
 mod pii;
+mod runaway;
 mod shown;
 
 use std::borrow::Cow;
@@ -72,11 +74,13 @@ pub fn judge_message<'a>(
         destination::check(message.channel, context.chat, &policy.destination, &mut verdict);
     }
     repair.is_empty = internal::check(&mut repair.message, &policy.internal, &mut verdict);
+    runaway::check(&mut repair.message, policy.runaway, &mut verdict);
     pii::check(&mut repair.message, &policy.pii, context, &mut verdict);
     if format::check(&mut repair.message, &policy.format, &mut verdict) {
         // Reformatting can hide signs that stood between the halves of a value.
         pii::check(&mut repair.message, &policy.pii, context, &mut verdict);
     }
+    mass_mention::check(&mut repair.message, policy.mass_mention, &mut verdict);
     repair.split = length::check(&repair.message, policy, &mut verdict);
     if message.act.speaks() && !repair.is_empty {
         verdict.add(RuleId::Review, policy.review.action, REVIEWED);

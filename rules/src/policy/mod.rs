@@ -47,7 +47,7 @@ pub struct Policy {
     pub length: Length,
     pub format: Format,
     pub internal: Internal,
-    pub notice: Windowed,
+    pub notice: Notices,
     pub runaway: Rule,
     pub mass_mention: Rule,
     pub pii: Pii,
@@ -286,6 +286,16 @@ pub struct Internal {
     pub action: Action,
     /// What a model writes to say nothing.
     pub tokens: Shared<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Notices {
+    pub action: Action,
+    /// How long a notice that was shown keeps its repeats out of the chat.
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    /// The neutral line that takes a notice's place.
+    pub text: String,
 }
 
 /// A held answer keeps its caller's connection open, and callers time out by two minutes.
