@@ -125,7 +125,7 @@ mod tests {
     #[test]
     fn each_unit_has_its_own_edge() {
         for (unit, size) in [
-            (Unit::ShownChars, 4),
+            (Unit::ShownChars, 3),
             (Unit::TrimmedChars, 10),
             (Unit::Chars, 11),
             (Unit::Utf16, 12),
@@ -134,6 +134,20 @@ mod tests {
             let sample = text(" <b>é🚀</b>!");
             assert!(!refused(vec![sample.clone().limited(size, unit)]), "{unit:?}");
             assert!(refused(vec![sample.limited(size - 1, unit)]), "{unit:?}");
+        }
+    }
+
+    #[test]
+    fn only_what_telegram_shows_is_counted() {
+        for (markup, raw, size) in [
+            (Markup::Plain, "\n a\r\nb\u{202a}\r\n", 3),
+            (Markup::TelegramHtml, " <pre> a</pre>\n", 2),
+            (Markup::Html, "<ul>\n  <li>one  two</li>\n  <li><b>3</b></li>\n</ul>", 8),
+            (Markup::RichMarkdown, "<u>a</u> ==b== ||c||", 5),
+            (Markup::RichMarkdown, "| a | b |\n|:--|--:|\n\n1. c\n- [x] d\n\n---", 4),
+        ] {
+            let sample = Text::new("text", Role::Body, raw, markup);
+            assert_eq!(sample.measure(Unit::ShownChars), size, "{raw:?}");
         }
     }
 

@@ -14,6 +14,7 @@ pub(super) struct Builder<'a> {
     /// The marks that wait for a partner, innermost last, each with its piece.
     waiting: Vec<(&'a str, usize)>,
     targets: Vec<(Pair, Range<usize>, String)>,
+    attributes: Vec<Link>,
     hides_returns: bool,
 }
 
@@ -66,7 +67,15 @@ impl<'a> Builder<'a> {
     /// Makes a pair of marks a link to `target`, which is written at `raw`.
     pub(super) fn link(&mut self, pair: Pair, raw: Range<usize>, target: String) {
         self.pieces[pair.open].kind = Kind::Link { close: pair.close };
+        if let Ok(at) = self.attributes.binary_search_by_key(&raw.start, |it| it.raw_target.start) {
+            self.attributes[at].target.clear();
+        }
         self.targets.push((pair, raw, target));
+    }
+
+    /// Adds a value that stands within a mark, at `raw`, unless it turns out to be a link's target.
+    pub(super) fn attribute(&mut self, raw: Range<usize>, value: String) {
+        self.attributes.push(Link { label: 0..0, target: value, raw_target: raw });
     }
 
     /// Leaves the innermost mark of this name literal for good.
@@ -92,18 +101,20 @@ impl<'a> Builder<'a> {
 
     pub(super) fn finish(mut self, markup: Markup) -> Rendered {
         self.literal_until(self.raw.len());
-        let Self { raw, mut pieces, targets, .. } = self;
+        let Self { raw, mut pieces, targets, mut attributes, .. } = self;
 
         let shows =
             |piece: &Piece| matches!(piece.kind, Kind::Literal | Kind::Atom | Kind::Escape(_));
         let last_shown = pieces.iter().rposition(shows).unwrap_or(0);
         let mut text = String::with_capacity(raw.len());
-        for (index, piece) in pieces.iter_mut().enumerate() {
-            let start = text.len();
+        for index in 0..pieces.len() {
+            // A gap stands before its tag, and is void if that stayed literal.
+            let is_edge = index < last_shown && pieces[index + 1].kind != Kind::Literal;
+            let (piece, start) = (&mut pieces[index], text.len());
             match piece.kind {
                 Kind::Literal | Kind::Atom => text.push_str(&raw[piece.raw.clone()]),
                 Kind::Escape(shown) => text.push(shown),
-                Kind::Gap if index < last_shown && text.ends_with(|c: char| !c.is_whitespace()) => {
+                Kind::Gap if is_edge && text.ends_with(|c: char| !c.is_whitespace()) => {
                     text.push('\n');
                 }
                 _ => {}
@@ -114,7 +125,8 @@ impl<'a> Builder<'a> {
         let label = |pair: Pair| pieces[pair.open].shown.end..pieces[pair.close].shown.start;
         let link = |(pair, raw_target, target)| Link { label: label(pair), target, raw_target };
         let links = targets.into_iter().map(link).collect();
-        Rendered { markup, text, links, pieces }
+        attributes.retain(|attribute| !attribute.target.is_empty());
+        Rendered { markup, text, links, attributes, pieces }
     }
 
     fn depth_of(&self, name: &str) -> Option<usize> {

@@ -26,7 +26,12 @@ impl Rendered {
 
         // The breaks between HTML's blocks are not text, so an edit may leave more or fewer.
         let wanted = Splice::apply(&self.text, edits);
-        let reads_well = |draft: &Draft| self.markup.read(&draft.write()).text == wanted;
+        let reads_well = |draft: &Draft| match self.markup.read(&draft.write()).text {
+            shown if self.markup.is_rich() => {
+                shown.split_whitespace().eq(wanted.split_whitespace())
+            }
+            shown => shown == wanted,
+        };
         if self.markup == Markup::Html || reads_well(&draft) {
             return repaired;
         }

@@ -7,10 +7,16 @@ impl Markup {
     /// What the language cannot escape there is percent-encoded.
     pub fn write_target(self, target: &str) -> String {
         replace(target, |c| match (self, c) {
-            (Self::TelegramHtml | Self::Html, '"' | '\'' | ' ' | '\t' | '\n') => {
-                Some(format!("&#{};", u32::from(c)))
-            }
-            (Self::TelegramHtml | Self::Html | Self::Slack, '&' | '<' | '>') => named(c),
+            // These hold in an attribute and in a Markdown link alike.
+            (Self::RichMarkdown, '(' | ')')
+            | (
+                Self::TelegramHtml | Self::Html | Self::RichMarkdown,
+                '"' | '\'' | ' ' | '\t' | '\n',
+            ) => Some(format!("&#{};", u32::from(c))),
+            (
+                Self::TelegramHtml | Self::Html | Self::RichMarkdown | Self::Slack,
+                '&' | '<' | '>',
+            ) => named(c),
             (Self::TelegramMarkdownV2, ')' | '\\') => Some(format!("\\{c}")),
             (Self::Markdown, '&') => named(c),
             (Self::Markdown, '(' | ')' | '<' | '>') => Some(format!("&#{};", u32::from(c))),
@@ -36,6 +42,7 @@ impl Markup {
             Self::TelegramMarkdownV2 => r"\_*[]()~`>#+-=|{}.!",
             Self::TelegramMarkdown => "_*`[",
             Self::Markdown => r"\_*[]~`<>#&",
+            Self::RichMarkdown => r"\_*[]~`<>#&|=",
             Self::Discord => r"\_*[]~`<>#|",
             Self::Plain | Self::WhatsApp => "",
         };

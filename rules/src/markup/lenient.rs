@@ -6,77 +6,10 @@
 use std::ops::Range;
 
 use super::builder::Builder;
+use super::dialect::Dialect;
 use super::entity::Entities;
+use super::html::{self, Flavor};
 use super::rendered::Kind;
-use super::special::Special;
-
-/// What sets one dialect apart.
-pub(super) struct Dialect {
-    /// Also says whether it has escapes (`\`), links (`[`) and bracketed forms (`<`).
-    pub(super) special: Special,
-    /// The marks that come in pairs.
-    marks: &'static [&'static str],
-    /// What a pair of marks cannot reach across.
-    barrier: Option<&'static str>,
-    /// The signs that make a line a quote or a heading.
-    pub(super) line_prefixes: &'static [&'static str],
-    entities: Option<Entities>,
-    /// Whether a word after an opening fence names a language, or is already code.
-    pub(super) fence_language: bool,
-    /// Whether it has `<target|label>`.
-    piped_links: bool,
-}
-
-pub(super) static MARKDOWN: Dialect = Dialect {
-    special: Special::new(b"\n:`*_~\\[]<&"),
-    marks: &["*", "**", "_", "__", "~~"],
-    barrier: Some("\n\n"),
-    line_prefixes: &["> ", "# ", "## ", "### ", "#### ", "##### ", "###### "],
-    entities: Some(Entities::Html),
-    fence_language: true,
-    piped_links: false,
-};
-
-pub(super) static DISCORD: Dialect = Dialect {
-    special: Special::new(b"\n:`*_~|\\[]<"),
-    marks: &["*", "**", "_", "__", "~~", "||"],
-    barrier: None,
-    line_prefixes: &["> ", ">>> ", "# ", "## ", "### ", "-# "],
-    entities: None,
-    fence_language: true,
-    piped_links: false,
-};
-
-pub(super) static SLACK: Dialect = Dialect {
-    special: Special::new(b"\n:`*_~<&"),
-    marks: &["*", "_", "~"],
-    barrier: Some("\n"),
-    line_prefixes: &["> ", "&gt; "],
-    entities: Some(Entities::Slack),
-    fence_language: false,
-    piped_links: true,
-};
-
-pub(super) static WHATSAPP: Dialect = Dialect {
-    special: Special::new(b"\n:`*_~"),
-    marks: &["*", "_", "~"],
-    barrier: Some("\n"),
-    line_prefixes: &["> "],
-    entities: None,
-    fence_language: false,
-    piped_links: false,
-};
-
-/// The paired marks of every dialect. Quote and heading signs stay, as they can carry meaning.
-pub(super) static PAIRED_MARKS: Dialect = Dialect {
-    special: Special::new(b":`*_~|\\[]"),
-    marks: &["*", "**", "_", "__", "~", "~~", "||"],
-    barrier: None,
-    line_prefixes: &[],
-    entities: None,
-    fence_language: true,
-    piped_links: false,
-};
 
 pub(super) fn read<'a>(raw: &'a str, dialect: &Dialect, out: &mut Builder<'a>) {
     let mut reader = Reader { raw, dialect, out, unclosed: [false; MAX_BACKTICKS] };
@@ -115,7 +48,7 @@ impl Reader<'_, '_> {
             b'\\' => self.escape(at),
             b'&' => self.entity(at),
             b':' => self.bare_url(at),
-            b'<' => self.bracketed(at),
+            b'<' => self.tag(at).or_else(|| self.bracketed(at)),
             b'`' => {
                 let run = run_at(self.raw, at);
                 self.code(run.clone()).or(Some(run.end))
@@ -166,6 +99,10 @@ impl Reader<'_, '_> {
         let pair = self.out.close("[", at..end)?;
         self.out.link(pair, target.clone(), self.decode(target));
         Some(end)
+    }
+
+    fn tag(&mut self, at: usize) -> Option<usize> {
+        self.dialect.html.then(|| html::read_tag(self.raw, at, Flavor::Web, self.out))?
     }
 
     /// Reads an atom, `<address>` or `<target|label>`.

@@ -78,7 +78,7 @@ impl Rendered {
             let element = match (piece.kind, &raw[piece.raw.clone()]) {
                 (Kind::Open { close }, "![") => &raw[self.pieces[close].raw.clone()],
                 (Kind::Open { .. } | Kind::Link { .. } | Kind::Hidden, tag)
-                    if matches!(self.markup, Markup::Html | Markup::TelegramHtml)
+                    if (self.markup.is_rich() || self.markup == Markup::TelegramHtml)
                         && html::has_meaning(tag) =>
                 {
                     tag

@@ -8,6 +8,7 @@
 //! repair the markup where pieces that were apart now meet.
 
 mod builder;
+mod dialect;
 mod draft;
 mod edit;
 mod entity;
@@ -20,6 +21,7 @@ mod rendered;
 mod repair;
 mod special;
 mod split;
+mod tag;
 mod telegram;
 mod text;
 
@@ -41,8 +43,10 @@ pub enum Markup {
     TelegramMarkdown,
     /// HTML with block elements, as in Telegram's rich messages.
     Html,
-    /// Ordinary Markdown: Slack's `markdown_text`, Telegram's rich messages.
+    /// Ordinary Markdown: Slack's `markdown_text`.
     Markdown,
+    /// The Markdown of Telegram's rich messages, which also has HTML, `||` and `==`.
+    RichMarkdown,
     Discord,
     /// Slack's `mrkdwn`.
     Slack,
@@ -63,12 +67,13 @@ impl Markup {
     }
 
     /// Which of the Markdown family this is, if any.
-    fn dialect(self) -> Option<&'static lenient::Dialect> {
+    fn dialect(self) -> Option<&'static dialect::Dialect> {
         match self {
-            Self::Markdown => Some(&lenient::MARKDOWN),
-            Self::Discord => Some(&lenient::DISCORD),
-            Self::Slack => Some(&lenient::SLACK),
-            Self::WhatsApp => Some(&lenient::WHATSAPP),
+            Self::Markdown => Some(&dialect::MARKDOWN),
+            Self::RichMarkdown => Some(&dialect::RICH_MARKDOWN),
+            Self::Discord => Some(&dialect::DISCORD),
+            Self::Slack => Some(&dialect::SLACK),
+            Self::WhatsApp => Some(&dialect::WHATSAPP),
             _ => None,
         }
     }
@@ -78,6 +83,10 @@ impl Markup {
             || self.dialect().is_some_and(|dialect| dialect.fence_language)
     }
 
+    fn is_rich(self) -> bool {
+        matches!(self, Self::Html | Self::RichMarkdown)
+    }
+
     fn is_telegram(self) -> bool {
         matches!(self, Self::TelegramHtml | Self::TelegramMarkdownV2 | Self::TelegramMarkdown)
     }
@@ -85,9 +94,9 @@ impl Markup {
 
 /// `text` without its paired Markdown marks, whatever the channel makes of them. `None` if it has none.
 pub(crate) fn without_marks(text: &str) -> Option<Rendered> {
-    lenient::PAIRED_MARKS.special.find(text, 0)?;
+    dialect::PAIRED_MARKS.special.find(text, 0)?;
     let mut out = Builder::new(text, false);
-    lenient::read(text, &lenient::PAIRED_MARKS, &mut out);
+    lenient::read(text, &dialect::PAIRED_MARKS, &mut out);
     Some(out.finish(Markup::Markdown)).filter(|rendered| rendered.text() != text)
 }
 

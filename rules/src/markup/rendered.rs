@@ -10,6 +10,7 @@ pub struct Rendered {
     pub(super) markup: Markup,
     pub(super) text: String,
     pub(super) links: Vec<Link>,
+    pub(super) attributes: Vec<Link>,
     /// Covers both the raw string and `text`, in order. Marks nest and never cross.
     pub(super) pieces: Vec<Piece>,
 }
@@ -21,6 +22,12 @@ impl Rendered {
 
     pub fn links(&self) -> &[Link] {
         &self.links
+    }
+
+    /// Every value in the markup that can reach a reader: the links, and as links with no label
+    /// the other attributes, such as the text that a button copies. They do not overlap.
+    pub fn values(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().chain(&self.attributes)
     }
 
     /// The shown range that a raw range became. An escape counts if any of it is in the range.
@@ -87,7 +94,7 @@ pub(super) enum Kind {
     Atom,
     /// An escape or an entity that stands for this character.
     Escape(char),
-    /// The edge of a block: a line break, wherever two words would otherwise touch.
+    /// The edge of an element: a line break, wherever two words would otherwise touch.
     Gap,
     /// Shows nothing and has no partner, like a carriage return or an unclosed `<li>`.
     Hidden,

@@ -7,7 +7,7 @@ use std::iter::once;
 use std::mem::take;
 
 use super::draft::{Draft, Role, Token};
-use super::{MarkKind, Markup, lenient};
+use super::{MarkKind, Markup, dialect, lenient};
 
 impl Draft<'_> {
     pub(super) fn repair(&mut self) {
@@ -67,15 +67,18 @@ impl Draft<'_> {
         });
     }
 
-    /// Moves white space out of styles, since `** x**` is not bold.
+    /// Moves white space out of styles, since `** x**` is not bold. Tags need no such care.
     fn move_spaces_out(&mut self) {
         let (mut spaces, mut opens) = (Vec::new(), Vec::new());
         for token in take(&mut self.tokens) {
+            let is_sign = !token.text.starts_with('<');
             match token.role {
                 Role::Space | Role::LineSign => spaces.push(token),
-                Role::Open(MarkKind::Style) => opens.push(token),
-                Role::Close(MarkKind::Style) if opens.is_empty() => self.tokens.push(token),
-                Role::Close(MarkKind::Style) => drop(opens.pop()),
+                Role::Open(MarkKind::Style) if is_sign => opens.push(token),
+                Role::Close(MarkKind::Style) if is_sign && opens.is_empty() => {
+                    self.tokens.push(token)
+                }
+                Role::Close(MarkKind::Style) if is_sign => drop(opens.pop()),
                 _ => self.tokens.extend(spaces.drain(..).chain(opens.drain(..)).chain([token])),
             }
         }
@@ -150,8 +153,9 @@ impl Draft<'_> {
     fn escape_new_signs(&mut self) {
         let signs = match self.markup() {
             Markup::TelegramMarkdownV2 => &[">"],
-            Markup::Markdown => lenient::MARKDOWN.line_prefixes,
-            Markup::Discord => lenient::DISCORD.line_prefixes,
+            Markup::Markdown => dialect::MARKDOWN.line_prefixes,
+            Markup::RichMarkdown => dialect::RICH_MARKDOWN.line_prefixes,
+            Markup::Discord => dialect::DISCORD.line_prefixes,
             _ => return,
         };
         let mut line_start = true;

@@ -30,7 +30,7 @@ pub(super) fn read_v2<'a>(raw: &'a str, out: &mut Builder<'a>) {
         match rest {
             [b'`', ..] if innermost == Some("`") => toggle("`", at..next, out),
             [b'`', b'`', b'`', ..] => {
-                next = if in_code { at + 3 } else { fence_end(raw, at) };
+                next = if in_code { at + 3 } else { fence_end(raw, at, out) };
                 toggle("```", at..next, out);
             }
             [b'`', ..] => toggle("`", at..next, out),
@@ -122,7 +122,7 @@ pub(super) fn read_legacy<'a>(raw: &'a str, out: &mut Builder<'a>) {
                 next = at + 1;
                 continue;
             }
-            [b'`', b'`', b'`', ..] => ("```", fence_end(raw, at)),
+            [b'`', b'`', b'`', ..] => ("```", fence_end(raw, at, out)),
             [b'[', ..] => ("]", at + 1),
             _ => (&raw[at..=at], at + 1),
         };
@@ -142,18 +142,26 @@ pub(super) fn read_legacy<'a>(raw: &'a str, out: &mut Builder<'a>) {
 }
 
 /// Where the code starts after the fence at `at`: past its language and one line break.
-fn fence_end(raw: &str, at: usize) -> usize {
-    let mut end = at + 3;
-    if let Some(len) = raw[end..].find([' ', '\t', '\n', '\r', '\x0b', '\0', '`'])
-        && !raw[end + len..].starts_with('`')
-    {
-        end += len;
-    }
+fn fence_end(raw: &str, at: usize, out: &mut Builder<'_>) -> usize {
+    let language = fence_language(&raw[at + 3..]);
+    let end = at + 3 + language.len();
+    out.attribute(at + 3..end, language.to_owned());
     match raw.as_bytes()[end..] {
         [b'\r', b'\n', ..] | [b'\n', b'\r', ..] => end + 2,
         [b'\r' | b'\n', ..] => end + 1,
         _ => end,
     }
+}
+
+/// The language at the start of what follows a fence, which may be empty.
+pub(super) fn fence_language(rest: &str) -> &str {
+    let len = rest.find(|c| is_space(c) || c == '`').filter(|&len| !rest[len..].starts_with('`'));
+    &rest[..len.unwrap_or(0)]
+}
+
+/// What Telegram's parsers take for white space.
+pub(super) fn is_space(c: char) -> bool {
+    matches!(c, ' ' | '\t' | '\n' | '\r' | '\x0b' | '\0')
 }
 
 static V2_SPECIAL: Special = Special::new(b"\\`*_~|[]!>\r\n");

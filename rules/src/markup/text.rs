@@ -83,12 +83,45 @@ impl Text {
 
     pub fn measure(&self, unit: Unit) -> usize {
         match unit {
-            Unit::ShownChars => self.rendered().text().chars().count(),
+            Unit::ShownChars if self.markup.is_rich() => self.rich_chars(),
+            Unit::ShownChars => self.shown_chars(),
             Unit::Chars => self.raw.chars().count(),
             Unit::TrimmedChars => self.raw.trim().chars().count(),
             Unit::Utf16 => self.raw.encode_utf16().count(),
             Unit::Bytes => self.raw.len(),
         }
+    }
+
+    /// Telegram trims a text and drops some characters before it counts. It keeps leading white
+    /// space that is formatted.
+    fn shown_chars(&self) -> usize {
+        const BLANK: [char; 4] = [' ', '\t', '\n', '\r'];
+        let is_dropped =
+            |c| matches!(c, '\r' | '\u{2028}'..='\u{202e}' | '\u{30a}' | '\u{333}' | '\u{33f}');
+        let first_span = self.spans.iter().map(|span| span.range.start).min();
+        let indent = self.raw.len() - self.raw.trim_start_matches(BLANK).len();
+        let start = self.rendered().shown_range(0..indent.min(first_span.unwrap_or(indent))).end;
+        let shown = self.rendered().text()[start..].trim_end_matches(BLANK);
+        shown.chars().filter(|&c| !is_dropped(c)).count()
+    }
+
+    /// The least that a rich message can show. White space collapses, and the signs of lists,
+    /// tables, formulas and media become layout.
+    fn rich_chars(&self) -> usize {
+        let is_markdown = self.markup == Markup::RichMarkdown;
+        let is_sign = |word: &str| {
+            let unnumbered = word.trim_start_matches(|c: char| c.is_ascii_digit());
+            matches!(unnumbered, "." | ")" | "[x]")
+                || word.chars().all(|c| "-+*:[]".contains(c))
+                || word.contains("](")
+        };
+        let count = |line: &str| {
+            let words =
+                line.split_ascii_whitespace().filter(|word| !(is_markdown && is_sign(word)));
+            words.map(|word| word.chars().count() + 1).sum::<usize>().saturating_sub(1)
+        };
+        let is_break = |c| c == '\n' || (is_markdown && matches!(c, '|' | '$'));
+        self.rendered().text().split(is_break).map(count).sum()
     }
 }
 
@@ -170,7 +203,7 @@ pub struct Limit {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
-    /// Code points once markup is parsed away.
+    /// Code points once markup is parsed away, as Telegram counts them.
     ShownChars,
     /// Code points as sent.
     Chars,

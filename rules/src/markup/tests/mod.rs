@@ -7,19 +7,21 @@ use proptest::prelude::*;
 
 use super::Markup::{self, *};
 use super::rendered::Kind;
+use super::{Link, Splice};
 
-const ALL: [Markup; 9] = [
+const ALL: [Markup; 10] = [
     Plain,
     TelegramHtml,
     TelegramMarkdownV2,
     TelegramMarkdown,
     Html,
     Markdown,
+    RichMarkdown,
     Discord,
     Slack,
     WhatsApp,
 ];
-const LENIENT: [Markup; 4] = [Markdown, Discord, Slack, WhatsApp];
+const LENIENT: [Markup; 5] = [Markdown, RichMarkdown, Discord, Slack, WhatsApp];
 
 #[track_caller]
 fn shows(markup: Markup, cases: &[(&str, &str)]) {
@@ -95,8 +97,52 @@ fn html() {
 }
 
 #[test]
+fn rich_elements_are_separate_words_and_styles_are_not() {
+    for markup in [Html, RichMarkdown] {
+        shows(
+            markup,
+            &[
+                ("<tg-button>1</tg-button><tg-button>2</tg-button>3", "1\n2\n3"),
+                ("1<tg-new>2</tg-new>3<sup>4</sup> 5<img src=u>6", "1\n2\n3\n4 5\n6"),
+                ("1 <tg-new>2</tg-new> 3", "1 2 3"),
+                ("1<mark>2</mark><u>3<!-- note -->4</i>", "1234"),
+                ("Vec<String>, a</nope>", "Vec<String>, a</nope>"),
+            ],
+        );
+    }
+    shows(
+        RichMarkdown,
+        &[
+            ("1==2==||3|| <u>**4**</u> `<u>5</u>` a == b", "123 4 <u>5</u> a == b"),
+            ("<details open>\n\n>a\n\n</details>", "\n\na\n\n"),
+        ],
+    );
+}
+
+#[test]
+fn every_attribute_but_an_id_is_a_value() {
+    let raw = r#"<tg-button data="id" text = 'a &amp; b' on new=c>x</tg-button>
+        <a title="d"href="e">y</a> <tg-emoji emoji-id="1" data="f">z</tg-emoji> <a href="g">"#;
+    for markup in [Html, RichMarkdown, TelegramHtml] {
+        let rendered = markup.read(raw);
+        let values = Vec::from_iter(rendered.values().map(|value| &*value.target));
+        assert_eq!(values, ["e", "a & b", "c", "d", "f", "g"]);
+
+        let new = "(it's \"<new>\")";
+        let rewrite =
+            |value: &Link| Splice::new(value.raw_target.clone(), markup.write_target(new));
+        let mut splices = Vec::from_iter(rendered.values().map(rewrite));
+        splices.sort_by_key(|splice| splice.range.start);
+        let rewritten = markup.read(&Splice::apply(raw, &splices));
+        assert_eq!(Vec::from_iter(rewritten.values().map(|value| &*value.target)), [new; 6]);
+    }
+    let fenced = TelegramMarkdownV2.read("```label\ncode```");
+    assert_eq!(Vec::from_iter(fenced.values().map(|value| &*value.target)), ["label"]);
+}
+
+#[test]
 fn markdown_and_discord() {
-    for markup in [Markdown, Discord] {
+    for markup in [Markdown, RichMarkdown, Discord] {
         shows(
             markup,
             &[
@@ -199,7 +245,7 @@ fn nesting_has_no_limit() {
 }
 
 fn soup() -> impl Strategy<Value = String> {
-    let markup = r#"[*_~|`\\\[\]()<>&!#"'=/;: \r\n]|\*\*|```|\]\(|</?(b|a|p|br|img)>|<a href=|&(amp|lt|#52);?|<@1>|<?a://|> "#;
+    let markup = r#"[*_~|`\\\[\]()<>&!#"'=/;: \r\n]|\*\*|```|\]\(|</?(b|a|p|br|img|q)>|==|<!--|-->|<a href=|&(amp|lt|#52);?|<@1>|<?a://|> "#;
     prop::collection::vec(prop_oneof![4 => markup, 1 => "[a1é😀]", 1 => "(?s)."], 0..40)
         .prop_map(|parts| parts.concat())
 }
@@ -228,6 +274,9 @@ proptest! {
                 }
             }
             prop_assert_eq!((&written, &shown, closers.len()), (&raw, &rendered.text, 0));
+            let mut values = Vec::from_iter(rendered.values().map(|value| &value.raw_target));
+            values.sort_by_key(|value| value.start);
+            prop_assert!(values.is_sorted_by(|a, b| a.end <= b.start));
             prop_assert!(rendered.links().iter().all(|link| shown.get(link.label.clone()).is_some()));
         }
     }

@@ -71,7 +71,7 @@ fn write_block(markup: Markup, block: &Block) -> String {
                 TelegramHtml | Html => format!("<blockquote>{}</blockquote>", signed("")),
                 TelegramMarkdownV2 if *expandable => format!("**{}||", signed(">")),
                 TelegramMarkdownV2 => signed(">"),
-                Markdown | Discord | Slack | WhatsApp => signed("> "),
+                Markdown | RichMarkdown | Discord | Slack | WhatsApp => signed("> "),
             }
         }
         Block::Code(lines) => {
@@ -97,6 +97,7 @@ fn write_inlines(markup: Markup, inlines: &[Inline], around: &[&str]) -> String 
         TelegramMarkdownV2 => &["*", "_", "__", "~", "||"],
         TelegramMarkdown => &["*", "_"],
         Markdown => &["**", "_", "~~"],
+        RichMarkdown => &["**", "_", "~~", "||", "=="],
         Discord => &["**", "_", "~~", "||"],
         Slack | WhatsApp => &["*", "_", "~"],
     };
