@@ -144,7 +144,7 @@ impl Guard {
                     Disposition::Forward(plan) => {
                         tracing::debug!("{id:016x} is reserved, and goes out as a {:?}", plan.act);
                         let mut ending = match transport
-                            .forward(&judged, &intent, &plan, &verdict)
+                            .forward(&judged, &intent, &plan, &mut verdict)
                             .await
                         {
                             Ok((sent, reply)) => {
