@@ -24,7 +24,7 @@ pub(super) fn about(
         |text: &Text| masked(text, &message.credentials, &judged.policy.pii, &config.secrets);
     let plain = |text: &str| mask(&Text::new("text", Role::Body, text, Markup::Plain));
     let shown = message.texts.iter().filter(|text| text.role != Role::Data).flat_map(|text| {
-        let links = text.rendered().links().iter().map(|link| plain(&link.target));
+        let links = text.rendered().values().map(|link| plain(&link.target));
         [mask(text)].into_iter().chain(links)
     });
     let media = message.media.iter().map(|item| plain(item));
