@@ -182,6 +182,8 @@ pub enum Role {
     Data,
     /// The content of a text file. Its hash is among the media, so it is read for leaks only.
     Attachment,
+    /// A string that no table lists. It is read for leaks only.
+    Other,
 }
 
 impl Role {
