@@ -39,7 +39,7 @@ proptest! {
         let (rules, secrets, chat) = (RuleFile::parse(all).unwrap(), Secrets::new([VALUES[4].to_owned()]), Chat::shared("1"));
         let texts = vec![Text::new("text", Role::Body, chars.concat(), markup)];
         let message = Message { texts, ..Message::new(Channel::Discord, Act::Send, chat.clone()) };
-        let context = Context { chat: &chat, secrets: &secrets, earlier: "" };
+        let context = Context { chat: &chat, secrets: &secrets, operator: &rules.operator, earlier: "" };
 
         let (verdict, repair) = judge_message(&message, rules.policy("a"), context);
         prop_assert!(verdict.refusal().is_none());
@@ -55,7 +55,8 @@ fn a_value_that_reformatting_joins_is_found() {
     let (secrets, chat) = (Secrets::default(), Chat::shared("1"));
     let texts = vec![Text::new("text", Role::Body, "4242 **4242** 4242 4242", Markup::WhatsApp)];
     let message = Message { texts, ..Message::new(Channel::WhatsApp, Act::Send, chat.clone()) };
-    let context = Context { chat: &chat, secrets: &secrets, earlier: "" };
+    let context =
+        Context { chat: &chat, secrets: &secrets, operator: &rules.operator, earlier: "" };
 
     let (verdict, _) = judge_message(&message, rules.policy("a"), context);
     assert_eq!(verdict.refusal().map(|finding| finding.rule), Some(RuleId::CreditCard));

@@ -56,7 +56,8 @@ pub(super) fn repaired(message: &Message) -> Option<Message> {
     let excerpt = checks::excerpt(message, &policy().pii, &SECRETS);
     assert!(excerpt.is_none_or(|excerpt| excerpt.chars().count() <= 81));
 
-    let context = Context { chat: &message.chat, secrets: &SECRETS, earlier: "" };
+    let operator = &Default::default();
+    let context = Context { chat: &message.chat, secrets: &SECRETS, operator, earlier: "" };
     let (verdict, repair) = checks::judge_message(message, policy(), context);
     if verdict.refusal().is_some() || repair.is_empty {
         return None;
@@ -107,6 +108,8 @@ fn policy() -> &'static Policy {
 pub(crate) const REPAIRING: &str = r#"
 length.action = "split"
 format.table.action = "reformat"
+format.markup.action = "reformat"
+notice.action = "redact"
 format.code_block.action = "reformat"
 
 [pii]
@@ -124,8 +127,9 @@ static SECRETS: LazyLock<Secrets> = LazyLock::new(|| Secrets::new([SECRET.to_own
 
 const UNITS: [Unit; 5] =
     [Unit::ShownChars, Unit::Chars, Unit::TrimmedChars, Unit::Utf16, Unit::Bytes];
-const MARKUPS: [Markup; 9] = [
+const MARKUPS: [Markup; 10] = [
     Markup::Plain,
+    Markup::RichMarkdown,
     Markup::TelegramHtml,
     Markup::TelegramMarkdownV2,
     Markup::TelegramMarkdown,

@@ -46,11 +46,13 @@ pub enum Lane {
     Health,
     Finding,
     Digest,
+    /// What `notice` kept out of a chat.
+    Notice,
 }
 
 impl Lane {
-    pub const ALL: [Self; 5] =
-        [Self::Relay, Self::Approval, Self::Health, Self::Finding, Self::Digest];
+    pub const ALL: [Self; 6] =
+        [Self::Relay, Self::Approval, Self::Health, Self::Finding, Self::Digest, Self::Notice];
 
     pub fn name(self) -> &'static str {
         self.into()
@@ -60,7 +62,7 @@ impl Lane {
         match self {
             Self::Relay => 120,
             Self::Approval | Self::Health | Self::Digest => 30,
-            Self::Finding => 10,
+            Self::Finding | Self::Notice => 10,
         }
     }
 }

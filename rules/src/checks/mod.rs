@@ -7,6 +7,7 @@ mod format;
 mod internal;
 mod length;
 mod mass_mention;
+mod notice;
 mod outflow;
 mod pii;
 mod runaway;
@@ -15,12 +16,13 @@ mod shown;
 use std::borrow::Cow;
 
 pub use self::length::Split;
+pub use self::notice::Notice;
 pub use self::outflow::{KnownValues, Outflow};
 pub use self::pii::{excerpt, masked};
 pub(crate) use self::pii::{mask, shortened};
 pub use self::shown::ShownCall;
+use crate::file::Operator;
 use crate::pii::Secrets;
-
 use crate::{Chat, Message, Mode, Policy, RuleId, Text, ToolCall, Verdict, detect};
 
 /// What a message is judged against, besides the policy.
@@ -30,6 +32,7 @@ pub struct Context<'a> {
     pub chat: &'a Chat,
     /// The operator's own secrets.
     pub secrets: &'a Secrets,
+    pub operator: &'a Operator,
     /// For an append, the end of the text that was streamed before it.
     pub earlier: &'a str,
 }
@@ -41,11 +44,13 @@ pub struct Repair<'a> {
     pub split: Option<Split>,
     /// Nothing is left of it, so nothing is sent.
     pub is_empty: bool,
+    /// Known in observe mode too.
+    pub notice: Option<Box<Notice>>,
 }
 
 impl<'a> Repair<'a> {
     pub fn none(message: &'a Message) -> Self {
-        Self { message: Cow::Borrowed(message), split: None, is_empty: false }
+        Self { message: Cow::Borrowed(message), split: None, is_empty: false, notice: None }
     }
 
     /// The main text of each message that goes out.
@@ -70,10 +75,11 @@ pub fn judge_message<'a>(
     context: Context<'_>,
 ) -> (Verdict, Repair<'a>) {
     let (mut verdict, mut repair) = (Verdict::new(policy.mode), Repair::none(message));
-    if message.act.speaks() {
+    if message.writes_to_chat() {
         destination::check(message.channel, context.chat, &policy.destination, &mut verdict);
     }
     repair.is_empty = internal::check(&mut repair.message, &policy.internal, &mut verdict);
+    notice::check(&mut repair, &policy.notice, context, &mut verdict);
     runaway::check(&mut repair.message, policy.runaway, &mut verdict);
     pii::check(&mut repair.message, &policy.pii, context, &mut verdict);
     if format::check(&mut repair.message, &policy.format, &mut verdict) {
@@ -86,7 +92,10 @@ pub fn judge_message<'a>(
         verdict.add(RuleId::Review, policy.review.action, REVIEWED);
     }
     detect::grade_outbound(&mut verdict);
-    (verdict, if policy.mode == Mode::Enforce { repair } else { Repair::none(message) })
+    if policy.mode == Mode::Observe {
+        repair = Repair { notice: repair.notice, ..Repair::none(message) };
+    }
+    (verdict, repair)
 }
 
 /// Judges a call alone and by one policy, with none of the operator's own secrets.

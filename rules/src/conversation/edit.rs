@@ -6,8 +6,8 @@ use super::lock::{Lock, LockEntry, State};
 use super::scope::Digest;
 use super::turn::Turn;
 use super::{Intent, Plan, Step, Ticket, Txn, send};
-use super::{handle, lock, preview};
-use crate::{Act, Outcome, Receipt, Time};
+use super::{handle, lock, notice, preview};
+use crate::{Act, Action, Outcome, Receipt, Time};
 
 pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
     let plan = tx.plan();
@@ -46,6 +46,21 @@ pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
     let is_twin = !keeps_text
         && after.is_some_and(|it| preview::toggle_cursor(tx.intent, &it).lock == before.lock);
     let finishes = is_twin && is_single && !tx.fingerprint.has_cursor;
+
+    // A preview that turns into a repeated notice is deleted, and its id stands for the first.
+    if tx.intent.shows_once() && tx.policy.withholds(Action::Drop) && !keeps_text {
+        if same {
+            return tx.withhold(vec![notice::repeat()]);
+        }
+        let mut ticket =
+            send::Ticket::new(tx, key_over(tx.intent, before), handle.reply_to.clone());
+        ticket.for_handle = Some(id.clone());
+        let mut repeated = notice::originals(tx, &ticket);
+        repeated.retain(|(_, copy)| copy.state.unconfirmed().is_none());
+        if !repeated.is_empty() {
+            return notice::drop_repeat(tx, repeated, &ticket);
+        }
+    }
 
     // Edit the real message if no other holder loses its text by that.
     if may_edit && (is_sole_holder || finishes || same && (keeps_text || is_own_id)) {

@@ -53,7 +53,7 @@ impl Fingerprint {
                 }
                 Role::Target => targets.push(text.raw().to_owned()),
                 Role::Data => details.push(text.raw().to_owned()),
-                Role::Attachment => {}
+                _ => {}
             }
         }
         let main = main.unwrap_or_default();

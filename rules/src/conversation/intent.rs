@@ -13,7 +13,9 @@ use super::scope::{ChatScope, Digest};
 use super::{Alias, Sender, Txn, delete, edit, send};
 use crate::checks::Repair;
 use crate::ledger::{Key, Keyer, Ledger};
-use crate::{Act, Action, Chat, Finding, Message, Mode, Outcome, Policy, RuleId, halt};
+use crate::{
+    Act, Action, Chat, Finding, Markup, Message, Mode, Outcome, Policy, Role, RuleId, Text, halt,
+};
 
 #[derive(Clone)]
 pub struct Intent<'a> {
@@ -25,6 +27,8 @@ pub struct Intent<'a> {
     pub(super) fingerprint: Fingerprint,
     pub(super) agent: Digest,
     pub(super) cut: Option<parts::Cut>,
+    /// It is a runtime's own notice, and says nothing else.
+    pub(super) is_notice: bool,
     is_empty: bool,
 }
 
@@ -43,6 +47,7 @@ impl<'a> Intent<'a> {
             agent: Digest::of_text(keyer, &sender.note.agent),
             approval: Approval::Unasked,
             cut: None,
+            is_notice: false,
             is_empty: false,
             message,
             policy,
@@ -50,10 +55,16 @@ impl<'a> Intent<'a> {
         }
     }
 
-    /// Takes note of a repair that splits the message, or leaves nothing of it.
-    pub fn repaired(self, repair: &Repair<'_>) -> Self {
-        let cut = repair.split.as_ref().map(|split| parts::Cut::of(split, self.scope.keyer));
-        Self { cut, is_empty: repair.is_empty, ..self }
+    /// Takes note of a repair that splits the message, leaves nothing of it, or finds a notice.
+    pub fn repaired(mut self, repair: &Repair<'_>) -> Self {
+        let gist = repair.notice.as_ref().and_then(|notice| notice.gist.as_ref());
+        self.cut = repair.split.as_ref().map(|split| parts::Cut::of(split, self.scope.keyer));
+        (self.is_empty, self.is_notice) = (repair.is_empty, gist.is_some());
+        if let Some(gist) = gist.filter(|_| self.shows_once()) {
+            let gist = Text::new("text", Role::Body, gist, Markup::Plain);
+            self.fingerprint = Fingerprint::of(&[gist], &[], self.scope.keyer);
+        }
+        self
     }
 
     pub fn scope(&self) -> Key {
@@ -215,6 +226,9 @@ impl<'a> Intent<'a> {
 
     /// How long this message locks its content.
     pub(super) fn window(&self) -> Duration {
+        if self.shows_once() {
+            return self.policy.notice.window;
+        }
         let rule = &self.policy.duplicate;
         let is_long = || !self.fingerprint.has_fewer_chars_than(rule.long_text);
         if rule.long_window > rule.window && is_long() { rule.long_window } else { rule.window }

@@ -126,8 +126,11 @@ pub(super) fn originals(tx: &Txn, ticket: &Ticket, may_wait: bool) -> Originals 
     let is_candidate =
         |copy: &LockEntry| copy.answers(reply_to) && is_live(tx.intent, copy, ticket.turn.id, now);
     let best = |lock: Slot<Lock>| {
-        let stands =
-            |copy: &LockEntry| copy.is_busy(now) || !supersede::applies_to(tx, copy, content_key);
+        let stands = |copy: &LockEntry| {
+            copy.is_busy(now)
+                || tx.intent.shows_once()
+                || !supersede::applies_to(tx, copy, content_key)
+        };
         // Prefer a delivered original to one in flight, and that to one of unknown outcome.
         let certainty = |copy: &LockEntry| match (&copy.state, copy.busy_until) {
             (State::Delivered { .. }, None) => 4,
@@ -206,7 +209,9 @@ fn is_live(intent: &Intent<'_>, copy: &LockEntry, turn: Digest, now: Time) -> bo
             // If we cannot see inbound messages, a second "Done." may answer a new question.
             let cannot_see_replies =
                 || turn == Digest::NONE && (intent.scope.chat.alias || !intent.sender.sees_inbound);
-            let routine = intent.fingerprint.is_only_words() && intent.fingerprint.is_short();
+            let routine = intent.fingerprint.is_only_words()
+                && intent.fingerprint.is_short()
+                && !intent.shows_once();
             let silent = intent.policy.duplicate.answer == RefusalStyle::Quiet;
             let brief = routine && silent && *answered && copy.agent == intent.agent;
             // In an aliased chat, an edit or delete of an unknown id may have hit this message.
@@ -217,7 +222,7 @@ fn is_live(intent: &Intent<'_>, copy: &LockEntry, turn: Digest, now: Time) -> bo
                 && !(brief && age >= BRIEF_LOCK && cannot_see_replies())
         }
     };
-    in_time && copy.turn == turn
+    in_time && (copy.turn == turn || !intent.follows_questions())
 }
 
 /// Adds an entry to a lock, or replaces the one with the same owner.

@@ -11,6 +11,7 @@
 //! - `edit` and `delete` keep the locks up to date, and `preview` finishes a streamed message.
 //! - `handle` tracks stand-in ids, by which several callers share one real message.
 //! - `parts` tracks a message that is split.
+//! - `notice` shows a runtime's own notices once.
 //! - `pace` and `near_duplicate` hold the rules that are off by default.
 //! - `fleet` holds the rules among agents that share a chat.
 //! - `turn` handles inbound messages, and `recovery` what a crash left in flight.
@@ -26,6 +27,7 @@ mod inventory;
 mod lock;
 mod near_duplicate;
 mod normalize;
+mod notice;
 mod pace;
 mod parts;
 mod plan;

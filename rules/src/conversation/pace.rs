@@ -1,7 +1,7 @@
 //! Rules for agents that race for one job: `recipient_lock`, `cadence` and `send_budget`.
 //!
 //! Each is a tally of recent sends with a limit. A send is counted when it leaves, and uncounted if
-//! the channel refuses it.
+//! the channel refuses it. A runtime's own notice is never counted.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -14,6 +14,7 @@ use super::send::Ticket;
 use super::{Intent, Txn};
 use crate::capped::push_capped;
 use crate::ledger::{Kind, Record, Slot};
+use crate::policy::RefusalStyle;
 use crate::{Action, Finding, RuleId, Time};
 
 #[derive(Default, Deserialize, Serialize)]
@@ -67,12 +68,17 @@ pub(super) fn check(tx: &Txn, ticket: &Ticket, may_wait: bool) -> Option<Vec<Fin
         if settled.count() < tally.limit && may_wait && tx.policy.stops(tally.action) {
             return None;
         }
-        findings.push(Finding::new(tally.rule, tally.action, tally.reason));
+        let is_budget = tally.rule == RuleId::SendBudget;
+        let answer = if is_budget { tx.policy.send_budget.answer } else { RefusalStyle::Error };
+        findings.push(answer.finding(tally.rule, tally.action, tally.reason));
     }
     Some(findings)
 }
 
 pub(super) fn mark(tx: &mut Txn, ticket: &Ticket) {
+    if tx.intent.is_notice {
+        return;
+    }
     let (now, busy_until) = (tx.now(), Some(tx.deadline()));
     for tally in tallies_for(tx.intent, ticket) {
         let mut marks = tx.ledger.get(tally.slot).unwrap_or_default();

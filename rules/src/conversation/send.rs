@@ -1,12 +1,12 @@
 //! A new message: it takes the lock, waits for it, or turns out to be a copy.
 
 use super::fleet::{Delay, Speaker};
-use super::handle::ContentKey;
+use super::handle::{Cleanup, ContentKey};
 use super::lock::{Lock, LockEntry, Originals, State};
 use super::scope::Digest;
 use super::turn::Turn;
 use super::{Approval, Disposition, Intent, PartState, Plan, Settled, Step, Txn};
-use super::{handle, lock, near_duplicate, pace, parts, preview, retry};
+use super::{handle, lock, near_duplicate, notice, pace, parts, preview, retry};
 use crate::policy::RefusalStyle;
 use crate::{Act, Action, Finding, Outcome, Receipt, RuleId};
 
@@ -60,8 +60,20 @@ pub(super) fn post(tx: &mut Txn, plan: Plan, mut ticket: Ticket, may_wait: bool)
         return Step::NeedsRewrites;
     }
 
+    let shows_once = tx.intent.shows_once();
+    let repeated = if shows_once { notice::originals(tx, &ticket) } else { Vec::new() };
+    if !repeated.is_empty() {
+        if !tx.policy.withholds(Action::Drop) {
+            findings.push(notice::repeat());
+        } else if may_wait && repeated.iter().any(|(_, copy)| copy.is_busy(now)) {
+            return Step::Wait;
+        } else {
+            return notice::drop_repeat(tx, repeated, &ticket);
+        }
+    }
+
     // The first piece of a stream is too short to be judged a duplicate.
-    let originals = match rule.action != Action::Off && tx.message.act != Act::Open {
+    let originals = match rule.action != Action::Off && tx.message.act != Act::Open && !shows_once {
         true => lock::originals(tx, &ticket, may_wait),
         false => Vec::new(),
     };
@@ -200,21 +212,30 @@ fn drop_copy(tx: &mut Txn, originals: Originals, ticket: Ticket) -> Step {
     if tx.policy.duplicate.answer == RefusalStyle::Error && ticket.for_handle.is_none() {
         return Step::refuse(COPY);
     }
+    let Some((id, cleanup)) = stand_in(tx, originals, &ticket) else { return Step::refuse(COPY) };
+    Step::drop_quietly(Some(&id), DROPPED).with(|decision| decision.cleanup = cleanup)
+}
 
+/// Makes the id that a dropped copy's sender gets, as one more holder of the originals.
+pub(super) fn stand_in(
+    tx: &mut Txn,
+    originals: Originals,
+    ticket: &Ticket,
+) -> Option<(String, Cleanup)> {
     let mut messages = Vec::new();
     for (_, copy) in originals {
         let State::Delivered { id: Some(id), .. } = copy.state else { continue };
         match handle::get_posted(tx, &id).filter(|posted| posted.owner == copy.owner) {
             // It could be edited under an id that we do not see, so a stand-in is unsafe.
-            Some(posted) if posted.is_named => return Step::refuse(COPY),
+            Some(posted) if posted.is_named => return None,
             Some(_) => messages.push(tx.intent.local_id(&id).unwrap_or(&id).to_owned()),
             None => {}
         }
     }
     let id = ticket.for_handle.clone().unwrap_or_else(|| handle::unused_id(tx));
     messages.iter().for_each(|message| handle::share(tx, message));
-    let cleanup = handle::point(tx, &id, messages, &ticket);
-    Step::drop_quietly(Some(&id), DROPPED).with(|decision| decision.cleanup = cleanup)
+    let cleanup = handle::point(tx, &id, messages, ticket);
+    Some((id, cleanup))
 }
 
 fn take_lock(tx: &mut Txn, ticket: &Ticket) {
@@ -249,7 +270,8 @@ fn copy_in_flight(tx: &Txn, ticket: &Ticket) -> LockEntry {
 }
 
 pub(super) fn reply_digest(intent: &Intent<'_>, ticket: &Ticket) -> Digest {
-    Digest::of_id(intent.scope.keyer, ticket.reply_to.as_deref())
+    let reply_to = ticket.reply_to.as_deref().filter(|_| intent.follows_questions());
+    Digest::of_id(intent.scope.keyer, reply_to)
 }
 
 const COPY: &str = "This chat already has the same message, so do not send it again.";

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Notify;
-use crate::Channel;
 use crate::parse::phrases;
+use crate::{Channel, Chat};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -37,6 +37,19 @@ impl Default for Operator {
 impl Operator {
     pub fn is(&self, channel: Channel, user: &str) -> bool {
         self.ids.iter().any(|id| id.channel == channel && id.user == user)
+    }
+
+    /// Whether this is the operator's own chat. If the file names no operator, any direct chat is,
+    /// but for one by phone number, which is how customers write.
+    pub(crate) fn owns(&self, channel: Channel, chat: &Chat) -> bool {
+        let quirks = channel.quirks();
+        if self.ids.is_empty() && self.notify.is_none() {
+            return (quirks.is_direct)(&chat.id) && !quirks.chats_are_phone_numbers;
+        }
+        let is_notified =
+            |to: &Notify| to.channel.upstream() == channel.name() && chat.is_called(&to.chat);
+        self.ids.iter().any(|id| id.channel == channel && chat.is_called(&id.user))
+            || self.notify.as_ref().is_some_and(is_notified)
     }
 }
 

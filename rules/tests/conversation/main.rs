@@ -3,6 +3,7 @@
 mod history;
 mod locks;
 mod loops;
+mod notices;
 mod orders;
 mod turns;
 mod world;

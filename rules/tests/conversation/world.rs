@@ -92,8 +92,11 @@ impl World {
             rewrites: Some(Rewrites { as_send: true, as_edit: true }),
         };
         let policy = self.rules.chat_policy(agent, message.channel, Some(&message.chat));
-        let intent =
-            Intent::new(message, Cow::Borrowed(&message.chat), policy, &self.keyer, sender);
+        let (chat, operator) = (&message.chat, &self.rules.operator);
+        let context = checks::Context { chat, secrets: &self.secrets, operator, earlier: "" };
+        let notice = checks::judge_message(message, policy, context).1.notice;
+        let intent = Intent::new(message, Cow::Borrowed(chat), policy, &self.keyer, sender)
+            .repaired(&checks::Repair { notice, ..checks::Repair::none(message) });
         let records = self.scopes.entry(intent.scope()).or_default();
         let decision = match transact(records, self.now, |ledger| intent.reserve(ledger, true)) {
             Step::Decided(decision) => decision,

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use outwarden_rules::alert::{Alert, Lane, Monitor, Run};
-use outwarden_rules::checks::masked;
+use outwarden_rules::checks::{Notice, masked};
 use outwarden_rules::conversation::is_escalation;
 use outwarden_rules::detect::Severity;
 use outwarden_rules::file::Dialect;
@@ -97,6 +97,16 @@ impl Alerts {
                 format!("escalation {:032x}", u128::from_le_bytes(topic)),
                 format!("{author} escalates in {}: {said}", config.chat_name(channel, chat)),
             );
+        }
+    }
+
+    /// Passes on the masked `detail` of a notice that a chat was not shown. An agent's repeats are
+    /// one topic, whichever chats they were for.
+    pub(crate) fn relay_notice(&self, (agent, chat): (&str, &str), notice: &Notice, detail: &str) {
+        if self.counters.are_on() {
+            let topic = self.storage.keyer.key([notice.topic().as_bytes()]);
+            let text = format!("A notice from {agent} was kept out of {chat}: {detail}");
+            self.raise(Lane::Notice, format!("notice/{agent}/{topic}"), text);
         }
     }
 

@@ -27,8 +27,12 @@ impl<'a> Judged<'a> {
         chat: Cow<'a, Chat>,
         stream: &Stream,
     ) -> (Self, Verdict) {
-        let context =
-            Context { chat: &chat, secrets: &config.secrets, earlier: &stream.unmasked_end };
+        let context = Context {
+            chat: &chat,
+            secrets: &config.secrets,
+            operator: &config.rules.operator,
+            earlier: &stream.unmasked_end,
+        };
         let (verdict, repair) = judge_message(message, policy, context);
         (Self { whole: stream.whole(&repair.message), policy, repair, chat }, verdict)
     }

@@ -171,10 +171,11 @@ impl Guard {
         let held = retry.and_then(|retry| self.hold::<T>(outgoing, &judged, retry));
 
         // Record.
-        if message.act != Act::Gesture || !verdict.findings.is_empty() {
-            let excerpt =
-                verdict.objection().and_then(|_| excerpt(message, &policy.pii, &config.secrets));
-            let subject = Subject::Message(message, excerpt);
+        if message.act != Act::Gesture
+            || !verdict.findings.is_empty()
+            || !message.unscanned.is_empty()
+        {
+            let subject = Subject::Message(message, self.excerpt(outgoing, &judged, &verdict));
             self.recorder.queue(caller, subject, &verdict, &outcome);
         }
         // The caller is told nothing that a crash could make us forget.
@@ -403,6 +404,25 @@ impl Guard {
         }
         settled.late.iter().for_each(|late| self.recorder.late(late));
         settled
+    }
+
+    /// What the log shows of a message that a rule objects to. Of a notice that is its detail, which
+    /// also goes to the operator if the chat does not get it.
+    fn excerpt(
+        &self,
+        Outgoing { caller: Caller { agent, config, .. }, message, .. }: Outgoing<'_>,
+        judged: &Judged<'_>,
+        verdict: &Verdict,
+    ) -> Option<String> {
+        verdict.objection()?;
+        let (rules, secrets) = (&judged.policy.pii, &config.secrets);
+        let Some(notice) = &judged.repair.notice else { return excerpt(message, rules, secrets) };
+        let detail = notice.detail(&message.credentials, rules, secrets);
+        if notice.is_withheld && verdict.change().is_some() {
+            let chat = config.chat_name(message.channel, &judged.chat);
+            self.alerts.relay_notice((agent, &chat), notice, &detail);
+        }
+        Some(detail)
     }
 
     /// Asks the operator about a retry that was refused. `None` if they are being asked already.
