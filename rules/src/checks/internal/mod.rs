@@ -3,21 +3,25 @@
 //! People also talk about these things, so where a token or a tag stands decides: a leak starts a
 //! line or a sentence, and a mention sits inside one, or in code.
 
+mod block;
+mod forms;
+mod marker;
+mod payload;
 mod position;
-mod tag;
-mod tags;
+mod scan;
+mod shown;
+mod silence;
 #[cfg(test)]
 mod tests;
-mod tokens;
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use self::tags::tagged_blocks;
-use self::tokens::silence_token;
+use self::scan::marked_text;
+use self::shown::Shown;
+use self::silence::silence_tokens;
 use crate::message::apart_from_media;
 use crate::policy::Internal;
-use crate::{Act, Action, Message, Role, RuleId, Splice, Text, Verdict};
+use crate::{Act, Action, Message, Role, RuleId, Text, Verdict};
 
 /// Returns whether nothing is left of the message.
 pub(super) fn check(
@@ -30,9 +34,11 @@ pub(super) fn check(
         return false;
     }
 
+    let is_draft = message.act == Act::Draft;
     let prose = message.texts.iter().enumerate().filter(|(_, text)| text.role.is_prose());
-    let mut stripped: Vec<_> =
-        prose.filter_map(|(index, text)| Some((index, stripped(text, &rule.tokens)?))).collect();
+    let mut stripped: Vec<_> = prose
+        .filter_map(|(index, text)| Some((index, stripped(text, &rule.tokens, is_draft)?)))
+        .collect();
     if stripped.is_empty() {
         return false;
     }
@@ -54,11 +60,10 @@ pub(super) fn check(
     let is_empty = lost_body || emptied == shown && (has_blocks || message.media.is_empty());
 
     // A button or a field may really be labelled with a token's name, so keep those.
-
     stripped.retain(|(index, text)| {
         let is_label = text.role == Role::Detail
             && is_blank(text)
-            && tagged_blocks(&message.texts[*index]).is_empty();
+            && marked_text(&Shown::new(&message.texts[*index], is_draft)).is_empty();
         is_empty || !is_label
     });
     if !stripped.is_empty() {
@@ -75,33 +80,18 @@ pub(super) fn check(
 
 /// For a message that cannot be changed.
 pub(super) fn check_tool(text: &Text, rule: &Internal, verdict: &mut Verdict) {
-    if stripped(text, &rule.tokens).is_some() {
+    if stripped(text, &rule.tokens, false).is_some() {
         verdict.add(RuleId::Internal, rule.action, HELD);
     }
 }
 
-fn stripped(text: &Text, tokens: &[String]) -> Option<Text> {
-    let mut text = Cow::Borrowed(text);
-    let blocks = tagged_blocks(&text);
-    remove(&mut text, blocks);
-    let token = silence_token(&text, tokens);
-    remove(&mut text, token);
-    match text {
-        Cow::Owned(changed) => Some(changed),
-        Cow::Borrowed(_) => None,
+fn stripped(text: &Text, tokens: &[String], is_draft: bool) -> Option<Text> {
+    let without_silence = |shown: &Shown<'_>| shown.without(&silence_tokens(shown, tokens));
+    let shown = Shown::new(text, is_draft);
+    match shown.without(&marked_text(&shown)) {
+        Some(rest) => without_silence(&Shown::new(&rest, is_draft)).or(Some(rest)),
+        None => without_silence(&shown),
     }
-}
-
-fn remove(text: &mut Cow<'_, Text>, shown: impl IntoIterator<Item = Range<usize>>) {
-    let edits: Vec<_> = shown.into_iter().map(|range| Splice::new(range, "")).collect();
-    let splices = match &edits[..] {
-        [] => return,
-        [all] if all.range.len() == text.rendered().text().len() => {
-            vec![Splice::new(0..text.raw().len(), "")]
-        }
-        edits => text.rendered().splices(text.raw(), edits),
-    };
-    text.to_mut().edit(&splices);
 }
 
 const HELD: &str = "The message holds text that is meant for the runtime, so send it without that.";

@@ -1,9 +1,13 @@
+mod forms;
+mod kinds;
+
 use super::*;
 use crate::Markup::{self, *};
 
 fn strip(markup: Markup, raw: &str) -> Option<String> {
     let tokens = ["NO_REPLY", "HEARTBEAT_OK", "[SILENT]"].map(String::from);
-    stripped(&Text::new("text", Role::Body, raw, markup), &tokens).map(|text| text.raw().to_owned())
+    stripped(&Text::new("text", Role::Body, raw, markup), &tokens, false)
+        .map(|text| text.raw().to_owned())
 }
 
 #[test]
@@ -179,4 +183,35 @@ fn talk_of_them_passes() {
     ] {
         assert_eq!(strip(markup, raw), None, "{raw}");
     }
+}
+
+/// The same shown text in each markup.
+fn encodings(shown: &str) -> [(Markup, String); 4] {
+    let html = shown.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let markdown: String = shown.chars().flat_map(escaped).collect();
+    [
+        (Plain, shown.into()),
+        (TelegramHtml, html),
+        (TelegramMarkdownV2, markdown.clone()),
+        (Discord, markdown),
+    ]
+}
+
+fn assert_left<'a>(cases: impl IntoIterator<Item = (impl AsRef<str>, &'a str)>) {
+    let wrong = cases.into_iter().filter_map(|(shown, wanted)| {
+        encodings(shown.as_ref()).into_iter().find_map(|(markup, raw)| {
+            let left = strip(markup, &raw).map(|left| markup.read(&left).text().to_owned());
+            (left.as_deref() != Some(wanted)).then(|| format!("{markup:?} {raw:?} left {left:?}"))
+        })
+    });
+    let wrong: Vec<_> = wrong.collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn assert_kept(cases: impl IntoIterator<Item = impl AsRef<str>>) {
+    let all = cases.into_iter().flat_map(|shown| encodings(shown.as_ref()).into_iter().take(3));
+    let wrong =
+        all.filter_map(|(markup, raw)| Some(format!("{raw:?} left {:?}", strip(markup, &raw)?)));
+    let wrong: Vec<_> = wrong.collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
