@@ -20,7 +20,7 @@ pub struct Message {
     pub reply_to: Option<String>,
     /// The messages that this request edits, deletes or points at.
     pub targets: Vec<String>,
-    /// Every string that reaches the reader, in reading order.
+    /// Every string that is known to reach the reader, in reading order, and then all the others.
     pub texts: Vec<Text>,
     /// What the message shows besides text: file ids, hashes of uploads, a place, a template.
     pub media: Vec<String>,
@@ -92,14 +92,17 @@ pub struct Replaces {
     pub media: bool,
 }
 
-/// `texts`, without the URLs that are also in `media`. Those are listed only to be scanned.
+/// `texts`, without those that are listed only to be scanned, such as a quote that is in `media`.
 pub(crate) fn apart_from_media<'a>(
     texts: &'a [Text],
     media: &'a [String],
 ) -> impl Iterator<Item = &'a Text> {
     let shown: BTreeSet<&str> =
         media.iter().filter_map(|item| Some(item.split_once('=')?.1)).collect();
-    texts.iter().filter(move |text| text.role != Role::Target || !shown.contains(text.raw()))
+    texts.iter().filter(move |text| match text.role {
+        Role::Target => !shown.contains(text.raw()),
+        role => role != Role::Other,
+    })
 }
 
 /// A secret, which `Debug` does not show.

@@ -162,6 +162,9 @@ fn describe(record: &Value) -> String {
     if record["late"] == true {
         line += " (learnt later)";
     }
+    for why in items(&record["unscanned"]) {
+        line += &format!(" (file not scanned: {})", text(why).replace('_', " "));
+    }
     if record["reason"].is_string() {
         line += &format!("  {}", words(&["reason"]));
     }

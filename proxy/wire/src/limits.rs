@@ -21,6 +21,9 @@ pub(crate) const MAX_ATTACHMENT_BYTES: usize = 1 << 20;
 /// The same for all the text files of one request.
 pub(crate) const MAX_ATTACHMENTS_BYTES: usize = 4 << 20;
 
+/// The start of a body that shows whether it is a file.
+pub(crate) const SNIFFED_BYTES: u64 = 1 << 10;
+
 /// A multipart boundary. The standard allows 70.
 pub(crate) const MAX_BOUNDARY_BYTES: usize = 256;
 

@@ -24,7 +24,7 @@ use http::Response;
 use http::request::Parts;
 use hyper::body::Incoming;
 use outwarden_rules::file::Dialect;
-use outwarden_wire::Interest;
+use outwarden_wire::{Interest, channels};
 
 use self::exchange::{Exchange, Way};
 use self::forward::only_listens;
@@ -149,9 +149,11 @@ impl Pipeline {
 
         // A caller that uses us as its proxy needs no base, since every URL brings it here.
         let upstream = &*route.upstream;
-        let gives_urls = upstream.dialect == Dialect::Mcp
-            || upstream.socket_channel().is_some() && !is_message(upstream, head);
-        let base = (way == Way::BaseUrl && gives_urls).then(|| {
+        let gives_urls = || {
+            upstream.dialect == Dialect::Mcp
+                || upstream.socket_channel().is_some() && may_hand_out_links(upstream, head)
+        };
+        let base = (way == Way::BaseUrl && gives_urls()).then(|| {
             BaseUrl::of(&uri, &head.headers, route::agent_prefix(uri.path()).0, self.links.port)
         });
         let mut exchange = Exchange {
@@ -173,6 +175,13 @@ impl Pipeline {
     }
 }
 
+/// Of the writes, only the one that asks Slack where to upload a file does.
+fn may_hand_out_links(upstream: &Upstream, head: &Parts) -> bool {
+    let links = upstream.channel().and_then(channels::of).map_or(&[][..], |it| it.links);
+    !is_message(upstream, head) || links.iter().any(|link| link.is_in_answer_to(head.uri.path()))
+}
+
+/// Whether a request writes to a channel, and so is held and read.
 fn is_message(upstream: &Upstream, head: &Parts) -> bool {
     upstream.chat_api().is_some_and(|api| api.interest(head) != Interest::None)
 }

@@ -6,7 +6,7 @@ use outwarden_rules::checks::ShownCall;
 use outwarden_rules::conversation::LateOutcome;
 use outwarden_rules::detect::Detection;
 use outwarden_rules::tool::{Tool, allow_line_in};
-use outwarden_rules::{Act, Action, Channel, Finding, Mode, Outcome, RuleId, Verdict};
+use outwarden_rules::{Act, Action, Channel, Finding, Mode, Outcome, RuleId, Unscanned, Verdict};
 use serde::Serialize;
 
 use super::{Caller, Subject};
@@ -51,6 +51,9 @@ pub(super) struct Record<'a> {
     message_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     excerpt: Option<String>,
+    /// Why each file that went unread was not read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unscanned: Vec<Unscanned>,
 }
 
 impl<'a> Record<'a> {
@@ -125,6 +128,7 @@ impl<'a> Record<'a> {
                     .as_deref()
                     .map(|id| config.label(agent, id, &message.credentials)),
                 excerpt,
+                unscanned: message.unscanned.clone(),
                 ..record
             },
             Subject::ToolCall(call) => {

@@ -1,5 +1,7 @@
 //! Any HTTP API, as a rule file describes it: which requests are sends, and where their parts are.
 
+mod rate_limit;
+
 use std::collections::BTreeSet;
 use std::io::Read;
 
@@ -12,8 +14,8 @@ use serde_json::{Value, json};
 
 use crate::chat::shape::{Field, body};
 use crate::chat::{
-    Amendment, ChatApi, Conversion, Descriptor, Envelope, FileNames, Interest, Reader, Withheld,
-    credentials, ids, reader, texts,
+    Amendment, ChatApi, Conversion, Descriptor, Envelope, Interest, Reader, Withheld, credentials,
+    ids, reader, texts,
 };
 use crate::params::{Node, Params, Repeats, Rewritten};
 use crate::path::Path;
@@ -157,7 +159,8 @@ fn content(reader: &mut Reader<'_>, root: Node<'_>, send: &SendRoute) -> Result<
         let params = by_key(root).into_iter().map(param).collect::<Result<Value>>()?;
         reader.show("request", &ids::digest(&params.to_string()));
     }
-    reader.uploads(FileNames::Shown);
+    let recipients = send.recipient.iter().flat_map(|pointer| follow(root, pointer));
+    recipients.for_each(|recipient| reader.skip(recipient));
     Ok(())
 }
 

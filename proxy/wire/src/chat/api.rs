@@ -4,11 +4,11 @@ use std::io::Read;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::{Request, Response, StatusCode};
 use outwarden_rules::{Act, Chat, Message, Outcome, Receipt, Time, User};
 use serde_json::Value;
 
-use super::{Amendment, Envelope, Pause};
+use super::{Amendment, Envelope, RateLimits};
 use crate::params::{Node, Rewritten};
 use crate::response;
 use crate::unreadable::Unreadable;
@@ -16,13 +16,13 @@ use crate::unreadable::Unreadable;
 /// One HTTP API that sends messages.
 ///
 /// `head.uri` is the path and query as the channel would get them. Its host is never consulted.
-pub trait ChatApi: Send + Sync {
+pub trait ChatApi: RateLimits + Send + Sync {
     /// Whether a request needs decoding, from its method, path, query and headers alone.
     fn interest(&self, head: &Parts) -> Interest;
 
     /// Reads a request whose `body` is already de-chunked and decompressed.
     ///
-    /// `Ok(None)` is no message after all, such as a read mark or a deferred interaction.
+    /// A write that is no message is an [`Act::Gesture`]. `Ok(None)` is a read after all.
     fn decode(&self, head: &Parts, body: &mut dyn Read) -> Result<Option<Envelope>, Unreadable>;
 
     /// An error in the channel's own shape.
@@ -36,9 +36,9 @@ pub trait ChatApi: Send + Sync {
         self.error(None, rule, sentence)
     }
 
-    /// What an answer says of the channel's rate limit.
-    fn pause(&self, status: StatusCode, headers: &HeaderMap, _body: &[u8]) -> Option<Pause> {
-        Pause::of_status(status, headers)
+    /// Whether an answer says that `sent` was not taken because of its formatting.
+    fn refuses_markup(&self, _sent: &Envelope, _status: StatusCode, _body: &[u8]) -> bool {
+        false
     }
 
     /// The receipt in the channel's whole, decompressed answer to `sent`, if it holds one.
@@ -51,7 +51,12 @@ pub trait ChatApi: Send + Sync {
 
     /// The outcome of `sent`, from the channel's whole, decompressed answer.
     fn outcome(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Outcome {
-        match (self.receipt(sent, status, body), status.as_u16()) {
+        let receipt = match sent.message.act {
+            // Each method answers in a shape of its own, which names no message.
+            Act::Gesture => (status.is_success() && !self.declines(body)).then(Receipt::default),
+            _ => self.receipt(sent, status, body),
+        };
+        match (receipt, status.as_u16()) {
             (Some(receipt), _) => Outcome::Delivered(receipt),
             // A gateway timed out, and the server behind it may still send. 524 is Cloudflare's.
             (None, 504 | 524) => Outcome::Unknown,
@@ -89,11 +94,11 @@ pub struct Withheld<'a> {
 /// How much a request matters to the checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interest {
-    /// Passes unread.
+    /// A read, which passes as it is.
     None,
     /// Typing, a reaction, a pin, a delete or a bare upload: passes if it cannot be decoded.
     BestEffort,
-    /// May carry text, so it must be decoded or refused.
+    /// Any other write. It may carry text, so it must be decoded or refused.
     Message,
 }
 

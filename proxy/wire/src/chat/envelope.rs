@@ -14,6 +14,8 @@ pub struct Envelope {
     pub(crate) id_pointer: Option<String>,
     /// Whether it gives an interaction's first answer, which has a fixed name besides its id.
     pub(crate) is_first_answer: bool,
+    /// Whether it goes to a URL that was handed out for one file.
+    pub(crate) is_upload: bool,
 }
 
 impl Envelope {
@@ -71,10 +73,34 @@ impl std::fmt::Debug for Envelope {
 /// Where a text stands in its request.
 pub(crate) enum Source {
     Value(NodeId),
+    /// A value that is read after its name, which takes up the first `label` bytes of the text.
+    Labelled {
+        node: NodeId,
+        label: usize,
+    },
+    /// The key of a member, which cannot be changed.
+    Key,
+    /// A percent-encoded header.
+    Header(&'static str),
+    /// Slack's element for `@channel` and the like, which can only become plain text.
+    Broadcast(NodeId),
     /// Rich text, which has a span for each of these strings.
     Runs(Vec<NodeId>),
     /// The headers of the uploads that have this name.
     FileName,
     /// The content of the upload at this index.
     File(usize),
+}
+
+impl Source {
+    /// The parameters that the text was made of.
+    pub(super) fn nodes(&self) -> &[NodeId] {
+        match self {
+            Self::Value(node) | Self::Labelled { node, .. } | Self::Broadcast(node) => {
+                std::slice::from_ref(node)
+            }
+            Self::Runs(runs) => runs,
+            Self::Key | Self::Header(_) | Self::FileName | Self::File(_) => &[],
+        }
+    }
 }

@@ -1,18 +1,19 @@
-//! The one walk that turns parameters into a message's texts and media.
+//! Turns parameters into a message's texts and media, as a channel's tables describe them.
 
 use http::request::Parts;
 use outwarden_rules::{Act, Markup, Message, Replaces, Role, Span, Text};
 
-use super::shape::{Field, RichText, SHOWN_STRING, Shape, TextField, is_prose_or_link};
+use super::shape::{Field, RichText, Shape, TextField};
+use super::sweep::Sweep;
 use super::{Envelope, Source, credentials, unlisted};
 use crate::limits::MAX_CREDENTIALS;
-use crate::params::{Node, Params, Upload};
+use crate::params::{Node, NodeId, Params, Upload};
 use crate::unreadable::{Result, Unreadable};
 
-/// Completes `message` with what `read` finds in `params`.
+/// Completes `message` with what `read` finds in `params`, its uploads, and every other string.
 pub(crate) fn envelope(
     head: &Parts,
-    params: Params,
+    mut params: Params,
     mut message: Message,
     read: impl FnOnce(&mut Reader<'_>, Node<'_>) -> Result<()>,
 ) -> Result<Envelope> {
@@ -20,31 +21,53 @@ pub(crate) fn envelope(
     if message.credentials.len() > MAX_CREDENTIALS {
         return Err(Unreadable::Oversize);
     }
-    let (sources, attached, unlisted) = Default::default();
-    let mut reader = Reader { message, sources, uploads: params.uploads(), attached, unlisted };
+    let mut reader = Reader::new(message, params.uploads());
     // By default an edit replaces the text only if it has one. A channel may override that.
     reader.message.replaces.text = !matches!(reader.message.act, Act::Edit | Act::Append);
     read(&mut reader, params.root())?;
+    reader.uploads();
 
-    let Reader { mut message, sources, mut unlisted, .. } = reader;
+    let Reader { mut message, mut sources, mut unlisted, skipped, has_parameters, .. } = reader;
+    let read = sources.iter().flat_map(Source::nodes).chain(&skipped);
+    read.for_each(|&node| params.mark_read(node));
+    let mut sweep = Sweep { message: &mut message, sources: &mut sources };
+    sweep.members(params.root(), "", has_parameters);
+
     let is_main = |text: &Text| matches!(text.role, Role::Body | Role::Caption);
     message.replaces.text |= message.texts.iter().any(is_main);
     message.has_attachments |= !params.uploads().is_empty();
     unlisted.sort_unstable();
     message.unlisted = (!unlisted.is_empty()).then(|| blake3::hash(unlisted.as_flattened()).into());
-    Ok(Envelope { message, params, sources, id_pointer: None, is_first_answer: false })
+    Ok(Envelope {
+        message,
+        params,
+        sources,
+        id_pointer: None,
+        is_first_answer: false,
+        is_upload: false,
+    })
 }
 
 pub(crate) struct Reader<'a> {
     pub(crate) message: Message,
+    pub(crate) file_names: FileNames,
+    /// False where the caller names the top-level fields, so that none is a credential.
+    pub(crate) has_parameters: bool,
     sources: Vec<Source>,
     uploads: &'a [Upload],
     /// The uploads that parameters have referred to, in that order.
     attached: Vec<usize>,
     unlisted: Vec<[u8; 32]>,
+    skipped: Vec<NodeId>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(message: Message, uploads: &'a [Upload]) -> Self {
+        let (sources, attached, unlisted, skipped) = Default::default();
+        let (file_names, has_parameters) = (FileNames::Shown, true);
+        Self { message, file_names, has_parameters, sources, uploads, attached, unlisted, skipped }
+    }
+
     pub(crate) fn object(&mut self, object: Node<'_>, shape: &Shape) -> Result<()> {
         for (key, field) in shape.fields {
             if !matches!(field, Field::Hidden)
@@ -100,6 +123,11 @@ impl Reader<'_> {
         self.message.media.push(format!("{name}={value}"));
     }
 
+    /// Keeps a value from being scanned.
+    pub(crate) fn skip(&mut self, node: Node<'_>) {
+        self.skipped.push(node.id());
+    }
+
     /// Adds a value and its position to what is compared when looking for copies.
     pub(crate) fn compare(&mut self, node: Node<'_>) {
         if let Some(value) = unlisted::hash(node) {
@@ -118,7 +146,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Reads a text that also counts as media, such as a quote or a link.
+    /// Reads a text that also counts as media, such as a quote.
     pub(crate) fn shown_text(&mut self, node: Node<'_>, field: &TextField) -> Result<()> {
         let value = node.text()?;
         if !value.is_empty() {
@@ -128,7 +156,7 @@ impl Reader<'_> {
     }
 
     /// Records each uploaded file by its content, since the parts' names are often random.
-    pub(crate) fn uploads(&mut self, names: FileNames) {
+    fn uploads(&mut self) {
         let attached = std::mem::take(&mut self.attached);
         let others = (0..self.uploads.len()).filter(|index| !attached.contains(index));
         for index in attached.iter().copied().chain(others) {
@@ -136,13 +164,18 @@ impl Reader<'_> {
             self.show("upload", &hash.to_hex());
             // Some SDKs repeat the name in a parameter, and some do not.
             let is_repeat = |text: &Text| text.role == Role::Target && text.raw() == file_name;
-            if names == FileNames::Shown && !self.message.texts.iter().any(is_repeat) {
+            let is_shown = self.file_names == FileNames::Shown && !file_name.is_empty();
+            if is_shown && !self.message.texts.iter().any(is_repeat) {
                 let name = Text::new("file name", Role::Target, file_name, Markup::Plain);
                 self.push(name, Source::FileName);
             }
-            if let Some(text) = text {
-                let file = Text::new("attachment", Role::Attachment, text, Markup::Plain);
-                self.push(file, Source::File(index));
+            match text {
+                Ok(text) if text.is_empty() => {}
+                Ok(text) => {
+                    let file = Text::new("attachment", Role::Attachment, text, Markup::Plain);
+                    self.push(file, Source::File(index));
+                }
+                Err(why) => self.message.unscanned.push(*why),
             }
         }
     }
@@ -167,7 +200,6 @@ impl Reader<'_> {
             }
             Some(index) => self.attached.push(index),
             None if value.is_empty() => {}
-            None if is_prose_or_link(node.key(), value) => self.shown_text(node, &SHOWN_STRING)?,
             None => self.show(node.key(), value),
         }
         Ok(())
@@ -197,7 +229,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn push(&mut self, text: Text, source: Source) {
+    pub(crate) fn push(&mut self, text: Text, source: Source) {
         self.message.texts.push(text);
         self.sources.push(source);
     }

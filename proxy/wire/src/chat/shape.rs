@@ -1,4 +1,7 @@
 //! The tables in which a channel says how each parameter shows in the chat.
+//!
+//! They decide what is compared, measured and repaired. A string is scanned whatever they say,
+//! unless they call it [`data`].
 
 use outwarden_rules::{Limit, Markup, Role, SpanKind, Text, Unit};
 
@@ -27,8 +30,7 @@ pub(crate) enum Field {
     Rich(&'static RichText),
     /// An object or an array of objects, perhaps as JSON in a string. Anything else is unreadable.
     Nested(&'static Shape),
-    /// Visible but not prose, so it is part of the message's media. Objects within it have the shape. A string that
-    /// [is prose or a link](is_prose_or_link) is a target too, so that it is scanned and can be masked.
+    /// Visible but not prose, so it is part of the message's media. Objects within it have the shape.
     Shown(&'static Shape),
     /// Compared when looking for copies, unless its key is one of these.
     ComparedExcept(&'static [&'static str]),
@@ -122,27 +124,6 @@ pub(crate) const fn data(name: &'static str) -> TextField {
 pub(crate) const COMPARED: Field = Field::ComparedExcept(&[]);
 pub(crate) const LINK: Field = Field::Text(target("link"));
 pub(crate) const FILE_NAME: TextField = target("file name");
-pub(crate) const SHOWN_STRING: TextField = target("name or link");
-
-/// Whether a shown string is a link or wording, rather than an id, an amount or a keyword.
-/// This is a heuristic, since channels keep adding such fields.
-pub(crate) fn is_prose_or_link(key: &str, value: &str) -> bool {
-    let key_ends_with = |ending: &&str| {
-        let start = key.len().saturating_sub(ending.len());
-        key.as_bytes()[start..].eq_ignore_ascii_case(ending.as_bytes())
-    };
-    !value.starts_with("attach://")
-        && (value.contains("://")
-            || value.contains(char::is_whitespace)
-            || PROSE_KEY_ENDINGS.iter().any(key_ends_with))
-}
-
-#[rustfmt::skip]
-const PROSE_KEY_ENDINGS: &[&str] = &[
-    "_name", "address", "author", "coupon_code", "description", "email", "fallback", "label",
-    "link", "number", "persistentaction", "placeholder", "query", "subname", "text", "title", "url",
-    "username", "value",
-];
 
 /// Visible, with no prose at any depth.
 pub(crate) const MEDIA: Field = Field::Shown(&OPAQUE);

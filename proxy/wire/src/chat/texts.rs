@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use outwarden_rules::{Role, Text};
+use serde_json::json;
 
 use super::{Amendment, Envelope, Source};
-use crate::params::{Node, NodeId, Patch};
+use crate::params::{Node, NodeId, Patch, form_encode};
 
 /// A patch that gives `sent` the wanted texts. None if they do not fit it.
 pub(crate) fn patch<'a>(sent: &'a Envelope, to: &Amendment<'_>) -> Option<Patch<'a>> {
@@ -19,6 +20,17 @@ pub(crate) fn patch<'a>(sent: &'a Envelope, to: &Amendment<'_>) -> Option<Patch<
                 let is_needed = new.raw().is_empty() && old.role == Role::Detail;
                 let raw = if is_needed { BLANK } else { new.raw() };
                 patch.replace(sent.params.node(*node), raw.into());
+            }
+            Source::Labelled { node, label } => {
+                let value = new.raw().strip_prefix(old.raw().get(..*label)?)?;
+                patch.replace(sent.params.node(*node), value.into());
+            }
+            Source::Key => return None,
+            Source::Header(name) => patch.set_header(name, form_encode(new.raw())),
+            Source::Broadcast(node) => {
+                let text = Some(new.rendered().text()).filter(|text| !text.is_empty());
+                let run = json!({"type": "text", "text": text.unwrap_or(BLANK)});
+                patch.replace(sent.params.node(*node), run);
             }
             Source::Runs(runs) => write_runs(&mut patch, sent, runs, new)?,
             Source::File(upload) => patch.refill_upload(*upload, new.raw()),

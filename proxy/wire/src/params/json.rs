@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Entry, Kind, Params, ROOT};
+use super::{Entry, Kind, Params, ROOT, Repeats};
 use crate::json::{Grammar, MAX_DEPTH, Parser, without_bom};
 use crate::limits::MAX_EMBEDDINGS;
 use crate::unreadable::{Result, Unreadable};
@@ -14,7 +14,11 @@ pub(super) fn parse(params: &mut Params, body: &[u8]) -> Result<()> {
     let base = params.store(source).start;
     let mut builder = Builder { params, base, offset: body.len() - source.len() };
     Parser::whole(source, Grammar::RawControls, |json| {
-        builder.members(json, ROOT, Level::default())
+        // Some of Discord's methods take a list, which becomes one parameter with no name.
+        match builder.params.repeats == Repeats::AllCount && json.peek() != Some(b'{') {
+            true => builder.value(json, ROOT, 0..0, Level::default()),
+            false => builder.members(json, ROOT, Level::default()),
+        }
     })
 }
 

@@ -13,7 +13,7 @@ mod patch;
 mod rewritten;
 mod upload;
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 
 use http::header::CONTENT_TYPE;
@@ -27,7 +27,7 @@ pub use self::rewritten::{Piece, Rewritten};
 pub(crate) use self::upload::Upload;
 use self::upload::UploadBuffer;
 use crate::json::without_bom;
-use crate::limits::{MAX_PARAMETER_BYTES, MAX_VALUES, MULTIPART_WINDOW_BYTES};
+use crate::limits::{MAX_PARAMETER_BYTES, MAX_VALUES, SNIFFED_BYTES};
 use crate::unreadable::{Result, Unreadable};
 
 pub(crate) struct Params {
@@ -44,10 +44,7 @@ pub(crate) struct Params {
 
 impl Params {
     pub(crate) fn read(head: &Parts, body: &mut dyn Read, repeats: Repeats) -> Result<Self> {
-        let mut params = Self::new(repeats);
-        form::parse(&mut params, head.uri.query().unwrap_or_default().as_bytes())?;
-        params.first_of_body = params.entries.len();
-
+        let mut params = Self::of_query(head, repeats)?;
         let content_type = content_type(head)?;
         let folded = content_type.to_ascii_lowercase();
         if folded.contains(MULTIPART) {
@@ -79,22 +76,28 @@ impl Params {
     /// A body that is multipart, or else one file, whatever it is labelled as.
     pub(crate) fn of_upload(head: &Parts, body: &mut dyn Read) -> Result<Self> {
         if content_type(head)?.to_ascii_lowercase().contains(MULTIPART) {
-            return Self::read(head, body, Repeats::MustAgree);
+            return Self::read(head, body, Repeats::AllCount);
         }
-        let mut params = Self::new(Repeats::MustAgree);
-        let (mut buffer, mut window) = (UploadBuffer::after(&[]), Vec::new());
-        while buffer.may_be_text() {
-            window.clear();
-            let mut next = body.take(MULTIPART_WINDOW_BYTES as u64);
-            if next.read_to_end(&mut window).map_err(|_| Unreadable::Incomplete)? == 0 {
-                params.uploads.push(buffer.finish(0..params.body_length));
-                params.layout = Layout::File;
-                break;
-            }
-            buffer.take(&window);
-            params.body_length += window.len();
-        }
+        let mut params = Self::of_query(head, Repeats::AllCount)?;
+        let mut buffer = UploadBuffer::after(&[]);
+        let length = io::copy(body, &mut buffer).map_err(|_| Unreadable::Incomplete)?;
+        (params.body_length, params.layout) = (length as usize, Layout::File);
+        params.uploads.push(buffer.finish(0..params.body_length));
         Ok(params)
+    }
+
+    /// For a method that is not known, whose body may be parameters or a file.
+    pub(crate) fn of_any(head: &Parts, body: &mut dyn Read) -> Result<Self> {
+        let mut start = Vec::new();
+        body.take(SNIFFED_BYTES).read_to_end(&mut start).map_err(|_| Unreadable::Incomplete)?;
+        let label = content_type(head)?.to_ascii_lowercase();
+        let may_be_parameters =
+            label.is_empty() || ["json", "form", "text/plain"].iter().any(|it| label.contains(it));
+        let body = &mut start.as_slice().chain(body);
+        match may_be_parameters && !start.contains(&0) {
+            true => Self::read(head, body, Repeats::AllCount),
+            false => Self::of_upload(head, body),
+        }
     }
 
     /// The JSON object that a channel answered with.
@@ -130,6 +133,18 @@ impl Params {
         Node::new(self, index)
     }
 
+    /// Notes that a value, with all that it holds, needs no further reading.
+    pub(crate) fn mark_read(&mut self, NodeId(index): NodeId) {
+        self.entries[index].is_read = true;
+    }
+
+    fn of_query(head: &Parts, repeats: Repeats) -> Result<Self> {
+        let mut params = Self::new(repeats);
+        form::parse(&mut params, head.uri.query().unwrap_or_default().as_bytes())?;
+        params.first_of_body = params.entries.len();
+        Ok(params)
+    }
+
     fn new(repeats: Repeats) -> Self {
         let mut entries = Vec::with_capacity(24);
         entries.push(Entry::new(ROOT, 0..0, Kind::Object));
@@ -156,10 +171,12 @@ impl Params {
         let key = self.store(&String::from_utf8_lossy(key));
         let (kind, text) = match str::from_utf8(value) {
             Ok(value) => (Kind::String, self.store(value)),
-            Err(_) => (Kind::NotUtf8, 0..0),
+            Err(_) => (Kind::NotUtf8, self.store(&String::from_utf8_lossy(value))),
         };
         let index = self.push(Entry { text, start, span, ..Entry::new(ROOT, key, kind) })?;
-        json::embed(self, index, json::Level::default());
+        if kind == Kind::String {
+            json::embed(self, index, json::Level::default());
+        }
         self.close(index);
         Ok(())
     }
@@ -222,6 +239,7 @@ enum Layout {
 
 struct Entry {
     kind: Kind,
+    is_read: bool,
     parent: usize,
     /// The index after the last descendant.
     end: usize,
@@ -237,7 +255,7 @@ struct Entry {
 
 impl Entry {
     fn new(parent: usize, key: Range<usize>, kind: Kind) -> Self {
-        Self { kind, parent, end: 0, key, text: 0..0, span: 0..0, start: 0 }
+        Self { kind, is_read: false, parent, end: 0, key, text: 0..0, span: 0..0, start: 0 }
     }
 }
 
@@ -247,7 +265,7 @@ enum Kind {
     /// A number or a boolean.
     Literal,
     String,
-    /// A string that is an error only if something needs to read it.
+    /// A string that is an error only if something needs its exact text.
     NotUtf8,
     Array,
     Object,

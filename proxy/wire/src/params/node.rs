@@ -29,8 +29,17 @@ impl<'a> Node<'a> {
     pub(crate) fn text(self) -> Result<&'a str> {
         match self.entry().kind {
             Kind::NotUtf8 => Err(Unreadable::Encoding),
-            _ => Ok(&self.params.strings[self.entry().text.clone()]),
+            _ => Ok(self.lossy_text()),
         }
+    }
+
+    /// The same, with U+FFFD for whatever is not UTF-8.
+    pub(crate) fn lossy_text(self) -> &'a str {
+        &self.params.strings[self.entry().text.clone()]
+    }
+
+    pub(crate) fn is_read(self) -> bool {
+        self.entry().is_read
     }
 
     /// Whether this is `true`, in any of the ways that SDKs spell it.

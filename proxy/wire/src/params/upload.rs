@@ -1,8 +1,10 @@
 //! Uploaded files. A small text file is held so that it can be read; any other is only hashed.
 
+use std::io::{self, Write};
 use std::ops::Range;
 
 use memchr::memchr;
+use outwarden_rules::Unscanned;
 
 use crate::limits::{MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS_BYTES};
 
@@ -12,7 +14,7 @@ pub(crate) struct Upload {
     pub(crate) file_name: String,
     pub(crate) hash: blake3::Hash,
     /// The content, if it is text and within the limits.
-    pub(crate) text: Option<String>,
+    pub(crate) text: Result<String, Unscanned>,
     /// The part's headers, as they follow its delimiter.
     pub(super) head: String,
     /// Where the part's delimiter starts.
@@ -39,7 +41,7 @@ impl Upload {
 /// Hashes a file piece by piece, and holds its content only while it may be a small text file.
 pub(super) struct UploadBuffer {
     hasher: blake3::Hasher,
-    held: Option<Vec<u8>>,
+    held: Result<Vec<u8>, Unscanned>,
     room: usize,
 }
 
@@ -48,34 +50,44 @@ impl UploadBuffer {
     pub(super) fn after(earlier: &[Upload]) -> Self {
         let used: usize = earlier.iter().flat_map(|upload| &upload.text).map(String::len).sum();
         let room = MAX_ATTACHMENT_BYTES.min(MAX_ATTACHMENTS_BYTES - used);
-        Self { hasher: blake3::Hasher::new(), held: Some(Vec::new()), room }
+        Self { hasher: blake3::Hasher::new(), held: Ok(Vec::new()), room }
     }
 
     pub(super) fn take(&mut self, bytes: &[u8]) {
         self.hasher.update(bytes);
-        self.held
-            .take_if(|held| held.len() + bytes.len() > self.room || memchr(0, bytes).is_some());
-        if let Some(held) = &mut self.held {
-            held.extend_from_slice(bytes);
+        match &mut self.held {
+            Ok(_) if memchr(0, bytes).is_some() => self.held = Err(Unscanned::Binary),
+            Ok(held) if held.len() + bytes.len() > self.room => {
+                self.held = Err(Unscanned::TooLarge);
+            }
+            Ok(held) => held.extend_from_slice(bytes),
+            Err(_) => {}
         }
-    }
-
-    pub(super) fn may_be_text(&self) -> bool {
-        self.held.is_some()
     }
 
     /// The file, which stood at `content`. The caller fills in its multipart headers, if any.
     pub(super) fn finish(self, content: Range<usize>) -> Upload {
-        let text = self.held.and_then(|held| String::from_utf8(held).ok());
+        let text = self.held.and_then(|held| String::from_utf8(held).or(Err(Unscanned::NotUtf8)));
         Upload {
             field: String::new(),
             file_name: String::new(),
             hash: self.hasher.finalize(),
-            text: text.filter(|text| !text.is_empty()),
+            text,
             head: String::new(),
             start: content.start,
             content,
         }
+    }
+}
+
+impl Write for UploadBuffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.take(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

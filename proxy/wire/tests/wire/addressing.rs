@@ -44,8 +44,8 @@ fn different_chats_never_share_an_id() {
             telegram("sendMessage", "chat_id=-5&receiver_user_id=2"),
         ),
         (
-            telegram("answerCallbackQuery", "callback_query_id=1&text=a"),
-            telegram("answerCallbackQuery", "callback_query_id=2&text=a"),
+            telegram("answerInlineQuery", "inline_query_id=1"),
+            telegram("answerInlineQuery", "inline_query_id=2"),
         ),
         (discord("webhooks/9/one", ""), discord("webhooks/9/other", "")),
         (callback(0), callback(64)),
@@ -81,7 +81,7 @@ fn a_hook_of_unknown_form_keeps_its_secret() {
 #[test]
 fn acts_carry_their_targets() {
     let cases: &[(Request, Interest, Act, &[&str])] = &[
-        (telegram("sendDice", "chat_id=1"), Interest::BestEffort, Act::Gesture, &[]),
+        (telegram("sendDice", "chat_id=1"), Interest::Message, Act::Gesture, &[]),
         (
             telegram("setMessageReaction", "message_id=3"),
             Interest::BestEffort,

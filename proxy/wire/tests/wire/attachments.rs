@@ -1,9 +1,7 @@
 //! Text files, in a message or in an upload of their own.
 
-use std::io;
-
 use http::StatusCode;
-use outwarden_rules::{Act, Role};
+use outwarden_rules::{Act, Outcome, Role, Unscanned};
 use outwarden_wire::Interest;
 use outwarden_wire::channels::slack::SLACK;
 use outwarden_wire::channels::whatsapp::WHATSAPP;
@@ -36,19 +34,46 @@ fn an_upload_of_its_own_is_a_gesture_that_can_be_repaired() {
         let sent = request.envelope();
         assert_eq!((request.interest(), sent.message.act), (Interest::BestEffort, Act::Gesture));
         let repaired = replacing(&request, "hush", "****");
-        assert_eq!(repaired.texts(), [(Role::Attachment, "a=****&b".to_owned())]);
+        assert_eq!(repaired.texts().pop(), Some((Role::Attachment, "a=****&b".to_owned())));
         assert_eq!(repaired.body.len(), request.body.len());
         assert_eq!(request.api.refusal(&sent, "pii", "No.").status(), StatusCode::BAD_REQUEST);
-        assert!(request.api.receipt(&sent, StatusCode::OK, b"OK - 8").is_some());
+        let outcome = request.api.outcome(&sent, StatusCode::OK, b"OK - 8");
+        assert!(matches!(outcome, Outcome::Delivered(_)));
     }
     let post = slack("chat.postMessage", "text=a").envelope();
     assert_eq!(SLACK.refusal(&post, "pii", "No.").status(), StatusCode::OK);
 }
 
 #[test]
-fn an_endless_or_binary_upload_is_no_message() {
-    let head = Request::new(SLACK, "/upload/v1/X", "").head;
-    for byte in [b'a', 0] {
-        assert!(matches!(SLACK.decode(&head, &mut io::repeat(byte)), Ok(None)));
+fn a_file_that_is_not_read_says_why() {
+    let over = vec![b'a'; MIB + 1];
+    for (file, why) in [
+        (&b"a\0"[..], Some(Unscanned::Binary)),
+        (b"caf\xe9", Some(Unscanned::NotUtf8)),
+        (&over, Some(Unscanned::TooLarge)),
+        (b"words", None),
+        (b"", None),
+    ] {
+        let whole = |request: Request| Request { body: file.to_vec(), ..request };
+        let part = [("name=f; filename=a", file)];
+        for request in [
+            discord_post("").parts(&part),
+            discord("guilds/1/stickers", "").parts(&part),
+            telegram("sendRichMessage", "").parts(&part),
+            telegram("setChatPhoto", "").parts(&part),
+            whole(Request::new(SLACK, "/upload/v1/X", "")),
+            whole(Request::new(WHATSAPP, "/v26.0/upload:MTph", "")),
+            whole(discord("novel", "").header("content-type", "application/pdf")),
+        ] {
+            assert_eq!(request.message().unscanned, Vec::from_iter(why), "{request:?}");
+        }
     }
+    let icon = discord("guilds/1", r#"{"icon":"data:image/png;base64,AAAA"}"#).verb("PATCH");
+    assert_eq!(icon.message().unscanned, [Unscanned::Binary]);
+}
+
+#[test]
+fn a_large_binary_body_is_a_file_whatever_its_label() {
+    let request = Request { body: vec![0; 5 * MIB], ..discord("novel", "") };
+    assert_eq!(request.message().unscanned, [Unscanned::Binary]);
 }

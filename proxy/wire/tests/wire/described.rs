@@ -50,7 +50,8 @@ fn a_chat_is_its_recipients_and_its_wildcards() {
 
 #[test]
 fn neither_path_nor_recipient_reaches_a_message() {
-    let decoded = format!("{:?}", post("/key-SECRET/a.json?k=SECRET", "to=SECRET").message());
+    let decoded =
+        format!("{:?}", post("/key-SECRET/a.json?key=SECRET", r#"{"to":"A SECRET"}"#).message());
     assert!(!decoded.to_lowercase().contains("secret"), "{decoded}");
 }
 

@@ -2,8 +2,9 @@
 
 use std::io::{self, Read};
 
-use outwarden_rules::{Role, Splice};
+use outwarden_rules::{Act, Role, Splice};
 use outwarden_wire::channels::discord::DISCORD;
+use outwarden_wire::channels::slack::SLACK;
 use outwarden_wire::channels::telegram::TELEGRAM;
 use outwarden_wire::channels::whatsapp::{TWILIO, WHATSAPP};
 use outwarden_wire::{Amendment, Piece};
@@ -51,7 +52,7 @@ fn every_spelling_of_a_send_is_read() {
     ] {
         assert_eq!(request.interest(), Interest::Message, "{request:?}");
         let mut texts = request.texts();
-        texts.retain(|(role, _)| *role != Role::Target);
+        texts.retain(|(role, _)| !matches!(role, Role::Target | Role::Attachment));
         assert_eq!(texts, [(Role::Body, "hi".into())], "{request:?}");
     }
 }
@@ -87,6 +88,7 @@ fn what_cannot_be_read_for_certain_is_unreadable() {
         (discord_post(r#"{"embeds":[{"title":"a","title":"b"}]}"#), Unreadable::Conflict),
         (slack("chat.postMessage?text=a", "channel=C1&text=b"), Unreadable::Conflict),
         (slack("chat.postMessage", "channel=C1&blocks=[{"), Unreadable::Json),
+        (slack("novel.set", r#"{"a":"#), Unreadable::Json),
         (twilio("To=1&To=2&Body=hi"), Unreadable::Conflict),
         (Request::new(WHATSAPP, "/60/messages", "to=1&text[body]=hi"), Unreadable::BracketedKeys),
         (Request::new(WHATSAPP, "/v26.0/60/messages_encrypted", "{}"), Unreadable::Encrypted),
@@ -97,18 +99,34 @@ fn what_cannot_be_read_for_certain_is_unreadable() {
 }
 
 #[test]
-fn what_is_no_message_passes() {
+fn a_write_that_is_no_message_is_a_gesture() {
     for request in [
         telegram("editForumTopic", "chat_id=1&name=Plans"),
-        telegram("", "method=getUpdates"),
-        telegram("answerCallbackQuery", "callback_query_id=5"),
-        Request::new(TELEGRAM, "/file/bot7:SECRET/documents/sendMessage", "").verb("GET"),
-        discord_post("").verb("GET"),
+        telegram("answerCallbackQuery", "callback_query_id=5&text=Saved"),
         discord("interactions/5/t/callback", r#"{"type":5}"#),
         slack("files.completeUploadExternal", r#"{"files":[{"id":"F1"}]}"#),
-        Request::new(WHATSAPP, "/v26.0/me/feed", "{broken"),
         Request::new(WHATSAPP, "/v26.0/me/messages", r#"{"recipient":{"id":"1"},"message":{}}"#),
         Request::new(WHATSAPP, "/", r#"{"batch":[{"relative_url":"me/feed"}]}"#),
+        Request::new(TWILIO, "/v2/Services/VA1/Verifications", "To=1&Channel=sms"),
+    ] {
+        assert_eq!(request.message().act, Act::Gesture, "{request:?}");
+    }
+}
+
+#[test]
+fn a_read_passes() {
+    for request in [
+        telegram("", "method=getUpdates"),
+        telegram("getChat", "{broken"),
+        Request::new(TELEGRAM, "/file/bot7:SECRET/documents/sendMessage", "").verb("GET"),
+        discord_post("").verb("GET"),
+        slack("conversations.history", "channel=C1"),
+        slack("users.lookupByEmail", "email=a@b.example"),
+        slack("search.messages", "query=a"),
+        slack("apps.connections.open", ""),
+        Request::new(SLACK, "/link/?ticket=a", "").verb("GET"),
+        Request::new(SLACK, "/files-pri/T1-F1/a.png?t=a", "").verb("GET"),
+        Request::new(WHATSAPP, "/v26.0/60?fields=payment_method", "").verb("GET"),
         twilio("").verb("GET"),
     ] {
         assert!(matches!(request.decode(), Ok(None)), "{request:?}");

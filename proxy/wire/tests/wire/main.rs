@@ -17,5 +17,6 @@ mod request;
 mod rewriting;
 mod robustness;
 mod samples;
+mod scanning;
 mod successes;
 mod texts;

@@ -52,7 +52,8 @@ proptest! {
         let found = rewritten(request, &to).unwrap().message();
 
         prop_assert_eq!(compared(&found.texts, skips_targets), compared(&texts, skips_targets));
-        prop_assert_eq!(all_but_texts(found), all_but_texts(sent));
+        let texts = [sent.texts.clone(), texts].concat();
+        prop_assert_eq!(all_but_texts(found, &texts), all_but_texts(sent, &texts));
     }
 }
 
@@ -115,8 +116,8 @@ fn shown_names_and_links_are_media_that_can_be_masked() {
         twilio("Body=a&PersistentAction=mailto:hush"),
     ] {
         let Message { texts, media, .. } = request.message();
-        let is_target = |text: &Text| text.role == Role::Target && text.raw().contains("hush");
-        assert!(texts.iter().any(is_target), "{request:?}");
+        let holds_it = |text: &Text| text.raw().contains("hush");
+        assert!(texts.iter().any(holds_it), "{request:?}");
         assert!(media.iter().any(|media| media.contains("hush")), "{request:?}");
         let new = replacing(&request, "hush", "****");
         assert!(!format!("{new:?}").contains("hush"), "{new:?}");
@@ -185,8 +186,8 @@ pub(crate) fn spanned(text: &Text) -> Vec<(SpanKind, String)> {
 }
 
 /// Leaves out the hashes of uploads too, which change with an attachment, and media that is a text.
-fn all_but_texts(mut message: Message) -> String {
-    let texts = std::mem::take(&mut message.texts);
+fn all_but_texts(mut message: Message, texts: &[Text]) -> String {
+    message.texts.clear();
     let is_text = |value: &str| texts.iter().any(|text| text.raw() == value);
     message.media.retain(|media| {
         media.split_once('=').is_none_or(|(name, value)| name != "upload" && !is_text(value))

@@ -19,7 +19,7 @@ fn repaired(request: &Request) -> Request {
 
 #[test]
 fn a_new_value_is_written_once_to_the_query_and_once_to_the_body() {
-    let new = repaired(&telegram("sendMessage?text=old&text=a", "text=b&chat_id=1&text=old&text="));
+    let new = repaired(&telegram("sendMessage?text=old&text=a", "text=b&chat_id=1&text=c&text="));
     assert_eq!(
         (new.head.uri.query(), &new.body[..]),
         (Some("text=new"), &b"text=new&chat_id=1"[..])

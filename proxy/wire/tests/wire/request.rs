@@ -67,9 +67,18 @@ impl Request {
         self.envelope().message
     }
 
+    /// Those that a table has given a role.
     #[track_caller]
     pub(crate) fn texts(&self) -> Vec<(Role, String)> {
-        self.message().texts.iter().map(|text| (text.role, text.raw().to_owned())).collect()
+        let texts = self.message().texts.into_iter().filter(|text| text.role != Role::Other);
+        texts.map(|text| (text.role, text.raw().to_owned())).collect()
+    }
+
+    /// Every string that the checks read for leaks.
+    #[track_caller]
+    pub(crate) fn scanned(&self) -> Vec<String> {
+        let texts = self.message().texts.into_iter().filter(|text| text.role != Role::Data);
+        texts.map(|text| text.raw().to_owned()).collect()
     }
 }
 

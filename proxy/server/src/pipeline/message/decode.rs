@@ -2,18 +2,17 @@
 
 use http::Response;
 use http::request::Parts;
-use outwarden_rules::checks::judge_unreadable;
+use outwarden_rules::checks::{Context, judge_message, judge_unreadable};
 use outwarden_rules::policy::RefusalStyle;
 use outwarden_rules::{Act, Outcome};
 use outwarden_wire::{ChatApi, Envelope, Interest};
 use tokio::task::spawn_blocking;
 
+use super::unjudged;
 use crate::answer;
 use crate::body::{self, Body};
-use crate::limits;
 use crate::payload::{Payload, UNKNOWN_COMPRESSION};
 use crate::pipeline::Exchange;
-use crate::pipeline::forward::streamed;
 use crate::record::Subject;
 use crate::shares::{Resource, SharePermit};
 
@@ -41,7 +40,7 @@ pub(super) async fn request(
         None => Err(UNKNOWN_COMPRESSION.to_owned()),
     };
     match read {
-        Ok((plain, Some(envelope))) if matters(&envelope) => {
+        Ok((plain, Some(envelope))) if needs_guard(exchange, &envelope).await => {
             let memory = exchange.account.take(Resource::Memory, envelope.weight());
             Ok(Request { head, payload, plain, envelope, _memory: memory.map_err(failed)? })
         }
@@ -49,8 +48,8 @@ pub(super) async fn request(
             Err(Box::pin(unreadable(exchange, reason, head, payload)).await)
         }
         other => {
-            drop(other);
-            Err(Box::pin(pass(exchange, head, payload)).await)
+            let envelope = other.ok().and_then(|(_, envelope)| envelope);
+            Err(Box::pin(unjudged::forward(exchange, head, payload, envelope.as_ref())).await)
         }
     }
 }
@@ -90,27 +89,35 @@ async fn unreadable(
             let response = api_of(exchange).error(None, refusal.rule.name(), &refusal.reason);
             (Outcome::NotSent, answer::by_rule(response, refusal).map(body::full))
         }
-        None => (Outcome::Unknown, pass(exchange, head, payload).await),
+        None => (Outcome::Unknown, unjudged::forward(exchange, head, payload, None).await),
     };
     let recorder = &exchange.pipeline.recorder;
     recorder.decision(exchange.caller(), Subject::Unreadable, &verdict, &outcome);
     response
 }
 
-async fn pass(exchange: &Exchange, head: Parts, payload: Payload) -> Response<Body> {
-    let forwarded = exchange.forward(head, payload, limits::STREAM_IDLE).await;
-    forwarded.map_or_else(|failure| exchange.fail(&failure), streamed)
-}
-
 pub(super) fn api_of(exchange: &Exchange) -> &dyn ChatApi {
     exchange.route.upstream.chat_api().expect("only a chat upstream's requests come here")
 }
 
-/// A gesture matters only if it could name a synthetic id, or uploads a text.
-fn matters(envelope: &Envelope) -> bool {
-    let message = &envelope.message;
-    message.act != Act::Gesture
+/// A write that is no message passes without the store and the log, unless it could name a
+/// synthetic id, has a file to put on record, or holds something that a rule objects to.
+async fn needs_guard(exchange: &Exchange, envelope: &Envelope) -> bool {
+    let (Exchange { config, agent, account, .. }, message) = (exchange, &envelope.message);
+    if message.act != Act::Gesture
         || !message.targets.is_empty()
         || message.thread.is_some()
-        || !message.texts.is_empty()
+        || !message.unscanned.is_empty()
+    {
+        return true;
+    }
+    // Only the store knows which chat a name stands for, and so whose rules apply.
+    if message.texts.is_empty() || message.chat.alias && !message.chat.label.is_empty() {
+        return !message.texts.is_empty();
+    }
+    let _permit = account.cpu_permit(envelope.weight()).await;
+    let policy = config.chat_policy(agent, message.channel, Some(&message.chat));
+    let (secrets, operator) = (&config.secrets, &config.rules.operator);
+    let context = Context { chat: &message.chat, secrets, operator, earlier: "" };
+    !judge_message(message, policy, context).0.findings.is_empty()
 }

@@ -2,6 +2,8 @@
 
 mod inbound;
 mod inflate;
+mod other;
+mod rate_limit;
 mod rewrite;
 mod shapes;
 mod success;
@@ -12,16 +14,17 @@ use std::ptr;
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, USER_AGENT};
 use http::request::{Builder, Parts};
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::{Request, Response, StatusCode};
 use outwarden_rules::file::Dialect;
-use outwarden_rules::{Act, Channel, Chat, Markup, Message, Receipt, Time};
+use outwarden_rules::{Act, Channel, Chat, Markup, Message, Receipt, Role, Time};
 use serde_json::{Value, json};
 
 use super::slack;
+use crate::chat::other::is_write;
 use crate::chat::shape::{Field, Shape};
 use crate::chat::{
-    Amendment, BuiltIn, ChatApi, Descriptor, Envelope, FileNames, Interest, Link, Notifier, Pause,
-    Withheld, bot_author, credentials, decode_json, ids, pause, reader, shortened,
+    Amendment, BuiltIn, ChatApi, Descriptor, Envelope, Interest, Link, Notifier, Withheld,
+    bot_author, credentials, decode_json, ids, reader, shortened,
 };
 use crate::params::{Node, Params, Repeats, Rewritten};
 use crate::path::{self, Path};
@@ -83,12 +86,18 @@ struct Discord;
 impl ChatApi for Discord {
     fn interest(&self, head: &Parts) -> Interest {
         let path = Path::folded(head.uri.path());
-        Endpoint::of(head, &path).map_or(Interest::None, |endpoint| Interest::in_act(endpoint.act))
+        match Endpoint::of(head, &path) {
+            Some(endpoint) => Interest::in_act(endpoint.act),
+            None if is_write(head) => Interest::Message,
+            None => Interest::None,
+        }
     }
 
     fn decode(&self, head: &Parts, body: &mut dyn Read) -> Result<Option<Envelope>> {
         let path = Path::folded(head.uri.path());
-        let Some(endpoint) = Endpoint::of(head, &path) else { return Ok(None) };
+        let Some(endpoint) = Endpoint::of(head, &path) else {
+            return other::decode(head, &path, Params::of_any(head, body)?).map(Some);
+        };
         let params = Params::read(head, body, Repeats::MustAgree)?;
         params.refuse_bracketed_keys()?;
         if params.uploads().iter().any(|upload| upload.field == PAYLOAD) {
@@ -100,7 +109,7 @@ impl ChatApi for Discord {
             Address::Interaction { .. } => match number_at(payload, "type")? {
                 Some(CALLBACK_SEND) => Act::Send,
                 Some(CALLBACK_EDIT) => Act::Edit,
-                _ => return Ok(None),
+                _ => return other::decode(head, &path, params).map(Some),
             },
             _ => endpoint.act,
         };
@@ -153,7 +162,10 @@ impl ChatApi for Discord {
         let can_split = endpoint.posts_message() && payload.text_at("thread_name")?.is_none();
 
         let mut envelope = reader::envelope(head, params, message, |reader, root| {
-            let Some(shape) = endpoint.shape else { return Ok(()) };
+            let Some(shape) = endpoint.shape else {
+                other::audit_reason(reader, head);
+                return Ok(());
+            };
             if let (Act::Send, Some(source)) = (act, endpoint.target) {
                 reader.show("source", source);
             }
@@ -168,7 +180,13 @@ impl ChatApi for Discord {
                 reader.field(payload, &Field::Nested(shape))?;
             }
             reader.object(root, shape)?;
-            reader.uploads(FileNames::Shown);
+            reader.message.pings_by_name = may_ping_everyone(fields)?;
+            other::audit_reason(reader, head);
+            if ptr::eq(shape, &slack::MESSAGE) {
+                // The format is Slack's, and the limit Discord's.
+                let bodies = reader.message.texts.iter_mut().filter(|text| text.role == Role::Body);
+                bodies.for_each(|text| text.limit = Some(shapes::CONTENT_LIMIT));
+            }
             Ok(())
         })?;
         envelope.is_first_answer = match act {
@@ -182,14 +200,6 @@ impl ChatApi for Discord {
         let reason = response::reason(status, rule, sentence);
         let error = json!({"message": reason, "code": BLOCKED_BY_AUTOMOD});
         response::json(status.unwrap_or(StatusCode::BAD_REQUEST), error)
-    }
-
-    fn pause(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Pause> {
-        if status.is_success() && headers.get("x-ratelimit-remaining")? == "0" {
-            return pause::header_seconds(headers, "x-ratelimit-reset-after")
-                .map(Pause::BeforeNext);
-        }
-        Pause::of_answer(status, headers, body, "retry_after")
     }
 
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
@@ -316,6 +326,16 @@ fn payload(sent: &Envelope) -> Option<Node<'_>> {
 /// "interaction:" in Base64, here in the lower case of a folded path.
 fn is_interaction(token: &str) -> bool {
     token.starts_with("aw50zxjhy3rpb246")
+}
+
+/// With no `allowed_mentions`, every mention in the text counts.
+fn may_ping_everyone(message: Node<'_>) -> Result<bool> {
+    let post = message.get("message")?.and_then(Node::object).unwrap_or(message);
+    let Some(allowed) = post.get("allowed_mentions")?.and_then(Node::object) else {
+        return Ok(true);
+    };
+    let kinds = allowed.get("parse")?.and_then(Node::structure);
+    Ok(kinds.is_some_and(|kinds| kinds.children().any(|kind| kind.text() == Ok("everyone"))))
 }
 
 fn is_ephemeral(message: Node<'_>) -> Result<bool> {

@@ -12,7 +12,9 @@ use crate::path::{self, Path};
 
 pub(super) fn rewrite(sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {
     let (written, folded) = (head.uri.path(), Path::folded(head.uri.path()));
-    let endpoint = Endpoint::of(head, &folded)?;
+    let Some(endpoint) = Endpoint::of(head, &folded) else {
+        return texts::patch(sent, to)?.apply(head, written);
+    };
     let (root, payload) = (sent.params.root(), payload(sent)?);
     let is_webhook = matches!(endpoint.address, Address::Webhook { .. });
     let is_callback = endpoint.is_callback();

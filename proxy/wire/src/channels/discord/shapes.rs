@@ -1,7 +1,7 @@
 //! What Discord shows of each parameter. Its limits count code points, Markdown included.
 
-use outwarden_rules::Markup;
 use outwarden_rules::Unit::{Chars, TrimmedChars};
+use outwarden_rules::{Limit, Markup};
 
 use super::{FORWARD, number_at};
 use crate::chat::Reader;
@@ -186,7 +186,9 @@ const fn in_embed(name: &'static str, max: usize) -> TextField {
     detail(name).limited(max, TrimmedChars).pooled("embeds", 6000, TrimmedChars)
 }
 
-const CONTENT: TextField = body("content").marked(Markup::Discord).limited(2000, Chars);
+pub(super) const CONTENT_LIMIT: Limit = Limit { max: 2000, unit: Chars };
+const CONTENT: TextField =
+    body("content").marked(Markup::Discord).limited(CONTENT_LIMIT.max, CONTENT_LIMIT.unit);
 const THREAD_NAME: TextField = detail("thread name");
 const TEXT_DISPLAY: TextField =
     detail("text display").marked(Markup::Discord).pooled("text displays", 4000, Chars);

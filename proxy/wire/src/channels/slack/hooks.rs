@@ -4,13 +4,13 @@ use std::io::Read;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Method, Response, StatusCode};
+use http::{Response, StatusCode};
 use outwarden_rules::{Act, Channel, Chat, Credential, Message, Receipt, Time};
 
 use super::shapes::MESSAGE;
 use crate::chat::shape::Field;
 use crate::chat::{
-    Amendment, ChatApi, Conversion, Envelope, Interest, Withheld, ids, reader, texts,
+    Amendment, ChatApi, Conversion, Envelope, Interest, Withheld, ids, other, reader, texts,
 };
 use crate::params::{Params, Repeats, Rewritten};
 use crate::path::Path;
@@ -21,11 +21,12 @@ pub(super) struct Hooks;
 
 impl ChatApi for Hooks {
     fn interest(&self, head: &Parts) -> Interest {
-        hook(head).map_or(Interest::None, |_| Interest::Message)
+        let may_write = other::is_write(head) || head.uri.query().is_some();
+        if may_write { Interest::Message } else { Interest::None }
     }
 
     fn decode(&self, head: &Parts, body: &mut dyn Read) -> Result<Option<Envelope>> {
-        let Some((mut chat, secret)) = hook(head) else { return Ok(None) };
+        let Some((mut chat, secret)) = hook(head) else { return workflow(head, body).map(Some) };
         let params = Params::read(head, body, Repeats::MustAgree)?;
         let root = params.root();
         let payload = root.get(PAYLOAD)?.unwrap_or(root);
@@ -46,6 +47,7 @@ impl ChatApi for Hooks {
         message.account = account;
         message.thread = payload.text_at("thread_ts")?.map(str::to_owned);
         message.credentials.push(secret);
+        message.pings_by_name = super::links_names(payload)?;
         let can_split = act == Act::Send && super::can_split(payload);
         let envelope = reader::envelope(head, params, message, |reader, root| {
             if let Some(payload) = root.get(PAYLOAD)? {
@@ -101,11 +103,17 @@ impl ChatApi for Hooks {
     }
 }
 
-/// The chat that a hook's URL fixes, and its secret. A workflow takes variables, not a message.
+/// A workflow takes variables, which its author has named, and may show any of them.
+fn workflow(head: &Parts, body: &mut dyn Read) -> Result<Envelope> {
+    let message = Message::new(Channel::Slack, Act::Gesture, Chat::default());
+    reader::envelope(head, Params::of_any(head, body)?, message, |reader, _| {
+        reader.has_parameters = false;
+        Ok(())
+    })
+}
+
+/// The chat that a hook's URL fixes, and its secret. None for a workflow.
 fn hook(head: &Parts) -> Option<(Chat, Credential)> {
-    if head.method != Method::POST && head.uri.query().is_none() {
-        return None;
-    }
     let path = Path::new(head.uri.path());
     let segments = path.segments();
     let (label, secret) = match segments[..] {

@@ -2,6 +2,8 @@
 
 mod hooks;
 mod inbound;
+mod methods;
+mod rate_limit;
 mod shapes;
 mod web_api;
 
@@ -19,6 +21,7 @@ use crate::chat::{
 };
 use crate::params::{Node, Params, Patch};
 use crate::response;
+use crate::unreadable::Result;
 
 pub(super) static DESCRIPTOR: Descriptor = Descriptor {
     upstreams: UPSTREAMS,
@@ -115,6 +118,11 @@ fn note_replaced(reader: &mut Reader<'_>, edit: Node<'_>) {
         // A new text with no blocks takes the old ones away.
         replaces.details |= replaces.text;
     }
+}
+
+/// Whether Slack is asked to find the mentions in a plain text.
+fn links_names(message: Node<'_>) -> Result<bool> {
+    Ok(message.is_true_at("link_names")? || message.text_at("parse")? == Some("full"))
 }
 
 /// A `ts` of this moment.

@@ -1,15 +1,15 @@
 //! What Slack shows of each parameter.
 
 use outwarden_rules::Unit::{Bytes, Chars};
-use outwarden_rules::{Markup, SpanKind};
+use outwarden_rules::{Markup, Role, SpanKind};
 
-use crate::chat::Reader;
 use crate::chat::shape::Field::{
     self, ComparedExcept, Custom, Flag, Hidden, Nested, Rich, Shown, Text, TextOr,
 };
 use crate::chat::shape::{
     FILE_NAME, LINK, MEDIA, RichText, Shape, TextField, body, caption, data, detail,
 };
+use crate::chat::{Reader, Source};
 use crate::params::Node;
 use crate::unreadable::Result;
 
@@ -85,15 +85,15 @@ static ATTACHMENTS_BY_URL: Shape = Shape { fields: &[], rest: Nested(&ATTACHMENT
 static ATTACHMENT: Shape = Shape {
     fields: &[
         ("pretext", Text(mrkdwn("attachment pretext"))),
-        ("author_name", Text(mrkdwn("attachment author"))),
+        ("author_name", Text(detail("attachment author"))),
         ("author_link", LINK),
-        ("title", Text(mrkdwn("attachment title"))),
+        ("title", Text(detail("attachment title"))),
         ("title_link", LINK),
         ("text", Text(mrkdwn("attachment text"))),
         ("fields", Nested(&ATTACHMENT_FIELD)),
         ("blocks", Nested(&BLOCK)),
         ("footer", Text(mrkdwn("attachment footer"))),
-        ("fallback", Text(mrkdwn("attachment fallback"))),
+        ("fallback", Text(detail("attachment fallback"))),
         ("callback_id", Text(data("callback id"))),
         ("id", Hidden),
         ("mrkdwn_in", Hidden),
@@ -103,7 +103,7 @@ static ATTACHMENT: Shape = Shape {
 
 static ATTACHMENT_FIELD: Shape = Shape {
     fields: &[
-        ("title", Text(mrkdwn("attachment field title"))),
+        ("title", Text(detail("attachment field title"))),
         ("value", Text(mrkdwn("attachment field value"))),
     ],
     rest: ComparedExcept(&["short"]),
@@ -129,7 +129,8 @@ static BLOCK: Shape = Shape {
         ("url", LINK),
         ("title_url", LINK),
         ("action_id", Text(data("action id"))),
-        ("value", Text(data("button value"))),
+        ("value", Custom(value)),
+        ("range", Custom(broadcast)),
         ("block_id", Hidden),
         ("emoji", Hidden),
         ("verbatim", Hidden),
@@ -208,6 +209,23 @@ fn style(reader: &mut Reader<'_>, style: Node<'_>) -> Result<()> {
     Ok(())
 }
 
+/// A button's or an option's goes back to the app. Any other may be shown.
+fn value(reader: &mut Reader<'_>, value: Node<'_>) -> Result<()> {
+    let is_data = value.parent().get("text")?.is_some() || type_around(value)?.ends_with("button");
+    reader.field(value, &if is_data { Text(data("button value")) } else { MEDIA })
+}
+
+/// Reads the element for `@channel` as the mark that a text would have for it.
+fn broadcast(reader: &mut Reader<'_>, range: Node<'_>) -> Result<()> {
+    if type_around(range)? != "broadcast" {
+        return reader.field(range, &MEDIA);
+    }
+    let mark = format!("<!{}>", range.text()?);
+    let text = outwarden_rules::Text::new("mention", Role::Detail, mark, Markup::Slack);
+    reader.push(text, Source::Broadcast(range.parent().id()));
+    Ok(())
+}
+
 fn metadata(reader: &mut Reader<'_>, metadata: Node<'_>) -> Result<()> {
     metadata.object().map_or(Ok(()), |metadata| reader.object(metadata, &METADATA))
 }
@@ -233,7 +251,10 @@ const fn mrkdwn(name: &'static str) -> TextField {
     detail(name).marked(Markup::Slack)
 }
 
-const TEXT: TextField = body("text").marked(Markup::Slack);
+const TEXT: TextField = body("text").marked_by(|text| {
+    let is_plain = matches!(text.parent().text_at("mrkdwn")?, Some("false" | "False" | "0"));
+    Ok(if is_plain { Markup::Plain } else { Markup::Slack })
+});
 const MARKDOWN_TEXT: TextField =
     body("markdown text").marked(Markup::Markdown).limited(12_000, Chars);
 const BLOCK_TEXT: TextField = detail("block text");

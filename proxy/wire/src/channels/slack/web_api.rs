@@ -4,16 +4,14 @@ use std::io::Read;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, Response, StatusCode};
+use http::{Response, StatusCode};
 use outwarden_rules::{Act, Channel, Chat, Message, Receipt, Role, Text, Time};
 use serde_json::{Value, json};
 
-use super::shapes::{FILES, MESSAGE, UNFURLS, UPDATE};
-use crate::chat::pause::USUAL_WAIT;
-use crate::chat::shape::Shape;
+use super::methods::{EPHEMERAL, Method, OTHER};
 use crate::chat::{
-    Amendment, ChatApi, Conversion, Envelope, FileNames, Interest, Pause, Withheld, bot_author,
-    ids, reader, texts, upload,
+    Amendment, ChatApi, Conversion, Envelope, Interest, Withheld, bot_author, ids, other, reader,
+    texts,
 };
 use crate::params::{Params, Repeats, Rewritten};
 use crate::path::{self, Path};
@@ -25,26 +23,27 @@ pub(super) struct WebApi;
 impl ChatApi for WebApi {
     fn interest(&self, head: &Parts) -> Interest {
         match Method::of(head) {
-            Some(method) => Interest::in_act(method.act),
-            None if is_upload_url(head) => Interest::BestEffort,
+            Some(method) if is_upload_url(method, head) => Interest::BestEffort,
+            Some(method) => method.interest(),
             None => Interest::None,
         }
     }
 
     fn decode(&self, head: &Parts, body: &mut dyn Read) -> Result<Option<Envelope>> {
-        let method = match Method::of(head) {
-            Some(method) => method,
-            None if is_upload_url(head) => {
-                return upload::decode(Channel::Slack, head, Params::of_upload(head, body)?);
-            }
-            None => return Ok(None),
+        let Some(mut method) = Method::of(head) else { return Ok(None) };
+        if is_upload_url(method, head) {
+            let upload = other::decode(Channel::Slack, head, Params::of_upload(head, body)?)?;
+            return Ok(Some(Envelope { is_upload: true, ..upload }));
+        }
+        let params = match method.act {
+            Act::Gesture => Params::of_any(head, body)?,
+            _ => Params::read(head, body, Repeats::MustAgree)?,
         };
-        let params = Params::read(head, body, Repeats::MustAgree)?;
         let root = params.root();
         let label = root.first_text(method.recipient_keys())?;
         // A file that is shared nowhere is only an upload.
         if label.is_none() && method.name.starts_with("files.") {
-            return Ok(None);
+            method = &OTHER;
         }
         let receiver = if method.name == EPHEMERAL { root.text_at("user")? } else { None };
         let chat = ids::seen_by(chat(label.unwrap_or_default()), receiver);
@@ -62,9 +61,8 @@ impl ChatApi for WebApi {
         let envelope = reader::envelope(head, params, message, |reader, root| {
             let Some(shape) = method.shape else { return Ok(()) };
             super::note_replaced(reader, root);
-            reader.object(root, shape)?;
-            reader.uploads(FileNames::Shown);
-            Ok(())
+            reader.message.pings_by_name = super::links_names(root)?;
+            reader.object(root, shape)
         })?;
         Ok(Some(envelope.splittable_if(can_split)))
     }
@@ -82,22 +80,10 @@ impl ChatApi for WebApi {
 
     /// The SDKs take any 200 from an upload URL for success.
     fn refusal(&self, sent: &Envelope, rule: &str, sentence: &str) -> Response<Bytes> {
-        self.error(upload::is_upload(sent).then_some(StatusCode::BAD_REQUEST), rule, sentence)
-    }
-
-    fn pause(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Pause> {
-        Pause::of_status(status, headers).or_else(|| {
-            let answer = Params::of_answer(body)?;
-            let is_limited =
-                matches!(answer.root().text_at("error").ok()??, "ratelimited" | "rate_limited");
-            is_limited.then(|| Pause::retry(headers, USUAL_WAIT))
-        })
+        self.error(sent.is_upload.then_some(StatusCode::BAD_REQUEST), rule, sentence)
     }
 
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
-        if upload::is_upload(sent) {
-            return status.is_success().then(Receipt::default);
-        }
         let answer = Params::of_answer(body).filter(|_| status.is_success())?;
         let root = answer.root();
         if !root.is_true_at("ok").ok()? {
@@ -170,37 +156,9 @@ impl ChatApi for WebApi {
     }
 }
 
-struct Method {
-    name: &'static str,
-    act: Act,
-    /// Absent where the request shows no text.
-    shape: Option<&'static Shape>,
-}
-
-impl Method {
-    const fn new(name: &'static str, act: Act, shape: Option<&'static Shape>) -> Self {
-        Self { name, act, shape }
-    }
-
-    fn of(head: &Parts) -> Option<&'static Self> {
-        let path = Path::new(head.uri.path());
-        let name = path.segments().pop()?;
-        METHODS.iter().find(|method| method.name.eq_ignore_ascii_case(name))
-    }
-
-    fn recipient_keys(&self) -> &'static [&'static str] {
-        if self.name.starts_with("files.") {
-            &["channel_id", "channels", "channel"]
-        } else {
-            &["channel", "channel_id"]
-        }
-    }
-}
-
-fn is_upload_url(head: &Parts) -> bool {
-    let path = Path::folded(head.uri.path());
-    head.method == http::Method::POST
-        && matches!(path.segments()[..], [.., "upload", version, _] if path::is_version(version))
+fn is_upload_url(method: &Method, head: &Parts) -> bool {
+    let is_upload = |path: Path| matches!(path.segments()[..], [.., "upload", version, _] if path::is_version(version));
+    method.name.is_empty() && is_upload(Path::folded(head.uri.path()))
 }
 
 /// Whether an edit could stand as a message. An unfurl cannot.
@@ -251,27 +209,4 @@ pub(super) fn chat(label: &str) -> Chat {
     Chat { label: label.to_owned(), id, private: alias, alias }
 }
 
-static METHODS: &[Method] = &[
-    Method::new("chat.postMessage", Act::Send, Some(&MESSAGE)),
-    Method::new(EPHEMERAL, Act::Send, Some(&MESSAGE)),
-    Method::new("chat.scheduleMessage", Act::Send, Some(&MESSAGE)),
-    Method::new("chat.meMessage", Act::Send, Some(&MESSAGE)),
-    Method::new("files.completeUploadExternal", Act::Send, Some(&FILES)),
-    Method::new("files.upload", Act::Send, Some(&FILES)),
-    Method::new("chat.update", Act::Edit, Some(&UPDATE)),
-    Method::new("chat.unfurl", Act::Edit, Some(&UNFURLS)),
-    Method::new("chat.startStream", Act::Open, Some(&MESSAGE)),
-    Method::new("chat.appendStream", Act::Append, Some(&MESSAGE)),
-    Method::new("chat.stopStream", Act::Append, Some(&MESSAGE)),
-    Method::new("chat.delete", Act::Delete, None),
-    Method::new("chat.deleteScheduledMessage", Act::Delete, None),
-    Method::new("assistant.threads.setStatus", Act::Gesture, None),
-    Method::new("agents.sessions.setStatus", Act::Gesture, None),
-    Method::new("reactions.add", Act::Gesture, None),
-    Method::new("reactions.remove", Act::Gesture, None),
-    Method::new("pins.add", Act::Gesture, None),
-    Method::new("pins.remove", Act::Gesture, None),
-];
-
-const EPHEMERAL: &str = "chat.postEphemeral";
 const TARGET_KEYS: [&str; 3] = ["ts", "timestamp", "scheduled_message_id"];

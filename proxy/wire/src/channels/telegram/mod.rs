@@ -3,6 +3,8 @@
 mod entities;
 mod inbound;
 mod parts;
+mod rate_limit;
+mod refusal;
 mod rewrite;
 mod shapes;
 mod success;
@@ -11,15 +13,15 @@ use std::io::Read;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::{Request, Response, StatusCode};
 use outwarden_rules::file::Dialect;
 use outwarden_rules::{Act, Channel, Chat, Message, Receipt, Time};
 use serde_json::{Value, json};
 
 use crate::chat::shape::MEDIA;
 use crate::chat::{
-    Amendment, BuiltIn, ChatApi, Descriptor, Envelope, FileNames, Interest, Notifier, Pause,
-    Reader, Withheld, bot_author, credentials, decode_json, ids, reader, shortened,
+    Amendment, BuiltIn, ChatApi, Descriptor, Envelope, FileNames, Interest, Notifier, Reader,
+    Withheld, bot_author, credentials, decode_json, ids, reader, shortened,
 };
 use crate::params::{Node, Params, Repeats, Rewritten};
 use crate::path::Path;
@@ -56,9 +58,11 @@ struct Telegram;
 impl ChatApi for Telegram {
     fn interest(&self, head: &Parts) -> Interest {
         match Endpoint::of(&Path::folded(head.uri.path())) {
-            Some(Endpoint { method: Some(method), .. }) => {
-                act_of(method).map_or(Interest::None, Interest::in_act)
-            }
+            Some(Endpoint { method: Some(method), .. }) => match act_of(method) {
+                None => Interest::None,
+                Some(Act::Gesture) if !WORDLESS.contains(&method) => Interest::Message,
+                Some(act) => Interest::in_act(act),
+            },
             Some(Endpoint { method: None, .. }) => Interest::Message,
             None => Interest::None,
         }
@@ -74,12 +78,12 @@ impl ChatApi for Telegram {
             None => &root.text_at("method")?.unwrap_or_default().to_ascii_lowercase(),
         };
         let Some(act) = act_of(method) else { return Ok(None) };
-        // With nothing to show, this only stops the pressed button's spinner.
-        if method == "answercallbackquery" && root.first_text(&["text", "url"])?.is_none() {
-            return Ok(None);
-        }
+        let chat = match act {
+            Act::Gesture if root.text_at("chat_id")?.is_none() => Chat::default(),
+            _ => recipient(root, endpoint.realm)?,
+        };
 
-        let mut message = Message::new(Channel::Telegram, act, recipient(root, endpoint.realm)?);
+        let mut message = Message::new(Channel::Telegram, act, chat);
         message.account = endpoint.account(root.text_at("business_connection_id")?);
         let topic = id_at(root, "message_thread_id")?.filter(|topic| topic != GENERAL_TOPIC);
         message.thread = topic.or(id_at(root, "direct_messages_topic_id")?);
@@ -108,8 +112,8 @@ impl ChatApi for Telegram {
         response::json(status, error)
     }
 
-    fn pause(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Pause> {
-        Pause::of_answer(status, headers, body, "parameters.retry_after")
+    fn refuses_markup(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> bool {
+        refusal::is_of_markup(sent, status, body)
     }
 
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
@@ -198,18 +202,20 @@ fn method_of(sent: &Envelope, head: &Parts) -> Option<String> {
     Endpoint::of(&path)?.method.or(sent.param("method")).map(str::to_ascii_lowercase)
 }
 
-/// Goes by prefix, so that a method that Telegram adds later is still read.
+/// Goes by prefix, so that a method that Telegram adds later is still read. None for a read.
 fn act_of(method: &str) -> Option<Act> {
     Some(match method {
-        "sendchatjoinrequestwebapp"
+        // A webhook's URL often holds the bot's token, and nobody is shown it.
+        _ if method.starts_with("get") || method == "setwebhook" => return None,
+        // Each throw of the dice is new, so none is checked as a copy.
+        "senddice"
+        | "sendchataction"
+        | "sendchatjoinrequestwebapp"
         | "editchatinvitelink"
         | "editchatsubscriptioninvitelink"
         | "editforumtopic"
         | "editgeneralforumtopic"
-        | "edituserstarsubscription" => return None,
-        // Each throw of the dice is new, so none is checked as a copy.
-        "senddice" | "sendchataction" | "setmessagereaction" | "pinchatmessage"
-        | "unpinchatmessage" => Act::Gesture,
+        | "edituserstarsubscription" => Act::Gesture,
         "deletemessage"
         | "deletemessages"
         | "deletebusinessmessages"
@@ -220,15 +226,16 @@ fn act_of(method: &str) -> Option<Act> {
         | "forwardmessages"
         | "poststory"
         | "giftpremiumsubscription" => Act::Send,
-        "answercallbackquery" | "answerguestquery" | "answerinlinequery" | "answerwebappquery" => {
-            Act::Send
-        }
+        "answerguestquery" | "answerinlinequery" | "answerwebappquery" => Act::Send,
         _ if method.starts_with("send") && method.ends_with("draft") => Act::Draft,
         _ if method.starts_with("send") => Act::Send,
         _ if method.starts_with("edit") => Act::Edit,
-        _ => return None,
+        _ => Act::Gesture,
     })
 }
+
+const WORDLESS: [&str; 4] =
+    ["sendchataction", "setmessagereaction", "pinchatmessage", "unpinchatmessage"];
 
 fn content(reader: &mut Reader<'_>, root: Node<'_>, method: &str) -> Result<()> {
     let act = reader.message.act;
@@ -236,13 +243,16 @@ fn content(reader: &mut Reader<'_>, root: Node<'_>, method: &str) -> Result<()> 
     // old one.
     reader.message.replaces.text |=
         ["text", "caption", "media"].iter().any(|it| method.ends_with(it));
+    // SDKs make up names for photos and videos, and no reader sees those.
+    reader.file_names = FileNames::Hidden;
     let shape = match method {
-        _ if Interest::in_act(act) == Interest::BestEffort => return Ok(()),
         "sendmessage" | "sendrichmessage" | "sendmessagedraft" | "editmessagetext" => {
             return reader.object(root, &shapes::TEXT_MESSAGE);
         }
         "answercallbackquery" => &shapes::CALLBACK_ANSWER,
+        "savepreparedinlinemessage" => &shapes::CONTENT,
         "poststory" | "editstory" => &shapes::STORY,
+        _ if !act.speaks() => return Ok(()),
         _ => &shapes::CONTENT,
     };
     if act == Act::Send {
@@ -253,13 +263,17 @@ fn content(reader: &mut Reader<'_>, root: Node<'_>, method: &str) -> Result<()> 
         }
     }
     reader.object(root, shape)?;
+    if method == "answerinlinequery" {
+        // Each result is a message of its own, so their lengths do not add up.
+        reader.message.texts.iter_mut().for_each(|text| text.pool = None);
+    }
 
-    // SDKs make up names for photos and videos, and no reader sees those. An album never mixes them
-    // with documents or audio, so its first item speaks for all.
+    // An album never mixes documents or audio with other media, so its first item speaks for all.
     let media = root.get("media")?.and_then(Node::structure);
     let album = media.map_or(Ok(None), |media| media.text_at("type"))?;
-    let is_named = matches!(album.or(method.strip_prefix("send")), Some("document" | "audio"));
-    reader.uploads(if is_named { FileNames::Shown } else { FileNames::Hidden });
+    if matches!(album.or(method.strip_prefix("send")), Some("document" | "audio")) {
+        reader.file_names = FileNames::Shown;
+    }
     Ok(())
 }
 
@@ -270,7 +284,6 @@ fn recipient(root: Node<'_>, realm: &str) -> Result<Chat> {
         return Ok(ids::seen_by(chat(label, realm), receiver));
     }
     let query = root.first_text(&[
-        "callback_query_id",
         "guest_query_id",
         "inline_query_id",
         "web_app_query_id",

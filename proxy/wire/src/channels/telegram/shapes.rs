@@ -38,7 +38,7 @@ pub(super) static CONTENT: Shape = Shape {
         ("performer", Text(detail("performer"))),
         ("caption", Text(CAPTION.limited(1024, ShownChars))),
         ("question", Text(parsed(detail("poll question")).limited(300, ShownChars))),
-        ("description", Text(parsed(detail("description")).limited(1024, ShownChars))),
+        ("description", Custom(description)),
         ("options", Custom(poll_options)),
         ("explanation", Text(parsed(detail("poll explanation")))),
         ("checklist", Nested(&CHECKLIST)),
@@ -167,7 +167,7 @@ static CHECKLIST: Shape = Shape {
 
 static RICH_MESSAGE: Shape = Shape {
     fields: &[
-        ("markdown", Text(WHOLE_RICH_MESSAGE.marked(Markup::Markdown))),
+        ("markdown", Text(WHOLE_RICH_MESSAGE.marked(Markup::RichMarkdown))),
         ("html", Text(WHOLE_RICH_MESSAGE.marked(Markup::Html))),
         ("blocks", Nested(&BLOCK)),
         ("skip_entity_detection", Hidden),
@@ -231,6 +231,13 @@ fn shown_unless_delivery(reader: &mut Reader<'_>, member: Node<'_>) -> Result<()
 fn other_chat(reader: &mut Reader<'_>, chat: Node<'_>) -> Result<()> {
     let is_own = chat.text()? == reader.message.chat.label;
     reader.field(chat, &if is_own { Hidden } else { COMPARED })
+}
+
+/// An inline result's has no limit.
+fn description(reader: &mut Reader<'_>, description: Node<'_>) -> Result<()> {
+    let text = parsed(detail("description"));
+    let in_poll = description.parent().get("question")?.is_some();
+    reader.field(description, &Text(if in_poll { text.limited(1024, ShownChars) } else { text }))
 }
 
 fn quote(reader: &mut Reader<'_>, quote: Node<'_>) -> Result<()> {

@@ -1,25 +1,25 @@
 //! WhatsApp, through Twilio or through the Cloud API: `[/v26.0]/<phone number id>/messages`. The
-//! rest of Meta's Graph API shares that host, and passes.
+//! rest of Meta's Graph API shares that host, and its writes are only scanned.
 
+mod rate_limit;
 mod rewrite;
 mod shapes;
 mod twilio;
+mod twilio_services;
 
 use std::io::Read;
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, Method, Response, StatusCode};
+use http::{Response, StatusCode};
 use outwarden_rules::file::Dialect;
 use outwarden_rules::{Act, Channel, Chat, Markup, Message, Receipt, Time};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
-use crate::chat::pause::USUAL_WAIT;
 use crate::chat::{
-    Amendment, BuiltIn, ChatApi, Descriptor, Envelope, Interest, Pause, Withheld, decode_json, ids,
-    reader, upload,
+    Amendment, BuiltIn, ChatApi, Descriptor, Envelope, Interest, Withheld, decode_json, ids, other,
+    reader,
 };
 use crate::params::{Node, Params, Repeats, Rewritten};
 use crate::path::{self, Path};
@@ -46,7 +46,10 @@ pub(super) static DESCRIPTOR: Descriptor = Descriptor {
 const UPSTREAMS: &[BuiltIn] = &[
     BuiltIn::new("whatsapp", Dialect::Whatsapp, "https://graph.facebook.com", &["graph.facebook.com"]),
     BuiltIn::new("twilio", Dialect::Twilio, "https://api.twilio.com",
-        &["api.twilio.com", "api.*.twilio.com", "conversations.twilio.com", "conversations.*.twilio.com"]),
+        &["api.twilio.com", "api.*.twilio.com", "conversations.twilio.com", "conversations.*.twilio.com",
+          "content.twilio.com", "content.*.twilio.com", "messaging.twilio.com", "messaging.*.twilio.com",
+          "notify.twilio.com", "notify.*.twilio.com", "proxy.twilio.com", "proxy.*.twilio.com",
+          "verify.twilio.com", "verify.*.twilio.com"]),
 ];
 
 pub static WHATSAPP: &dyn ChatApi = &CloudApi;
@@ -57,21 +60,26 @@ struct CloudApi;
 impl ChatApi for CloudApi {
     fn interest(&self, head: &Parts) -> Interest {
         match Endpoint::of(head) {
-            Some(Endpoint::Media) => Interest::BestEffort,
+            Some(Endpoint::Media | Endpoint::Session) => Interest::BestEffort,
             Some(_) => Interest::Message,
             None => Interest::None,
         }
     }
 
     fn decode(&self, head: &Parts, body: &mut dyn Read) -> Result<Option<Envelope>> {
-        let mut read = || Params::read(head, body, Repeats::MustAgree);
-        match Endpoint::of(head) {
-            Some(Endpoint::Messages { sender }) => message(head, read()?, sender),
-            Some(Endpoint::Media) => upload::decode(Channel::WhatsApp, head, read()?),
-            Some(Endpoint::Encrypted) => Err(Unreadable::Encrypted),
-            Some(Endpoint::Root) if batches_a_send(read()?.root())? => Err(Unreadable::Batched),
-            Some(Endpoint::Root) | None => Ok(None),
+        let Some(endpoint) = Endpoint::of(head) else { return Ok(None) };
+        let params = match endpoint {
+            Endpoint::Encrypted => return Err(Unreadable::Encrypted),
+            Endpoint::Media | Endpoint::Other => Params::of_any(head, body)?,
+            Endpoint::Session => Params::of_upload(head, body)?,
+            _ => Params::read(head, body, Repeats::MustAgree)?,
+        };
+        match endpoint {
+            Endpoint::Messages { sender } => message(head, params, sender),
+            Endpoint::Root if batches_a_send(params.root())? => Err(Unreadable::Batched),
+            _ => other::decode(Channel::WhatsApp, head, params),
         }
+        .map(Some)
     }
 
     fn error(&self, status: Option<StatusCode>, rule: &str, sentence: &str) -> Response<Bytes> {
@@ -87,19 +95,7 @@ impl ChatApi for CloudApi {
         response::json(status.unwrap_or(StatusCode::BAD_REQUEST), error)
     }
 
-    fn pause(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Pause> {
-        let by_code = || match Params::of_answer(body)?.root().text_at("error.code").ok()?? {
-            THROUGHPUT_REACHED => Some(Pause::retry(headers, USUAL_WAIT)),
-            TOO_MANY_TO_RECIPIENT => Some(Pause::retry(headers, RECIPIENT_WAIT)),
-            _ => None,
-        };
-        by_code().or_else(|| Pause::of_status(status, headers))
-    }
-
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt> {
-        if upload::is_upload(sent) {
-            return status.is_success().then(Receipt::default);
-        }
         let answer = Params::of_answer(body).filter(|_| status.is_success())?;
         let id = answer.root().text_at("messages.id").ok()??;
         let ids = ["contacts.wa_id", "contacts.user_id"]
@@ -140,40 +136,47 @@ enum Endpoint {
     Encrypted,
     /// Where files are uploaded.
     Media,
+    /// Where a resumable upload goes, as the whole body.
+    Session,
     /// Where Graph takes batches.
     Root,
+    Other,
 }
 
 impl Endpoint {
+    /// None for a read.
     fn of(head: &Parts) -> Option<Self> {
         // Graph lets the parameter `method` make a POST of any request.
         let query = percent_decode_str(head.uri.query().unwrap_or_default()).decode_utf8_lossy();
-        let may_post = head.method == Method::POST || query.contains("method");
-        may_post.then(|| Self::at(head.uri.path()))?
+        let writes = other::is_write(head) || query.split('&').any(|it| it.starts_with("method"));
+        writes.then(|| Self::at(head.uri.path()))
     }
 
-    fn at(path: &str) -> Option<Self> {
+    fn at(path: &str) -> Self {
         match Path::folded(path).segments()[..] {
             [.., sender, "messages" | "marketing_messages"] => {
-                Some(Self::Messages { sender: sender.to_owned() })
+                Self::Messages { sender: sender.to_owned() }
             }
-            [.., "messages_encrypted"] => Some(Self::Encrypted),
-            [.., _, "media"] => Some(Self::Media),
-            [.., last] if !path::is_version(last) => None,
-            _ => Some(Self::Root),
+            [.., "messages_encrypted"] => Self::Encrypted,
+            [.., _, "media"] => Self::Media,
+            ref any if any.iter().any(|segment| segment.starts_with("upload:")) => Self::Session,
+            [.., last] if !path::is_version(last) => Self::Other,
+            _ => Self::Root,
         }
     }
 }
 
-fn message(head: &Parts, params: Params, sender: String) -> Result<Option<Envelope>> {
+fn message(head: &Parts, params: Params, sender: String) -> Result<Envelope> {
     let root = params.root();
     // Messenger and Instagram share the path, and have neither of these.
     if root.first_text(&["messaging_product", "to"])?.is_none_or(|word| word == "instagram") {
-        return Ok(None);
+        return other::decode(Channel::WhatsApp, head, params);
     }
     params.refuse_bracketed_keys()?;
     // Read marks and typing name no recipient.
-    let Some(label) = root.first_text(&["to", "recipient"])? else { return Ok(None) };
+    let Some(label) = root.first_text(&["to", "recipient"])? else {
+        return other::decode(Channel::WhatsApp, head, params);
+    };
     let word = |key| root.text_at(key).map(|word| word.unwrap_or_default().to_ascii_lowercase());
     let chat = if word("recipient_type")? == "group" { Chat::shared(label) } else { person(label) };
     let is_gesture = matches!(word("type")?.as_str(), "reaction" | "pin");
@@ -188,7 +191,7 @@ fn message(head: &Parts, params: Params, sender: String) -> Result<Option<Envelo
         if is_gesture { Ok(()) } else { reader.object(root, &shapes::MESSAGE) }
     })?;
     rewrite::allow_parts(&mut envelope);
-    Ok(Some(envelope))
+    Ok(envelope)
 }
 
 fn person(label: &str) -> Chat {
@@ -205,8 +208,8 @@ fn batches_a_send(root: Node<'_>) -> Result<bool> {
             .into_iter()
             .any(|form| percent_decode_str(form).decode_utf8_lossy().contains("messaging_product"));
         match Endpoint::at(path) {
-            Some(Endpoint::Messages { .. }) if names_product => return Ok(true),
-            Some(Endpoint::Encrypted) => return Ok(true),
+            Endpoint::Messages { .. } if names_product => return Ok(true),
+            Endpoint::Encrypted => return Ok(true),
             _ => {}
         }
     }
@@ -214,7 +217,3 @@ fn batches_a_send(root: Node<'_>) -> Result<bool> {
 }
 
 const INVALID_PARAMETER: u32 = 100;
-/// The throttling codes that pass within seconds. The others last an hour or more.
-const THROUGHPUT_REACHED: &str = "130429";
-const TOO_MANY_TO_RECIPIENT: &str = "131056";
-const RECIPIENT_WAIT: Duration = Duration::from_secs(6);

@@ -82,8 +82,9 @@ fn remove_emptied_captions(patch: &mut Patch<'_>, sent: &Envelope, to: &Amendmen
 const MAIN_TEXTS: [&str; 5] =
     ["text.body", "image.caption", "video.caption", "document.caption", "interactive.body.text"];
 
-/// Who sends, and to whom.
-const ON_EVERY_PART: [&str; 9] = [
+/// Who sends, to whom, and under which category.
+const ON_EVERY_PART: [&str; 10] = [
+    "category",
     "messaging_product",
     "recipient_type",
     "to",

@@ -3,10 +3,13 @@
 use outwarden_rules::Markup;
 use outwarden_rules::Unit::Chars;
 
-use crate::chat::shape::Field::{ComparedExcept, Hidden, Nested, Shown, Text, TextOr};
+use crate::chat::Reader;
+use crate::chat::shape::Field::{ComparedExcept, Custom, Hidden, Nested, Shown, Text, TextOr};
 use crate::chat::shape::{
     COMPARED, FILE_NAME, LINK, MEDIA, Shape, TextField, body, caption, data, detail,
 };
+use crate::params::Node;
+use crate::unreadable::Result;
 
 /// The content stands under the name of its type, so a new type is a new key.
 pub(super) static MESSAGE: Shape = Shape {
@@ -60,7 +63,7 @@ static PART: Shape = Shape {
 static INTERACTIVE: Shape = Shape {
     fields: &[
         ("header", Nested(&HEADER)),
-        ("body", Nested(&BODY)),
+        ("body", Custom(interactive_body)),
         ("footer", Nested(&FOOTER)),
         ("action", Nested(&ACTION)),
     ],
@@ -72,6 +75,8 @@ static HEADER: Shape =
 
 static BODY: Shape =
     Shape { fields: &[("text", Text(TEXT_BODY.limited(1024, Chars)))], rest: COMPARED };
+
+static LIST_BODY: Shape = Shape { fields: &[("text", Text(TEXT_BODY))], rest: COMPARED };
 
 static FOOTER: Shape = Shape {
     fields: &[("text", Text(detail("footer").marked(Markup::WhatsApp).limited(60, Chars)))],
@@ -134,6 +139,12 @@ static CONTACT: Shape = Shape {
     fields: &[("type", MEDIA), ("wa_id", MEDIA)],
     rest: TextOr(detail("contact"), &CONTACT),
 };
+
+/// Meta's documents give a list's body two limits, so the greater one holds here.
+fn interactive_body(reader: &mut Reader<'_>, body: Node<'_>) -> Result<()> {
+    let kind = body.parent().text_at("type")?.unwrap_or_default();
+    reader.field(body, &Nested(if kind.eq_ignore_ascii_case("list") { &LIST_BODY } else { &BODY }))
+}
 
 pub(super) const MAX_TEXT_CHARS: usize = 4096;
 const TEXT_BODY: TextField = body("text").marked(Markup::WhatsApp).limited(MAX_TEXT_CHARS, Chars);

@@ -8,11 +8,12 @@ use http::{Method, Response, StatusCode};
 use outwarden_rules::{Act, Channel, Chat, Markup, Message, Receipt, Time, Unit};
 use serde_json::{Value, json};
 
+use super::twilio_services;
 use crate::chat::shape::Field::{ComparedExcept, Custom, Nested, Text};
 use crate::chat::shape::{MEDIA, Shape, body, detail};
 use crate::chat::{
-    Amendment, ChatApi, Conversion, Envelope, Interest, Reader, Source, Withheld, ids, reader,
-    texts,
+    Amendment, ChatApi, Conversion, Envelope, Interest, Reader, Source, Withheld, ids, other,
+    reader, texts,
 };
 use crate::params::{Node, Params, Patch, Repeats, Rewritten};
 use crate::path::{self, Path};
@@ -23,17 +24,23 @@ pub(super) struct Twilio;
 
 impl ChatApi for Twilio {
     fn interest(&self, head: &Parts) -> Interest {
-        Endpoint::of(head).map_or(Interest::None, |endpoint| Interest::in_act(endpoint.act))
+        match Endpoint::of(head) {
+            Some(endpoint) => Interest::in_act(endpoint.act),
+            None if other::is_write(head) => Interest::Message,
+            None => Interest::None,
+        }
     }
 
     fn decode(&self, head: &Parts, body: &mut dyn Read) -> Result<Option<Envelope>> {
-        let Some(endpoint) = Endpoint::of(head) else { return Ok(None) };
+        let Some(endpoint) = Endpoint::of(head) else {
+            return twilio_services::decode(head, Params::of_any(head, body)?).map(Some);
+        };
         let params = Params::read(head, body, Repeats::MustAgree)?;
         let root = params.root();
         let chat = match (&endpoint.conversation, &endpoint.target) {
             (Some(sid), _) => Chat::shared(sid),
             (None, Some(sid)) if root.text_at("Status")? == Some("canceled") => scheduled(sid),
-            (None, Some(_)) => return Ok(None),
+            (None, Some(_)) => return other::decode(Channel::WhatsApp, head, params).map(Some),
             (None, None) => root.text_at("To")?.map(person).unwrap_or_default(),
         };
 
@@ -85,7 +92,7 @@ impl ChatApi for Twilio {
             return Some(Receipt::of(Some(sid.to_owned())));
         };
         let root = answer.root();
-        let sid = root.text_at("sid").ok()?.filter(|_| !has_failed(root))?;
+        let sid = root.first_text(&["sid", "id"]).ok()?.filter(|_| !has_failed(root))?;
         Some(Receipt {
             chat: root.text_at("to").ok()?.map(person),
             alias: sent.param("SendAt").map(|_| Box::new(scheduled(sid))),
@@ -98,7 +105,10 @@ impl ChatApi for Twilio {
     }
 
     fn rewrite(&self, sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {
-        if to.takes_thread_and_reply() && to.reply_to.or(to.thread).is_some() {
+        // This header signs the body, so Twilio would refuse any other.
+        if head.headers.contains_key("twilio-client-validation")
+            || to.takes_thread_and_reply() && to.reply_to.or(to.thread).is_some()
+        {
             return None;
         }
         let (written, mut patch) = (head.uri.path(), texts::patch(sent, to)?);
@@ -139,6 +149,9 @@ impl ChatApi for Twilio {
             }
             (Act::Delete, Some(_)) => response::empty(StatusCode::NO_CONTENT),
             (Act::Gesture, _) => response::json(status, json!({"success": true})),
+            _ if Endpoint::of(head).is_none() => {
+                response::json(status, json!({"sid": sid, "id": sid}))
+            }
             (_, Some(conversation)) => {
                 response::json(status, in_conversation(sent, &conversation, &sid, now))
             }
@@ -256,7 +269,7 @@ fn scheduled(sid: &str) -> Chat {
 }
 
 fn has_failed(message: Node<'_>) -> bool {
-    matches!(message.text_at("status"), Ok(Some("failed" | "undelivered")))
+    matches!(message.text_at("status"), Ok(Some("failed" | "FAILED" | "undelivered")))
 }
 
 /// Keeps a prefix such as `whatsapp:`, since a number's WhatsApp and its SMS are two chats. Its RCS

@@ -45,7 +45,11 @@ impl<'a> Patch<'a> {
         };
         let in_query = self.list(Syntax::Form, &in_query, &self.added_to_query, 0);
         let query = spliced(head.uri.query().unwrap_or_default(), 0, in_query);
-        Rewritten::new(head, path, &query, pieces(splices, params.body_length))
+        let mut request = Rewritten::new(head, path, &query, pieces(splices, params.body_length))?;
+        for (name, value) in self.headers {
+            request.head.headers.insert(name, value.parse().ok()?);
+        }
+        Some(request)
     }
 
     /// The patched text of `node`: a string's content, or any other value's JSON.

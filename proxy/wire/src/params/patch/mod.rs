@@ -23,6 +23,7 @@ pub(crate) struct Patch<'a> {
     file_names: BTreeMap<usize, String>,
     files: BTreeMap<usize, String>,
     keeps_uploads: bool,
+    headers: Vec<(&'static str, String)>,
 }
 
 type Member = (&'static str, Value);
@@ -40,6 +41,7 @@ impl<'a> Patch<'a> {
             file_names: BTreeMap::new(),
             files: BTreeMap::new(),
             keeps_uploads: true,
+            headers: Vec::new(),
         }
     }
 
@@ -140,7 +142,9 @@ impl<'a> Patch<'a> {
         let must_agree = self.params.repeats == Repeats::MustAgree;
         let stays = |member: Node<'_>, original: Node<'_>| match object.id() == shadow.id() {
             // Repeats that must agree and do not are a list, such as Twilio's `MediaUrl`.
-            true => must_agree && member.text() != original.text(),
+            true if must_agree => member.text() != original.text(),
+            // The first counts, so a change to a later one must not reach it.
+            true => member.id().0 < original.id().0,
             false => matches!(member.text(), Ok("" | "null")),
         };
         let (done, stale): (Vec<_>, Vec<_>) = shadow
@@ -169,6 +173,10 @@ impl<'a> Patch<'a> {
 
     pub(crate) fn refill_upload(&mut self, index: usize, content: &str) {
         self.files.insert(index, content.to_owned());
+    }
+
+    pub(crate) fn set_header(&mut self, name: &'static str, value: String) {
+        self.headers.push((name, value));
     }
 
     pub(crate) fn remove_uploads(&mut self) {
