@@ -52,9 +52,7 @@ async fn when_the_first_is_rejected_one_waiter_goes_next() {
 #[tokio::test]
 async fn a_refusal_by_the_channel_releases_the_lock() {
     let (proxy, channels) = start("").await;
-    for (channel, status) in
-        [("telegram", 400), ("telegram", 429), ("discord", 503), ("slack", 200)]
-    {
+    for (channel, status) in [("discord", 503), ("slack", 200)] {
         let text = format!("After {status}");
         channels.next(Fault::Reject(status));
         let refused = proxy.call(send("a", channel, "1300", &text)).await;

@@ -50,9 +50,9 @@ async fn the_retry_of_a_delete_removes_the_parts_that_are_left() {
         let (proxy, channels) = start("length = 'split'").await;
         let id = proxy.call(send("a", "discord", "1300", &long_text())).await.message_id();
         channels.pass(passed);
-        channels.next(Fault::Reject(429));
+        channels.next(Fault::Reject(503));
         let delete = async || proxy.call(change("a", "discord", "1300", &id, None)).await.status;
-        assert_eq!(delete().await, 429);
+        assert_eq!(delete().await, 503);
         assert!(delete().await.is_success());
         assert_eq!(channels.shown(), [""; 0]);
     }

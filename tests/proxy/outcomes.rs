@@ -32,7 +32,6 @@ async fn a_failure_of_the_channel_is_an_unknown_outcome() {
     let (proxy, channels) = start("").await;
     let cases = [
         ("telegram", 400, "{}", "rejected", true),
-        ("telegram", 429, "{}", "rejected", true),
         ("slack", 200, r#"{"ok":false,"error":"channel_not_found"}"#, "rejected", true),
         ("telegram", 500, "{}", "unknown", true),
         ("whatsapp", 502, "Bad Gateway", "unknown", true),

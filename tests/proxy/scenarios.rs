@@ -47,7 +47,8 @@ async fn play(scenario: &Value, proxy: &Proxy, channels: &Channels) {
         extra.as_object_mut().unwrap().retain(|_, value| !value.is_null());
         match field("upstream") {
             "reject" => channels.next(Fault::Reject(400)),
-            "rate_limit" => channels.next(Fault::Reject(429)),
+            // More often than is waited out for the caller.
+            "rate_limit" => (0..8).for_each(|_| channels.next(Fault::Reject(429))),
             "server_error" => channels.next(Fault::Reject(503)),
             "drop_after_accept" => channels.next(Fault::DropAfterAccept),
             _ => {}

@@ -14,7 +14,7 @@ use crate::support::*;
 #[tokio::test]
 async fn allowed_traffic_arrives_byte_for_byte() {
     let upstream = Mock::start(async |_| {
-        let mut response = json_response(429, &json!({ "retry_after": 1.50 }));
+        let mut response = json_response(429, &json!({ "retry_after": 60.50 }));
         response.headers_mut().insert("via", "1.1 google".parse().unwrap());
         Some(response)
     })
@@ -33,7 +33,7 @@ async fn allowed_traffic_arrives_byte_for_byte() {
     assert_eq!((reply.status.as_u16(), reply.rule()), (429, None));
     assert_eq!(
         (&*reply.text(), reply.headers["via"].as_bytes()),
-        (r#"{"retry_after":1.5}"#, &b"1.1 google"[..])
+        (r#"{"retry_after":60.5}"#, &b"1.1 google"[..])
     );
     let received = &upstream.received()[0];
     assert_eq!(

@@ -28,6 +28,7 @@ mod metrics;
 mod payload;
 mod pipeline;
 mod placeholders;
+mod rate_limit;
 mod record;
 mod recovery;
 mod relay;

@@ -150,8 +150,17 @@ pub(crate) fn send_deadline(bytes: u64) -> Duration {
 
 /// No further part of a split message is started after this long, rate limits included.
 pub(crate) const SPLIT: Duration = Duration::from_secs(120);
-/// Before a part is tried again, whatever the channel says.
+/// How long a rate limit is waited out for a caller. The most impatient SDK waits 5 s for an answer.
+pub(crate) const RATE_LIMIT_WAIT: Duration = Duration::from_secs(3);
+/// How old this host's copy of the penalties in Redis may be, so that busy hosts seldom ask.
+pub(crate) const PENALTIES_FRESH: Duration = Duration::from_millis(10);
+/// After a 429, whatever the channel says. It doubles with each further one.
 pub(crate) const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+
+/// How long a value that may still be growing is held back, in a message that may be final.
+pub(crate) const HOLD_BACK: Duration = Duration::from_secs(3);
+/// The same in a known preview.
+pub(crate) const HOLD_BACK_PREVIEW: Duration = Duration::from_secs(20);
 
 /// How long a duplicate waits for the outcome of the first.
 pub(crate) const DUPLICATE_WAIT: Duration = Duration::from_secs(65);

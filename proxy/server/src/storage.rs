@@ -7,11 +7,13 @@ use std::time::Duration;
 use outwarden_rules::conversation::Alias;
 use outwarden_rules::file::{self, OnStoreLoss};
 use outwarden_rules::ledger::{Key, Keyer, Ledger};
+use outwarden_rules::rate_limit::Penalties;
 use outwarden_rules::{Channel, Chat};
 use outwarden_store::{Address, Error, JoinError, Purpose, Sharing, Store};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::clock::{self, now};
 use crate::limits;
@@ -19,6 +21,8 @@ use crate::limits;
 pub(crate) struct Storage {
     pub(crate) store: Store,
     pub(crate) keyer: Keyer,
+    /// When the last read of the penalties from Redis began.
+    penalties_read: Mutex<Option<Instant>>,
 }
 
 impl Storage {
@@ -41,7 +45,7 @@ impl Storage {
             clock::SHARED.get_or_init(|| shared.clock.clone());
             shared.keyer.clone()
         });
-        Ok(Self { store, keyer })
+        Ok(Self { store, keyer, penalties_read: Mutex::default() })
     }
 
     /// A [`Purpose::Decision`]: whether something may happen.
@@ -82,6 +86,21 @@ impl Storage {
     /// Reads what this host holds, with no round trip.
     pub(crate) fn read_local<T>(&self, scope: Key, read: impl FnOnce(&Ledger<'_>) -> T) -> T {
         self.store.read_local(scope, now(), read)
+    }
+
+    /// Makes this host hold every penalty that another noted more than a moment ago. Requests that
+    /// come together share one round trip.
+    pub(crate) async fn catch_up_on_penalties(&self) {
+        if self.store.shared().is_none() {
+            return;
+        }
+        let asked = Instant::now();
+        let mut read = self.penalties_read.lock().await;
+        if read.is_none_or(|began| began + limits::PENALTIES_FRESH < asked) {
+            let began = Instant::now();
+            Box::pin(self.read(Penalties::SCOPE, Penalties::exist)).await;
+            *read = Some(began);
+        }
     }
 
     /// To be awaited before a scope is named for a decision.

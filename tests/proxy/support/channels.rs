@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response};
@@ -137,6 +137,8 @@ pub(crate) enum Fault {
     Reject(u16),
     /// Not taken, with this status and body.
     Answer(u16, &'static str),
+    /// A 429 that asks for this many seconds.
+    Limit(&'static str),
     DropBeforeAccept,
     DropAfterAccept,
     /// Waits for a permit, and then suffers the inner fault, if any.
@@ -160,6 +162,8 @@ struct State {
     shown: Vec<Shown>,
     faults: VecDeque<Fault>,
     updates: Vec<Value>,
+    limited_until: Option<Instant>,
+    too_early: usize,
     last_id: u64,
     turn: u64,
 }
@@ -195,6 +199,11 @@ impl Channels {
         let gate = Arc::new(Semaphore::new(0));
         self.next(Fault::Hold(gate.clone(), then.map(Box::new)));
         gate
+    }
+
+    /// How many requests came while the last [`Fault::Limit`] ran, in any chat.
+    pub(crate) fn too_early(&self) -> usize {
+        self.state.lock().unwrap().too_early
     }
 
     /// The texts in all chats, oldest first.
@@ -246,22 +255,34 @@ impl Channels {
 }
 
 async fn answer(state: Arc<Mutex<State>>, request: Request<Bytes>) -> Option<MockResponse> {
-    let mut fault = state.lock().unwrap().faults.pop_front();
+    let mut fault = {
+        let mut state = state.lock().unwrap();
+        state.too_early += usize::from(state.limited_until.is_some_and(|end| Instant::now() < end));
+        state.faults.pop_front()
+    };
     if let Some(Fault::Hold(gate, then)) = fault {
         gate.acquire().await.unwrap().forget();
         fault = then.map(|fault| *fault);
     }
     match fault {
-        Some(Fault::Reject(status)) => Some(json_response(
-            status,
-            &json!({ "ok": false, "error": "not_now", "retry_after": 0.1 }),
-        )),
+        Some(Fault::Reject(status)) => Some(rejection(status, "0.1")),
+        Some(Fault::Limit(seconds)) => {
+            let wait = Duration::from_secs_f64(seconds.parse().unwrap());
+            state.lock().unwrap().limited_until = Some(Instant::now() + wait);
+            Some(rejection(429, seconds))
+        }
         Some(Fault::Answer(status, body)) => {
             Response::builder().status(status).body(Full::from(body).boxed()).ok()
         }
         Some(Fault::DropBeforeAccept) => None,
         _ => Some(state.lock().unwrap().serve(&request)).filter(|_| fault.is_none()),
     }
+}
+
+fn rejection(status: u16, retry_after: &'static str) -> MockResponse {
+    let mut response = json_response(status, &json!({ "ok": false, "error": "not_now" }));
+    response.headers_mut().insert("retry-after", HeaderValue::from_static(retry_after));
+    response
 }
 
 impl State {

@@ -67,7 +67,7 @@ impl Traffic {
         };
 
         let outcomes = match rng.u8(..20) {
-            0 => sent("refused", 429, "rejected").await,
+            0 => sent("refused", 400, "rejected").await,
             1 => sent("dropped", 502, "unknown").await,
             2 => sent("truncated", 502, "unknown").await,
             3 => sent(&"long. ".repeat(900), 200, "delivered").await,
@@ -191,7 +191,7 @@ async fn answer(taken: Arc<Mutex<Taken>>, request: Request<Bytes>) -> Option<Moc
         "messages": [{ "id": format!("wamid.{id}") }],
     });
     match () {
-        () if body.contains("refused") => Some(json_response(429, &json!({ "ok": false }))),
+        () if body.contains("refused") => Some(json_response(400, &json!({ "ok": false }))),
         () if body.contains("dropped") => None,
         () if body.contains("truncated") => {
             let (pieces, mut response) = streamed_response();

@@ -169,7 +169,7 @@ impl Transport for ByAgent<'_> {
         judged: &Judged<'_>,
         _: &Intent<'_>,
         _: &Plan,
-        verdict: &Verdict,
+        verdict: &mut Verdict,
     ) -> Result<(Outcome, Self::Reply), Unwritable> {
         let Call { api, agent, .. } = self.call;
         let (ticket, mut answer) =

@@ -87,7 +87,9 @@ impl Notifier {
         text += &waiting.alert.text;
         let config = self.alerts.config.snapshot();
         match &config.notify {
-            Some(target) => post(target, &self.clients, &config.upstreams, &text).await,
+            Some(target) => {
+                post(target, &self.clients, (&config, &self.alerts.storage), &text).await
+            }
             None => Err(Undelivered::for_good("`operator.notify` has no token".into())),
         }
     }

@@ -2,36 +2,51 @@
 
 use std::time::Duration;
 
-use http::Uri;
+use http::{Request, Uri};
 use http_body_util::{BodyExt, Limited};
-use outwarden_wire::{Pause, notice};
+use outwarden_rules::file::DEFAULT_AGENT;
+use outwarden_wire::notice;
 use tokio::time::{Instant, timeout_at};
 
-use crate::config::Target;
+use crate::config::{Config, Target};
 use crate::failure::Failure;
 use crate::limits;
 use crate::payload::Payload;
-use crate::upstream::{Clients, ReplayBody, Traffic, Upstreams};
+use crate::rate_limit::Gate;
+use crate::storage::Storage;
+use crate::upstream::{Clients, ReplayBody, Traffic};
 
 pub(super) async fn post(
     target: &Target,
     clients: &Clients,
-    upstreams: &Upstreams,
+    (config, storage): (&Config, &Storage),
     text: &str,
 ) -> Result<(), Undelivered> {
     let name = target.channel.upstream();
     let build = || {
-        let upstream = upstreams.named(name)?;
+        let upstream = config.upstreams.named(name)?;
         let url = upstream.url.as_ref()?;
         let mut request = notice::request(target.channel, &target.chat, &target.token.0, text)?;
         let uri = Uri::builder().scheme(url.scheme.clone()).authority(url.authority.clone());
         let path = format!("{}{}", url.prefix(), request.uri());
         *request.uri_mut() = uri.path_and_query(path).build().ok()?;
-        Some((upstream, request.map(|body| ReplayBody::held(Payload::Memory(body)))))
+        Some((upstream, upstream.chat_api()?, request.into_parts()))
     };
-    let (upstream, request) =
+    let (upstream, api, (sent, body)) =
         build().ok_or_else(|| Undelivered::for_good(format!("{name} has no usable `url`")))?;
 
+    // Agents may share the bot, and so its rate limits.
+    let envelope = api.decode(&sent, &mut &body[..]).ok().flatten();
+    let policy = config.policy(DEFAULT_AGENT);
+    let mut gate = Gate::new(storage, (upstream, api), policy, envelope.as_ref()).without_waiting();
+    if let Err(refusal) = gate.enter(&sent).await {
+        let pause = api.pause(refusal.status(), refusal.headers(), refusal.body());
+        let (cause, retry_after) =
+            (format!("{name} has asked the bot to wait"), pause.map(|pause| pause.wait));
+        return Err(Undelivered { cause, retry_after, may_have_arrived: false });
+    }
+
+    let request = Request::from_parts(sent.clone(), ReplayBody::held(Payload::Memory(body)));
     let deadline = Instant::now() + limits::ALERT_SEND;
     let no_answer = || Undelivered::for_good(format!("{name} gave no whole answer"));
     let (head, body) =
@@ -46,15 +61,18 @@ pub(super) async fn post(
         };
     let body = timeout_at(deadline, Limited::new(body, limits::ALERT_ANSWER).collect()).await;
     let body = body.ok().and_then(Result::ok).ok_or_else(no_answer)?.to_bytes();
+    let pause = api.pause(head.status, &head.headers, &body);
+    if let Some(pause) = pause {
+        gate.note(&sent, pause).await;
+    }
     if notice::was_taken(target.channel, head.status, &body) {
         return Ok(());
     }
-    let pause = upstream.chat_api().and_then(|api| api.pause(head.status, &head.headers, &body));
     Err(Undelivered {
         cause: format!("{name} did not take it (status {})", head.status.as_u16()),
         retry_after: match pause {
-            Some(Pause::Retry(wait)) => Some(wait),
-            _ => head.status.is_server_error().then_some(Duration::ZERO),
+            Some(pause) => Some(pause.wait),
+            None => head.status.is_server_error().then_some(Duration::ZERO),
         },
         may_have_arrived: !head.status.is_client_error(),
     })

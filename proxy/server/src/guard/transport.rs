@@ -30,13 +30,14 @@ pub(crate) trait Transport {
     /// Completes if there is no point in waiting for the operator any longer.
     async fn abandoned(&mut self);
 
-    /// Gets the message to its channel as the plan and the repair have it.
+    /// Gets the message to its channel as the plan and the repair have it, and adds to `verdict`
+    /// what happens on the way.
     async fn forward(
         &mut self,
         judged: &Judged<'_>,
         intent: &Intent<'_>,
         plan: &Plan,
-        verdict: &Verdict,
+        verdict: &mut Verdict,
     ) -> Result<(Outcome, Self::Reply), Unwritable>;
 
     /// Tells the caller, and does what is left to do.

@@ -10,7 +10,7 @@ use hyper::body::Body as _;
 use hyper::upgrade::OnUpgrade;
 use outwarden_rules::Channel;
 use outwarden_wire::channels;
-use outwarden_wire::inbound::{Link, LinkRewriter, Poll};
+use outwarden_wire::inbound::{LinkRewriter, Poll};
 use tokio::time::Instant;
 
 use super::{Exchange, Way, hop, signature};
@@ -39,16 +39,13 @@ impl Exchange {
             ReplayBody::streamed(IdleTimeout::new(body, limits::STREAM_IDLE).boxed_unsync())
         };
 
-        let (channel, path) = (self.route.upstream.channel(), head.uri.path());
-        let links = channel.and_then(channels::of).map_or(&[][..], |channel| channel.links);
         let passed = if let Some((caller, protocol)) = upgrade {
             self.open_socket(head, body, caller, protocol).await
-        } else if let Some(poll) = self.poll_at(path) {
+        } else if let Some(poll) = self.poll_at(head.uri.path()) {
             self.poll(head, body, poll).await
-        } else if let Some(link) = links.iter().find(|link| link.is_in_answer_to(path))
-            && let Some(rewriter) = self.rewriter()
-        {
-            self.fetch_link(head, body, link, &rewriter).await
+        } else if self.route.upstream.chat_api().is_some() {
+            let send = self.with_links_rewritten(head.clone(), |it| self.send_streamed(it, body));
+            Box::pin(self.within_limits(&head, None, send)).await
         } else {
             self.send_streamed(head, body).await.map(streamed)
         };
@@ -92,19 +89,26 @@ impl Exchange {
         })
     }
 
-    async fn fetch_link(
+    /// Sends a request by `send`. A URL in its response that would lead around us is replaced.
+    pub(super) async fn with_links_rewritten<
+        F: Future<Output = Result<Response<Body>, Failure>>,
+    >(
         &self,
         mut head: Parts,
-        body: ReplayBody,
-        link: &Link,
-        rewriter: &LinkRewriter,
+        send: impl FnOnce(Parts) -> F,
     ) -> Result<Response<Body>, Failure> {
+        let channel = self.route.upstream.channel().and_then(channels::of);
+        let links = channel.map_or(&[][..], |channel| channel.links);
+        let link = links.iter().find(|link| link.is_in_answer_to(head.uri.path()));
+        let Some((link, rewriter)) = link.and_then(|link| Some((link, self.rewriter()?))) else {
+            return send(head).await.map(streamed);
+        };
         decline_compression(&mut head.headers);
-        let (mut head, body) = self.send_streamed(head, body).await?.into_parts();
+        let (mut head, body) = send(head).await?.into_parts();
         let answer = Payload::receive(body, limits::LINKED_ANSWER, &self.account).await;
         let answer = answer.map_err(|_| Failure::NoAnswer)?;
         let json = self.readable(&answer, &head.headers).await;
-        let Some(json) = json.and_then(|json| link.replace_in(&json, rewriter)) else {
+        let Some(json) = json.and_then(|json| link.replace_in(&json, &*rewriter)) else {
             return Ok(Response::from_parts(head, answer.into_body()));
         };
         drop_body_headers(&mut head.headers);

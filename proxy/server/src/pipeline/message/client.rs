@@ -6,20 +6,20 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Response, header};
 use outwarden_rules::checks::Repair;
-use outwarden_rules::conversation::{Intent, Plan};
-use outwarden_rules::ledger::Ledger;
-use outwarden_rules::{Act, Chat, Finding, Outcome, Receipt};
-use outwarden_wire::{Amendment, ChatApi, Pause, Rewritten, Withheld};
+use outwarden_rules::conversation::Plan;
+use outwarden_rules::rate_limit::Pause;
+use outwarden_rules::{Act, Chat, Finding, Outcome, Policy, Receipt};
+use outwarden_wire::{Amendment, ChatApi, Rewritten, Withheld};
 use tokio::time::{Instant, timeout_at};
 
 use super::decode::{Request, api_of};
-use super::split;
 use crate::clock::now;
 use crate::failure::Failure;
 use crate::guard::Unwritable;
 use crate::payload::Payload;
 use crate::pipeline::Exchange;
 use crate::pipeline::forward::decline_compression;
+use crate::rate_limit::Gate;
 use crate::{answer, limits};
 
 #[derive(Clone, Copy)]
@@ -33,6 +33,24 @@ pub(super) struct ChannelClient<'a> {
 pub(super) struct Delivery {
     pub(super) outcome: Outcome,
     pub(super) response: Response<Payload>,
+    pub(super) pause: Option<Pause>,
+    /// Whether the channel refused it for its formatting.
+    pub(super) refuses_markup: bool,
+}
+
+impl Delivery {
+    pub(super) fn new(outcome: Outcome, response: Response<Payload>) -> Self {
+        Self { outcome, response, pause: None, refuses_markup: false }
+    }
+
+    /// The least wait before another try, if the request failed for a reason that may pass.
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        match (&self.outcome, self.pause) {
+            (_, Some(Pause { wait, was_taken: false, .. })) => Some(wait),
+            (Outcome::Delivered(_) | Outcome::Rejected, _) => None,
+            _ => Some(Duration::ZERO),
+        }
+    }
 }
 
 impl<'a> ChannelClient<'a> {
@@ -40,62 +58,32 @@ impl<'a> ChannelClient<'a> {
         Self { exchange, api: api_of(exchange), request }
     }
 
-    /// Sends the request as it is, or as the plan and the repair have it.
-    pub(super) async fn send_planned(
-        &self,
-        repair: &Repair<'_>,
-        intent: &Intent<'_>,
-        plan: &Plan,
-    ) -> Result<Delivery, Unwritable> {
-        let as_it_is = || self.deliver(self.request.head.clone(), self.request.payload.clone());
-        let is_changed =
-            repair.changes_anything() || plan.differs_from(&self.request.envelope.message);
-        if !is_changed && plan.idempotency_key.is_none() {
-            return Ok(as_it_is().await);
+    /// Sends a request of our own, unless a rate limit forbids it. It waits for none.
+    pub(super) async fn deliver(&self, head: Parts, payload: Payload) -> Delivery {
+        let (Exchange { config, agent, .. }, message) =
+            (self.exchange, &self.request.envelope.message);
+        let policy = config.chat_policy(agent, message.channel, Some(&message.chat));
+        let mut gate = self.gate(policy).without_waiting();
+        if let Err(refusal) = gate.enter(&head).await {
+            return self.held(*refusal);
         }
-        let mut to = amendment(plan, repair);
-        if let Some(split) = &repair.split {
-            return Box::pin(split::deliver(*self, to, split, intent, plan)).await;
+        let delivery = self.send(head.clone(), payload).await;
+        if let Some(pause) = delivery.pause {
+            gate.note(&head, pause).await;
         }
-
-        // A delete is sent once for each message that its target was merged or split into.
-        let mut index = 0;
-        loop {
-            let delivery = match self.rewritten(&to) {
-                Ok((head, payload)) => self.deliver(head, payload).await,
-                Err(Unwritable) if repair.changes_anything() => return Err(Unwritable),
-                Err(Unwritable) => return Ok(Box::pin(as_it_is()).await),
-            };
-            to.target = plan.targets.get(index + 1).map(String::as_str);
-            // A permanent refusal, such as for a message that is already gone, does not stop the rest.
-            if plan.act != Act::Delete
-                || to.target.is_none()
-                || self.retry_after(&delivery).await.is_some()
-            {
-                return Ok(delivery);
-            }
-            if matches!(delivery.outcome, Outcome::Delivered(_)) {
-                let note = |ledger: &mut Ledger<'_>| intent.note_deleted(plan, index, ledger);
-                let storage = &self.exchange.pipeline.storage;
-                let _ = Box::pin(storage.transact_degraded(intent.scope(), note)).await;
-            }
-            index += 1;
-        }
+        delivery
     }
 
-    /// The least wait before another try, if the request failed for a reason that may pass.
-    pub(super) async fn retry_after(&self, delivery: &Delivery) -> Option<Duration> {
-        match (&delivery.outcome, Box::pin(self.pause(&delivery.response)).await) {
-            (_, Some(Pause::Retry(pause))) => Some(pause),
-            (Outcome::Delivered(_) | Outcome::Rejected, _) => None,
-            _ => Some(Duration::ZERO),
-        }
+    pub(super) fn gate(&self, policy: &Policy) -> Gate<'a> {
+        let Exchange { pipeline, route, .. } = self.exchange;
+        let sent = Some(&self.request.envelope);
+        Gate::new(&pipeline.storage, (&route.upstream, self.api), policy, sent)
     }
 
-    pub(super) async fn pause(&self, answer: &Response<Payload>) -> Option<Pause> {
-        let body =
-            self.exchange.readable(answer.body(), answer.headers()).await.unwrap_or_default();
-        self.api.pause(answer.status(), answer.headers(), &body)
+    /// For the gate's 429.
+    pub(super) fn held(&self, refusal: Response<Bytes>) -> Delivery {
+        let pause = self.api.pause(refusal.status(), refusal.headers(), refusal.body());
+        Delivery { pause, ..Delivery::new(Outcome::NotSent, refusal.map(Payload::Memory)) }
     }
 
     /// A synthetic success.
@@ -114,17 +102,14 @@ impl<'a> ChannelClient<'a> {
     pub(super) fn refuse(&self, refusal: &Finding) -> Delivery {
         let response =
             self.api.refusal(&self.request.envelope, refusal.rule.name(), &refusal.reason);
-        Delivery {
-            outcome: Outcome::NotSent,
-            response: answer::by_rule(response.map(Payload::Memory), refusal),
-        }
+        Delivery::new(Outcome::NotSent, answer::by_rule(response.map(Payload::Memory), refusal))
     }
 
     pub(super) fn failed(&self, failure: &Failure) -> Delivery {
         self.exchange.pipeline.recorder.failure(self.exchange.caller(), failure);
         let response =
             answer::error(failure, Some(&self.exchange.route.upstream)).map(Payload::Memory);
-        Delivery { outcome: failure.outcome(), response }
+        Delivery::new(failure.outcome(), response)
     }
 
     pub(super) fn rewritten(&self, to: &Amendment<'_>) -> Result<(Parts, Payload), Unwritable> {
@@ -133,7 +118,8 @@ impl<'a> ChannelClient<'a> {
         Ok((head, self.request.plain.assemble(body)))
     }
 
-    pub(super) async fn deliver(&self, mut head: Parts, payload: Payload) -> Delivery {
+    /// For a request that has passed the gate.
+    pub(super) async fn send(&self, mut head: Parts, payload: Payload) -> Delivery {
         decline_compression(&mut head.headers);
         let timeout = limits::send_deadline(payload.len());
         let deadline = Instant::now() + timeout;
@@ -142,24 +128,26 @@ impl<'a> ChannelClient<'a> {
             Err(failure) => return self.failed(&failure),
         };
 
-        let outcome = |body: &[u8]| self.api.outcome(&self.request.envelope, head.status, body);
-        let Ok(Ok(answer)) =
-            timeout_at(deadline, Payload::receive(body, limits::RECEIPT, &self.exchange.account))
-                .await
-        else {
-            if head.status.is_success() {
-                return self.failed(&Failure::NoAnswer);
-            }
+        let receiving = Payload::receive(body, limits::RECEIPT, &self.exchange.account);
+        let answer = match timeout_at(deadline, receiving).await {
+            Ok(Ok(answer)) => answer,
+            _ if head.status.is_success() => return self.failed(&Failure::NoAnswer),
             // The status is all that a failure needs to say.
-            let outcome = outcome(b"");
-            head.headers.remove(header::CONTENT_LENGTH);
-            head.headers.remove(header::CONTENT_ENCODING);
-            let response = Response::from_parts(head, Payload::Memory(Bytes::new()));
-            return Delivery { outcome, response };
+            _ => {
+                head.headers.remove(header::CONTENT_LENGTH);
+                head.headers.remove(header::CONTENT_ENCODING);
+                Payload::Memory(Bytes::new())
+            }
         };
-        let outcome =
-            outcome(&self.exchange.readable(&answer, &head.headers).await.unwrap_or_default());
-        Delivery { outcome, response: Response::from_parts(head, answer) }
+        let (sent, status) = (&self.request.envelope, head.status);
+        let body = self.exchange.readable(&answer, &head.headers).await.unwrap_or_default();
+        let outcome = self.api.outcome(sent, status, &body);
+        let error = if matches!(outcome, Outcome::Delivered(_)) { &[][..] } else { &body };
+        Delivery {
+            pause: self.api.pause(status, &head.headers, error),
+            refuses_markup: self.api.refuses_markup(sent, status, error),
+            ..Delivery::new(outcome, Response::from_parts(head, answer))
+        }
     }
 
     /// The request as another act on the same chat, with the texts as they came.

@@ -9,7 +9,7 @@ use http::request::Parts;
 use outwarden_rules::checks::Repair;
 use outwarden_rules::conversation::{Cleanup, Intent, Unfinished};
 use outwarden_rules::ledger::Ledger;
-use outwarden_rules::{Act, Outcome};
+use outwarden_rules::{Act, Outcome, Verdict};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::client::{ChannelClient, amendment};
@@ -61,8 +61,7 @@ impl<'a> FollowUp<'a> {
     /// Does what is due, up to the first temporary failure.
     pub(super) async fn try_once(&mut self) {
         while let Some((head, payload)) = self.deletes.front().cloned() {
-            self.retry_after =
-                self.client.retry_after(&self.client.deliver(head, payload).await).await;
+            self.retry_after = self.client.deliver(head, payload).await.retry_after();
             if self.retry_after.is_some() {
                 return;
             }
@@ -116,14 +115,15 @@ impl<'a> FollowUp<'a> {
         let delivery = client.deliver(head, payload).await;
         let settle = |ledger: &mut Ledger<'_>| intent.settle(&plan, &delivery.outcome, ledger);
         let _ = pipeline.storage.transact_degraded(intent.scope(), settle).await;
-        let retry_after = client.retry_after(&delivery).await;
+        let retry_after = delivery.retry_after();
         if delivery.outcome == Outcome::Rejected && retry_after.is_none() {
             let upstream = &route.upstream.name;
             tracing::warn!(
                 "{upstream} refused to finish a preview, so {agent}'s text is posted anew"
             );
             (plan.act, plan.targets) = (Act::Send, client.request.envelope.message.targets.clone());
-            let _ = client.send_planned(repair, intent, &plan).await;
+            let unrecorded = &mut Verdict::new(intent.policy().mode);
+            let _ = client.send_planned(repair, intent, &plan, unrecorded).await;
         }
         retry_after
     }

@@ -3,8 +3,10 @@
 mod cache;
 mod client;
 mod decode;
+mod dispatch;
 mod follow_up;
 mod split;
+mod unjudged;
 
 use std::future;
 use std::panic::AssertUnwindSafe;
@@ -14,7 +16,7 @@ use futures_util::FutureExt;
 use http::Response;
 use http::request::Parts;
 use outwarden_rules::conversation::{Approval, Intent, Plan, Rewrites};
-use outwarden_rules::{Act, Outcome, Receipt, Verdict};
+use outwarden_rules::{Act, Outcome, Receipt, Verdict, rate_limit};
 use tokio::sync::oneshot;
 
 pub(crate) use self::cache::ResponseCache;
@@ -85,7 +87,8 @@ impl Transport for Wire<'_> {
 
     fn timeout(&self, judged: &Judged<'_>) -> Duration {
         let parts = if judged.repair.split.is_some() { limits::SPLIT } else { Duration::ZERO };
-        limits::send_deadline(self.client.request.payload.len()) + parts
+        let queued = limits::RATE_LIMIT_WAIT + rate_limit::LEASE;
+        limits::send_deadline(self.client.request.payload.len()) + queued + parts
     }
 
     fn synthetic_id(&self) -> String {
@@ -114,10 +117,10 @@ impl Transport for Wire<'_> {
         judged: &Judged<'_>,
         intent: &Intent<'_>,
         plan: &Plan,
-        _: &Verdict,
+        verdict: &mut Verdict,
     ) -> Result<(Outcome, Self::Reply), Unwritable> {
-        let Delivery { outcome, response } =
-            self.client.send_planned(&judged.repair, intent, plan).await?;
+        let Delivery { outcome, response, .. } =
+            self.client.send_planned(&judged.repair, intent, plan, verdict).await?;
         if matches!(outcome, Outcome::Delivered(_)) && !self.is_waiting() {
             let Exchange { pipeline, id, .. } = self.client.exchange;
             pipeline.cache.keep_answer(*id, &response);
