@@ -72,7 +72,7 @@ pub(super) fn repaired(message: &Message) -> Option<Message> {
 
 pub(super) fn assert_clean(message: &Message) {
     for text in message.texts.iter().filter(|text| text.role != Role::Data) {
-        let targets = text.rendered().links().iter().map(|link| &*link.target);
+        let targets = text.rendered().values().map(|value| &*value.target);
         for seen in targets.chain([text.rendered().text()]) {
             assert_eq!(scan(seen), [], "{:?} leaks in {seen:?}", text.markup());
         }

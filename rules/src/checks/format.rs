@@ -1,21 +1,27 @@
-//! `format.code_block` and `format.table`: Markdown that WhatsApp shows badly, and its repair.
+//! `format.*`: markup that a channel would refuse or show badly, and its repair.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::markup::{Link, Mark, MarkKind};
 use crate::policy::Format;
-use crate::{Action, Markup, Message, RuleId, Splice, Text, Verdict};
+use crate::{Action, Channel, Markup, Message, RuleId, Splice, Text, Verdict};
 
 /// Returns whether it changed a text.
 pub(super) fn check(message: &mut Cow<'_, Message>, rules: &Format, verdict: &mut Verdict) -> bool {
     let mut is_changed = false;
     for index in 0..message.texts.len() {
         let text = &message.texts[index];
-        if text.markup() == Markup::WhatsApp
-            && text.role.is_main()
-            && let Cow::Owned(reformatted) = reformat(text, rules, verdict)
-        {
+        let judged = match (text.markup(), rules.markup.action) {
+            (Markup::WhatsApp, _) if text.role.is_main() => for_whatsapp(text, rules, verdict),
+            (_, action) if action == Action::Off || !text.role.is_prose() => continue,
+            // Discord takes messages in Slack's form too, and shows their Markdown.
+            (Markup::Slack, action) if message.channel == Channel::Slack => {
+                for_slack(text, action, verdict)
+            }
+            (markup, action) if !markup.accepts(text.raw()) => for_telegram(text, action, verdict),
+            _ => continue,
+        };
+        if let Cow::Owned(reformatted) = judged {
             message.to_mut().texts[index] = reformatted;
             is_changed = true;
         }
@@ -23,7 +29,32 @@ pub(super) fn check(message: &mut Cow<'_, Message>, rules: &Format, verdict: &mu
     is_changed
 }
 
-fn reformat<'a>(text: &'a Text, rules: &Format, verdict: &mut Verdict) -> Cow<'a, Text> {
+fn for_telegram<'a>(text: &'a Text, action: Action, verdict: &mut Verdict) -> Cow<'a, Text> {
+    if action != Action::Reformat {
+        let reason = "Telegram refuses this markup, so escape its signs and close its marks.";
+        verdict.add(RuleId::Markup, action, reason);
+        return Cow::Borrowed(text);
+    }
+    verdict.add(RuleId::Markup, action, "Markup that Telegram refuses was mended.");
+    Cow::Owned(text.mended())
+}
+
+fn for_slack<'a>(text: &'a Text, action: Action, verdict: &mut Verdict) -> Cow<'a, Text> {
+    let (splices, mut text) = (Markup::Slack.convert_markdown(text.raw()), Cow::Borrowed(text));
+    if splices.is_empty() {
+        return text;
+    }
+    let reason = if action == Action::Reformat {
+        text.to_mut().edit(&splices);
+        "Markdown was turned into what Slack shows."
+    } else {
+        "Slack shows Markdown as it is written, so use *bold*, ~strike~ and <url|label>."
+    };
+    verdict.add(RuleId::Markup, action, reason);
+    text
+}
+
+fn for_whatsapp<'a>(text: &'a Text, rules: &Format, verdict: &mut Verdict) -> Cow<'a, Text> {
     let mut text = Cow::Borrowed(text);
     let (has_code, tables) = (text.raw().contains("```"), tables(text.raw()));
     let (on_table, on_code) = (rules.table.action, rules.code_block.action);
@@ -45,11 +76,9 @@ fn reformat<'a>(text: &'a Text, rules: &Format, verdict: &mut Verdict) -> Cow<'a
     if on_table == Action::Reformat && !tables.is_empty() {
         text.to_mut().edit(&tables);
     }
-    for step in [headings, marks] {
-        let splices = step(text.raw());
-        if !splices.is_empty() {
-            text.to_mut().edit(&splices);
-        }
+    let splices = Markup::WhatsApp.convert_markdown(text.raw());
+    if !splices.is_empty() {
+        text.to_mut().edit(&splices);
     }
     if matches!(text, Cow::Owned(_)) {
         verdict.add(rule, Action::Reformat, "Markdown was turned into what WhatsApp shows.");
@@ -105,59 +134,6 @@ fn cells(line: &str) -> impl Iterator<Item = String> {
     line.split(is_border).map(|cell| cell.trim().replace("\\|", "|"))
 }
 
-fn headings(raw: &str) -> Vec<Splice> {
-    let bold = |(range, line): Line<'_>| {
-        let title = line.strip_prefix('#')?.trim_start_matches('#').strip_prefix(' ')?;
-        let title = title.replace("**", "");
-        (!title.trim().is_empty()).then(|| Splice::new(range, format!("**{}**", title.trim())))
-    };
-    prose_lines(raw).filter_map(bold).collect()
-}
-
-fn marks(raw: &str) -> Vec<Splice> {
-    let rendered = Markup::Markdown.read(raw);
-    let marks: Vec<Mark> = rendered.marks(raw).collect();
-    // A single star is italic in Markdown and bold in WhatsApp. Double ones tell which was meant.
-    let is_markdown = marks.iter().any(|mark| &raw[mark.open.clone()] == "**");
-    let spaces: Vec<_> = memchr::memchr_iter(b' ', rendered.text().as_bytes()).collect();
-    let has_space = |shown: &Range<usize>| {
-        let next = spaces.get(spaces.partition_point(|&space| space < shown.start));
-        next.is_some_and(|&space| space < shown.end)
-    };
-    let mut splices = Vec::new();
-    for Mark { mut open, close, shown, kind } in marks {
-        let (before, after) = (&raw[..open.start], &raw[close.end..]);
-        let in_word =
-            before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
-        let (opening, closing) = match (kind, &raw[open.clone()]) {
-            // `2**3 + 4**2` and `__init__` are no Markdown.
-            (MarkKind::Style, _) if in_word => continue,
-            (MarkKind::Style, "__") if !has_space(&shown) => continue,
-            (MarkKind::Style, "**" | "__") => ("*", "*".to_owned()),
-            (MarkKind::Style, "~~") => ("~", "~".to_owned()),
-            (MarkKind::Style, "*") if is_markdown => ("_", "_".to_owned()),
-            (MarkKind::CodeBlock, fence) if fence.ends_with('\n') && fence != "```\n" => {
-                ("```\n", raw[close.clone()].to_owned())
-            }
-            (MarkKind::Link, "[") => {
-                let ahead_of_image = before.strip_suffix('!');
-                open.start -= usize::from(
-                    ahead_of_image.is_some_and(|it| !it.ends_with(char::is_alphanumeric)),
-                );
-                let links = rendered.links();
-                let after = links.partition_point(|link| link.raw_target.start < close.start);
-                let Some(Link { target, .. }) = links.get(after) else { continue };
-                let shows_target = rendered.text()[shown] == *target;
-                ("", if shows_target { String::new() } else { format!(" ({target})") })
-            }
-            _ => continue,
-        };
-        splices.extend([Splice::new(open, opening), Splice::new(close, closing)]);
-    }
-    splices.sort_by_key(|splice| splice.range.start);
-    splices
-}
-
 type Line<'a> = (Range<usize>, &'a str);
 
 /// The lines outside code blocks.
@@ -178,12 +154,12 @@ const HEADING_CHARS: usize = 60;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Mode, Role, RuleFile};
+    use crate::{Act, Chat, Mode, Role, RuleFile};
 
     fn judged(rules: &str, raw: &str) -> (String, Vec<String>) {
         let (file, mut verdict) = (RuleFile::parse(rules).unwrap(), Verdict::new(Mode::Enforce));
         let text = Text::new("text", Role::Body, raw, Markup::WhatsApp);
-        let text = reformat(&text, &file.policy("a").format, &mut verdict).raw().to_owned();
+        let text = for_whatsapp(&text, &file.policy("a").format, &mut verdict).raw().to_owned();
         (
             text,
             verdict
@@ -221,11 +197,44 @@ mod tests {
             "this | that",
             "#1 choice",
             "2 ** 3",
+            "**/*.py or src/**",
             "2**3 + 4**2",
             "__init__.py",
             "a | b\n---",
         ] {
             assert_eq!(judged("format.table = 'reformat'", raw), (raw.into(), vec![]));
+        }
+    }
+
+    #[test]
+    fn markup_is_flagged_by_default_and_mended_on_request() {
+        let run = |rules: &str, channel, markup, raw: &str| {
+            let (file, mut verdict) =
+                (RuleFile::parse(rules).unwrap(), Verdict::new(Mode::Enforce));
+            let mut message = Message::new(channel, Act::Edit, Chat::shared("1"));
+            message.texts.push(Text::new("caption", Role::Detail, raw, markup));
+            let mut message = Cow::Borrowed(&message);
+            let is_changed = check(&mut message, &file.policy("a").format, &mut verdict);
+            let sent = message.texts[0].raw().to_owned();
+            assert_eq!(is_changed, sent != raw);
+            (sent, verdict.findings.first().map(|found| found.action))
+        };
+        let (on, off) = ("format.markup = 'reformat'", "format.markup = 'off'");
+        for (channel, markup, raw, mended) in [
+            (Channel::Telegram, Markup::TelegramHtml, "a < b", "a &lt; b"),
+            (Channel::Slack, Markup::Slack, "**Done**", "*Done*"),
+        ] {
+            assert_eq!(run("", channel, markup, raw), (raw.into(), Some(Action::Flag)));
+            assert_eq!(run(off, channel, markup, raw), (raw.into(), None));
+            assert_eq!(run(on, channel, markup, raw), (mended.into(), Some(Action::Reformat)));
+        }
+        for (channel, markup, raw) in [
+            (Channel::Telegram, Markup::TelegramMarkdown, "**Taken** as_it_is"),
+            (Channel::Slack, Markup::Markdown, "**Done**"),
+            (Channel::Slack, Markup::Plain, "**Done**"),
+            (Channel::Discord, Markup::Slack, "**Done**"),
+        ] {
+            assert_eq!(run(on, channel, markup, raw), (raw.into(), None));
         }
     }
 

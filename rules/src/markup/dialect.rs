@@ -87,3 +87,22 @@ pub(super) static PAIRED_MARKS: Dialect = Dialect {
     piped_links: false,
     html: false,
 };
+
+/// Markdown as models write it for Telegram, mixed with Telegram's own marks.
+pub(super) static FOR_TELEGRAM: Dialect = Dialect {
+    special: Special::new(b"\n:`*_~|\\[]"),
+    barrier: Some("\n\n"),
+    line_prefixes: HEADINGS,
+    ..PAIRED_MARKS
+};
+
+/// Markdown as models write it for Slack and WhatsApp, whose marks end with their line.
+pub(super) static FOR_CHATS: Dialect = Dialect {
+    special: Special::new(b"\n:`*_~\\[]<"),
+    barrier: Some("\n"),
+    line_prefixes: HEADINGS,
+    piped_links: true,
+    ..PAIRED_MARKS
+};
+
+const HEADINGS: &[&str] = &["# ", "## ", "### ", "#### ", "##### ", "###### "];

@@ -46,18 +46,29 @@ impl Entities {
 
 /// Reads what follows the ampersand, up to any semicolon.
 fn telegram(body: &str) -> Option<(char, usize)> {
+    if let Some((code, len)) = telegram_number(body) {
+        return Some((char::from_u32(code)?, len));
+    }
+    let len = body.bytes().take_while(u8::is_ascii_alphabetic).count();
+    let (_, shown) = BASIC.iter().find(|(name, _)| *name == &body[..len])?;
+    Some((*shown, len))
+}
+
+/// Whether `text` refers to half of a UTF-16 pair, which Telegram refuses.
+pub(super) fn has_surrogate(text: &str) -> bool {
+    let numbers = text.split('&').skip(1).filter_map(telegram_number);
+    numbers.map(|(code, _)| code).any(|code| (0xd800..=0xdfff).contains(&code))
+}
+
+fn telegram_number(body: &str) -> Option<(u32, usize)> {
     let (prefix, radix) = match body.as_bytes() {
         [b'#', b'x', ..] => (2, 16),
         [b'#', ..] => (1, 10),
-        _ => {
-            let len = body.bytes().take_while(u8::is_ascii_alphabetic).count();
-            let (_, shown) = BASIC.iter().find(|(name, _)| *name == &body[..len])?;
-            return Some((*shown, len));
-        }
+        _ => return None,
     };
     let len = prefix + body[prefix..].chars().take_while(|c| c.is_digit(radix)).count();
     let code = u32::from_str_radix(&body[prefix..len], radix).ok()?;
-    (code != 0 && len <= MAX_TELEGRAM_NUMBER).then_some((char::from_u32(code)?, len))
+    (code != 0 && len <= MAX_TELEGRAM_NUMBER).then_some((code, len))
 }
 
 const BASIC: [(&str, char); 4] = [("lt", '<'), ("gt", '>'), ("amp", '&'), ("quot", '"')];

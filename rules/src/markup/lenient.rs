@@ -275,7 +275,7 @@ fn is_atom(inner: &str) -> bool {
         && (!inner.starts_with('/') || inner.contains(':'))
 }
 
-fn is_address(text: &str) -> bool {
+pub(super) fn is_address(text: &str) -> bool {
     let Some((scheme, rest)) = text.split_once(':') else { return false };
     let is_scheme = !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
     is_scheme

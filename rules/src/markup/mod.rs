@@ -6,21 +6,28 @@
 //!
 //! Editing and splitting go the other way: they copy some of the rendered pieces into a draft, and
 //! repair the markup where pieces that were apart now meet.
+//!
+//! Markup that a channel would refuse, or show as signs, is rewritten from the formatting that its
+//! writer meant.
 
 mod builder;
+mod convert;
 mod dialect;
 mod draft;
 mod edit;
 mod entity;
 mod escape;
+mod formatting;
 mod html;
 mod lenient;
 mod marks;
+mod mend;
 mod ranges;
 mod rendered;
 mod repair;
 mod special;
 mod split;
+mod strict;
 mod tag;
 mod telegram;
 mod text;

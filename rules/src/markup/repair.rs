@@ -136,8 +136,9 @@ impl Draft<'_> {
             let keep = match token.role {
                 Role::LineSign => line_start && !(quoted && token.text == ">"),
                 Role::QuoteEnd => {
-                    let next = tokens.as_slice().iter().find(|next| next.text != "\r");
-                    quoted && next.is_none_or(|next| next.text.starts_with('\n'))
+                    let mut rest = tokens.as_slice().iter().flat_map(|next| next.text.bytes());
+                    let next = rest.find(|&byte| byte != b'\r');
+                    quoted && next.is_none_or(|next| next == b'\n' && rest.next() != Some(b'>'))
                 }
                 _ => true,
             };

@@ -8,7 +8,7 @@ pub(super) struct Tag<'a> {
     pub(super) self_closing: bool,
     pub(super) raw: Range<usize>,
     /// What stands between the name and the `>`.
-    rest: &'a str,
+    pub(super) rest: &'a str,
 }
 
 impl<'a> Tag<'a> {

@@ -92,20 +92,25 @@ fn v2_label_end(raw: &str, name: &str, at: usize, out: &mut Builder<'_>) -> Opti
         out.close(name, at..at + 1);
         return Some(at + 1);
     }
-    let mut target = String::new();
-    let mut end = at + 2;
-    while !raw[end..].starts_with(')') {
-        let escaped = v2_escape(&raw.as_bytes()[end..]);
-        let shown = escaped.or_else(|| raw[end..].chars().next())?;
-        target.push(shown);
-        end += usize::from(escaped.is_some()) + shown.len_utf8();
-    }
+    let (target, end) = v2_target(raw, at + 2)?;
     let pair = out.close(name, at..end + 1)?;
     // After `![`, the target names a custom emoji or a time, and leads nowhere.
     if name == "[" {
         out.link(pair, at + 2..end, target);
     }
     Some(end + 1)
+}
+
+/// The target that starts at `start`, and where its `)` is.
+pub(super) fn v2_target(raw: &str, start: usize) -> Option<(String, usize)> {
+    let (mut target, mut end) = (String::new(), start);
+    while !raw[end..].starts_with(')') {
+        let escaped = v2_escape(&raw.as_bytes()[end..]);
+        let shown = escaped.or_else(|| raw[end..].chars().next())?;
+        target.push(shown);
+        end += usize::from(escaped.is_some()) + shown.len_utf8();
+    }
+    Some((target, end))
 }
 
 /// Reads the legacy mode, where nothing nests and nothing is escaped between two marks.
@@ -129,7 +134,7 @@ pub(super) fn read_legacy<'a>(raw: &'a str, out: &mut Builder<'a>) {
         let Some(len) = raw[content..].find(closer) else { return };
         let close = content + len;
 
-        let target = raw[close..].starts_with("](").then(|| {
+        let target = (len > 0 && raw[close..].starts_with("](")).then(|| {
             let start = close + 2;
             start..raw[start..].find(')').map_or(raw.len(), |len| start + len)
         });
@@ -165,4 +170,4 @@ pub(super) fn is_space(c: char) -> bool {
 }
 
 static V2_SPECIAL: Special = Special::new(b"\\`*_~|[]!>\r\n");
-static LEGACY_SPECIAL: Special = Special::new(b"\\`*_[");
+pub(super) static LEGACY_SPECIAL: Special = Special::new(b"\\`*_[");

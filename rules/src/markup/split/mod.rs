@@ -49,7 +49,8 @@ impl Text {
         let closed = self.with_fence_closed();
         let text = closed.as_ref().unwrap_or(self);
         let (start, cuts) = cuts::find(text, rest).ok_or(Unsplittable::NoPlaceToCut)?;
-        let splitter = Splitter { source: Source::new(text), start, cuts, first, rest, max_parts };
+        let (source, is_accepted) = (Source::new(text), text.markup().accepts(text.raw()));
+        let splitter = Splitter { source, is_accepted, start, cuts, first, rest, max_parts };
         splitter
             .split(Packing::Tidy)
             .or_else(|_| splitter.split(Packing::Words))
@@ -72,7 +73,7 @@ impl Text {
         ends_in_block.then_some(closed)
     }
 
-    fn fits(&self, limit: Limit) -> bool {
+    pub(super) fn fits(&self, limit: Limit) -> bool {
         let mut limits = [limit].into_iter().chain(self.pool.map(|(_, limit)| limit));
         (!self.markup().is_telegram() || self.raw().len() <= MAX_TELEGRAM_BYTES)
             && limits.all(|limit| self.measure(limit.unit) <= limit.max)
@@ -94,6 +95,8 @@ fn unclosed_fence(raw: &str) -> Option<&str> {
 
 struct Splitter<'a> {
     source: Source<'a>,
+    /// Whether the channel takes the source's markup. Then it has to take every part's.
+    is_accepted: bool,
     /// Where the first part starts in the shown text.
     start: usize,
     /// In order. The last is the end of the text.
@@ -114,6 +117,12 @@ impl Splitter<'_> {
             let (index, draft) = self.next_part(&start, cuts, limit, packing)?;
             let mut part = self.source.text(&draft, limit);
             part.spans = self.source.spans(&draft);
+            if self.is_accepted && !part.markup().accepts(part.raw()) {
+                part = part
+                    .plain()
+                    .filter(|part| part.fits(limit))
+                    .ok_or(Unsplittable::NoPlaceToCut)?;
+            }
             parts.push(part);
             self.source.advance(&mut start, &cuts[index]);
             cuts = &cuts[index + 1..];
@@ -146,7 +155,9 @@ impl Splitter<'_> {
         let is_sound = |(index, draft): &(usize, Draft)| {
             let part = self.source.text(draft, limit);
             let wanted = self.source.words(start.shown..cuts[*index].end);
-            part.fits(limit) && part.rendered().text().split_whitespace().eq(wanted)
+            part.fits(limit)
+                && part.rendered().text().split_whitespace().eq(wanted)
+                && (!self.is_accepted || part.markup().accepts(part.raw()))
         };
         // If no cut renders right, accept some stray markup rather than lose the message.
         Ok(repaired.chain(flattened).find(is_sound).unwrap_or_else(|| (fullest, draft(fullest))))

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use super::{ALL, soup, strict, valid};
+use super::{ALL, soup, valid};
 use crate::markup::MarkKind;
 use crate::markup::Markup::{self, *};
 use crate::markup::text::{Role, Splice, Text};
@@ -93,7 +93,7 @@ proptest! {
         let shown = markup.read(&raw).text().to_owned();
         let edits = edits(&shown, &places);
         let (text, wanted) = (edited(markup, &raw, &edits), edited(Plain, &shown, &edits));
-        prop_assert!(strict::accepts(markup, text.raw()), "{:?}", text.raw());
+        prop_assert!(markup.accepts(text.raw()), "{:?}", text.raw());
 
         // HTML's blocks break lines of their own, and with no escapes stray signs can pair up.
         let ignored = |c| match markup {

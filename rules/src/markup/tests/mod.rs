@@ -1,4 +1,6 @@
+mod convert;
 mod edit;
+mod mend;
 mod split;
 mod strict;
 mod valid;

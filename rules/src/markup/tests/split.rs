@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{ALL, soup, strict, valid};
+use super::{ALL, soup, valid};
 use crate::markup::Markup::{self, *};
 use crate::markup::rendered::Kind;
 use crate::markup::text::{Limit, Role, Span, SpanKind, Text, Unit};
@@ -169,7 +169,7 @@ proptest! {
         first in limit(20..160),
         rest in limit(20..160),
     ) {
-        prop_assert!(strict::accepts(markup, &raw));
+        prop_assert!(markup.accepts(&raw));
         let text = spanned(markup, &raw, &spans);
         let Ok(parts) = text.split(first, rest, usize::MAX) else {
             prop_assert!(first.max.min(rest.max) < 130, "there was room");
@@ -179,7 +179,7 @@ proptest! {
         for (index, part) in parts.iter().enumerate() {
             let limit = if index == 0 { first } else { rest };
             prop_assert!(part.measure(limit.unit) <= limit.max, "{raws:?}");
-            prop_assert!(strict::accepts(markup, part.raw()), "{raws:?}");
+            prop_assert!(markup.accepts(part.raw()), "{raws:?}");
             prop_assert!(!part.rendered().text().trim().is_empty(), "{raws:?}");
         }
         prop_assert!(parts.iter().flat_map(looks).eq(looks(&text)), "{raws:?}");

@@ -69,7 +69,7 @@ fn write_block(markup: Markup, block: &Block) -> String {
             match markup {
                 Plain | TelegramMarkdown => signed(""),
                 TelegramHtml | Html => format!("<blockquote>{}</blockquote>", signed("")),
-                TelegramMarkdownV2 if *expandable => format!("**{}||", signed(">")),
+                TelegramMarkdownV2 if *expandable => format!("**{}||\n", signed(">")),
                 TelegramMarkdownV2 => signed(">"),
                 Markdown | RichMarkdown | Discord | Slack | WhatsApp => signed("> "),
             }
