@@ -152,7 +152,7 @@ impl Dispatch<'_> {
 
 /// `None` if it has none, in its markup or beside it.
 fn strip_formatting(text: &mut Text) -> Option<()> {
-    match None::<Text> {
+    match text.plain() {
         Some(plain) => *text = plain,
         None if text.spans.is_empty() => return None,
         None => text.spans.clear(),
