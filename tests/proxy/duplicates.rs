@@ -52,14 +52,14 @@ async fn when_the_first_is_rejected_one_waiter_goes_next() {
 #[tokio::test]
 async fn a_refusal_by_the_channel_releases_the_lock() {
     let (proxy, channels) = start("").await;
-    for (channel, status) in [("discord", 503), ("slack", 200)] {
+    for (channel, status) in [("telegram", 400), ("discord", 503), ("slack", 200)] {
         let text = format!("After {status}");
         channels.next(Fault::Reject(status));
         let refused = proxy.call(send("a", channel, "1300", &text)).await;
         assert_eq!((refused.status.as_u16(), refused.rule()), (status, None));
         assert_eq!(proxy.call(send("a", channel, "1300", &text)).await.rule(), None);
     }
-    assert_eq!(channels.shown().len(), 4);
+    assert_eq!(channels.shown().len(), 3);
 }
 
 #[tokio::test]

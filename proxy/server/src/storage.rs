@@ -98,8 +98,10 @@ impl Storage {
         let mut read = self.penalties_read.lock().await;
         if read.is_none_or(|began| began + limits::PENALTIES_FRESH < asked) {
             let began = Instant::now();
-            Box::pin(self.read(Penalties::SCOPE, Penalties::exist)).await;
-            *read = Some(began);
+            // A slot of a Cluster that is being moved must not hold up the sends of all the others.
+            let reading = Box::pin(self.read(Penalties::SCOPE, Penalties::exist));
+            let is_read = timeout(limits::STORE.answer, reading).await.is_ok();
+            *read = Some(if is_read { began } else { Instant::now() });
         }
     }
 

@@ -75,7 +75,7 @@ async fn a_halt_stops_a_send_that_waits() {
 }
 
 #[tokio::test]
-async fn a_split_that_has_begun_waits_longer_and_its_retry_sends_the_rest() {
+async fn a_split_that_has_begun_waits_longer_but_not_for_ever() {
     let parts = ["a", "b", "c"].map(|letter| letter.repeat(1500));
     let request = || send("a", "discord", "1300", &parts.join("\n\n"));
     for rules in ["", "rate_limit = 'off'"] {
