@@ -10,6 +10,7 @@ mod mass_mention;
 mod notice;
 mod outflow;
 mod pii;
+pub mod preview;
 mod runaway;
 mod shown;
 

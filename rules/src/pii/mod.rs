@@ -15,6 +15,7 @@ mod patterns;
 mod phone;
 mod secret;
 mod ssn;
+mod unfinished;
 mod words;
 
 use std::ops::Range;
@@ -25,6 +26,7 @@ use decoded::Decoded;
 use number::Number;
 pub use patterns::Patterns;
 pub use secret::{SHORTEST_SECRET, Secrets, key_prefix};
+pub use unfinished::Growth;
 
 use crate::Credential;
 
