@@ -75,7 +75,7 @@ impl Search<'_> {
 
     fn in_link_targets(&mut self, text: &Text, last: bool) -> Vec<Splice> {
         let mut splices = Vec::new();
-        for link in text.rendered().links() {
+        for link in text.rendered().values() {
             let hits = self.report(&link.target, self.scanner.scan(&link.target), last);
             if !hits.is_empty() {
                 let target =
@@ -132,6 +132,8 @@ impl Search<'_> {
 fn masks(text: &Text, shown: impl Iterator<Item = std::ops::Range<usize>>) -> Vec<Splice> {
     let edits = shown.map(|range| match text.role {
         Role::Target => Splice::new(range, MASK_IN_URL),
+        // It may be a link or a name, which the channel checks.
+        Role::Other if !text.raw().contains(char::is_whitespace) => Splice::new(range, MASK_IN_URL),
         // Slack is told a file's size before it gets the file.
         Role::Attachment => Splice::new(range.clone(), "X".repeat(range.len())),
         _ => Splice::new(range, MASK),
