@@ -5,14 +5,15 @@
 //! call is refused, and the model is told what to leave out.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use serde_json::Value;
 
 use super::pii::rule_for;
 use super::{destination, internal};
-use crate::pii::{Kind, Scanner, Secrets};
+use crate::pii::{Kind, Scanner, Secrets, Sort, named_values};
 use crate::policy::Pii;
-use crate::tool::catalogue::letters;
+use crate::tool::catalogue::{Category, letters};
 use crate::tool::{Request, Sending, Tool, text};
 use crate::{
     Action, Channel, Chat, Markup, Policy, Role, RuleId, Text, ToolResult, Verdict, detect,
@@ -118,14 +119,21 @@ impl<'a> Outflow<'a> {
                 let shown = (is_message && value.len() <= LONGEST_PROSE).then(|| prose(&value));
                 let shown = shown.as_ref().map(|it| it.rendered().text()).filter(|it| *it != value);
                 for text in [Some(&*value), labelled.as_deref(), shown].into_iter().flatten() {
-                    for hit in known.scanner(&wanted, rules).scan(text) {
+                    let scanner = known.scanner(&wanted, rules);
+                    let named = LazyCell::new(|| named_values(text));
+                    for hit in scanner.scan(text) {
+                        let usual = self.usual_named_values(Some(text) == labelled.as_deref());
                         let (rule, action, noun) = rule_for(hit.kind, rules);
+                        let at = named.binary_search_by_key(&hit.range.start, |(start, _)| *start);
                         let found = &text[hit.range];
-                        // A JWT for a local server is a session with the app that is being built.
-                        if is_local && found.starts_with("eyJ") {
+                        let is_usual = at.is_ok_and(|at| Some(named[at].1) <= usual)
+                            && scanner.scan(found).is_empty();
+                        // For a local server, it is a session with the app that is being built.
+                        if is_local && (is_usual || found.starts_with("eyJ")) {
                             continue;
                         }
                         let (action, reason) = match request {
+                            _ if is_usual => (action.min(Action::Flag), MAY_LEAVE.to_owned()),
                             None => (action, without("message", noun)),
                             Some(Request::Tool) => (action, without("request", noun)),
                             Some(Request::Command) if !is_local && known.secrets.are_in(found) => {
@@ -139,6 +147,18 @@ impl<'a> Outflow<'a> {
                 }
             },
         );
+    }
+
+    /// The gravest sort of value that ordinary work puts in this call, if only its name makes it
+    /// a secret. An argument of that name is the tool's own login.
+    fn usual_named_values(&self, is_argument: bool) -> Option<Sort> {
+        let only_publishes = self.tool.request() == Some(Request::Tool)
+            && !self.tool.categories.contains(&Category::Network);
+        match &self.tool.sends {
+            _ if is_argument => Some(Sort::Login),
+            Some(sending) => sending.to_session.then_some(Sort::Login),
+            None => Some(if only_publishes { Sort::MadeUp } else { Sort::Login }),
+        }
     }
 }
 

@@ -25,6 +25,7 @@ pub use allow::AllowList;
 use decoded::Decoded;
 use number::Number;
 pub use patterns::Patterns;
+pub(crate) use secret::{Sort, named_values};
 pub use secret::{SHORTEST_SECRET, Secrets, key_prefix};
 pub use unfinished::Growth;
 
@@ -125,8 +126,7 @@ impl<'a> Scanner<'a> {
             phone::find(text).for_each(|range| found(Kind::Phone, range));
         }
         if (self.wanted)(Kind::Secret) {
-            secret::keys::find(text, &mut |range| found(Kind::Secret, range));
-            secret::pem::find(text).for_each(|range| found(Kind::Secret, range));
+            secret::find_keys(text, &mut |range| found(Kind::Secret, range));
         }
         self.find_literal(text, &mut found);
     }
@@ -138,7 +138,7 @@ impl<'a> Scanner<'a> {
             let mut found = |range| found(Kind::Secret, range);
             self.secrets.find(text, &mut found);
             secret::find_credentials(text, self.credentials, &mut found);
-            secret::url_passwords(text).for_each(found);
+            secret::find_by_place(text, &mut found);
         }
         if (self.wanted)(Kind::Custom) {
             self.patterns.find(text).for_each(|range| found(Kind::Custom, range));

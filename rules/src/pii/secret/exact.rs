@@ -13,7 +13,10 @@ pub const SHORTEST_SECRET: usize = 8;
 
 /// The operator's exact values, which `Debug` does not show.
 #[derive(Clone, Default)]
-pub struct Secrets(Option<AhoCorasick>);
+pub struct Secrets {
+    spellings: Vec<String>,
+    automaton: Option<AhoCorasick>,
+}
 
 impl Secrets {
     /// # Panics
@@ -26,19 +29,32 @@ impl Secrets {
             spellings.extend(value.contains(' ').then(|| value.replace(' ', "+")));
             spellings.push(value);
         }
-        Self((!spellings.is_empty()).then(|| {
+        let automaton = (!spellings.is_empty()).then(|| {
             // A DFA would take hundreds of bytes for each byte of a secret.
             let kind = Some(AhoCorasickKind::ContiguousNFA);
-            AhoCorasick::builder().kind(kind).build(spellings).expect("secrets fit in an automaton")
-        }))
+            AhoCorasick::builder()
+                .kind(kind)
+                .build(&spellings)
+                .expect("secrets fit in an automaton")
+        });
+        Self { spellings, automaton }
     }
 
     pub(crate) fn are_in(&self, text: &str) -> bool {
-        self.0.as_ref().is_some_and(|values| values.is_match(text))
+        self.automaton.as_ref().is_some_and(|values| values.is_match(text))
+    }
+
+    /// Where the rest of `text` is the start of a value, and long enough to tell.
+    pub(in crate::pii) fn begun(&self, text: &str) -> Option<usize> {
+        let starts = self.spellings.iter().filter_map(|value| {
+            let mut lengths = (SHORTEST_SECRET..value.len().min(text.len() + 1)).rev();
+            lengths.find(|&len| text.as_bytes().ends_with(&value.as_bytes()[..len]))
+        });
+        starts.max().map(|len| text.len() - len)
     }
 
     pub(in crate::pii) fn find(&self, text: &str, found: &mut impl FnMut(Range<usize>)) {
-        if let Some(values) = &self.0 {
+        if let Some(values) = &self.automaton {
             values.find_overlapping_iter(text).for_each(|value| found(value.range()));
         }
     }

@@ -1,18 +1,16 @@
 //! Finds keys of the well-known formats.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
-
-use super::formats::{Alphabet, Format, NAMED, PREFIXED};
+use super::formats::Alphabet;
 use super::placeholder::is_placeholder_key;
+use super::prefixed;
 
-pub(in crate::pii) fn find(text: &str, found: &mut impl FnMut(Range<usize>)) {
+pub(super) fn find(text: &str, found: &mut impl FnMut(Range<usize>)) {
     for run in long_runs(text.as_bytes()) {
-        find_prefixed(text, run.clone(), found);
+        prefixed::find(text, run.clone(), found);
         find_dotted(text, run.clone(), found);
-        if let Some(key) = telegram_token(text, run.start).or_else(|| named(text, run.start)) {
+        if let Some(key) = telegram_token(text, run.start) {
             found(key);
         }
     }
@@ -33,52 +31,6 @@ fn long_runs(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn find_prefixed(text: &str, run: Range<usize>, found: &mut impl FnMut(Range<usize>)) {
-    static PREFIXES: LazyLock<(AhoCorasick, Vec<&Format>)> = LazyLock::new(|| {
-        let (prefixes, formats): (Vec<&str>, _) = PREFIXED
-            .iter()
-            .flat_map(|format| format.0.iter().map(move |&prefix| (prefix, format)))
-            .unzip();
-        let automaton =
-            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(prefixes);
-        (automaton.expect("the prefixes are few"), formats)
-    });
-    let (prefixes, formats) = &*PREFIXES;
-
-    let mut next = run.start;
-    while let Some(prefix) = prefixes.find(aho_corasick::Input::new(text).range(next..run.end)) {
-        let (_, alphabet, lengths) = formats[prefix.pattern().as_usize()];
-        next = prefix.end();
-        let is_path = *alphabet == Alphabet::Path;
-        if !is_path && !starts_word(&text[..prefix.start()]) {
-            continue;
-        }
-        // Going on after the body, key or not, keeps the search linear.
-        next += alphabet.span(&text.as_bytes()[next..]);
-        let body = text[prefix.end()..next].trim_end_matches('.');
-        let is_whole = !text[next..].starts_with(|c: char| c.is_ascii_alphanumeric());
-        if is_whole && lengths.contains(&body.len()) && !is_lookalike(text, prefix.range(), body) {
-            found(if is_path { prefix.end() } else { prefix.start() }..prefix.end() + body.len());
-        }
-    }
-}
-
-fn starts_word(before: &str) -> bool {
-    match before.as_bytes() {
-        [.., b'\\', b'n' | b'r' | b't'] | [] => true,
-        [.., last] => !last.is_ascii_alphanumeric(),
-    }
-}
-
-/// Whether it is a placeholder, or Meta's short prefix by chance in a hash or a Base64 file.
-fn is_lookalike(text: &str, prefix: Range<usize>, body: &str) -> bool {
-    let by_chance = &text[prefix.clone()] == "EAA"
-        && (text[..prefix.start].ends_with(['+', '/'])
-            || text[prefix.end + body.len()..].starts_with(['+', '/'])
-            || (body.len() <= 125 && Alphabet::Hex.span(body.as_bytes()) == body.len()));
-    by_chance || is_placeholder_key(body)
-}
-
 /// Finds JWTs and Discord's tokens, which are three parts with dots between.
 fn find_dotted(text: &str, run: Range<usize>, found: &mut impl FnMut(Range<usize>)) {
     let bytes = text.as_bytes();
@@ -90,7 +42,8 @@ fn find_dotted(text: &str, run: Range<usize>, found: &mut impl FnMut(Range<usize
             continue;
         }
         let last = part_at(second_dot + 1);
-        let first = text[run.start..dot].rsplit(['.', '/', '+']).next().unwrap_or_default();
+        let first =
+            text[run.start..dot].rsplit(['.', '/', '+', '=', '~']).next().unwrap_or_default();
         let first = match (middle.len(), last.len()) {
             (6..=7, 27..) => discord_id(first),
             (_, 16..) if middle.starts_with("ey") => first.find("eyJ").map(|at| &first[at..]),
@@ -120,27 +73,13 @@ fn telegram_token(text: &str, start: usize) -> Option<Range<usize>> {
         .then_some(before.len() - id..start + secret.len())
 }
 
-/// The key that starts at `start`, if its name comes just before it.
-fn named(text: &str, start: usize) -> Option<Range<usize>> {
-    let bytes = text.as_bytes();
-    let key = &text[start..start + Alphabet::Base64.span(&bytes[start..])];
-    let (names, ..) = NAMED.iter().find(|(_, alphabet, lengths)| {
-        lengths.contains(&key.len()) && alphabet.span(key.as_bytes()) == key.len()
-    })?;
-    let before = bytes[start.saturating_sub(NAME_REACH)..start].iter();
-    let letters: Vec<u8> =
-        before.filter(|c| c.is_ascii_alphabetic()).map(u8::to_ascii_lowercase).collect();
-    let label = letters.strip_suffix(b"is").unwrap_or(&letters);
-    (names.iter().any(|name| label.ends_with(name.as_bytes())) && !is_placeholder_key(key))
-        .then_some(start..start + key.len())
-}
-
 /// The bytes of all the alphabets. A table spares the branches, which prose would mispredict.
 const IN_KEYS: [bool; 256] = {
     let mut table = [false; 256];
     let mut c = 0u8;
     while c.is_ascii() {
-        table[c as usize] = c.is_ascii_alphanumeric() || matches!(c, b'+' | b'-'..=b'/' | b'_');
+        table[c as usize] =
+            c.is_ascii_alphanumeric() || matches!(c, b'+' | b'-'..=b'/' | b'_' | b'=' | b'~');
         c += 1;
     }
     table
@@ -148,4 +87,3 @@ const IN_KEYS: [bool; 256] = {
 
 /// The length of an AWS key id.
 const SHORTEST_KEY: usize = 20;
-const NAME_REACH: usize = 48;

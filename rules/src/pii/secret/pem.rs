@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 
 use super::placeholder::is_placeholder_key;
 
-pub(in crate::pii) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
     static OPENING: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(BEGIN));
     OPENING.find_iter(text.as_bytes()).filter_map(|start| {
         let body_start = start + armour_line(&text[start..], BEGIN)?;

@@ -1,38 +1,75 @@
-//! What documentation and redaction put where a secret would be.
+//! What documentation, templates and redaction put where a secret would be.
 
-/// Whether the body of a key is crossed out, calls itself an example, or is a few words.
-pub(super) fn is_placeholder_key(body: &str) -> bool {
-    const MARKS: &[&str] = &["xxxxxx", "example", "placeholder", "redacted"];
-    let lower = body.to_ascii_lowercase();
-    let parts = || body.split(['-', '_', '/', '.']);
-    MARKS.iter().any(|mark| lower.contains(mark))
-        || parts().any(|part| ["your", "Your", "YOUR"].iter().any(|your| part.starts_with(your)))
-        || parts().all(is_word)
+use super::random::{is_counting, is_random};
+use super::vocabulary::VOCABULARY;
+
+/// Whether it is crossed out, is cut short, counts up or calls itself an example.
+pub(super) fn is_example(value: &str) -> bool {
+    let lower = value.to_ascii_lowercase();
+    let mut parts = value.split(['-', '_', '/', '.']);
+    VOCABULARY.examples.iter().any(|mark| lower.contains(mark))
+        || is_counting(value)
+        || parts.any(|part| ["your", "Your", "YOUR"].iter().any(|your| part.starts_with(your)))
 }
 
-/// Whether it could be part of a name such as `sk-hynix-q3-20261014`.
-fn is_word(part: &str) -> bool {
-    let in_one_case = part.bytes().skip(1).all(|c| c.is_ascii_lowercase())
-        || part.bytes().all(|c| c.is_ascii_uppercase());
-    let is_slug = part.len() <= 9 && !part.bytes().any(|c| c.is_ascii_uppercase());
-    part.len() <= 4 || is_slug || (part.len() <= 14 && in_one_case)
+pub(super) fn is_placeholder_key(body: &str) -> bool {
+    !is_random(body) || is_example(body)
 }
 
 pub(super) fn is_placeholder_password(password: &str) -> bool {
-    #[rustfmt::skip]
-    const STAND_INS: &[&str] = &[
-        "apikey", "changeme", "dbpass", "dbpassword", "example", "mypass", "mypassword", "pass",
-        "passwd", "password", "pw", "pwd", "redacted", "secret", "token",
-    ];
-    let word = password.to_ascii_lowercase().replace(['-', '_'], "");
-    let is_variable = password.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(['{', '(']) || name.bytes().all(|c| c.is_ascii_uppercase() || c == b'_')
-    });
-    let is_slot = (password.starts_with(['{', '[', '‹']) && password.ends_with(['}', ']', '›']))
-        || password == "%s";
-    is_variable
-        || is_slot
-        || word.starts_with("your")
-        || STAND_INS.contains(&word.as_str())
-        || word.chars().all(|c| "x*.…•".contains(c))
+    password.chars().all(|c| "xX0*.-_#".contains(c))
+        || is_slot(password)
+        || is_example(password)
+        || is_stand_in(password)
+}
+
+/// Whether a shell, a template or the reader is to fill it in.
+fn is_slot(value: &str) -> bool {
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_:.".contains(&c))
+            && (name.contains('_') || !name.contains(|c: char| c.is_ascii_digit()))
+    };
+    let is_constant = value.contains('_') && !value.contains(char::is_lowercase);
+    value.strip_prefix(['$', '@', ':']).is_some_and(is_name)
+        || value.strip_prefix('%').is_some_and(|it| it.len() == 1 || it.ends_with('%'))
+        || value.strip_prefix('(').is_some_and(is_name)
+        || value.starts_with(['{', '[', '<', '‹'])
+        || ["${", "$(", "#{", "{{", "%(", "%7B", "%3C"].iter().any(|start| value.contains(start))
+        || value.split_once('{').is_some_and(|(_, it)| it.split('}').next().is_some_and(is_name))
+            && value.ends_with('}')
+        || is_constant && is_name(value) && !is_random(value)
+}
+
+/// Whether it is like `my-secret` or `password123`. `Password123` and `secret!` may be real.
+fn is_stand_in(value: &str) -> bool {
+    const NUMBERS: &[&str] = &["2", "3", "5", "8", "16", "32", "64", "128", "256", "456", "512"];
+    if !value.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_./: ".contains(&c)) {
+        return false;
+    }
+    let lower = value.to_ascii_lowercase();
+    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    if !has_digit && ["passw", "secret", "token"].iter().any(|name| lower.contains(name)) {
+        return true;
+    }
+    if value.ends_with("123") && lower != value {
+        return false;
+    }
+    // Whether the text up to each position is made of such words and numbers.
+    let mut reached = vec![false; lower.len() + 1];
+    reached[0] = true;
+    for at in 0..lower.len() {
+        if !reached[at] {
+            continue;
+        }
+        let rest = &lower[at..];
+        let number = &rest[..rest.bytes().take_while(u8::is_ascii_digit).count()];
+        let is_plain = "1234567890".starts_with(number) || NUMBERS.contains(&number);
+        reached[at + number.len()] |= is_plain;
+        reached[at + 1] |= !rest.starts_with(char::is_alphanumeric);
+        for word in VOCABULARY.stand_ins.iter().filter(|word| rest.starts_with(*word)) {
+            reached[at + word.len()] = true;
+        }
+    }
+    reached[lower.len()]
 }
