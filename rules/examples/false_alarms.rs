@@ -123,7 +123,12 @@ impl<'a> Tally<'a> {
 
     /// Returns the rules that did more than flag it.
     fn judge(&mut self, message: &Message) -> Vec<&'static str> {
-        let context = Context { chat: &message.chat, secrets: &Secrets::default(), earlier: "" };
+        let context = Context {
+            chat: &message.chat,
+            secrets: &Secrets::default(),
+            earlier: "",
+            operator: &Default::default(),
+        };
         let (verdict, _) = judge_message(message, self.policy, context);
         let mut rules = Vec::new();
         for finding in &verdict.findings {

@@ -4,6 +4,7 @@ mod catalogue;
 mod coding;
 mod commands;
 mod lists;
+mod named_secrets;
 mod programs;
 mod sandbox;
 
