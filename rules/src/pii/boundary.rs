@@ -88,9 +88,10 @@ fn left(before: [char; 3], unbroken: bool) -> Boundary {
         // A sentence with no space after its full stop. File names seldom end in grouped digits.
         ['.', c, _] if !unbroken && c.is_ascii_alphabetic() => Boundary::Free,
         ['-' | '_' | '.', c, _] if c.is_ascii_alphanumeric() => Boundary::Tied,
-        // A decimal comma, a negative number, a phone number.
+        // A decimal comma, a negative number, a phone number. After a letter of another script, a
+        // dash joins a preposition on, as in Hebrew.
         [',', c, ' '] if unbroken && c.is_ascii_digit() => Boundary::Tied,
-        ['-' | '+', c, _] if unbroken && !c.is_ascii_alphanumeric() => Boundary::Tied,
+        ['-' | '+', c, _] if unbroken && !c.is_alphanumeric() => Boundary::Tied,
         _ => Boundary::Free,
     }
 }

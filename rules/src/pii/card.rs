@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use super::boundary::Boundary;
 use super::chars::visible;
 use super::number::{Candidate, Spacing, value};
-use super::words::{Label, Vocabulary, Words};
+use super::scheme::checksum;
+use super::words::{Label, Topic, Words};
 
 pub(super) fn matches(number: &Candidate<'_>) -> bool {
     let Some(prevalence) = Prevalence::of(number.digits) else { return false };
@@ -19,16 +20,16 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
         number.groups,
         [4, 4, 4, 1..=4] | [4, 4, 4, 4, 1..=3] | [4, 6, 4 | 5] | [4, 4, 4 | 5]
     );
-    let needs_no_label = match number.spacing {
-        Spacing::Unbroken => prevalence == Prevalence::Common,
+    let looks_whole = match number.spacing {
+        Spacing::Unbroken => true,
         Spacing::Loose => false,
         Spacing::Spaces | Spacing::Dashes | Spacing::Dots => {
-            // Few numbers but cards are grouped 4-4-4-4-3.
-            let likely = prevalence == Prevalence::Common
-                || (number.groups == [4, 4, 4, 4, 3] && number.digits[0] >= 4);
-            as_printed && likely && !is_series(number) && !is_in_row(number)
+            as_printed && !is_series(number) && !is_in_row(number)
         }
     };
+    // Few numbers but cards are grouped like this. Those of parcels start with 9.
+    let in_fours = matches!(number.groups, [4, 4, 4, 4] | [4, 4, 4, 4, 3]) && (4..9).contains(&number.digits[0]);
+    let needs_no_label = looks_whole && (prevalence == Prevalence::Common || in_fours);
 
     // Unusual groupings also fit UUIDs and decimals, so they need all other evidence.
     let usual = unbroken || as_printed;
@@ -39,17 +40,25 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
         return false;
     }
 
-    let words = Words::around(number.text, number.range.clone(), &VOCABULARY);
-    match words.label() {
+    let words = Words::around(number.text, number.range.clone());
+    match words.label(Topic::Card) {
         Label::Kind => true,
         _ if !usual || boundary == Boundary::Tied => false,
         // An expiry date or a CVC after the number outweighs a label such as "order".
         Label::Thing | Label::Id if needs_no_label && words.go_on_to(CARD_DETAILS) => true,
         Label::Thing if as_printed && needs_no_label && precedes_expiry(number) => true,
-        Label::Thing => as_printed && needs_no_label && words.name_the_kind(),
-        Label::Id => as_printed && needs_no_label,
-        Label::None => needs_no_label || words.name_the_kind(),
+        Label::Thing => as_printed && needs_no_label && words.name(Topic::Card),
+        Label::Id if as_printed && needs_no_label => true,
+        // "Card for the order" and "card paid for order" differ in words that we may not know.
+        Label::Id => words.are_foreign() && words.name_within(usize::MAX, Topic::Card),
+        Label::None => needs_no_label || words.name(Topic::Card) || (looks_whole && may_be_named(number, &words)),
     }
+}
+
+/// Whether a word that we do not know may be calling it a card. In a script that we can read, the
+/// doubt extends only to the lengths that phone numbers, barcodes and most ids do not share.
+fn may_be_named(number: &Candidate<'_>, words: &Words) -> bool {
+    words.are_unreadable() || (matches!(number.digits.len(), 16 | 19) && words.are_foreign())
 }
 
 /// How common cards with a given prefix and length are.
@@ -75,12 +84,8 @@ impl Prevalence {
     }
 }
 
-fn passes_luhn(digits: &[u8]) -> bool {
-    const DOUBLED: [u8; 10] = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9];
-    let weigh = |(place, &digit): (usize, &u8)| {
-        if place % 2 == 1 { DOUBLED[usize::from(digit)] } else { digit }
-    };
-    digits.iter().rev().enumerate().map(weigh).sum::<u8>() % 10 == 0
+pub(super) fn passes_luhn(digits: &[u8]) -> bool {
+    checksum::passes_luhn(digits.iter().map(|&digit| u32::from(digit)))
 }
 
 /// Whether the groups are close but not all equal, as prices, years and ports are.
@@ -192,14 +197,6 @@ const RARE: &[Issuer] = &[
     (5000..=5099, 12..=19), // Maestro, Elo, Verve
     (5600..=6999, 12..=19), // Maestro, UnionPay, Discover, RuPay
     (8100..=8299, 16..=19), // UnionPay, RuPay
+    (8600..=8600, 16..=16), // Uzcard
+    (9000..=9999, 16..=16), // national schemes: Prostir, Humo, Napas, Belkart
 ];
-
-#[rustfmt::skip]
-static VOCABULARY: Vocabulary = Vocabulary {
-    names: &[
-        "card", "cardholder", "cardnumber", "creditcard", "ccn", "cvc", "cvv", "amex", "diners",
-        "jcb", "maestro", "mastercard", "unionpay", "visa", "carta", "carte", "cartão", "karte",
-        "kreditkarte", "tarjeta", "карт", "カード", "卡", "카드",
-    ],
-    labels: &["cc", "credit", "debit", "discover", "pan"],
-};

@@ -5,16 +5,20 @@
 
 mod allow;
 mod boundary;
+mod calendar;
 mod card;
 mod chars;
 mod decoded;
 mod email;
 mod iban;
+mod national_id;
 mod number;
 mod patterns;
 mod phone;
+mod scheme;
 mod secret;
 mod ssn;
+mod table;
 mod unfinished;
 mod words;
 
@@ -119,6 +123,9 @@ impl<'a> Scanner<'a> {
     fn find_in_decoded(&self, decoded: &Decoded<'_>, hits: &mut Vec<Hit>) {
         let text = decoded.text();
         let mut found = |kind, range| hits.push(Hit { kind, range: decoded.source(range) });
+        if (self.wanted)(Kind::NationalId) {
+            national_id::find(text).for_each(|range| found(Kind::NationalId, range));
+        }
         if (self.wanted)(Kind::Email) {
             email::find(text).for_each(|range| found(Kind::Email, range));
         }
@@ -145,7 +152,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Adds the IBANs if they are wanted. Either way, their digits are no card or phone number.
+    /// Adds the IBANs if they are wanted. Either way, their digits are no card, id or phone number.
     fn find_ibans(&self, decoded: &Decoded<'_>, hits: &mut Vec<Hit>) {
         let wanted = (self.wanted)(Kind::Iban);
         if !wanted && hits.is_empty() {
@@ -154,7 +161,7 @@ impl<'a> Scanner<'a> {
         let ibans: Vec<_> = iban::find(decoded.text()).map(|range| decoded.source(range)).collect();
         hits.retain(|Hit { kind, range }| {
             let nearest = ibans.get(ibans.partition_point(|iban| iban.end < range.end));
-            !matches!(kind, Kind::CreditCard | Kind::Phone)
+            !matches!(kind, Kind::CreditCard | Kind::NationalId | Kind::Phone)
                 || nearest.is_none_or(|iban| range.start < iban.start)
         });
         if wanted {

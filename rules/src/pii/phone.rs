@@ -3,14 +3,19 @@
 use std::ops::Range;
 
 use super::boundary::Boundary;
+use super::calendar;
 use super::chars::find_byte;
-use super::words::{Label, Vocabulary, Words};
+use super::words::{Label, Topic, Words};
 
 pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
     std::iter::from_fn(move || {
         loop {
             let first_digit = find_byte(text, next, |c| c.is_ascii_digit())?;
+            if let Some(len) = calendar::moment(&text[first_digit..]) {
+                next = first_digit + len;
+                continue;
+            }
             let number = PhoneNumber::read(text, first_digit);
             next = number.range.end;
             if number.is_phone(text) {
@@ -51,6 +56,7 @@ impl<'a> PhoneNumber<'a> {
             // After a space may come something else: a time, a count, another number.
             let is_other = separator.starts_with(' ')
                 && ((digits >= 10 && (previous != " " || group == 1))
+                    || calendar::moment(&text[end + separator.len()..]).is_some()
                     || (rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == ':')
                         && extension(rest) == 0));
             if is_other || (separator.ends_with('(') && !rest.starts_with(')')) {
@@ -72,15 +78,15 @@ impl<'a> PhoneNumber<'a> {
         if boundary == Boundary::Embedded || (!international && self.is_other_notation(&groups)) {
             return false;
         }
-        let words = Words::around(text, self.range.clone(), &VOCABULARY);
-        match words.label() {
+        let words = Words::around(text, self.range.clone());
+        match words.label(Topic::Phone) {
             label if international => label == Label::Kind || self.is_international(&groups),
             _ if boundary == Boundary::Tied => false,
             // Calls and contacts have ids too.
             Label::Kind => !words.lead_with(&[" id"]),
             Label::Thing | Label::Id => false,
-            Label::None if groups.len() == 1 => self.digits >= 10 && words.name_the_kind(),
-            Label::None => self.is_national(&groups) || words.name_the_kind(),
+            Label::None if groups.len() == 1 => self.digits >= 10 && words.name(Topic::Phone),
+            Label::None => self.is_national(&groups) || words.name(Topic::Phone),
         }
     }
 
@@ -110,19 +116,19 @@ impl<'a> PhoneNumber<'a> {
         north_american || bracketed || trunk
     }
 
-    /// Whether it is a time, a span of years, a decimal, an IP address, an SSN or a long id.
+    /// Whether it is a date, a time, a span of years, a decimal, an IP address, an SSN or a long id.
     fn is_other_notation(&self, groups: &[&str]) -> bool {
-        let within =
-            |group: &str, low, high| group.parse().is_ok_and(|n: u32| low <= n && n <= high);
-        let year = |group| within(group, 1900, 2099);
-        let day = |group: &str| group.len() <= 2 && within(group, 1, 31);
         let dotted = self.written.contains('.');
         match *groups {
+            _ if groups.windows(3).any(calendar::is_date)
+                || calendar::is_schedule(self.written) =>
+            {
+                true
+            }
             [only] => self.digits > 13 || is_timestamp(only),
-            [from, to] => dotted || (year(from) && year(to)),
-            [a, b, c, ..] if day(b) && ((year(a) && day(c)) || (day(a) && year(c))) => true,
+            [from, to] => dotted || (calendar::is_year(from) && calendar::is_year(to)),
             [a, b, c] => [a.len(), b.len(), c.len()] == [3, 2, 4] && !self.written.contains(' '),
-            [_, _, _, _] => dotted && groups.iter().all(|group| within(group, 0, 255)),
+            [_, _, _, _] => dotted && groups.iter().all(|group| group.parse::<u8>().is_ok()),
             _ => groups.iter().all(|group| group.len() == 1),
         }
     }
@@ -143,16 +149,3 @@ fn is_timestamp(digits: &str) -> bool {
 }
 
 const SEPARATORS: &[&str] = &[" ", "-", ".", " (", "(", ") ", ")-", ")"];
-
-#[rustfmt::skip]
-static VOCABULARY: Vocabulary = Vocabulary {
-    names: &[
-        "phone", "telephone", "cellphone", "landline", "hotline", "voicemail", "fax", "tel", "dial",
-        "sms", "whatsapp", "answering", "call me", "call us", "call her", "call him", "call them",
-        "call back", "text me", "text her", "text him", "reach me", "reach us", "reach her",
-        "reach him", "reached at", "reached on", "ring me", "my number", "her number", "his number",
-        "their number", "my cell", "my mobile", "celular", "telefon", "telefone", "telefono",
-        "teléfono", "téléphone", "телефон", "電話", "电话", "手机", "전화",
-    ],
-    labels: &["call", "cell", "contact", "desk", "handy", "mob", "mobile", "móvil", "ph", "ring"],
-};

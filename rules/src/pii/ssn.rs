@@ -2,7 +2,7 @@
 
 use super::boundary::Boundary;
 use super::number::{Candidate, Spacing, value};
-use super::words::{Label, Vocabulary, Words};
+use super::words::{Label, Topic, Words};
 
 pub(super) fn matches(number: &Candidate<'_>) -> bool {
     if !is_grouped_plausibly(number) || value(number.digits) == 0 {
@@ -14,13 +14,13 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
     }
     let usual = matches!(number.groups, [9] | [3, 2, 4]);
     let dashed = usual && number.spacing == Spacing::Dashes;
-    let words = Words::around(number.text, number.range.clone(), &VOCABULARY);
-    match words.label() {
+    let words = Words::around(number.text, number.range.clone());
+    match words.label(Topic::Ssn) {
         Label::Kind => true,
         _ if boundary == Boundary::Tied || !could_be_issued(number.digits) => false,
-        _ if dashed => !words.lead_with(PART_NUMBER) || words.name_the_kind(),
+        _ if dashed => !words.lead_with(PART_NUMBER) || words.name(Topic::Ssn),
         Label::Thing | Label::Id => false,
-        Label::None => usual && words.name_the_kind(),
+        Label::None => usual && words.name(Topic::Ssn),
     }
 }
 
@@ -43,11 +43,6 @@ fn is_grouped_plausibly(number: &Candidate<'_>) -> bool {
         _ => false,
     }
 }
-
-static VOCABULARY: Vocabulary = Vocabulary {
-    names: &["ssn", "social security", "soc sec", "seguro social"],
-    labels: &["social", "ss", "tax id", "taxpayer id", "tin"],
-};
 
 /// The only label under which the dashed form is not an SSN.
 const PART_NUMBER: &[&str] = &[" part no", " part number"];

@@ -75,3 +75,24 @@ fn other_phone_numbers_need_a_word() {
         ],
     );
 }
+
+#[test]
+fn dates_and_times_are_no_part_of_a_phone_number() {
+    let dates = ["2017-05-16", "16.05.2017", "05/16/2017", "6-5-2017", "05.06.17", "20170516"];
+    let times = ["13:53:08", "08:05", "13:53:08.042", "13:53:08,042", "08.53.08", "09.30", "0930"];
+    for (date, time) in dates.iter().flat_map(|date| times.map(|time| (date, time))) {
+        for lead in ["", "Missed phone call "] {
+            finds(Kind::Phone, &[&format!("{lead}{time} {date}"), &format!("{lead}{date} {time}")]);
+        }
+    }
+    finds(
+        Kind::Phone,
+        &[
+            "08-53-08-2017-05-16, 08 53 16 05 2017, 13:53:08 +0200 2017-05-16",
+            "Phone hours: 08.30-12.00 13.00-17.00",
+            "13:53:08 «020 7946 0958» 2017-05-16",
+            "2017-05-16 «020 7946 0958» 13:53",
+            "«06.12.10.11.12», «+7 912 312-10-17», tel «08-12 34 56»",
+        ],
+    );
+}

@@ -1,4 +1,6 @@
 mod addresses;
+mod languages;
+mod national_ids;
 mod numbers;
 mod operator;
 mod secrets;
@@ -70,7 +72,7 @@ fn ordinary_chat_has_no_hits() {
     }
 }
 
-const PIECES: &str = "(4111|4242424242424242|123-45-6789|[0-9４٤]{1,4}|card |ssn |tel |%20|%C3%A9|%E2%80%8B\
+const PIECES: &str = "(4111|4242424242424242|123-45-6789|[0-9４٤]{1,4}|card |ssn |tel |national id |\\||AB |%20|%C3%A9|%E2%80%8B\
     |NO9386011117947|a@b\\.cd|sk-|eyJ|[a-zA-Z0-9]{24}|://|-----BEGIN PRIVATE KEY-----\
     |[- .,:<@()+%\n\u{200b}]|.){0,40}";
 

@@ -53,7 +53,7 @@ fn other_numbers_are_not_cards() {
         Kind::CreditCard,
         &[
             "card 4111111111111112",
-            "card 9111111111111110",
+            "card 7111111111111114",
             "Your card was charged, order number 4111111111111111",
             "4111111111111111 is your tracking number",
             "traceId=4111111111111111",

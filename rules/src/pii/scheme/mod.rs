@@ -1,0 +1,87 @@
+//! Each country's id numbers, as `data/national-ids.toml` describes them.
+
+pub(super) mod checksum;
+mod shape;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use checksum::{Algorithm, Sum};
+use serde::Deserialize;
+use shape::Shape;
+pub(super) use shape::Written;
+
+/// One kind of id of one country.
+#[derive(Deserialize)]
+pub(super) struct Scheme {
+    #[serde(default)]
+    pub(super) country: Vec<String>,
+    pub(super) words: Vec<String>,
+    #[serde(rename = "form")]
+    forms: Vec<Form>,
+}
+
+/// Shapes that are checked in the same way.
+#[derive(Deserialize)]
+struct Form {
+    shapes: Vec<Shape>,
+    check: Option<Algorithm>,
+    #[serde(default)]
+    sums: Vec<Sum>,
+    #[serde(default)]
+    letters: BTreeMap<char, u32>,
+}
+
+/// How well a value fits a scheme.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fit {
+    /// It has the right number of digits, and nothing more can be checked.
+    Length,
+    /// It passes a check, or holds a date, as some other numbers do by chance.
+    Checked,
+    /// It also has the id's letters, or its groups.
+    Typical,
+}
+
+pub(super) static SCHEMES: LazyLock<Vec<Scheme>> = LazyLock::new(|| {
+    #[derive(Deserialize)]
+    struct File {
+        id: Vec<Scheme>,
+    }
+    let file: File = toml::from_str(include_str!("../../../data/national-ids.toml"))
+        .expect("the file is tested");
+    file.id
+});
+
+impl Scheme {
+    pub(super) fn fit(&self, value: &Written) -> Option<Fit> {
+        self.forms.iter().filter_map(|form| form.fit(value)).max()
+    }
+
+    /// The most letters and digits that it has.
+    pub(super) fn longest(&self) -> usize {
+        self.forms.iter().flat_map(|form| &form.shapes).map(Shape::len).max().unwrap_or(0)
+    }
+}
+
+impl Form {
+    fn fit(&self, value: &Written) -> Option<Fit> {
+        let shape = self.shapes.iter().find(|shape| shape.fits(value))?;
+        let chars = value.chars();
+        if self.check.as_ref().is_some_and(|check| !check.passes(chars))
+            || !self.sums.iter().all(|sum| sum.passes(chars, &self.letters))
+        {
+            return None;
+        }
+        // Few other numbers are that long and grouped in the same way.
+        let is_telling = shape.has_month() || (value.is_grouped() && chars.len() > 12);
+        let is_checked = self.check.is_some() || !self.sums.is_empty() || is_telling;
+        let has_letters = chars.iter().any(u8::is_ascii_alphabetic);
+        Some(match is_checked {
+            _ if has_letters => Fit::Typical,
+            true if value.is_grouped() => Fit::Typical,
+            true => Fit::Checked,
+            false => Fit::Length,
+        })
+    }
+}
