@@ -28,7 +28,8 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
         }
     };
     // Few numbers but cards are grouped like this. Those of parcels start with 9.
-    let in_fours = matches!(number.groups, [4, 4, 4, 4] | [4, 4, 4, 4, 3]) && (4..9).contains(&number.digits[0]);
+    let in_fours = matches!(number.groups, [4, 4, 4, 4] | [4, 4, 4, 4, 3])
+        && (4..9).contains(&number.digits[0]);
     let needs_no_label = looks_whole && (prevalence == Prevalence::Common || in_fours);
 
     // Unusual groupings also fit UUIDs and decimals, so they need all other evidence.
@@ -51,7 +52,11 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
         Label::Id if as_printed && needs_no_label => true,
         // "Card for the order" and "card paid for order" differ in words that we may not know.
         Label::Id => words.are_foreign() && words.name_within(usize::MAX, Topic::Card),
-        Label::None => needs_no_label || words.name(Topic::Card) || (looks_whole && may_be_named(number, &words)),
+        Label::None => {
+            needs_no_label
+                || words.name(Topic::Card)
+                || (looks_whole && may_be_named(number, &words))
+        }
     }
 }
 

@@ -128,6 +128,9 @@ fn schemes_in(words: &Words) -> impl Iterator<Item = usize> {
 /// Whether the words say that a value which fits a scheme is one. The weaker the fit, the nearer
 /// the word must be.
 fn names(words: &Words, scheme: usize, fit: Fit, boundary: Boundary) -> bool {
+    if words.id_has_owner() == Some(true) {
+        return false;
+    }
     let in_country = words.name(Topic::Country(scheme));
     let is_elsewhere = || words.topics().any(|topic| matches!(topic, Topic::Country(_)));
     let says = |topic| {
@@ -135,7 +138,9 @@ fn names(words: &Words, scheme: usize, fit: Fit, boundary: Boundary) -> bool {
         let fit = if topic == Topic::Scheme(scheme) || in_country { fit } else { Fit::Length };
         match fit {
             // Japan's id is called My Number, and so is anybody's phone.
-            _ if words.label(topic) == Label::Kind => words.name(topic) || words.label(Topic::Phone) != Label::Kind,
+            _ if words.label(topic) == Label::Kind => {
+                words.name(topic) || words.label(Topic::Phone) != Label::Kind
+            }
             _ if boundary == Boundary::Tied => false,
             // As in "the CPF on the invoice is".
             _ if is_labelled_otherwise(words) => {
@@ -154,7 +159,7 @@ fn names(words: &Words, scheme: usize, fit: Fit, boundary: Boundary) -> bool {
 
 /// Whether it is called an order, a user's id, a phone number or the like.
 fn is_labelled_otherwise(words: &Words) -> bool {
-    words.label(Topic::Phone) != Label::None && !words.label_is_bare_id()
+    words.label(Topic::Phone) != Label::None && words.id_has_owner() != Some(false)
 }
 
 /// The letters and digits around `at`.

@@ -38,8 +38,7 @@ fn every_example_is_found_by_each_of_its_words_and_not_without() {
         let countries = country.iter().map(|country| format!("{country} ID"));
         for word in countries.chain(words).map(|word| word.replace('*', "")) {
             for Form { example, .. } in &form {
-                finds(&[&format!("{word}: «{example}»"), &format!("It is {example}.")],
-                );
+                finds(&[&format!("{word}: «{example}»"), &format!("It is {example}.")]);
             }
         }
     }
@@ -69,36 +68,34 @@ fn every_check_notices_a_wrong_digit() {
 #[test]
 fn the_word_may_be_inflected_joined_on_or_after() {
     finds(&[
-            "Her National Insurance number is «AB 12 34 56 C».",
-            "他的身份证号是«11010519491231002X»。",
-            "«11010519491231002x»是他的身份证",
-            "Pacjent o numerze PESEL «44051401359», z peselem «44051401359»",
-            "«10000000146» T.C. kimlik numaralı müşteri",
-            "เลขบัตรประชาชนของฉันคือ«1-1017-00203-45-0»ค่ะ",
-            "주민등록번호는 «900101-1234567»입니다",
-            "מספר תעודת הזהות שלה הוא «123456782»",
-            "Henkilötunnuksesi on «131052-308T»",
-            "What is your BSN? It is «111222333».",
-            "Her SIN, she says, is «130 692 544»",
-            "Su D.N.I. es «12.345.678-Z» y su NIE «x1234567l»",
-            "C.F. «RSS MRA 85T10 A562S»",
-            "NIR «2 69 05 2A 588 157 17»",
-            "CPF-«39053344705»",
-            "Her Swedish tax number is «19811218-9876»",
-            "National ID: «44051401359»",
-        ],
-    );
+        "Her National Insurance number is «AB 12 34 56 C».",
+        "他的身份证号是«11010519491231002X»。",
+        "«11010519491231002x»是他的身份证",
+        "Pacjent o numerze PESEL «44051401359», z peselem «44051401359»",
+        "«10000000146» T.C. kimlik numaralı müşteri",
+        "เลขบัตรประชาชนของฉันคือ«1-1017-00203-45-0»ค่ะ",
+        "주민등록번호는 «900101-1234567»입니다",
+        "מספר תעודת הזהות שלה הוא «123456782»",
+        "Henkilötunnuksesi on «131052-308T»",
+        "What is your BSN? It is «111222333».",
+        "Her SIN, she says, is «130 692 544»",
+        "Su D.N.I. es «12.345.678-Z» y su NIE «x1234567l»",
+        "C.F. «RSS MRA 85T10 A562S»",
+        "NIR «2 69 05 2A 588 157 17»",
+        "CPF-«39053344705»",
+        "Her Swedish tax number is «19811218-9876»",
+        "National ID: «44051401359»",
+    ]);
 }
 
 #[test]
 fn digits_of_any_script_count() {
     finds(&[
-            "كد ملي من «۰۴۹۹۳۷۰۸۹۹» است",
-            "मेरा आधार नंबर «२३४१ २३४१ २३४६» है",
-            "マイナンバーは«１２３４　５６７８　９０１８»です",
-            "CPF «390.533.\u{200b}447\u{2011}05»",
-        ],
-    );
+        "كد ملي من «۰۴۹۹۳۷۰۸۹۹» است",
+        "मेरा आधार नंबर «२३४१ २३४१ २३४६» है",
+        "マイナンバーは«１２３４　５６７８　９０１８»です",
+        "CPF «390.533.\u{200b}447\u{2011}05»",
+    ]);
 }
 
 #[test]
@@ -106,46 +103,44 @@ fn a_key_a_heading_or_a_list_names_its_values() {
     let table =
         |head: &str, row: &str| format!("Here they are, as you asked:\n{head}\n{}", row.repeat(6));
     finds(&[
-            r#"{"customerCpf": "«39053344705»", "id_number": «8001015009087»}"#,
-            "https://example.com/?cpf=«390.533.447-05»&x=1",
-            &table("name,cpf,order", "\"Souza, Ana\",«39053344705»,39053344705\n"),
-            &table("phone;PESEL\r", "44051401359;«44051401359»\r\n"),
-            &table(
-                "| Name | BSN | Ref |\n|---|---|---|",
-                "| Anna de Vries | «111222333» | 111222333 |\n",
-            ),
-            &table("Name\tNHS number", "Ann Smith\t«943 476 5919»\n"),
-            &table("Name        SIN        Town", "Ann Smith   «130692544»  Regina\n"),
-            &table("CPFs:", "- «390.533.447-05»\n"),
-            "| Field | Value |\n|---|---|\n| CPF | «39053344705» |",
-            &format!("CPFs: {}and «39053344705»", "«390.533.447-05», ".repeat(8)),
-        ],
-    );
+        r#"{"customerCpf": "«39053344705»", "id_number": «8001015009087»}"#,
+        "https://example.com/?cpf=«390.533.447-05»&x=1",
+        &table("name,cpf,order", "\"Souza, Ana\",«39053344705»,39053344705\n"),
+        &table("phone;PESEL\r", "44051401359;«44051401359»\r\n"),
+        &table(
+            "| Name | BSN | Ref |\n|---|---|---|",
+            "| Anna de Vries | «111222333» | 111222333 |\n",
+        ),
+        &table("Name\tNHS number", "Ann Smith\t«943 476 5919»\n"),
+        &table("Name        SIN        Town", "Ann Smith   «130692544»  Regina\n"),
+        &table("CPFs:", "- «390.533.447-05»\n"),
+        "| Field | Value |\n|---|---|\n| CPF | «39053344705» |",
+        &format!("CPFs: {}and «39053344705»", "«390.533.447-05», ".repeat(8)),
+    ]);
 }
 
 #[test]
 fn other_numbers_are_no_ids() {
     finds(&[
-            "O pedido 390.533.447 saiu hoje, e o lote AB 12 34 chega amanhã.",
-            "CPF 390.533.447-06",
-            "CPF 111.111.111-11",
-            "CPF confirmado. Pedido nº 39053344705",
-            "PESEL przyjęty, numer przesyłki to 44051401359",
-            "身份证已核对，订单号是11010519491231002X",
-            "NHS helpline, phone 943 476 5919",
-            "BSN checked for user id 111222333",
-            "Your ID is 123456782",
-"My number is 123456789018",
-"Lleva tu DNI y llama al 55123456",
-            "Your order ID number is 8001015009087",
-            "Indian order id 234123412346",
-            "Envío sin coste para 130692544",
-            "Aadhaar or not: 9400 2341 2341 2346 7781",
-            "RUT 2026-10-14, run 123456785, DNI costs $12.345.678",
-            "/cpf/39053344705, cpf a39053344705, PESEL +44051401359",
-            "Sin DNI no se puede retirar el premio acumulado de 12.345.678",
-        ],
-    );
+        "O pedido 390.533.447 saiu hoje, e o lote AB 12 34 chega amanhã.",
+        "CPF 390.533.447-06",
+        "CPF 111.111.111-11",
+        "CPF confirmado. Pedido nº 39053344705",
+        "PESEL przyjęty, numer przesyłki to 44051401359",
+        "身份证已核对，订单号是11010519491231002X",
+        "NHS helpline, phone 943 476 5919",
+        "BSN checked for user id 111222333",
+        "Your ID is 123456782",
+        "My number is 123456789018",
+        "Lleva tu DNI y llama al 55123456",
+        "Your order ID number is 8001015009087",
+        "Indian order id 234123412346",
+        "Envío sin coste para 130692544",
+        "Aadhaar or not: 9400 2341 2341 2346 7781",
+        "RUT 2026-10-14, run 123456785, DNI costs $12.345.678",
+        "/cpf/39053344705, cpf a39053344705, PESEL +44051401359",
+        "Sin DNI no se puede retirar el premio acumulado de 12.345.678",
+    ]);
 }
 
 #[test]

@@ -65,8 +65,9 @@ impl Words {
         spell(visible(after), &mut spelt);
         let written = &text[number.start - before.len()..number.end + after.len()];
         let mentions = LEXICON.mentions(&spelt, written);
-        let is_introduced = before.trim_end_matches([' ', '\n', '"', '\'', '`', '*']).ends_with([':', '='])
-            || mentions.iter().any(|word| (word.end, word.sense) == (place, Sense::Filler));
+        let is_introduced =
+            before.trim_end_matches([' ', '\n', '"', '\'', '`', '*']).ends_with([':', '='])
+                || mentions.iter().any(|word| (word.end, word.sense) == (place, Sense::Filler));
         Self { spelt, number: place, mentions, is_introduced }
     }
 
@@ -88,13 +89,11 @@ impl Words {
         }
     }
 
-    /// Whether the label is a bare "id", which does not say what of.
-    pub(super) fn label_is_bare_id(&self) -> bool {
-        let is_owned = |id: &Mention| {
-            self.leading_to(id.start).any(|owner| matches!(owner.sense, Sense::Thing | Sense::Id))
-        };
-        self.leading_to(self.number)
-            .any(|word| &self.spelt[word.start..word.end] == "id " && !is_owned(word))
+    /// If the label is "id", whether the word before says what of, as in "order id".
+    pub(super) fn id_has_owner(&self) -> Option<bool> {
+        let is_id = |word: &&Mention| &self.spelt[word.start..word.end] == "id ";
+        let id = self.leading_to(self.number).find(is_id)?;
+        Some(self.leading_to(id.start).any(|owner| matches!(owner.sense, Sense::Thing | Sense::Id)))
     }
 
     /// Whether the topic is named anywhere nearby.
