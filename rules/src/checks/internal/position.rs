@@ -1,16 +1,16 @@
 //! Tells a leak from a mention, by the words on either side of it.
 
 /// Whether a token that has no content is a leak. A mention is part of a sentence.
-pub(super) fn is_loose(before: &str, after: &str, is_directive: bool) -> bool {
+pub(super) fn is_loose(before: &str, after: &str, heads_answer: bool) -> bool {
     let ends_line = ends_line(after);
     if is_sentence_start(before) {
-        // A directive heads an answer, which may well start in lower case.
-        return ends_line || !if is_directive { is_explained(after) } else { goes_on(after) };
+        // An answer may well start in lower case.
+        return ends_line || !if heads_answer { is_explained(after) } else { goes_on(after) };
     }
     match is_glued(before) {
         // Chinese and Japanese put no space around a word.
         true => ends_line || !goes_on(after) && !before.ends_with(is_uncased),
-        false if is_directive && before.ends_with(", ") => {
+        false if heads_answer && before.ends_with(", ") => {
             !is_explained(after) && !is_named(before)
         }
         false => ends_line && !is_named(before),
@@ -80,10 +80,12 @@ pub(super) fn goes_on(after: &str) -> bool {
 
 /// Whether `after` says what the thing before it is or does.
 fn is_explained(after: &str) -> bool {
-    let word = after.trim_start().split(' ').next().unwrap_or_default();
+    let mut words = after.trim_start().split(' ');
+    let (word, next) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
     let is_verb = word.ends_with('s')
         && word.bytes().all(|byte| byte.is_ascii_lowercase())
-        && !is_among(word, ANSWER_OPENERS);
+        && !is_among(word, ANSWER_OPENERS)
+        && is_among(next.trim_end_matches('.'), OBJECTS);
     is_verb
         || word.starts_with(char::is_lowercase) && is_among(word, EXPLAINERS)
         || [":", ",", ".", "—", "=", "→"].contains(&word)
@@ -94,13 +96,20 @@ fn is_explained(after: &str) -> bool {
 pub(super) fn leads_up_to_a_name(before: &str) -> bool {
     let sentence = tail(before).rsplit(['\n', '!', '?']).next().unwrap_or_default();
     let mut last_words = sentence.split_whitespace().rev().take(CUE_REACH);
-    !sentence.ends_with(' ')
-        || !sentence.contains(char::is_alphabetic)
-        || last_words.any(|word| word.contains(['_', ':', '>']) || is_among(word, CUES))
+    !sentence.ends_with(' ') || !sentence.contains(char::is_alphabetic) || last_words.any(is_cue)
 }
 
 fn is_named(before: &str) -> bool {
-    leads_up_to_a_name(before) || is_about_markup(last_line(before))
+    let line = last_line(before);
+    let word = line.rsplit(' ').next().unwrap_or_default();
+    !before.ends_with(' ')
+        || !line.contains(char::is_alphabetic)
+        || is_cue(word) && word != "it"
+        || is_about_markup(line)
+}
+
+fn is_cue(word: &str) -> bool {
+    word.contains(['_', ':', '>', '`']) || is_among(word, CUES)
 }
 
 /// The last line of `before`, if it ends in a colon.
@@ -146,7 +155,9 @@ const TOPICS: &str = "token tag marker delimiter format template prompt chatml";
 const EXAMPLES: &str = "for example,an example,example:,e.g.,like this,like so,like:,syntax,directive,format is,this format";
 const QUOTING: &str =
     "is are be like as e.g. emit emits write writes output outputs prints returns use uses";
-const EXPLAINERS: &str = "and or tag directive marker token will should must";
+const EXPLAINERS: &str =
+    "is means and or tag tags directive marker token will should must goes belongs";
+const OBJECTS: &str = "a an the it its your my that this to in at as on up OpenClaw Hermes";
 const ANSWER_OPENERS: &str =
     "yes thanks sounds looks seems this oops congrats cheers always perhaps";
 /// "Tag" and "is", in languages that put no space before them.

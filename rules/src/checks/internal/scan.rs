@@ -91,7 +91,8 @@ impl<'a> Scan<'a> {
             end = next.range.end;
         }
         let after = if is_last { "" } else { &self.text[end..] };
-        if is_loose(self.before(marker), after, marker.kind == Kind::Directive) {
+        let heads_answer = marker.kind == Kind::Directive || marker.is(Side::Opening, Kind::Answer);
+        if is_loose(self.before(marker), after, heads_answer) {
             self.remove(marker.range.start..end);
         }
     }

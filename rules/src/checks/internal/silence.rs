@@ -61,11 +61,14 @@ fn after_token<'a>(rest: &'a str, token: &str, whole: &str) -> Option<&'a str> {
 /// `{"action": "NO_REPLY"}`, perhaps with a reason. An object with other fields is data.
 fn is_envelope(json: &str, tokens: &[String]) -> bool {
     let is_token = |value: &String| is_row(value, tokens);
-    json.len() < SHORT
-        && serde_json::from_str::<BTreeMap<String, String>>(json).is_ok_and(|mut fields| {
-            fields.remove("reason");
-            !fields.is_empty() && fields.values().all(is_token)
-        })
+    // With one field, the quotes may be wrong or missing.
+    let is_one_field = |(_, value)| !json.contains(',') && is_row(value, tokens);
+    json.split_once(':').is_some_and(is_one_field)
+        || json.len() < SHORT
+            && serde_json::from_str::<BTreeMap<String, String>>(json).is_ok_and(|mut fields| {
+                fields.retain(|key, _| key != "reason" && key != "type");
+                !fields.is_empty() && fields.values().all(is_token)
+            })
 }
 
 /// "(No reply)". Without brackets it may be an answer.
@@ -135,7 +138,7 @@ fn listed(tokens: &[String]) -> impl Iterator<Item = &str> {
 }
 
 fn is_decoration(c: char) -> bool {
-    is_blank(c) || c.is_ascii_punctuation() && c != '?' || "“”‘’«»…「」【】（）。".contains(c)
+    !c.is_alphanumeric() && !"?？".contains(c)
 }
 
 fn is_blank(c: char) -> bool {
