@@ -41,6 +41,19 @@ pub trait ChatApi: RateLimits + Send + Sync {
         false
     }
 
+    /// A request that adds `text` to the stream `id`, which `sent` is a piece of. `None` if that
+    /// piece ends it.
+    fn append(
+        &self,
+        _sent: &Envelope,
+        _head: &Parts,
+        _chat: &Chat,
+        _id: &str,
+        _text: &str,
+    ) -> Option<Rewritten> {
+        None
+    }
+
     /// The receipt in the channel's whole, decompressed answer to `sent`, if it holds one.
     fn receipt(&self, sent: &Envelope, status: StatusCode, body: &[u8]) -> Option<Receipt>;
 

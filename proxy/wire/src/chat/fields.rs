@@ -22,6 +22,8 @@ pub(crate) struct Place<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Id,
+    Name,
+    Time,
     Keyword,
     Recipient,
     Account,
@@ -43,13 +45,16 @@ impl Kind {
         let is_word = || !holds_json && !value.trim().contains(char::is_whitespace);
         let digits = || value.bytes().filter(u8::is_ascii_digit).count();
         let is_phone = || digits() <= 15 && value.bytes().all(|b| b"0123456789+-() ".contains(&b));
+        let is_name = || is_word() && value.contains(char::is_alphabetic);
         match self {
             Self::Id => is_word() && !value.contains("://"),
+            Self::Name => is_name() && !value.contains("://"),
+            Self::Time => digits() == value.len() && digits() <= 13,
             Self::Keyword => {
                 digits() <= 2 && value.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
             }
-            Self::Recipient => is_word() || is_phone(),
-            Self::Account => place.is_parameter && (is_word() || is_phone()),
+            Self::Recipient => is_name() || is_phone(),
+            Self::Account => place.is_parameter && (is_name() || is_phone()),
             Self::Credential => {
                 place.is_parameter && (is_word() || holds_json || value.starts_with("-----BEGIN"))
             }
@@ -76,6 +81,8 @@ impl Entry {
         let mut words = line.split(' ');
         let kind = match words.next()? {
             "id" => Kind::Id,
+            "name" => Kind::Name,
+            "time" => Kind::Time,
             "keyword" => Kind::Keyword,
             "recipient" => Kind::Recipient,
             "account" => Kind::Account,
@@ -146,14 +153,16 @@ mod tests {
             lines.all(|it| it.is_empty() || it.starts_with('#') || Entry::of_line(it).is_some())
         );
 
-        let params = Params::of_answer(br#"{"word":"word","words":"two words"}"#).unwrap();
+        let params =
+            Params::of_answer(br#"{"word":"word","time":1790000000,"words":"two words"}"#).unwrap();
         let value = |key| params.root().get(key).unwrap().unwrap();
         for entry in &*ENTRIES {
             let owner = entry.owner.map(|owner| (params.root(), owner.trim_start_matches('*')));
             let (key, is_label) = (entry.name.trim_start_matches('*'), entry.kind == Kind::Label);
             let place = Place { key, owner, is_parameter: !is_label };
             let found = |key| kind(entry.channel.unwrap_or(Channel::Slack), place, value(key));
-            assert!(found("word").is_some_and(|it| (it == Kind::Label) == is_label), "{key}");
+            let fitting = if entry.kind == Kind::Time { "time" } else { "word" };
+            assert!(found(fitting).is_some_and(|it| (it == Kind::Label) == is_label), "{key}");
             let skips_a_sentence = found("words").is_some_and(|it| it != Kind::Label);
             assert_eq!(skips_a_sentence, entry.kind == Kind::Data, "{key}");
         }

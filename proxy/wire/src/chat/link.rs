@@ -24,8 +24,13 @@ pub type LinkRewriter = dyn Fn(&Link, &str) -> Option<String> + Send + Sync;
 
 impl Link {
     pub fn is_in_answer_to(&self, path: &str) -> bool {
-        let path = Path::folded(path);
-        self.answers.iter().any(|end| path.segments().ends_with(end))
+        // Every send is asked, and folding a path allocates.
+        let mentions = |word: &str| {
+            let mut stretches = path.as_bytes().windows(word.len());
+            path.contains('%') || stretches.any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
+        };
+        let mut ends = self.answers.iter().filter(|end| end.iter().copied().all(mentions));
+        ends.any(|end| Path::folded(path).segments().ends_with(end))
     }
 
     /// `json` with its links of this kind replaced and every other byte kept, if it has any.

@@ -18,7 +18,7 @@ impl Sweep<'_> {
     pub(super) fn members(&mut self, object: Node<'_>, name: &str, are_parameters: bool) {
         for member in object.children().filter(|member| !member.is_json_read_as_form()) {
             let key = member.key();
-            if !is_plain_name(key) {
+            if !is_plain_name(key) && !holds_no_words(self.message.channel, key) {
                 self.push(key, Markup::Plain, Source::Key);
             }
             let owner = Some((object, name));
@@ -63,7 +63,7 @@ impl Sweep<'_> {
 fn is_plain_name(key: &str) -> bool {
     let digits = key.bytes().filter(u8::is_ascii_digit).count();
     let is_spelt_so = key.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-.[]".contains(&b));
-    digits == key.len() || is_spelt_so && digits <= 2 && key.len() <= 40
+    is_spelt_so && digits <= 2 && key.len() <= 40
 }
 
 /// A flag, a count, a coordinate, one of Discord's ids, or the name of an upload.

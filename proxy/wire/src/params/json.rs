@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Entry, Kind, Params, ROOT, Repeats};
+use super::{Entry, Kind, Layout, Params, ROOT};
 use crate::json::{Grammar, MAX_DEPTH, Parser, without_bom};
 use crate::limits::MAX_EMBEDDINGS;
 use crate::unreadable::{Result, Unreadable};
@@ -13,12 +13,9 @@ pub(super) fn parse(params: &mut Params, body: &[u8]) -> Result<()> {
     let source = str::from_utf8(without_bom(body)).map_err(|_| Unreadable::Encoding)?;
     let base = params.store(source).start;
     let mut builder = Builder { params, base, offset: body.len() - source.len() };
-    Parser::whole(source, Grammar::RawControls, |json| {
-        // Some of Discord's methods take a list, which becomes one parameter with no name.
-        match builder.params.repeats == Repeats::AllCount && json.peek() != Some(b'{') {
-            true => builder.value(json, ROOT, 0..0, Level::default()),
-            false => builder.members(json, ROOT, Level::default()),
-        }
+    Parser::whole(source, Grammar::RawControls, |json| match builder.params.layout {
+        Layout::Value => builder.value(json, ROOT, 0..0, Level::default()),
+        _ => builder.members(json, ROOT, Level::default()),
     })
 }
 

@@ -65,7 +65,10 @@ impl Params {
         }
         if is_json {
             let inside = body.len() - content.len() + "{".len();
-            params.layout = Layout::Json { first: params.entries.len(), inside };
+            params.layout = match repeats {
+                Repeats::AllCount if !content.starts_with(b"{") => Layout::Value,
+                _ => Layout::Json { first: params.entries.len(), inside },
+            };
             json::parse(&mut params, &body)?;
         } else if !content.is_empty() {
             params.layout = Layout::Form;
@@ -224,6 +227,8 @@ enum Layout {
     Form,
     /// The body is one upload.
     File,
+    /// JSON that is no object, such as Discord's list of commands. It is one parameter with no name.
+    Value,
     Json {
         /// The first entry of the object. Those before it are the same body, read as a form.
         first: usize,

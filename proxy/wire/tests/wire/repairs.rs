@@ -185,9 +185,9 @@ pub(crate) fn spanned(text: &Text) -> Vec<(SpanKind, String)> {
     spans.map(|span| (span.kind, text.raw()[span.range.clone()].to_owned())).collect()
 }
 
-/// Leaves out the hashes of uploads too, which change with an attachment, and media that is a text.
+/// Also leaves out the hashes of uploads and of unlisted fields, and media that is a text.
 fn all_but_texts(mut message: Message, texts: &[Text]) -> String {
-    message.texts.clear();
+    (message.texts, message.unlisted) = (Vec::new(), None);
     let is_text = |value: &str| texts.iter().any(|text| text.raw() == value);
     message.media.retain(|media| {
         media.split_once('=').is_none_or(|(name, value)| name != "upload" && !is_text(value))

@@ -82,6 +82,19 @@ fn ids_credentials_and_an_apps_own_data_are_not_read() {
 }
 
 #[test]
+fn a_name_alone_does_not_exempt_a_bare_card_number() {
+    const CARD: &str = "4532015112830366";
+    for request in [
+        telegram("sendPhoto", &format!("photo={CARD}")),
+        slack("reminders.add", &format!("time={CARD}")),
+        slack("novel.set", &format!(r#"{{"totals":{{"{CARD}":1}}}}"#)),
+        Request::new(WHATSAPP, "/60/whatsapp_business_profile", &format!("address={CARD}")),
+    ] {
+        assert_eq!(request.scanned(), [CARD], "{request:?}");
+    }
+}
+
+#[test]
 fn a_plain_send_has_one_text() {
     for request in [
         telegram("sendMessage", "chat_id=-1001234567890&text=a&parse_mode=MarkdownV2"),

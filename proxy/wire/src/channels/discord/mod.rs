@@ -1,5 +1,6 @@
 //! Discord: a bot's channel routes, webhooks, and the answers to interactions.
 
+mod endpoint;
 mod inbound;
 mod inflate;
 mod other;
@@ -19,9 +20,10 @@ use outwarden_rules::file::Dialect;
 use outwarden_rules::{Act, Channel, Chat, Markup, Message, Receipt, Role, Time};
 use serde_json::{Value, json};
 
+use self::endpoint::{Address, Endpoint};
 use super::slack;
 use crate::chat::other::is_write;
-use crate::chat::shape::{Field, Shape};
+use crate::chat::shape::Field;
 use crate::chat::{
     Amendment, BuiltIn, ChatApi, Descriptor, Envelope, Interest, Link, Notifier, Withheld,
     bot_author, credentials, decode_json, ids, reader, shortened,
@@ -242,78 +244,6 @@ impl ChatApi for Discord {
     fn synthetic_id(&self, now: Time, random: u64) -> String {
         success::synthetic_id(now, random)
     }
-}
-
-struct Endpoint<'a> {
-    address: Address<'a>,
-    act: Act,
-    /// The message that the path names.
-    target: Option<&'a str>,
-    /// Absent where the request shows no text.
-    shape: Option<&'static Shape>,
-}
-
-impl<'a> Endpoint<'a> {
-    fn of(head: &Parts, path: &'a Path) -> Option<Self> {
-        use Act::{Delete, Edit, Gesture, Send};
-        use shapes::{CALLBACK, GITHUB, MESSAGE, THREAD};
-
-        let segments = path.segments();
-        let is_resource =
-            |s: &&str| matches!(*s, "channels" | "lobbies" | "webhooks" | "interactions");
-        let (address, rest) = match segments[segments.iter().position(is_resource)?..] {
-            ["channels" | "lobbies", id, ref rest @ ..] => (Address::Channel(id), rest),
-            ["webhooks", id, token, ref rest @ ..] => (Address::Webhook { id, token }, rest),
-            ["interactions", id, token, ref rest @ ..] => {
-                (Address::Interaction { id, token }, rest)
-            }
-            _ => return None,
-        };
-        let (act, target, shape) = match (address, head.method.as_str(), rest) {
-            (Address::Interaction { .. }, "POST", ["callback"]) => (Send, None, Some(&CALLBACK)),
-            (Address::Webhook { .. }, "POST", []) => (Send, None, Some(&MESSAGE)),
-            (Address::Webhook { .. }, "POST", ["slack"]) => (Send, None, Some(&slack::MESSAGE)),
-            (Address::Webhook { .. }, "POST", ["github"]) => (Send, None, Some(&GITHUB)),
-            (_, "POST", ["messages"]) => (Send, None, Some(&MESSAGE)),
-            (_, "POST", ["threads"]) => (Send, None, Some(&THREAD)),
-            (_, "POST", ["messages", id, "threads"]) => (Send, Some(*id), Some(&THREAD)),
-            (_, "PATCH", ["messages", id]) => (Edit, Some(*id), Some(&MESSAGE)),
-            (_, "DELETE", ["messages", id]) => (Delete, Some(*id), None),
-            (_, "POST", ["messages", "bulk-delete" | "bulk_delete"]) => (Delete, None, None),
-            (_, "POST", ["typing"]) => (Gesture, None, None),
-            (_, "POST", ["messages", id, "crosspost"])
-            | (_, "PUT" | "DELETE", ["pins", id] | ["messages", "pins", id])
-            | (_, "PUT" | "DELETE", ["messages", id, "reactions", ..]) => {
-                (Gesture, Some(*id), None)
-            }
-            _ => return None,
-        };
-        Some(Self { address, act, target, shape })
-    }
-
-    fn is_callback(&self) -> bool {
-        matches!(self.address, Address::Interaction { .. })
-    }
-
-    /// Whether this sends an ordinary message, and so could send another.
-    fn posts_message(&self) -> bool {
-        self.act == Act::Send && self.shape.is_some_and(|shape| ptr::eq(shape, &shapes::MESSAGE))
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Address<'a> {
-    /// Threads, direct messages and lobbies too.
-    Channel(&'a str),
-    /// An interaction's follow-ups too, where `id` is the application's.
-    Webhook {
-        id: &'a str,
-        token: &'a str,
-    },
-    Interaction {
-        id: &'a str,
-        token: &'a str,
-    },
 }
 
 /// The object that holds the message's fields.

@@ -5,6 +5,7 @@ mod inbound;
 mod methods;
 mod rate_limit;
 mod shapes;
+mod stream;
 mod web_api;
 
 use http::header::AUTHORIZATION;

@@ -143,6 +143,17 @@ impl ChatApi for WebApi {
         patch.apply(head, &path)
     }
 
+    fn append(
+        &self,
+        sent: &Envelope,
+        head: &Parts,
+        chat: &Chat,
+        id: &str,
+        text: &str,
+    ) -> Option<Rewritten> {
+        super::stream::append(sent, head, chat, id, text)
+    }
+
     fn synthetic_success(&self, request: Withheld<'_>) -> Response<Bytes> {
         let Withheld { sent, head, chat, id, .. } = request;
         let method = Method::of(head).map_or("", |method| method.name);

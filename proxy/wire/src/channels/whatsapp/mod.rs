@@ -5,7 +5,6 @@ mod rate_limit;
 mod rewrite;
 mod shapes;
 mod twilio;
-mod twilio_services;
 
 use std::io::Read;
 

@@ -30,6 +30,8 @@ impl<'a> Patch<'a> {
                 let whole = 0..params.body_length;
                 Vec::from_iter(self.files.remove(&0).map(|file| (whole, file)))
             }
+            Layout::Value if !added.is_empty() => return None,
+            Layout::Value => self.list(Syntax::Json, &in_body, &[], 0),
             Layout::Form => self.list(Syntax::Form, &in_body, &added, 0),
             Layout::Json { first, inside } => {
                 let (as_form, members) = in_body.split_at(in_body.partition_point(|i| i < first));

@@ -4,7 +4,7 @@ use http::Method;
 use http::request::Parts;
 use outwarden_rules::{Act, Channel, Chat, Message};
 
-use super::twilio::{address, person};
+use super::{address, person};
 use crate::chat::shape::Field::{ComparedExcept, Hidden, Nested, Text};
 use crate::chat::shape::{COMPARED, Shape, body, detail};
 use crate::chat::{Envelope, ids, other, reader};
