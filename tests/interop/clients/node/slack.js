@@ -5,7 +5,9 @@ import { BASE_URL, TOKEN, sendAll } from "./contract.js";
 const CHANNEL = "C0000000001";
 
 export async function sendAllWith({ WebClient, ErrorCode }, proxyOptions) {
-  const client = new WebClient(TOKEN, BASE_URL ? { slackApiUrl: `${BASE_URL}/api/` } : proxyOptions());
+  const way = BASE_URL ? { slackApiUrl: `${BASE_URL}/api/` } : proxyOptions();
+  // It logs a rate limit to stdout, which is for the results.
+  const client = new WebClient(TOKEN, { ...way, logLevel: "warn" });
 
   async function send(text, file) {
     if (!file) return (await client.chat.postMessage({ channel: CHANNEL, text })).ts;

@@ -6,7 +6,7 @@ from pathlib import Path
 from aiogram import Bot
 from aiogram.client.session.aiohttp import AiohttpSession
 from aiogram.client.telegram import PRODUCTION, TelegramAPIServer
-from aiogram.exceptions import TelegramBadRequest
+from aiogram.exceptions import TelegramBadRequest, TelegramRetryAfter
 from aiogram.types import FSInputFile
 
 from contract import BASE_URL, PROXY_URL, TOKEN, send_all
@@ -25,7 +25,7 @@ async def send(text: str, file: Path | None) -> int:
 
 async def main() -> None:
     async with bot:
-        await send_all(send, TelegramBadRequest)
+        await send_all(send, (TelegramBadRequest, TelegramRetryAfter))
 
 
 asyncio.run(main())

@@ -23,7 +23,7 @@ def report(**result: object) -> None:
 
 async def send_all(
     send: Callable[[str, Path | None], object],
-    refusal: type[Exception],
+    refusal: type[Exception] | tuple[type[Exception], ...],
     listen: Callable[[], Awaitable[str]] | None = None,
 ) -> None:
     """Reports what `send` makes of each message: an id, or the SDK's own `refusal`.

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from telegram import Bot
-from telegram.error import BadRequest
+from telegram.error import BadRequest, RetryAfter
 
 from contract import BASE_URL, TOKEN, send_all
 
@@ -21,7 +21,7 @@ async def send(text: str, file: Path | None) -> int:
 
 async def main() -> None:
     async with bot:
-        await send_all(send, BadRequest)
+        await send_all(send, (BadRequest, RetryAfter))
 
 
 asyncio.run(main())
