@@ -123,7 +123,12 @@ impl<'a> ChannelClient<'a> {
         decline_compression(&mut head.headers);
         let timeout = limits::send_deadline(payload.len());
         let deadline = Instant::now() + timeout;
-        let (mut head, body) = match self.exchange.forward(head, payload, timeout).await {
+        let forward = |head| self.exchange.forward(head, payload, timeout);
+        let forwarded = match self.exchange.base {
+            Some(_) => Box::pin(self.exchange.with_links_rewritten(head, forward)).await,
+            None => forward(head).await,
+        };
+        let (mut head, body) = match forwarded {
             Ok(response) => response.into_parts(),
             Err(failure) => return self.failed(&failure),
         };
