@@ -1,6 +1,5 @@
 //! After a 429, nothing reaches that limit's scope until it has passed.
 
-mod markup;
 mod waiting;
 
 use bytes::Bytes;
