@@ -40,6 +40,7 @@ mod outcomes;
 mod oversight;
 mod previews;
 mod rate_limits;
+mod refused_markup;
 mod releases;
 mod reload;
 mod repairs;
