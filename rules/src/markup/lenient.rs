@@ -79,12 +79,12 @@ impl Reader<'_, '_> {
         Some(at + len)
     }
 
-    /// Skips an address, whose underscores and tildes are marks only at its very end.
+    /// Skips an address, whose `_`, `~` and `=` are marks only at its very end.
     fn bare_url(&self, at: usize) -> Option<usize> {
         let rest = self.raw[at..].strip_prefix("://")?;
         let len = rest.find(|c: char| c.is_whitespace() || "<>[]|*`&\\".contains(c));
-        let address =
-            rest[..len.unwrap_or(rest.len())].trim_end_matches(['_', '~', '.', ',', '!', '?', ')']);
+        let address = rest[..len.unwrap_or(rest.len())]
+            .trim_end_matches(['_', '~', '=', '.', ',', '!', '?', ')']);
         Some(at + 3 + address.len())
     }
 

@@ -116,6 +116,7 @@ fn rich_elements_are_separate_words_and_styles_are_not() {
         RichMarkdown,
         &[
             ("1==2==||3|| <u>**4**</u> `<u>5</u>` a == b", "123 4 <u>5</u> a == b"),
+            ("==https://a.example/?b==c==", "https://a.example/?b==c"),
             ("<details open>\n\n>a\n\n</details>", "\n\na\n\n"),
         ],
     );
