@@ -10,7 +10,8 @@ const HERMES: &str = "agent.default.runtime = 'hermes'";
 
 /// Numbered paragraphs of about 1,500 characters, of which Discord takes one a message.
 fn paragraphs(count: usize) -> Vec<String> {
-    (1..=count).map(|n| format!("Part {n}.{}", " More words.".repeat(125))).collect()
+    let rows = |part| String::from_iter((0..125).map(|row| format!(" Row {part:02}/{row:03}.")));
+    (1..=count).map(|n| format!("Part {n}.{}", rows(n))).collect()
 }
 
 fn bodies(channels: &Channels) -> Vec<Value> {
@@ -180,7 +181,7 @@ async fn two_messages_that_differ_only_in_what_is_masked_both_arrive() {
 
 #[tokio::test]
 async fn a_value_is_found_across_two_appends_and_across_a_cut() {
-    for (rules, last_piece) in [("", "Card 4242 4242"), (HERMES, "‹redacted› paid")] {
+    for (rules, last_piece) in [("", "Card "), (HERMES, "‹redacted› paid")] {
         let (proxy, channels) = start(rules).await;
         let stream = |method: &str, ts: Option<&str>, text: &str| {
             api_call(
@@ -198,9 +199,8 @@ async fn a_value_is_found_across_two_appends_and_across_a_cut() {
     }
 
     let (proxy, channels) = start(HERMES).await;
-    proxy
-        .call(send("a", "discord", "1", &format!("{}{CARD} and so on", "word ".repeat(398))))
-        .await;
+    let words: String = (100..498).map(|n| format!("w{n} ")).collect();
+    proxy.call(send("a", "discord", "1", &format!("{words}{CARD} and so on"))).await;
     assert!(channels.shown().len() == 2 && !channels.shown().concat().contains("4242"));
 }
 

@@ -17,6 +17,8 @@ pub(crate) struct Judged<'a> {
     pub(super) chat: Cow<'a, Chat>,
     /// For a piece of a streamed message, all of its pieces so far.
     whole: Option<Message>,
+    /// For an append, the end of the pieces before it, as they came in.
+    pub(crate) earlier: String,
 }
 
 impl<'a> Judged<'a> {
@@ -34,7 +36,8 @@ impl<'a> Judged<'a> {
             earlier: &stream.unmasked_end,
         };
         let (verdict, repair) = judge_message(message, policy, context);
-        (Self { whole: stream.whole(&repair.message), policy, repair, chat }, verdict)
+        let (whole, earlier) = (stream.whole(&repair.message), stream.unmasked_end.clone());
+        (Self { policy, repair, chat, whole, earlier }, verdict)
     }
 
     /// As the chat will show it.

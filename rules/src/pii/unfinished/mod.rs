@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Kind, Scanner, chars};
+use super::{Kind, Scanner, card, chars, national_id, secret};
 
 /// How likely it is that more text will follow. The less likely, the more evidence is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,10 +50,10 @@ impl Scanner<'_> {
         (self.wanted)(Kind::CreditCard)
             && !number.continues_row()
             && (is_expected || is_telling())
-            && layouts.iter().filter_map(|layout| number.completed(layout)).any(|mut card| {
-                set_check_digit(&mut card);
-                self.is_hit(Kind::CreditCard, number.before, &card)
-            })
+            && layouts
+                .iter()
+                .filter_map(|layout| number.completed(layout))
+                .any(|card| self.is_hit(Kind::CreditCard, number.before, &with_check_digit(card)))
     }
 
     fn begins_ssn(&self, number: &Begun<'_>, growth: Growth) -> bool {
@@ -75,7 +75,7 @@ impl Scanner<'_> {
         starts.into_iter().rev().find(|&start| {
             (self.wanted)(Kind::NationalId)
                 && chars::find_digit(text, start).is_some()
-                && text.is_empty() /*N*/
+                && national_id::is_named(text, start..text.len())
         })
     }
 
@@ -86,12 +86,10 @@ impl Scanner<'_> {
         let at = text.len() - text.bytes().rev().take_while(u8::is_ascii_graphic).count();
         let (before, word) = text.split_at(at);
         let in_word = || {
-            let by_prefix = None::<usize> /*K*/
-                .map(|start| at + start);
+            let by_prefix = secret::begun_key(word).map(|start| at + start);
             by_prefix.or_else(|| self.in_padded(before, word).filter(|_| growth > Growth::Unlikely))
         };
-        None::<usize> /*B*/
-            .or_else(|| is_token(word).then(in_word)?)
+        self.secrets.begun(text).or_else(|| is_token(word).then(in_word)?)
     }
 
     /// Finds the secrets that are known by their name or their parts.
@@ -177,13 +175,13 @@ impl<'a> Begun<'a> {
     }
 }
 
-/// Makes the last digit Luhn's.
-fn set_check_digit(card: &mut String) {
-    card.pop();
-    let digits = card.chars().rev().filter_map(|c| c.to_digit(10));
-    let weighted = digits.zip([2, 1].into_iter().cycle()).map(|(digit, weight)| digit * weight);
-    let sum: u32 = weighted.map(|product| product / 10 + product % 10).sum();
-    card.extend(char::from_digit((10 - sum % 10) % 10, 10));
+/// With the last digit that passes Luhn's check.
+fn with_check_digit(mut number: String) -> String {
+    number.pop();
+    let digits = Vec::from_iter(number.chars().filter_map(chars::digit));
+    let check = (0..10).find(|&last| card::passes_luhn(&[&digits[..], &[last]].concat()));
+    number.extend(check.map(|digit| char::from(b'0' + digit)));
+    number
 }
 
 /// How many of a value's first characters may show. They tell little, and most numbers are no longer.

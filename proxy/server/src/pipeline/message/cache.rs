@@ -7,6 +7,7 @@ use outwarden_rules::ledger::Key;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
+use super::preview::Registry;
 use crate::limits;
 use crate::payload::Payload;
 
@@ -15,6 +16,7 @@ pub(crate) struct ResponseCache {
     answers: Cache<u64, Response<Bytes>, ByBytes>,
     /// Each author's delete of a message that other senders still hold, by upstream.
     deletes: Cache<(String, Key), Request<Bytes>, ByBytes>,
+    pub(super) previews: Registry,
 }
 
 impl Default for ResponseCache {
@@ -22,6 +24,7 @@ impl Default for ResponseCache {
         Self {
             answers: Cache::with_weighter(64, limits::KEPT_ANSWERS, ByBytes),
             deletes: Cache::with_weighter(64, limits::KEPT_DELETES, ByBytes),
+            previews: Registry::default(),
         }
     }
 }

@@ -5,6 +5,7 @@ mod client;
 mod decode;
 mod dispatch;
 mod follow_up;
+mod preview;
 mod split;
 mod unjudged;
 
@@ -22,6 +23,7 @@ use tokio::sync::oneshot;
 pub(crate) use self::cache::ResponseCache;
 use self::client::{ChannelClient, Delivery};
 use self::follow_up::FollowUp;
+use self::preview::Preview;
 use super::Exchange;
 use crate::body::Body;
 use crate::clock::now;
@@ -65,7 +67,8 @@ async fn send(exchange: &mut Exchange, head: Parts, payload: Payload, responder:
         let Exchange { pipeline, agent, account, .. } = &*exchange;
         let (message, weight) = (&request.envelope.message, request.envelope.weight());
         let outgoing = Outgoing { caller: exchange.caller(), account, message, weight, approval };
-        let mut wire = Wire { client: ChannelClient::new(exchange, &request), responder };
+        let client = ChannelClient::new(exchange, &request);
+        let mut wire = Wire { client, preview: Preview::begin(client).await, responder };
         let Some(retry) = pipeline.guard.run(outgoing, &mut wire).await else { return };
         if !Box::pin(pipeline.guard.may_resend(retry, agent)).await {
             return;
@@ -77,6 +80,7 @@ async fn send(exchange: &mut Exchange, head: Parts, payload: Payload, responder:
 /// Outwarden sends the message itself, and answers as the channel would.
 struct Wire<'a> {
     client: ChannelClient<'a>,
+    preview: Preview<'a>,
     responder: &'a mut Responder,
 }
 
@@ -120,7 +124,7 @@ impl Transport for Wire<'_> {
         verdict: &mut Verdict,
     ) -> Result<(Outcome, Self::Reply), Unwritable> {
         let Delivery { outcome, response, .. } =
-            self.client.send_planned(&judged.repair, intent, plan, verdict).await?;
+            self.preview.send(judged, intent, plan, verdict).await?;
         if matches!(outcome, Outcome::Delivered(_)) && !self.is_waiting() {
             let Exchange { pipeline, id, .. } = self.client.exchange;
             pipeline.cache.keep_answer(*id, &response);
@@ -135,6 +139,7 @@ impl Transport for Wire<'_> {
         Conclusion { ending, verdict, cleanup, unfinished }: Conclusion<Self::Reply>,
     ) {
         let (client, pipeline) = (self.client, &self.client.exchange.pipeline);
+        self.preview.end(judged, verdict.block().is_some());
         let accept = |id: Option<String>| client.accept(intent.chat(), id.as_deref());
         let mut response = match ending {
             Ending::Forwarded(response) => response,
@@ -164,6 +169,9 @@ impl Transport for Wire<'_> {
             Box::pin(follow_up.try_once()).await;
         }
         self.responder.send(response.map(Payload::into_body));
+        if self.preview.holds_anything() {
+            Box::pin(self.preview.release(judged, intent)).await;
+        }
         if !follow_up.is_done() {
             Box::pin(follow_up.complete()).await;
         }
