@@ -70,6 +70,16 @@ async fn the_owner_sees_each_notice_once_and_again_after_asking_again() {
 }
 
 #[tokio::test]
+async fn a_line_of_progress_shows_once_as_it_is_and_can_be_edited() {
+    let (proxy, channels) = start(RULES).await;
+    let progress = |minutes: u32| format!("⏳ Working — {minutes} min");
+    let id = say(&proxy, GROUP, &progress(3)).await;
+    proxy.call(change("a", "telegram", GROUP, &id, Some(&progress(6)))).await;
+    say(&proxy, GROUP, &progress(9)).await;
+    assert_eq!(channels.shown(), [progress(6)]);
+}
+
+#[tokio::test]
 async fn a_line_that_the_chat_does_not_show_does_not_count() {
     let (proxy, channels) = start(RULES).await;
     for status in [400, 500] {
@@ -169,6 +179,8 @@ async fn a_check_and_a_dry_run_give_the_line_too() {
     let second = api("check", to_customer(error(2))).await;
     assert_eq!(json!([second["allow"], second["rule"]]), json!([false, "notice"]));
 
-    let printed = proxy.printed_by(&["try", "--channel", "discord", &error(1)]).await;
+    let (rules, text) = (proxy.rules(), error(1));
+    let args = ["try", "--rules", rules.to_str().unwrap(), "--chat", GROUP, &text];
+    let printed = proxy.printed_by(&args).await;
     assert!(printed.contains(LINE), "{printed}");
 }

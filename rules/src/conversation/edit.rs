@@ -47,8 +47,9 @@ pub(super) fn reserve(tx: &mut Txn, may_wait: bool) -> Step {
         && after.is_some_and(|it| preview::toggle_cursor(tx.intent, &it).lock == before.lock);
     let finishes = is_twin && is_single && !tx.fingerprint.has_cursor;
 
-    // A preview that turns into a repeated notice is deleted, and its id stands for the first.
-    if tx.intent.shows_once() && tx.policy.withholds(Action::Drop) && !keeps_text {
+    // A preview that would turn into a second neutral line is deleted, and its id stands for the first.
+    let is_neutral = tx.intent.is_neutral && tx.intent.shows_once();
+    if is_neutral && tx.policy.withholds(Action::Drop) && !keeps_text {
         if same {
             return tx.withhold(vec![notice::repeat()]);
         }

@@ -29,6 +29,8 @@ pub struct Intent<'a> {
     pub(super) cut: Option<parts::Cut>,
     /// It is a runtime's own notice, and says nothing else.
     pub(super) is_notice: bool,
+    /// A notice was taken out of it.
+    pub(super) is_neutral: bool,
     is_empty: bool,
 }
 
@@ -48,6 +50,7 @@ impl<'a> Intent<'a> {
             approval: Approval::Unasked,
             cut: None,
             is_notice: false,
+            is_neutral: false,
             is_empty: false,
             message,
             policy,
@@ -60,6 +63,7 @@ impl<'a> Intent<'a> {
         let gist = repair.notice.as_ref().and_then(|notice| notice.gist.as_ref());
         self.cut = repair.split.as_ref().map(|split| parts::Cut::of(split, self.scope.keyer));
         (self.is_empty, self.is_notice) = (repair.is_empty, gist.is_some());
+        self.is_neutral = repair.notice.as_ref().is_some_and(|notice| notice.is_withheld);
         if let Some(gist) = gist.filter(|_| self.shows_once()) {
             let gist = Text::new("text", Role::Body, gist, Markup::Plain);
             self.fingerprint = Fingerprint::of(&[gist], &[], self.scope.keyer);

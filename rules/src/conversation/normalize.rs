@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
+use crate::checks::preview::without_cursor;
 use crate::markup::{self, Ranges, Rendered};
 use crate::{SpanKind, Text};
 
@@ -161,13 +162,6 @@ fn without_banners(mut text: &str) -> &str {
         }
     }
     text
-}
-
-/// Removes a streaming cursor: one block character at the end. Several are a progress bar.
-fn without_cursor(text: &str) -> Option<&str> {
-    let is_block = |c: char| ('▀'..='▟').contains(&c);
-    let rest = text.trim_end().strip_suffix(|c| ('█'..='▏').contains(&c))?;
-    (!rest.trim().is_empty() && !rest.ends_with(is_block)).then_some(rest)
 }
 
 /// Joiners are left in, since they change how emoji and some scripts look.

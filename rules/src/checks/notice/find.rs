@@ -54,10 +54,14 @@ fn candidates(text: &str, is_quoted: impl Fn(usize) -> bool) -> Vec<Found> {
         let mut end = line_end(text, at);
         let line = &text[at..end];
         is_fenced ^= line.matches("```").count() % 2 == 1;
-        let mut found = trace::at(text, at);
-        if found.is_none() {
-            (found, end) = statement::at(text, at);
-        }
+        let found;
+        (found, end) = match cue_in(line) {
+            Some(cue) => match trace::at(text, at) {
+                Some(trace) => (Some(trace), end),
+                None => statement::at(text, at, cue),
+            },
+            None => (None, end),
+        };
         let last = all.last_mut();
         match (found, last) {
             (Some(found), _) if is_fenced || is_quoted(found.range.start) => end = found.range.end,
@@ -69,7 +73,7 @@ fn candidates(text: &str, is_quoted: impl Fn(usize) -> bool) -> Vec<Found> {
                 all.push(found);
             }
             (None, Some(last)) if Shapes::get().is(Part::Tail, line) => {
-                if is_near || text[last.range.end..at].trim().is_empty() {
+                if is_near || text[last.range.end..at].trim_end().is_empty() {
                     last.range.end = end;
                 }
             }

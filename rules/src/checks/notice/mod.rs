@@ -14,6 +14,7 @@ use std::cell::LazyCell;
 use std::ops::Range;
 
 use self::find::{between, is_prose};
+use self::shapes::{Part, Shapes};
 use super::code::code_in;
 use super::{Context, Repair, masked};
 use crate::markup::Ranges;
@@ -67,7 +68,9 @@ pub(super) fn check(
     let detail = edited(text, rest.map(|gap| Splice::new(gap, "\n")));
 
     let is_owners = |chat| context.operator.owns(message.channel, chat);
+    let is_progress = Shapes::get().is(Part::Progress, text.rendered().text());
     let (action, reason) = match rule.action {
+        Action::Redact if is_progress => (Action::Flag, KEPT),
         Action::Redact if is_owners(&message.chat) || is_owners(context.chat) => {
             (Action::Flag, KEPT)
         }
@@ -150,6 +153,7 @@ fn replaced(text: &Text, notices: &[Range<usize>], line: &str) -> Text {
     let edits = notices.iter().enumerate().map(|(index, notice)| {
         let after = &shown[notice.end..];
         match index + 1 == notices.len() && !is_prose(after) {
+            true if after.trim().is_empty() => Splice::new(notice.start..shown.len(), PLACE),
             true => Splice::new(notice.clone(), PLACE),
             false => {
                 let next = notices.get(index + 1).map_or(shown.len(), |next| next.start);
@@ -189,5 +193,5 @@ const PLACE: &str = "\u{fdd0}";
 /// How many bytes of each end of a long notice are kept.
 const DETAIL_END: usize = 700;
 const HELD: &str = "The message holds a runtime's own notice, so send it without that.";
-const KEPT: &str = "It holds a runtime's own notice, which the operator's chat keeps.";
+const KEPT: &str = "It holds a runtime's own notice, which this chat may see once.";
 const REPLACED: &str = "A runtime's own notice was kept out of this chat.";

@@ -7,81 +7,93 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use serde::Deserialize;
 
-pub(super) const DATA: &str = include_str!("../../../data/notices.toml");
+const DATA: &str = include_str!("../../../data/notices.toml");
 
-/// Every message is searched for cues. The rest is built only once one is found.
-static CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA));
-    builder.build(File::read().cues).expect("the cues are tested")
-});
-
-/// Where the first cue is, if there is one near the start of `line`.
+/// Where the first cue is, if there is one near the start of `line` or just before an error's body.
 pub(super) fn cue_in(line: &str) -> Option<usize> {
-    CUES.find(&line.as_bytes()[..line.len().min(CUE_REACH)]).map(|cue| cue.start())
+    let first_from = |start: usize| {
+        let near = &line.as_bytes()[start..line.len().min(start + CUE_REACH)];
+        Shapes::get().cues.find(near).map(|cue| start + cue.start())
+    };
+    first_from(0).or_else(|| first_from((line.find('{')? + 1).saturating_sub(CUE_REACH)))
 }
 
+/// Every message is searched for cues. A pattern is compiled only once a message needs it.
 pub(super) struct Shapes {
-    pub(super) signs: String,
-    subjects: HashSet<String>,
-    words: HashSet<String>,
-    clues: Vec<Clue>,
-    clue_patterns: RegexSet,
-    /// By [`Part`].
-    parts: Vec<Regex>,
+    pub(super) file: File,
+    cues: AhoCorasick,
+    /// The subjects among them too.
+    words: OnceLock<HashSet<&'static str>>,
+    clues: OnceLock<RegexSet>,
+    known: OnceLock<Regex>,
+    parts: [OnceLock<Regex>; Part::Explanation as usize + 1],
 }
 
 impl Shapes {
     pub(super) fn get() -> &'static Self {
-        static SHAPES: OnceLock<Shapes> = OnceLock::new();
-        SHAPES.get_or_init(|| Self::new(File::read()).expect("the patterns are tested"))
-    }
-
-    fn new(file: File) -> Result<Self, regex::Error> {
-        let any_of = |part: &Part| {
-            let lines = file.line.iter().filter(|line| line.part == *part);
-            let patterns = Vec::from_iter(lines.map(|line| format!("(?:{})", line.pattern)));
-            RegexBuilder::new(&patterns.join("|")).unicode(false).build()
-        };
-        let set = |words: &str| words.split_whitespace().map(str::to_owned).collect();
-        let mut clues = RegexSetBuilder::new(file.clue.iter().map(|clue| &clue.pattern));
-        Ok(Self {
-            parts: Part::ALL.iter().map(any_of).collect::<Result<_, _>>()?,
-            clue_patterns: clues.unicode(false).case_insensitive(true).build()?,
-            subjects: set(&file.subjects),
-            words: set(&file.words),
-            signs: file.signs,
-            clues: file.clue,
-        })
+        static SHAPES: LazyLock<Shapes> = LazyLock::new(|| {
+            let file: File = toml::from_str(DATA).expect(TESTED);
+            let mut cues = AhoCorasick::builder();
+            cues.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA));
+            let (words, clues, known, parts) = Default::default();
+            Shapes { cues: cues.build(&file.cues).expect(TESTED), file, words, clues, known, parts }
+        });
+        &SHAPES
     }
 
     pub(super) fn is(&self, part: Part, line: &str) -> bool {
-        self.parts[part as usize].is_match(line.as_bytes())
+        self.regex(part).is_match(line.as_bytes())
     }
 
     /// Where in `line` such a part starts.
     pub(super) fn start_of(&self, part: Part, line: &str) -> Option<usize> {
-        self.parts[part as usize].find(line.as_bytes()).map(|found| found.start())
+        self.regex(part).find(line.as_bytes()).map(|found| found.start())
     }
 
     pub(super) fn clues_in(&self, text: &str) -> impl Iterator<Item = &Clue> {
-        self.clue_patterns.matches(text.as_bytes()).into_iter().map(|index| &self.clues[index])
+        let clues = self.clues.get_or_init(|| {
+            let mut set = RegexSetBuilder::new(self.file.clue.iter().map(|clue| &clue.pattern));
+            set.unicode(false).case_insensitive(true).build().expect(TESTED)
+        });
+        clues.matches(text.as_bytes()).into_iter().map(|index| &self.file.clue[index])
+    }
+
+    pub(super) fn is_known(&self, text: &str) -> bool {
+        let known = self.file.clue.iter().filter(|clue| clue.is_known);
+        let build = || any_of("(?i)^", known.map(|clue| &*clue.pattern));
+        self.known.get_or_init(build).is_match(text.as_bytes())
     }
 
     /// Whether it has no word that a runtime would not use of itself.
-    pub(super) fn is_jargon(&self, text: &str) -> bool {
+    pub(super) fn is_jargon(&'static self, text: &str) -> bool {
+        let lists = [&self.file.words, &self.file.subjects].into_iter();
+        let jargon =
+            self.words.get_or_init(|| lists.flat_map(|it| it.split_whitespace()).collect());
         words(text).all(|word| {
-            let lower = word.to_lowercase();
-            self.words.contains(&lower)
-                || self.subjects.contains(&lower)
+            word.to_lowercase().split('-').all(|part| jargon.contains(part))
                 || self.is(Part::Name, word)
-                || lower.contains('-') && self.is_jargon(&lower.replace('-', " "))
         })
     }
 
     pub(super) fn has_subject(&self, text: &str) -> bool {
-        words(text).any(|word| self.subjects.contains(&word.to_lowercase()))
+        let subjects = || self.file.subjects.split_whitespace();
+        let mut parts = words(text).flat_map(|word| word.split('-'));
+        parts.any(|part| subjects().any(|subject| subject.eq_ignore_ascii_case(part)))
     }
+
+    pub(super) fn is_sign(&self, c: char) -> bool {
+        self.file.signs.contains(c)
+    }
+
+    fn regex(&self, part: Part) -> &Regex {
+        let lines = self.file.line.iter().filter(|line| line.part == part);
+        self.parts[part as usize].get_or_init(|| any_of("", lines.map(|line| &*line.pattern)))
+    }
+}
+
+fn any_of<'a>(prefix: &str, patterns: impl Iterator<Item = &'a str>) -> Regex {
+    let any = Vec::from_iter(patterns.map(|pattern| format!("(?:{pattern})"))).join("|");
+    RegexBuilder::new(&format!("{prefix}(?:{any})")).unicode(false).build().expect(TESTED)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -92,18 +104,12 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct File {
-    pub(super) cues: Vec<String>,
+    cues: Vec<String>,
     signs: String,
     subjects: String,
     words: String,
     pub(super) clue: Vec<Clue>,
     pub(super) line: Vec<Line>,
-}
-
-impl File {
-    pub(super) fn read() -> Self {
-        toml::from_str(DATA).expect("the file is tested")
-    }
 }
 
 #[derive(Deserialize)]
@@ -113,7 +119,7 @@ pub(super) struct Clue {
     #[serde(default)]
     pub(super) is_raw: bool,
     #[serde(default)]
-    pub(super) is_known: bool,
+    is_known: bool,
     #[cfg(test)]
     pub(super) example: String,
 }
@@ -133,21 +139,11 @@ pub(super) enum Part {
     Opener,
     Frame,
     Inner,
+    Progress,
     Tail,
     Introduction,
     Explanation,
 }
 
-impl Part {
-    const ALL: [Self; 7] = [
-        Self::Name,
-        Self::Opener,
-        Self::Frame,
-        Self::Inner,
-        Self::Tail,
-        Self::Introduction,
-        Self::Explanation,
-    ];
-}
-
-const CUE_REACH: usize = 200;
+const CUE_REACH: usize = 100;
+const TESTED: &str = "the data file is tested";

@@ -6,13 +6,16 @@
 use super::find::{Found, line_end};
 use super::shapes::{Part, Shapes, cue_in};
 
-/// The notice in the line at `at`, and where that line ends with all that runs on from it.
-pub(super) fn at(text: &str, at: usize) -> (Option<Found>, usize) {
+/// The notice in the line at `at`, and where that line ends with all that runs on from it. `cue` is
+/// the place of the line's first cue.
+pub(super) fn at(text: &str, at: usize, cue: usize) -> (Option<Found>, usize) {
     let line = &text[at..line_end(text, at)];
-    let Some(cue) = cue_in(line).filter(|_| !line.starts_with("    ") && !line.starts_with('\t'))
-    else {
+    if line.starts_with("    ") || line.starts_with('\t') {
         return (None, at + line.len());
-    };
+    }
+    if Shapes::get().is(Part::Progress, line) {
+        return (Some(Found { range: at..at + line.len(), is_sure: false }), at + line.len());
+    }
     let end = body_end(text, at, line).unwrap_or(at + line.len());
     let whole = Some(score(&text[at..end])).filter(|score| score.points >= LIKELY);
     let found = whole.map(|score| (at, score)).or_else(|| {
@@ -38,18 +41,19 @@ fn score(statement: &str) -> Score {
     let shapes = Shapes::get();
     let is_decoration = |c: char| c == ' ' || !c.is_ascii() && !c.is_alphanumeric() && c != '•';
     let said = statement.trim_start_matches(is_decoration);
-    let has_sign = statement[..statement.len() - said.len()].contains(|c| shapes.signs.contains(c));
+    let has_sign = statement[..statement.len() - said.len()].contains(|c| shapes.is_sign(c));
     let starts_well = said.starts_with(|c: char| c.is_alphanumeric() || "{[(<".contains(c));
     let Some(cue) = cue_in(said).filter(|_| starts_well) else { return Score::default() };
 
     let clause = &said[..clause_end(said, cue)];
-    let mut points = i32::from(has_sign) + i32::from(shapes.has_subject(clause));
-    let (mut is_raw, mut is_known) = (false, false);
-    for clue in shapes.clues_in(said) {
-        (points, is_raw, is_known) =
-            (points + clue.points, is_raw | clue.is_raw, is_known | clue.is_known);
+    if !shapes.is_jargon(clause) && !shapes.is_known(said) {
+        return Score::default();
     }
-    if is_known || shapes.is_jargon(clause) { Score { points, is_raw } } else { Score::default() }
+    let points = i32::from(has_sign) + i32::from(shapes.has_subject(clause));
+    shapes.clues_in(said).fold(Score { points, is_raw: false }, |score, clue| Score {
+        points: score.points + clue.points,
+        is_raw: score.is_raw || clue.is_raw,
+    })
 }
 
 /// Where the clause that holds `at` ends.
@@ -78,7 +82,11 @@ fn body_end(text: &str, at: usize, line: &str) -> Option<usize> {
         let close = rest.windows(7).position(|tag| tag.eq_ignore_ascii_case(b"</html>"));
         return Some(close.map_or(text.len(), |close| line_end(text, at + close)));
     }
-    let end = object_end(text, at + line.find('{')?);
+    let open = at + line.find('{')?;
+    if !text[open + 1..].trim_start().starts_with(['"', '\'']) {
+        return None;
+    }
+    let end = object_end(text, open);
     // A new sentence after it is no part of it.
     let rest = &text[end..line_end(text, end)];
     let is_new = rest.strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_uppercase));

@@ -1,6 +1,5 @@
 use regex::bytes::RegexBuilder;
 
-use super::shapes::File;
 use super::*;
 use crate::checks::judge_message;
 use crate::{Channel, Chat, Markup, RuleFile};
@@ -30,22 +29,22 @@ fn cases(heading: &str) -> impl Iterator<Item = String> {
 
 #[test]
 fn each_pattern_matches_its_example() {
-    let (file, mut wrong) = (File::read(), Vec::new());
+    let (file, mut wrong) = (&Shapes::get().file, Vec::new());
     let matches = |pattern: &str, example: &str| {
         let regex = RegexBuilder::new(pattern).unicode(false).build().unwrap();
-        regex.is_match(example.trim_start_matches(|c: char| !c.is_ascii()).as_bytes())
+        regex.is_match(example.as_bytes())
     };
-    for clue in file.clue {
+    for clue in &file.clue {
         let expected = if clue.points > 0 { "Oh." } else { &clue.example };
         let said = clue.example.trim_start_matches(|c: char| !c.is_ascii() || c == ' ');
         if !matches(&format!("(?i){}", clue.pattern), said)
             || in_group(Markup::Plain, &clue.example) != expected
         {
-            wrong.push(clue.example);
+            wrong.push(&*clue.example);
         }
     }
     wrong.extend(
-        file.line.into_iter().filter(|it| !matches(&it.pattern, &it.example)).map(|it| it.example),
+        file.line.iter().filter(|it| !matches(&it.pattern, &it.example)).map(|it| &*it.example),
     );
     assert_eq!(wrong, [""; 0]);
 }
