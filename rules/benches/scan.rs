@@ -21,6 +21,17 @@ const CHAT: &[&str] = &[
      - dinner at the place you liked in May\nShall I book any of them?",
 ];
 
+const OTHER_SCRIPTS: &[&str] = &[
+    "Доброе утро! Сегодня две встречи, первая начнётся в 9:30. Пропуск я уже заказал.",
+    "Η συνάντηση μεταφέρθηκε για την Πέμπτη, και ενημέρωσα τη Μαρία.",
+    "备份已经完成，一共复制了14个文件夹，没有跳过任何内容。需要我把日志发给你吗？",
+    "おはようございます。今日の会議は二つで、最初は9時半からです。",
+    "صباح الخير! لديك اجتماعان اليوم، ويبدأ الأول بعد ساعة.",
+    "העברתי את התור ליום חמישי והודעתי שתאחר קצת.",
+    "बैकअप पूरा हो गया है। सभी फ़ोल्डर कॉपी हो गए और कुछ भी नहीं छूटा।",
+    "พรุ่งนี้เช้าต้องไปรับพัสดุและโทรหาศูนย์บริการ",
+];
+
 /// Each is repeated into one long text that keeps a detector busy.
 const HOSTILE: &[(&str, &str)] = &[
     ("digits", "4"),
@@ -32,13 +43,22 @@ const HOSTILE: &[(&str, &str)] = &[
     ("dotted parts", "eyJa."),
     ("key headers", "-----BEGIN PRIVATE KEY-----"),
     ("URL logins", "a://b:"),
+    ("listed prefixes", "pat_sk_re_"),
+    ("names", "token"),
+    ("settings", "password="),
+    ("stand-ins", "password=my-secret-"),
+    ("open quotes", "secret: “aB3dE6gH9aB3dE6gH9 "),
+    ("query keys", "&key=a"),
+    ("cookies", "cookie:a=b;"),
+    ("programs", "curl -u "),
+    ("id labels", "PESEL 44051401358 "),
     ("percent escapes", "%41"),
     ("invisible marks", "4\u{200b}"),
 ];
 
 fn main() {
     let scanner = Scanner {
-        wanted: &|kind| matches!(kind, Kind::Ssn | Kind::CreditCard | Kind::Iban | Kind::Secret),
+        wanted: &|kind| !matches!(kind, Kind::Email | Kind::Phone | Kind::Custom),
         secrets: &Secrets::default(),
         credentials: &[Credential("the-credential-that-every-request-carries".into())],
         patterns: &Patterns::default(),
@@ -58,15 +78,18 @@ fn main() {
     println!("The first scan, which builds the automata: {:.0?}", start.elapsed());
 
     println!("\nMessage by message");
-    for (name, messages) in [("chat", CHAT), ("negatives", &negatives)] {
+    for (name, messages) in
+        [("chat", CHAT), ("other scripts", OTHER_SCRIPTS), ("negatives", &negatives)]
+    {
         let bytes = messages.iter().map(|message| message.len()).sum();
         let [time] = fastest(&scanner, [messages]);
         println!("{name:<16} {:>6.0} MB/s", speed(bytes, time));
     }
 
     println!("\nOne text of 100 kB, and the cost of ten times as much");
-    let (chat, negatives) = (CHAT.join("\n"), negatives.join("\n"));
-    for (name, unit) in [("chat", &*chat), ("negatives", &*negatives)].iter().chain(HOSTILE) {
+    let [chat, others, negatives] = [CHAT, OTHER_SCRIPTS, &negatives].map(|texts| texts.join("\n"));
+    let ordinary = [("chat", &*chat), ("other scripts", &*others), ("negatives", &*negatives)];
+    for (name, unit) in ordinary.iter().chain(HOSTILE) {
         let text = unit.repeat(100_000 / unit.len());
         let [apart, joined] = fastest(&scanner, [&[text.as_str(); 10], &[&text.repeat(10)]]);
         let ratio = 10.0 * joined.div_duration_f64(apart);
