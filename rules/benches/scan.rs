@@ -52,6 +52,7 @@ const HOSTILE: &[(&str, &str)] = &[
     ("cookies", "cookie:a=b;"),
     ("programs", "curl -u "),
     ("id labels", "PESEL 44051401358 "),
+    ("mailboxes", "a:b@c/"),
     ("percent escapes", "%41"),
     ("invisible marks", "4\u{200b}"),
 ];

@@ -63,6 +63,8 @@ fn read<'a>(near: &'a str, name: &Name<'_>) -> Option<(Join, &'a str)> {
             return Some((Join::Said, cell.trim_start_matches(' ')));
         } else if let Some(after) = rest.strip_prefix([':', '→']) {
             let after = after.strip_prefix("** ").or(after.strip_prefix("* ")).unwrap_or(after);
+            let mut block = [" |", " |-", " >-"].iter().filter_map(|it| after.strip_prefix(it));
+            let after = block.find(|it| it.starts_with('\n')).unwrap_or(after);
             if below(after).len() < after.trim_start_matches(' ').len() {
                 // In YAML, the next line has the next name.
                 let is_name = below(after).split([' ', '\n']).next()?.ends_with(':');
@@ -117,7 +119,7 @@ fn first_word(rest: &str) -> (&str, &str) {
     let len = match rest.chars().next() {
         Some(ideograph @ '\u{3040}'..) => ideograph.len_utf8(),
         _ => rest
-            .find(|c: char| !c.is_alphabetic())
+            .find(|c: char| !c.is_alphabetic() && c != '&' && c != '-')
             .filter(|&len| rest[len..].starts_with([' ', ':']))
             .unwrap_or(0),
     };

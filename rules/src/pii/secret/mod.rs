@@ -35,5 +35,5 @@ pub(super) fn find_keys(text: &str, found: &mut impl FnMut(Range<usize>)) {
 /// Finds the secrets that are known by what stands before them.
 pub(super) fn find_by_place(text: &str, found: &mut impl FnMut(Range<usize>)) {
     named::find(text, &mut |range, _| found(range));
-    password::url_passwords(text).for_each(found);
+    password::in_addresses(text).for_each(found);
 }

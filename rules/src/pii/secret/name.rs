@@ -31,7 +31,11 @@ impl<'a> Name<'a> {
         let in_name = |c: &u8| c.is_ascii_alphanumeric() || matches!(c, b'_' | b'-');
         let (before, after) = (&text[..word.start], &text[word.end..]);
         let tail = &after[..after.bytes().take(LONGEST).take_while(in_name).count()];
-        if tail.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        // `client-key-data` and `secretValue` are the thing itself, and so is `API_KEY_2`.
+        let suffix = tail.trim_start_matches(['_', '-']);
+        let is_itself = suffix.bytes().all(|c| c.is_ascii_digit())
+            || ["data", "value"].iter().any(|it| suffix.eq_ignore_ascii_case(it));
+        if !is_itself && !tail.starts_with('_') {
             return None;
         }
         let start = word.start - before.bytes().rev().take(LONGEST).take_while(in_name).count();
@@ -39,10 +43,9 @@ impl<'a> Name<'a> {
         let lead = text[..start].chars().next_back();
         let mut name = Self { whole: &text[start..end], end, holds: Holds::MaybeKey, lead };
 
-        let is_numbered = tail.bytes().all(|c| c.is_ascii_digit() || c == b'_');
-        if !is_numbered {
+        if !is_itself {
             let is_property = tail.split('_').any(|part| VOCABULARY.properties.has(part));
-            let is_secret = name.is_variable() && !is_property && tail.starts_with('_');
+            let is_secret = name.is_variable() && !is_property;
             return (is_secret && !name.is_harmless(last_word(before))).then_some(name);
         }
         name.holds = name.holds(before, &text[word], meaning)?;
@@ -83,10 +86,15 @@ impl<'a> Name<'a> {
         if meaning == Meaning::Password {
             let sentence = if is_alone { lower_end(before, SENTENCE_REACH) } else { String::new() };
             let is_handed_out = VOCABULARY.handed_out.iter().any(|it| sentence.contains(it));
-            let is_other_pass = is("pass") && (is_glued || VOCABULARY.harmless.has(qualifier));
             let is_vague = is("pass") || is("secret");
+            // "boarding pass", `BYPASS`, and a test runner's `PASS`
+            let is_other_pass = is_vague
+                && !before.ends_with(['_', '-', '.'])
+                && VOCABULARY.harmless.has(qualifier)
+                || is("pass") && is_glued && qualifier != "db";
+            let is_verdict = self.whole == "PASS" && before.ends_with("- ");
             let holds = if is_vague { Holds::MaybePassword } else { Holds::Password };
-            return (!is_handed_out && !is_other_pass).then_some(holds);
+            return (!is_handed_out && !is_other_pass && !is_verdict).then_some(holds);
         }
         if (!is_alone || before.ends_with(' ')) && self.is_harmless(qualifier) {
             None

@@ -80,6 +80,7 @@ fn secret_at(
     let stops: &[char] = match name.lead {
         Some('?' | '&') => &['&', '#', '<', '>'],
         _ if join == Join::Tight && name.is_variable() => &[],
+        _ if name.holds == Holds::Password => &[',', '<'],
         _ => &[',', ';', '<'],
     };
     // Only its start is judged, which keeps the search linear.
@@ -153,7 +154,8 @@ fn is_password(name: &Name<'_>, join: Join, value: &Value<'_>) -> bool {
         };
     }
     let is_number = text.bytes().all(|c| c.is_ascii_digit());
-    let is_phrase = text.split('-').count() >= if join == Join::Said { 4 } else { 3 };
+    let is_phrase = !text.contains(|c: char| c.is_ascii_digit())
+        && text.split('-').count() >= if join == Join::Said { 4 } else { 3 };
     let is_small_word = text.len() >= 8 && text.chars().all(|c| c.is_lowercase() || c == '-');
     is_plain_name
         && match join {

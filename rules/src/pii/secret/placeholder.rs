@@ -21,6 +21,9 @@ pub(super) fn is_placeholder_password(password: &str) -> bool {
         || is_slot(password)
         || is_example(password)
         || is_stand_in(password)
+        || password
+            .split_once(['-', '_', ' '])
+            .is_some_and(|(it, _)| VOCABULARY.instructions.has(it))
 }
 
 /// Whether a shell, a template or the reader is to fill it in.
@@ -31,7 +34,7 @@ fn is_slot(value: &str) -> bool {
             && (name.contains('_') || !name.contains(|c: char| c.is_ascii_digit()))
     };
     let is_constant = value.contains('_') && !value.contains(char::is_lowercase);
-    value.strip_prefix(['$', '@', ':']).is_some_and(is_name)
+    value.strip_prefix(['$', '@', ':', '!']).is_some_and(is_name)
         || value.strip_prefix('%').is_some_and(|it| it.len() == 1 || it.ends_with('%'))
         || value.strip_prefix('(').is_some_and(is_name)
         || value.starts_with(['{', '[', '<', '‹'])

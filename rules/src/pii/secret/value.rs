@@ -127,7 +127,7 @@ fn bare_len(rest: &str, stops: &[char]) -> usize {
 /// Whether it starts like `ssl=` or `User Id=`.
 pub(super) fn starts_setting(rest: &str) -> bool {
     let mut bytes = rest.bytes().take(32);
-    bytes.find(|c| !c.is_ascii_alphanumeric() && !b"_-; ".contains(c)) == Some(b'=')
+    bytes.find(|c| !c.is_ascii_alphanumeric() && !b"_-;. ".contains(c)) == Some(b'=')
         && bytes.next() != Some(b'=')
 }
 

@@ -24,6 +24,7 @@ pub(super) struct Vocabulary {
     pub(super) prepositions: Words,
     pub(super) fillers: Words,
     pub(super) stand_ins: Vec<String>,
+    pub(super) instructions: Words,
     pub(super) examples: Vec<String>,
     pub(super) options: BTreeMap<String, Vec<String>>,
 }

@@ -54,6 +54,9 @@ fn only_the_secret_part_of_a_url_is_the_hit() {
             &format!("https://hooks.slack.com/services/«T0A1B2C3D/B0A1B2C3D/{}»", mixed(24)),
             &format!("https://discord.com/api/webhooks/«{}/{}»?wait=1", "1".repeat(18), mixed(68)),
             &format!("postgres://app:«{}»@db.example.com:5432/app", mixed(9)),
+            &format!("app:«{}»@tcp(db:3306)/shop", mixed(9)),
+            &format!("jdbc:oracle:thin:app/«{}»@db:1521/shop", mixed(9)),
+            &format!("https://«{}»@git.internal/shop.git", mixed(24)),
             &format!("redis://:«{0}#@%2F{0}»@cache", mixed(3)),
         ],
     );
@@ -228,6 +231,7 @@ fn every_listed_word_has_its_effect() {
         ("prepositions", "password § staging: «Winter2031!»"),
         ("fillers", "password: § «Winter2031!»"),
         ("stand_ins", "DB_PASSWORD=§-§-123"),
+        ("instructions", "DB_PASSWORD=§-one-of-16"),
         ("examples", "DB_PASSWORD=\"Winter§2031\""),
     ] {
         let case = case.replace("«KEY", &format!("«{key}")).replace("KEY»", "»");
