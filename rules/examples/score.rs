@@ -10,8 +10,9 @@ use std::{env, fs};
 use outwarden_rules::pii::{AllowList, Kind, Patterns, Scanner, Secrets};
 use serde::Deserialize;
 
-const KINDS: [(Kind, &str); 6] = [
+const KINDS: [(Kind, &str); 7] = [
     (Kind::Ssn, "ssn"),
+    (Kind::NationalId, "national_id"),
     (Kind::CreditCard, "credit_card"),
     (Kind::Iban, "iban"),
     (Kind::Email, "email"),

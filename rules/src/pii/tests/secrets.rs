@@ -275,3 +275,15 @@ fn few_random_keys_read_as_words() {
         assert!(missed.len() <= 5, "{missed:?}");
     }
 }
+
+const PIECES: &str = "(password|API_KEY|token|Cookie|密码|Пароль|curl -u |mysql -p|sk-|_live_| is | for |value\
+    |://|@tcp\\(|[a-zA-Z0-9]{20}|é{60}|[-=:;,&?@.|<>/'\"`“”*\\\\ \n]{1,2}|.){0,30}";
+
+proptest::proptest! {
+    #[test]
+    fn named_hits_are_slices_of_the_text(text in PIECES) {
+        for hit in Setup::default().scan(&text) {
+            proptest::prop_assert!(text.get(hit.range).is_some_and(|value| !value.is_empty()));
+        }
+    }
+}
