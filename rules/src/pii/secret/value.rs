@@ -117,7 +117,7 @@ fn bare_len(rest: &str, stops: &[char]) -> usize {
         }
     };
     let value = &rest[..rest.char_indices().find(ends).map_or(rest.len(), |(at, _)| at)];
-    if value.ends_with("...") {
+    if value.contains("...") {
         return value.len();
     }
     let value = value.trim_end_matches(['.', ',', ';', ':', ')', ']', '}']);
