@@ -1,0 +1,1 @@
+"""Requests that hold a marker in one text field each, made from the SDKs' own definitions."""
