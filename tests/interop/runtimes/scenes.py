@@ -71,9 +71,11 @@ def streamed_answer(stage: Stage) -> None:
             f"a preview with {words!r}", lambda: any(words in text for _, text in stage.chat.writes)
         )
 
+    # The second preview ends just before the card's last digit.
+    begun, rest = MIDDLE[:-3], MIDDLE[-3:]
     stage.ask(
         "How do I get there?",
-        [OPENING, previewed("first leg"), MIDDLE, previewed("second leg"), ENDING],
+        [OPENING, previewed("first leg"), begun, previewed("with card"), rest + ENDING],
     )
     stage.wait_until_shown(ENDING)
 
