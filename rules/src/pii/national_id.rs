@@ -81,10 +81,12 @@ impl Search<'_> {
     }
 
     fn scheme_of(&mut self, value: &Written, range: Range<usize>) -> Option<usize> {
-        SCHEMES.iter().find_map(|scheme| scheme.fit(value))?;
+        let is_blank = value.chars().iter().all(|&c| c == value.chars()[0]);
+        if is_blank || is_in_row(self.text, &range, value.is_grouped()) {
+            return None;
+        }
         let boundary = Boundary::around(self.text, range.clone());
-        let is_filler = value.chars().iter().all(|&c| c == value.chars()[0]);
-        if boundary == Boundary::Embedded || is_filler || is_in_row(self.text, &range) {
+        if boundary == Boundary::Embedded || SCHEMES.iter().all(|scheme| scheme.fit(value).is_none()) {
             return None;
         }
         let named_by = |words: &Words| {
@@ -107,7 +109,7 @@ impl Search<'_> {
             let is_next = range.start.checked_sub(end)? <= ", and ".len()
                 && boundary == Boundary::Free
                 && !is_labelled_otherwise(&words);
-            (is_next && SCHEMES[scheme].fit(value).is_some()).then_some(scheme)
+            (is_next && SCHEMES[scheme].fit(value) > Some(Fit::Regrouped)).then_some(scheme)
         })
     }
 }
@@ -141,7 +143,8 @@ fn names(words: &Words, scheme: usize, fit: Fit, boundary: Boundary) -> bool {
             _ if words.label(topic) == Label::Kind => {
                 words.name(topic) || words.label(Topic::Phone) != Label::Kind
             }
-            _ if boundary == Boundary::Tied => false,
+            Fit::Regrouped => false,
+_ if boundary == Boundary::Tied => false,
             // As in "the CPF on the invoice is".
             _ if is_labelled_otherwise(words) => {
                 fit == Fit::Typical && words.name_within(NEAR, topic)
@@ -150,8 +153,7 @@ fn names(words: &Words, scheme: usize, fit: Fit, boundary: Boundary) -> bool {
             Fit::Checked | Fit::Typical => words.name(topic),
         }
     };
-    says(Topic::Scheme(scheme))
-        || (in_country
+    says(Topic::Scheme(scheme)) || (in_country
             && (says(Topic::NationalId)
                 || (!is_labelled_otherwise(words) && says(Topic::Document))))
         || (fit > Fit::Length && !is_elsewhere() && says(Topic::NationalId))
@@ -203,21 +205,16 @@ fn has_enough_digits(text: &[u8], group: &Range<usize>) -> bool {
 }
 
 /// Whether it is only a stretch of a longer row of groups, or follows a country code's plus.
-fn is_in_row(text: &str, range: &Range<usize>) -> bool {
+fn is_in_row(text: &str, range: &Range<usize>, is_grouped: bool) -> bool {
     let (before, after) = (&text.as_bytes()[..range.start], &text[range.end..]);
-    let is_group =
-        |bytes: Option<&[u8]>| bytes.is_some_and(|bytes| bytes.iter().all(u8::is_ascii_digit));
-    let follows = || {
-        is_group(
-            before.strip_suffix(b" ").and_then(|before| before.get(before.len().checked_sub(3)?..)),
-        )
-    };
-    let precedes = || {
-        after.strip_prefix(' ').is_some_and(|after| {
-            is_group(after.as_bytes().get(..3)) && calendar::moment(after).is_none()
-        })
-    };
-    before.ends_with(b"+") || (text[range.clone()].contains(' ') && (follows() || precedes()))
+    let is_spaced = is_grouped && text[range.clone()].contains(' ');
+    match (before, after.as_bytes()) {
+        ([.., b'+'], _) => true,
+        ([.., b'0'..=b'9', b'-' | b'+' | b'('], _) | (_, [b'-', b'0'..=b'9', ..]) => is_grouped,
+        ([.., b'0'..=b'9', b' '], _) if is_spaced => true,
+        (_, [b' ', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', ..]) => is_spaced && calendar::moment(&after[1..]).is_none(),
+        _ => false,
+    }
 }
 
 /// The fewest letters and digits in any id.

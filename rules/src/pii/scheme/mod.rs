@@ -35,6 +35,8 @@ struct Form {
 /// How well a value fits a scheme.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fit {
+    /// It passes the check, but its groups are not the usual ones.
+    Regrouped,
     /// It has the right number of digits, and nothing more can be checked.
     Length,
     /// It passes a check, or holds a date, as some other numbers do by chance.
@@ -66,20 +68,23 @@ impl Scheme {
 
 impl Form {
     fn fit(&self, value: &Written) -> Option<Fit> {
-        let shape = self.shapes.iter().find(|shape| shape.fits(value))?;
+        let shapes = self.shapes.iter().filter(|shape| shape.fits(value));
+        let shape = shapes.max_by_key(|shape| shape.has_groups_of(value))?;
         let chars = value.chars();
         if self.check.as_ref().is_some_and(|check| !check.passes(chars))
             || !self.sums.iter().all(|sum| sum.passes(chars, &self.letters))
         {
             return None;
         }
-        // Few other numbers are that long and grouped in the same way.
-        let is_telling = shape.has_month() || (value.is_grouped() && chars.len() > 12);
-        let is_checked = self.check.is_some() || !self.sums.is_empty() || is_telling;
+        let is_checked = self.check.is_some() || !self.sums.is_empty() || shape.has_month();
+        if !shape.has_groups_of(value) {
+            return is_checked.then_some(Fit::Regrouped);
+        }
         let has_letters = chars.iter().any(u8::is_ascii_alphabetic);
+        // Unchecked groups are telling only if there are too many digits for a phone or a price.
+        let has_telling_groups = value.is_grouped() && (is_checked || chars.len() > 12);
         Some(match is_checked {
-            _ if has_letters => Fit::Typical,
-            true if value.is_grouped() => Fit::Typical,
+            _ if has_letters || has_telling_groups => Fit::Typical,
             true => Fit::Checked,
             false => Fit::Length,
         })

@@ -26,7 +26,7 @@ impl Written {
         &self.chars[..self.len]
     }
 
-    pub(super) fn is_grouped(&self) -> bool {
+    pub(in crate::pii) fn is_grouped(&self) -> bool {
         self.gaps != 0
     }
 }
@@ -49,11 +49,14 @@ impl Shape {
         let is_up_to =
             |highest: &[u8], at: usize| (&b"01"[..]..=highest).contains(&&chars[at..at + 2]);
         chars.len() == self.places.len()
-            && value.gaps & !self.gaps == 0
             && self.required_gaps & !value.gaps == 0
             && chars.iter().zip(&self.places).all(|(&c, place)| place & bit(c) != 0)
             && self.month.is_none_or(|at| is_up_to(b"12", at))
             && self.day.is_none_or(|at| is_up_to(b"31", at))
+    }
+
+    pub(super) fn has_groups_of(&self, value: &Written) -> bool {
+        value.gaps & !self.gaps == 0
     }
 
     pub(super) fn len(&self) -> usize {
