@@ -68,9 +68,10 @@ impl Scheme {
 
 impl Form {
     fn fit(&self, value: &Written) -> Option<Fit> {
-        let shapes = self.shapes.iter().filter(|shape| shape.fits(value));
-        let shape = shapes.max_by_key(|shape| shape.has_groups_of(value))?;
         let chars = value.chars();
+        let shapes =
+            self.shapes.iter().filter(|shape| shape.len() == chars.len() && shape.fits(value));
+        let shape = shapes.max_by_key(|shape| shape.has_groups_of(value))?;
         if self.check.as_ref().is_some_and(|check| !check.passes(chars))
             || !self.sums.iter().all(|sum| sum.passes(chars, &self.letters))
         {

@@ -83,7 +83,7 @@ fn the_word_may_be_inflected_joined_on_or_after() {
         "C.F. «RSS MRA 85T10 A562S»",
         "NIR «2 69 05 2A 588 157 17»",
         "CPF-«39053344705»",
-"PESEL: «440 514 013 59», NIK «3174 0552 0891 0003»",
+        "PESEL: «440 514 013 59», NIK «3174 0552 0891 0003»",
         "Her Swedish tax number is «19811218-9876»",
         "National ID: «44051401359»",
     ]);
@@ -132,7 +132,7 @@ fn other_numbers_are_no_ids() {
         "NHS helpline, phone 943 476 5919",
         "BSN checked for user id 111222333",
         "Your ID is 123456782",
-"PESEL? Zadzwoń na 440 514 013 59",
+        "PESEL? Zadzwoń na 440 514 013 59",
         "My number is 123456789018",
         "Lleva tu DNI y llama al 55123456",
         "Your order ID number is 8001015009087",

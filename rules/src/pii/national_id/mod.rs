@@ -1,7 +1,11 @@
 //! National id numbers. Many numbers fit some country's, so a word must say that one is meant.
 
+mod groups;
+
 use std::iter::successors;
 use std::ops::Range;
+
+use groups::{SHORTEST, capitals_before, group_around, has_enough_digits, is_in_row, next_group};
 
 use super::boundary::Boundary;
 use super::calendar;
@@ -86,7 +90,9 @@ impl Search<'_> {
             return None;
         }
         let boundary = Boundary::around(self.text, range.clone());
-        if boundary == Boundary::Embedded || SCHEMES.iter().all(|scheme| scheme.fit(value).is_none()) {
+        if boundary == Boundary::Embedded
+            || SCHEMES.iter().all(|scheme| scheme.fit(value).is_none())
+        {
             return None;
         }
         let named_by = |words: &Words| {
@@ -144,7 +150,7 @@ fn names(words: &Words, scheme: usize, fit: Fit, boundary: Boundary) -> bool {
                 words.name(topic) || words.label(Topic::Phone) != Label::Kind
             }
             Fit::Regrouped => false,
-_ if boundary == Boundary::Tied => false,
+            _ if boundary == Boundary::Tied => false,
             // As in "the CPF on the invoice is".
             _ if is_labelled_otherwise(words) => {
                 fit == Fit::Typical && words.name_within(NEAR, topic)
@@ -153,7 +159,8 @@ _ if boundary == Boundary::Tied => false,
             Fit::Checked | Fit::Typical => words.name(topic),
         }
     };
-    says(Topic::Scheme(scheme)) || (in_country
+    says(Topic::Scheme(scheme))
+        || (in_country
             && (says(Topic::NationalId)
                 || (!is_labelled_otherwise(words) && says(Topic::Document))))
         || (fit > Fit::Length && !is_elsewhere() && says(Topic::NationalId))
@@ -164,61 +171,6 @@ fn is_labelled_otherwise(words: &Words) -> bool {
     words.label(Topic::Phone) != Label::None && words.id_has_owner() != Some(false)
 }
 
-/// The letters and digits around `at`.
-fn group_around(text: &[u8], at: usize) -> Range<usize> {
-    let is_part = |c: &&u8| c.is_ascii_alphanumeric();
-    at - text[..at].iter().rev().take_while(is_part).count()
-        ..at + text[at..].iter().take_while(is_part).count()
-}
-
-/// The group after the separator at `at`, unless it is a word of the sentence.
-fn next_group(text: &[u8], at: usize) -> Option<Range<usize>> {
-    let separator = match text[at..] {
-        [b' ', b'-' | b'/', b' ', ..] => 3,
-        [b' ', b'(', ..] => 2,
-        [b' ' | b'-' | b'.' | b'/' | b'(' | b'+', ..] => 1,
-        _ => return None,
-    };
-    let group = group_around(text, at + separator);
-    let is_word = text[at] != b'-' && text.get(group.start).is_some_and(u8::is_ascii_lowercase);
-    (!group.is_empty() && !is_word).then_some(group)
-}
-
-/// The start of the few capitals that a separator parts from `at`, as in `AB 12 34 56 C`.
-fn capitals_before(text: &[u8], at: usize) -> Option<usize> {
-    let [before @ .., b' ' | b'-'] = &text[..at] else { return None };
-    let capitals = before.iter().rev().take(7).take_while(|c| c.is_ascii_uppercase()).count();
-    let start = before.len() - capitals;
-    (capitals > 0 && !before[..start].last().is_some_and(u8::is_ascii_alphanumeric))
-        .then_some(start)
-}
-
-/// A cheap test that rules out the numbers of ordinary chat. Only an id that is mostly letters has
-/// fewer than six digits.
-fn has_enough_digits(text: &[u8], group: &Range<usize>) -> bool {
-    let digits = |range: Range<usize>| text[range].iter().filter(|c| c.is_ascii_digit()).count();
-    if group.len() >= SHORTEST {
-        return digits(group.clone()) >= 3;
-    }
-    let groups = successors(Some(group.clone()), |group| next_group(text, group.end));
-    groups.take(4).map(digits).sum::<usize>() >= 6
-}
-
-/// Whether it is only a stretch of a longer row of groups, or follows a country code's plus.
-fn is_in_row(text: &str, range: &Range<usize>, is_grouped: bool) -> bool {
-    let (before, after) = (&text.as_bytes()[..range.start], &text[range.end..]);
-    let is_spaced = is_grouped && text[range.clone()].contains(' ');
-    match (before, after.as_bytes()) {
-        ([.., b'+'], _) => true,
-        ([.., b'0'..=b'9', b'-' | b'+' | b'('], _) | (_, [b'-', b'0'..=b'9', ..]) => is_grouped,
-        ([.., b'0'..=b'9', b' '], _) if is_spaced => true,
-        (_, [b' ', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', ..]) => is_spaced && calendar::moment(&after[1..]).is_none(),
-        _ => false,
-    }
-}
-
-/// The fewest letters and digits in any id.
-const SHORTEST: usize = 7;
 /// `RSS MRA 85T10 A562S` has two groups before its first digit.
 const MOST_PREFIXES: usize = 2;
 /// How many words may part a name from a value that nothing else vouches for.
