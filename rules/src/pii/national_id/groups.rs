@@ -51,7 +51,7 @@ pub(super) fn is_in_row(text: &str, range: &Range<usize>, is_grouped: bool) -> b
     let is_spaced = is_grouped && text[range.clone()].contains(' ');
     match (before, after.as_bytes()) {
         ([.., b'+'], _) => true,
-        ([.., b'0'..=b'9', b'-' | b'+' | b'('], _) | (_, [b'-', b'0'..=b'9', ..]) => is_grouped,
+        ([.., b'0'..=b'9', b'-' | b'('], _) | (_, [b'-', b'0'..=b'9', ..]) => is_grouped,
         ([.., b'0'..=b'9', b' '], _) if is_spaced => true,
         (_, [b' ', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', ..]) => {
             is_spaced && calendar::moment(&after[1..]).is_none()

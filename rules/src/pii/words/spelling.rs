@@ -8,7 +8,8 @@ pub(super) fn spell(chars: impl Iterator<Item = char>, words: &mut String) {
     let mut previous = ' ';
     for c in chars.filter_map(plain) {
         let is_letter = c.is_alphanumeric() || (!c.is_ascii() && is_combining_mark(c));
-        if !(is_letter && same_word(previous, c)) && !words.ends_with(' ') {
+        let ends_word = !is_letter || !same_word(previous, c);
+        if ends_word && !words.ends_with(' ') {
             words.push(' ');
         }
         match c {
