@@ -99,7 +99,7 @@ def least(kind: Any, depth: int) -> Any:
     return {str: FILLER, int: 1, float: 1.0, bool: True}.get(kind)
 
 
-def subclasses(kind: type) -> list[type]:
+def subclasses(kind: Any) -> list[Any]:
     # A dataclass with slots is made twice, and its first form lingers until it is collected.
     return list({(it.__module__, it.__qualname__): it for it in kind.__subclasses__()}.values())
 
