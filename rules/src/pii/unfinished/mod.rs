@@ -20,16 +20,16 @@ impl Scanner<'_> {
     pub fn unfinished(&self, text: &str, growth: Growth) -> Option<Range<usize>> {
         let from = text.ceil_char_boundary(text.len().saturating_sub(REACH));
         let end = text[from..].trim_end();
+        let groups = without_separator(end);
         let starts = [
-            self.unfinished_number(end, growth),
-            self.unfinished_id(end),
+            self.unfinished_number(groups, growth),
+            self.unfinished_id(groups),
             self.unfinished_secret(end, growth),
         ];
         Some(from + starts.into_iter().flatten().min()?..from + end.len())
     }
 
     fn unfinished_number(&self, text: &str, growth: Growth) -> Option<usize> {
-        let text = text.strip_suffix('-').unwrap_or(text);
         let starts = group_starts(text, |c| c.is_ascii_digit(), &[' ', '-', '.']);
         starts.into_iter().rev().find(|&start| {
             let number = Begun::new(text, start);
@@ -117,6 +117,12 @@ impl Scanner<'_> {
         let hits = Scanner { wanted: &|it| it == kind, ..*self }.scan(text).into_iter();
         hits.map(|hit| hit.range).find(|hit| hit.start < at && at < hit.end).map(|hit| hit.start)
     }
+}
+
+/// Removes a separator that waits for the next group. A word's only dot ends a sentence.
+fn without_separator(text: &str) -> &str {
+    let is_dotted = |rest: &&str| rest.trim_end_matches(char::is_numeric).ends_with('.');
+    text.strip_suffix(['-', '/']).or(text.strip_suffix('.').filter(is_dotted)).unwrap_or(text)
 }
 
 /// Where each of the groups that end `text` starts, last first, once they are too much to show.

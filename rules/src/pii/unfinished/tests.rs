@@ -91,6 +91,7 @@ fn an_ordinary_ending_is_left_alone() {
         "Your card was charged 45000",
         "The card 4242 4242 4242 4241",
         "Last four of the SSN: 4399",
+        "It is 5100 2231 0098.",
         "Due 2027-01-15",
         "It ran at 1767225600000",
         "The host is 10.20.30.40",
