@@ -13,7 +13,8 @@ use crate::path::{self, Path};
 pub(super) fn rewrite(sent: &Envelope, head: &Parts, to: &Amendment<'_>) -> Option<Rewritten> {
     let (written, folded) = (head.uri.path(), Path::folded(head.uri.path()));
     let Some(endpoint) = Endpoint::of(head, &folded) else {
-        return texts::patch(sent, to)?.apply(head, written);
+        let patch = texts::patch(sent, to).filter(|_| to.act == Act::Gesture);
+        return patch?.apply(head, written);
     };
     let (root, payload) = (sent.params.root(), payload(sent)?);
     let is_webhook = matches!(endpoint.address, Address::Webhook { .. });
