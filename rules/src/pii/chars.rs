@@ -4,17 +4,57 @@ use std::ops::RangeInclusive;
 
 /// The position of the first decimal digit, of any script, at or after `from`.
 pub(super) fn find_digit(text: &str, from: usize) -> Option<usize> {
-    // No other byte starts a digit, so Latin, Greek and Cyrillic are skipped without decoding.
-    let may_start_digit = |byte: u8| byte.is_ascii_digit() | (byte >= 0xD9);
     let mut at = from;
     loop {
-        at = find_byte(text, at, may_start_digit)?;
+        at = find_folding(text, at, |byte| byte.is_ascii_digit())?;
         let c = text[at..].chars().next()?;
         if digit(c).is_some() {
             return Some(at);
         }
         at += c.len_utf8();
     }
+}
+
+/// The position of the first wanted ASCII byte at or after `from`, or of a character before it that
+/// may fold. The letters of most scripts are skipped without decoding.
+#[inline]
+pub(super) fn find_folding(text: &str, from: usize, wanted: impl Fn(u8) -> bool) -> Option<usize> {
+    // One byte is enough to rule out Latin, Greek and Cyrillic.
+    let is_other = |byte: u8| (byte == 0xC2) | (byte == 0xCD) | (byte >= 0xD8);
+    let mut at = find_byte(text, from, |byte| wanted(byte) | is_other(byte))?;
+    let bytes = text.as_bytes();
+    if bytes[at].is_ascii() {
+        return Some(at);
+    }
+    let stops = |a: u8, b: u8, c: u8| wanted(a) | may_fold(a, b, c);
+    while let Some(block) = bytes[at..].first_chunk::<18>()
+        && !(0..16).fold(false, |any, i| any | stops(block[i], block[i + 1], block[i + 2]))
+    {
+        at += 16;
+    }
+    let byte = |at: usize| bytes.get(at).copied().unwrap_or(0);
+    (at..bytes.len()).find(|&at| stops(bytes[at], byte(at + 1), byte(at + 2)))
+}
+
+/// Whether a character that starts with these bytes may fold. It has no branches, so it vectorises.
+#[inline(always)]
+fn may_fold(a: u8, b: u8, c: u8) -> bool {
+    let is_digit = |byte: u8, zero: u8| byte.wrapping_sub(zero) < 10;
+    let arabic = (a == 0xD8) & (b == 0x9C)
+        | (a == 0xD9) & is_digit(b, 0xA0)
+        | (a == 0xDB) & is_digit(b, 0xB0);
+    let indic_or_thai = (b & 1 == 1) & (is_digit(c, 0xA6) | (b >= 0xB9) & is_digit(c, 0x90));
+    let wide_space = (a == 0xE3) & (b == 0x80) & (c == 0x80);
+    arabic
+        | wide_space
+        | (a == 0xE0) & (indic_or_thai | (b == 0xBC))
+        | (a == 0xE1) & (b <= 0xB1)
+        | (a == 0xEA) & (b <= 0xAF)
+        | (a == 0xC2)
+        | (a == 0xCD)
+        | (a == 0xDF)
+        | (a == 0xE2)
+        | (a >= 0xEF)
 }
 
 /// The position of the first wanted byte at or after `from`.

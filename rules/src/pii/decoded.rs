@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::chars::{find_byte, fold};
+use super::chars::{find_folding, fold};
 
 pub(super) struct Decoded<'a> {
     text: Cow<'a, str>,
@@ -24,7 +24,7 @@ impl<'a> Decoded<'a> {
         let mut changes = Vec::new();
         let mut text = String::new();
         let (mut copied, mut next) = (0, 0);
-        while let Some(at) = find_byte(source, next, may_change)
+        while let Some(at) = find_folding(source, next, |byte| byte == b'%')
             && let Some(c) = source[at..].chars().next()
         {
             let (meant, len) = unescape(&source[at..]).unwrap_or((c, c.len_utf8()));
@@ -66,11 +66,6 @@ impl<'a> Decoded<'a> {
     }
 }
 
-/// Whether `byte` may start an escape, or a character that folds. No Latin or Cyrillic letter does.
-fn may_change(byte: u8) -> bool {
-    (byte == b'%') | (byte == 0xC2) | (byte == 0xCD) | (byte >= 0xD8)
-}
-
 /// The character that the percent escapes at the start of `rest` spell, and their length.
 fn unescape(rest: &str) -> Option<(char, usize)> {
     let hex = |digit: u8| char::from(digit).to_digit(16);
@@ -83,4 +78,20 @@ fn unescape(rest: &str) -> Option<(char, usize)> {
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Decoded, fold};
+
+    #[test]
+    fn no_character_that_folds_is_skipped() {
+        for c in ('\u{80}'..=char::MAX).filter(|&c| fold(c) != Some(c)) {
+            let (source, folded) = (c.to_string(), String::from_iter(fold(c)));
+            for around in ["§", "备份已经完成了吗§备份已经完成了吗"] {
+                let text = around.replace('§', &source);
+                assert_eq!(Decoded::of(&text).text(), around.replace('§', &folded));
+            }
+        }
+    }
 }

@@ -18,6 +18,7 @@ pub(super) fn is_placeholder_key(body: &str) -> bool {
 
 pub(super) fn is_placeholder_password(password: &str) -> bool {
     password.chars().all(|c| "xX0*.-_#".contains(c))
+        || password.as_bytes().windows(2).all(|pair| pair[0] == pair[1])
         || is_slot(password)
         || is_example(password)
         || is_stand_in(password)
@@ -34,7 +35,7 @@ fn is_slot(value: &str) -> bool {
             && (name.contains('_') || !name.contains(|c: char| c.is_ascii_digit()))
     };
     let is_constant = value.contains('_') && !value.contains(char::is_lowercase);
-    value.strip_prefix(['$', '@', ':', '!']).is_some_and(is_name)
+    value.strip_prefix(['$', '@', ':', '!', '*', '&']).is_some_and(is_name)
         || value.strip_prefix('%').is_some_and(|it| it.len() == 1 || it.ends_with('%'))
         || value.strip_prefix('(').is_some_and(is_name)
         || value.starts_with(['{', '[', '<', '‹'])
