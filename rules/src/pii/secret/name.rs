@@ -100,7 +100,7 @@ impl<'a> Name<'a> {
             None
         } else if is_qualified || is("bearer") || is("basic") || is("authorization") {
             Some(Holds::Key)
-        } else if is("key") && !(self.is_variable() && !is_alone) {
+        } else if is("key") && (is_alone || !self.is_variable()) {
             (before.ends_with(' ') || !is_alone && !is_glued).then_some(Holds::RarelyKey)
         } else {
             Some(if is("token") && !is_alone { Holds::Key } else { Holds::MaybeKey })
