@@ -46,8 +46,14 @@ pub(crate) fn repairs(input: &[u8]) {
     for markup in MARKUPS {
         let mut text = Text::new("text", Role::Body, raw, markup).limited(200, Unit::Chars);
         text.continues = text.limit;
-        let blank = Message::new(Channel::WhatsApp, Act::Send, Chat::shared("1"));
-        repaired(&Message { texts: vec![text], ..blank });
+        let channel = match markup {
+            Markup::Discord => Channel::Discord,
+            Markup::Slack | Markup::Markdown => Channel::Slack,
+            Markup::WhatsApp | Markup::Plain => Channel::WhatsApp,
+            _ => Channel::Telegram,
+        };
+        let blank = Message::new(channel, Act::Send, Chat::shared("-1"));
+        repaired(&Message { texts: vec![text], pings_by_name: true, ..blank });
     }
 }
 
@@ -109,11 +115,14 @@ pub(crate) const REPAIRING: &str = r#"
 length.action = "split"
 format.table.action = "reformat"
 format.markup.action = "reformat"
-notice.action = "redact"
 format.code_block.action = "reformat"
+notice.action = "redact"
+runaway.action = "strip"
+mass_mention.action = "strip"
 
 [pii]
 ssn.action = "redact"
+national_id.action = "redact"
 credit_card.action = "redact"
 secret.action = "redact"
 iban.action = "redact"
