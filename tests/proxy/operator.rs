@@ -142,6 +142,7 @@ fn try_shows_the_verdict_the_rule_and_the_repair() {
     fs::write(dir.path().join("r.toml"), "agent.a = { runtime = 'hermes', sandboxed = true }")
         .unwrap();
     let text = format!("Pay {CARD} \u{1b}[2J");
+    let long: String = (0..300).map(|number| format!("word {number} ")).collect();
     for (args, code, lines) in [
         (&["Hello"][..], 0, &["allow"][..]),
         (&[&text], 1, &["block", "pii.credit_card (block)"]),
@@ -151,7 +152,7 @@ fn try_shows_the_verdict_the_rule_and_the_repair() {
             &["redact", "Pay ‹redacted› \\u{1b}[2J"],
         ),
         (
-            &["--agent", "a", "--channel", "discord", &"word ".repeat(500)],
+            &["--agent", "a", "--channel", "discord", &long],
             0,
             &["split", "part 2 of 2"],
         ),
