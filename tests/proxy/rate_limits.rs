@@ -77,12 +77,12 @@ async fn on_telegram_it_holds_every_request_to_the_chat_and_no_poll() {
 }
 
 #[tokio::test]
-async fn the_same_limit_in_five_chats_holds_the_whole_bot_but_for_its_polls() {
+async fn the_same_limit_in_three_chats_holds_the_whole_bot_but_for_its_polls() {
     let (proxy, channels) = start("").await;
-    let gates: Vec<_> = (0..5).map(|_| channels.hold_next(Some(LONG))).collect();
-    let sends = (1..=5).map(|chat| proxy.call(send("a", "telegram", &chat.to_string(), "Hi")));
+    let gates: Vec<_> = (0..3).map(|_| channels.hold_next(Some(LONG))).collect();
+    let sends = (1..=3).map(|chat| proxy.call(send("a", "telegram", &chat.to_string(), "Hi")));
     let release = async {
-        eventually("all are in flight", async || channels.mock.received().len() == 5).await;
+        eventually("all are in flight", async || channels.mock.received().len() == 3).await;
         gates.iter().for_each(|gate| gate.add_permits(1));
     };
     tokio::join!(futures_util::future::join_all(sends), release);

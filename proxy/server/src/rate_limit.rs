@@ -44,6 +44,7 @@ impl<'a> Gate<'a> {
         (upstream, api): (&'a Upstream, &'a dyn ChatApi),
         policy: &Policy,
         sent: Option<&'a Envelope>,
+        arrived: Time,
     ) -> Self {
         let action = policy.rate_limit.action;
         let is_held = policy.stops(action);
@@ -54,7 +55,7 @@ impl<'a> Gate<'a> {
             sent,
             action,
             id: fastrand::u64(..),
-            arrived: now(),
+            arrived,
             is_held,
             patience: is_held.then_some(limits::RATE_LIMIT_WAIT),
             refusals: 0,

@@ -233,7 +233,8 @@ pub const LEASE: Duration = Duration::from_secs(2);
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
 /// A penalty lasts through its last millisecond, since times are rounded down.
 const TICK: Duration = Duration::from_millis(1);
-const CHATS_OF_A_WIDER_LIMIT: usize = 5;
+/// Two chats that get the same posts also reach their own limits together.
+const CHATS_OF_A_WIDER_LIMIT: usize = 3;
 /// Waits are stated in whole seconds.
 const SAME_END: Duration = Duration::from_secs(1);
 const MOST_PENALTIES: usize = 1024;

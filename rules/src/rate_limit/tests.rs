@@ -95,10 +95,10 @@ fn a_request_that_is_still_behind_when_its_time_is_up_is_refused() {
 }
 
 #[test]
-fn penalties_that_end_together_in_five_chats_are_the_whole_bots() {
+fn penalties_that_end_together_in_three_chats_are_the_whole_bots() {
     for (apart, expected) in [(0, refused(45_000, Extent::Bot)), (2000, Step::Go)] {
         let mut store = Store::default();
-        for chat in 1..=5 {
+        for chat in 1..=3 {
             assert_eq!(store.enter(chat, &send(chat, "a", "other")), Step::Go);
             let (at, end) = (chat * 1000, 50_000 + chat * apart);
             store.limit(at, &send(at, "a", &chat.to_string()), end - at);

@@ -8,6 +8,7 @@ use outwarden_rules::file::DEFAULT_AGENT;
 use outwarden_wire::notice;
 use tokio::time::{Instant, timeout_at};
 
+use crate::clock::now;
 use crate::config::{Config, Target};
 use crate::failure::Failure;
 use crate::limits;
@@ -38,7 +39,8 @@ pub(super) async fn post(
     // Agents may share the bot, and so its rate limits.
     let envelope = api.decode(&sent, &mut &body[..]).ok().flatten();
     let policy = config.policy(DEFAULT_AGENT);
-    let mut gate = Gate::new(storage, (upstream, api), policy, envelope.as_ref()).without_waiting();
+    let mut gate =
+        Gate::new(storage, (upstream, api), policy, envelope.as_ref(), now()).without_waiting();
     if let Err(refusal) = gate.enter(&sent).await {
         let pause = api.pause(refusal.status(), refusal.headers(), refusal.body());
         let (cause, retry_after) =

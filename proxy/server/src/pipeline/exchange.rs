@@ -8,7 +8,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use outwarden_rules::file::Dialect;
-use outwarden_rules::{Door, SessionInfo};
+use outwarden_rules::{Door, SessionInfo, Time};
 use outwarden_wire::json_response;
 use outwarden_wire::placeholder::Keyring;
 
@@ -56,6 +56,8 @@ pub(super) struct Exchange {
     pub(super) keyring: Option<Arc<Keyring>>,
     /// Names it in the audit log, and owns the locks that it takes.
     pub(super) id: u64,
+    /// Its place in a rate limit's queue, however long its checks take.
+    pub(super) arrived: Time,
 }
 
 impl Exchange {

@@ -35,6 +35,7 @@ use crate::agent_api::{AgentApi, SETUP};
 use crate::agents::Agents;
 use crate::alerts::Alerts;
 use crate::body::{self, Body};
+use crate::clock::now;
 use crate::config::{Config, LiveConfig};
 use crate::connection::Connection;
 use crate::failure::Failure;
@@ -169,6 +170,7 @@ impl Pipeline {
             resource: None,
             keyring: None,
             id: self.storage.request_id(),
+            arrived: now(),
         };
         exchange.resource = oauth::Resource::of(&exchange, &uri, head).map(Arc::new);
         Ok(Routed::Upstream(exchange, asked))

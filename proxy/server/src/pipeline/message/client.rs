@@ -75,9 +75,9 @@ impl<'a> ChannelClient<'a> {
     }
 
     pub(super) fn gate(&self, policy: &Policy) -> Gate<'a> {
-        let Exchange { pipeline, route, .. } = self.exchange;
+        let Exchange { pipeline, route, arrived, .. } = self.exchange;
         let sent = Some(&self.request.envelope);
-        Gate::new(&pipeline.storage, (&route.upstream, self.api), policy, sent)
+        Gate::new(&pipeline.storage, (&route.upstream, self.api), policy, sent, *arrived)
     }
 
     /// For the gate's 429.

@@ -39,7 +39,7 @@ impl Exchange {
             return send.await;
         };
         let policy = config.chat_policy(agent, channel, sent.map(|sent| &sent.message.chat));
-        let mut gate = Gate::new(&pipeline.storage, (upstream, api), policy, sent);
+        let mut gate = Gate::new(&pipeline.storage, (upstream, api), policy, sent, self.arrived);
 
         let (outcome, response) = match gate.enter(head).await {
             Err(refusal) => (Outcome::NotSent, Ok(refusal.map(body::full))),

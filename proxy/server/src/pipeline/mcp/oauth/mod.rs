@@ -22,6 +22,7 @@ use serde_json::{Map, Value};
 pub(in crate::pipeline) use self::resource::Resource;
 use self::ticket::{CALLBACK, PREFIX, Step, Ticket};
 use crate::body::{self, Body};
+use crate::clock::now;
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::links::BaseUrl;
@@ -89,6 +90,7 @@ async fn step(
         account: connection.admit(&pipeline.agents, &agent)?,
         base: BaseUrl::of(&head.uri, &head.headers, None, pipeline.links.port),
         id: pipeline.storage.request_id(),
+        arrived: now(),
         pipeline: pipeline.clone(),
         way: Way::BaseUrl,
         pinned: None,
