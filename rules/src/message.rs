@@ -38,6 +38,8 @@ pub struct Message {
     pub takes_key: bool,
     /// Whether a plain `@everyone` or `@here` in its text would notify the whole chat.
     pub pings_by_name: bool,
+    /// Whether it is a write that runtimes make as they start, such as their list of commands.
+    pub is_setup: bool,
     /// The secrets that authorise this very request, which its text must not repeat.
     pub credentials: Vec<Credential>,
 }
@@ -62,8 +64,16 @@ impl Message {
             idempotency_key: None,
             takes_key: false,
             pings_by_name: false,
+            is_setup: false,
             credentials: Vec::new(),
         }
+    }
+
+    /// Whether it has words for anyone, as a status or a form has. A reaction or a pin has none, and
+    /// what a runtime needs to start does not count.
+    pub fn says_anything(&self) -> bool {
+        let has_words = self.targets.is_empty() && !self.texts.is_empty();
+        self.act.speaks() || self.act == Act::Gesture && has_words && !self.is_setup
     }
 
     /// Whether it puts words in a chat, be it as a message or as the chat's topic or status.

@@ -115,6 +115,31 @@ async fn a_denied_chat_gets_no_topic() {
 }
 
 #[tokio::test]
+async fn a_halted_agent_says_nothing_by_any_write_and_can_still_start() {
+    let (proxy, channels) = start("agent.a.runtime = 'hermes'").await;
+    proxy.operate("/v1/halt", Some(json!({}))).await;
+    for request in writes("Still here") {
+        let uri = request.uri().to_string();
+        let expected = (!uri.ends_with("setMyCommands")).then_some("halt");
+        assert_eq!(proxy.call(request).await.rule(), expected, "{uri}");
+    }
+    assert_eq!(channels.mock.received().len(), 1);
+
+    let reaction = json!({"channel": "C1", "timestamp": "1.2", "name": "eyes"});
+    let read = json!({"messaging_product": "whatsapp", "status": "read", "message_id": "wamid.A"});
+    for (upstream, path, body) in [
+        ("telegram", format!("{BOT}/answerCallbackQuery"), json!({"callback_query_id": "1"})),
+        ("discord", "/api/v10/applications/1/commands".into(), json!({"name": "help"})),
+        ("slack", "/api/reactions.add".into(), reaction),
+        ("slack", "/api/users.setPresence".into(), json!({"presence": "auto"})),
+        ("whatsapp", "/v26.0/7/subscriptions".into(), json!({"fields": "messages"})),
+        ("whatsapp", "/v26.0/6001/messages".into(), read),
+    ] {
+        assert_eq!(proxy.call(api_call("a", upstream, &path, &body)).await.rule(), None, "{path}");
+    }
+}
+
+#[tokio::test]
 async fn an_upload_url_leads_back_here_even_if_the_files_name_was_masked() {
     let (proxy, channels) = start(REDACT).await;
     for name in ["plain.pdf".to_owned(), format!("card {CARD}.pdf")] {

@@ -3,6 +3,9 @@
 /// All of a body that is not a file's content. Telegram itself takes 1 MiB.
 pub(crate) const MAX_PARAMETER_BYTES: usize = 4 << 20;
 
+/// The same for a write that is no message. Discord takes an image of 10 MiB there, in Base64.
+pub(crate) const MAX_OTHER_PARAMETER_BYTES: usize = 16 << 20;
+
 /// Strings, numbers, arrays and objects together. Each costs about 70 bytes.
 pub(crate) const MAX_VALUES: usize = 100_000;
 

@@ -105,8 +105,10 @@ impl Guard {
                 verdict.answer(Action::Approve, APPROVED);
             }
         }
-        if message.act.speaks()
-            && let Some(halted) = self.steering.verdict(agent, policy.halt.answer)
+        // Only a message has a success that can be made up.
+        let answer = if message.act.speaks() { policy.halt.answer } else { RefusalStyle::Error };
+        if message.says_anything()
+            && let Some(halted) = self.steering.verdict(agent, answer)
         {
             (verdict, judged.repair.is_empty) = (halted, true);
         } else if message.act == Act::Draft && verdict.refusal() != verdict.block() {
@@ -349,7 +351,7 @@ impl Guard {
             verdict.answer(Action::Approve, APPROVED);
             verdict.add(RuleId::Duplicate, Action::Approve, APPROVED);
         }
-        if outgoing.message.act.speaks()
+        if outgoing.message.says_anything()
             && let Some(halted) = self.steering.verdict(agent, RefusalStyle::Error)
         {
             *verdict = halted;
@@ -382,7 +384,7 @@ impl Guard {
                 None
             }
         };
-        if message.act.speaks()
+        if message.says_anything()
             && let Some(halted) = self.steering.recheck(caller.agent, intent).await
         {
             *verdict = halted;

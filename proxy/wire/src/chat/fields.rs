@@ -1,11 +1,12 @@
 //! What a field's name and value together say of it. The names are in `fields.txt`.
 //!
-//! A name alone exempts nothing that could be a sentence, so a new field that happens to end in
-//! `_id` is still read.
+//! A name alone exempts nothing that could be a sentence, or that starts like a key. So a new
+//! field that happens to end in `_id` is still read.
 
 use std::sync::LazyLock;
 
 use outwarden_rules::Channel;
+use outwarden_rules::pii::key_prefix;
 
 use crate::params::Node;
 
@@ -46,7 +47,9 @@ impl Kind {
         let digits = || value.bytes().filter(u8::is_ascii_digit).count();
         let is_phone = || digits() <= 15 && value.bytes().all(|b| b"0123456789+-() ".contains(&b));
         let is_name = || is_word() && value.contains(char::is_alphabetic);
+        let is_key = || value.len() >= SHORTEST_KEY && !key_prefix(value).is_empty();
         match self {
+            Self::Id | Self::Name | Self::Recipient | Self::Account if is_key() => false,
             Self::Id => is_word() && !value.contains("://"),
             Self::Name => is_name() && !value.contains("://"),
             Self::Time => digits() == value.len() && digits() <= 13,
@@ -129,6 +132,9 @@ fn is_called(key: &str, pattern: &str) -> bool {
     }
     letters.next().is_none()
 }
+
+/// Most ids are shorter, and so are never compared with the keys' formats.
+const SHORTEST_KEY: usize = 20;
 
 #[cfg(test)]
 mod tests {

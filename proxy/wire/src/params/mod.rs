@@ -27,7 +27,7 @@ pub use self::rewritten::{Piece, Rewritten};
 pub(crate) use self::upload::Upload;
 use self::upload::UploadBuffer;
 use crate::json::without_bom;
-use crate::limits::{MAX_PARAMETER_BYTES, MAX_VALUES, SNIFFED_BYTES};
+use crate::limits::{MAX_OTHER_PARAMETER_BYTES, MAX_PARAMETER_BYTES, MAX_VALUES, SNIFFED_BYTES};
 use crate::unreadable::{Result, Unreadable};
 
 pub(crate) struct Params {
@@ -44,6 +44,10 @@ pub(crate) struct Params {
 
 impl Params {
     pub(crate) fn read(head: &Parts, body: &mut dyn Read, repeats: Repeats) -> Result<Self> {
+        Self::read_up_to(MAX_PARAMETER_BYTES, head, body, repeats)
+    }
+
+    fn read_up_to(cap: usize, head: &Parts, body: &mut dyn Read, repeats: Repeats) -> Result<Self> {
         let mut params = Self::of_query(head, repeats)?;
         let content_type = content_type(head)?;
         let folded = content_type.to_ascii_lowercase();
@@ -52,7 +56,7 @@ impl Params {
             return Ok(params);
         }
 
-        let body = read_whole(body)?;
+        let body = read_whole(body, cap)?;
         params.body_length = body.len();
         let content = without_bom(&body).trim_ascii_start();
         let says_form = folded.contains("application/x-www-form-urlencoded");
@@ -98,7 +102,7 @@ impl Params {
             label.is_empty() || ["json", "form", "text/plain"].iter().any(|it| label.contains(it));
         let body = &mut start.as_slice().chain(body);
         match may_be_parameters && !start.contains(&0) {
-            true => Self::read(head, body, Repeats::AllCount),
+            true => Self::read_up_to(MAX_OTHER_PARAMETER_BYTES, head, body, Repeats::AllCount),
             false => Self::of_upload(head, body),
         }
     }
@@ -285,11 +289,11 @@ fn content_type(head: &Parts) -> Result<&str> {
     str::from_utf8(first.as_bytes()).map_err(|_| Unreadable::Encoding)
 }
 
-fn read_whole(body: &mut dyn Read) -> Result<Vec<u8>> {
+fn read_whole(body: &mut dyn Read, cap: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(512);
-    let mut capped = body.take(MAX_PARAMETER_BYTES as u64 + 1);
+    let mut capped = body.take(cap as u64 + 1);
     capped.read_to_end(&mut bytes).map_err(|_| Unreadable::Incomplete)?;
-    if bytes.len() > MAX_PARAMETER_BYTES {
+    if bytes.len() > cap {
         return Err(Unreadable::Oversize);
     }
     Ok(bytes)

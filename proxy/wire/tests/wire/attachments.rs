@@ -68,7 +68,8 @@ fn a_file_that_is_not_read_says_why() {
             assert_eq!(request.message().unscanned, Vec::from_iter(why), "{request:?}");
         }
     }
-    let icon = discord("guilds/1", r#"{"icon":"data:image/png;base64,AAAA"}"#).verb("PATCH");
+    let icon = format!(r#"{{"icon":"data:image/png;base64,{}"}}"#, "A".repeat(13 * MIB));
+    let icon = discord("guilds/1", &icon).verb("PATCH");
     assert_eq!(icon.message().unscanned, [Unscanned::Binary]);
 }
 

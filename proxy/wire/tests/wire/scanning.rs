@@ -75,6 +75,8 @@ fn ids_credentials_and_an_apps_own_data_are_not_read() {
             "/v2/Services/VA1/VerificationCheck",
             "To=%2B1+555+0101&Code=12345678",
         ),
+        Request::new(WHATSAPP, "/v26.0/60/register", r#"{"backup":{"password":"a","data":"b"}}"#),
+        Request::new(WHATSAPP, "/v26.0/7/message_templates", r#"{"header_handle":["4::aW1h:e"]}"#),
         twilio("To=whatsapp:%2B15550101&From=%2B15550100&StatusCallback=https://a:b@c.example"),
     ] {
         assert_eq!(request.scanned(), [""; 0], "{request:?}");
@@ -91,6 +93,29 @@ fn a_name_alone_does_not_exempt_a_bare_card_number() {
         Request::new(WHATSAPP, "/60/whatsapp_business_profile", &format!("address={CARD}")),
     ] {
         assert_eq!(request.scanned(), [CARD], "{request:?}");
+    }
+}
+
+#[test]
+fn a_key_is_no_id_whatever_its_field_is_called() {
+    let key = format!("{}_{}", "ghp", "aB3dE6gH9".repeat(4));
+    for request in [
+        slack("novel.set", &format!(r#"{{"outputs":{{"key_id":"{key}"}}}}"#)),
+        slack("novel.set", &format!("user={key}")),
+        discord(
+            "applications/1/commands",
+            &format!(r#"{{"name_localizations":{{"id":"{key}"}}}}"#),
+        ),
+    ] {
+        assert_eq!(request.scanned(), [&*key], "{request:?}");
+    }
+}
+
+#[test]
+fn an_empty_list_is_no_parameters() {
+    for body in ["[]", "null"] {
+        let request = telegram("deleteWebhook", body).header("content-type", "application/json");
+        assert_eq!(request.scanned(), [""; 0], "{body}");
     }
 }
 

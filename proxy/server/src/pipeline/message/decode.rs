@@ -101,13 +101,15 @@ pub(super) fn api_of(exchange: &Exchange) -> &dyn ChatApi {
 }
 
 /// A write that is no message passes without the store and the log, unless it could name a
-/// synthetic id, has a file to put on record, or holds something that a rule objects to.
+/// synthetic id, has a file to put on record, or holds something that a rule or a halt objects to.
 async fn needs_guard(exchange: &Exchange, envelope: &Envelope) -> bool {
-    let (Exchange { config, agent, account, .. }, message) = (exchange, &envelope.message);
+    let Exchange { pipeline, config, agent, account, .. } = exchange;
+    let message = &envelope.message;
     if message.act != Act::Gesture
         || !message.targets.is_empty()
         || message.thread.is_some()
         || !message.unscanned.is_empty()
+        || message.says_anything() && pipeline.guard.steering.is_halted(agent)
     {
         return true;
     }

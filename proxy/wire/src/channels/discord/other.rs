@@ -13,15 +13,12 @@ pub(super) fn decode(head: &Parts, path: &Path, params: Params) -> Result<Envelo
     let segments = path.segments();
     let channel = segments.windows(2).find(|pair| pair[0] == "channels");
     let chat = channel.map(|pair| Chat::shared(pair[1])).unwrap_or_default();
-    reader::envelope(
-        head,
-        params,
-        Message::new(Channel::Discord, Act::Gesture, chat),
-        |reader, _| {
-            audit_reason(reader, head);
-            Ok(())
-        },
-    )
+    let mut message = Message::new(Channel::Discord, Act::Gesture, chat);
+    message.is_setup = segments.iter().any(|it| matches!(*it, "commands" | "oauth2"));
+    reader::envelope(head, params, message, |reader, _| {
+        audit_reason(reader, head);
+        Ok(())
+    })
 }
 
 /// Any write may give a reason, which the server's moderators are shown.

@@ -40,6 +40,11 @@ pub(super) fn act_of(method: &str) -> Option<Act> {
     })
 }
 
+/// What runtimes set about their bot as they start.
+pub(super) fn is_setup(method: &str) -> bool {
+    method.starts_with("setmy") || method.starts_with("deletemy") || method == "setchatmenubutton"
+}
+
 pub(super) const WORDLESS: [&str; 4] =
     ["sendchataction", "setmessagereaction", "pinchatmessage", "unpinchatmessage"];
 

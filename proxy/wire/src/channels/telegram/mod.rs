@@ -19,7 +19,7 @@ use outwarden_rules::file::Dialect;
 use outwarden_rules::{Act, Channel, Chat, Message, Receipt, Time};
 use serde_json::{Value, json};
 
-use self::methods::{WORDLESS, act_of, content};
+use self::methods::{WORDLESS, act_of, content, is_setup};
 use crate::chat::{
     Amendment, BuiltIn, ChatApi, Descriptor, Envelope, Interest, Notifier, Withheld, bot_author,
     credentials, decode_json, ids, reader, shortened,
@@ -72,7 +72,11 @@ impl ChatApi for Telegram {
     fn decode(&self, head: &Parts, body: &mut dyn Read) -> Result<Option<Envelope>> {
         let path = Path::folded(head.uri.path());
         let Some(endpoint) = Endpoint::of(&path) else { return Ok(None) };
-        let params = Params::read(head, body, Repeats::FirstWins)?;
+        let params = match endpoint.method.and_then(act_of) {
+            // With no parameters, some SDKs send `[]` or `null`.
+            Some(Act::Gesture) => Params::of_any(head, body)?,
+            _ => Params::read(head, body, Repeats::FirstWins)?,
+        };
         let root = params.root();
         let method = match endpoint.method {
             Some(method) => method,
@@ -85,6 +89,7 @@ impl ChatApi for Telegram {
         };
 
         let mut message = Message::new(Channel::Telegram, act, chat);
+        message.is_setup = is_setup(method);
         message.account = endpoint.account(root.text_at("business_connection_id")?);
         let topic = id_at(root, "message_thread_id")?.filter(|topic| topic != GENERAL_TOPIC);
         message.thread = topic.or(id_at(root, "direct_messages_topic_id")?);

@@ -69,14 +69,17 @@ impl ChatApi for CloudApi {
         let Some(endpoint) = Endpoint::of(head) else { return Ok(None) };
         let params = match endpoint {
             Endpoint::Encrypted => return Err(Unreadable::Encrypted),
-            Endpoint::Media | Endpoint::Other => Params::of_any(head, body)?,
+            Endpoint::Media | Endpoint::Setup | Endpoint::Other => Params::of_any(head, body)?,
             Endpoint::Session => Params::of_upload(head, body)?,
             _ => Params::read(head, body, Repeats::MustAgree)?,
         };
         match endpoint {
             Endpoint::Messages { sender } => message(head, params, sender),
             Endpoint::Root if batches_a_send(params.root())? => Err(Unreadable::Batched),
-            _ => other::decode(Channel::WhatsApp, head, params),
+            _ => other::decode(Channel::WhatsApp, head, params).map(|mut envelope| {
+                envelope.message.is_setup = matches!(endpoint, Endpoint::Setup);
+                envelope
+            }),
         }
         .map(Some)
     }
@@ -139,6 +142,8 @@ enum Endpoint {
     Session,
     /// Where Graph takes batches.
     Root,
+    /// Where an app gets its token and registers its webhook.
+    Setup,
     Other,
 }
 
@@ -157,6 +162,7 @@ impl Endpoint {
                 Self::Messages { sender: sender.to_owned() }
             }
             [.., "messages_encrypted"] => Self::Encrypted,
+            [.., "access_token" | "subscriptions" | "subscribed_apps"] => Self::Setup,
             [.., _, "media"] => Self::Media,
             ref any if any.iter().any(|segment| segment.starts_with("upload:")) => Self::Session,
             [.., last] if !path::is_version(last) => Self::Other,
