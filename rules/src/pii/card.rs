@@ -21,7 +21,7 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
         [4, 4, 4, 1..=4] | [4, 4, 4, 4, 1..=3] | [4, 6, 4 | 5] | [4, 4, 4 | 5]
     );
     let looks_whole = match number.spacing {
-        Spacing::Unbroken => true,
+        Spacing::Unbroken => !is_among_constants(number),
         Spacing::Loose => false,
         Spacing::Spaces | Spacing::Dashes | Spacing::Dots => {
             as_printed && !is_series(number) && !is_in_row(number)
@@ -133,6 +133,16 @@ fn adjoins_card(number: &Candidate<'_>) -> bool {
     before.iter().any(is_card) || stretches(visible(number.after())).iter().any(is_card)
 }
 
+/// Whether it is in a list of three or more numbers, of which another is longer than any card.
+fn is_among_constants(number: &Candidate<'_>) -> bool {
+    let in_list = |c: &u8| c.is_ascii_digit() || b", -".contains(c);
+    let before = number.before().bytes().rev().take(LIST_REACH).take_while(in_list).count();
+    let after = number.after().bytes().take(LIST_REACH).take_while(in_list).count();
+    let items = || number.text[number.range.start - before..number.range.end + after].split(", ");
+    let is_longer = |item: &str| item.len() > 19 && !item.contains([' ', ',', '-']);
+    items().count() >= 3 && items().any(is_longer)
+}
+
 /// Whether a month and a year come next, as in `12/27`, and not a whole date.
 fn precedes_expiry(number: &Candidate<'_>) -> bool {
     let after: String = visible(number.after()).take(MAX_ROW_CHARS).collect();
@@ -155,6 +165,7 @@ fn continues_iban(number: &Candidate<'_>) -> bool {
 }
 
 const MAX_IBAN_GROUPS: usize = 8;
+const LIST_REACH: usize = 64;
 
 /// Four groups with their spaces, and one character to show where the last ends.
 const MAX_ROW_CHARS: usize = 21;

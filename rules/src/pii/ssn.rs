@@ -5,7 +5,7 @@ use super::number::{Candidate, Spacing, value};
 use super::words::{Label, Topic, Words};
 
 pub(super) fn matches(number: &Candidate<'_>) -> bool {
-    if !is_grouped_plausibly(number) || value(number.digits) == 0 {
+    if !is_grouped_plausibly(number) || is_filler(number.digits) {
         return false;
     }
     let boundary = Boundary::of(number);
@@ -22,6 +22,11 @@ pub(super) fn matches(number: &Candidate<'_>) -> bool {
         Label::Thing | Label::Id => false,
         Label::None => usual && words.name(Topic::Ssn),
     }
+}
+
+/// Whether each part repeats one digit, as in `000-00-0000` and `111-22-3333`.
+fn is_filler(digits: &[u8]) -> bool {
+    [&digits[..3], &digits[3..5], &digits[5..]].iter().all(|it| it.iter().all(|c| *c == it[0]))
 }
 
 /// Whether it is valid as an SSN, or as a taxpayer number (ITIN).

@@ -10,7 +10,7 @@ use groups::{SHORTEST, capitals_before, group_around, has_enough_digits, is_in_r
 use super::boundary::Boundary;
 use super::calendar;
 use super::chars::find_byte;
-use super::scheme::{Fit, SCHEMES, Written};
+use super::scheme::{Fit, SCHEMES, Written, fits_any};
 use super::table::Headings;
 use super::words::{Label, Topic, Words};
 
@@ -86,13 +86,11 @@ impl Search<'_> {
 
     fn scheme_of(&mut self, value: &Written, range: Range<usize>) -> Option<usize> {
         let is_blank = value.chars().iter().all(|&c| c == value.chars()[0]);
-        if is_blank || is_in_row(self.text, &range, value.is_grouped()) {
+        if is_blank || is_in_row(self.text, &range, value.is_grouped()) || !fits_any(value) {
             return None;
         }
         let boundary = Boundary::around(self.text, range.clone());
-        if boundary == Boundary::Embedded
-            || SCHEMES.iter().all(|scheme| scheme.fit(value).is_none())
-        {
+        if boundary == Boundary::Embedded {
             return None;
         }
         let named_by = |words: &Words| {

@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 
 use checksum::{Algorithm, Sum};
 use serde::Deserialize;
-use shape::Shape;
 pub(super) use shape::Written;
+use shape::{LONGEST, Shape};
 
 /// One kind of id of one country.
 #[derive(Deserialize)]
@@ -54,6 +54,18 @@ pub(super) static SCHEMES: LazyLock<Vec<Scheme>> = LazyLock::new(|| {
         .expect("the file is tested");
     file.id
 });
+
+/// Whether any country's id is written so. Every long number is asked, so only the shapes of its
+/// length are tried.
+pub(super) fn fits_any(value: &Written) -> bool {
+    static BY_LENGTH: LazyLock<[Vec<(&Shape, &Form)>; LONGEST + 1]> = LazyLock::new(|| {
+        let forms = || SCHEMES.iter().flat_map(|scheme| &scheme.forms);
+        let shapes = || forms().flat_map(|form| form.shapes.iter().map(move |it| (it, form)));
+        std::array::from_fn(|len| shapes().filter(|(shape, _)| shape.len() == len).collect())
+    });
+    let mut shapes = BY_LENGTH[value.chars().len()].iter();
+    shapes.any(|(shape, form)| shape.fits(value) && form.fit(value).is_some())
+}
 
 impl Scheme {
     pub(super) fn fit(&self, value: &Written) -> Option<Fit> {

@@ -109,4 +109,4 @@ fn bit(c: u8) -> u64 {
 }
 
 /// The most letters and digits in any id.
-const LONGEST: usize = 18;
+pub(super) const LONGEST: usize = 18;

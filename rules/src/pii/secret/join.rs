@@ -31,6 +31,13 @@ fn read<'a>(near: &'a str, name: &Name<'_>) -> Option<(Join, &'a str)> {
         let join = if spaced.len() < rest.len() { Join::Said } else { Join::Tight };
         return (!is_empty).then_some((join, spaced));
     }
+    // A space ends a query, and the `:secret:` of an ARN is only a part of it.
+    let goes_on = matches!(near.as_bytes(), [b':', b'0'..=b'z', ..]);
+    if name.lead == Some('?') && near.starts_with(' ')
+        || name.lead == Some(':') && name.whole == "secret" && goes_on
+    {
+        return None;
+    }
     if let Some(rest) = near.strip_prefix('>').filter(|_| name.lead == Some('<')) {
         let is_element = rest.split_once('<').is_some_and(|(_, tag)| tag.starts_with('/'));
         return (is_element || !rest.contains([' ', '@'])).then_some((Join::Assigned, rest));

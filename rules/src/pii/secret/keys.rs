@@ -10,7 +10,7 @@ pub(super) fn find(text: &str, found: &mut impl FnMut(Range<usize>)) {
     for run in long_runs(text.as_bytes()) {
         prefixed::find(text, run.clone(), found);
         find_dotted(text, run.clone(), found);
-        if let Some(key) = telegram_token(text, run.start) {
+        if let Some(key) = telegram_token(text, run.start).or_else(|| mailchimp_key(text, run)) {
             found(key);
         }
     }
@@ -71,6 +71,15 @@ fn telegram_token(text: &str, start: usize) -> Option<Range<usize>> {
         secret.len() == 35 || (secret.starts_with("AA") && (32..=48).contains(&secret.len()));
     ((5..=16).contains(&id) && fits && !is_placeholder_key(secret))
         .then_some(before.len() - id..start + secret.len())
+}
+
+/// 32 hex digits and a data centre, such as `-us14`, if the run ends in them.
+fn mailchimp_key(text: &str, run: Range<usize>) -> Option<Range<usize>> {
+    let written = text[run.clone()].trim_end_matches('.');
+    let head = written.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix("-us")?;
+    let body = head.rsplit(|c: char| !c.is_ascii_hexdigit()).next()?;
+    (body.len() == 32 && !written.ends_with('s') && !is_placeholder_key(body))
+        .then(|| run.start + head.len() - body.len()..run.start + written.len())
 }
 
 /// The bytes of all the alphabets. A table spares the branches, which prose would mispredict.

@@ -69,7 +69,8 @@ impl<'a> Name<'a> {
     fn holds(&self, before: &str, word: &str, meaning: Meaning) -> Option<Holds> {
         let is = |other: &str| word.eq_ignore_ascii_case(other);
         let (qualifier, is_alone) = (last_word(before), self.whole.len() <= word.len());
-        if self.is_in_query() && (is_alone && word.len() <= 5 || self.whole.starts_with("X-")) {
+        let is_extension = matches!(self.whole.as_bytes(), [b'x' | b'X', b'-', ..]);
+        if self.is_in_query() && (is_alone && word.len() <= 5 || is_extension) {
             let link = lower_end(before, LINK_REACH);
             let link = link.rsplit(char::is_whitespace).next().unwrap_or_default();
             let is_listed = |part: &String| link.contains(part);

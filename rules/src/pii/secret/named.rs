@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::command;
 use super::join::{self, Join};
 use super::name::{Holds, Name};
 use super::random::is_mixed_case;
 use super::value::Value;
 use super::vocabulary::{Meaning, find_word};
+use super::{command, password};
 use crate::pii::decoded::Decoded;
 
 pub(super) fn find(text: &str, found: &mut impl FnMut(Range<usize>, Sort)) {
@@ -101,8 +101,14 @@ fn secret_at(
 
 fn is_key(name: &Name<'_>, join: Join, value: &Value<'_>) -> bool {
     let (text, is_set) = (value.text, join >= Join::Assigned);
+    if name.whole.eq_ignore_ascii_case("basic")
+        && let Some(is_secret) = password::is_in_base64_login(text)
+    {
+        return is_secret;
+    }
     let shortest = match name.holds {
-        Holds::Key if is_set || name.whole.eq_ignore_ascii_case("basic") => 12,
+        // Short values in one case are what people type into docs.
+        Holds::Key if is_set && is_mixed_case(text) => 12,
         Holds::Key => 16,
         Holds::MaybeKey if is_set || name.is_variable() || name.is_option() => 16,
         Holds::MaybeKey if !name.whole.is_ascii() || name.whole.eq_ignore_ascii_case("token") => 20,
@@ -132,6 +138,10 @@ fn is_password(name: &Name<'_>, join: Join, value: &Value<'_>) -> bool {
     };
     if text.contains(' ') {
         return is_setting && text.starts_with(char::is_lowercase);
+    }
+    // A test vector, such as `b"\x9b\xbe"`.
+    if text.starts_with("\\x") && !name.is_variable() {
+        return false;
     }
     let is_argument = !value.is_quoted
         && join >= Join::Assigned
@@ -168,7 +178,9 @@ fn is_password(name: &Name<'_>, join: Join, value: &Value<'_>) -> bool {
                     || is_phrase
                     || is_small_word && (value.is_quoted || name.is_variable() && value.ends_line())
             }
-            Join::Tight => is_number || is_small_word && (value.is_quoted || value.ends_line()),
+            Join::Tight => {
+                is_number || is_phrase || is_small_word && (value.is_quoted || value.ends_line())
+            }
         }
 }
 

@@ -1,60 +1,67 @@
-//! The logins in addresses: `scheme://user:password@host`, and its like in database drivers.
+//! Logins: `scheme://user:password@host`, its like in database drivers, and HTTP's `Basic`.
 
 use std::ops::Range;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 
 use super::placeholder::{is_placeholder_key, is_placeholder_password};
 
 pub(super) fn in_addresses(text: &str) -> impl Iterator<Item = Range<usize>> {
     memchr::memchr_iter(b'@', text.as_bytes()).filter_map(|at| {
-        let (before, after) = (&text[..at], &text[at + 1..]);
-        let host = &after.as_bytes()[..after.len().min(LONGEST_HOST)];
+        let (before, after) = (&text[..at], &text.as_bytes()[at + 1..]);
         let host =
-            host.split(|c| ends_word(c) || b"/@".contains(c)).next().filter(|it| !it.is_empty())?;
+            after.split(|c| ends_part(c) || *c == b'@').next().filter(|it| !it.is_empty())?;
         // A password may have an `@` of its own.
-        if after.as_bytes().get(host.len()) == Some(&b'@') {
+        if after.get(host.len()) == Some(&b'@') {
             return None;
         }
-        let word = before.bytes().rev().take(LONGEST_LOGIN).take_while(|c| !ends_word(c)).count();
-        let login = &before[before.ceil_char_boundary(at - word)..];
-        let secret = secret_of(login, host)?;
-        let meant = percent_decode_str(secret).decode_utf8_lossy();
-        (meant.len() >= SHORTEST && !is_placeholder_password(&meant))
-            .then_some(at - secret.len()..at)
+        let len = before.bytes().rev().take_while(|c| !ends_part(c)).count();
+        let (head, login) = before.split_at(at - len);
+        // Go's driver for MySQL has no scheme.
+        let secret = if head.ends_with("://") || host.starts_with(b"tcp(") {
+            secret_of(login, host)
+        } else {
+            let user = head.strip_suffix('/')?.rsplit(['/', ' ', '\n']).next()?;
+            Some(login).filter(|it| user.contains("jdbc:oracle:") && is_password(it))
+        };
+        Some(at - secret?.len()..at)
     })
 }
 
-/// The secret end of `login`, which is all that leads up to the `@`.
+/// Whether the value of HTTP's `Basic` holds a secret. `None` if it is no `user:password`.
+pub(super) fn is_in_base64_login(value: &str) -> Option<bool> {
+    let login = String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok()?;
+    let (user, password) = login.split_once(':')?;
+    Some(is_token(user) || is_password(password))
+}
+
+/// The secret end of a URL's `user:password` or `token`.
 fn secret_of<'a>(login: &'a str, host: &[u8]) -> Option<&'a str> {
-    if let Some((_, login)) = login.split_once("jdbc:oracle:") {
-        return Some(login.split_once('/')?.1);
-    }
-    let login = match login.rsplit_once("://") {
-        Some((_, login)) => login,
-        // Go's driver for MySQL
-        None if host.starts_with(b"tcp(") => login,
-        None => return None,
-    };
-    if login.contains('/') {
-        return None;
-    }
     let Some((user, password)) = login.split_once(':') else {
-        // A token may stand for the user. Sentry's is public.
         let is_public = memchr::memmem::find(host, b"sentry").is_some();
-        return (login.len() >= 20 && !is_public && !is_placeholder_key(login)).then_some(login);
+        return (!is_public && is_token(login)).then_some(login);
     };
     // People leave `?` and `#` unescaped in passwords, but after a port they end the host.
     let after_digits = password.trim_start_matches(|c: char| c.is_ascii_digit());
     let is_host = user.contains(['?', '#', ',', '['])
         || (after_digits.len() < password.len() && after_digits.starts_with(['?', '#', ',']));
-    (!is_host).then_some(password)
+    (!is_host && is_password(password)).then_some(password)
 }
 
-fn ends_word(c: &u8) -> bool {
-    *c <= b' ' || b"\"`<>|\\".contains(c)
+/// A token may stand for the user.
+fn is_token(user: &str) -> bool {
+    user.len() >= SHORTEST_TOKEN && !is_placeholder_key(user)
+}
+
+fn is_password(password: &str) -> bool {
+    let meant = percent_decode_str(password).decode_utf8_lossy();
+    meant.chars().count() >= SHORTEST && !is_placeholder_password(&meant)
+}
+
+fn ends_part(c: &u8) -> bool {
+    *c <= b' ' || b"\"`<>|\\/".contains(c)
 }
 
 const SHORTEST: usize = 5;
-const LONGEST_LOGIN: usize = 1024;
-const LONGEST_HOST: usize = 256;
+const SHORTEST_TOKEN: usize = 20;

@@ -13,7 +13,7 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
         let body_start = start + armour_line(&text[start..], BEGIN)?;
         let rest = &text[body_start..];
         let body = &rest[..rest.find(DASHES).unwrap_or(rest.len())];
-        let material_end = material_end(body)?;
+        let material_end = material_end(body).filter(|&end| !is_excerpt(body, end))?;
         let closed = armour_line(&rest[body.len()..], END).map(|closing| body.len() + closing);
         Some(start..body_start + closed.unwrap_or(material_end))
     })
@@ -50,6 +50,13 @@ fn material_end(body: &str) -> Option<usize> {
     end
 }
 
+/// Whether dots cut an RSA key off within its first line, all of which is in the public key too.
+fn is_excerpt(body: &str, material_end: usize) -> bool {
+    let [material, rest] = [&body[..material_end], &body[material_end..]]
+        .map(|it| it.trim_start_matches(['\\', 'n', '\r', '\n', ' ']));
+    material.starts_with("MII") && material.len() <= LONGEST_LINE && rest.starts_with(['.', '…'])
+}
+
 fn is_material(word: &str) -> bool {
     // An RSA key starts so, perhaps after the `n` of an escaped line break.
     let starts_key = word.trim_start_matches('n').starts_with("MII") && word.len() >= 8;
@@ -59,6 +66,7 @@ fn is_material(word: &str) -> bool {
 const BEGIN: &str = "-----BEGIN ";
 const END: &str = "-----END ";
 const DASHES: &str = "-----";
+const LONGEST_LINE: usize = 76;
 
 /// Room for headers such as `Proc-Type`, and for the quotes and indents of source code.
 const LONGEST_GAP: usize = 128;

@@ -1,15 +1,20 @@
 //! What documentation, templates and redaction put where a secret would be.
 
+use percent_encoding::percent_decode_str;
+
 use super::random::{is_counting, is_random};
 use super::vocabulary::VOCABULARY;
 
 /// Whether it is crossed out, is cut short, counts up or calls itself an example.
 pub(super) fn is_example(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
-    let mut parts = value.split(['-', '_', '/', '.']);
+    let says_so = |part: &str| {
+        ["your", "Your", "YOUR"].iter().any(|your| part.starts_with(your))
+            || ["mock", "fake"].iter().any(|word| part.eq_ignore_ascii_case(word))
+    };
     VOCABULARY.examples.iter().any(|mark| lower.contains(mark))
         || is_counting(value)
-        || parts.any(|part| ["your", "Your", "YOUR"].iter().any(|your| part.starts_with(your)))
+        || value.split(['-', '_', '/', '.']).any(says_so)
 }
 
 pub(super) fn is_placeholder_key(body: &str) -> bool {
@@ -21,7 +26,7 @@ pub(super) fn is_placeholder_password(password: &str) -> bool {
         || password.as_bytes().windows(2).all(|pair| pair[0] == pair[1])
         || is_slot(password)
         || is_example(password)
-        || is_stand_in(password)
+        || is_stand_in(&percent_decode_str(password).decode_utf8_lossy())
         || password
             .split_once(['-', '_', ' '])
             .is_some_and(|(it, _)| VOCABULARY.instructions.has(it))
@@ -47,13 +52,16 @@ fn is_slot(value: &str) -> bool {
 
 /// Whether it is like `my-secret` or `password123`. `Password123` and `secret!` may be real.
 fn is_stand_in(value: &str) -> bool {
+    const SEPARATORS: [char; 7] = ['-', '_', '.', '/', ':', '=', ' '];
     const NUMBERS: &[&str] = &["2", "3", "5", "8", "16", "32", "64", "128", "256", "456", "512"];
-    if !value.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_./: ".contains(&c)) {
+    if !value.chars().all(|c| c.is_alphanumeric() || SEPARATORS.contains(&c)) {
         return false;
     }
-    let lower = value.to_ascii_lowercase();
+    let lower = value.to_lowercase();
     let has_digit = value.contains(|c: char| c.is_ascii_digit());
-    if !has_digit && ["passw", "secret", "token"].iter().any(|name| lower.contains(name)) {
+    // The shortest names are also parts of other words.
+    let names = VOCABULARY.passwords.iter().map(String::as_str).filter(|name| name.len() > 4);
+    if !has_digit && names.chain(["token"]).any(|name| lower.contains(name)) {
         return true;
     }
     if value.ends_with("123") && lower != value {
@@ -70,7 +78,7 @@ fn is_stand_in(value: &str) -> bool {
         let number = &rest[..rest.bytes().take_while(u8::is_ascii_digit).count()];
         let is_plain = "1234567890".starts_with(number) || NUMBERS.contains(&number);
         reached[at + number.len()] |= is_plain;
-        reached[at + 1] |= !rest.starts_with(char::is_alphanumeric);
+        reached[at + 1] |= rest.starts_with(SEPARATORS);
         for word in VOCABULARY.stand_ins.iter().filter(|word| rest.starts_with(*word)) {
             reached[at + word.len()] = true;
         }

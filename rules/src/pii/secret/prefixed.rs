@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 
 use super::formats::{Alphabet, FORMATS, Format, Place};
-use super::placeholder::is_example;
+use super::placeholder::{is_example, is_placeholder_key};
 use super::random::{is_mixed_case, is_random, is_word};
 
 /// `run` is a stretch of the characters that keys are made of.
@@ -110,7 +110,14 @@ fn is_key(text: &str, start: usize, prefix: Range<usize>, body: &str, place: Pla
             || after.starts_with(['+', '/'])
             || (body.len() <= 125 && Alphabet::Hex.span(body.as_bytes()) == body.len()));
     let by_chance = prefix.len() <= LONGEST_BY_CHANCE && ends_in_base64(before);
-    !is_file && !is_hash && !by_chance && is_random(body) && !is_example(body)
+    !is_file && !is_hash && !by_chance && !names_signer(before) && !is_placeholder_key(body)
+}
+
+/// Whether a signed link's key id comes next, which is public by design.
+fn names_signer(before: &str) -> bool {
+    let end = before[before.floor_char_boundary(before.len().saturating_sub(24))..].to_lowercase();
+    let parameter = end.rsplit_once(['?', '&']).map_or("", |(_, parameter)| parameter);
+    ["-credential=", "accesskeyid=", "q-ak="].iter().any(|name| parameter.ends_with(name))
 }
 
 fn ends_in_base64(text: &str) -> bool {

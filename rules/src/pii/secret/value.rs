@@ -90,7 +90,14 @@ impl<'a> Value<'a> {
             && (path.contains('_')
                 || path.len() > 3 && path.starts_with(char::is_lowercase)
                 || !self.has_sign());
-        (is_member || is_call) && !is_random(path)
+        let is_macro = (rest.starts_with("!(") || rest.starts_with("!["))
+            && path.starts_with(char::is_lowercase);
+        let is_generic = matches!(self.after.as_bytes(), [b'<', b'A'..=b'[' | b'&' | b'\'', ..]);
+        // A member's own name may look random, as `X25519PrivateKey` does.
+        let owner = path.rsplit_once('.').map_or("", |(owner, _)| owner);
+        let is_in_module = owner.contains(['.', '_']) && owner.split(['.', '_']).all(is_word);
+        is_member && is_in_module
+            || (is_member || is_call || is_macro || is_generic) && !is_random(path)
             || text.starts_with([')', '}', ']'])
             || ["&&", "||", "?.", "=>", "->", "==="].iter().any(|it| text.contains(it))
     }

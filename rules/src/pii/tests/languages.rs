@@ -25,6 +25,7 @@ fn every_word_does_what_its_list_says() {
                 }
                 "document" => (Kind::NationalId, format!("Polish {word} «44051401359»")),
                 "things" | "ids" => (Kind::CreditCard, format!("{word} {COMMON}")),
+                "holders" => (Kind::CreditCard, format!("{word} {COMMON}, {word}: «{COMMON}»")),
                 "units" => (Kind::CreditCard, format!("{COMMON} {word}")),
                 // Only a label can vouch for so odd a grouping.
                 "fillers" => {

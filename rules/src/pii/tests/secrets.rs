@@ -1,5 +1,7 @@
 //! Keys are put together at run time, so that no file holds something shaped like one.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::{Kind, Setup, finds, replace};
 
 fn mixed(len: usize) -> String {
@@ -33,6 +35,7 @@ fn well_known_keys_are_found() {
         ("EAA", mixed(180)),
         ("gsk_", mixed(52)),
         ("xai-", mixed(80)),
+        (&hex(32), "-us14".into()),
         ("123456789:", mixed(35)),
         ("M", format!("{}.{}.{}", mixed(25), mixed(6), mixed(38))),
         ("eyJ", format!("{}.eyJ{}.{}", mixed(17), mixed(40), mixed(43))),
@@ -63,6 +66,30 @@ fn only_the_secret_part_of_a_url_is_the_hit() {
 }
 
 #[test]
+fn a_signed_link_passes() {
+    let (id, signature) =
+        (format!("ASIA{}", random(UPPER, 16, "id")), random(HEX, 64, "signature"));
+    let (link, session) = ("https://shop.s3.amazonaws.com/cat", random(BASE62, 700, "session"));
+    all_hold([
+        format!(
+            "{link}?X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential={id}%2F20310506%2Feu-west-1\
+             %2Fs3%2Faws4_request&X-Amz-Security-Token={session}&X-Amz-Signature={signature}"
+        ),
+        format!("{link}?AWSAccessKeyId={id}&Signature={signature}&x-amz-security-token={session}"),
+        format!("AccessKeyId=«{id}»"),
+    ]);
+}
+
+#[test]
+fn a_basic_login_is_judged_by_what_it_holds() {
+    let encoded = |login: &str| BASE64_STANDARD.encode(login);
+    let (secret, examples) =
+        (["ann:plumtree", &format!("{}:", mixed(24))], ["ann:password", "ann:"]);
+    all_hold(secret.map(|login| format!("Authorization: Basic «{}»", encoded(login))));
+    all_hold(examples.map(|login| format!("Authorization: Basic {}", encoded(login))));
+}
+
+#[test]
 fn keys_that_look_like_hashes_need_their_name() {
     finds(
         Kind::Secret,
@@ -70,6 +97,7 @@ fn keys_that_look_like_hashes_need_their_name() {
             &format!("aws_secret_access_key = «{}/{}»", mixed(20), mixed(19)),
             &format!(r#"{{"SecretAccessKey": "«{}»"}}"#, mixed(40)),
             &format!("The Twilio auth token is «{}».", hex(32)),
+            "host=db password=«plum-otter-lantern» dbname=shop",
             &format!("{}, commit {}, md5 {}", mixed(40), hex(40), hex(32)),
         ],
     );
@@ -90,6 +118,8 @@ fn a_private_key_is_one_hit() {
             &format!("«{begin}\n{line}»\nThat is all I have."),
             &format!("It starts with {begin} and ends with {end}."),
             &format!("{begin}\n...\n{end}"),
+            &format!("{begin}\nMII{}...\n{end}", mixed(40)),
+            &format!("«{begin}\nMII{}\n{line}\n...\n{end}»", mixed(61)),
             &format!("-----BEGIN PUBLIC KEY-----\n{line}\n-----END PUBLIC KEY-----"),
         ],
     );

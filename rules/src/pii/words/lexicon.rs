@@ -34,6 +34,8 @@ pub(super) enum Sense {
     Label(Topic),
     Thing,
     Id,
+    /// Labels an id, but before a colon it introduces what it holds.
+    Holder,
     Unit,
     Filler,
 }
@@ -167,6 +169,7 @@ enum List {
     Document,
     Things,
     Ids,
+    Holders,
     Units,
     Fillers,
 }
@@ -185,6 +188,7 @@ impl List {
             Self::Document => Sense::Name(Topic::Document),
             Self::Things => Sense::Thing,
             Self::Ids => Sense::Id,
+            Self::Holders => Sense::Holder,
             Self::Units => Sense::Unit,
             Self::Fillers => Sense::Filler,
         }

@@ -64,10 +64,17 @@ impl Words {
         spelt.push_str("# ");
         spell(visible(after), &mut spelt);
         let written = &text[number.start - before.len()..number.end + after.len()];
-        let mentions = LEXICON.mentions(&spelt, written);
-        let is_introduced =
-            before.trim_end_matches([' ', '\n', '"', '\'', '`', '*']).ends_with([':', '='])
-                || mentions.iter().any(|word| (word.end, word.sense) == (place, Sense::Filler));
+        let follows_colon =
+            before.trim_end_matches([' ', '\n', '"', '\'', '`', '*']).ends_with([':', '=']);
+        let starts_content = follows_colon || before.trim_end_matches(['"', ' ']).ends_with('[');
+        let mut mentions = LEXICON.mentions(&spelt, written);
+        mentions
+            .retain(|word| !(starts_content && (word.end, word.sense) == (place, Sense::Holder)));
+        for word in mentions.iter_mut().filter(|word| word.sense == Sense::Holder) {
+            word.sense = Sense::Id;
+        }
+        let is_introduced = follows_colon
+            || mentions.iter().any(|word| (word.end, word.sense) == (place, Sense::Filler));
         Self { spelt, number: place, mentions, is_introduced }
     }
 

@@ -41,12 +41,12 @@ fn plain(c: char) -> Option<char> {
     }
 }
 
+#[inline]
 fn same_word(previous: char, c: char) -> bool {
+    let is_other_spaced = |c| !is_latin(c) && !is_unspaced(c);
     c.is_ascii_digit() == previous.is_ascii_digit()
-        && is_latin(c) == is_latin(previous)
         && !(c.is_uppercase() && previous.is_lowercase())
-        && !is_unspaced(c)
-        && !is_unspaced(previous)
+        && (is_latin(c) && is_latin(previous) || [c, previous].into_iter().all(is_other_spaced))
 }
 
 /// Single letters count, as in `D.N.I.`.
