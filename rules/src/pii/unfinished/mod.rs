@@ -16,10 +16,10 @@ pub enum Growth {
 }
 
 impl Scanner<'_> {
-    /// The end of `text`, less white space, if more characters could make a wanted value of it.
+    /// The end of `text`, less filler, if more characters could make a wanted value of it.
     pub fn unfinished(&self, text: &str, growth: Growth) -> Option<Range<usize>> {
         let from = text.ceil_char_boundary(text.len().saturating_sub(REACH));
-        let end = text[from..].trim_end();
+        let end = without_filler(&text[from..]);
         let groups = without_separator(end);
         let starts = [
             self.unfinished_number(groups, growth),
@@ -117,6 +117,13 @@ impl Scanner<'_> {
         let hits = Scanner { wanted: &|it| it == kind, ..*self }.scan(text).into_iter();
         hits.map(|hit| hit.range).find(|hit| hit.start < at && at < hit.end).map(|hit| hit.start)
     }
+}
+
+/// Removes what runtimes put after a preview: an ellipsis, a cursor, or marks that close its markup.
+fn without_filler(text: &str) -> &str {
+    let is_filler =
+        |c: char| c.is_whitespace() || matches!(c, '*' | '_' | '~' | '`' | '|' | '…' | '▀'..='◿');
+    text.trim_end_matches(is_filler).trim_end_matches("...").trim_end_matches(is_filler)
 }
 
 /// Removes a separator that waits for the next group. A word's only dot ends a sentence.

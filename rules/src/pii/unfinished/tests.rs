@@ -47,6 +47,15 @@ fn a_number_shows_four_digits_in_a_preview_and_a_few_more_elsewhere() {
 }
 
 #[test]
+fn what_a_runtime_puts_after_a_preview_does_not_end_the_value() {
+    for filler in [" **", "…", "...", " ...", " ●", "`", "\n```", " |"] {
+        let text = format!("Card: 4242 4242 4242 424{filler}");
+        assert_eq!(scanner().unfinished(&text, Possible), Some(6..24), "{text}");
+    }
+    assert_eq!(scanner().unfinished("Card: 4242 4242 4242 424.", Possible), None);
+}
+
+#[test]
 fn a_secret_shows_only_its_first_characters() {
     let (header, claims) = ("eyJhbGciOiJIUzI1NiJ9", format!("eyJ{}", random(30)));
     for (before, value) in [
