@@ -19,9 +19,9 @@ impl Markup {
         for formatting in found {
             let Formatting { open, close, style } = &formatting;
             let (content, in_bold) = (&raw[formatting.content()], open.start < bold_end);
+            let (before, after) = (&raw[..open.start], &raw[close.end..]);
             // Neither channel has formatting within a word.
-            let in_word = raw[..open.start].ends_with(char::is_alphanumeric)
-                || raw[close.end..].starts_with(char::is_alphanumeric);
+            let in_word = before.ends_with(is_spaced_letter) || after.starts_with(is_spaced_letter);
             let pair = |sign: &str| (sign.to_owned(), sign.to_owned());
             let (opening, closing) = match *style {
                 Style::Signs(_) if in_word => continue,
@@ -49,6 +49,11 @@ impl Markup {
                 Style::Link { target } => (String::new(), format!(" ({target})")),
                 _ => continue,
             };
+            // Chinese puts no space around a word, and a mark needs one.
+            let is_mark = matches!(style, Style::Signs(_)) && !opening.is_empty();
+            let gap = |touches: bool| if is_mark && touches { ZERO_WIDTH_SPACE } else { "" };
+            let opening = gap(before.ends_with(char::is_alphanumeric)).to_owned() + &opening;
+            let closing = closing + gap(after.starts_with(char::is_alphanumeric));
             splices
                 .extend([Splice::new(open.clone(), opening), Splice::new(close.clone(), closing)]);
         }
@@ -71,6 +76,11 @@ fn may_have_markdown(raw: &str) -> bool {
     false
 }
 
+/// A letter or a digit, but not of Thai, Chinese, Japanese or Korean.
+fn is_spaced_letter(c: char) -> bool {
+    c.is_alphanumeric() && !matches!(c, '\u{e00}'..='\u{e7f}' | '\u{3000}'..='\u{d7af}')
+}
+
 /// These channels show the first line of a block, so any other word there is part of the code.
 fn is_language(word: &str) -> bool {
     LANGUAGES.lines().any(|language| language.eq_ignore_ascii_case(word))
@@ -80,4 +90,5 @@ fn fits_slack_link(label: &str, target: &str) -> bool {
     !label.contains(['<', '>']) && !target.contains(['<', '>', '|'])
 }
 
+const ZERO_WIDTH_SPACE: &str = "\u{200b}";
 pub(super) const LANGUAGES: &str = include_str!("../../data/fence-languages.txt");

@@ -102,7 +102,7 @@ fn is_comment(raw: &str, start: usize, title: &str) -> bool {
     let is_title = title.contains(char::is_alphanumeric)
         && title.chars().count() <= MAX_TITLE_CHARS
         && !title.starts_with(char::is_lowercase)
-        && !title.ends_with(['.', ',', ';']);
+        && !title.ends_with(['.', ',', ';', '-', '=', '─']);
     let is_code = |line: &str| line.starts_with('#') && !line.starts_with("##");
     !is_title
         || is_code(above)
@@ -143,23 +143,34 @@ fn is_emphasis(before: &str, signs: &str, content: &str, after: &str) -> bool {
     // `**/*.py or src/**`, `*.rs,*.md`
     let is_glob = (before.ends_with('/') || content.starts_with(['/', '.']))
         && (content.ends_with(['/', ',', '.']) || after.starts_with('/'));
-    // `***-**-1234`
-    let is_mask = content.chars().all(|c| c.is_ascii_punctuation() || c == ' ');
+    // `***-**-1234`, `张**、李**`
+    let is_mask = content.chars().all(|c| c.is_ascii_punctuation() || c == ' ')
+        || content.starts_with(['，', '、', '。', '）']);
     // `'**' or '**'`
     let is_quoted =
         ['\'', '"'].into_iter().any(|it| before.ends_with(it) && content.starts_with(it));
-    let is_name =
-        signs == "__" && (is_name(content) || before.ends_with('.') || after.starts_with('('));
+    let is_name = signs == "__" && is_name(before, content, after);
     !(is_operator || is_glob || is_mask || is_quoted || is_name)
 }
 
-/// As in `__init__`, `__takeCount__` and `__FILE__`.
-fn is_name(word: &str) -> bool {
+/// As in `__init__`, `__takeCount__`, `__FILE__` and `shop.__total__`.
+fn is_name(before: &str, word: &str, after: &str) -> bool {
     let is_lowercase = |c: char| c.is_ascii_lowercase();
-    word.len() > 1
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && (word.starts_with(is_lowercase) || !word.contains(is_lowercase))
+    let is_identifier = word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_spelt_as_one = match word.chars().all(is_lowercase) {
+        true => DUNDER_NAMES.split_whitespace().any(|name| name == word),
+        false => word.len() > 1 && (word.starts_with(is_lowercase) || !word.contains(is_lowercase)),
+    };
+    let is_used_as_one = before.ends_with(['/', '"', '\''])
+        || after.starts_with(['/', '['])
+        || after.trim_start_matches(' ').starts_with('=')
+        || after.strip_prefix('.').is_some_and(|member| member.starts_with(is_lowercase));
+    before.ends_with('.')
+        || after.starts_with('(')
+        || is_identifier && (is_spelt_as_one || is_used_as_one)
 }
+
+pub(super) const DUNDER_NAMES: &str = include_str!("../../data/dunder-names.txt");
 
 /// A longer line is a sentence.
 const MAX_TITLE_CHARS: usize = 80;

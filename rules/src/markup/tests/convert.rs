@@ -5,6 +5,7 @@ use super::soup;
 use crate::markup::Markup::{self, Slack, WhatsApp};
 use crate::markup::Splice;
 use crate::markup::convert::LANGUAGES;
+use crate::markup::formatting::DUNDER_NAMES;
 
 fn converted(markup: Markup, raw: &str) -> String {
     Splice::apply(raw, &markup.convert_markdown(raw))
@@ -16,6 +17,9 @@ fn markdown_becomes_slacks_marks() {
         ("**Two** failed, __all told__, ~~three~~.", "*Two* failed, *all told*, ~three~."),
         ("__Note:__ **/start** or **yes**/**no**", "*Note:* */start* or *yes*/*no*"),
         ("***Both*** and **a *b* c** and *d **e** f*", "*_Both_* and *a _b_ c* and _d *e* f_"),
+        ("It is __urgent__, so __go__.", "It is *urgent*, so *go*."),
+        ("这是**重要**的事，**明天**", "这是\u{200b}*重要*\u{200b}的事，*明天*"),
+        ("# Weekly report", "*Weekly report*"),
         ("*Slack's* and **Markdown's**", "*Slack's* and *Markdown's*"),
         ("# Plan\r\n### Step **one** ##\n## C#\ntext", "*Plan*\r\n*Step one*\n*C#*\ntext"),
         ("[the **log**](https://a.example/x_(y)?a&b)", "<https://a.example/x_(y)?a&b|the *log*>"),
@@ -46,6 +50,9 @@ fn what_only_looks_like_markdown_stays() {
         "https://a.example/~~a~~/b",
         "```Error\nat line 3\n``` ```go\nhome```",
         "**a\nb**",
+        "张**、李**已到",
+        "__shop__ = 1, __shop__.py, '__shop__', a/__shop__",
+        "# -- Helpers --",
         "# Install it\nnpm ci\n\n# Port\nPORT=80\n\n# One\n# Two\n\n# It ends here.\n\n# ----",
         "this.__Count__, __takeCount__, __Make__(), a.strip('**') or b.strip('**')",
     ] {
@@ -57,6 +64,13 @@ fn what_only_looks_like_markdown_stays() {
 fn every_listed_language_leaves_its_fence() {
     for language in LANGUAGES.lines() {
         assert_eq!(converted(Slack, &format!("```{language}\nx\n```")), "```\nx\n```");
+    }
+}
+
+#[test]
+fn every_listed_dunder_name_stays() {
+    for raw in DUNDER_NAMES.split_whitespace().map(|name| format!("See __{name}__ there")) {
+        assert_eq!(converted(Slack, &raw), raw);
     }
 }
 
