@@ -1,6 +1,7 @@
 //! `runaway`: a model that is stuck writes one passage over and over, until its tokens run out.
 
 use std::borrow::Cow;
+use std::iter::successors;
 use std::ops::Range;
 
 use memchr::memmem;
@@ -14,17 +15,26 @@ pub(super) fn check(message: &mut Cow<'_, Message>, rule: Rule, verdict: &mut Ve
         return;
     }
     for index in 0..message.texts.len() {
-        let text = &message.texts[index];
-        let Some(repeats) = repeats_in(text) else { continue };
+        let Some(cut) = without_loops(&message.texts[index]) else { continue };
         if rule.action != Action::Strip {
             let reason = "The message says one passage over and over, so say it once.";
             return verdict.add(RuleId::Runaway, rule.action, reason);
         }
-        let splices = text.rendered().splices(text.raw(), &[Splice::new(repeats, "")]);
-        message.to_mut().texts[index].edit(&splices);
+        message.to_mut().texts[index] = cut;
         let reason = "The message said one passage over and over, and was cut after the first.";
         verdict.add(RuleId::Runaway, Action::Strip, reason);
     }
+}
+
+/// A model may leave one loop for another. `None` if there is no loop.
+fn without_loops(text: &Text) -> Option<Text> {
+    let cut = |text: &Text| {
+        let repeats = Splice::new(repeats_in(text)?, "");
+        let mut cut = text.clone();
+        cut.edit(&text.rendered().splices(text.raw(), &[repeats]));
+        Some(cut)
+    };
+    successors(cut(text), cut).take(MAX_LOOPS).last()
 }
 
 /// The shown text that only says again what stands before it.
@@ -81,11 +91,12 @@ impl<'a> Run<'a> {
         &self.text[self.range.start..self.range.start + self.period]
     }
 
-    /// Whether it is more letters than anything else, as a row of data is not.
+    /// Whether it is more letters than anything else, as a row of data is not, and is no code.
     fn has_words(&self) -> bool {
         let signs = self.passage().chars().filter(|c| !c.is_whitespace());
         let (letters, others): (Vec<_>, Vec<_>) = signs.partition(|c| c.is_alphabetic());
-        letters.len() > others.len().max(1)
+        let is_code = others.contains(&';') && self.passage().contains('\n');
+        letters.len() > others.len().max(1) && !is_code
     }
 
     /// Where the first copy ends. The run may begin in the middle of a sentence, by chance.
@@ -114,6 +125,8 @@ const COPIES: usize = 3;
 /// In bytes that say nothing new.
 const LEAST_IN_PROSE: usize = 600;
 const LEAST_IN_DATA: usize = 2000;
+/// This cap keeps the work linear.
+const MAX_LOOPS: usize = 4;
 const PLACES: usize = 8;
 const SAMPLE: usize = 32;
 /// A passage may repeat a phrase of its own, so the nearest match need not be the next copy.
@@ -125,10 +138,8 @@ mod tests {
     use crate::{Markup, Role};
 
     fn cut_in(markup: Markup, raw: &str) -> String {
-        let mut text = Text::new("text", Role::Body, raw, markup);
-        let edits = Vec::from_iter(repeats_in(&text).map(|range| Splice::new(range, "")));
-        text.edit(&text.rendered().splices(raw, &edits));
-        text.raw().to_owned()
+        let text = Text::new("text", Role::Body, raw, markup);
+        without_loops(&text).unwrap_or(text).raw().to_owned()
     }
 
     fn cut(raw: &str) -> String {
@@ -165,6 +176,12 @@ mod tests {
     }
 
     #[test]
+    fn one_loop_may_follow_another() {
+        let looping = "Tea is fine. ".repeat(300) + &"So, is coffee? ".repeat(300);
+        assert_eq!(cut(&looping), "Tea is fine. So, is coffee?");
+    }
+
+    #[test]
     fn a_sign_without_end_is_cut() {
         assert_eq!(cut(&format!("Done{}", "!".repeat(3000))), "Done!");
         assert_eq!(cut(&format!("Done {}", "🎉".repeat(900))), "Done 🎉");
@@ -191,6 +208,7 @@ mod tests {
             ),
             format!("| Day | Job |\n{}", "|     |     |\n".repeat(70)),
             format!("zeros = [{}]", "0x00, ".repeat(900)),
+            format!("while (more) {{\n{}}}", "    total += next(reader);\n".repeat(32)),
             "=".repeat(900),
         ] {
             assert_eq!(cut(&kept), kept);
