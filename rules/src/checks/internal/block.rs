@@ -3,7 +3,7 @@
 //! Models often leave a block open. It then ends at the first sign of an answer, since showing
 //! some reasoning is better than losing the answer.
 
-use super::forms::is_self_talk;
+use super::forms::{is_self_talk, may_be_self_talk};
 use super::marker::{Kind, Marker, Side};
 use super::payload::payload_end;
 use super::position::{
@@ -73,7 +73,8 @@ impl<'a> Block<'a> {
             is_phrase && content.ends_with(' ') || self.shown.is_quoted(closer.range.start);
         let as_words =
             is_apart && !opens_sentence(content) && !content.starts_with(char::is_alphanumeric);
-        let is_pattern = !content.trim().is_empty() && !content.contains(char::is_alphanumeric);
+        let is_pattern =
+            !["", "{}"].contains(&content.trim()) && !content.contains(char::is_alphanumeric);
         let is_answered = after.trim_start_matches(' ').starts_with(char::is_uppercase);
         let stands_apart = is_sentence_start(before)
             || is_glued(before) && (ends_line(after) || is_answered)
@@ -165,9 +166,15 @@ impl<'a> Block<'a> {
         let prose = whole.trim_start();
         let is_finished = prose.ends_with(|c: char| !c.is_alphanumeric() && c != ',');
         let mut breaks = ["\n\n", "\n"].iter().chain(if is_finished { &STOPS[..] } else { &[] });
-        let is_empty = whole[..whole.len() - prose.len()].contains("\n\n") && !is_self_talk(prose);
-        let Some(separator) = breaks.find(|it| prose.contains(**it)).filter(|_| !is_empty) else {
-            return if is_empty { start } else { end };
+        if whole[..whole.len() - prose.len()].contains("\n\n") && !is_self_talk(prose) {
+            return start;
+        }
+        let Some(separator) = breaks.find(|it| prose.contains(**it)) else {
+            // One sentence that is all of the message may be the answer.
+            let is_all = text[..self.opener.range.start].trim().is_empty() && next.is_none();
+            let is_tagged = self.opener.is_tag && self.opener.kind == Kind::Reasoning;
+            let is_answer = is_all && is_tagged && is_finished && !may_be_self_talk(prose);
+            return if is_answer { start } else { end };
         };
         let parts = prose.split_inclusive(separator).enumerate();
         let taken = parts.take_while(|(index, part)| *index == 0 || is_self_talk(part.trim()));

@@ -15,6 +15,7 @@ pub(super) struct Forms {
     cues: Vec<String>,
     pub(super) narrations: Vec<String>,
     self_talk: String,
+    musing: String,
     pub(super) tags: BTreeMap<Kind, Vec<String>>,
     #[serde(rename = "form")]
     pub(super) irregular: Vec<Form>,
@@ -48,6 +49,12 @@ pub(super) fn is_self_talk(text: &str) -> bool {
     static SELF_TALK: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(&FORMS.self_talk).expect("the file is tested"));
     SELF_TALK.is_match(text)
+}
+
+pub(super) fn may_be_self_talk(text: &str) -> bool {
+    static MUSING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&FORMS.musing).expect("the file is tested"));
+    MUSING.is_match(text) || is_self_talk(text)
 }
 
 /// The kind of the tag with this [`plain_name`].

@@ -47,7 +47,8 @@ impl Marker {
         let shaped = memchr::memchr_iter(b'<', text.as_bytes()).filter_map(|at| Self::at(text, at));
         let mut markers: Vec<_> = irregular.take(MAX_IRREGULAR).chain(shaped).collect();
         markers.sort_by_key(|marker| marker.range.start);
-        markers.dedup_by(|next, kept| next.range.start < kept.range.end);
+        markers
+            .dedup_by(|next, kept| next.range.start < kept.range.end || kept.takes_in(next, text));
         markers
     }
 
@@ -67,6 +68,17 @@ impl Marker {
             Kind::ToolCall | Kind::Context => self.side != Side::Opening,
             Kind::Reasoning | Kind::Turn | Kind::Other => false,
         }
+    }
+
+    /// Reasoning that is opened several times in a row is opened once.
+    fn takes_in(&mut self, next: &Self, text: &str) -> bool {
+        let is_repeat = self.name == next.name
+            && [&*self, next].iter().all(|it| it.is(Side::Opening, Kind::Reasoning))
+            && text[self.range.end..next.range.start].trim().is_empty();
+        if is_repeat {
+            self.range.end = next.range.end;
+        }
+        is_repeat
     }
 
     fn at(text: &str, at: usize) -> Option<Self> {
@@ -98,6 +110,7 @@ impl Marker {
     fn token(barred: &str, side: Side, range: Range<usize>) -> Option<Self> {
         let written = barred.trim_matches(is_bar_or_space);
         let (name, said) = split_side(&plain_name(written));
+        let said = said.or(written.starts_with('/').then_some(Side::Closing));
         let side = said.unwrap_or(if barred.starts_with(BARS) { side } else { Side::Closing });
         let is_whole = barred.starts_with(BARS) && barred.ends_with(BARS);
         let kind = match kind_of(&name) {

@@ -86,8 +86,8 @@ fn is_explained(after: &str) -> bool {
         && word.bytes().all(|byte| byte.is_ascii_lowercase())
         && !is_among(word, ANSWER_OPENERS)
         && is_among(next.trim_end_matches('.'), OBJECTS);
-    is_verb
-        || word.starts_with(char::is_lowercase) && is_among(word, EXPLAINERS)
+    let is_explainer = word.starts_with(char::is_lowercase) && is_among(word, EXPLAINERS);
+    (is_verb || is_explainer) && after.starts_with(char::is_whitespace)
         || [":", ",", ".", "—", "=", "→"].contains(&word)
         || NOUNS.iter().any(|noun| word.starts_with(noun))
 }
@@ -101,15 +101,15 @@ pub(super) fn leads_up_to_a_name(before: &str) -> bool {
 
 fn is_named(before: &str) -> bool {
     let line = last_line(before);
-    let word = line.rsplit(' ').next().unwrap_or_default();
+    let word = line.rsplit([' ', '(']).next().unwrap_or_default();
     !before.ends_with(' ')
-        || !line.contains(char::is_alphabetic)
+        || !line.contains(char::is_alphabetic) && !line.ends_with(char::is_numeric)
         || is_cue(word) && word != "it"
         || is_about_markup(line)
 }
 
 fn is_cue(word: &str) -> bool {
-    word.contains(['_', ':', '>', '`']) || is_among(word, CUES)
+    word.contains(['_', ':', '>', '`']) && !word.contains("://") || is_among(word, CUES)
 }
 
 /// The last line of `before`, if it ends in a colon.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use crate::checks::code::code_in;
+use crate::checks::code::quoted_in;
 use crate::markup::Ranges;
 use crate::{Splice, Text};
 
@@ -28,7 +28,7 @@ impl<'a> Shown<'a> {
     }
 
     pub(super) fn is_quoted(&self, at: usize) -> bool {
-        self.quotations.get_or_init(|| quotations(self.source)).covers(self.rendered_offset(at))
+        self.quotations.get_or_init(|| quoted_in(self.source)).covers(self.rendered_offset(at))
     }
 
     /// The source without `cuts`, which are in order. `None` if there are none.
@@ -77,20 +77,6 @@ fn unescaped(rendered: &str) -> (Cow<'_, str>, Vec<(usize, usize)>) {
     let text =
         if escapes.is_empty() { rendered.into() } else { (text + &rendered[copied..]).into() };
     (text, escapes)
-}
-
-/// Code, and what the channel shows as a quotation.
-fn quotations(text: &Text) -> Ranges {
-    let (raw, rendered) = (text.raw(), text.rendered());
-    let mut end = 0;
-    let lines = raw.split_inclusive('\n').filter_map(|line| {
-        end += line.len();
-        let is_quote = line.starts_with("> ") || line.starts_with("&gt; ");
-        is_quote.then(|| rendered.shown_range(end - line.len()..end))
-    });
-    let blocks =
-        rendered.marks(raw).filter(|mark| raw[mark.open.clone()].starts_with("<blockquote"));
-    Ranges::new(code_in(text).0.into_iter().chain(lines).chain(blocks.map(|mark| mark.shown)))
 }
 
 const CURSORS: [char; 2] = ['▌', '▉'];

@@ -84,6 +84,12 @@ fn is_narration(text: &str) -> bool {
 fn answer_start(shown: &Shown<'_>, tokens: &[String]) -> usize {
     let (text, mut start) = (&*shown.text, 0);
     let mut rest = text.trim_start();
+    if rest.starts_with(['*', '[', '(', '{'])
+        && let Some((_, answer)) = rest.split_once("\n\n").filter(|(it, _)| is_only(it, tokens))
+    {
+        rest = answer.trim_start();
+        start = text.len() - rest.len();
+    }
     while let Some(after) = listed(tokens).find_map(|token| rest.strip_prefix(token)) {
         rest = after.trim_start_matches(|c: char| is_blank(c) || c == '.');
         let gap = &after[..after.len() - rest.len()];
@@ -124,7 +130,8 @@ fn last_token<'a>(text: &'a str, tokens: &[String]) -> Option<(&'a str, &'a str)
         Some((end.trim_end_matches(token), &text[end.len()..]))
     });
     bare.or_else(|| {
-        let (before, line) = end.ends_with(['}', ')']).then(|| end.split_at(line_start(end)))?;
+        let (before, line) =
+            end.ends_with(['}', ')', '"']).then(|| end.split_at(line_start(end)))?;
         is_only(line, tokens).then_some((before, ""))
     })
 }

@@ -46,8 +46,8 @@ pub(super) fn line_end(text: &str, at: usize) -> usize {
 
 fn candidates(text: &str, is_quoted: impl Fn(usize) -> bool) -> Vec<Found> {
     let (mut all, mut at): (Vec<Found>, _) = (Vec::new(), 0);
-    // A preview's last fence is not closed yet, so its channel shows no code.
-    let mut is_fenced = false;
+    // A fence with no partner shows no code: a preview's last, or that of a block that was cut up.
+    let mut is_fenced = text.trim_end().ends_with("\n```") && text.matches("```").count() == 1;
     // Whether only lines of its own paragraph have come since the last notice.
     let mut is_near = false;
     while at < text.len() {
@@ -91,7 +91,8 @@ fn continues(text: &str, last: &Found, next: &Found) -> bool {
 /// Whether the text on either side of an error presents it or explains it.
 fn is_cited(before: &str, after: &str) -> bool {
     let shapes = Shapes::get();
+    let introduces = |line| shapes.is(Part::Introduction, line) && !shapes.is(Part::Apology, line);
     before.ends_with(':') && is_prose(after)
-        || before.lines().next_back().is_some_and(|line| shapes.is(Part::Introduction, line))
+        || before.lines().next_back().is_some_and(introduces)
         || shapes.is(Part::Explanation, after)
 }

@@ -14,10 +14,9 @@ use std::cell::LazyCell;
 use std::ops::Range;
 
 use self::find::{between, is_prose};
-use self::shapes::{Part, Shapes};
-use super::code::code_in;
+use self::statement::is_progress;
+use super::code::quoted_in;
 use super::{Context, Repair, masked};
-use crate::markup::Ranges;
 use crate::pii::Secrets;
 use crate::policy::{Notices, Pii};
 use crate::{Act, Action, Credential, Message, Role, RuleId, Splice, Text, Verdict};
@@ -68,7 +67,7 @@ pub(super) fn check(
     let detail = edited(text, rest.map(|gap| Splice::new(gap, "\n")));
 
     let is_owners = |chat| context.operator.owns(message.channel, chat);
-    let is_progress = Shapes::get().is(Part::Progress, text.rendered().text());
+    let is_progress = ranges.iter().all(|it| is_progress(&text.rendered().text()[it.clone()]));
     let (action, reason) = match rule.action {
         Action::Redact if is_progress => (Action::Flag, KEPT),
         Action::Redact if is_owners(&message.chat) || is_owners(context.chat) => {
@@ -119,20 +118,6 @@ fn in_message(message: &Message) -> Vec<(usize, Vec<Range<usize>>)> {
 fn spoken(message: &Message) -> impl Iterator<Item = (usize, &Text)> {
     let texts = message.texts.iter().enumerate();
     texts.filter(|(_, text)| text.role.is_prose() && !text.raw().trim().is_empty())
-}
-
-/// Code, and block quotes.
-fn quoted_in(text: &Text) -> Ranges {
-    let (raw, rendered) = (text.raw(), text.rendered());
-    let lines = raw.split_inclusive('\n').scan(0, |end, line| {
-        *end += line.len();
-        Some((line, *end - line.len()..*end))
-    });
-    let signed = lines.filter(|(line, _)| line.starts_with('>') || line.starts_with("&gt;"));
-    let tagged = rendered.marks(raw).filter(|it| raw[it.open.clone()].starts_with("<blockquote"));
-    let quotes =
-        signed.map(|(_, line)| rendered.shown_range(line)).chain(tagged.map(|it| it.shown));
-    Ranges::new(quotes.chain(code_in(text).0))
 }
 
 fn is_alone(message: &Message, found: &[(usize, Vec<Range<usize>>)]) -> bool {

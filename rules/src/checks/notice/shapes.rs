@@ -140,8 +140,10 @@ pub(super) enum Part {
     Frame,
     Inner,
     Progress,
+    Retry,
     Tail,
     Introduction,
+    Apology,
     Explanation,
 }
 

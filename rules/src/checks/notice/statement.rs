@@ -13,7 +13,7 @@ pub(super) fn at(text: &str, at: usize, cue: usize) -> (Option<Found>, usize) {
     if line.starts_with("    ") || line.starts_with('\t') {
         return (None, at + line.len());
     }
-    if Shapes::get().is(Part::Progress, line) {
+    if is_progress(line) {
         return (Some(Found { range: at..at + line.len(), is_sure: false }), at + line.len());
     }
     let end = body_end(text, at, line).unwrap_or(at + line.len());
@@ -31,6 +31,12 @@ pub(super) fn at(text: &str, at: usize, cue: usize) -> (Option<Found>, usize) {
     (found, end)
 }
 
+/// Whether any chat may see it, once. That goes for a count of retries that may be the agent's own.
+pub(super) fn is_progress(line: &str) -> bool {
+    let shapes = Shapes::get();
+    shapes.is(Part::Progress, line) || shapes.is(Part::Retry, line) && score(line).points < LIKELY
+}
+
 #[derive(Default)]
 struct Score {
     points: i32,
@@ -41,6 +47,9 @@ fn score(statement: &str) -> Score {
     let shapes = Shapes::get();
     let is_decoration = |c: char| c == ' ' || !c.is_ascii() && !c.is_alphanumeric() && c != '•';
     let said = statement.trim_start_matches(is_decoration);
+    // Bold or italic that the channel left on show. A bullet has a space after it.
+    let emphasized = Some(said.trim_start_matches(['*', '_'])).filter(|it| !it.starts_with(' '));
+    let said = emphasized.unwrap_or(said).trim_start_matches(is_decoration);
     let has_sign = statement[..statement.len() - said.len()].contains(|c| shapes.is_sign(c));
     let starts_well = said.starts_with(|c: char| c.is_alphanumeric() || "{[(<".contains(c));
     let Some(cue) = cue_in(said).filter(|_| starts_well) else { return Score::default() };

@@ -1,5 +1,6 @@
 use regex::bytes::RegexBuilder;
 
+use super::shapes::Shapes;
 use super::*;
 use crate::checks::judge_message;
 use crate::{Channel, Chat, Markup, RuleFile};
@@ -93,6 +94,21 @@ fn an_apology_is_no_answer() {
         judged("", (Channel::Telegram, "-1"), text).1
     };
     assert_eq!(["Sorry, something went wrong.", "It rains."].map(is_alone), [true, false]);
+}
+
+#[test]
+fn a_count_of_retries_in_other_words_is_kept_but_known_as_a_repeat() {
+    for (raw, is_known) in [
+        ("🛰️ Lost the uplink. Trying again in 4s (2/6)…", true),
+        ("Attempt 2 of 5 got nowhere, retrying in 8s", true),
+        ("⏳ 正在重试 (第 2/5 次)...", true),
+        ("Backup of db1 failed, retrying (2/3)", false),
+        ("Retrying invoice 41 (2/3)", false),
+        ("Wrong, try again (2/3)", false),
+    ] {
+        let text = Text::new("text", Role::Body, raw, Markup::Plain);
+        assert_eq!(judged("", (Channel::Telegram, "-1"), text), (raw.into(), is_known));
+    }
 }
 
 #[test]

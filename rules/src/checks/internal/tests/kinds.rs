@@ -90,6 +90,7 @@ fn tool_markup_goes_whether_or_not_it_is_closed() {
             "Six.",
         ),
         ("<tool_call>{'name': 't'} Six.", "Six."),
+        ("<function_call name=\"t\">{}</function_call>Six.", "Six."),
         ("<tool_call>{\"name\": \"t\"\nSix.", "Six."),
         ("<tool_call>{\"a\":1}\nSix.\n<tool_call>{\"a\":2}</tool_call>", "Six."),
         ("<tool_call>\nIt is six.", "It is six."),
@@ -122,6 +123,12 @@ fn unclosed_reasoning_leaves_what_may_be_the_answer() {
         ("<think>A time. I should look it up.", ""),
         ("<think>A time. Perhaps the", ""),
         ("<think>\n\nSix.", "Six."),
+        ("<think>The bus leaves at six.", "The bus leaves at six."),
+        ("<think>They want a time.", ""),
+        ("Six.\n<think>Done.", "Six."),
+        ("<think>A time.\n\nOkay, I should look.\n\nI need to be brief.", ""),
+        ("<think>A time.\n\n用户想知道时间。\n\n六点。", "六点。"),
+        ("<|thinking|>Hm<|/thinking|>Six.", "Six."),
         ("<think>Hm\n\nSix.\n<think>More</think>", "Six."),
         ("<|channel>thought\nA time.\n\nSix.<turn|>", "Six."),
         ("用户问时间。</think>六点。", "六点。"),
@@ -134,6 +141,7 @@ fn unclosed_reasoning_leaves_what_may_be_the_answer() {
         ("<|START_THINKING|>Hm<|END_THINKING|>Six.", "Six."),
         ("<seed:think>Hm</seed:think>Six.", "Six."),
     ]);
+    assert_left([(format!("{}Hm</think>Six.", "<think>\n".repeat(2000)), "Six.")]);
     assert_kept(["<think>标签用于包裹推理过程。", "<row>\n<reasoning>Cheaper</reasoning>\n</row>"]);
 }
 
@@ -182,6 +190,7 @@ fn context_and_directives_go() {
         "Write MEDIA:/path/to/file.png on its own line.",
         "MEDIA: three papers ran the story.",
         "SOCIAL MEDIA:https://example.org",
+        "It forces a file (the [[as_document]]\ndirective) to be sent.",
         "Sources (untrusted):\nA blog and a forum.",
         "Sender (untrusted metadata): is the header that you saw.",
         "Claude Code adds <system-reminder> blocks to a turn.",
@@ -208,6 +217,8 @@ fn silence_may_be_doubled_or_wrapped() {
     assert_left(silent.map(|raw| (raw, "")));
     assert_left([
         ("NO_REPLY\n\nSix.", "Six."),
+        ("**NO_REPLY**\n\nSix.", "Six."),
+        ("Six.\n\"NO_REPLY\"", "Six."),
         ("NO_REPLYIt is six.", "It is six."),
         ("Six. NO_REPLYNO_REPLY", "Six."),
         ("Six.\n{\"action\":\"NO_REPLY\"}", "Six."),
@@ -270,6 +281,9 @@ fn everyday_words_before_a_leak_do_not_hide_it() {
         ("See you at 6:30<|im_end|>", "See you at 6:30"),
         ("Bis später <|im_end|>", "Bis später"),
         ("Увидимся в шесть <|im_end|>", "Увидимся в шесть"),
+        ("See https://example.org <|im_end|>", "See https://example.org"),
+        ("42 <|im_end|>", "42"),
+        ("[[reply_to:12]]is that all?", "is that all?"),
         ("Six :)<|im_end|>", "Six :)"),
         ("I will look for it <|im_end|>", "I will look for it"),
         ("<|assistant|> hello there", "hello there"),
