@@ -35,7 +35,8 @@ impl<'a> Name<'a> {
         let suffix = tail.trim_start_matches(['_', '-']);
         let is_itself = suffix.bytes().all(|c| c.is_ascii_digit())
             || ["data", "value"].iter().any(|it| suffix.eq_ignore_ascii_case(it));
-        if !is_itself && !tail.starts_with('_') {
+        // Dashes follow the `KEY` of a key block's first and last lines.
+        if !is_itself && !tail.starts_with('_') || tail.starts_with("--") {
             return None;
         }
         let start = word.start - before.bytes().rev().take(LONGEST).take_while(in_name).count();
@@ -84,6 +85,9 @@ impl<'a> Name<'a> {
         let is_glued = before.ends_with(|c: char| c.is_ascii_lowercase())
             && word.starts_with(|c: char| c.is_ascii_lowercase());
         let is_qualified = VOCABULARY.secret_keys.has(qualifier);
+        if !before.ends_with(' ') && !is_alone && VOCABULARY.unreal.has(qualifier) {
+            return None;
+        }
         if meaning == Meaning::Password {
             let sentence = if is_alone { lower_end(before, SENTENCE_REACH) } else { String::new() };
             let is_handed_out = VOCABULARY.handed_out.iter().any(|it| sentence.contains(it));

@@ -40,11 +40,14 @@ fn is_slot(value: &str) -> bool {
             && (name.contains('_') || !name.contains(|c: char| c.is_ascii_digit()))
     };
     let is_constant = value.contains('_') && !value.contains(char::is_lowercase);
-    value.strip_prefix(['$', '@', ':', '!', '*', '&']).is_some_and(is_name)
+    let head = value.split('/').next().unwrap_or_default();
+    head.strip_prefix(['$', '@', ':', '!', '*', '&']).is_some_and(is_name)
         || value.strip_prefix('%').is_some_and(|it| it.len() == 1 || it.ends_with('%'))
         || value.strip_prefix('(').is_some_and(is_name)
         || value.starts_with(['{', '[', '<', '‹'])
-        || ["${", "$(", "#{", "{{", "%(", "%7B", "%3C"].iter().any(|start| value.contains(start))
+        || ["&lt;", "${", "$(", "#{", "{{", "%(", "%7B", "%3C"]
+            .iter()
+            .any(|start| value.contains(start))
         || value.split_once('{').is_some_and(|(_, it)| it.split('}').next().is_some_and(is_name))
             && value.ends_with('}')
         || is_constant && is_name(value) && !is_random(value)
@@ -52,7 +55,7 @@ fn is_slot(value: &str) -> bool {
 
 /// Whether it is like `my-secret` or `password123`. `Password123` and `secret!` may be real.
 fn is_stand_in(value: &str) -> bool {
-    const SEPARATORS: [char; 7] = ['-', '_', '.', '/', ':', '=', ' '];
+    const SEPARATORS: [char; 9] = ['-', '_', '.', '/', ':', '=', '|', '*', ' '];
     const NUMBERS: &[&str] = &["2", "3", "5", "8", "16", "32", "64", "128", "256", "456", "512"];
     if !value.chars().all(|c| c.is_alphanumeric() || SEPARATORS.contains(&c)) {
         return false;

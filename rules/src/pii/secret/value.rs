@@ -29,7 +29,11 @@ impl<'a> Value<'a> {
 
     /// Whether it only stands for a secret, or says where one is.
     pub(super) fn is_reference(&self) -> bool {
-        is_placeholder_password(self.text) || self.is_address() || !self.is_quoted && self.is_code()
+        let is_pattern = self.text.starts_with("^[") || self.text.starts_with("^(");
+        is_placeholder_password(self.text)
+            || is_pattern
+            || self.is_address()
+            || !self.is_quoted && self.is_code()
     }
 
     pub(super) fn is_random(&self) -> bool {
@@ -98,6 +102,7 @@ impl<'a> Value<'a> {
         let is_in_module = owner.contains(['.', '_']) && owner.split(['.', '_']).all(is_word);
         is_member && is_in_module
             || (is_member || is_call || is_macro || is_generic) && !is_random(path)
+            || text.strip_prefix("0x").is_some_and(|it| u32::from_str_radix(it, 16).is_ok())
             || text.starts_with([')', '}', ']'])
             || ["&&", "||", "?.", "=>", "->", "==="].iter().any(|it| text.contains(it))
     }

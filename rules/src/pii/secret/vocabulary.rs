@@ -17,6 +17,7 @@ pub(super) struct Vocabulary {
     pub(super) keys: Vec<String>,
     pub(super) secret_keys: Words,
     pub(super) harmless: Words,
+    pub(super) unreal: Words,
     pub(super) handed_out: Vec<String>,
     pub(super) links: Vec<String>,
     pub(super) properties: Words,
