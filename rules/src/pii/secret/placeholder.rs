@@ -61,7 +61,12 @@ fn is_stand_in(value: &str) -> bool {
         return false;
     }
     let lower = value.to_lowercase();
-    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    // A digit between words numbers a name, as in `secret-2-levels`. Any other disguises a password.
+    let is_word_edge = |c: Option<&u8>| c.is_some_and(|c| !matches!(c, b'a'..=b'z' | b'0'..=b'9'));
+    let has_digit = value.match_indices(|c: char| c.is_ascii_digit()).any(|(at, _)| {
+        let (before, after) = value.as_bytes().split_at(at);
+        !is_word_edge(before.last()) || !is_word_edge(after.get(1))
+    });
     // The shortest names are also parts of other words.
     let names = VOCABULARY.passwords.iter().map(String::as_str).filter(|name| name.len() > 4);
     if !has_digit && names.chain(["token"]).any(|name| lower.contains(name)) {

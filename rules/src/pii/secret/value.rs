@@ -30,8 +30,12 @@ impl<'a> Value<'a> {
     /// Whether it only stands for a secret, or says where one is.
     pub(super) fn is_reference(&self) -> bool {
         let is_pattern = self.text.starts_with("^[") || self.text.starts_with("^(");
+        let is_option = self.text.starts_with("--") && self.is_slug();
+        let is_stressed = self.text.strip_prefix('*').and_then(|it| it.strip_suffix('*'));
         is_placeholder_password(self.text)
             || is_pattern
+            || is_option
+            || is_stressed.is_some_and(is_word)
             || self.is_address()
             || !self.is_quoted && self.is_code()
     }
