@@ -151,11 +151,7 @@ fn try_shows_the_verdict_the_rule_and_the_repair() {
             0,
             &["redact", "Pay ‹redacted› \\u{1b}[2J"],
         ),
-        (
-            &["--agent", "a", "--channel", "discord", &long],
-            0,
-            &["split", "part 2 of 2"],
-        ),
+        (&["--agent", "a", "--channel", "discord", &long], 0, &["split", "part 2 of 2"]),
         (&["--agent", "a", "--tool", "exec"], 1, &["block", "sandbox.code_execution"]),
     ] {
         let output =

@@ -25,7 +25,8 @@ mod unreadable;
 pub use self::channels::described::HttpApi;
 pub use self::channels::example;
 pub use self::chat::{
-    Amendment, BuiltIn, ChatApi, Counted, Descriptor, Envelope, Interest, Part, RateLimits, Withheld,
+    Amendment, BuiltIn, ChatApi, Counted, Descriptor, Envelope, Interest, Part, RateLimits,
+    Withheld,
 };
 pub use self::params::{Piece, Rewritten};
 pub use self::path::{climbs_out, is_below};

@@ -44,8 +44,12 @@ fn repeats_in(text: &Text) -> Option<Range<usize>> {
     }
     let shown = text.rendered().text();
     // A loop takes up much of its text, so one of a few places must be inside it.
-    let places = (1..PLACES).map(|place| place * shown.len() / PLACES);
-    let run = places.filter_map(|at| Run::through(shown, at)).max_by_key(Run::repeated)?;
+    let mut seen = 0;
+    let runs = (1..PLACES).filter_map(|place| {
+        let at = Some(place * shown.len() / PLACES).filter(|at| *at >= seen)?;
+        Run::through(shown, at).inspect(|run| seen = run.range.end)
+    });
+    let run = runs.max_by_key(Run::repeated)?;
 
     // Data and drawings repeat for a reason, but then they come to an end.
     let never_ends = shown[run.range.end..].trim().is_empty();

@@ -29,8 +29,8 @@ pub use allow::AllowList;
 use decoded::Decoded;
 use number::Number;
 pub use patterns::Patterns;
-pub(crate) use secret::{Sort, named_values};
 pub use secret::{SHORTEST_SECRET, Secrets, key_prefix};
+pub(crate) use secret::{Sort, named_values};
 pub use unfinished::Growth;
 
 use crate::Credential;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
@@ -40,9 +40,15 @@ pub(super) static FORMS: LazyLock<Forms> = LazyLock::new(|| {
 
 /// Whether `text` could hold a marker. Most texts do not, and nothing more is built for them.
 pub(super) fn has_cue(text: &str) -> bool {
-    static CUES: LazyLock<AhoCorasick> =
-        LazyLock::new(|| AhoCorasick::new(&FORMS.cues).expect("the file is tested"));
-    CUES.is_match(text)
+    // Apart, and leftmost first, each set is searched with vector instructions.
+    static CUES: LazyLock<[AhoCorasick; 2]> = LazyLock::new(|| {
+        [true, false].map(|is_sign| {
+            let cues = FORMS.cues.iter().filter(|cue| (cue.len() == 1) == is_sign);
+            let mut builder = AhoCorasick::builder();
+            builder.match_kind(MatchKind::LeftmostFirst).build(cues).expect("the file is tested")
+        })
+    });
+    CUES.iter().any(|cues| cues.is_match(text))
 }
 
 pub(super) fn is_self_talk(text: &str) -> bool {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use memchr::memchr;
+
 use super::shapes::{Part, Shapes, cue_in};
 use super::{statement, trace};
 
@@ -14,15 +16,15 @@ pub(super) struct Found {
 
 /// The notices in `text`, in order. `is_quoted` says whether a position is in code or a quote.
 pub(super) fn notices(text: &str, is_quoted: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
-    if !text.lines().any(|line| cue_in(line).is_some()) {
+    let found = candidates(text, is_quoted);
+    if found.is_empty() {
         return Vec::new();
     }
-    let found = candidates(text, is_quoted);
     let all = Vec::from_iter(found.iter().map(|found| found.range.clone()));
     let gaps = Vec::from_iter(between(&all, text.len()).map(|gap| text[gap].trim()));
     // Several that are not sure are a list, as of what each status means.
     let is_list = found.len() > 1 && !found.iter().any(|found| found.is_sure);
-    let is_alone = !found.is_empty() && !is_list && !gaps.iter().any(|gap| is_prose(gap));
+    let is_alone = !is_list && !gaps.iter().any(|gap| is_prose(gap));
     let found = found.into_iter().zip(gaps.windows(2));
     let said = found.filter(|(it, gaps)| (it.is_sure || is_alone) && !is_cited(gaps[0], gaps[1]));
     said.map(|(found, _)| found.range).collect()
@@ -41,19 +43,19 @@ pub(super) fn is_prose(text: &str) -> bool {
 
 /// Where the line that holds `at` ends, before its line break.
 pub(super) fn line_end(text: &str, at: usize) -> usize {
-    text[at..].find('\n').map_or(text.len(), |length| at + length)
+    memchr(b'\n', &text.as_bytes()[at..]).map_or(text.len(), |length| at + length)
 }
 
 fn candidates(text: &str, is_quoted: impl Fn(usize) -> bool) -> Vec<Found> {
     let (mut all, mut at): (Vec<Found>, _) = (Vec::new(), 0);
     // A fence with no partner shows no code: a preview's last, or that of a block that was cut up.
-    let mut is_fenced = text.trim_end().ends_with("\n```") && text.matches("```").count() == 1;
+    let mut is_fenced = text.trim_end().ends_with("\n```") && fences(text) == 1;
     // Whether only lines of its own paragraph have come since the last notice.
     let mut is_near = false;
     while at < text.len() {
         let mut end = line_end(text, at);
         let line = &text[at..end];
-        is_fenced ^= line.matches("```").count() % 2 == 1;
+        is_fenced ^= fences(line) % 2 == 1;
         let found;
         (found, end) = match cue_in(line) {
             Some(cue) => match trace::at(text, at) {
@@ -82,6 +84,10 @@ fn candidates(text: &str, is_quoted: impl Fn(usize) -> bool) -> Vec<Found> {
         at = line_end(text, end) + 1;
     }
     all
+}
+
+fn fences(text: &str) -> usize {
+    memchr(b'`', text.as_bytes()).map_or(0, |first| text[first..].matches("```").count())
 }
 
 fn continues(text: &str, last: &Found, next: &Found) -> bool {

@@ -15,7 +15,8 @@ pub(super) fn cue_in(line: &str) -> Option<usize> {
         let near = &line.as_bytes()[start..line.len().min(start + CUE_REACH)];
         Shapes::get().cues.find(near).map(|cue| start + cue.start())
     };
-    first_from(0).or_else(|| first_from((line.find('{')? + 1).saturating_sub(CUE_REACH)))
+    let body = || memchr::memchr(b'{', line.as_bytes());
+    first_from(0).or_else(|| first_from((body()? + 1).saturating_sub(CUE_REACH)))
 }
 
 /// Every message is searched for cues. A pattern is compiled only once a message needs it.
@@ -97,7 +98,7 @@ fn any_of<'a>(prefix: &str, patterns: impl Iterator<Item = &'a str>) -> Regex {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| !c.is_alphanumeric() && !"-_./".contains(c));
+    let words = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_' | '.' | '/'));
     words.map(|word| word.trim_matches(['-', '.'])).filter(|word| !word.is_empty())
 }
 

@@ -69,7 +69,7 @@ fn score(statement: &str) -> Score {
 fn clause_end(text: &str, at: usize) -> usize {
     let ends = |(offset, c): &(usize, char)| match c {
         '.' | '-' => text[at + offset + 1..].chars().next().is_none_or(char::is_whitespace),
-        _ => ":,;!(—–…{<\n".contains(*c),
+        _ => matches!(c, ':' | ',' | ';' | '!' | '(' | '—' | '–' | '…' | '{' | '<' | '\n'),
     };
     text[at..].char_indices().find(ends).map_or(text.len(), |(offset, _)| at + offset)
 }
@@ -79,12 +79,13 @@ fn later_clauses(line: &str, cue: usize) -> impl Iterator<Item = usize> {
     let sentence = [". ", "! "].iter().filter_map(|stop| line[..cue].rfind(stop)).max();
     let end = clause_end(line, cue);
     let colon = line[end..].starts_with(": ").then_some(end);
-    let is_cited = Shapes::get().is(Part::Introduction, &line[..colon.map_or(0, |at| at + 1)]);
-    sentence.into_iter().chain(colon.filter(|_| !is_cited)).map(|at| at + 2)
+    let colon = colon.filter(|&at| !Shapes::get().is(Part::Introduction, &line[..=at]));
+    sentence.into_iter().chain(colon).map(|at| at + 2)
 }
 
 /// Where the page or the object that opens in `line` ends.
 fn body_end(text: &str, at: usize, line: &str) -> Option<usize> {
+    memchr::memchr2(b'<', b'{', line.as_bytes())?;
     let lower = line.to_ascii_lowercase();
     if lower.contains("<html") || lower.contains("<!doctype html") {
         let rest = &text.as_bytes()[at..];
