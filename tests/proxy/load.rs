@@ -67,6 +67,7 @@ async fn sigterm_under_load_answers_every_send_that_it_forwarded() {
     };
     let (answered, ()) = tokio::join!(join_all((0..32).map(send_until_refused)), stop);
     assert!(proxy.exit_status().await.success());
+    assert!(!proxy.output().contains("still under way"));
 
     let shown = channels.shown();
     assert_eq!(BTreeSet::from_iter(&shown), answered.iter().flatten().collect());

@@ -45,9 +45,12 @@ impl Listener {
     pub(crate) async fn accept(self: Arc<Self>, socket: TcpListener, max_pending: usize) {
         let (shutdown, mut pending) = (&self.pipeline.shutdown, Pending::new(max_pending));
         let mut sweeps = tokio::time::interval(limits::PENDING_SWEEP);
+        let mut closing = pin!(shutdown.closing());
         loop {
             let (stream, peer) = tokio::select! {
                 biased;
+                // Under enough load the backlog is never empty.
+                () = &mut closing => return,
                 _ = sweeps.tick() => {
                     pending.close_expired();
                     continue;
