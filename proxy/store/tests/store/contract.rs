@@ -84,8 +84,10 @@ async fn a_record_lasts_until_it_expires(keeping: Keeping) {
 }
 
 async fn a_full_store_refuses_only_what_would_add_to_it(keeping: Keeping) {
-    let dir = tempdir().unwrap();
-    let own = keeping.open(dir.path()).await.records();
+    let (dir, elsewhere) = (tempdir().unwrap(), tempdir().unwrap());
+    // Counted on another Redis, since a host that finds a peer keeps one more record.
+    let alike = Keeping(if keeping.0.is_some() { Some(Redis::start().await) } else { None });
+    let own = alike.open(elsewhere.path()).await.records();
     let mut store = Store::open(dir.path().into(), own + 1, NOW).unwrap();
     if let Some(redis) = &keeping.0 {
         store = share(store, redis).await;
